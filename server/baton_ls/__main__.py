@@ -1,0 +1,3 @@
+from baton_ls.cli.main import main
+
+main()

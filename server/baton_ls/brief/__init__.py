@@ -1,0 +1,1 @@
+"""The document that stands in for history, and the facts behind it."""

@@ -1,0 +1,113 @@
+"""From Markdown to headings and items, with their lines. Models, people and other agents all write it."""
+
+import functools
+import re
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from baton_ls.brief.layouts import BLOCKED, HEADINGS, UNVERIFIED
+from baton_ls.brief.model import Section
+from baton_ls.errors import BatonError
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+MAX_CHARACTERS = 1_000_000  # sixty times a full document
+_MARKER = re.compile(r" *(?:[-*+]|\d{1,9}[.)])(?: {1,4}|\t|$)")
+_CHECKBOX = re.compile(r"\[([ xX])\](?:\s+|$)")
+_ID = re.compile(r"\[([a-z][0-9][0-9a-z]{0,11})\](?!\()[:\s]*")
+_BOLD_LINE = re.compile(r"\*\*([^*\n]{1,40})\*\*:?")
+_UNVERIFIED = re.compile(re.escape(UNVERIFIED).replace(r"\{\}", r"([^\n]{1,400})") + "$", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    title: str
+    level: int
+    line: int  # from 0
+    section: Section | None  # None when it is not one of the brief's
+
+
+@dataclass(slots=True)
+class ParsedItem:
+    heading: Heading | None  # the nearest one above
+    section: Section | None  # None outside the brief's sections
+    text: str
+    line: int
+    end_line: int  # exclusive
+    id: str = ""  # as cited in an update
+    checked: bool | None = None
+    unverified: str = ""
+
+
+@dataclass(slots=True)
+class Parsed:
+    lines: list[str]
+    headings: list[Heading] = field(default_factory=list)
+    items: list[ParsedItem] = field(default_factory=list)
+
+
+def parse(text: str) -> Parsed:
+    """Every top-level list item or other block is an item; a code block belongs to the item before it."""
+    if len(text) > MAX_CHARACTERS:
+        raise BatonError(f"A handoff document can have at most {MAX_CHARACTERS:,} characters")
+    parsed = Parsed(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")))
+    tokens = _markdown().parse("\n".join(parsed.lines))
+    heading = known = None
+    for index, token in enumerate(tokens):
+        is_item = token.type == "list_item_open" and token.level == 1
+        if not token.map or not (is_item or (token.level == 0 and "list" not in token.type)):
+            continue
+        start, end = token.map
+        while end > start + 1 and not parsed.lines[end - 1].strip():
+            end -= 1
+        block = "\n".join(parsed.lines[start:end])
+        bold = _BOLD_LINE.fullmatch(block.strip())
+        if token.type == "heading_open" or (bold and section_named(bold[1])):
+            title = bold[1] if bold else tokens[index + 1].content
+            heading = Heading(title, 2 if bold else int(token.tag[1]), start, section_named(title))
+            parsed.headings.append(heading)
+            if heading.section or (known and heading.level <= known.level):
+                known = heading if heading.section else None
+        elif token.type == "hr" or (block.lstrip().startswith("<!--") and block.rstrip().endswith("-->")):
+            continue
+        elif token.type == "fence" and parsed.items and parsed.items[-1].heading is heading:
+            parsed.items[-1].text += "\n" + block
+            parsed.items[-1].end_line = end
+        else:
+            item = ParsedItem(heading, known.section if known else None, block.strip(), start, end)
+            parsed.items.append(_read_marks(item, parsed.lines[start:end] if is_item else None))
+    parsed.items = [item for item in parsed.items if item.text or item.id]
+    return parsed
+
+
+def section_named(title: str) -> Section | None:
+    return HEADINGS.get(" ".join(re.findall(r"[^\W\d_]+", title.lower())))
+
+
+def _read_marks(item: ParsedItem, list_lines: list[str] | None) -> ParsedItem:
+    """Take the bullet, checkbox, id and Baton's own labels off the text."""
+    if list_lines and (marker := _MARKER.match(list_lines[0])):
+        indent = re.compile(rf"\t| {{0,{max(marker.end(), 2)}}}")
+        rest = (indent.sub("", line, count=1) for line in list_lines[1:])
+        item.text = "\n".join([list_lines[0][marker.end() :], *rest]).strip()
+    for _ in range(2):  # models put the id on either side of the checkbox
+        if box := _CHECKBOX.match(item.text):
+            item.checked, item.text = box[1] != " ", item.text[box.end() :]
+        if not item.id and (cited := _ID.match(item.text)):
+            item.id, item.text = cited[1], item.text[cited.end() :]
+    if item.section in ("in_progress", "pending", "blocked") and item.checked:
+        item.section = "done"
+    elif item.section == "in_progress" and item.text.startswith(BLOCKED):
+        item.section, item.text = "blocked", item.text.removeprefix(BLOCKED)
+    if doubt := _UNVERIFIED.search(item.text):
+        item.unverified, item.text = doubt[1], item.text[: doubt.start()] + item.text[doubt.end() :]
+    return item
+
+
+@functools.cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # 40 ms that writing a document with no model never needs
+
+    # Only blocks matter here. A rule under a line of prose is far more common than an underlined heading.
+    return MarkdownIt("commonmark").disable(["inline", "text_join", "lheading", "reference"])

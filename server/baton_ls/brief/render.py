@@ -1,0 +1,44 @@
+"""From items to Markdown."""
+
+from collections.abc import Iterable
+
+from baton_ls.brief.layouts import BLOCKED, LAYOUTS, PROGRESS, UNVERIFIED
+from baton_ls.brief.model import Item
+from baton_ls.session.entries import Layout
+
+
+def render(items: Iterable[Item], layout: Layout, *, ids: bool = False) -> str:
+    """Empty sections are left out. Ids are for the model that updates the brief, never for a reader."""
+    listed = list(items)
+    blocks: list[str] = []
+    for heading, sections in LAYOUTS[layout]:
+        under = [item for section in sections for item in listed if item.section == section]
+        if not under:
+            continue
+        if heading.startswith("###") and PROGRESS not in blocks:
+            blocks.append(PROGRESS)
+        lines = (_item(item, _marker(heading, number), layout, ids) for number, item in enumerate(under, 1))
+        blocks.append("\n".join([heading, *lines]))
+    return "\n\n".join(blocks) + "\n" if blocks else ""
+
+
+def _marker(heading: str, number: int) -> str:
+    if heading == "## Next Steps":
+        return f"{number}. "
+    if heading == "### Done":
+        return "- [x] "
+    return "- [ ] " if heading in ("### In Progress", "### Pending") else "- "
+
+
+def _item(item: Item, marker: str, layout: Layout, ids: bool) -> str:
+    first, *rest = item.text.strip().split("\n")
+    label = f"[{item.id}] " if ids else ""
+    if item.section == "blocked" and layout == "handoff":
+        label += BLOCKED
+    if first.startswith(("```", "~~~")):  # a fence opens only at the start of a line
+        first, rest = "", [first, *rest]
+    if item.unverified:
+        first += UNVERIFIED.format(item.unverified)
+    # Indented, nothing inside an item can pass for a heading or for another item.
+    indent = " " * (marker.index(" ") + 1)
+    return "\n".join([f"{marker}{label}{first}".rstrip(), *(f"{indent}{line}".rstrip() for line in rest)])

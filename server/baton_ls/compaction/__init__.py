@@ -1,0 +1,1 @@
+"""When and where to cut, and the methods that write what replaces the cut part."""

@@ -1,0 +1,78 @@
+"""What the rest of Baton knows of a model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from baton_ls.session.context import Context
+from baton_ls.session.entries import AssistantMessage, Message, Native
+from baton_ls.session.messages import messages_of
+from baton_ls.settings import ModelSettings
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # JSON Schema
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    max_output: int
+    tools: Sequence[ToolSpec] = ()
+    # "none" asks for text in whichever way keeps the provider's prompt cache.
+    tool_choice: Literal["auto", "none"] = "auto"
+    cache_key: str = ""  # empty for a one-off request, which is not worth a cache write
+    epoch: int = 0  # thinking from another epoch followed another prefix
+    native: Native | None = None
+
+
+def live_request(context: Context, tools: Sequence[ToolSpec], cache_key: str, max_output: int) -> Request:
+    """The agent's next request. Side requests start from it too, to share its cached prefix."""
+    return Request(
+        system=context.instructions.text if context.instructions else "",
+        messages=messages_of(context),
+        max_output=max_output,
+        tools=tools,
+        cache_key=cache_key,
+        epoch=context.epoch,
+        native=context.compaction.native if context.compaction else None,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    window: int
+    max_output: int
+    source: Literal["settings", "server", "table", "guess"]
+    slots: int | None = None  # requests that a local server runs at once
+
+    def output_room(self, prompt_tokens: int) -> int:
+        """The most output to ask for, with a margin because other tokenizers count more than ours."""
+        free = self.window - prompt_tokens
+        return max(16, min(self.max_output, free - min(prompt_tokens // 8, free // 2)))
+
+
+OnDelta = Callable[[Literal["text", "thinking", "retry"], str], None]
+
+
+class Model(Protocol):
+    settings: ModelSettings
+    origin: str  # API, host and model name
+
+    def known_limits(self) -> Limits:
+        """At once and with no request: the best figures so far."""
+
+    async def limits(self) -> Limits:
+        """Asks the server where it tells, and follows what refusals have taught since. Never fails."""
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> AssistantMessage:
+        """One reply, with `stop` saying how it ended. Raises `ProviderError`."""
+
+    async def compact(self, request: Request) -> tuple[Native, str] | None:
+        """The provider's own compaction of the request's messages, with its text if that is readable."""
+
+    async def aclose(self) -> None: ...

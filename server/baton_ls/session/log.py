@@ -1,0 +1,48 @@
+"""What can be read of a session, whether Baton stores it or another agent wrote it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Protocol
+
+from baton_ls.session.context import Context
+from baton_ls.session.entries import Entry, Header
+from baton_ls.session.messages import measure
+
+
+class Log(Protocol):
+    @property
+    def header(self) -> Header: ...
+
+    @property
+    def context(self) -> Context: ...
+
+    def entries(self, after: int = 0) -> Iterator[Entry]:
+        """The whole history in order, linked parents included. It blocks, so use a thread."""
+
+    def entry(self, entry_id: int) -> Entry | None: ...
+
+
+@dataclass
+class Transcript:
+    """A log held in memory. Its entries are numbered from 1, and their tokens are not counted."""
+
+    header: Header
+    records: list[Entry]
+    notices: list[str] = field(default_factory=list)  # what the reader skipped or chose
+
+    @cached_property
+    def context(self) -> Context:
+        """Counts the live entries only, and blocks while it does."""
+        live = Context.of(self.records)
+        return replace(
+            live,
+            entries=[replace(entry, tokens=measure(entry)) for entry in live.entries],
+            compaction=live.compaction and replace(live.compaction, tokens=measure(live.compaction)),
+        )
+
+    def entries(self, after: int = 0) -> Iterator[Entry]:
+        return iter(self.records[after:])
+
+    def entry(self, entry_id: int) -> Entry | None:
+        return self.records[entry_id - 1] if 0 < entry_id <= len(self.records) else None

@@ -1,0 +1,181 @@
+"""One session in one SQLite file. Every method blocks, and any thread may call it."""
+
+import functools
+import re
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from baton_ls.errors import BatonError
+from baton_ls.session.context import Context, standing
+from baton_ls.session.entries import Entry, Header, Instructions, Queued, UserMessage, entry_text
+from baton_ls.text import one_line
+
+FORMAT = 1
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE header (body TEXT NOT NULL);
+CREATE TABLE entries (
+    id INTEGER PRIMARY KEY,
+    type TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    ref INTEGER NOT NULL, -- of a user message, the queued prompt that it ran
+    body TEXT NOT NULL
+);
+CREATE INDEX entries_by_type ON entries (type, ref);
+CREATE VIRTUAL TABLE search USING fts5 (
+    text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
+);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+_PAGE = 500
+# These scripts put no spaces between words, so each character is indexed as a word.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+
+
+def spaced(text: str) -> str:
+    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+
+
+@functools.cache
+def _codec() -> TypeAdapter[Entry]:
+    return TypeAdapter(Annotated[Entry, Field(discriminator="type")])
+
+
+@functools.cache
+def _header_codec() -> TypeAdapter[Header]:
+    return TypeAdapter(Header)
+
+
+class Store:
+    def __init__(self, path: Path, new: Header | None = None) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+        with self._guard():
+            if new:
+                path.touch(mode=0o600, exist_ok=False)
+            self._db = sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode=rw", uri=True, check_same_thread=False
+            )
+            try:
+                self.header = self._open(new)
+            except BaseException:
+                self._db.close()
+                raise
+
+    def _open(self, new: Header | None) -> Header:
+        if new:
+            self._db.executescript(_SCHEMA)
+            with self._db:
+                self._db.execute("INSERT INTO header VALUES (?)", [_header_codec().dump_json(new).decode()])
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise BatonError(
+                f"{self.path} was written by a newer Baton (format {version}): upgrade to open it"
+            )
+        row = self._db.execute("SELECT body FROM header").fetchone()
+        return _header_codec().validate_json(row[0] if row else "")
+
+    def close(self) -> None:
+        with self._guard():
+            self._db.close()
+
+    def append(self, entries: Iterable[Entry]) -> None:
+        """Store numbered entries: all of them or none."""
+        with self._guard(), self._db:
+            for entry in entries:
+                body = _codec().dump_json(entry).decode()
+                ref = entry.queued_id if isinstance(entry, UserMessage) else 0
+                self._db.execute(
+                    "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
+                    [entry.id, entry.type, entry.tokens, ref, body],
+                )
+                if not isinstance(entry, Queued | Instructions) and (text := entry_text(entry)):
+                    self._db.execute(
+                        "INSERT INTO search (rowid, text) VALUES (?, ?)", [entry.id, spaced(text)]
+                    )
+
+    def title(self) -> str:
+        first = [] if self.header.title else self._select("type = 'user' ORDER BY id LIMIT 1")
+        return one_line(entry_text(first[0]), 80) if first else self.header.title
+
+    def last_id(self) -> int:
+        return int(self._rows("SELECT max(id) FROM entries")[0][0] or self.header.first_id - 1)
+
+    def context(self) -> Context:
+        """Reads only what is live, so the cost does not grow with the history."""
+        marks = self._rows(
+            "SELECT id, CASE type WHEN 'undo' THEN json_extract(body, '$.compaction_id') END FROM entries"
+            " WHERE type IN ('compaction', 'undo') ORDER BY id"
+        )
+        live: list[int] = []
+        for entry_id, undone in marks:
+            live = [each for each in live if each < undone] if undone else [*live, entry_id]
+        compaction = next(iter(standing(self._select("id = ?", live[-1]))), None) if live else None
+        start = compaction.first_kept_id if compaction else 0
+        state = self._select(
+            "type IN ('pin', 'unpin', 'grant', 'model', 'instructions')"
+            " OR id = (SELECT max(id) FROM entries WHERE type = 'checkpoint' AND ref = 0)"
+            " OR type = 'queued' AND id > (SELECT coalesce(max(ref), 0) FROM entries WHERE type = 'user')"
+        )
+        kept = self._select("id >= ? AND +type IN ('user', 'assistant', 'result', 'note')", start)
+        in_force = {0, *live}
+        state = [
+            each for each in state if not isinstance(each, Instructions) or each.compaction_id in in_force
+        ]
+        context = Context(last_id=self.last_id()).extended(sorted(state + kept, key=lambda entry: entry.id))
+        return context.compacted(compaction) if compaction else context
+
+    def entries(self, after: int = 0) -> Iterator[Entry]:
+        while page := self._select("id > ? ORDER BY id LIMIT ?", after, _PAGE):
+            yield from page
+            after = page[-1].id
+
+    def entries_before(self, before: int, limit: int) -> list[Entry]:
+        return self._select("id < ? ORDER BY id DESC LIMIT ?", before, limit)[::-1]
+
+    def entries_of_type(self, *types: str) -> list[Entry]:
+        return self._select(f"type IN ({','.join('?' * len(types))}) ORDER BY id", *types)
+
+    def entry(self, entry_id: int) -> Entry | None:
+        return next(iter(self._select("id = ?", entry_id)), None)
+
+    def search(self, match: str, last_id: int, limit: int) -> list[tuple[int, float]]:
+        """Ids and scores, best first, for an FTS5 expression."""
+        query = "SELECT rowid, -rank FROM search WHERE search MATCH ? AND rowid <= ? ORDER BY rank LIMIT ?"
+        return self._rows(query, [match, last_id, limit])
+
+    def _select(self, where: str, *values: object) -> list[Entry]:
+        with self._guard():
+            rows = self._db.execute(f"SELECT body FROM entries WHERE {where}", values).fetchall()
+            return [_codec().validate_json(body) for (body,) in rows]
+
+    def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        with self._guard():
+            return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except (sqlite3.Error, OSError, ValidationError) as error:
+                raise BatonError(f"Cannot use the session file {self.path}: {_explain(error)}") from error
+
+
+def _explain(error: Exception) -> str:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        return "the disk is full or failing. Free some space; what was stored before is intact"
+    if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")) or isinstance(error, PermissionError):
+        return "it or its folder is not writable. Fix that, or set BATON_HOME to another folder"
+    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")) or isinstance(error, ValueError):
+        return "it is damaged. Restore it from a backup, or salvage it with sqlite3's .recover"
+    return str(error)

@@ -1,0 +1,184 @@
+"""A session that Baton stores: its file, the right to write it, and its linked parents."""
+
+import asyncio
+import re
+import secrets
+import shutil
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from baton_ls.errors import BatonError
+from baton_ls.home import artifacts_folder, make_private_folder, sessions_folder
+from baton_ls.session.context import Context
+from baton_ls.session.entries import Compaction, Entry, Header, Undo
+from baton_ls.session.messages import measure
+from baton_ls.session.store import Store
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_ID = re.compile(r"[0-9a-f]{12}")
+
+
+class SessionBusyError(BatonError):
+    """Another process writes this session."""
+
+
+def session_path(session_id: str) -> Path:
+    return sessions_folder() / f"{session_id}.db"
+
+
+def is_stored(session_id: str) -> bool:
+    return bool(_ID.fullmatch(session_id)) and session_path(session_id).exists()
+
+
+class Session:
+    """Opening blocks. After that `header` and `context` are in memory, and `append` does not block."""
+
+    def __init__(self, session_id: str, *, write: bool = True) -> None:
+        if not is_stored(session_id):
+            raise BatonError(f"There is no session {session_id}: `baton sessions` lists them")
+        self._claim = _claim(session_id) if write else None
+        self._writing = threading.Lock()
+        self._stores: list[tuple[Store, int]] = []
+        try:
+            self.store = Store(session_path(session_id))
+            self._stores.append((self.store, 2**62))
+            self.header = replace(self.store.header, title=self.store.title())
+            self.context: Context = self.store.context()
+            self._open_parents()
+        except BaseException:
+            self.close()
+            raise
+
+    @classmethod
+    def create(cls, header: Header, entries: Iterable[Entry] = ()) -> "Session":
+        """Under a new id. The session appears whole or not at all. Entries that have ids keep them."""
+        header = replace(header, id=secrets.token_hex(6), created=header.created or time.time())
+        partial = session_path(header.id).with_suffix(".partial")
+        try:
+            make_private_folder(sessions_folder())
+            store = Store(partial, new=header)
+            try:
+                store.append(_numbered(entries, header.first_id - 1))
+            finally:
+                store.close()
+            partial.replace(session_path(header.id))
+        except OSError as error:
+            raise BatonError(f"Cannot store a session in {sessions_folder()}: {error.strerror}") from error
+        finally:
+            if partial.exists():
+                partial.unlink()
+        return cls(header.id)
+
+    @property
+    def id(self) -> str:
+        return self.header.id
+
+    @property
+    def writable(self) -> bool:
+        return self._claim is not None
+
+    async def append(self, *entries: Entry) -> None:
+        """Number, count and store the entries, all or none. A cancellation waits until the write is over."""
+        write = asyncio.get_running_loop().run_in_executor(None, self.write, *entries)
+        try:
+            await asyncio.shield(write)
+        except asyncio.CancelledError:
+            await write
+            raise
+
+    def write(self, *entries: Entry) -> None:
+        """`append`, for callers that may block. Sets `id`, `time` and `tokens` on the entries."""
+        if not self.writable:
+            raise SessionBusyError(_busy(self.id))
+        with self._writing:
+            for entry in entries:
+                entry.time = entry.time or time.time()
+            try:
+                self.store.append(_numbered(entries, self.context.last_id))
+            except BatonError:
+                for entry in entries:
+                    entry.id = 0
+                raise
+            if any(isinstance(entry, Compaction | Undo) for entry in entries):
+                self.context = self.store.context()
+            else:
+                self.context = self.context.extended(entries)
+            self.header.title = self.header.title or self.store.title()
+
+    def chain(self) -> list[tuple[Store, int]]:
+        """This session's store, then its parents', each with the last id that belongs to this history."""
+        return self._stores
+
+    def entries(self, after: int = 0) -> Iterator[Entry]:
+        for store, last_id in reversed(self._stores):
+            for entry in store.entries(after):
+                if entry.id > last_id:
+                    break
+                yield entry
+
+    def entry(self, entry_id: int) -> Entry | None:
+        if not 0 < entry_id <= self.context.last_id:
+            return None
+        return next(
+            (store.entry(entry_id) for store, _ in self._stores if entry_id >= store.header.first_id), None
+        )
+
+    def close(self) -> None:
+        with self._writing:
+            for store, _ in self._stores:
+                store.close()
+            if self._claim:
+                self._claim.release()
+            self._claim = None
+
+    def delete(self) -> None:
+        """Remove the session and all that belongs to it."""
+        if not self.writable:
+            raise SessionBusyError(_busy(self.id))
+        self.close()
+        shutil.rmtree(artifacts_folder(self.id), ignore_errors=True)
+        for path in sessions_folder().glob(f"{self.id}.*"):
+            path.unlink()
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open_parents(self) -> None:
+        child = self.header
+        while is_stored(child.parent) and all(store.header.id != child.parent for store, _ in self._stores):
+            parent = Store(session_path(child.parent))
+            self._stores.append((parent, child.first_id - 1))
+            child = parent.header
+
+
+def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
+    for entry in entries:
+        entry.id = last_id = max(entry.id, last_id + 1)
+        entry.tokens = entry.tokens or measure(entry)
+        yield entry
+
+
+def _claim(session_id: str) -> "BaseFileLock":
+    import filelock  # 50 ms that readers never need
+
+    lock = filelock.FileLock(session_path(session_id).with_suffix(".lock"), mode=0o600, thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise SessionBusyError(_busy(session_id)) from None
+    except OSError as error:
+        raise BatonError(f"Cannot write in {sessions_folder()}: {error.strerror}") from error
+    return lock
+
+
+def _busy(session_id: str) -> str:
+    return f"Session {session_id} is open in another window or process: close it there, or fork it"

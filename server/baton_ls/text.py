@@ -1,0 +1,35 @@
+"""Shaping text that comes from users, models and tools."""
+
+import re
+
+# The tags that Baton's prompts put around material.
+_TAGS = (
+    "conversation|previous-summary|additional-context|summary|handoff|pinned|rules|notice|attachment"
+    "|user|assistant|tool-call|tool-result"
+)
+_TAG = re.compile(rf"<(?=\s{{0,8}}/?\s{{0,8}}(?:{_TAGS})(?![\w-]))", re.IGNORECASE)
+_ESCAPES = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor moves
+    r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # titles, links, clipboard writes
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
+
+
+def escape_tags(text: str) -> str:
+    """Keep material from opening or closing a tag of the prompt around it."""
+    return _TAG.sub("&lt;", text)
+
+
+def strip_escapes(text: str) -> str:
+    """Drop terminal escapes, control characters (CR too) and bidirectional overrides."""
+    return _ESCAPES.sub("", text)
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(strip_escapes(text[: limit * 8]).split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
