@@ -13,6 +13,7 @@ class Header:
     created: float = 0.0
     agent: str = "baton"  # who recorded the session
     branch: str = ""  # as the recording agent reported it
+    imported_in: str = ""  # the project that it was copied into, which may not be where it was recorded
     parent: str = ""
     # A linked session numbers on from its parent, so one id names one entry along the whole chain.
     first_id: int = 1
