@@ -1,0 +1,113 @@
+"""Finding secrets in text, and hiding them. Mask before shortening, so that half a secret never survives."""
+
+import re
+from collections.abc import Iterator
+
+MASK = "[secret]"
+
+# Each pattern starts with a literal and bounds what it repeats, which keeps the scan fast and linear.
+_TOKENS = re.compile(
+    r"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{16,}|sk-[A-Za-z0-9_]{20,}"  # model providers
+    r"|sk_(?:live|test)_\w{16,}|rk_live_\w{16,}|whsec_\w{24,}"  # Stripe
+    r"|gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}|glpat-[\w-]{20,}"
+    r"|xox[abeprs]-[A-Za-z0-9-]{10,}|xapp-\d-[A-Za-z0-9-]{10,}"  # Slack
+    r"|hooks\.slack\.com/services/[\w/]{20,}"
+    r"|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{30,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}"  # AWS, Google
+    r"|hf_[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}|gsk_[A-Za-z0-9]{30,}"
+    r"|xai-[A-Za-z0-9]{30,}|dop_v1_[a-f0-9]{40,}|dckr_pat_[\w-]{20,}|lin_api_\w{30,}|shp(?:at|ss)_\w{30,}"
+    r"|SG\.[\w-]{16,32}\.[\w-]{30,}"
+    r"|eyJ[\w-]{8,}(?:\.[\w-]{8,}\.[\w-]{8,}|(?P<no_signature>))",  # else a run of eyJ is scanned again and again
+    re.ASCII,
+)
+# The body ends at the footer or, in output that was cut short, where the base64 does.
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:\\[rn]|[\s>+\"',|→]|\d{1,6}(?=[\t→|:]):?){1,24}+"
+    r"(?:[A-Za-z-]{4,12}: [^\n\\]{1,80}|[A-Za-z0-9+/=]{16,}+|[A-Za-z0-9+/=]{1,15}+(?=\s*+-----END|\\n-----END)))++"
+    r"(?:[^-]{0,40}-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?"
+)
+_URL_PASSWORD = re.compile(r"://[^\s:/@\"'`]{0,100}:(?!\d{1,5}[/?])([^\s/\"'`]{1,200})@(?=[\w\[])")
+_HEADER = re.compile(r"(?:Bearer|bearer|uthorization: (?:Basic|[Tt]oken)) ([\w.~+/=-]{16,})")
+# Searched in lower-cased text, which is several times faster than ignoring case.
+_ASSIGNMENT = re.compile(
+    r"(?P<name>password|passwd|passphrase|pass|pwd|secret|token|key|credentials?)(?:_base)?"
+    r"""(?:\\?["'])?(?P<sign>[ \t]{0,3}[:=][ \t]{0,3}| )"""
+    r"""(?:\\?(?P<quote>["'])(?P<quoted>[^"'\n\\]{4,500})\\?["']|(?P<bare>[^\s"'`,;&\\]{4,500}))"""
+)
+_NAME_END = re.compile(r"[\w.-]*$")
+_SECRET_KEY = re.compile(
+    r"api|secret|private|access|auth|sign|encrypt|master|licen[sc]e|service|app|account", re.I
+)
+_PLACEHOLDER = re.compile(
+    r"^[$<{\[(%*=/~]|^\.\.?/|\.\.\.|…|xxx|\*\*\*|your|example|placeholder|redacted|changeme"
+    r"|^(?:true|false|null|none|undefined|string|password|pass|secret|token|required|optional)$",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"[(\[{<]|^[A-Za-z_]+(?:\??\.[A-Za-z_]\w*)+!?\)*$|^[A-Z]+(?:_[A-Z0-9]+)+$")
+_LOWER = {upper: upper + 32 for upper in range(ord("A"), ord("Z") + 1)}
+
+
+def mask(text: str) -> str:
+    pieces, at = [], 0
+    for start, end in find_secrets(text):
+        pieces += [text[at:start], MASK]
+        at = end
+    return "".join([*pieces, text[at:]])
+
+
+def find_secrets(text: str) -> list[tuple[int, int]]:
+    """Start and end of each secret, in order and never overlapping."""
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(_candidates(text)):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def _candidates(text: str) -> Iterator[tuple[int, int]]:
+    for token in _TOKENS.finditer(text):
+        before = text[max(token.start() - 2, 0) : token.start()]
+        inside_word = before[-1:].isalnum() and before != "\\n"
+        if not inside_word and token["no_signature"] is None:
+            yield token.span()
+    yield from (key.span() for key in _PRIVATE_KEY.finditer(text))
+    yield from (url.span(1) for url in _URL_PASSWORD.finditer(text) if not _PLACEHOLDER.search(url[1]))
+    yield from (header.span(1) for header in _HEADER.finditer(text) if _looks_random(header[1]))
+    lowered = text.lower()
+    if len(lowered) != len(text):  # İ grows when it is lowered, which would shift every position
+        lowered = text.translate(_LOWER)
+    at = 0
+    while found := _ASSIGNMENT.search(lowered, at):
+        start, end = found.span("quoted" if found["quote"] else "bare")
+        prefix = _NAME_END.search(text[max(found.start() - 40, 0) : found.start()])
+        name = (prefix[0] if prefix else "") + text[found.start() : found.end("name")]
+        secret = _is_secret(name, found, text[start:end])
+        if secret:
+            yield start, end
+        at = end if secret else found.end("name")
+
+
+def _is_secret(name: str, found: re.Match[str], value: str) -> bool:
+    """In .env output the name is enough. In code and prose the value has to look like a secret too."""
+    word, sign = found["name"], found["sign"]
+    if (sign == " " and not name.startswith("--")) or _PLACEHOLDER.search(value):
+        return False
+    if word in ("pass", "pwd") and not name.lower().endswith(f"_{word}"):
+        return False
+    if word == "key" and not _SECRET_KEY.search(name):
+        return name.isupper() and name.endswith("_KEY") and "PUB" not in name and _looks_random(value)
+    is_password = word.startswith("p")
+    if name.isupper() and sign == "=":
+        return is_password or (len(value) >= 8 and not value.isdigit() and not _CODE.search(value))
+    if _CODE.search(value) and not found["quote"]:
+        return False
+    if is_password:
+        return " " not in value and bool(re.search(r"[\d!@#$%^*]", value) or name.startswith("--"))
+    return _looks_random(value)
+
+
+def _looks_random(value: str) -> bool:
+    mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
+    return len(value) >= 16 and " " not in value and bool(mixed) and not _PLACEHOLDER.search(value)

@@ -1,0 +1,159 @@
+"""From the text of a shell command to its simple commands. The facts and the approvals both read it."""
+
+import functools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+MAX_CHARACTERS = 200_000  # a longer command is not parsed, and counts as dynamic
+_JOINERS = {"&&", "||", "|", "|&", ";", "&"}
+_SIMPLE = {"command", "declaration_command", "unset_command", "test_command", "variable_assignment"}
+_REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
+# Syntax that does nothing but what it spells. Everything else makes a script dynamic.
+_PLAIN = _REDIRECTS | {
+    *("program", "list", "pipeline", "subshell", "redirected_statement", "negated_command", "comment"),
+    *("command", "command_name", "variable_assignment", "variable_name", "file_descriptor"),
+    *("word", "number", "string", "string_content", "raw_string", "concatenation"),
+    *("heredoc_start", "heredoc_body", "heredoc_content", "heredoc_end"),
+}
+# The grammar and bash split words differently at these, so they are never taken at face value.
+_MISREAD = re.compile(r"[^\s]\\\n[^\s]|[\x00-\x08\x0b-\x1f]")
+
+
+@dataclass(frozen=True, slots=True)
+class Redirect:
+    operator: str  # >, >>, <, >&, &> and so on, without the descriptor
+    target: str
+
+    @property
+    def writes(self) -> bool:
+        copies = self.operator == ">&" and (self.target.isdigit() or self.target == "-")
+        return ">" in self.operator and not copies and self.target not in ("", "/dev/null")
+
+
+@dataclass(slots=True)
+class Command:
+    words: list[str] = field(default_factory=list)  # unquoted; expansions stay as they were typed
+    assignments: list[str] = field(default_factory=list)  # NAME=value before the program
+    redirects: list[Redirect] = field(default_factory=list)
+    heredocs: list[str] = field(default_factory=list)  # here-strings too
+    joiner: str = ""  # what stands before it: &&, ||, |, |&, ; or &; empty at the start of a line
+    globs: bool = False  # an unquoted *, ?, [, { or leading ~, which the shell may turn into other words
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    commands: list[Command]  # in order; those in substitutions, loops and functions too
+    # What runs may differ from `commands`: an expansion, a substitution, control flow or a syntax error.
+    dynamic: bool
+
+
+def parse_shell(text: str) -> Script:
+    from tree_sitter import Parser
+
+    if len(text) > MAX_CHARACTERS:
+        return Script([], dynamic=True)
+    root = Parser(_bash()).parse(text.encode("utf-8", "replace")).root_node
+    commands: list[Command] = []
+    dynamic, joiner = root.has_error or bool(_MISREAD.search(text)), ""
+    owners: dict[int, Command] = {}  # by the node's id: the command that its redirects belong to
+    for node in _walk(root):
+        kind, parent = node.type, node.parent
+        if not node.is_named:
+            joiner = kind if kind in _JOINERS else joiner
+            continue
+        dynamic = dynamic or kind not in _PLAIN or _expands(node)
+        if kind in _SIMPLE and not (parent and parent.type in _SIMPLE):
+            commands.append(_simple(node, joiner))
+            owners[node.id], joiner = commands[-1], ""
+        elif kind in _REDIRECTS and parent:
+            # The grammar hangs the redirect of `a && b > f` on the whole list; bash gives it to b.
+            owner = owners.get(parent.id) or owners.get(_last_command(parent))
+            if not owner:
+                commands.append(owner := Command())
+            owners[node.id] = owners[parent.id] = owner
+            _redirect(node, owner)
+    return Script(commands, dynamic)
+
+
+def _walk(root: "Node") -> Iterator["Node"]:
+    stack = [root]  # a long && chain nests deeper than Python recurses
+    while stack:
+        node = stack.pop()
+        yield node
+        stack += reversed(node.children)
+
+
+def _last_command(statement: "Node") -> int:
+    node = statement.child_by_field_name("body")
+    while node and node.type not in _SIMPLE:
+        inner = [child for child in node.named_children if child.type not in {*_REDIRECTS, "comment"}]
+        node = inner[-1] if inner else None
+    return node.id if node else 0
+
+
+def _expands(node: "Node") -> bool:
+    """The grammar misses backticks in a here-document, and some expansions inside a word."""
+    if node.type == "heredoc_body" and node.parent:
+        start = next((_text(child) for child in node.parent.children if child.type == "heredoc_start"), "")
+        if re.search(r"['\"\\]", start):
+            return False
+    elif node.type not in ("word", "string_content"):
+        return False
+    return bool(re.search(r"`|\$[\w({\[]", re.sub(r"\\.", "", _text(node))))
+
+
+def _simple(node: "Node", joiner: str) -> Command:
+    command = Command(joiner=joiner)
+    for child in [node] if node.type == "variable_assignment" else node.children:
+        if child.type == "variable_assignment" and not command.words:
+            command.assignments.append(_word(child, command))
+        elif child.type not in _REDIRECTS:
+            command.words.append(_word(child, command))
+    return command
+
+
+def _redirect(node: "Node", command: Command) -> None:
+    if node.type == "heredoc_redirect":
+        command.heredocs += [_text(child) for child in node.children if child.type == "heredoc_body"]
+        command.words += [_word(child, command) for child in node.children_by_field_name("argument")]
+        return
+    words = [_word(child, command) for child in node.named_children if child.type != "file_descriptor"]
+    if node.type == "herestring_redirect":
+        command.heredocs += words
+        return
+    operator = next((child.type for child in node.children if not child.is_named), ">")
+    command.redirects.append(Redirect(operator, words[0] if words else ""))
+    command.words += words[1:]  # `echo > f a` passes a to echo
+
+
+def _word(node: "Node", command: Command) -> str:
+    text = _text(node)
+    match node.type:
+        case "raw_string":
+            return text[1:-1]
+        case "string":
+            return re.sub(r'\\([$`"\\])|\\\n', lambda escape: escape[1] or "", text[1:-1])
+        case "command_name" | "concatenation" | "variable_assignment":
+            return "".join(_word(child, command) for child in node.children)
+        case "word":
+            command.globs = command.globs or bool(re.search(r"^~|[*?\[{]", re.sub(r"\\.", "_", text)))
+            return re.sub(r"\\(.)", r"\1", text)
+        case _:
+            return text
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode("utf-8", "replace")
+
+
+@functools.cache
+def _bash() -> "Language":
+    import tree_sitter_bash
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())
