@@ -1,0 +1,87 @@
+"""What a host gives the agent: an editor, a user to ask, and someone who listens."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from baton_ls.errors import BatonError
+from baton_ls.session.entries import AssistantMessage, Note, ToolCall, ToolResult
+
+Kind = Literal["read", "edit", "search", "execute", "other"]
+Level = Literal["info", "warning", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    path: Path
+    line: int  # from 1
+    severity: str  # error, warning, info or hint
+    message: str
+    source: str = ""
+
+
+class Editor(Protocol):
+    async def read(self, path: Path) -> str | None:
+        """The open buffer's text, or None when the file is not open."""
+
+    async def write(self, path: Path, old: str, new: str) -> bool:
+        """Change an open buffer and save it; says whether the disk now has it.
+
+        Raises `BatonError` when the buffer no longer equals `old`, or the editor refuses.
+        """
+
+    async def diagnostics(self, path: Path | None) -> list[Diagnostic] | None:
+        """Of one file or of all. None when there is no editor to ask."""
+
+
+class NoEditor:
+    async def read(self, path: Path) -> str | None:
+        return None
+
+    async def write(self, path: Path, old: str, new: str) -> bool:
+        raise BatonError(f"{path} is not open in an editor")
+
+    async def diagnostics(self, path: Path | None) -> list[Diagnostic] | None:
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    path: Path
+    old: str  # empty for a new file
+    new: str
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Its texts are for showing: hidden characters in them are spelled out."""
+
+    call_id: str
+    title: str
+    kind: Kind
+    detail: str  # the whole command, or the real path and why it needs approval
+    diff: Diff | None = None
+    always: str = ""  # the label of the always-option; empty when none can be offered
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    choice: Literal["once", "always", "refuse"]
+    reason: str = ""
+
+
+Ask = Callable[[Question], Awaitable[Answer]]
+
+
+class Listener(Protocol):
+    """Called on the event loop."""
+
+    def delta(self, kind: Literal["text", "thinking", "retry"], text: str) -> None: ...
+
+    def stored(self, entry: AssistantMessage | ToolResult | Note) -> None: ...
+
+    def running(self, call: ToolCall) -> None:
+        """The call is approved and has started."""
+
+    def notice(self, level: Level, text: str) -> None: ...
