@@ -1,1 +1,5 @@
-"""Other agents' session logs."""
+"""Other agents' sessions: finding them, reading them, and passing work back to those agents."""
+
+from baton_ls.transcripts.reading import read_transcript
+
+__all__ = ["read_transcript"]

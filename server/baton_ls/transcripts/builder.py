@@ -1,0 +1,196 @@
+"""What every format's reader writes to. It pairs results with calls, drops dead branches and numbers the rest."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from baton_ls.session.entries import (
+    AssistantMessage,
+    Attachment,
+    Compaction,
+    Entry,
+    Header,
+    Note,
+    Part,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+from baton_ls.session.log import Transcript
+from baton_ls.text import one_line
+from baton_ls.transcripts.source import Record
+from baton_ls.transcripts.values import MALFORMED, integer, seconds, string, tool_call
+
+_SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
+
+
+@dataclass(slots=True)
+class _Step:
+    """An entry. A reply is followed by its results, whatever the log put between them."""
+
+    entries: list[Entry]
+    branch: int
+
+
+class Builder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.header = Header(id="", workspace="")
+        self.skipped: Counter[str] = Counter()
+        self.notices: list[str] = []
+        self.time = 0.0
+        self.first_prompt = ""
+        self.branch = 0  # what is added belongs to this branch; see `fork`
+        self._parents = [0]
+        self._steps: list[_Step] = []
+        self._waiting: dict[str, _Step] = {}
+        self._kept_from: list[tuple[Compaction, int]] = []
+        self._abandoned = 0
+        self._made_calls = 0
+
+    def each(self, records: Iterable[Record], read: Callable[[Record], object]) -> None:
+        """Read the records one by one. One of the wrong shape is counted and skipped."""
+        for record in records:
+            try:
+                read(record)
+            except MALFORMED:
+                self.skipped["malformed"] += 1
+
+    def unknown(self, kind: object) -> None:
+        self.skipped[f"of unknown type {one_line(string(kind), 40)!r}"] += 1
+
+    def at(self, time: object) -> None:
+        """Set the time of what is added next."""
+        self.time = seconds(time) or self.time
+        self.header.created = self.header.created or self.time
+
+    def user(self, text: str, attachments: Sequence[Attachment] = ()) -> None:
+        if text.strip():
+            self.first_prompt = self.first_prompt or text
+            self._add(UserMessage(text=text.strip(), attachments=list(attachments), time=self.time))
+
+    def note(self, text: str, kind: Literal["handoff", "summary", "context"] = "context") -> None:
+        if text.strip():
+            self._add(Note(text=text.strip(), kind=kind, time=self.time))
+
+    def reply(self, parts: Iterable[Part], model: object = "", *, extend: bool = False) -> AssistantMessage:
+        """With `extend`, the parts join the newest entry if that is a reply."""
+        reply = self.last if extend else None
+        if not isinstance(reply, AssistantMessage):
+            reply = AssistantMessage(parts=[], model=string(model), time=self.time)
+            self._add(reply)
+        for part in parts:
+            if isinstance(part, ToolCall):
+                self._made_calls += not part.id
+                part.id = part.id or f"imported_{self._made_calls}"
+                self._waiting[part.id] = self._steps[-1]
+                reply.stop = "tools"
+            elif not part.text.strip():
+                continue
+            reply.parts.append(part)
+        return reply
+
+    def result(
+        self,
+        call_id: object,
+        text: str,
+        *,
+        error: object = False,
+        exit_code: object = None,
+        refused: bool = False,
+    ) -> ToolResult:
+        code = integer(exit_code)
+        result = ToolResult(
+            call_id=string(call_id),
+            text=text,
+            is_error=bool(error or code or refused),
+            exit_code=code,
+            refused=refused,
+            time=self.time,
+        )
+        if step := self._waiting.pop(result.call_id, None):
+            step.entries.append(result)
+        else:
+            self._add(result)
+        return result
+
+    def command(self, command: str, output: str, exit_code: object = None) -> ToolResult:
+        """A shell command that the user ran."""
+        call = tool_call("", "bash", {"command": command})
+        self.reply([call])
+        return self.result(call.id, output, exit_code=exit_code)
+
+    def interrupt(self) -> None:
+        """The user stopped the newest reply."""
+        if isinstance(reply := self.last, AssistantMessage):
+            reply.stop = "aborted"
+
+    def compaction(self, document: str, kept_from: int | None = None, tokens_before: object = 0) -> None:
+        """The agent's own summary. `kept_from` is the `position` from which it kept the conversation."""
+        if document.strip():
+            entry = Compaction(document=document.strip(), first_kept_id=0, method="imported", time=self.time)
+            entry.tokens_before = integer(tokens_before) or 0
+            self._kept_from.append((entry, self.position if kept_from is None else kept_from))
+            self._add(entry)
+
+    @property
+    def position(self) -> int:
+        return len(self._steps)
+
+    @property
+    def last(self) -> Entry | None:
+        """The newest entry, results aside."""
+        return self._steps[-1].entries[0] if self._steps else None
+
+    def fork(self, parent: int) -> None:
+        """Go on in a new branch under `parent`, where 0 is the root. Only the final branch's line is kept."""
+        self.branch = len(self._parents)
+        self._parents.append(parent)
+
+    def finish(self) -> Transcript:
+        live, branch = {0}, self.branch
+        while branch:
+            live.add(branch)
+            branch = self._parents[branch]
+        entries: list[Entry] = []
+        first_ids = []
+        for step in self._steps:
+            first_ids.append(len(entries) + 1)
+            first = step.entries[0]
+            if step.branch not in live:
+                self._abandoned += len(step.entries)
+            elif not isinstance(first, AssistantMessage) or first.parts or first.error:
+                entries += step.entries
+        for number, entry in enumerate(entries, 1):
+            entry.id = number
+        for compaction, position in self._kept_from:
+            compaction.first_kept_id = first_ids[position]
+        return Transcript(self._finished_header(entries), entries, self._finished_notices())
+
+    def _add(self, entry: Entry) -> None:
+        self._steps.append(_Step([entry], self.branch))
+
+    def _finished_header(self, entries: list[Entry]) -> Header:
+        header = self.header
+        # The id names a folder, so a log may choose only a harmless one.
+        if not _SAFE_ID.fullmatch(header.id):
+            seed = ascii(header.id or str(self.path.resolve()))
+            header.id = hashlib.sha256(seed.encode()).hexdigest()[:16]
+        header.id = f"{header.agent}-{header.id}"
+        prompt = next((entry.text for entry in entries if isinstance(entry, UserMessage)), "")
+        header.title = one_line(header.title or prompt, 80)
+        header.workspace = header.workspace.replace("\0", "")
+        return header
+
+    def _finished_notices(self) -> list[str]:
+        notices = list(self.notices)
+        if self._abandoned:
+            notices.append(f"Left out {self._abandoned} entries that were rewound or lie on another branch")
+        if total := self.skipped.total():
+            kinds = ", ".join(f"{count} {kind}" for kind, count in self.skipped.most_common(5))
+            notices.append(f"Skipped {total} record{'s' * (total > 1)}: {kinds}")
+        return notices

@@ -1,0 +1,121 @@
+"""pi and oh-my-pi: a header line, then a tree of entries whose last line is the live leaf."""
+
+import re
+from collections.abc import Iterator
+
+from baton_ls.session.entries import Attachment, Stop
+from baton_ls.transcripts.builder import Builder
+from baton_ls.transcripts.source import Record
+from baton_ls.transcripts.values import between, blocks, parts_of, string, text_of
+
+_STOPS: dict[str, Stop] = {"aborted": "aborted", "error": "error", "length": "length"}
+_SETTINGS = {
+    *("model_change", "thinking_level_change", "service_tier_change", "mode_change", "model_usage"),
+    *("custom", "label", "session_init", "ttsr_injection", "credential_pin", "reset_boundary"),
+}
+_EXIT = re.compile(r"^Command exited with code (-?\d{1,10})\s*\Z", re.MULTILINE)
+_SKILL = re.compile(r'<skill name="([^"\n]+)"[^>\n]*>')
+
+
+def claims(record: Record) -> bool:
+    if record.get("type") == "session":
+        return "cwd" in record or "id" in record
+    return record.get("type") == "message" and isinstance(record.get("message"), dict)
+
+
+def read(records: Iterator[Record], build: Builder) -> None:
+    build.header.agent = "pi"
+    build.each(records, _Reader(build).record)
+
+
+class _Reader:
+    def __init__(self, build: Builder) -> None:
+        self.build = build
+        self.nodes: dict[str, tuple[int, int]] = {}  # entry id: its branch and position
+        self.positions: list[int] = []  # version 1 has no ids, and counts entries instead
+
+    def record(self, record: Record) -> None:
+        build = self.build
+        self.positions.append(build.position)
+        if "parentId" in record:
+            # A parent that is missing was a damaged line: what came before it still counts.
+            parent = self.nodes.get(record["parentId"], (build.branch, 0))[0] if record["parentId"] else 0
+            build.fork(parent)
+            self.nodes[record["id"]] = build.branch, build.position
+        build.at(record.get("timestamp"))
+        match kind := record["type"]:
+            case "message":
+                self._message(record["message"])
+            case "session":
+                self.positions = [build.position]
+                build.header.id, build.header.workspace = string(record.get("id")), string(record.get("cwd"))
+                build.header.title = build.header.title or string(record.get("title"))
+            case "title" | "title_change" | "session_info":
+                build.header.title = string(record.get("title") or record.get("name")) or build.header.title
+            case "compaction":
+                build.compaction(string(record["summary"]), self._kept(record), record.get("tokensBefore"))
+            case "branch_summary":
+                build.note(string(record["summary"]), "summary")
+            case "custom_message":
+                self._custom(record)
+            case _ if kind not in _SETTINGS:
+                build.unknown(kind)
+
+    def _kept(self, compaction: Record) -> int | None:
+        if node := self.nodes.get(compaction.get("firstKeptEntryId", "")):
+            return node[1]
+        index = compaction.get("firstKeptEntryIndex")
+        return self.positions[index] if isinstance(index, int) and 0 <= index < len(self.positions) else None
+
+    def _message(self, message: Record) -> None:
+        build = self.build
+        match role := message["role"]:
+            case "assistant":
+                reply = build.reply(parts_of(message["content"]), message.get("model"))
+                reply.stop = _STOPS.get(message.get("stopReason", ""), reply.stop)
+                if reply.stop == "error":
+                    reply.error = string(message.get("errorMessage"))
+            case "toolResult":
+                self._result(message)
+            case "user" if not message.get("synthetic") and message.get("attribution") != "agent":
+                self._prompt(text_of(message["content"]))
+            case "user" | "developer":
+                build.note(text_of(message["content"]))
+            case "bashExecution" | "pythonExecution" if message.get("excludeFromContext"):
+                pass  # the user chose to keep this from the model
+            case "bashExecution":
+                result = build.command(
+                    string(message["command"]), string(message.get("output")), message.get("exitCode")
+                )
+                result.is_error |= bool(message.get("cancelled"))
+            case "pythonExecution":
+                build.note(f"{string(message['code'])}\n\n{string(message.get('output'))}")
+            case "fileMention":
+                for file in blocks(message["files"]):
+                    build.note(f"{string(file['path'])}\n{string(file.get('content'))}")
+            case "custom" | "hookMessage":
+                self._custom(message)
+            case _:
+                build.unknown(role)
+
+    def _prompt(self, text: str) -> None:
+        if skill := _SKILL.match(text):
+            body, _, typed = text[skill.end() :].rpartition("</skill>")
+            self.build.user(f"/skill:{skill[1]} {typed.strip()}", [Attachment(skill[1], body.strip())])
+        else:
+            self.build.user(text)
+
+    def _result(self, message: Record) -> None:
+        text, failed = text_of(message["content"]), message.get("isError")
+        code = None
+        if message.get("toolName") == "bash":
+            status = _EXIT.search(text[-60:])
+            code = int(status[1]) if status else None if failed else 0
+        self.build.result(message["toolCallId"], text, error=failed, exit_code=code)
+
+    def _custom(self, message: Record) -> None:
+        text = text_of(message["content"])
+        if message.get("customType") == "handoff":
+            self.build.note(between(text, "handoff-context") or text, "handoff")
+        else:
+            self.build.note(text)

@@ -1,0 +1,85 @@
+"""From a file to its records, within limits, however the JSON is laid out."""
+
+import json
+from collections import Counter
+from collections.abc import Generator, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO
+
+from baton_ls.errors import BatonError
+
+Record = dict[str, Any]
+
+MAX_FILE_SIZE = 2**30
+MAX_VALUE_SIZE = 2**27  # one line, or a file that is a single JSON document
+MAX_NESTING = 64
+
+_parse = json.JSONDecoder(strict=False).decode
+
+
+def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
+    """A JSON line, document or array item is a record. A line of a text log is `{"line": text}`."""
+    try:
+        if path.stat().st_size > MAX_FILE_SIZE:
+            raise BatonError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MiB, the most that Baton reads")
+        with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
+            for value in _values(path, file, skipped):
+                for item in value if isinstance(value, list) else [value]:
+                    if isinstance(item, dict):
+                        yield item
+                    else:
+                        skipped["malformed"] += 1
+    except FileNotFoundError:
+        raise BatonError(f"There is no file {path}: `baton sessions` lists this project's sessions") from None
+    except OSError as error:
+        raise BatonError(f"Cannot read {path}: {error.strerror}") from error
+
+
+def _values(path: Path, file: TextIO, skipped: Counter[str]) -> Iterator[Any]:
+    lines = _lines(path, file)
+    first = next((line for line in lines if not line.isspace()), "")
+    if not first:
+        raise BatonError(f"{path} is empty: name a session log that has messages")
+    if "\0" in first:
+        raise BatonError(f"{path} is not UTF-8 text, so it is not a session log that Baton reads")
+    if first.lstrip().startswith(("#", ">")):
+        yield from ({"line": line.rstrip("\r\n")} for line in chain([first], lines))
+        return
+    try:
+        yield _parse(first)
+    except (ValueError, RecursionError):
+        second = next((line for line in lines if not line.isspace()), "")
+        opening = first.lstrip()[0]
+        if opening == "[" or (opening == "{" and not second.startswith('{"')):
+            yield _document(path, first + second + file.read(MAX_VALUE_SIZE))
+            return
+        lines = chain([first, second], lines)
+    for line in lines:
+        try:
+            yield _parse(line)
+        except (ValueError, RecursionError):
+            if line.strip():
+                skipped["malformed" if line.endswith("\n") else "half-written"] += 1
+
+
+def _lines(path: Path, file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_VALUE_SIZE + 1):
+        if len(line) > MAX_VALUE_SIZE:
+            raise BatonError(f"{path} has a line over {MAX_VALUE_SIZE >> 20} MiB, the most that Baton reads")
+        yield line
+
+
+def _document(path: Path, text: str) -> Any:
+    if len(text) > MAX_VALUE_SIZE:
+        raise BatonError(
+            f"{path} is one JSON value over {MAX_VALUE_SIZE >> 20} MiB, the most that Baton reads"
+        )
+    try:
+        return _parse(text)
+    except RecursionError:
+        raise BatonError(f"{path} is nested too deeply to be a session log") from None
+    except ValueError as error:
+        raise BatonError(
+            f"{path} is not valid JSON ({error}). If an agent is still writing it, try again"
+        ) from error

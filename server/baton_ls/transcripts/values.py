@@ -1,0 +1,106 @@
+"""Checked values from the loose JSON of a log. A wrong type raises, and the record is then skipped."""
+
+import json
+import math
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from baton_ls.session.entries import Part, Text, Thinking, ToolCall
+from baton_ls.text import well_formed
+from baton_ls.transcripts.source import MAX_NESTING, Record
+
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+_TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text")
+_LAST_TIME = 32_503_680_000  # the year 3000; in milliseconds, 1971
+
+
+def string(value: object) -> str:
+    if isinstance(value, str):
+        return well_formed(value)
+    if value is None:
+        return ""
+    raise TypeError("not a string")
+
+
+def integer(value: object) -> int | None:
+    return value if type(value) is int and abs(value) < 2**53 else None
+
+
+def seconds(value: object) -> float:
+    """Since the epoch, from ISO text or from a number of seconds or milliseconds. 0 when unknown."""
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value).timestamp()
+        except (ValueError, OverflowError, OSError):
+            return 0.0
+    if not isinstance(value, int | float) or not 0 < value < _LAST_TIME * 1000:
+        return 0.0
+    return value / 1000 if value > _LAST_TIME else float(value)
+
+
+def blocks(content: Any) -> list[Record]:
+    """Message content as a list of blocks, whether it is one, a string, or a list of either."""
+    items = content if isinstance(content, list | tuple) else [content] if content else []
+    return [{"type": "text", "text": item} if isinstance(item, str) else item for item in items]
+
+
+def text_of(content: Any) -> str:
+    """The text of message content. Pictures and other media leave a placeholder."""
+    if isinstance(content, str):
+        return well_formed(content)
+    return "\n".join(filter(None, map(_block_text, blocks(content))))
+
+
+def _block_text(block: Record) -> str:
+    kind = string(block.get("type", "text" if "text" in block else "media"))
+    if kind in _TEXT_BLOCKS:
+        return string(block["text"])
+    return "[image]" if "image" in kind else string(block.get("refusal")) or f"[{kind[:40]}]"
+
+
+def parts_of(content: Any) -> list[Part]:
+    """A reply's blocks, as Anthropic, OpenAI and pi spell them. Signatures are left behind."""
+    parts: list[Part] = []
+    for block in blocks(content):
+        match block.get("type"):
+            case "tool_use" | "toolCall":
+                parts.append(
+                    tool_call(block.get("id"), block["name"], block.get("input", block.get("arguments")))
+                )
+            case "thinking":
+                parts.append(Thinking(string(block.get("thinking"))))
+            case "redacted_thinking" | "redactedThinking":
+                pass
+            case _:
+                parts.append(Text(_block_text(block)))
+    return parts
+
+
+def tool_call(call_id: object, name: object, arguments: object) -> ToolCall:
+    """Its arguments may be an object or the JSON text of one."""
+    call = ToolCall(string(call_id), string(name) or "unknown", {})
+    if isinstance(arguments, str) and arguments.strip():
+        call.malformed = well_formed(arguments)
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments, strict=False)
+    if isinstance(arguments, dict):
+        call.arguments, call.malformed = _storable(arguments, MAX_NESTING), None
+    return call
+
+
+def _storable(value: Any, depth: int) -> Any:
+    if isinstance(value, str):
+        return well_formed(value)
+    if isinstance(value, dict | list) and not depth:
+        return "[nested too deeply]"
+    if isinstance(value, dict):
+        return {string(key): _storable(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_storable(item, depth - 1) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def between(text: str, tag: str) -> str:
+    """What stands inside the first such tag; empty when there is none."""
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
