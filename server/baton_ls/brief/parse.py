@@ -82,7 +82,11 @@ def parse(text: str) -> Parsed:
 
 
 def section_named(title: str) -> Section | None:
-    return HEADINGS.get(" ".join(re.findall(r"[^\W\d_]+", title.lower())))
+    return HEADINGS.get(heading_key(title))
+
+
+def heading_key(title: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+", title.lower()))
 
 
 def _read_marks(item: ParsedItem, list_lines: list[str] | None) -> ParsedItem:

@@ -1,0 +1,24 @@
+"""The rules for handoff documents (docs/documents.md)."""
+
+from pathlib import Path
+
+from baton_ls.brief.lint.document import Document, Finding
+from baton_ls.brief.lint.files import Files
+from baton_ls.brief.lint.items import check_items, check_secrets
+from baton_ls.brief.lint.paths import check_paths
+from baton_ls.brief.lint.sections import check_sections
+
+__all__ = ["Finding", "findings", "lint"]
+
+
+def lint(text: str, workspace: Path | None) -> list[Finding]:
+    """In the order of the text. Paths are checked only when the workspace is on this machine. It blocks."""
+    return findings(Document(text), Files.of(workspace))
+
+
+def findings(document: Document, files: Files | None) -> list[Finding]:
+    """`lint`, for a caller that keeps the document and the workspace's files between calls."""
+    found = [*check_sections(document), *check_items(document), *check_secrets(document)]
+    if files:
+        found += check_paths(document, files)
+    return sorted(found, key=lambda finding: finding.range)

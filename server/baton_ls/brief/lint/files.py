@@ -1,0 +1,70 @@
+"""Finding the file that a document means. People write `parse.py` for `src/brief/parse.py`."""
+
+import os
+from collections import deque
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+MAX_ENTRIES = 100_000
+_NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages", "target", ".git", ".venv", ".tox", ".cache"}
+
+
+class Files:
+    """Its methods block. The folders are listed once, and only when a path is not where it says."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        self._complete = True
+
+    @classmethod
+    def of(cls, workspace: Path | None) -> "Files | None":
+        return cls(workspace) if workspace and os.path.isdir(workspace) else None  # noqa: PTH112
+
+    def exact(self, path: str) -> Path | None:
+        # Unlike pathlib, os.path answers for a name that is too long or a folder that is closed to us.
+        full = os.path.normpath(self.root / os.path.expanduser(path))  # noqa: PTH111
+        return Path(full) if os.path.exists(full) else None  # noqa: PTH110
+
+    def find(self, path: str) -> Path | None:
+        """The file of that name, or the only one whose path ends so."""
+        if exact := self.exact(path):
+            return exact
+        endings = self._ending_in(path)
+        return self.exact(endings[0]) if len(endings) == 1 else None
+
+    def lacks(self, path: str) -> bool:
+        """Surely not there. A path outside the workspace may be on another machine."""
+        full = Path(os.path.normpath(self.root / path))
+        if (
+            path.startswith("~")
+            or path[1:2] == ":" != self.root.drive[1:]
+            or not full.is_relative_to(self.root)
+        ):
+            return False
+        return not self.exact(path) and not self._ending_in(path) and self._complete
+
+    def namesakes(self, path: str) -> list[str]:
+        """Paths in the workspace with the same last part, in any letter case."""
+        return self._by_name.get(PurePosixPath(path).name.lower(), [])
+
+    def _ending_in(self, path: str) -> list[str]:
+        ending = "/" + PurePosixPath(path).as_posix()
+        return [each for each in self.namesakes(path) if each.endswith(ending)]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        by_name: dict[str, list[str]] = {}
+        folders, count = deque([""]), 0
+        while folders and count < MAX_ENTRIES:
+            folder = folders.popleft()
+            try:
+                with os.scandir(self.root / folder) as entries:
+                    for entry in entries:
+                        count += 1
+                        by_name.setdefault(entry.name.lower(), []).append(folder + entry.name)
+                        if entry.name not in _NOT_SEARCHED and entry.is_dir(follow_symlinks=False):
+                            folders.append(f"{folder}{entry.name}/")
+            except OSError:
+                continue  # closed to us, or gone meanwhile
+        self._complete = not folders
+        return by_name

@@ -1,0 +1,167 @@
+"""The files that an item names, and what it says about each."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from baton_ls.brief.model import Section
+from baton_ls.brief.quoting import BLANK, blanked, code_spans, own_words
+
+# former: the name of a file that was renamed or replaced, which another file may have taken since.
+# unstated: inside a command, a code block or a quotation, or perhaps no path at all.
+Claim = Literal["present", "planned", "deleted", "missing", "former", "unstated"]
+
+_WORD = re.compile(r"(?:[\w./\\~@+$%*?{}<>#:=\[\]-]|(?<=/)\([\w.-]{1,40}\)(?=/)){2,}+")
+_LINK = re.compile(r"\[[^\[\]\n]{0,200}\]\(")
+_PLACE = re.compile(r"(?:(?::|#L)(\d{1,7})(?::(\d{1,5})|-L?(\d{1,7}))?|::?[^\W\d].*|#.*)$")
+_PATH = re.compile(r"(?:[A-Za-z]:/|~/)?[\w./@+()\[\]-]{1,300}")
+_SUFFIX = re.compile(r"[^./]\.[A-Za-z][A-Za-z0-9]{0,9}$")
+# With no folder before it, only these tell a file from `object.attribute`.
+_FILE_NAME = re.compile(
+    r"\w\.(?:pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kts?|scala|swift|cs|cc|cpp|hpp|lua|exs?|dart"
+    r"|zig|sh|ps1|s?css|html|mdx?|rst|txt|jsonl?|ya?ml|toml|ini|cfg|xml|csv|proto|tf)$"
+    r"|^[\w-]{3,}\.[ch]$|^(?:Makefile|Dockerfile|Gemfile|Justfile)$"
+)
+_NOT_A_FILE = re.compile(
+    r"^[A-Z]\w*\.js$|^(?:node|next|vue|nuxt|three|chart|d3|llama)\.(?:js|cpp)$"  # products
+    r"|^(?:self|this|res|resp|response|req|request|args|options)\.\w+$"  # attributes
+    r"|^[\w-]+(?:\.[\w-]+)*\.(?:com|org|net|io|dev|ai|in|sh)/|^@|\.\.\.|^path/to/|\.\w{1,4}/\.?\w+\.?\w*$(?<!/)"
+)
+_LIST_GAP = re.compile(r"[*_]{0,2}(?: \([^()\n]{0,200}\))?[\s,;]{0,40}(?:(?:and|or|-|\*) )?[*_]{0,2}")
+_FILLER = r"(?:(?:the|a|an|old|unused|obsolete|empty|temporary|stale|test|files?|folders?|director\w+) ){0,4}"
+_LEAD = rf"[*:]{{0,3}}\s{{1,12}}(?:- )?{_FILLER}(?:(?:files?|folders?)[*:]{{1,3}}\s{{1,12}}(?:- )?)?\**$"
+_LINKING = (
+    r"\**(?: files?| folder| directory)?[\s:(—–-]{1,4}(?:(?:is|are|was|were|has|have|been|now|still) ){0,3}"
+)
+_CLAUSE_END = r"(?: yet| any ?more)?\**(?: *(?:$|[\r\n,;:()—–]|\.(?!\w))| (?:and|so|but|because|since|as|-) )"
+_ENDS = re.compile(rf"\**{_CLAUSE_END}")
+_MISSING_BEFORE = re.compile(rf"(?:\bmissing|\bthere is no|\bno such file){_LEAD}", re.IGNORECASE)
+_MISSING_AFTER = re.compile(
+    rf"{_LINKING}(?:missing|absent|not found|not present|do(?:es)?(?: not|n['’]t) exist|no longer exists?)"
+    rf"(?: (?:from|in) the (?:repo|repository|workspace|project))?{_CLAUSE_END}",
+    re.IGNORECASE,
+)
+_DELETED_BEFORE = re.compile(rf"\b(?:deleted|removed){_LEAD}", re.IGNORECASE)
+_DELETED_AFTER = re.compile(rf"{_LINKING}(?:deleted|removed|gone){_CLAUSE_END}", re.IGNORECASE)
+_FORMER_BEFORE = re.compile(
+    rf"\b(?:(?:renamed|moved)(?: from)?|replace[ds]|merged|dropped|was|formerly|instead of|no){_LEAD}",
+    re.IGNORECASE,
+)
+_FORMER_AFTER = re.compile(rf" ?(?:→|->)|{_LINKING}(?:renamed|moved|replaced|merged|deleted|removed)\b", re.I)
+_PLANNED = re.compile(
+    r"\b(?:create|generate|planned|to be (?:created|written|added)|not yet|will|would|new file)\b|\(new\)",
+    re.I,
+)
+_MAKES = re.compile(r"\b(?:add|writ|creat|new|implement|mov|renam|extract|split|sav|cop)", re.IGNORECASE)
+_PRESUMES = re.compile(
+    r"\b(?:fix|edit|updat|chang|read|open|see|run|rerun|check|review|inspect|refactor)", re.I
+)
+_AHEAD: tuple[Section, ...] = (
+    "goal",
+    "constraints",
+    "in_progress",
+    "blocked",
+    "pending",
+    "next",
+    "decisions",
+)
+_REACH = 100  # characters on either side that can bear on a path
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    path: str  # with forward slashes, and without its line or symbol
+    start: int  # offsets in the text, of the path with its line
+    end: int
+    line: int = 0  # from 1; 0 when none is given
+    column: int = 0
+    claim: Claim = "unstated"
+
+
+def mentions(text: str, section: Section | None = None) -> list[Mention]:
+    """What looks like a path in one item, in order. It never touches the disk."""
+    code = code_spans(text)
+    prose = blanked(text, code)
+    # Each with the span that it takes up in the sentence, backticks included.
+    found = [(each, (each.start, each.end)) for each in _words(_LINK.sub(_spaces, prose), 0)]
+    for start, end in code:
+        found += ((each, (start, end)) for each in _in_code(text[start:end], start))
+    found.sort(key=lambda pair: pair[0].start)
+    if not found:
+        return []
+
+    # A letter stands for each path, which leaves it blank only where it is quoted.
+    stated = [span for mention, span in found if mention.claim != "unstated"]
+    own = own_words(blanked(text, stated).replace(BLANK, "x"))
+    default = _default_claim(own, section)
+    result, lead, previous_end = [], "", None
+    for mention, (start, end) in found:
+        if mention.claim == "unstated" or own[start] == BLANK:
+            result.append(replace(mention, claim="unstated"))
+            continue
+        # "Deleted a, b and c" speaks of all three.
+        if previous_end is None or not _LIST_GAP.fullmatch(own, previous_end, start):
+            lead = own[max(start - _REACH, 0) : start]
+        previous_end = end
+        result.append(replace(mention, claim=_claim(lead, own[end : end + _REACH]) or default))
+    return result
+
+
+def _spaces(match: re.Match[str]) -> str:
+    return " " * len(match[0])
+
+
+def _in_code(span: str, offset: int) -> Iterator[Mention]:
+    content = span.strip("` ")
+    offset += span.index(content)
+    first, *more = content.split(maxsplit=1) or [""]
+    if (
+        more
+        and "\n" not in content
+        and "/" in first
+        and not _SUFFIX.search(first)
+        and _FILE_NAME.search(content)
+    ):
+        yield Mention(content, offset, offset + len(content))  # a name with spaces in it
+        return
+    for mention in _words(content, offset):
+        yield mention if _WORD.fullmatch(content) and "\n" not in span else replace(mention, claim="unstated")
+
+
+def _words(text: str, offset: int) -> Iterator[Mention]:
+    for word in _WORD.finditer(text):
+        if len(word[0]) > 400 or "://" in word[0] or not re.search(r"[./\\]|file", word[0]):
+            continue
+        name = word[0].removeprefix("**").rstrip(".:?").removesuffix("**").rstrip(".:")
+        start = offset + word.start() + word[0].index(name)
+        place = _PLACE.search(name, 2)
+        path = (name[: place.start()] if place else name).replace("\\", "/")
+        # A path that starts with two slashes makes Windows contact the host that it names.
+        if not _PATH.fullmatch(path) or path.startswith("//") or not re.search(r"[^\W\d]", path):
+            continue
+        is_file = _SUFFIX.search(path) or path.endswith("/") if "/" in path else _FILE_NAME.search(path)
+        if is_file or "/" in path or "." in path:
+            line, column = (int(place[1] or 0), int(place[2] or 0)) if place else (0, 0)
+            claim: Claim = "present" if is_file and not _NOT_A_FILE.search(path) else "unstated"
+            yield Mention(path, start, start + len(name if line else path), line, column, claim)
+
+
+def _claim(before: str, after: str) -> Claim | None:
+    if _MISSING_AFTER.match(after):
+        return "missing"
+    if _DELETED_AFTER.match(after):
+        return "deleted"
+    # "Removed `a.py` from the build" leaves open whether the file is there.
+    if _MISSING_BEFORE.search(before):
+        return "missing" if _ENDS.match(after) else "former"
+    if _DELETED_BEFORE.search(before):
+        return "deleted" if _ENDS.match(after) else "former"
+    return "former" if _FORMER_BEFORE.search(before) or _FORMER_AFTER.match(after) else None
+
+
+def _default_claim(own: str, section: Section | None) -> Claim:
+    """Work that lies ahead may make the file, unless its verb needs one to be there."""
+    if section in _AHEAD and (_MAKES.search(own) or not _PRESUMES.search(own)):
+        return "planned"
+    return "planned" if section != "done" and _PLANNED.search(own) else "present"

@@ -1,0 +1,140 @@
+"""Saved handoff documents, and the way back from one to its session. Everything here blocks."""
+
+import hashlib
+import json
+import re
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from baton_ls.brief.mark import FOLDER, Mark, mark_of, without_mark
+from baton_ls.brief.masking import mask
+from baton_ls.brief.model import Item
+from baton_ls.errors import BatonError
+from baton_ls.home import artifacts_folder, write_private
+from baton_ls.host.sources import Source, SourcedItem, entry_markdown, find_entry, sourced
+from baton_ls.session.log import Log
+from baton_ls.text import strip_escapes, well_formed
+
+__all__ = [
+    "Origin",
+    "entry_file",
+    "open_log",
+    "origin_of",
+    "read_document",
+    "save_document",
+    "source_files",
+    "without_mark",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    session: str  # a Baton session's id, or the path of another agent's log
+    workspace: str
+    draft: bool
+    document: Path  # the copy in the artifacts folder
+    items: tuple[SourcedItem, ...]
+
+
+def save_document(
+    log: Log,
+    session_ref: str,
+    text: str,
+    items: Sequence[Item],
+    *,
+    draft: bool = False,
+    target: Path | None = None,
+) -> Path:
+    """Save to the session's artifacts, and to `target` too. Returns the path among the artifacts."""
+    if target and target.resolve() == Path(session_ref).resolve():
+        raise BatonError(f"{target} is the session's own log: choose another file for the document")
+    # The random part keeps a document from elsewhere from guessing its way to a session.
+    name = f"{'draft-' if draft else ''}handoff-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
+    folder = _folder(log)
+    path = folder / f"{name}.md"
+    record = {
+        "session": session_ref if session_ref == log.header.id else str(Path(session_ref).absolute()),
+        "workspace": log.header.workspace,
+        "items": [asdict(item) for item in sourced(log, items)],
+    }
+    marked = f"{without_mark(mask(strip_escapes(well_formed(text)))).rstrip()}\n\n{Mark(folder.name, name)}\n"
+    write_private(path.with_suffix(".json"), json.dumps(record))
+    write_private(path, marked)
+    if target:
+        try:
+            target.write_text(marked, encoding="utf-8", newline="")
+        except OSError as error:
+            raise BatonError(f"Cannot write {target}: {error.strerror}. The document is in {path}") from error
+    return path
+
+
+def origin_of(text: str) -> Origin | None:
+    """None without a mark, or when its record is not on this machine."""
+    mark = mark_of(text)
+    if not mark:
+        return None
+    path = artifacts_folder(mark.folder) / f"{mark.name}.md"
+    try:
+        record = json.loads(path.with_suffix(".json").read_bytes())
+        items = tuple(
+            SourcedItem(item["text"], tuple(Source(**source) for source in item["sources"]))
+            for item in record["items"]
+        )
+        return Origin(record["session"], record["workspace"], mark.name.startswith("draft-"), path, items)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def read_document(path: Path) -> str:
+    from baton_ls.brief.parse import MAX_CHARACTERS
+
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MAX_CHARACTERS + 1)  # enough for the parser to refuse it
+    except OSError as error:
+        raise BatonError(f"Cannot read {path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise BatonError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+
+
+def entry_file(log: Log, entry_id: int) -> Path:
+    """The entry in full, as a private Markdown file."""
+    entry = log.entry(entry_id)
+    if not entry:
+        raise BatonError(f"The session has no entry e{entry_id}")
+    path = _folder(log) / f"entry-{entry_id}.md"
+    write_private(path, entry_markdown(log, entry))
+    return path
+
+
+def source_files(origin: Origin, sources: Sequence[Source]) -> list[Path]:
+    """`entry_file` for each of an item's sources that the session still has."""
+    with open_log(origin.session) as log:
+        entries = [find_entry(log, source) for source in sources]
+        return [entry_file(log, entry.id) for entry in entries if entry]
+
+
+@contextmanager
+def open_log(session_ref: str) -> Iterator[Log]:
+    """For reading only, so it works while another process writes the session."""
+    from baton_ls.session.stored import Session, is_stored
+
+    if is_stored(session_ref):
+        with Session(session_ref, write=False) as session:
+            yield session
+    else:
+        from baton_ls.transcripts import read_transcript
+
+        yield read_transcript(Path(session_ref))
+
+
+def _folder(log: Log) -> Path:
+    """Another agent's log chooses its own id, which may be no name for a folder."""
+    name = log.header.id
+    return artifacts_folder(
+        name if re.fullmatch(FOLDER, name) else hashlib.sha256(ascii(name).encode()).hexdigest()[:16]
+    )
