@@ -38,5 +38,5 @@ def _marks(text: str) -> list[re.Match[str]]:
     """One inside a code block is an example. A block that is never closed must not swallow the real one."""
     if "<!-- baton: " not in text:
         return []
-    closed = (span for span in fences(text) if span[1] < len(text))
+    closed = (span for span in fences(text) if text[span[1] - 1] in "`~")
     return list(_MARK.finditer(blanked(text, closed)))

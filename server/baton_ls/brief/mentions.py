@@ -24,9 +24,11 @@ _FILE_NAME = re.compile(
     r"|^[\w-]{3,}\.[ch]$|^(?:Makefile|Dockerfile|Gemfile|Justfile)$"
 )
 _NOT_A_FILE = re.compile(
-    r"^[A-Z]\w*\.js$|^(?:node|next|vue|nuxt|three|chart|d3|llama)\.(?:js|cpp)$"  # products
+    r"(?:^|^[A-Z][\w.]*/)[A-Z][a-z]*\.js$"
+    r"|^(?:node|next|vue|nuxt|three|chart|d3|llama)\.(?:js|cpp)$"  # products
     r"|^(?:self|this|res|resp|response|req|request|args|options)\.\w+$"  # attributes
-    r"|^[\w-]+(?:\.[\w-]+)*\.(?:com|org|net|io|dev|ai|in|sh)/|^@|\.\.\.|^path/to/|\.\w{1,4}/\.?\w+\.?\w*$(?<!/)"
+    r"|^[\w-]+(?:\.[\w-]+)*\.[a-z]{1,4}/"  # a host, or two files with a slash between them
+    r"|^@|\.\.\.|^path/to/|^\.[\w.]+$"  # aliases, placeholders and bare suffixes
 )
 _LIST_GAP = re.compile(r"[*_]{0,2}(?: \([^()\n]{0,200}\))?[\s,;]{0,40}(?:(?:and|or|-|\*) )?[*_]{0,2}")
 _FILLER = r"(?:(?:the|a|an|old|unused|obsolete|empty|temporary|stale|test|files?|folders?|director\w+) ){0,4}"
@@ -48,7 +50,9 @@ _FORMER_BEFORE = re.compile(
     rf"\b(?:(?:renamed|moved)(?: from)?|replace[ds]|merged|dropped|was|formerly|instead of|no){_LEAD}",
     re.IGNORECASE,
 )
-_FORMER_AFTER = re.compile(rf" ?(?:→|->)|{_LINKING}(?:renamed|moved|replaced|merged|deleted|removed)\b", re.I)
+_FORMER_AFTER = re.compile(
+    rf" ?(?:→|->)|{_LINKING}(?:(?:renamed|moved)(?! from)|replaced|merged|deleted|removed)\b", re.I
+)
 _PLANNED = re.compile(
     r"\b(?:create|generate|planned|to be (?:created|written|added)|not yet|will|would|new file)\b|\(new\)",
     re.I,

@@ -13,11 +13,18 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 MAX_CHARACTERS = 1_000_000  # sixty times a full document
+LINE_END = re.compile(r"\r\n|\r|\n")
+_MAX_NESTING = 8
 _MARKER = re.compile(r" *(?:[-*+]|\d{1,9}[.)])(?: {1,4}|\t|$)")
 _CHECKBOX = re.compile(r"\[([ xX])\](?:\s+|$)")
-_ID = re.compile(r"\[([a-z][0-9][0-9a-z]{0,11})\](?!\()[:\s]*")
-_BOLD_LINE = re.compile(r"\*\*([^*\n]{1,40})\*\*:?")
-_UNVERIFIED = re.compile(re.escape(UNVERIFIED).replace(r"\{\}", r"([^\n]{1,400})") + "$", re.MULTILINE)
+_ID = re.compile(r"\[([a-z][0-9][0-9a-z]{0,11})\](?!\():?\s*")
+# Headings in all but syntax: a line in bold, an underlined one, and one with no space after its #.
+_LOOSE_HEADING = re.compile(
+    r"^(?:\*\*([^*\n]{1,40})\*\*:?|(#{1,6})(\w.{0,40})|(\w.{0,40})\n(?:={3,}|-{3,}))[ \t]*$", re.MULTILINE
+)
+UNVERIFIED_NOTE = re.compile(
+    " ?" + re.escape(UNVERIFIED.lstrip()).replace(r"\{\}", r"([^\r\n]{1,400})") + r"(?=\r|$)", re.MULTILINE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +58,8 @@ def parse(text: str) -> Parsed:
     """Every top-level list item or other block is an item; a code block belongs to the item before it."""
     if len(text) > MAX_CHARACTERS:
         raise BatonError(f"A handoff document can have at most {MAX_CHARACTERS:,} characters")
-    parsed = Parsed(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")))
-    tokens = _markdown().parse("\n".join(parsed.lines))
+    parsed = Parsed(LINE_END.split(text.removeprefix("\ufeff")))
+    tokens = _markdown().parse(_LOOSE_HEADING.sub(_as_heading, "\n".join(parsed.lines)))
     heading = known = None
     for index, token in enumerate(tokens):
         is_item = token.type == "list_item_open" and token.level == 1
@@ -62,10 +69,9 @@ def parse(text: str) -> Parsed:
         while end > start + 1 and not parsed.lines[end - 1].strip():
             end -= 1
         block = "\n".join(parsed.lines[start:end])
-        bold = _BOLD_LINE.fullmatch(block.strip())
-        if token.type == "heading_open" or (bold and section_named(bold[1])):
-            title = bold[1] if bold else tokens[index + 1].content
-            heading = Heading(title, 2 if bold else int(token.tag[1]), start, section_named(title))
+        if token.type == "heading_open":
+            title = tokens[index + 1].content
+            heading = Heading(title, int(token.tag[1]), start, section_named(title))
             parsed.headings.append(heading)
             if heading.section or (known and heading.level <= known.level):
                 known = heading if heading.section else None
@@ -86,7 +92,20 @@ def section_named(title: str) -> Section | None:
 
 
 def heading_key(title: str) -> str:
-    return " ".join(re.findall(r"[^\W\d_]+", title.lower()))
+    """Without its numbers, punctuation and emoji, or a remark in brackets."""
+    return " ".join(re.findall(r"[^\W\d_]+", title.partition(" (")[0].lower()))
+
+
+def needs_escape(text: str) -> bool:
+    """Whether an item's first line would be read as a checkbox, an id or a rule."""
+    bare = text.lstrip("\\")
+    return bool(_CHECKBOX.match(bare) or _ID.match(bare) or re.fullmatch(r"-[- \t]*", bare))
+
+
+def _as_heading(loose: re.Match[str]) -> str:
+    """Only the brief's own sections, and on as many lines as before."""
+    title = loose[1] or loose[3] or loose[4]
+    return f"{loose[2] or '##'} {title}" + "\n" * loose[0].count("\n") if section_named(title) else loose[0]
 
 
 def _read_marks(item: ParsedItem, list_lines: list[str] | None) -> ParsedItem:
@@ -102,16 +121,32 @@ def _read_marks(item: ParsedItem, list_lines: list[str] | None) -> ParsedItem:
             item.id, item.text = cited[1], item.text[cited.end() :]
     if item.section in ("in_progress", "pending", "blocked") and item.checked:
         item.section = "done"
-    elif item.section == "in_progress" and item.text.startswith(BLOCKED):
-        item.section, item.text = "blocked", item.text.removeprefix(BLOCKED)
-    if doubt := _UNVERIFIED.search(item.text):
+    elif item.section == "in_progress" and item.text.startswith(BLOCKED.rstrip()):
+        item.section, item.text = "blocked", item.text.removeprefix(BLOCKED.rstrip())
+    if doubt := UNVERIFIED_NOTE.search(item.text):
         item.unverified, item.text = doubt[1], item.text[: doubt.start()] + item.text[doubt.end() :]
+    item.text = item.text.strip()
+    if item.text.startswith("\\") and needs_escape(item.text.partition("\n")[0]):
+        item.text = item.text[1:]
     return item
 
 
 @functools.cache
 def _markdown() -> "MarkdownIt":
     from markdown_it import MarkdownIt  # 40 ms that writing a document with no model never needs
+    from markdown_it.rules_block import StateBlock, html_block, paragraph
+
+    def comment(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+        """Any other tag would swallow the headings below it, and models wrap their replies in tags."""
+        starts = state.src.startswith("<!--", state.bMarks[line] + state.tShift[line])
+        return starts and html_block(state, line, end, silent)
+
+    def too_deep(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+        """At its own limit of nesting, markdown-it drops the rest of the document."""
+        return state.level > _MAX_NESTING and paragraph(state, line, end, silent)
 
     # Only blocks matter here. A rule under a line of prose is far more common than an underlined heading.
-    return MarkdownIt("commonmark").disable(["inline", "text_join", "lheading", "reference"])
+    markdown = MarkdownIt("commonmark").disable(["inline", "text_join", "lheading", "reference"])
+    markdown.block.ruler.at("html_block", comment, {"alt": ["paragraph", "blockquote"]})
+    markdown.block.ruler.before("blockquote", "too_deep", too_deep)
+    return markdown

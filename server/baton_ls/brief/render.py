@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from baton_ls.brief.layouts import BLOCKED, LAYOUTS, PROGRESS, UNVERIFIED
 from baton_ls.brief.model import Item
+from baton_ls.brief.parse import LINE_END, needs_escape
 from baton_ls.session.entries import Layout
+from baton_ls.text import one_line
 
 
 def render(items: Iterable[Item], layout: Layout, *, ids: bool = False) -> str:
@@ -31,14 +33,17 @@ def _marker(heading: str, number: int) -> str:
 
 
 def _item(item: Item, marker: str, layout: Layout, ids: bool) -> str:
-    first, *rest = item.text.strip().split("\n")
+    first, *rest = LINE_END.split(item.text.strip())
+    if needs_escape(first):
+        first = f"\\{first}"
     label = f"[{item.id}] " if ids else ""
     if item.section == "blocked" and layout == "handoff":
         label += BLOCKED
     if first.startswith(("```", "~~~")):  # a fence opens only at the start of a line
         first, rest = "", [first, *rest]
     if item.unverified:
-        first += UNVERIFIED.format(item.unverified)
+        note = UNVERIFIED.format(one_line(item.unverified, 400))
+        first = (first + note).lstrip()
     # Indented, nothing inside an item can pass for a heading or for another item.
     indent = " " * (marker.index(" ") + 1)
     return "\n".join([f"{marker}{label}{first}".rstrip(), *(f"{indent}{line}".rstrip() for line in rest)])

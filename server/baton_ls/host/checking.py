@@ -10,7 +10,7 @@ from baton_ls.host.documents import Origin, origin_of, read_document
 def check_file(path: Path, workspace: Path | None) -> list[Finding]:
     """`workspace` is where the user stands. The document may know better."""
     text = read_document(path)
-    return lint(text, workspace_of(origin_of(text), path, workspace))
+    return lint(text, workspace_of(origin_of(text, path), path, workspace))
 
 
 def workspace_of(origin: Origin | None, path: Path | None, current: Path | None) -> Path | None:

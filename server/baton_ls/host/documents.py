@@ -26,7 +26,7 @@ __all__ = [
     "origin_of",
     "read_document",
     "save_document",
-    "source_files",
+    "source_places",
     "without_mark",
 ]
 
@@ -72,19 +72,19 @@ def save_document(
     return path
 
 
-def origin_of(text: str) -> Origin | None:
-    """None without a mark, or when its record is not on this machine."""
-    mark = mark_of(text)
-    if not mark:
+def origin_of(text: str, path: Path | None = None) -> Origin | None:
+    """None when no record is on this machine. The saved copy is known by its `path` too, mark or no mark."""
+    if mark := mark_of(text):
+        path = artifacts_folder(mark.folder) / f"{mark.name}.md"
+    elif not path or path.parent != artifacts_folder(path.parent.name):
         return None
-    path = artifacts_folder(mark.folder) / f"{mark.name}.md"
     try:
         record = json.loads(path.with_suffix(".json").read_bytes())
         items = tuple(
             SourcedItem(item["text"], tuple(Source(**source) for source in item["sources"]))
             for item in record["items"]
         )
-        return Origin(record["session"], record["workspace"], mark.name.startswith("draft-"), path, items)
+        return Origin(record["session"], record["workspace"], path.name.startswith("draft-"), path, items)
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
@@ -111,11 +111,18 @@ def entry_file(log: Log, entry_id: int) -> Path:
     return path
 
 
-def source_files(origin: Origin, sources: Sequence[Source]) -> list[Path]:
-    """`entry_file` for each of an item's sources that the session still has."""
+def source_places(origin: Origin, sources: Sequence[Source]) -> list[tuple[Path, int]]:
+    """For each source that the session still has, its `entry_file` and the line where its excerpt starts."""
+    places = []
     with open_log(origin.session) as log:
-        entries = [find_entry(log, source) for source in sources]
-        return [entry_file(log, entry.id) for entry in entries if entry]
+        for source in sources:
+            if entry := find_entry(log, source):
+                path = entry_file(log, entry.id)
+                text = path.read_text(encoding="utf-8")
+                places.append((path, text.count("\n", 0, max(text.rfind(source.excerpt.strip("…")), 0))))
+    if not places:
+        raise BatonError("The message that this item came from is no longer in its session")
+    return places
 
 
 @contextmanager

@@ -1,16 +1,14 @@
 """A handoff's text with its structure, and what a rule can say about it."""
 
 import bisect
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from baton_ls.brief.mentions import Mention, mentions
-from baton_ls.brief.parse import Heading, ParsedItem, parse
+from baton_ls.brief.parse import LINE_END, UNVERIFIED_NOTE, Heading, ParsedItem, parse
 
 Severity = Literal["error", "warning"]  # an error is surely wrong; a warning rests on a reading of prose
-LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Position(NamedTuple):
@@ -61,7 +59,9 @@ class Document:
         found = []
         for item in self.items:
             at = self.line_start(item.line)
-            for each in mentions(self.source(item), item.section):
+            # Baton's doubt about a path must not pass for a record of what became of it.
+            said = UNVERIFIED_NOTE.sub(lambda note: " " * len(note[0]), self.source(item))
+            for each in mentions(said, item.section):
                 found.append((each, self.range(at + each.start, at + each.end)))
         return found
 

@@ -4,10 +4,10 @@ import re
 from pathlib import PurePosixPath
 
 from baton_ls.brief.mark import mark_of
-from baton_ls.brief.parse import MAX_CHARACTERS, heading_key, parse
+from baton_ls.brief.parse import MAX_CHARACTERS, Heading, heading_key, parse
 
 _NAMED = re.compile(r"(?:^|[._ -])hand-?off(?:[._ -].*)?\.(?:md|markdown)$")
-_ABOUT = re.compile(r"\b(?:guide|format|spec|design|template|howto|docs?|faq|tutorial|protocol|prompt|api)\b")
+_ABOUT = re.compile(r"\b(?:guide|format|spec|design|howto|docs?|faq|tutorial|protocol|prompt|api)\b")
 _MANUALS = {"doc", "docs", "documentation", "wiki", "site", "website", "content", "guide", "guides", "blog"}
 _PROMPTS = {"prompts", "commands", "skills", "templates"}  # these spell out the format for a model to fill in
 # No plan, README or minutes of a meeting have these.
@@ -19,21 +19,22 @@ def is_handoff(name: str, text: str) -> bool:
     if mark_of(text):
         return True
     path = PurePosixPath(name.replace("\\", "/").lower())
-    folders = set(path.parent.parts[-2:])
     named = bool(_NAMED.search(path.name))
     if path.suffix not in (".md", ".markdown", "") or path.parent.name in _PROMPTS or path.stem == "skill":
         return False
-    if named and not folders & _MANUALS and not _ABOUT.search(path.stem.replace("_", "-")):
-        return True
-    if len(text) > MAX_CHARACTERS or not (named or _TELLING.search(text)):
+    if named and "template" in path.stem:
         return False
-    headings = parse(text).headings
-    sections = {heading.section for heading in headings} - {None, "notes"}
     if named and not _ABOUT.search(path.stem.replace("_", "-")):
-        return len(sections) >= 2
-    telling = (
-        heading.section or (heading is headings[0] and heading_key(heading.title).split()[:1] == ["handoff"])
-        for heading in headings
-        if _TELLING.search(heading.title)
-    )
-    return len(sections) >= 3 and any(telling)
+        return not _MANUALS & set(path.parent.parts[-2:]) or _count_sections(_headings(text)) >= 2
+    headings = _headings(text) if _TELLING.search(text) else []
+    titled = headings and heading_key(headings[0].title).split()[:1] == ["handoff"]
+    telling = any(heading.section and _TELLING.search(heading.title) for heading in headings)
+    return _count_sections(headings) >= 3 and bool(titled or telling)
+
+
+def _headings(text: str) -> list[Heading]:
+    return parse(text).headings if len(text) <= MAX_CHARACTERS else []
+
+
+def _count_sections(headings: list[Heading]) -> int:
+    return len({heading.section for heading in headings} - {None, "notes"})

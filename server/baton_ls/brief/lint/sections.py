@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from baton_ls.brief.layouts import HEADINGS, LAYOUTS, PROGRESS
 from baton_ls.brief.lint.document import Document, Finding, Fix
+from baton_ls.brief.masking import mask
 from baton_ls.brief.model import Section
 from baton_ls.brief.parse import Heading, heading_key, section_named
 from baton_ls.session.entries import Layout
@@ -67,7 +68,7 @@ def _unknown(document: Document) -> Iterator[Finding]:
     for index, heading in enumerate(document.headings):
         inside = above and heading.level > above.level and _title(above) != PROGRESS
         if not heading.section and not inside and not (index == 0 and heading.level < max(level, 2)):
-            message = f"“{one_line(heading.title, 60)}” is not a section of a handoff"
+            message = f"“{one_line(mask(heading.title), 60)}” is not a section of a handoff"
             yield Finding(
                 document.lines(heading.line),
                 "warning",
@@ -81,7 +82,9 @@ def _unknown(document: Document) -> Iterator[Finding]:
 
 def _renames(document: Document, heading: Heading) -> tuple[Fix, ...]:
     known = HEADINGS | _SYNONYMS
-    close = difflib.get_close_matches(heading_key(heading.title[:40]), known, n=1, cutoff=0.8)
+    key = heading_key(heading.title[:40])
+    close = [name for name in known if f" {key}".endswith(f" {name}")]  # "Immediate next steps"
+    close = close or difflib.get_close_matches(key, known, n=1, cutoff=0.8)
     if not close:
         return ()
     title = _TITLES[known[close[0]]]

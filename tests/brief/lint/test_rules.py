@@ -1,0 +1,226 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+
+from baton_ls.brief.lint import files, lint
+from tests.support.documents import CLEAN, make_files, markdown_soup
+
+TOKEN = "ghp_" + "a1" * 18
+
+
+@pytest.fixture
+def project(workspace):
+    make_files(workspace, "src/upload.py")
+    return workspace
+
+
+def adding(item, under, text=CLEAN):
+    return text.replace(f"{under}\n", f"{under}\n{item}\n")
+
+
+def offset(text, position):
+    return [0, *(end.end() for end in re.finditer(r"\r\n|\r|\n", text))][position.line] + position.column
+
+
+def found(text, workspace=None):
+    """Each finding's code and the text that it marks."""
+    return [
+        (each.code, text[offset(text, each.range.start) : offset(text, each.range.end)])
+        for each in lint(text, workspace)
+    ]
+
+
+def apply(text, fix):
+    for edit in reversed(fix.edits):
+        text = text[: offset(text, edit.range.start)] + edit.text + text[offset(text, edit.range.end) :]
+    return text
+
+
+def fixed(text, workspace=None, choice=0):
+    return apply(text, lint(text, workspace)[0].fixes[choice])
+
+
+def test_a_faultless_document_has_no_findings_in_either_layout(project):
+    head, context, steps = re.split(r"(?=## Critical Context|## Next Steps)", CLEAN)
+    summary = head.replace("### Pending", "### Blocked") + steps + context + "## Additional Notes\n- None"
+    assert found(CLEAN, project) == found(summary, project) == []
+
+
+def test_a_title_and_subheadings_are_no_unknown_sections():
+    assert found("# Uploads\n\n" + adding("### Errors", "## Critical Context")) == []
+
+
+@pytest.mark.parametrize(
+    ("heading", "words", "code"),
+    [
+        ("## Goal\n- {}\n\n", "Make uploads survive a dropped connection.", "missing-goal"),
+        ("\n## Next Steps\n1. {}\n", "Run the whole suite", "missing-next-steps"),
+    ],
+)
+def test_goal_and_next_steps_must_be_there_and_say_something(heading, words, code):
+    absent, empty = CLEAN.replace(heading.format(words), ""), CLEAN.replace(words, "")
+    assert fixed(absent) == empty
+    for text in (absent, empty):
+        assert [(each.severity, each.code) for each in lint(text, None)] == [("error", code)]
+
+
+@pytest.mark.parametrize("title", ["Key Decisons", "Design decisions"])
+def test_an_unknown_section_is_renamed_when_it_is_near_a_known_one(title):
+    text = CLEAN.replace("Key Decisions", title)
+    assert found(text) == [("unknown-section", f"## {title}")]
+    assert fixed(text) == CLEAN
+
+
+def test_a_section_given_twice_is_reported():
+    assert found(CLEAN + "\n## Goal\n- Another") == [("duplicate-section", "## Goal")]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_only_the_misplaced_section_is_blamed_and_the_fix_loses_nothing(newline):
+    body, steps = CLEAN.split("\n## Next Steps")
+    text = f"# Title\n\n## Next Steps{steps}\n{body}\n<!-- end -->\n".replace("\n", newline)
+    assert found(text) == [("section-order", "## Next Steps")]
+    assert fixed(text) == f"# Title\n\n{CLEAN}\n<!-- end -->\n".replace("\n", newline)
+
+
+@pytest.mark.parametrize(
+    ("item", "word", "mended"),
+    [
+        ("I fixed the parser", "I", "Fixed the parser"),
+        ("We've added a test", "We've", "Added a test"),
+        ("It fails. I need to rerun it", "I", "It fails. Rerun it"),
+        ('After "stop" I checked it', "I", None),
+        ("It breaks my patch", "my", None),
+        ("The user told me to wait", "me", None),
+    ],
+)
+def test_first_person_is_reported_and_mended_where_the_subject_can_go(item, word, mended):
+    text = adding(f"- {item}", "## Critical Context")
+    assert found(text) == [("first-person", word)]
+    assert [apply(text, fix) for fix in lint(text, None)[0].fixes] == (
+        [text.replace(item, mended)] if mended else []
+    )
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        'They said "I want "fast" mode, and I need it now"',
+        "They said “I can't use “it” if we wait”",
+        "They said 'I don't like my tests'",
+        "Asked:\n  > I think we should stop",
+        "The user asked: can I have my tests back",
+        "`I am` and ``we `have` it``",
+        "It prints:\n  ```\n  I am here\n  ```",
+        "Phase I was about I/O in the US, us-east-1 and `-I`",
+        "I test passano; ela me disse",
+    ],
+)
+def test_quotations_code_and_other_words_are_no_first_person(item):
+    assert found(adding(f"- {item}", "## Critical Context")) == []
+
+
+@pytest.mark.parametrize(
+    "item", ["Wrote the handoff document", "Handoff created", "Prepare a handoff for Monday"]
+)
+def test_the_handoff_is_not_work(item):
+    text = adding(f"- [x] {item}", "### Done")
+    assert [code for code, _ in found(text)] == ["handoff-as-work"]
+    assert fixed(text) == CLEAN
+
+
+def test_work_on_handoffs_is_work():
+    assert found(adding("- [x] Wrote the handoff parser", "### Done")) == []
+    about = adding("- Build the handoff command", "## Goal")
+    assert found(adding("- [ ] Save the handoff to disk", "### Pending", about)) == []
+    assert found(adding("- [x] Wrote this handoff", "### Done", about)) == [
+        ("handoff-as-work", "Wrote this handoff")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("item", "lacks"),
+    [
+        ("**Use SQLite**", True),
+        ("**Use `sqlite3`:** ", True),
+        ("Use SQLite.", True),
+        ("Decided to use SQLite", True),
+        ("**Use SQLite**:\n  - one file", False),
+        ("**Use SQLite**: `fsync`", False),
+        ("Use SQLite because it is one file", False),
+        ("The agent said: “Use SQLite”", False),
+    ],
+)
+def test_a_decision_needs_a_reason(item, lacks):
+    assert [code for code, _ in found(adding(f"- {item}", "## Key Decisions"))] == ["no-reason"] * lacks
+
+
+def test_an_item_both_done_and_open_is_an_error_that_either_removal_mends():
+    text = adding("- [ ] add retries to src/upload.py.", "### Pending")
+    assert [(each.severity, each.code) for each in lint(text, None)] == [("error", "done-and-open")]
+    assert fixed(text) == CLEAN
+    assert fixed(text, choice=1) == text.replace("- [x] Added retries to `src/upload.py`\n", "")
+
+
+def test_a_next_step_that_repeats_finished_work_is_only_a_warning():
+    (finding,) = lint(adding("- [x] Run the whole suite", "### Done"), None)
+    assert (finding.severity, finding.code) == ("warning", "done-and-open")
+
+
+def test_an_empty_box_under_done_is_checked():
+    assert fixed(CLEAN.replace("[x]", "[ ]")) == CLEAN
+
+
+def test_a_secret_is_an_error_even_in_code_and_is_never_repeated():
+    text = adding(f"- `TOKEN={TOKEN}`\n## {TOKEN}\n", "## Critical Context")
+    findings = lint(text, None)
+    assert [each.severity for each in findings if each.code == "secret"] == ["error", "error"]
+    assert TOKEN not in repr(findings)
+    assert "`TOKEN=[secret]`" in fixed(text)
+
+
+def test_a_file_that_never_existed_and_one_wrongly_called_missing_are_both_flagged(project):
+    text = adding(
+        "- `src/ghost.py` has the retry loop, and `src/upload.py` is missing", "## Critical Context"
+    )
+    assert found(text, project) == [("path-not-found", "src/ghost.py"), ("path-exists", "src/upload.py")]
+    doubted = adding("- See `ghost.py` _(unverified: `ghost.py` not found)_", "## Critical Context")
+    assert found(doubted, project) == [("path-not-found", "ghost.py")]
+    assert found(text, project / "elsewhere") == found(text, None) == []
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "See `upload.py` and `./src/upload.py`",
+        "`tests/test_backoff.py` and `test_backoff.py` cover it",
+        "Deleted `old/`. `old/a.py` had the loop",
+        "See `/srv/other/a.py`, `~/a.py`, `../a.py` and `D:\\a.py`",
+        f"See `{'x' * 290}/a.py` (deleted)",
+    ],
+)
+def test_short_planned_deleted_and_outside_paths_are_not_flagged(project, item):
+    assert found(adding(f"- {item}", "## Critical Context"), project) == []
+
+
+def test_a_path_in_the_wrong_folder_is_corrected_and_keeps_its_line(project):
+    assert fixed(CLEAN.replace("src/upload.py:12", "lib/upload.py:12").replace("Cap", "Fix"), project) == (
+        CLEAN.replace("Cap", "Fix")
+    )
+
+
+def test_a_workspace_too_large_to_list_accuses_no_path(project, monkeypatch):
+    monkeypatch.setattr(files, "MAX_ENTRIES", 1)
+    assert found(adding("- See `ghost.py`", "## Critical Context"), project) == []
+
+
+@settings(max_examples=300)
+@given(markdown_soup)
+def test_any_text_gives_findings_and_fixes_that_lie_inside_it(project, text):
+    lines = re.split(r"\r\n|\r|\n", text)
+    findings = lint(text, project)
+    edits = [edit for each in findings for fix in each.fixes for edit in fix.edits]
+    for start, end in (each.range for each in findings + edits):
+        assert (0, 0) <= start <= end
+        assert start.column <= len(lines[start.line]) and end.column <= len(lines[end.line])
