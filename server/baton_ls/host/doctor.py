@@ -1,0 +1,159 @@
+"""The settings in force, whether each model answers, and what to fix."""
+
+import asyncio
+import contextlib
+import shlex
+import time
+from dataclasses import dataclass
+
+from baton_ls import __version__
+from baton_ls.brief.masking import mask
+from baton_ls.errors import BatonError
+from baton_ls.home import config_path, home
+from baton_ls.providers.base import Limits, Model, Request, ToolSpec
+from baton_ls.providers.connect import connect
+from baton_ls.providers.endpoint import Address, endpoint_of, parse_url
+from baton_ls.providers.remote import SETTING
+from baton_ls.session.entries import UserMessage
+from baton_ls.settings import ModelSettings, Settings
+from baton_ls.templates import render_prompt
+from baton_ls.text import one_line, strip_escapes
+
+ANSWER_SECONDS = 120
+SMALL_WINDOW = 16_000
+_WINDOW_SOURCES = {
+    "settings": "from the settings",
+    "server": "from the server",
+    "table": "from Baton's table of models",
+    "guess": "a cautious guess",
+}
+# Some servers answer plain text but refuse tools, which the agent cannot do without.
+_PROBE_TOOL = ToolSpec("noop", "", {"type": "object", "properties": {"text": {"type": "string"}}})
+_NO_MODEL = """\
+## Model
+
+No model is set, and Baton contacts none. These work without one: `baton handoff`, `sessions`, `import`,
+`export`, `compact`, `recall` and `check`.
+
+The agent, and documents written by a model, need one. Add it to the config file:
+
+    [model]
+    name = "claude-sonnet-5-5"    # its key is read from ANTHROPIC_API_KEY, or OPENAI_API_KEY for gpt-*
+
+For a local server, also give its address:
+
+    baseUrl = "http://localhost:11434"
+
+BATON_MODEL, BATON_BASE_URL and BATON_API_KEY do the same from the environment."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    text: str
+    ok: bool
+
+
+async def examine(settings: Settings) -> Report:
+    """Sends each model one short request."""
+    models = {"Model": settings.model, "Summary model": settings.summariser()}
+    models |= {f"Model {name}": model for name, model in settings.models.items()}
+    given = {title: model for title, model in models.items() if model and model.model_fields_set}
+    checks = [_examine_model(title, model, chats=title != "Summary model") for title, model in given.items()]
+    sections = [_overview(settings), *(await asyncio.gather(*checks) or [Report(_NO_MODEL, ok=True)])]
+    ok = all(section.ok for section in sections)
+    verdict = "Nothing needs fixing." if ok else 'See the lines that begin with "Fix".'
+    return Report(strip_escapes("\n\n".join([*(section.text for section in sections), verdict])), ok)
+
+
+def _overview(settings: Settings) -> Report:
+    path, fixes = config_path(), []
+    lines = [
+        f"Config file: `{path}`{'' if path.exists() else ' (not there yet)'}",
+        f"Stored state: `{home()}`",
+    ]
+    for name in ("compaction", "approvals", "agent"):
+        values = getattr(settings, name).model_dump(by_alias=True, exclude={"remote_endpoint"})
+        shown = [f"{key} = {_shown(value)}" for key, value in values.items() if value not in (None, "", [])]
+        lines.append(f"[{name}] {'; '.join(shown)}")
+    if endpoint := settings.compaction.remote_endpoint.strip():
+        try:
+            lines.append(
+                f"Compaction endpoint: {Address(parse_url(endpoint, SETTING)).shown} (not contacted)"
+            )
+        except BatonError as error:
+            fixes.append(str(error))
+    return _section(f"# Baton {__version__}", lines, fixes)
+
+
+async def _examine_model(title: str, settings: ModelSettings, chats: bool) -> Report:
+    heading, lines = f"## {title}: {settings.name or ''.join(settings.command[:1]) or 'no name'}", []
+    if not settings.is_set:
+        return _section(heading, lines, ["Give it a `name` (BATON_MODEL)"])
+    try:
+        lines += _route(settings)
+        async with contextlib.aclosing(connect(settings)) as model:
+            lines.append(await _answer(model, chats))
+            lines += _limits(model.known_limits(), settings)
+    except BatonError as error:
+        return _section(heading, [*lines, "Answers: no"], [str(error)])
+    return _section(heading, lines, [])
+
+
+def _route(settings: ModelSettings) -> list[str]:
+    if settings.command:
+        return [f"Command: `{mask(shlex.join(settings.command))}`"]
+    endpoint = endpoint_of(settings)
+    source = f"from {endpoint.key_variable}" if endpoint.key_variable else "set"
+    switches = settings.model_dump(
+        by_alias=True, exclude_defaults=True, include={"reasoning", "snapcompact", "native_compaction"}
+    )
+    return [
+        f"API: {endpoint.api} at {endpoint.address.shown}",
+        f"Key: {source if endpoint.address.key else 'none'}",
+        *(f"{name} = {_shown(value)}" for name, value in switches.items()),
+    ]
+
+
+async def _answer(model: Model, chats: bool) -> str:
+    await model.limits()  # may load a local model, which is no part of the time to answer
+    question = UserMessage(text=render_prompt("provider-probe"))
+    request = Request(system="", messages=[question], max_output=64, tools=[_PROBE_TOOL] if chats else [])
+    started = time.monotonic()
+    try:
+        async with asyncio.timeout(ANSWER_SECONDS):
+            await model.complete(request)
+    except TimeoutError:
+        raise BatonError(f"No answer came in {ANSWER_SECONDS} s. Check the server's log") from None
+    return f"Answers: yes, in {time.monotonic() - started:.1f} s"
+
+
+def _limits(limits: Limits, settings: ModelSettings) -> list[str]:
+    lines = [
+        f"Window: {limits.window:,} tokens ({_WINDOW_SOURCES[limits.source]})",
+        f"Longest reply: {limits.max_output:,} tokens",
+    ]
+    if limits.slots:
+        lines.append(f"Requests at once: {limits.slots}")
+    if limits.source == "guess":
+        lines.append("Note: set contextWindow (BATON_CONTEXT_WINDOW) to this model's real window.")
+    elif limits.window < (settings.context_window or 0):
+        lines.append(
+            f"Note: contextWindow is {settings.context_window:,}, which is more than the server gives."
+        )
+    if limits.window < SMALL_WINDOW and limits.source == "server":
+        lines.append(
+            "Note: so small a window fills in a few steps. Start the server with 32,768 or more "
+            "(Ollama: OLLAMA_CONTEXT_LENGTH; llama-server: -c; vLLM: --max-model-len)."
+        )
+    return lines
+
+
+def _section(heading: str, lines: list[str], fixes: list[str]) -> Report:
+    items = [*lines, *(f"Fix: {fix.removeprefix('Fix ')}" for fix in fixes)]
+    return Report("\n".join([heading, "", *(f"- {item}" for item in items)]), ok=not fixes)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list):
+        return mask(", ".join(value))
+    return str(value).lower() if isinstance(value, bool) else one_line(mask(str(value)), 60)

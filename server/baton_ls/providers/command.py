@@ -1,0 +1,159 @@
+"""A summariser that is a program: the prompt on its standard input, the reply on its standard output."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from baton_ls.providers.base import Limits, OnDelta, Request
+from baton_ls.providers.errors import ContextOverflowError, ProviderError
+from baton_ls.providers.failures import is_overflow
+from baton_ls.providers.history import portable
+from baton_ls.providers.limits import Told, limits_of
+from baton_ls.providers.quirks import KEY_VARIABLES
+from baton_ls.session.entries import AssistantMessage, Message, Native, Text, ToolResult, entry_text
+from baton_ls.settings import ModelSettings
+from baton_ls.templates import render_prompt
+from baton_ls.text import escape_tags, one_line, strip_escapes
+
+TIMEOUT_SECONDS = 600
+MAX_OUTPUT_MIB = 16
+
+
+class CommandModel:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self._program = Path(settings.command[0]).name
+        self.origin = f"command {self._program} {settings.name}".rstrip()
+
+    def known_limits(self) -> Limits:
+        return limits_of(self.settings, Told(), Told())
+
+    async def limits(self) -> Limits:
+        return self.known_limits()
+
+    async def complete(self, request: Request, on_delta: OnDelta | None = None) -> AssistantMessage:
+        if request.tools and request.tool_choice == "auto":
+            raise ProviderError(
+                "A command cannot call tools: move it to [summaryModel], and give [model] an API"
+            )
+        prompt = await asyncio.to_thread(_prompt, request)
+        # An empty folder, so that the program reads no project's rules, hooks or files.
+        with tempfile.TemporaryDirectory(prefix="baton-", ignore_cleanup_errors=True) as folder:
+            text = await self._run(prompt.encode(errors="replace"), folder)
+        if on_delta and text:
+            on_delta("text", text)
+        name = self.settings.name or self._program
+        return AssistantMessage(
+            parts=[Text(text)] if text else [], model=name, origin=self.origin, epoch=request.epoch
+        )
+
+    async def compact(self, request: Request) -> tuple[Native, str] | None:
+        return None
+
+    async def aclose(self) -> None:
+        pass
+
+    async def _run(self, prompt: bytes, folder: str) -> str:
+        loop = asyncio.get_running_loop()
+        try:
+            process, output = await loop.subprocess_exec(
+                _Output,
+                self._executable(),
+                *self.settings.command[1:],
+                cwd=folder,
+                env=self._environment(),
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise ProviderError(
+                f"Cannot run {self._program}: {error}. Fix `command` in the settings"
+            ) from None
+        try:
+            stdin = process.get_pipe_transport(0)
+            assert isinstance(stdin, asyncio.WriteTransport)
+            stdin.write(prompt)
+            stdin.write_eof()
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                await output.stopped.wait()
+        except TimeoutError:
+            raise ProviderError(
+                f"{self._program} gave no reply in {TIMEOUT_SECONDS} s. It may be waiting for a login"
+            ) from None
+        finally:
+            # Also after a clean exit: a child that it left behind would hold the pipes open.
+            _end_group(process)
+            with contextlib.closing(process):
+                await asyncio.wait([output.closed], timeout=1)
+        return self._reply(output, process.get_returncode())
+
+    def _reply(self, output: "_Output", status: int | None) -> str:
+        if output.too_long:
+            raise ProviderError(f"{self._program} wrote more than {MAX_OUTPUT_MIB} MiB. Check `command`")
+        reply, log = (output.streams[pipe].decode("utf-8-sig", "replace").strip() for pipe in (1, 2))
+        if status == 0:
+            return strip_escapes(reply)
+        # `claude` reports a failure on standard output, and `codex` at the end of a long log.
+        said = one_line(" ".join(text.rpartition("\n")[2] for text in (log, reply)), 400)
+        kind = ContextOverflowError if is_overflow(said) else ProviderError
+        raise kind(f"{self._program} exited with status {status}: {said or 'no message'}")
+
+    def _executable(self) -> str:
+        given = Path(self.settings.command[0]).expanduser()
+        found = shutil.which(given)
+        # A relative path would be looked up in the workspace, which may be anyone's.
+        if not (found and Path(found).is_absolute()):
+            raise ProviderError(
+                f"Cannot find the program {given}. Install it, or give its full path first in `command`, "
+                "with each argument as a string of its own"
+            )
+        return found
+
+    def _environment(self) -> dict[str, str]:
+        """With a key in sight, `claude` would bill that key and not the subscription."""
+        hidden = KEY_VARIABLES - {self.settings.api_key_env}
+        return {name: value for name, value in os.environ.items() if name not in hidden}
+
+
+class _Output(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.streams = {1: bytearray(), 2: bytearray()}
+        self.too_long = False
+        self.stopped = asyncio.Event()
+        self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if len(self.streams[fd]) + len(data) > MAX_OUTPUT_MIB * 2**20:
+            self.too_long = True
+            self.stopped.set()
+        else:
+            self.streams[fd] += data
+
+    def process_exited(self) -> None:
+        self.stopped.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set_result(None)
+
+
+def _end_group(process: asyncio.SubprocessTransport) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.get_pid(), signal.SIGKILL)
+
+
+def _prompt(request: Request) -> str:
+    """The request as one text. Its last message is the task, and stays as it is."""
+    *earlier, task = portable(request.messages, is_own=lambda reply: False)
+    turns = [(_tag(message), escape_tags(entry_text(message))) for message in earlier]
+    return render_prompt("provider-command", system=request.system, turns=turns, task=entry_text(task))
+
+
+def _tag(message: Message) -> str:
+    return "tool-result" if isinstance(message, ToolResult) else message.type

@@ -1,0 +1,25 @@
+"""The way in: from settings to a model."""
+
+from baton_ls.errors import BatonError
+from baton_ls.home import config_path
+from baton_ls.providers.base import Model
+from baton_ls.providers.command import CommandModel
+from baton_ls.providers.model import HttpModel
+from baton_ls.providers.quirks import KEY_VARIABLES
+from baton_ls.settings import ModelSettings, Settings
+
+
+def connect(settings: ModelSettings) -> Model:
+    """Returns at once. Nothing is contacted, and no HTTP library is loaded, before the first request."""
+    if not settings.is_set:
+        raise BatonError(
+            f"No model is set: set BATON_MODEL, or name one under [model] in {config_path()}. "
+            "`baton doctor` shows how"
+        )
+    return CommandModel(settings) if settings.command else HttpModel(settings)
+
+
+def key_variables(settings: Settings) -> set[str]:
+    """The environment variables that commands must not inherit."""
+    models = [settings.model, settings.summary_model, *settings.models.values()]
+    return {*KEY_VARIABLES, *(model.api_key_env for model in models if model.api_key_env)}

@@ -1,0 +1,121 @@
+"""A model's window and output limit: from the settings, the server, a table or a guess, in that order."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+from urllib.parse import quote
+
+from baton_ls.providers.base import Limits
+from baton_ls.providers.endpoint import Endpoint
+from baton_ls.providers.errors import ProviderError
+from baton_ls.providers.fields import Fields
+from baton_ls.providers.quirks import ANTHROPIC, FAMILIES, OPENROUTER
+from baton_ls.providers.wire import encoded
+from baton_ls.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from baton_ls.providers.transport import Transport
+
+GUESSED_WINDOW, GUESSED_OUTPUT = 32_768, 8_192
+LARGEST_OUTPUT = 64_000  # unless the settings ask for more
+OLLAMA_SMALLEST_DEFAULT = 4_096
+ASK_SECONDS, LOAD_SECONDS = 5, 300
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    """What a server has said of a model. Zero is unknown."""
+
+    window: int = 0
+    max_output: int = 0
+    slots: int = 0
+    cuts_silently: bool = False  # it drops the oldest messages instead of refusing
+    settled: bool = False  # asking again would tell no more
+
+
+def limits_of(settings: ModelSettings, told: Told, taught: Told) -> Limits:
+    """`taught` holds figures from refusals, which override even the settings."""
+    name = settings.name.rpartition("/")[2].lower()
+    _, table_window, table_output = next((row for row in FAMILIES if re.match(row[0], name)), ("", 0, 0))
+    sources: list[tuple[int | None, Literal["settings", "server", "table", "guess"]]] = [
+        (settings.context_window, "settings"),
+        (taught.window or told.window, "server"),
+        (table_window, "table"),
+        (GUESSED_WINDOW, "guess"),
+    ]
+    window, source = next((figure, source) for figure, source in sources if figure)
+    ceiling = taught.window or (told.window if told.cuts_silently else 0)
+    if 0 < ceiling < window:
+        window, source = ceiling, "server"
+    output = settings.max_output_tokens or min(
+        told.max_output or table_output or GUESSED_OUTPUT, LARGEST_OUTPUT
+    )
+    # Some models list their whole window as their output limit, which would leave no room for a prompt.
+    return Limits(window, min(output, taught.max_output or output, window // 2), source, told.slots or None)
+
+
+async def ask_server(transport: "Transport", endpoint: Endpoint, name: str) -> Told:
+    """Never fails. A server that Baton does not know is asked in the way of each that it does."""
+    if endpoint.vendor is ANTHROPIC:
+        page = await _page(transport, f"{endpoint.path}/models/{quote(name, safe='')}")
+        return _entry(page) if page is not None else Told()
+    if endpoint.vendor is OPENROUTER:
+        page = await _page(transport, f"{OPENROUTER.path}/models")
+        return _listed(page, name) if page is not None else Told()
+    if endpoint.vendor:
+        return Told(settled=True)
+    root = endpoint.path.removesuffix("/v1")
+    paths = [f"{endpoint.path}/models", f"{root}/props", f"{root}/api/ps"]
+    models, props, running = await asyncio.gather(*(_page(transport, path) for path in paths))
+    if props and (window := props["default_generation_settings"].count("n_ctx")):
+        return Told(window, slots=props.count("total_slots"), settled=True)
+    # Ollama's cloud models are never loaded, and refuse what is too long.
+    if running and "models" in running.raw and not name.endswith("cloud"):
+        return await _ask_ollama(transport, root, name)
+    return Told() if models is None or running is None else _listed(models, name)
+
+
+async def _ask_ollama(transport: "Transport", root: str, name: str) -> Told:
+    # The window is known only once the model is loaded, and another client may have loaded it with another.
+    # An empty prompt loads it just as a chat request would.
+    load = encoded({"model": name, "stream": False})
+    loaded = await _page(transport, f"{root}/api/generate", load, LOAD_SECONDS)
+    running = await _page(transport, f"{root}/api/ps") or Fields(None)
+    names = (name.lower(), f"{name.lower()}:latest")
+    own = [
+        each for each in running.each("models") if (each.text("name") or each.text("model")).lower() in names
+    ]
+    window = own[0].count("context_length") if own else 0
+    return Told(
+        window or OLLAMA_SMALLEST_DEFAULT, slots=1, cuts_silently=True, settled=bool(loaded or window)
+    )
+
+
+def _listed(models: Fields, name: str) -> Told:
+    entries = {each.text("id"): each for each in models.each("data")}
+    # On OpenRouter a suffix such as ":nitro" chooses a route, not another model.
+    return _entry(entries.get(name) or entries.get(name.rpartition(":")[0]) or Fields(None))
+
+
+def _entry(model: Fields) -> Told:
+    windows = [
+        model.count(name)
+        for name in ("max_model_len", "max_input_tokens", "context_length", "context_window")
+    ]
+    windows += [model["meta"].count("n_ctx"), model["top_provider"].count("context_length")]
+    output = model.count("max_tokens") or model["top_provider"].count("max_completion_tokens")
+    return Told(min(filter(None, windows), default=0), output, settled=True)
+
+
+async def _page(
+    transport: "Transport", path: str, body: bytes | None = None, seconds: int = ASK_SECONDS
+) -> Fields | None:
+    """Empty when the server has no such page, and None when it is away or still starting."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await transport.fetch(path, body)
+    except TimeoutError:
+        return None
+    except ProviderError as error:
+        return None if error.status in (0, 429, 502, 503) else Fields(None)
