@@ -1,12 +1,14 @@
 """What every format's reader writes to. It pairs results with calls, drops dead branches and numbers the rest."""
 
 import hashlib
+import heapq
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from baton_ls.session.entries import (
     AssistantMessage,
@@ -25,6 +27,7 @@ from baton_ls.text import one_line
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import MALFORMED, integer, seconds, string, tool_call
 
+_Run = TypeVar("_Run")
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 
 
@@ -37,19 +40,24 @@ class _Step:
 
 
 class Builder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_subagent: bool = False) -> None:
         self.path = path
+        self.is_subagent = is_subagent
+        self.glancing = False  # a listing wants the header alone
         self.header = Header(id="", workspace="")
         self.skipped: Counter[str] = Counter()
         self.notices: list[str] = []
         self.time = 0.0
+        self.left_out = 0  # rewound, or on another branch
         self.first_prompt = ""
         self.branch = 0  # what is added belongs to this branch; see `fork`
         self._parents = [0]
         self._steps: list[_Step] = []
         self._waiting: dict[str, _Step] = {}
         self._kept_from: list[tuple[Compaction, int]] = []
-        self._abandoned = 0
+        self._delegated: list[tuple[float, int, ToolCall, str]] = []  # a heap
+        self._delegated_ids: set[str] = set()
+        self._subagent_logs: set[Path] = set()
         self._made_calls = 0
 
     def each(self, records: Iterable[Record], read: Callable[[Record], object]) -> None:
@@ -59,6 +67,17 @@ class Builder:
                 read(record)
             except MALFORMED:
                 self.skipped["malformed"] += 1
+
+    def newest_run(self, runs: Iterable[_Run], started: Callable[[_Run], float] = lambda _: 0) -> list[_Run]:
+        """Of the runs in one file, the one that started last or else stands last; none if there is none."""
+        newest: list[_Run] = []
+        count = 0
+        for run in runs:
+            count += 1
+            newest = [max([run, *newest], key=started)]
+        if count > 1:
+            self.notices.append(f"The file holds {count} runs: read the newest")
+        return newest
 
     def unknown(self, kind: object) -> None:
         self.skipped[f"of unknown type {one_line(string(kind), 40)!r}"] += 1
@@ -124,6 +143,29 @@ class Builder:
         self.reply([call])
         return self.result(call.id, output, exit_code=exit_code)
 
+    def failure(self, error: str) -> None:
+        """A request to the model that failed."""
+        self._add(AssistantMessage(parts=[], stop="error", error=error, time=self.time))
+
+    def subagent(self, log: Path) -> None:
+        """Take in the changes from a sub-agent's own log."""
+        if log not in self._subagent_logs and not self.glancing:
+            from baton_ls.transcripts.subagents import add_subagent  # which reads with a builder in turn
+
+            self._subagent_logs.add(log)
+            add_subagent(self, log)
+
+    def subagents_in(self, folder: Path, pattern: str) -> None:
+        for log in [] if self.glancing else sorted(folder.glob(pattern)):
+            if log.is_file():
+                self.subagent(log)
+
+    def delegated(self, call: ToolCall, output: str, time: float) -> None:
+        """A change that a sub-agent made. It is added once the log has passed its time."""
+        if call.id not in self._delegated_ids:
+            self._delegated_ids.add(call.id)
+            heapq.heappush(self._delegated, (time, len(self._delegated_ids), call, output))
+
     def interrupt(self) -> None:
         """The user stopped the newest reply."""
         if isinstance(reply := self.last, AssistantMessage):
@@ -132,10 +174,11 @@ class Builder:
     def compaction(self, document: str, kept_from: int | None = None, tokens_before: object = 0) -> None:
         """The agent's own summary. `kept_from` is the `position` from which it kept the conversation."""
         if document.strip():
-            entry = Compaction(document=document.strip(), first_kept_id=0, method="imported", time=self.time)
-            entry.tokens_before = integer(tokens_before) or 0
-            self._kept_from.append((entry, self.position if kept_from is None else kept_from))
-            self._add(entry)
+            self._cut(document.strip(), kept_from).tokens_before = integer(tokens_before) or 0
+
+    def clear(self) -> None:
+        """The user emptied the context. The history stays."""
+        self._cut("", None)
 
     @property
     def position(self) -> int:
@@ -152,6 +195,7 @@ class Builder:
         self._parents.append(parent)
 
     def finish(self) -> Transcript:
+        self._add_delegated(math.inf)
         live, branch = {0}, self.branch
         while branch:
             live.add(branch)
@@ -162,7 +206,7 @@ class Builder:
             first_ids.append(len(entries) + 1)
             first = step.entries[0]
             if step.branch not in live:
-                self._abandoned += len(step.entries)
+                self.left_out += len(step.entries)
             elif not isinstance(first, AssistantMessage) or first.parts or first.error:
                 entries += step.entries
         for number, entry in enumerate(entries, 1):
@@ -172,7 +216,26 @@ class Builder:
         return Transcript(self._finished_header(entries), entries, self._finished_notices())
 
     def _add(self, entry: Entry) -> None:
+        if self._delegated and self._delegated[0][0] < self.time:
+            self._add_delegated(self.time)
         self._steps.append(_Step([entry], self.branch))
+
+    def _add_delegated(self, until: float) -> None:
+        changes: dict[str, tuple[ToolCall, ToolResult]] = {}
+        while self._delegated and self._delegated[0][0] < until:
+            time, _, call, output = heapq.heappop(self._delegated)
+            key = call.name + call.arguments_json
+            changes.pop(key, None)
+            changes[key] = call, ToolResult(call_id=call.id, text=output, time=time)
+        if changes:
+            reply = AssistantMessage(parts=[call for call, _ in changes.values()], stop="tools", time=time)
+            self._steps.append(_Step([reply, *(result for _, result in changes.values())], self.branch))
+
+    def _cut(self, document: str, kept_from: int | None) -> Compaction:
+        entry = Compaction(document=document, first_kept_id=0, method="imported", time=self.time)
+        self._add(entry)
+        self._kept_from.append((entry, self.position - 1 if kept_from is None else kept_from))
+        return entry
 
     def _finished_header(self, entries: list[Entry]) -> Header:
         header = self.header
@@ -188,8 +251,8 @@ class Builder:
 
     def _finished_notices(self) -> list[str]:
         notices = list(self.notices)
-        if self._abandoned:
-            notices.append(f"Left out {self._abandoned} entries that were rewound or lie on another branch")
+        if self.left_out:
+            notices.append(f"Left out {self.left_out} entries that were rewound or lie on another branch")
         if total := self.skipped.total():
             kinds = ", ".join(f"{count} {kind}" for kind, count in self.skipped.most_common(5))
             notices.append(f"Skipped {total} record{'s' * (total > 1)}: {kinds}")

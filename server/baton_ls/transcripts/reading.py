@@ -1,14 +1,17 @@
 """From a log of any format to a transcript."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from baton_ls.errors import BatonError
 from baton_ls.session.log import Transcript
 from baton_ls.transcripts.builder import Builder
-from baton_ls.transcripts.formats import format_of
+from baton_ls.transcripts.formats import format_of, messages, openhands
+from baton_ls.transcripts.opencode_store import is_reference, session_at
 from baton_ls.transcripts.source import Record, records_of
 
 _RECORDS_TO_RECOGNISE = 1000
@@ -17,14 +20,29 @@ _RECORDS_TO_RECOGNISE = 1000
 def read_transcript(path: Path) -> Transcript:
     """Another agent's session, whatever its format. It blocks, and never writes to the file."""
     build = Builder(path)
-    if path.is_dir():
-        raise BatonError(f"{path} is a folder: name a session file, as `baton sessions` lists them")
-    with closing(records_of(path, build.skipped)) as records:
-        read_records(records, build)
+    read_log(build)
     transcript = build.finish()
     if not transcript.records:
-        raise BatonError(f"{path} is a {build.header.agent} session with no messages yet")
+        raise BatonError(f"{path} has no messages yet: `baton sessions` lists the sessions that do")
     return transcript
+
+
+def transcript_of(conversation: Iterable[Mapping[str, Any]], system: str = "") -> Transcript:
+    """From OpenAI-style or Anthropic-style messages. A system prompt becomes a note, not an order."""
+    build = Builder(Path("messages"))
+    messages.read(iter([{"system": system, "messages": list(conversation)}]), build)
+    return build.finish()
+
+
+def read_log(build: Builder) -> None:
+    path = build.path
+    if is_reference(path):
+        read_records(iter([session_at(path)]), build)
+    elif os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        read_records(openhands.events_in(build), build)
+    else:
+        with closing(records_of(path, build.skipped)) as records:
+            read_records(records, build)
 
 
 def read_records(records: Iterator[Record], build: Builder) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from baton_ls.session.entries import Attachment
 from baton_ls.transcripts.builder import Builder
-from baton_ls.transcripts.formats.claude_subagents import Subagents
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import between, blocks, parts_of, string, text_of
+from baton_ls.transcripts.values import between, blocks, parts_of, seconds, string, text_of, tool_call
 
 _TITLES = {
     "summary": "summary",
@@ -50,7 +49,6 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "claude"
     reader = _Reader(build)
     build.each(records, reader.record)
-    reader.subagents.report()
     build.header.title = next(
         (reader.titles[kind] for kind in reversed(_TITLES) if kind in reader.titles), ""
     )
@@ -59,7 +57,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
 class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
-        self.subagents = Subagents(build)
+        self.side_calls: dict[str, Record] = {}
         self.titles: dict[str, str] = {}
         self.nodes: dict[str, tuple[int, int]] = {}  # uuid: its branch and position
         self.agent_id: str | None = None  # not empty when the file is a sub-agent's own
@@ -81,7 +79,7 @@ class _Reader:
             self.nodes[record["uuid"]] = self._parent(record), self.build.position
         if kind == "progress":
             if record["data"].get("type") == "agent_progress":
-                self.subagents.record(record["data"]["message"])
+                self._sidechain(record["data"]["message"])
         elif kind == "system":
             self.boundary = record.get("compactMetadata") or self.boundary
         elif kind == "attachment":
@@ -104,8 +102,10 @@ class _Reader:
         build, uuid = self.build, record.get("uuid")
         if self.agent_id is None:
             self.agent_id = string(record.get("agentId")) if record.get("isSidechain") else ""
+            build.is_subagent |= bool(self.agent_id)
+            build.subagents_in(build.path.parent / build.path.stem / "subagents", "**/agent-*.jsonl")
         if record.get("isSidechain") and not self.agent_id:
-            self.subagents.record(record)
+            self._sidechain(record)
             return
         if uuid in self.nodes:  # written again on resume
             return
@@ -139,14 +139,11 @@ class _Reader:
         build, message = self.build, record["message"]
         if message.get("model") == "<synthetic>":
             if record.get("isApiErrorMessage"):
-                failure = build.reply([])
-                failure.stop, failure.error = "error", text_of(content)
+                build.failure(text_of(content))
             return
         build.user(self.slash_command)
         self.slash_command = ""
         continues = message.get("id") is not None and message["id"] == self.response_id
-        if not continues:
-            self.subagents.report(until=build.time)
         self.response_id = message.get("id")
         reply = build.reply(parts_of(content), message.get("model"), extend=continues)
         if message.get("stop_reason") == "max_tokens":
@@ -167,14 +164,26 @@ class _Reader:
         self.build.result(block["tool_use_id"], text, error=failed, exit_code=code, refused=refused)
         if refused and (reason := _REASON.search(text)):
             self.build.user(text[reason.end() :].partition("\n\nNote: The user's next message")[0])
-        if "agentId" in detail:
-            self.subagents.read_sibling(string(detail["agentId"]))
+        if re.fullmatch(r"[\w-]{1,64}", agent_id := string(detail.get("agentId"))):
+            self.build.subagents_in(self.build.path.parent, f"agent-{agent_id}.jsonl")
+
+    def _sidechain(self, record: Record) -> None:
+        """A sub-agent's message, inline or inside a progress record. Several may be interleaved."""
+        from baton_ls.transcripts.subagents import add_change  # few sessions need it
+
+        for block in blocks(record.get("message", {}).get("content")):
+            if block.get("type") == "tool_use":
+                self.side_calls[block["id"]] = block
+            elif (use := self.side_calls.pop(block.get("tool_use_id", ""), None)) and not block.get(
+                "is_error"
+            ):
+                call = tool_call(use["id"], use["name"], use["input"])
+                add_change(self.build, call, text_of(block.get("content")), seconds(record.get("timestamp")))
 
     def _user(self, record: Record, text: str) -> None:
         build = self.build
         command, self.slash_command = self.slash_command, ""
         if record.get("isCompactSummary"):
-            self.subagents.report(until=build.time)
             kept = self.nodes.get(self.boundary.get("preservedSegment", {}).get("headUuid"))
             build.compaction(_summary(text), kept[1] if kept else None, self.boundary.get("preTokens"))
         elif text.startswith("Caveat: The messages below"):
@@ -211,7 +220,6 @@ class _Reader:
         elif tag in _NOTES or not typed:
             build.note(text)
         elif text.strip():
-            self.subagents.report(until=build.time)
             build.user(between(text, tag) if tag == "user-memory-input" else text, attachments)
 
     def _queue(self, record: Record) -> None:

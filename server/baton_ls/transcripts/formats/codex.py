@@ -28,6 +28,7 @@ _STATUS = re.compile(
     r"^(?:(?:Process exited with code|Exit code:) (-?\d{1,10})|Process running with session ID (\d{1,15}))$",
     re.MULTILINE,
 )
+_SPAWNED = re.compile(r'\{"agent_id": ?"([0-9a-f-]{36})"')
 _REFUSALS = ("exec command rejected by user", "patch rejected by user", "rejected by user")
 _FAILURES = (
     "apply_patch verification failed",
@@ -95,7 +96,8 @@ class _Reader:
             self.build.unknown(kind)
 
     def _describe(self, meta: Record) -> None:
-        header = self.build.header
+        header, source = self.build.header, meta.get("source")
+        self.build.is_subagent |= not header.id and isinstance(source, dict) and "subagent" in source
         header.id = header.id or string(meta.get("id"))  # a fork goes on to quote its parent's
         header.workspace = header.workspace or string(meta.get("cwd"))
         header.branch = string((meta.get("git") or {}).get("branch")) or header.branch
@@ -111,8 +113,8 @@ class _Reader:
             case "turn_aborted":
                 self.build.interrupt()
             case "error":
-                failure = self.build.reply([])
-                failure.stop, failure.error, self.replying = "error", string(event["message"]), False
+                self.build.failure(string(event["message"]))
+                self.replying = False
             case "thread_name_updated":
                 self.build.header.title = string(event.get("thread_name"))
             case "thread_rolled_back" if self.turns and (count := integer(event["num_turns"]) or 0) > 0:
@@ -189,6 +191,8 @@ class _Reader:
         if isinstance(output, dict):
             output = output.get("content")
         text, code, session = _unwrapped(text_of(output))
+        if (spawned := _SPAWNED.match(text)) and len(days := self.build.path.absolute().parents) > 3:
+            self.build.subagents_in(days[3], f"[0-9]*/[0-9]*/[0-9]*/rollout-*-{spawned[1]}.jsonl")
         poll = self.polls.pop(call_id, {})
         if process := self.sessions.get(integer(poll.get("session_id"))):
             process.end(code)

@@ -11,9 +11,9 @@ from baton_ls.transcripts.values import between, blocks, parts_of, string, text_
 _STOPS: dict[str, Stop] = {"aborted": "aborted", "error": "error", "length": "length"}
 _SETTINGS = {
     *("model_change", "thinking_level_change", "service_tier_change", "mode_change", "model_usage"),
-    *("custom", "label", "session_init", "ttsr_injection", "credential_pin", "reset_boundary"),
+    *("custom", "label", "session_init", "ttsr_injection", "credential_pin"),
 }
-_EXIT = re.compile(r"^Command exited with code (-?\d{1,10})\s*\Z", re.MULTILINE)
+_EXIT = re.compile(r"^Command exited with code (-?\d{1,10})$", re.MULTILINE)
 _SKILL = re.compile(r'<skill name="([^"\n]+)"[^>\n]*>')
 
 
@@ -25,6 +25,7 @@ def claims(record: Record) -> bool:
 
 def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "pi"
+    build.subagents_in(build.path.parent / build.path.stem, "*.jsonl")
     build.each(records, _Reader(build).record)
 
 
@@ -54,6 +55,8 @@ class _Reader:
                 build.header.title = string(record.get("title") or record.get("name")) or build.header.title
             case "compaction":
                 build.compaction(string(record["summary"]), self._kept(record), record.get("tokensBefore"))
+            case "reset_boundary":
+                build.clear()
             case "branch_summary":
                 build.note(string(record["summary"]), "summary")
             case "custom_message":
@@ -109,8 +112,9 @@ class _Reader:
         text, failed = text_of(message["content"]), message.get("isError")
         code = None
         if message.get("toolName") == "bash":
-            status = _EXIT.search(text[-60:])
-            code = int(status[1]) if status else None if failed else 0
+            status = _EXIT.search(text[-200:]) if failed else None
+            running = isinstance(details := message.get("details"), dict) and "async" in details
+            code = int(status[1]) if status else None if failed or running else 0
         self.build.result(message["toolCallId"], text, error=failed, exit_code=code)
 
     def _custom(self, message: Record) -> None:

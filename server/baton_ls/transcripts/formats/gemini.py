@@ -1,0 +1,158 @@
+"""Gemini CLI: one JSON document, or lines that are replayed into one."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from baton_ls.session.entries import Attachment, Part, Text, Thinking
+from baton_ls.transcripts.builder import Builder
+from baton_ls.transcripts.source import Record
+from baton_ls.transcripts.values import between, blocks, string, text_of, tool_call
+
+_REFERENCED = "--- Content from referenced files ---"
+_HARNESS = ("<session_context>", "This is the Gemini CLI. We are setting up", "System: Please continue.")
+_EXIT = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
+_FOOTER = re.compile(
+    r"(?:\n(?:Error: \(none\)|(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*)){1,5}\Z"
+)
+
+
+def claims(record: Record) -> bool:
+    return "sessionId" in record and ("projectHash" in record or "startTime" in record)
+
+
+def read(records: Iterator[Record], build: Builder) -> None:
+    build.header.agent = "gemini"
+    messages: dict[object, Record] = {}
+    build.each(records, lambda record: _replay(record, messages, build))
+    build.each(messages.values(), lambda message: _message(message, build))
+
+
+def project_hash(folder: Path) -> str:
+    return hashlib.sha256(bytes(folder)).hexdigest()
+
+
+def project_of(folder: Path) -> str:
+    """The workspace that one of Gemini's project folders names. Those named by a hash do not."""
+    with suppress(OSError, ValueError):
+        return (folder / ".project_root").read_text(encoding="utf-8-sig").strip()
+    return ""
+
+
+def _replay(record: Record, messages: dict[object, Record], build: Builder) -> None:
+    if "$rewindTo" in record:
+        while record["$rewindTo"] in messages:
+            messages.popitem()
+            build.left_out += 1
+    elif "$set" in record or claims(record):
+        update = record.get("$set", record)
+        if "messages" in update:
+            _replace(update["messages"], messages, build)
+        _describe(update, build)
+    else:
+        _keep(record, messages)
+
+
+def _keep(message: Record, messages: dict[object, Record]) -> None:
+    messages[message.get("id", object())] = message  # a later copy takes the earlier one's place
+
+
+def _replace(new: list[Record], messages: dict[object, Record], build: Builder) -> None:
+    kept: dict[object, Record] = {}
+    build.each(new, lambda message: _keep(message, kept))
+    # After a compression the old messages stay in the history, ahead of the snapshot that stands for them.
+    snapshot_at = next((key for key, message in kept.items() if _snapshot(message)), None)
+    if snapshot_at is None:
+        messages.clear()
+    for key in kept:
+        messages.pop(key, None)
+    messages.update(kept)
+
+
+def _describe(session: Record, build: Builder) -> None:
+    header = build.header
+    header.id = string(session.get("sessionId")) or header.id
+    header.title = string(session.get("summary")) or header.title
+    build.at(session.get("startTime"))
+    build.is_subagent |= session.get("kind") == "subagent"
+    if "sessionId" not in session:
+        return
+    header.workspace = header.workspace or project_of(build.path.absolute().parent.parent)
+    if not header.workspace:
+        here = Path.cwd()
+        hashed = (
+            str(each) for each in [here, *here.parents] if project_hash(each) == session.get("projectHash")
+        )
+        header.workspace = next(hashed, "")
+    if re.fullmatch(r"[\w-]{1,80}", header.id):
+        build.subagents_in(build.path.parent / header.id, "*.json*")
+
+
+def _snapshot(message: Record) -> str:
+    content = blocks(message.get("content"))
+    text = string(content[0].get("text")).lstrip() if content else ""
+    return between(text, "state_snapshot") if text.startswith(("<state_snapshot>", "<scratchpad>")) else ""
+
+
+def _message(message: Record, build: Builder) -> None:
+    build.at(message.get("timestamp"))
+    content = [part for part in blocks(message.get("content")) if "text" in part or "inlineData" in part]
+    text = text_of([part for part in content if not part.get("thought")])
+    match kind := message["type"]:
+        case "user" | "gemini" if snapshot := _snapshot(message):
+            build.compaction(snapshot)
+        case "user" if not text.startswith(_HARNESS):
+            typed, _, files = text.partition(_REFERENCED)
+            build.user(typed, [Attachment("referenced files", files.strip())] if files else [])
+        case "gemini" if not text.startswith("Got it. Thanks for the"):
+            _reply(message, text, build)
+        case "info" if text.startswith("Request cancelled"):
+            build.interrupt()
+        case "error":
+            build.failure(text)
+        case _ if kind not in ("user", "gemini", "info", "warning"):
+            build.unknown(kind)
+
+
+def _reply(message: Record, text: str, build: Builder) -> None:
+    parts: list[Part] = [
+        Thinking(f"{string(thought.get('subject'))}\n{string(thought.get('description'))}")
+        for thought in message.get("thoughts") or []
+    ]
+    build.reply([*parts, Text(text)], message.get("model"))
+    build.each(message.get("toolCalls") or [], lambda tool: _tool(tool, build))
+
+
+def _tool(tool: Record, build: Builder) -> None:
+    call = tool_call(tool.get("id"), tool["name"], tool.get("args"))
+    build.reply([call], extend=True)
+    responses = [
+        part["functionResponse"]["response"]
+        for part in blocks(tool.get("result"))
+        if "functionResponse" in part
+    ]
+    if not responses and tool.get("status") not in ("success", "error", "cancelled"):
+        return
+    text = "\n".join(text_of(response.get("output") or response.get("error")) for response in responses)
+    failed = tool.get("status") in ("error", "cancelled") or any(
+        "error" in response for response in responses
+    )
+    code = None
+    if call.name == "run_shell_command" and not failed:
+        text, code = _shell_output(text)
+    refused = tool.get("status") == "cancelled" and ("User denied" in text or "did not allow" in text)
+    build.result(call.id, text, error=failed, exit_code=code, refused=refused)
+
+
+def _shell_output(text: str) -> tuple[str, int | None]:
+    """Newer versions give the exit code only when it is not 0."""
+    if text.startswith("Command: "):
+        text = text[text.find("\nOutput: ") + 1 :]
+    if not text.startswith("Output: "):
+        return text, None
+    footer = _FOOTER.search(text, max(0, len(text) - 300))
+    status = _EXIT.search(footer[0]) if footer else None
+    code = int(status[1]) if status else None if footer and "Signal" in footer[0] else 0
+    return text[len("Output: ") : footer.start() if footer else None], code

@@ -1,0 +1,84 @@
+"""opencode's two stores, a folder of JSON files and a SQLite database, read into the shape of its export."""
+
+import json
+import re
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from baton_ls.errors import BatonError
+from baton_ls.transcripts.source import Record, records_of
+
+_ID = re.compile(r"(?:ses|msg)_\w{1,80}")
+_REFERENCE = re.compile(r"(.+)#(ses_\w{1,80})")
+
+
+def is_reference(path: Path) -> bool:
+    """A session in a database is named `opencode.db#ses_…`."""
+    return bool(_REFERENCE.fullmatch(path.name))
+
+
+def session_at(reference: Path) -> Record:
+    name, _, session_id = reference.name.rpartition("#")
+    with database(reference.with_name(name)) as db:
+        row = db.execute("SELECT * FROM session WHERE id = ?", [session_id]).fetchone()
+        if not row:
+            raise BatonError(f"There is no session {reference}: `baton sessions` lists them")
+        info = dict(row)
+        parts = defaultdict(list)
+        query = "SELECT id, message_id, data FROM part WHERE session_id = ?"
+        for part_id, message_id, data in db.execute(query, [session_id]):
+            parts[message_id].append(_object(data) | {"id": part_id})
+        query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
+        messages = [
+            {"info": _object(data) | {"id": message_id}, "parts": parts[message_id]}
+            for message_id, data in db.execute(query, [session_id])
+        ]
+    return {"info": info | {"revert": _object(info.get("revert"))}, "messages": messages}
+
+
+def messages_beside(session_file: Path, session_id: str, skipped: Counter[str]) -> list[Record]:
+    """For `storage/session/<project>/<id>.json`, from `storage/message/` and `storage/part/`."""
+    storage = session_file.absolute().parent.parent.parent
+
+    def children(kind: str, parent_id: object) -> Iterator[Record]:
+        if isinstance(parent_id, str) and _ID.fullmatch(parent_id):
+            for path in sorted((storage / kind / parent_id).glob("*.json")):
+                try:
+                    yield from records_of(path, skipped)
+                except BatonError:
+                    skipped["malformed"] += 1
+
+    return [
+        {"info": info, "parts": list(children("part", info.get("id")))}
+        for info in children("message", session_id)
+    ]
+
+
+def child_of(parent: Path, session_id: str) -> Path | None:
+    """Where a sub-agent's session lies, when the parent was read from a store."""
+    if not _ID.fullmatch(session_id):
+        return None
+    if reference := _REFERENCE.fullmatch(parent.name):
+        return parent.with_name(f"{reference[1]}#{session_id}")
+    sibling = parent.with_name(f"{session_id}.json")
+    return sibling if sibling.is_file() else None
+
+
+@contextmanager
+def database(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+            db.row_factory = sqlite3.Row
+            yield db
+    except sqlite3.Error as error:
+        raise BatonError(f"Cannot read {path} ({error}): use the output of `opencode export`") from error
+
+
+def _object(text: object) -> Record:
+    with suppress(ValueError, RecursionError):
+        if isinstance(text, str) and isinstance(value := json.loads(text), dict):
+            return value
+    return {}

@@ -1,0 +1,63 @@
+"""Which folders count as one project."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+
+class Project:
+    """The repository around a folder, with its other worktrees. Outside a repository, the folder itself."""
+
+    def __init__(self, workspace: Path) -> None:
+        here = workspace.resolve()
+        # A home folder that is a repository holds dotfiles, and many projects.
+        too_wide = {Path.home().resolve(), Path(tempfile.gettempdir()).resolve()}
+        too_wide |= {parent for folder in too_wide for parent in folder.parents}
+        above = [folder for folder in here.parents if folder not in too_wide]
+        root = next((folder for folder in [here, *above] if _is_repository(folder)), None)
+        self.roots = [root, *_worktrees(root)] if root else [here]
+        # Without a repository nothing marks the top, so a session that started further up may be this project's.
+        self.above = [] if root else above
+        between = [folder for folder in above if not root or folder.is_relative_to(root)]
+        self.folders = list(dict.fromkeys([here, workspace.absolute(), *between, *self.roots]))
+        self._spans_repositories = root is None or root in too_wide
+        self._known: dict[str, bool] = {}
+
+    def holds(self, folder: str) -> bool:
+        if folder not in self._known:
+            self._known[folder] = Path(folder).is_absolute() and self._holds(Path(os.path.realpath(folder)))
+        return self._known[folder]
+
+    def may_hold(self, folder: str) -> bool:
+        return self.holds(folder) or bool(
+            self.above and folder and Path(os.path.realpath(folder)) in self.above
+        )
+
+    def _holds(self, folder: Path) -> bool:
+        for each in [folder, *folder.parents]:
+            if each in self.roots:
+                return True
+            if self._spans_repositories and _is_repository(each):
+                break
+        return False
+
+
+def _is_repository(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in (".git", ".hg", ".jj"))
+
+
+def _worktrees(root: Path) -> list[Path]:
+    """Read from git's own files: asking git would take longer than the whole listing of a small project."""
+    git = root / ".git"
+    if own := _linked(git):
+        git = _linked(own / "commondir") or own
+    links = filter(None, map(_linked, git.glob("worktrees/*/gitdir")))
+    return [link.parent for link in [git, *links] if link.name == ".git" and link.parent != root]
+
+
+def _linked(file: Path) -> Path | None:
+    with suppress(OSError, ValueError):
+        target = file.read_text(encoding="utf-8").strip().removeprefix("gitdir: ")
+        return Path(os.path.realpath(file.parent / target))
+    return None
