@@ -74,7 +74,8 @@ class Document:
 
     def end_of(self, heading: Heading) -> int:
         """The line after the last item or heading that stands under it."""
-        later = self.headings[bisect.bisect(self.headings, heading.line, key=lambda each: each.line) :]
+        after = bisect.bisect(self.headings, heading.line, key=lambda each: each.line)
+        later = (self.headings[index] for index in range(after, len(self.headings)))
         following = (each.line for each in later if each.level <= heading.level)
         return self.content_end(next(following, len(self._lines)))
 
