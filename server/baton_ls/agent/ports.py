@@ -9,6 +9,7 @@ from baton_ls.errors import BatonError
 from baton_ls.session.entries import AssistantMessage, Note, ToolCall, ToolResult
 
 Kind = Literal["read", "edit", "search", "execute", "other"]
+DeltaKind = Literal["text", "thinking", "retry"]
 Level = Literal["info", "warning", "error"]
 
 
@@ -77,7 +78,7 @@ Ask = Callable[[Question], Awaitable[Answer]]
 class Listener(Protocol):
     """Called on the event loop."""
 
-    def delta(self, kind: Literal["text", "thinking", "retry"], text: str) -> None: ...
+    def delta(self, kind: DeltaKind, text: str) -> None: ...
 
     def stored(self, entry: AssistantMessage | ToolResult | Note) -> None: ...
 

@@ -1,0 +1,120 @@
+"""Changing a file: exactly the change that was shown, to exactly the text that it was made for."""
+
+import asyncio
+import re
+from abc import abstractmethod
+from bisect import bisect_left
+
+from pydantic import Field
+
+from baton_ls.agent.keys import HIDDEN_KEY
+from baton_ls.agent.ports import Diff
+from baton_ls.agent.tools.base import Job, Tool
+from baton_ls.agent.tools.files import BOM, MAX_FILE_BYTES, File, changed_unseen, load, plain, remember, save
+from baton_ls.errors import BatonError
+
+
+class _Change(Tool):
+    path: str = Field(min_length=1)
+
+    @abstractmethod
+    def _apply(self, file: File, unseen: bool) -> tuple[str, str]:
+        """The new text, and what to report."""
+
+    async def run(self, job: Job) -> None:
+        bench, path = job.bench, await job.locate(self.path)
+        try:
+            file = await load(bench, path, to_change=True)
+            unseen = await asyncio.to_thread(changed_unseen, bench, file)
+            text, report = await asyncio.to_thread(self._apply, file, unseen)
+        except BatonError:
+            await job.start(path)  # why it failed says something of what the file holds
+            raise
+        old = file.text or ""
+        if text.count(HIDDEN_KEY) > old.count(HIDDEN_KEY):
+            await job.start(path)
+            raise BatonError(f"{HIDDEN_KEY} is a stand-in, and writing it would lose the key: edit around it")
+        await job.start(Diff(path, old, text))
+        if await job.locate(self.path) != path or await load(bench, path, to_change=True) != file:
+            raise BatonError(f"{self.path} changed in the meantime, so nothing was written: read it again")
+        on_disk = await save(bench, file, text)
+        if not unseen:
+            await asyncio.to_thread(remember, bench, path, text)
+        await job.say(
+            report if on_disk else f"{report} The editor has not saved it, so commands see the old text."
+        )
+
+
+class Edit(_Change):
+    old: str = Field(min_length=1)
+    new: str
+    all: bool = False
+
+    def _apply(self, file: File, unseen: bool) -> tuple[str, str]:
+        if file.text is None:
+            raise BatonError(f"There is no file {self.path}: create it with write")
+        text, old, new = (each.replace("\r\n", "\n") for each in (file.text, self.old, self.new))
+        if old == new:
+            raise BatonError("`old` and `new` are the same, so there is nothing to change")
+        first = text.find(old)
+        if first < 0:
+            raise BatonError(f"`old` is not in {self.path}. {_hint(text, old)}")
+        # Looking from the next character also finds a second match that overlaps the first.
+        if not self.all and (second := text.find(old, first + 1)) >= 0:
+            raise BatonError(
+                f"`old` is in {self.path} more than once, first at lines {_line(text, first)} and"
+                f" {_line(text, second)}. Add lines around it, or set `all`."
+            )
+        count = text.count(old)
+        if len(text) + count * (len(new) - len(old)) > MAX_FILE_BYTES:
+            raise BatonError(f"This would make {self.path} larger than {MAX_FILE_BYTES >> 20} MiB")
+        places = f"in {count} places, from" if count > 1 else "at"
+        return _replaced(file.text, text, old, new), f"Edited {self.path} {places} line {_line(text, first)}."
+
+
+class Write(_Change):
+    content: str
+
+    def _apply(self, file: File, unseen: bool) -> tuple[str, str]:
+        if file.text is None:
+            return self.content, f"Created {self.path}."
+        if unseen:
+            raise BatonError(
+                f"{self.path} has changed since it was last read, and that would be lost: read it again"
+            )
+        bom = BOM if file.text.startswith(BOM) else ""
+        return bom + plain(self.content).replace("\n", _line_end(file.text)), f"Wrote {self.path}."
+
+
+def _replaced(exact: str, text: str, old: str, new: str) -> str:
+    """Matches in `text`, which has LF for CRLF, and keeps each character of `exact` outside the matches."""
+    if len(exact) == len(text):
+        return text.replace(old, new)
+    crlfs = [match.start() - index for index, match in enumerate(re.finditer("\r\n", exact))]
+    usual, pieces, done = _line_end(exact), [], 0
+    at = text.find(old)
+    while at >= 0:
+        start, end = (index + bisect_left(crlfs, index) for index in (at, at + len(old)))
+        line_end = _line_end(exact[start:end]) if "\n" in old else usual
+        pieces += [exact[done:start], new.replace("\n", line_end)]
+        done, at = end, text.find(old, at + len(old))
+    return "".join([*pieces, exact[done:]])
+
+
+def _line_end(text: str) -> str:
+    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+
+
+def _line(text: str, index: int) -> int:
+    return text.count("\n", 0, index) + 1
+
+
+def _hint(text: str, old: str) -> str:
+    """Where the model nearly had it, which saves reading the whole file again."""
+    wanted = old.strip().split("\n")
+    lines = text.split("\n")
+    starts = [index for index, line in enumerate(lines) if line.split() == wanted[0].split()]
+    if len(starts) != 1:
+        return "Read the file again, and copy the text exactly."
+    actual = "\n".join(lines[starts[0] : starts[0] + len(wanted)])
+    return f"From line {starts[0] + 1} the file has:\n{actual}"

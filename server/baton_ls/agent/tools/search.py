@@ -1,0 +1,53 @@
+"""Finding files and lines. The work is done in a process, because only that can stop a runaway pattern."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from pydantic import Field
+
+from baton_ls.agent.process import run_process
+from baton_ls.agent.tools.base import Job, Tool
+from baton_ls.errors import BatonError
+
+SEARCH_TIMEOUT = 20  # seconds
+_SEARCHER = Path(__file__).parents[1] / "searcher.py"
+
+
+class Grep(Tool):
+    only_reads = True
+
+    pattern: str = Field(min_length=1)
+    path: str = ""
+    glob: str = ""
+
+    async def run(self, job: Job) -> None:
+        await _search(job, self.path, self.glob, self.pattern)
+
+
+class Find(Tool):
+    only_reads = True
+
+    pattern: str
+    path: str = ""
+
+    async def run(self, job: Job) -> None:
+        await _search(job, self.path, self.pattern)
+
+
+async def _search(job: Job, where: str, glob: str, *pattern: str) -> None:
+    bench, path = job.bench, await job.locate(where)
+    await job.start(path)
+    if not await asyncio.to_thread(lambda: path.is_file() or path.is_dir()):
+        raise BatonError(f"There is no file or folder {where}")
+    # It starts outside the workspace, so that no PYTHONPATH makes it import the repository's code.
+    command = [sys.executable, "-P", str(_SEARCHER), str(bench.root), str(path), glob, *pattern]
+    code = await run_process(
+        command, _SEARCHER.parent, bench.keys.environment(), SEARCH_TIMEOUT, job.output.write
+    )
+    if code is None:
+        raise BatonError(
+            f"The search was ended after {SEARCH_TIMEOUT} s: use a simpler pattern or a narrower path"
+        )
+    if code:
+        raise BatonError("The search failed.")

@@ -1,0 +1,108 @@
+"""Tools on what the editor and the session know: diagnostics, the to-do list and recall."""
+
+import asyncio
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from baton_ls.agent.output import fitting
+from baton_ls.agent.ports import Diagnostic
+from baton_ls.agent.tools.base import Arguments, Job, Tool
+from baton_ls.errors import BatonError
+from baton_ls.session.entries import AssistantMessage, Entry, entry_text
+from baton_ls.session.recall import recall
+
+_SEVERITIES = {"error": 0, "warning": 1, "info": 2}
+_HITS = 8
+
+
+class Diagnostics(Tool):
+    only_reads = True
+
+    path: str = ""
+
+    async def run(self, job: Job) -> None:
+        bench, path = job.bench, await job.locate(self.path)
+        await job.start(path)
+        # The editor may know the file under another name, so all are asked for and compared by real path.
+        everything = await bench.editor.diagnostics(None)
+        if everything is None:
+            raise BatonError("No editor is attached: run the project's linter or type checker instead")
+        lines = await asyncio.to_thread(_diagnostic_lines, everything, path, bench.root)
+        await job.say(
+            "\n".join(lines) or "No problems reported. An editor may check only the files it has open."
+        )
+
+
+def _diagnostic_lines(diagnostics: list[Diagnostic], under: Path, root: Path) -> list[str]:
+    lines = []
+    for each in sorted(
+        diagnostics, key=lambda each: (_SEVERITIES.get(each.severity, 3), each.path, each.line)
+    ):
+        if (path := each.path.resolve()).is_relative_to(under):
+            name = path.relative_to(root) if path.is_relative_to(root) else path
+            source = f" ({each.source})" if each.source else ""
+            lines.append(f"{name}:{each.line}: {each.severity}: {each.message}{source}")
+    return lines
+
+
+class Item(Arguments):
+    text: str = Field(min_length=1)
+    status: Literal["pending", "in_progress", "done"]
+
+
+class Todo(Tool):
+    items: list[Item]
+
+    async def run(self, job: Job) -> None:
+        """The call in the log is the list's only record, so it lasts as long as the session does."""
+        await job.start()
+        marks = {"pending": "[ ]", "in_progress": "[~]", "done": "[x]"}
+        await job.say(
+            "\n".join(f"{marks[item.status]} {item.text}" for item in self.items) or "The list is empty."
+        )
+
+
+class Recall(Tool):
+    only_reads = True
+
+    query: str = ""
+    entry: str = Field(default="", pattern=r"^([eE]?[0-9]{1,15})?$")
+    offset: int = Field(default=0, ge=0)
+
+    async def run(self, job: Job) -> None:
+        if not (self.entry or self.query.strip()):
+            raise BatonError("Give `query` to search, or `entry` to read one entry in full")
+        await job.start()
+        await job.say(await asyncio.to_thread(self._page if self.entry else self._search, job))
+
+    def _search(self, job: Job) -> str:
+        # Searches hold the words searched for, this one included, and would push out what was meant.
+        hits = [hit for hit in recall(job.bench.session, self.query, _HITS * 3) if not _is_search(hit.entry)]
+        if not hits:
+            return "Nothing found. Try fewer or other words."
+        return "\n".join([_FOUND, *(f"{_label(hit.entry)}: {hit.snippet}" for hit in hits[:_HITS])])
+
+    def _page(self, job: Job) -> str:
+        entry = job.bench.session.entry(int(self.entry.lstrip("eE")))
+        if not entry:
+            raise BatonError(f"There is no entry {self.entry}")
+        text = job.bench.keys.hide(entry_text(entry))
+        page = fitting(text[self.offset :], job.output.room)
+        end = self.offset + len(page)
+        more = f"\n[{end} of {len(text)} characters. Continue with offset {end}.]" if end < len(text) else ""
+        return f"{_label(entry)}:\n{page}{more}"
+
+
+_FOUND = "Best matches first; read one in full with `entry`."
+
+
+def _is_search(entry: Entry) -> bool:
+    if isinstance(entry, AssistantMessage):
+        return not entry.text and {call.name for call in entry.calls} == {"recall"}
+    return entry_text(entry).startswith(_FOUND)
+
+
+def _label(entry: Entry) -> str:
+    return f"e{entry.id} ({'tool result' if entry.type == 'result' else entry.type})"
