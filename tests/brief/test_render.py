@@ -36,7 +36,11 @@ drawn_items = st.lists(
 @given(drawn_items, st.sampled_from(["handoff", "summary"]), st.booleans())
 @example([("notes", "a\r## Goal", "")], "summary", False)
 @example([("goal", "--", ""), ("pending", "[x] a", ""), ("next", "[v2] b", "")], "handoff", False)
-@example([("blocked", "```\na\n```", "why"), ("goal", "- " * 30 + "a", "")], "handoff", False)
+@example(
+    [("blocked", "```\na\n```", "why"), ("next", "```\na", ""), ("goal", "- " * 30 + "a", "")],
+    "handoff",
+    False,
+)
 def test_whatever_items_say_they_are_read_back_as_they_were_written(drawn, layout, ids):
     items = [item(section, text, number, doubt) for number, (section, text, doubt) in enumerate(drawn)]
     read = parse(render(items, layout, ids=ids)).items

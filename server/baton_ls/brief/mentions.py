@@ -108,7 +108,8 @@ def mentions(text: str, section: Section | None = None) -> list[Mention]:
         if previous_end is None or not _LIST_GAP.fullmatch(own, previous_end, start):
             lead = own[max(start - _REACH, 0) : start]
         previous_end = end
-        result.append(replace(mention, claim=_claim(lead, own[end : end + _REACH]) or default))
+        claim = _claim(lead, own[end : end + _REACH]) or ("present" if mention.line else default)
+        result.append(replace(mention, claim=claim))
     return result
 
 

@@ -111,7 +111,7 @@ def _as_heading(loose: re.Match[str]) -> str:
 def _read_marks(item: ParsedItem, list_lines: list[str] | None) -> ParsedItem:
     """Take the bullet, checkbox, id and Baton's own labels off the text."""
     if list_lines and (marker := _MARKER.match(list_lines[0])):
-        indent = re.compile(rf"\t| {{0,{max(marker.end(), 2)}}}")
+        indent = re.compile(rf"\t| {{0,{max(marker.end(), len(marker[0].rstrip()) + 1)}}}")
         rest = (indent.sub("", line, count=1) for line in list_lines[1:])
         item.text = "\n".join([list_lines[0][marker.end() :], *rest]).strip()
     for _ in range(2):  # models put the id on either side of the checkbox

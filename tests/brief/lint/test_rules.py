@@ -205,9 +205,12 @@ def test_short_planned_deleted_and_outside_paths_are_not_flagged(project, item):
 
 
 def test_a_path_in_the_wrong_folder_is_corrected_and_keeps_its_line(project):
-    assert fixed(CLEAN.replace("src/upload.py:12", "lib/upload.py:12").replace("Cap", "Fix"), project) == (
-        CLEAN.replace("Cap", "Fix")
-    )
+    assert fixed(CLEAN.replace("src/upload.py:12", "lib/upload.py:12"), project) == CLEAN
+
+
+def test_a_plan_to_write_a_file_does_not_excuse_finished_work_in_it(project):
+    text = adding("- [x] Fixed `tests/test_backoff.py`", "### Done")
+    assert found(text, project) == [("path-not-found", "tests/test_backoff.py")]
 
 
 def test_a_workspace_too_large_to_list_accuses_no_path(project, monkeypatch):

@@ -1,23 +1,26 @@
 """What a document says about files, held against the workspace."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
 
 from baton_ls.brief.lint.document import Document, Edit, Finding, Fix, Position, Range
 from baton_ls.brief.lint.files import Files
 
 
 def check_paths(document: Document, files: Files) -> Iterator[Finding]:
-    excused = {
-        each.path.removeprefix("./").rstrip("/")
-        for each, _ in document.mentions
-        if each.claim in ("planned", "deleted", "missing", "former")
+    said = [mention for mention, _ in document.mentions]
+    gone = _Accounted(each.path for each in said if each.claim in ("deleted", "missing", "former"))
+    planned = _Accounted(each.path for each in said if each.claim == "planned")
+    done = {
+        line for item in document.items if item.section == "done" for line in range(item.line, item.end_line)
     }
-    names = {path.rpartition("/")[2] for path in excused}
     for mention, where in document.mentions:
         path = mention.path
         if mention.claim in ("missing", "deleted") and files.exact(path):
             yield Finding(where, "warning", "path-exists", f"{path} is called {mention.claim}, but it exists")
-        elif mention.claim == "present" and not _is_excused(path, excused, names) and files.lacks(path):
+        # A plan to make a file does not explain finished work in it.
+        excused = path in gone or (path in planned and where.start.line not in done)
+        if mention.claim == "present" and not excused and files.lacks(path):
             typed = Range(where.start, Position(where.start.line, where.start.column + len(path)))
             fixes = tuple(
                 Fix(f"Change to {each}", (Edit(typed, each),)) for each in files.namesakes(path)[:3]
@@ -26,9 +29,14 @@ def check_paths(document: Document, files: Files) -> Iterator[Finding]:
             yield Finding(where, "warning", "path-not-found", message, fixes)
 
 
-def _is_excused(path: str, excused: set[str], names: set[str]) -> bool:
-    """Elsewhere the document accounts for the file, perhaps by its name alone, or for a folder above it."""
-    parts = path.removeprefix("./").rstrip("/").split("/")
-    if parts[-1] in (names if len(parts) == 1 else excused):
-        return True
-    return any("/".join(parts[:length]) in excused for length in range(1, len(parts) + 1))
+class _Accounted:
+    """Paths that the document explains. Each also stands for its bare name, and a folder for what is in it."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._paths = {PurePosixPath(path).parts for path in paths}
+        self._names = {parts[-1:] for parts in self._paths}
+
+    def __contains__(self, path: str) -> bool:
+        parts = PurePosixPath(path).parts
+        above = (parts[:length] for length in range(1, len(parts) + 1))
+        return parts in self._names or parts[-1:] in self._paths or not self._paths.isdisjoint(above)
