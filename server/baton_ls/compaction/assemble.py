@@ -1,0 +1,87 @@
+"""From a plan and a brief to a draft. Everything here blocks."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+from baton_ls.brief.compose import Composition, compose
+from baton_ls.brief.model import Brief, Item, Section
+from baton_ls.brief.render import render
+from baton_ls.compaction.draft import Draft
+from baton_ls.compaction.plan import Plan
+from baton_ls.compaction.shorten import without_middle
+from baton_ls.session.entries import Compaction, Layout, Pin
+from baton_ls.session.messages import measure
+from baton_ls.settings import Method
+from baton_ls.tokens import count_tokens
+
+# A cancelled draft leaves its thread running, so the lock has to be one that threads hold.
+_using_facts = threading.Lock()
+_LEAST_NEEDED: tuple[Section, ...] = ("notes", "done", "decisions", "pending", "context")
+
+
+def draft_of(plan: Plan, method: Method, layout: Layout, brief: Brief, short_summary: str = "") -> Draft:
+    job, pins = plan.job, plan.context.pins
+    # A handoff is also read outside this session, where the window sets no limit.
+    budget = (job.budget or job.settings.budget_tokens) if layout == "handoff" else plan.budget
+    whole = composed(plan, brief, layout, budget, pins)
+    inner = composed(plan, brief, layout, plan.budget) if pins or budget != plan.budget else whole
+    document = inner.text
+    if inner.over_budget:
+        items = within(inner.items, layout, plan.limit)
+        document = render(items, layout)
+        plan.notices.append(
+            f"Goals, constraints and open items alone exceed the budget of {plan.budget:,} tokens, "
+            + ("so the document is longer." if items == inner.items else "and the window holds only a part.")
+        )
+    compaction = Compaction(
+        document=document,
+        first_kept_id=plan.cut.first_kept_id,
+        method=method,
+        layout=layout,
+        short_summary=short_summary or whole.short_summary,
+        brief=whole.brief.dump(),
+        replacements=plan.cut.replacements,
+    )
+    return measured(plan, Draft(compaction=compaction, items=whole.items, text=whole.text))
+
+
+def measured(plan: Plan, draft: Draft, unseen_tokens: int = 0) -> Draft:
+    """With its sizes and its base. `unseen_tokens` stand for what only the provider can read."""
+    compaction, context = replace(draft.compaction, automatic=plan.automatic), plan.context
+    if plan.in_place:
+        compaction.tokens = measure(compaction) + unseen_tokens
+        compaction.tokens_before = context.tokens
+        compaction.tokens_after = context.compacted(compaction).counted_tokens
+    return replace(draft, compaction=compaction, base_id=context.compaction.id if context.compaction else 0)
+
+
+def composed(plan: Plan, brief: Brief, layout: Layout, budget: int, pins: Sequence[Pin] = ()) -> Composition:
+    job = plan.job
+    with _using_facts:
+        job.facts.update(job.log)
+        return compose(
+            job.facts, brief, layout=layout, budget=budget, repo=plan.repo, focus=job.focus, pins=pins
+        )
+
+
+def within(items: list[Item], layout: Layout, tokens: int) -> list[Item]:
+    """The last resort for a window that is too small: shorten long items, then leave out the least needed."""
+    if count_tokens(render(items, layout, ids=True)) <= tokens:
+        return items
+    width = max(tokens // 2, 160)
+    items = [replace(item, text=without_middle(item.text, width, "…")) for item in items]
+    newest = {item.section: item for item in items}
+
+    def need(item: Item) -> int:
+        if item.section in _LEAST_NEEDED and item.author != "user":
+            return _LEAST_NEEDED.index(item.section)
+        standing = item.section in ("goal", "constraints")
+        return len(_LEAST_NEEDED) + standing + 2 * (newest[item.section] is item)
+
+    chosen, left = set(), tokens - 60  # for the headings
+    for item in sorted(items[::-1], key=need, reverse=True):
+        if (cost := count_tokens(f"- [ ] [{item.id}] {item.text} {item.unverified}\n")) <= left:
+            chosen.add(item.id)
+            left -= cost
+    return [item for item in items if item.id in chosen]

@@ -1,0 +1,168 @@
+"""Keeping one open session inside its window, and the one way in which a draft is committed."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+from baton_ls.brief.model import Brief
+from baton_ls.compaction.draft import Draft
+from baton_ls.compaction.job import Job
+from baton_ls.compaction.plan import scale_of
+from baton_ls.compaction.runner import compact_automatically, lands
+from baton_ls.compaction.thresholds import Thresholds, thresholds
+from baton_ls.errors import BatonError
+from baton_ls.session.context import Context
+from baton_ls.session.entries import Compaction, Instructions
+from baton_ls.session.stored import Session
+
+
+class NoGainError(BatonError):
+    """The context would not shrink, so nothing was committed."""
+
+
+class Listener(Protocol):
+    """Hears of an automatic compaction from the moment that it holds up the session."""
+
+    def started(self) -> None: ...
+
+    def progressed(self, message: str, fraction: float | None) -> None: ...
+
+    def wrote(self, chunk: str) -> None: ...
+
+    def ended(self, committed: Draft | None) -> None:
+        """Once for each `started`, however it ends."""
+
+
+class Compactor:
+    def __init__(
+        self,
+        session: Session,
+        make_job: Callable[[], Job],
+        instructions: Callable[[], Instructions],
+        listener: Listener,
+    ) -> None:
+        self._session, self._make_job = session, make_job
+        self._instructions, self._listener = instructions, listener
+        self._making_room, self._committing = asyncio.Lock(), asyncio.Lock()
+        self._prepared: asyncio.Task[Draft] | None = None
+        self._prepared_on = 0  # the compaction that was in force
+        self._holding_up = False
+        self._stuck_at = (0, 0)  # the epoch and size at which compacting last left the context too large
+
+    async def make_room(self, overflow: bool = False) -> Draft | None:
+        """Call before each request and after each turn. `overflow`: a request was refused as too long."""
+        async with self._making_room:
+            job = self._make_job()
+            if not job.model:
+                return None
+            marks = thresholds((await job.model.limits()).window, job.settings)
+            context = self._session.context
+            if self._prepared_on != _base_id(context):
+                self._drop_prepared()
+            unreadable = (
+                context.compaction and context.compaction.images and not job.model.settings.snapcompact
+            )
+            if overflow or unreadable or context.tokens > marks.fit or self._is_due(job, marks):
+                return await self._compact(job, marks, overflow)
+            wanted = job.settings.enabled and job.settings.async_enabled
+            if wanted and not self._prepared and marks.prepare < context.tokens <= marks.trigger:
+                self._prepared_on = _base_id(context)
+                self._prepared = asyncio.create_task(compact_automatically(self._reporting(job)))
+            return None
+
+    async def commit(self, draft: Draft) -> Compaction:
+        """In one write with the rules as they now stand. Entries that arrived since drafting are kept."""
+        async with self._committing:
+            rules = await asyncio.to_thread(self._instructions)
+            context = self._session.context
+            if draft.base_id != _base_id(context):
+                raise BatonError("The session was compacted or undone after this draft was made: draft again")
+            compaction = replace(draft.compaction, id=0, time=0.0, tokens_before=context.tokens)
+            after = context.compacted(compaction)
+            if after.counted_tokens * scale_of(context) >= context.tokens:
+                raise NoGainError(
+                    f"Nothing was compacted: the context would not shrink from {context.tokens:,} tokens"
+                )
+            compaction.tokens_after = replace(after, instructions=rules).counted_tokens
+            if context.instructions and context.instructions.text == rules.text:
+                await self._session.append(compaction)
+            else:
+                await self._session.append(compaction, replace(rules, compaction_id=context.last_id + 1))
+            self._drop_prepared()
+            return compaction
+
+    async def aclose(self) -> None:
+        if prepared := self._prepared:
+            self._drop_prepared()
+            await asyncio.wait([prepared])
+
+    def _is_due(self, job: Job, marks: Thresholds) -> bool:
+        context, (epoch, size) = self._session.context, self._stuck_at
+        # When what must stay is itself past the trigger, wait until there is something new to remove.
+        floor = size + max(size // 4, 1000) if epoch == context.epoch and size else 0
+        return job.settings.enabled and context.tokens > max(marks.trigger, floor)
+
+    async def _compact(self, job: Job, marks: Thresholds, overflow: bool) -> Draft | None:
+        committed = None
+        self._holding_up = True
+        self._listener.started()
+        try:
+            draft = await self._draft(self._reporting(job), marks, overflow)
+            committed = replace(draft, compaction=await self.commit(draft))
+        except NoGainError:
+            if overflow:
+                raise _too_large(self._session.context, marks) from None
+        finally:
+            self._holding_up = False
+            self._listener.ended(committed)
+        context = self._session.context
+        if context.tokens > marks.trigger:
+            self._stuck_at = context.epoch, context.tokens
+        if context.tokens > marks.fit:
+            raise _too_large(context, marks)
+        return committed
+
+    async def _draft(self, job: Job, marks: Thresholds, overflow: bool) -> Draft:
+        prepared, self._prepared = self._prepared, None
+        brief = None
+        if prepared:
+            was_ready = prepared.done()
+            draft = await prepared
+            # A model that failed a while ago gets another chance.
+            usable = not overflow and not (was_ready and draft.outcome == "fell back")
+            if usable and lands(draft.compaction, self._session.context, marks.window, job.settings):
+                return draft
+            brief = Brief.load(draft.compaction.brief)
+        refused = self._session.context.tokens if overflow else 0
+        return await compact_automatically(job, refused=refused, brief=brief)
+
+    def _reporting(self, job: Job) -> Job:
+        """Silent while it runs in the background."""
+
+        def on_progress(message: str, fraction: float | None) -> None:
+            if self._holding_up:
+                self._listener.progressed(message, fraction)
+
+        def on_text(chunk: str) -> None:
+            if self._holding_up:
+                self._listener.wrote(chunk)
+
+        return replace(job, on_progress=on_progress, on_text=on_text)
+
+    def _drop_prepared(self) -> None:
+        if self._prepared:
+            self._prepared.cancel()
+        self._prepared = None
+
+
+def _base_id(context: Context) -> int:
+    return context.compaction.id if context.compaction else 0
+
+
+def _too_large(context: Context, marks: Thresholds) -> BatonError:
+    return BatonError(
+        f"The request is too long for the model, and nothing more can be cut from its {context.tokens:,} "
+        f"tokens (the window is taken as {marks.window:,}): check contextWindow, shorten the rule files and "
+        "pins, or choose a model with a larger window"
+    )

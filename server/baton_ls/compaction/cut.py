@@ -1,0 +1,87 @@
+"""Where to cut a context, and how to make the part that is kept fit."""
+
+from dataclasses import dataclass, field
+
+from baton_ls.compaction.shorten import fitted
+from baton_ls.session.context import Context, Visible
+from baton_ls.session.entries import AssistantMessage, Message, Note, Pin, ToolResult, UserMessage
+from baton_ls.session.log import Log
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    first_kept_id: int
+    kept_tokens: int = 0
+    dropped_tokens: int = 0
+    replacements: list[Message | Note] = field(default_factory=list)
+    shortens: bool = False  # a kept entry is shorter than it was
+    inside_turn: bool = False
+
+
+def find_cut(log: Log, context: Context, keep: int, at_most: int) -> Cut:
+    """Keeps the newest `keep` tokens. The last exchange is always kept, and shortened past `at_most`."""
+    entries = context.entries
+    if not entries:
+        return Cut(context.last_id + 1)
+    tails = [0] * (len(entries) + 1)
+    for index in reversed(range(len(entries))):
+        tails[index] = tails[index + 1] + entries[index].tokens
+    starts = _safe_starts(entries)
+    fitting = [index for index in starts if tails[index] <= keep] or starts[-1:]
+    # A whole turn needs no account of how it began, which is worth a somewhat shorter tail.
+    turns = [i for i in fitting if isinstance(entries[i], UserMessage) and tails[i] * 5 >= keep * 4]
+    start = (turns or fitting)[0]
+
+    kept = entries[start:]
+    earlier = context.compaction.replacements if context.compaction else []
+    shortened = _shorten(log, kept, at_most) if tails[start] > at_most else {}
+    stand_ins = {each.id: each for each in earlier if each.id >= kept[0].id} | shortened
+    opening = next((each for each in kept if isinstance(each, Message)), None)
+    return Cut(
+        first_kept_id=kept[0].id,
+        kept_tokens=sum(shortened.get(each.id, each).tokens for each in kept),
+        dropped_tokens=tails[0] - tails[start],
+        replacements=list(stand_ins.values()),
+        shortens=bool(shortened),
+        inside_turn=isinstance(opening, AssistantMessage),
+    )
+
+
+def last_turn_tokens(context: Context) -> int:
+    tokens = 0
+    for entry in reversed(context.entries):
+        tokens += entry.tokens
+        if isinstance(entry, UserMessage):
+            break
+    return tokens
+
+
+def _safe_starts(entries: list[Visible]) -> list[int]:
+    """The places that part no call from its result, and leave the newest message in the tail."""
+    unsafe: set[int] = set()
+    asked_at: dict[str, int] = {}
+    newest = 0
+    for index, entry in enumerate(entries):
+        if isinstance(entry, AssistantMessage):
+            asked_at.update((call.id, index) for call in entry.calls)
+        if isinstance(entry, ToolResult) and entry.call_id in asked_at:
+            unsafe.update(range(asked_at.pop(entry.call_id) + 1, index + 1))
+        elif isinstance(entry, Message):
+            newest = index
+    return [index for index in range(newest + 1) if index not in unsafe]
+
+
+def _shorten(log: Log, kept: list[Visible], tokens: int) -> dict[int, Message | Note]:
+    """Small entries stay whole, and the large ones share what is left."""
+    left = tokens - sum(each.tokens for each in kept if isinstance(each, Pin))
+    by_size = sorted((each for each in kept if not isinstance(each, Pin)), key=lambda each: each.tokens)
+    shortened = {}
+    for index, entry in enumerate(by_size):
+        share = max(left // (len(by_size) - index), 0)
+        if entry.tokens > share:
+            whole = log.entry(entry.id)  # the context may hold a stand-in already
+            short = fitted(whole if isinstance(whole, Message | Note) else entry, share)
+            if short.tokens < entry.tokens:
+                entry = shortened[entry.id] = short
+        left -= entry.tokens
+    return shortened

@@ -1,0 +1,28 @@
+"""What a caller gives the engine."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from baton_ls.brief.facts import Facts
+from baton_ls.providers.base import Model, ToolSpec
+from baton_ls.session.log import Log
+from baton_ls.settings import CompactionSettings
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    log: Log
+    facts: Facts  # brought up to date by the engine
+    settings: CompactionSettings
+    model: Model | None = None  # the chat model: its window is the target, and its cached prefix is shared
+    summariser: Model | None = None  # writes in the chat model's place
+    tools: Sequence[ToolSpec] = ()
+    focus: str = ""
+    budget: int | None = None  # tokens of document; `budgetTokens` by default
+    additional_context: Sequence[str] = ()  # more for the writer to know
+    on_progress: Callable[[str, float | None], None] = lambda message, fraction: None
+    on_text: Callable[[str], None] = lambda chunk: None
+
+    @property
+    def writer(self) -> Model | None:
+        return self.summariser or self.model

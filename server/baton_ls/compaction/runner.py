@@ -1,0 +1,123 @@
+"""Drafting: try the methods in order. Nothing here writes to the log, and any await can be cancelled."""
+
+import asyncio
+import importlib
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from baton_ls.brief.model import Brief
+from baton_ls.compaction.draft import Draft, Outcome
+from baton_ls.compaction.job import Job
+from baton_ls.compaction.methods import extract
+from baton_ls.compaction.plan import LANDING, Plan, fixed_tokens, make_plan, scale_of, standalone_plan
+from baton_ls.compaction.thresholds import thresholds
+from baton_ls.errors import BatonError
+from baton_ls.providers.errors import AuthError, QuotaError
+from baton_ls.session.context import Context
+from baton_ls.session.entries import Compaction
+from baton_ls.session.log import Transcript
+from baton_ls.settings import CompactionSettings, Method
+
+__all__ = ["Job", "compact", "compact_automatically", "hand_off", "lands"]
+
+_WORTH_A_CALL = 300  # tokens of history
+_NEEDS: dict[Method, str] = {
+    "remote": "set compaction.remoteEndpoint, or nativeCompaction for a model that has it",
+    "snapcompact": "it needs snapcompact switched on for the model, and room for an image",
+    "handoff": "name a model",
+    "shake": "there is no long output to shorten",
+    "soft": "name a model",
+}
+
+
+async def hand_off(job: Job) -> Draft:
+    """A handoff document of the whole session. With a model, a failure raises."""
+    if isinstance(job.log, Transcript):
+        plan = await asyncio.to_thread(standalone_plan, job)
+    else:
+        plan = await make_plan(job)
+    draft = await _run("handoff", plan) if job.writer else None
+    return await _finished(plan, draft or await extract.run(plan, "handoff"), [])
+
+
+async def compact(job: Job, method: Method | None = None) -> Draft:
+    """By hand. When every method that applies has failed it raises, so that nothing lesser is committed."""
+    plan = await make_plan(job)
+    by_hand = [each for each in job.settings.method_order if each not in ("handoff", "shake")]
+    draft, failures = await _first_of([method] if method else by_hand, plan)
+    if not draft and failures:
+        raise BatonError(f"{' '.join(failures)} To compact with no model, use --method extract")
+    if not draft and method:
+        raise BatonError(f"The method {method} does not apply: {_NEEDS[method]}")
+    return await _finished(plan, draft or await extract.run(plan), failures)
+
+
+async def compact_automatically(job: Job, *, refused: int = 0, brief: Brief | None = None) -> Draft:
+    """Ends with `extract`, so it always gives a draft. `brief` is an unused draft's, to build on."""
+    plan = await make_plan(job, automatic=True, refused=refused, brief=brief)
+    order: Sequence[Method] = job.settings.method_order
+    if plan.cut.shortens and plan.cut.dropped_tokens < _WORTH_A_CALL:
+        order = ["shake", *order]  # all the bulk is in the last exchange
+    draft, failures = await _first_of(order, plan)
+    return await _finished(plan, draft or await extract.run(plan), failures)
+
+
+def lands(compaction: Compaction, context: Context, window: int, settings: CompactionSettings) -> bool:
+    """Whether it would leave this context well under the threshold."""
+    fixed = fixed_tokens(context)
+    after = context.compacted(compaction).counted_tokens * scale_of(context)
+    return after <= fixed + thresholds(window, settings).room(fixed, LANDING)
+
+
+async def _first_of(order: Sequence[Method], plan: Plan) -> tuple[Draft | None, list[str]]:
+    failures, locked_out = [], False
+    for method in dict.fromkeys(order):
+        if locked_out and method in ("handoff", "soft"):
+            continue
+        try:
+            draft = await _run(method, plan)
+        except BatonError as error:
+            failures.append(f"The {method} method failed: {str(error).rstrip('.')}.")
+            locked_out |= method != "remote" and isinstance(error.__cause__ or error, AuthError | QuotaError)
+            continue
+        if draft and (not plan.automatic or _frees_enough(draft.compaction, plan)):
+            return draft, failures
+    return None, failures
+
+
+def _frees_enough(compaction: Compaction, plan: Plan) -> bool:
+    """A written document is bounded by the plan. What these two methods leave is not."""
+    if compaction.method != "shake" and not compaction.native:
+        return True
+    return compaction.tokens_after - fixed_tokens(plan.context) <= plan.room + plan.budget // 2
+
+
+async def _run(method: Method, plan: Plan) -> Draft | None:
+    # Each method's libraries are loaded only when its turn comes, and off the event loop.
+    module = await asyncio.to_thread(importlib.import_module, f"baton_ls.compaction.methods.{method}")
+    run: Callable[[Plan], Awaitable[Draft | None]] = module.run
+    return await run(plan)
+
+
+async def _finished(plan: Plan, draft: Draft, failures: list[str]) -> Draft:
+    job = plan.job
+    outcome: Outcome = "fell back" if failures else "repaired" if plan.repaired else "passed"
+    notices = [*failures, *plan.notices]
+    refused = 0 if job.summariser else plan.refused
+    if plan.in_place and job.model and (refused or job.model.known_limits().window < plan.window):
+        # The window turned out smaller than was planned for, so cut again for the real one.
+        brief = Brief.load(draft.compaction.brief)
+        again = await make_plan(job, automatic=plan.automatic, refused=refused, brief=brief)
+        if draft.compaction.tokens_after - fixed_tokens(plan.context) > again.room:
+            again.refused = plan.refused
+            draft = await _recut(again, draft)
+    return replace(draft, notices=list(dict.fromkeys(notices)), outcome=outcome)
+
+
+async def _recut(plan: Plan, draft: Draft) -> Draft:
+    old = draft.compaction
+    summary = (await _first_of(["soft"], plan))[0] if old.method == "soft" else None
+    new = summary or await extract.run(plan, old.layout)
+    if old.method == "handoff":  # it covers the whole session already
+        new.compaction.method, new.compaction.short_summary = old.method, old.short_summary
+    return new
