@@ -1,0 +1,132 @@
+"""What the user asked, what the agent said, and which question is still open."""
+
+import itertools
+import re
+from collections import deque
+from dataclasses import dataclass, field
+
+from baton_ls.brief.facts.excerpt import bounded, clean, sentences
+from baton_ls.brief.facts.rules import rules_in, takes_back
+from baton_ls.session.entries import UserMessage
+
+_REQUEST = 16_000  # characters kept of one message
+_REMARK = 6000
+_SHORT_WORDS = 8
+_RULES_COMPARED = 60  # a later sentence is held against this many of the newest rules
+_GOES_ON = re.compile(
+    r"\b(?:continue|proceed|go (?:on|ahead)|keep going|carry on|do it|resume|try again)\b", re.I
+)
+_SMALL_TALK = re.compile(
+    r"(?:\W|\b(?:ok|okay|yes|yep|yeah|no|nope|sure|thanks|thank|you|thx|great|good|nice|cool|wow|yo|hi|hey"
+    r"|hello|perfect|please|lgtm|it|works|looks|sounds|that|\w)\b)*+",
+    re.IGNORECASE,
+)
+_GAVE_UP = re.compile(r"\b(?:unable to|could(?: not|n['’]t)|can(?:not|['’]t)|not yet|still fail\w*)\b", re.I)
+_INVITATION = re.compile(
+    r"\b(?:let me know (?:which|whether|how|what)|please (?:confirm|choose|select))\b", re.I
+)
+
+
+@dataclass(slots=True)
+class Remark:
+    """Words of the agent."""
+
+    id: int
+    text: str
+    request: int  # the number of the request that it was working on
+
+
+@dataclass(slots=True)
+class Request:
+    id: int
+    number: int  # from 1
+    text: str
+    answers: str = ""  # the question that a short message answers
+    attached: list[str] = field(default_factory=list)
+    reply: Remark | None = None  # the words that closed its turn
+    left_failing: bool = False
+    taken_back: bool = False
+
+    @property
+    def is_small_talk(self) -> bool:
+        return len(self.text) < 40 and not self.attached and bool(_SMALL_TALK.fullmatch(self.text))
+
+    @property
+    def stands_alone(self) -> bool:
+        goes_on = len(self.text.split()) <= _SHORT_WORDS and _GOES_ON.search(self.text)
+        return not (self.is_small_talk or goes_on or (self.answers and len(self.text.split()) <= 3))
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.reply and not self.left_failing and not _GAVE_UP.search(self.reply.text[:200]))
+
+
+@dataclass(slots=True)
+class Rule:
+    request: Request
+    index: int  # among the rules of that request
+    text: str
+
+
+class Dialogue:
+    def __init__(self) -> None:
+        self.requests: list[Request] = []
+        self.rules: dict[str, Rule] = {}  # by their lower-cased text
+        self.remarks: deque[Remark] = deque(maxlen=400)
+        self.closing: Remark | None = None  # set while the agent's turn is over
+
+    def hear(self, message: UserMessage) -> None:
+        text = clean(bounded(message.text, _REQUEST))
+        attached = [each.label for each in message.attachments] + ["an image"] * len(message.images)
+        if not text and not attached:
+            return
+        request = Request(message.id, len(self.requests) + 1, text, attached=attached)
+        if self.closing and len(text) < 80 and len(text.split()) <= _SHORT_WORDS and "?" not in text:
+            request.answers = _option(self.closing.text, text) or question_in(self.closing.text)
+        self._revise_rules(request)
+        self.requests.append(request)
+        self.closing = None
+
+    def say(self, entry_id: int, text: str, *, closes: bool, failing: bool) -> None:
+        self.closing = None
+        if not text.strip():
+            return
+        remark = Remark(entry_id, bounded(text, _REMARK), len(self.requests))
+        self.remarks.append(remark)
+        if closes:
+            self.closing = remark
+            if self.requests:
+                self.requests[-1].reply, self.requests[-1].left_failing = remark, failing
+
+    def was_taken_back(self, rule: str, after: int) -> bool:
+        later = (request.text for request in self.requests[-200:] if request.id > after)
+        return any(takes_back(sentence, rule) for text in later for sentence in sentences(text)[:12])
+
+    def _revise_rules(self, request: Request) -> None:
+        said = sentences(request.text)[:12] if self.rules else []
+        for key, rule in list(itertools.islice(reversed(self.rules.items()), _RULES_COMPARED)):
+            if any(sentence.lower() != key and takes_back(sentence, rule.text) for sentence in said):
+                del self.rules[key]
+                rule.request.taken_back = True
+        for index, text in enumerate(rules_in(request.text)):
+            self.rules[text.lower()] = Rule(request, index, text)
+
+
+def question_in(reply: str) -> str:
+    """The question that a reply ends on, in its exact words."""
+    ending = [sentence for sentence in sentences(reply)[-6:] if len(sentence) > 3]
+    asks = [s.rstrip("*_ )").endswith(("?", "？")) or bool(_INVITATION.search(s)) for s in ending]
+    lists_options = bool(re.match(r"\s*(?:[-*]|\d+[.)]) ", reply.strip().rpartition("\n")[2]))
+    if not any(asks if lists_options else asks[-2:]):
+        return ""
+    return " ".join(ending[asks.index(True) :])
+
+
+def _option(reply: str, answer: str) -> str:
+    """The line of a menu that an answer such as "b" or "2" picks."""
+    picked = re.match(r"(?:option )?(\w)(?:$|\s?[-.,):])", answer, re.IGNORECASE)
+    if not picked:
+        return ""
+    line = rf"^[\s*`#-]{{0,8}}(?:option )?[\[(]?{picked[1]}[\]).:].{{3,}}"
+    options = re.findall(line, reply, re.IGNORECASE | re.MULTILINE)
+    return str(options[-1]).replace("**", "").strip(" -") if options else ""

@@ -1,0 +1,122 @@
+"""What shell commands did to files."""
+
+import posixpath
+import re
+from dataclasses import replace
+
+from baton_ls.brief.facts.actions import Change, patch_changes
+from baton_ls.brief.facts.files import Files
+from baton_ls.brief.facts.steps import Step
+
+_READERS = {"cat", "head", "tail", "nl", "bat", "sed"}
+_FILE_NAME = re.compile(r"[\w@~./\[\]()+ -]*(?:\w\.[A-Za-z]\w{0,9}|file)")
+_UNKNOWN = re.compile(r"[$`{\n]|^/dev/")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_SCRIPT_WRITES = re.compile(
+    r"""open\(["']([^"'\n]+)["'], *["'][wa]|writeFileSync\(["']([^"'\n]+)["']"""
+    r"""|Path\(["']([^"'\n]+)["']\)\.write_"""
+)
+
+
+def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, committed: int) -> None:
+    """`committed` is the entry of the newest commit, which is as far back as git restores."""
+    spared: list[str] = []  # as in: for f in *; do [ "$f" != keep ] && mv "$f" ...
+    for step in steps:
+        if (
+            step.program == "git"
+            and step.operands[:1] in (["mv"], ["rm"])
+            and "--cached" not in step.arguments
+        ):
+            step = replace(step, program=step.operands[0], arguments=step.arguments[1:])
+        if step.program in ("[", "[[", "test"):
+            spared += _paths(files, step, re.findall(r"!= *[\"']?([^\s\"']+)", " ".join(step.arguments)))
+        elif not (step.program and re.search(rf"^{re.escape(step.program)}: ", output[:4000], re.MULTILINE)):
+            _apply(files, entry_id, step, spared, committed)
+            _note_reads(files, entry_id, step, output)
+
+
+def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed: int) -> None:
+    operands, content = step.operands, "\n".join(step.command.heredocs)
+    changes: list[Change] = []
+    for redirect in step.command.redirects:
+        for path in _paths(files, step, [redirect.target] if redirect.writes else []):
+            changes.append(Change("edit" if ">>" in redirect.operator else "write", path, new=content))
+    match step.program:
+        case "mkdir":
+            for path in _paths(files, step, operands):
+                files.add_folder(path)
+        case "rm" | "unlink":
+            changes += [
+                Change("delete", path) for path in _paths(files, step, operands) if path not in spared
+            ]
+        case "mv" | "cp" if len(operands) > 1:
+            for source, target in _pairs(files, step):
+                if step.program == "cp":
+                    changes.append(Change("write", target))
+                elif source not in spared:
+                    files.move(entry_id, source, target)
+        case "tee" | "touch":
+            changes += [Change("write", path) for path in _paths(files, step, operands)]
+        case "sed" | "perl" if _in_place(step):
+            named = [word for word in operands[1:] if _FILE_NAME.fullmatch(word.replace("*", "x"))]
+            changes += [Change("edit", path) for path in _paths(files, step, named)]
+        case "apply_patch":
+            changes += [
+                files.resolved(each, step.folder) for each in patch_changes(content or "".join(operands))
+            ]
+        case "git":
+            for path in _paths(files, step, _restored(step)):
+                files.revert(path, committed)
+        case "python" | "python3" | "node":
+            named = ["".join(found) for found in _SCRIPT_WRITES.findall(content or "".join(operands))]
+            changes += [Change("edit", path) for path in _paths(files, step, named)]
+    for change in changes:
+        files.apply(entry_id, change)
+
+
+def _note_reads(files: Files, entry_id: int, step: Step, output: str) -> None:
+    if step.program in _READERS and not _in_place(step):
+        named = [word for word in step.operands if _FILE_NAME.fullmatch(word)]
+        for path in _paths(files, step, named):
+            files.read(entry_id, path, output if len(named) == 1 else "")
+
+
+def _paths(files: Files, step: Step, words: list[str]) -> list[str]:
+    paths = []
+    for word in words:
+        braces = _BRACES.search(word)
+        for each in [word.replace(braces[0], part) for part in braces[1].split(",")] if braces else [word]:
+            path = files.resolve(each, step.folder)
+            if not _UNKNOWN.search(path):
+                paths += files.matching(path) if "*" in path else [path]
+    return paths
+
+
+def _pairs(files: Files, step: Step) -> list[tuple[str, str]]:
+    """Each source of a move or copy with the path that it gets."""
+    *named, last = step.operands
+    pairs = []
+    for target in _paths(files, step, [last]):
+        into = last.endswith("/") or len(named) > 1 or "*" in named[0] or files.is_folder(target)
+        for source in _paths(files, step, named):
+            name = posixpath.basename(source)
+            inside = into or ("." in name[1:] and "." not in posixpath.basename(target))
+            pairs.append((source, files.resolve(name, target) if inside else target))
+    return pairs
+
+
+def _in_place(step: Step) -> bool:
+    return any(re.match(r"-[Enprw0]*i|--in-place", word) for word in step.arguments)
+
+
+def _restored(step: Step) -> list[str]:
+    match step.arguments:
+        case ["checkout", "--", *paths] | ["checkout", "HEAD", "--", *paths]:
+            return paths
+        case ["restore", *_] if "--staged" not in step.arguments:
+            return step.operands[1:]
+        case ["checkout", path] if "." in path:
+            return [path]
+        case ["reset", "--hard"] | ["reset", "--hard", "HEAD"]:
+            return ["."]
+    return []

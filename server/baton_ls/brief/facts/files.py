@@ -1,0 +1,161 @@
+"""The files that a session read and changed, under the names that they have now."""
+
+import fnmatch
+import posixpath
+import re
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+from baton_ls.brief.facts.actions import Change
+
+_SAMPLE = 24_000  # characters
+_DRIVE = re.compile(r"[A-Za-z]:[\\/]")
+
+
+@dataclass(slots=True, eq=False)
+class File:
+    path: str  # a folder's ends in /
+    changed: int = 0  # the entry that last changed it
+    first_changed: int = 0
+    read: int = 0
+    written: bool = False  # as a whole, before anything had read it
+    deleted: bool = False
+    moved_from: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """Code that passed by. Names are picked from it only if a document has room for them."""
+
+    id: int
+    file: File
+    how: Literal["read", "write", "edit"]
+    text: str
+    old: str = ""
+
+
+class Files:
+    def __init__(self, workspace: str) -> None:
+        self.root = _slashes(workspace).rstrip("/")
+        self.known: dict[str, File] = {}
+        self.former: set[str] = set()  # paths that were moved away or deleted
+        self.samples: deque[Sample] = deque(maxlen=120)
+        self._folders = {"."}
+
+    def resolve(self, path: str, folder: str = ".") -> str:
+        """Relative to the workspace when it lies inside, else absolute."""
+        path = _slashes(path.strip().removeprefix("@"))
+        if not is_outside(path):
+            path = posixpath.join(folder if is_outside(folder) else posixpath.join(self.root, folder), path)
+        path = posixpath.normpath(path)
+        return "." if path == self.root else path.removeprefix(f"{self.root}/") if self.root else path
+
+    def resolved(self, change: Change, folder: str = ".") -> Change:
+        moved_to = change.moved_to and self.resolve(change.moved_to, folder)
+        return Change(change.how, self.resolve(change.path, folder), change.old, change.new, moved_to)
+
+    def relative(self, text: str) -> str:
+        return text.replace(f"{self.root}/", "") if self.root else text
+
+    def read(self, entry_id: int, path: str, text: str = "") -> None:
+        if not self.is_folder(path):
+            file = self._present(path)
+            file.read = entry_id
+            self.samples.append(Sample(entry_id, file, "read", _head(text)))
+
+    def apply(self, entry_id: int, change: Change) -> None:
+        """Its paths must be resolved."""
+        if change.how == "delete":
+            self.delete(entry_id, change.path)
+            return
+        is_new = change.path not in self.known or self.known[change.path].deleted
+        file = self._changed(entry_id, change.path)
+        file.written = file.written or (is_new and change.how == "write")
+        if change.new or change.old:
+            self.samples.append(Sample(entry_id, file, change.how, _head(change.new), _head(change.old)))
+        if change.moved_to:
+            self.move(entry_id, change.path, change.moved_to)
+
+    def delete(self, entry_id: int, path: str) -> None:
+        inside = self._inside(path)
+        for file in inside:
+            file.deleted = True
+            self.former.add(file.path)
+        if not any(file.changed for file in inside):
+            self._changed(entry_id, f"{path}/" if self.is_folder(path) else path).deleted = True
+        self._folders.discard(path)
+        self.former.add(path)
+
+    def move(self, entry_id: int, source: str, target: str) -> None:
+        if source == target:
+            return
+        if self.is_folder(source) or (source not in self.known and "." not in posixpath.basename(source)):
+            for file in self._inside(source):
+                self._rename(file, target + file.path.removeprefix(source))
+            slash = "/" if self.is_folder(source) else ""
+            self._folders.discard(source)
+            source, target = source + slash, target + slash
+        file = self._changed(entry_id, source)
+        file.moved_from = file.moved_from or source
+        self._rename(file, target)
+
+    def revert(self, path: str, since: int) -> None:
+        """Forget edits that git took back. It leaves new files alone."""
+        for file in [self.known[path]] if path in self.known else self._inside(path):
+            if file.first_changed > since and not (file.written or file.moved_from):
+                file.changed, file.first_changed, file.deleted = 0, 0, False
+                self.former.discard(file.path)
+
+    def add_folder(self, path: str) -> None:
+        while path not in self._folders and path.strip("/"):
+            self._folders.add(path)
+            path = posixpath.dirname(path)
+
+    def is_folder(self, path: str) -> bool:
+        return path in self._folders
+
+    def matching(self, pattern: str) -> list[str]:
+        """The known files that a shell pattern names."""
+        depth = pattern.count("/")
+        named = fnmatch.filter(self.known, pattern)
+        return [path for path in named if path.count("/") == depth and not self.known[path].deleted]
+
+    def _inside(self, folder: str) -> list[File]:
+        if not self.is_folder(folder):
+            return []
+        return [file for path, file in self.known.items() if folder == "." or path.startswith(f"{folder}/")]
+
+    def _present(self, path: str) -> File:
+        if path not in self.known:
+            self.known[path] = File(path)
+        self.add_folder(posixpath.dirname(path))
+        self.former.discard(path)
+        self.known[path].deleted = False
+        return self.known[path]
+
+    def _changed(self, entry_id: int, path: str) -> File:
+        file = self._present(path)
+        file.changed, file.first_changed = entry_id, file.first_changed or entry_id
+        return file
+
+    def _rename(self, file: File, path: str) -> None:
+        del self.known[file.path]
+        self.former.add(file.path)
+        self.former.discard(path)
+        self.add_folder(posixpath.dirname(path))
+        file.path, self.known[path] = path, file
+        if file.moved_from == path:
+            file.moved_from = ""
+
+
+def is_outside(path: str) -> bool:
+    return path.startswith(("/", "~")) or bool(_DRIVE.match(path))
+
+
+def _slashes(path: str) -> str:
+    return path[0].upper() + path[1:].replace("\\", "/") if _DRIVE.match(path) else path
+
+
+def _head(text: str) -> str:
+    return text if len(text) <= _SAMPLE else text[:_SAMPLE].rpartition("\n")[0]

@@ -1,0 +1,84 @@
+"""What a command is for, apart from how it was spelled: `npx jest -i` and `npm test` are one job."""
+
+import itertools
+import posixpath
+import re
+from dataclasses import dataclass
+
+from baton_ls.brief.facts.steps import Step
+
+# Programs that look around or shuffle files. When one fails, nothing in the project is broken.
+_INCIDENTAL = set(
+    "cd pushd popd ls cat head tail grep egrep rg ag find fd wc echo printf pwd which type sort uniq cut tr"
+    " awk sed jq nl tree stat file diff du df ps sleep true false test [ [[ export set source . tee xargs mkdir"
+    " rmdir rm mv cp touch chmod ln kill pkill lsof date open less basename dirname read wait".split()
+)
+_GIT_JOBS = {"commit", "push", "pull", "merge", "rebase", "cherry-pick"}
+_PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
+_SUBCOMMANDS = _PACKAGE_MANAGERS | set(
+    "git gh go cargo mix make just dotnet mvn gradle gradlew docker deno swift ruff biome pip uv rake next".split()
+)
+_INTERPRETERS = re.compile(r"python[\d.]*|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh")
+_SAME = {
+    **dict.fromkeys(["jest", "vitest", "mocha", "npm t"], "npm test"),
+    **dict.fromkeys(["py.test", "unittest", "tox"], "pytest"),
+    **dict.fromkeys(["npm typecheck", "npm type-check", "tsgo"], "tsc"),
+    "eslint": "npm lint",
+    "next build": "npm build",
+    "cargo nextest": "cargo test",
+    "cargo check": "cargo build",
+}
+_CHECK = re.compile(r"test|spec|check|lint|build|compile|credo|clippy|vet|tsc|mypy|pyright|ruff|^make|^git")
+_FILTERS = {"-k", "-m", "-t", "--grep", "--filter", "-run", "--only", "--testNamePattern", "-p", "-w"}
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    name: str
+    folder: str
+    targets: tuple[str, ...] = ()  # the files, folders or tests that it was limited to
+
+    @property
+    def is_check(self) -> bool:
+        return bool(_CHECK.search(self.name))
+
+    def covers(self, failed: "Job", errors: str) -> bool:
+        """Whether this run repeats all that went wrong in an earlier one."""
+        runs_all_tests = self.name in ("make test", "just test") and "test" in failed.name
+        if self.name != failed.name and not runs_all_tests:
+            return False
+        if not self.targets:
+            return self.folder in (".", failed.folder) or failed.folder.startswith(f"{self.folder}/")
+        blamed = re.findall(r"^(?:FAILED|FAIL|ERROR) +([^\s:]+\.\w+\S*)", errors, re.MULTILINE)
+        if any(each and all(map(self._includes, each)) for each in (failed.targets, blamed)):
+            return True
+        return not blamed and any(posixpath.basename(target) in errors for target in self.targets)
+
+    def _includes(self, target: str) -> bool:
+        # Spellings differ in how much of the path they give, so whole parts are compared.
+        parts = "/" + target.replace("::", "/") + "/"
+        own = (each.replace("::", "/") for each in self.targets)
+        return any(f"/{each}/" in parts or f"/{each}/".endswith(parts) for each in own)
+
+
+def job_of(step: Step, root: str) -> Job | None:
+    program, operands = step.program, step.operands
+    if not program or program in _INCIDENTAL or (program == "git" and not _GIT_JOBS & set(operands[:1])):
+        return None
+    if _INTERPRETERS.fullmatch(program):
+        if not operands or step.command.heredocs or {"-c", "-e", "-p", "--eval"} & set(step.arguments[:2]):
+            return Job("inline script", step.folder)
+        program, operands = posixpath.basename(operands[0]), operands[1:]
+    elif program in _SUBCOMMANDS:
+        if program in _PACKAGE_MANAGERS:
+            program, operands = "npm", operands[operands[:1] == ["run"] :]
+        program, operands = " ".join([program, *operands[:1]]), operands[1:]
+    name = _SAME.get(program, program)
+    if name.startswith("git"):
+        return Job(name, ".")
+    filters = [value for flag, value in itertools.pairwise(step.arguments) if flag in _FILTERS]
+    paths = [word for word in operands if re.search(r"/|\w\.[A-Za-z]|::|^tests?$|^src$", word)]
+    targets = (
+        posixpath.normpath(word.removeprefix(f"{root}/").removesuffix("/...")) for word in filters + paths
+    )
+    return Job(name, step.folder, tuple(target for target in targets if target not in (".", root)))

@@ -1,0 +1,49 @@
+"""The agent's to-do list. Most agents send it whole each time; some change it one task at a time."""
+
+import re
+from dataclasses import dataclass
+
+from baton_ls.brief.facts.actions import records_of, text_of
+from baton_ls.brief.facts.excerpt import bounded
+from baton_ls.brief.model import Section
+from baton_ls.session.entries import ToolCall, ToolResult
+
+_SECTIONS: dict[str, Section | None] = {
+    **dict.fromkeys(["done", "completed", "complete"], "done"),
+    **dict.fromkeys(["in_progress", "in-progress", "active"], "in_progress"),
+    **dict.fromkeys(["cancelled", "canceled", "deleted", "abandoned"]),
+    "blocked": "blocked",
+}
+_TEXT = ("text", "subject", "content", "step", "title", "description")
+
+
+@dataclass(slots=True)
+class Task:
+    id: int  # the entry that last set it
+    text: str
+    section: Section
+
+
+class Plan:
+    def __init__(self) -> None:
+        self.tasks: dict[str, Task] = {}
+
+    def record(self, call: ToolCall, result: ToolResult) -> None:
+        arguments = call.arguments
+        lists = ("items", "todos", "plan", "task_list")
+        if any(isinstance(arguments.get(name), list) for name in lists):
+            self.tasks = {}
+            for number, each in enumerate(records_of(arguments, *lists), 1):
+                self._set(str(number), result.id, text_of(each, *_TEXT), text_of(each, "status"))
+        elif task := self.tasks.get(key := str(arguments.get("taskId"))):
+            text = text_of(arguments, "subject") or task.text
+            self._set(key, result.id, text, text_of(arguments, "status") or task.section)
+        elif created := re.search(r"#(\d+)", result.text):
+            self._set(created[1], result.id, text_of(arguments, "subject"), "pending")
+
+    def _set(self, key: str, entry_id: int, text: str, status: str) -> None:
+        section = _SECTIONS.get(status.lower(), "pending")
+        if section and text.strip():
+            self.tasks[key] = Task(entry_id, bounded(text, 1000), section)
+        else:
+            self.tasks.pop(key, None)

@@ -1,0 +1,79 @@
+"""Standing rules among the user's sentences, and the later words that take one back."""
+
+import re
+
+from baton_ls.brief.facts.excerpt import sentences
+
+_TYPED = 1200  # characters; a longer message is mostly pasted, and only its plain orders count
+_LONGEST = 400
+_LEAD = r"(?:^|[,;:] |[-—] |\b(?:and|but|please|also|so|just|you) )"
+_NOT = (
+    r"(?:never(?! ?mind)|do not|don['’]?t|dont)(?! (?:worry|know|think|see|understand|have|get|care|seem)\b)"
+)
+_ORDER = re.compile(
+    rf"^\W*(?:(?:please|also|and|but|important|note|rule|remember)\W+)*(?:you )?(?:{_NOT}|always|must|avoid)\b"
+    r"|\b(?:from now on|going forward|under no circumstances|at all times)\b"
+    r"|^\W*(?:nunca|sempre|siempre|jamais|toujours|niemals|никогда|всегда)\b|不要|禁止|必须|务必|しないで|必ず",
+    re.IGNORECASE,
+)
+_PREFERENCE = re.compile(
+    rf"{_LEAD}(?:{_NOT}|always|avoid|prefer|make sure|ensure|remember (?:to|that)|stick (?:to|with)|only use"
+    r"|keep(?! (?:going|working|on|it up|trying|getting))|preserve|stop \w+ing|no (?:new|more|extra|external))\b"
+    r"|\b(?:must(?! (?:be something|have been))|mustn['’]t|should (?:not|never|always|only)|shouldn['’]t"
+    r"|(?:not|never) (?:acceptable|allowed)|off[- ]limits|(?:has|have|needs?) to (?:stay|remain)"
+    r"|without (?:changing|touching|breaking|adding|modifying|asking))\b"
+    r"|\b(?:i|we)(?:['’]d| would)? (?:only want|prefer|rather|never|always|(?:don['’]?t|do not) (?:want|use))\b"
+    rf"|{_LEAD}use .{{1,60}}\b(?:instead|not|never|only|rather than|for (?:all|every))\b"
+    rf"|{_LEAD}leave .{{1,60}}\b(?:alone|as is|untouched|unchanged)\b|^no \w+[\w ]{{0,30}}(?:, please)?[.!]?$"
+    r"|\b(?:nunca|não (?:use|altere|mude|mexa)|no (?:uses|cambies|toques)|niemals|ne \w+ (?:pas|jamais))\b",
+    re.IGNORECASE,
+)
+_OUTPUT = re.compile(
+    r"^\W*(?:\w*error|warning|hint|fatal|note: `)|^\S+:\d+|^(?://|/\*|\$ |\+ )|[{};]$|\": ", re.I
+)
+_FORBIDS = re.compile(rf"\b(?:{_NOT}|not|no|avoid|stop|without|\w+n['’]t)\b", re.IGNORECASE)
+_PERMITS = re.compile(r"\b(?:you (?:can|may)|go ahead|(?:fine|ok|okay|allowed) to|feel free|is fine)\b", re.I)
+_RETRACTS = re.compile(
+    r"\b(?:actually|instead|no longer|after all|forget|scratch|switch|changed my mind)\b", re.I
+)
+_KEEPS = {"keep", "preserve", "leave", "retain"}
+# Compared by their letters, since people type "remoev".
+_REMOVES = {"".join(sorted(verb)) for verb in ("remove", "delete", "drop", "kill", "rid", "discard")}
+_FILLER = set(
+    "the and but for you are not any all this that these those with from into our your its please also just"
+    " never always don dont must should can only make sure want would now them then when have has".split()
+)
+
+
+def rules_in(message: str) -> list[str]:
+    typed = len(message) <= _TYPED
+    opening = sentences(message.partition("\n\n")[0][:_TYPED])[:4]
+    return [
+        sentence
+        for sentence in sentences(message)
+        if (_ORDER.search(sentence) or ((typed or sentence in opening) and _PREFERENCE.search(sentence)))
+        if len(sentence) <= _LONGEST and not sentence.endswith(("?", "？")) and not _OUTPUT.search(sentence)
+    ]
+
+
+def takes_back(later: str, rule: str) -> bool:
+    """Whether a later sentence plainly reverses a rule. In doubt the rule stands."""
+    topic, said = _words(rule), _words(later)
+    shared = set(topic) & set(said)
+    if not shared:
+        return False
+    forbade, forbids = bool(_FORBIDS.search(rule)), bool(_FORBIDS.search(later))
+    if kept := next((topic[at + 1 : at + 3] for at, word in enumerate(topic) if word in _KEEPS), None):
+        removed = (said[at + 1 : at + 3] for at, word in enumerate(said) if "".join(sorted(word)) in _REMOVES)
+        if not forbids and any(kept[0] in words for words in removed):
+            return True
+    if later.endswith("?") or len(shared) * 2 < len(set(topic[:6])):
+        return False
+    if forbade and not forbids:
+        return bool(_PERMITS.search(later) or (len(shared) > 1 and _RETRACTS.search(later)))
+    return not forbade and bool(_RETRACTS.search(later) or (forbids and len(shared) == len(set(topic))))
+
+
+def _words(sentence: str) -> list[str]:
+    found = re.findall(r"\w[\w./-]+\w", sentence.lower())
+    return [word.removesuffix("s") for word in found if word not in _FILLER]

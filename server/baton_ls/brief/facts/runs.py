@@ -1,0 +1,102 @@
+"""Commands with their outcome, and the failures that no later run has cleared."""
+
+import re
+from dataclasses import dataclass, field
+
+from baton_ls.brief.facts.diagnostics import diagnostic_lines
+from baton_ls.brief.facts.excerpt import bounded, clean
+from baton_ls.brief.facts.jobs import Job, job_of
+from baton_ls.brief.facts.steps import Step
+from baton_ls.session.entries import ToolResult
+
+_KEPT = 12
+_SHORT_LIFE = 12  # commands after which a failed experiment, unlike a failed check, no longer matters
+_STOPPED = re.compile(r"(?:Command|Operation) (?:was )?(?:aborted|cancell?ed)|\[Request interrupted")
+_FRAMING = re.compile(
+    r"\W*(?:Exit code|(?:Command|Process) (?:exited|finished)|Chunk ID|Wall time|Original token|Output:|Signal:"
+    r"|Process Group|The command completed|Current working dir|Python interpreter|no output|</?\w+>|$)",
+    re.IGNORECASE,
+)
+_TALLY = re.compile(r"^.{0,40}\b\d+ (?:passed|pass|passing|tests?, 0 failures|examples, 0)\b.{0,80}$", re.M)
+_TEST_FAULT = re.compile(r"FAIL|Assert|assert|\d+ (?:failed|failures?)")
+
+
+@dataclass(slots=True)
+class Run:
+    id: int  # of its result
+    number: int  # among the session's commands
+    command: str
+    jobs: list[Job]
+    failed: bool
+    exit_code: int | None
+    lines: list[str] = field(default_factory=list)  # the errors, or the tally of a run that passed
+
+
+class Runs:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._failures: list[Run] = []
+        self.passed: dict[str, Run] = {}  # the newest of each job, oldest first
+        self.newest: Run | None = None
+
+    def record(self, command: str, steps: list[Step], result: ToolResult) -> Run | None:
+        """None when the command was stopped, which says nothing of its outcome."""
+        if _STOPPED.search(result.text[-200:]):
+            return None
+        jobs = [job for step in steps if (job := job_of(step, self._root))]
+        failed = result.is_error or bool(result.exit_code)
+        # In `pytest | tail` the status is tail's, and some agents record none.
+        trusted = result.exit_code == 0 and all(step.command.joiner == "&&" for step in steps[1:])
+        lines = diagnostic_lines(result.text) if failed or (jobs and not trusted) else []
+        if failed and not lines:
+            lines = _last_lines(result.text)
+            failed = bool(lines or jobs)  # grep finds nothing, silently
+        number = self.newest.number + 1 if self.newest else 1
+        run = Run(
+            result.id, number, bounded(command, 2000), jobs, failed or bool(lines), result.exit_code, lines
+        )
+        self._settle(run, result.text)
+        self.newest = run
+        return run
+
+    def open_failures(self) -> list[Run]:
+        """Oldest first. The newest command counts whatever it was."""
+        if not (newest := self.newest):
+            return []
+        return [
+            run
+            for run in self._failures
+            if run is not newest
+            and (any(job.is_check for job in run.jobs) or newest.number - run.number < _SHORT_LIFE)
+        ] + [newest] * newest.failed
+
+    def _settle(self, run: Run, output: str) -> None:
+        if not run.jobs:
+            return
+        if run.failed and _TEST_FAULT.search("\n".join(run.lines)):
+            run.jobs = [job for job in run.jobs if "test" in job.name] or run.jobs
+        # A package script prints the commands that it stands for.
+        echoed = "" if run.failed else " ".join(re.findall(r"^[>$] .*", output[:2000], re.MULTILINE))
+        self._failures = [each for each in self._failures[-_KEPT:] if not _repeats(run, each, echoed)]
+        for job in run.jobs:
+            self.passed.pop(job.name, None)
+        if run.failed:
+            self._failures.append(run)
+            return
+        run.lines = [tally.strip("= \t") for tally in _TALLY.findall(output[-600:])[-1:]]
+        self.passed |= {job.name: run for job in run.jobs}
+        if len(self.passed) > _KEPT * 4:
+            del self.passed[next(iter(self.passed))]
+
+
+def _repeats(run: Run, failure: Run, echoed: str) -> bool:
+    errors = "\n".join(failure.lines)
+    return any(
+        f" {failed.name} " in f"{echoed} " or any(job.covers(failed, errors) for job in run.jobs)
+        for failed in failure.jobs
+    )
+
+
+def _last_lines(output: str) -> list[str]:
+    lines = [line.strip() for line in clean(bounded(output, 8000)).split("\n") if not _FRAMING.match(line)]
+    return lines if len(lines) <= 5 else [lines[0], "…", *lines[-4:]]

@@ -1,0 +1,70 @@
+"""A shell command as the programs that it ran, each with its folder and without its wrappers."""
+
+import functools
+import posixpath
+import re
+from dataclasses import dataclass
+
+from baton_ls.brief.facts.files import Files
+from baton_ls.brief.shell import Command, parse_shell
+
+_WRAPPERS = {"sudo", "time", "env", "timeout", "nice", "nohup", "command", "exec", "npx", "bunx", "uvx"}
+_RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "bundle", "pnpm", "yarn", "npm"}  # before run or exec
+_LOOP = re.compile(r"\bfor (\w+) in ([^;\n$`]{1,4000})[;\n]")
+_VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
+_MAX_WORDS = 500
+_parsed = functools.lru_cache(maxsize=256)(parse_shell)  # agents run the same few commands over and over
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    program: str
+    arguments: list[str]
+    folder: str
+    command: Command
+
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.arguments if word and not word.startswith("-")]
+
+
+def steps_of(text: str, folder: str, files: Files) -> list[Step]:
+    """A `cd` is a step too, in the folder that it leads to."""
+    values = {name: [word.strip("\"'") for word in words.split()] for name, words in _LOOP.findall(text)}
+    steps: list[Step] = []
+    for command in _parsed(text).commands:
+        if not command.words:
+            values |= {name: [value] for name, _, value in (a.partition("=") for a in command.assignments)}
+        words = _unwrapped([each for word in command.words for each in _expanded(word, values)][:_MAX_WORDS])
+        program, arguments = posixpath.basename(words[0]) if words else "", words[1:]
+        if program in ("cd", "pushd") and arguments:
+            folder = files.resolve(arguments[-1], folder)
+        if program == "git" and arguments[:1] == ["-C"] and len(arguments) > 2:
+            steps.append(Step(program, arguments[2:], files.resolve(arguments[1], folder), command))
+        else:
+            steps.append(Step(program, arguments, folder, command))
+    return steps
+
+
+def _expanded(word: str, values: dict[str, list[str]]) -> list[str]:
+    found = _VARIABLE.search(word) if "$" in word else None
+    if not found or (name := found[1] or found[2]) not in values:
+        return [word]
+    return [word.replace(found[0], value) for value in values[name]]
+
+
+def _unwrapped(words: list[str]) -> list[str]:
+    while len(words) > 1:
+        program = posixpath.basename(words[0])
+        if program in _WRAPPERS:
+            words = words[1:]
+        elif (program.startswith("python") and words[1] == "-m") or (
+            program in _RUNNERS
+            and words[1] == ("exec" if program in ("npm", "pnpm", "yarn", "bundle") else "run")
+        ):
+            words = words[2:]
+        else:
+            break
+        while words and re.match(r"-|\d|\w+=", words[0]):
+            words = words[1:]
+    return words

@@ -1,0 +1,95 @@
+"""Items from a handoff that the session started from, and from another agent's own summary."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+from baton_ls.brief.facts.excerpt import clean, impersonal
+from baton_ls.brief.facts.sources import Source
+from baton_ls.brief.model import Section
+from baton_ls.brief.parse import parse, section_named
+from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Offer, Scene, offer
+
+_FRESH = 60  # entries after which a summary's open work is too old to pass on
+_OPEN = ("in_progress", "blocked", "pending", "next")
+# Agents mark a section with a number and a colon, or with a tag, as well as with a heading.
+_OTHER_HEADING = re.compile(
+    r"^(?:\d{1,2}\. \**([A-Z][\w &/-]{3,40})\**:\**|[ \t]*<(\w{4,30})>)[ \t]*$", re.MULTILINE
+)
+_TITLES: list[tuple[str, Section | None]] = [
+    ("user messages|analysis|concepts|recent.actions", None),  # the facts say it better
+    ("goal|primary request|intent|objective", "goal"),
+    ("constraint|preference|rule", "constraints"),
+    ("next", "next"),
+    ("pending|remaining|to.?do", "pending"),
+    ("current|in progress", "in_progress"),
+    ("complete|done|accomplish", "done"),
+    ("decision", "decisions"),
+]
+# How Baton opens the items that it makes from facts. A linked session has those facts in its own log.
+_FACT = re.compile(
+    r"(?:Background|Current request|Latest request|Leading up|Asked|Request \d|Last steps|Found|Task text|Focus"
+    r"|The (?:agent's|user refused|last|newest)|A sub-agent|An earlier report|Workspace|Branch|Committed|Opened"
+    r"|Searching|Open question|Left out|Carry on|Check with|Wait for|Take up|Rerun|Get `|Start on|No request)"
+    r"|(?:Changed|Wrote|Deleted|Read) (?:in )?`|`.*` (?:failed|passed)|“.*”(?: \(request \d+\))?$|\*\*.*\*\*: “"
+)
+
+
+def carried(scene: Scene) -> Iterator[Offer]:
+    facts = scene.facts
+    if facts.handoff:
+        yield from _handoff(scene, facts.handoff)
+    if facts.summary and scene.is_new(facts.summary.id):
+        yield from _summary(scene, facts.summary)
+
+
+def _handoff(scene: Scene, source: Source) -> Iterator[Offer]:
+    facts = scene.facts
+    linked = any(request.id < source.id for request in facts.dialogue.requests[:1])
+    moved_on = any(each.id > source.id for each in [*facts.calls, *facts.dialogue.remarks])
+    planned = {task.text for task in facts.plan.tasks.values()}
+    for index, (section, text) in enumerate(_items(source.text)):
+        if (linked and _FACT.match(text)) or text in planned or _is_taken_back(scene, section, text, source):
+            continue
+        if section != "constraints" and not scene.is_new(source.id):
+            continue
+        rank = KEPT if section in ("goal", "constraints", *_OPEN) else USEFUL - 10 + index / 4
+        label = "As of the earlier handoff: " if moved_on and section in ("goal", *_OPEN) else ""
+        label = "" if text.startswith(label) else label
+        forms = [(each, label + impersonal(text, size)) for each, size in ((rank, 1200), (USEFUL + 5, 6000))]
+        yield offer(f"h{source.id}n{index}", section, source.id, *forms, said=(text,))
+
+
+def _summary(scene: Scene, source: Source) -> Iterator[Offer]:
+    facts = scene.facts
+    age = facts.last_id - source.id
+    replied = any(request.reply and request.reply.id > source.id for request in facts.dialogue.requests)
+    alone = not any(request.id < source.id for request in facts.dialogue.requests[:1])
+    for index, (section, text) in enumerate(_items(facts.files.relative(source.text))):
+        if section in _OPEN and (replied or age > _FRESH):
+            continue
+        if scene.is_stale(text) or _is_taken_back(scene, section, text, source) or len(text) < 12:
+            continue
+        rank = NEEDED + 4 if section in ("goal", "constraints", *_OPEN) else HELPFUL - 10 + min(age / 10, 30)
+        label = "" if alone else "From an earlier summary: "
+        sizes = ((rank + index / 4, 350), (rank + 20, 1000))
+        forms = [(each, label + impersonal(text, size)) for each, size in sizes]
+        yield offer(f"h{source.id}n{index}", section, source.id, *forms, said=(text,))
+
+
+def _is_taken_back(scene: Scene, section: Section, text: str, source: Source) -> bool:
+    return section == "constraints" and scene.facts.dialogue.was_taken_back(text, source.id)
+
+
+def _items(document: str) -> Iterator[tuple[Section, str]]:
+    document = re.sub(r"(?m)^[ \t]*</\w+>[ \t]*$", "", clean(document))
+    pieces = _OTHER_HEADING.sub(lambda found: f"\0## {found[1] or found[2]}\0", document).split("\0")
+    parsed = parse("\n".join(map(textwrap.dedent, pieces)))
+    for item in parsed.items:
+        title = item.heading.title if item.heading else ""
+        section = item.section or section_named(title)
+        if not section:
+            section = next((each for words, each in _TITLES if re.search(words, title, re.I)), "context")
+        is_preamble = not item.heading and parsed.headings
+        if section and not is_preamble and not item.text.endswith(":"):
+            yield ("pending" if section == "done" and item.checked is False else section), item.text

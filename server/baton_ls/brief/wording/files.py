@@ -1,0 +1,108 @@
+"""The files that were changed and read, with their symbols beside them."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from baton_ls.brief.facts.excerpt import code
+from baton_ls.brief.facts.files import File, is_outside
+from baton_ls.brief.wording.offer import HELPFUL, NEEDED, SPARE, USEFUL, Form, Offer, Scene, hashed, offer
+from baton_ls.brief.wording.symbols import Symbols, symbols_by_file
+
+_TOKENS_A_LINE = 160  # of the budget, for each changed file that has a line of its own
+_GROUP = 25
+_READ = 30
+_HIT = re.compile(r"^(?:\./)?([\w./@()\[\]-]{1,200}\.[A-Za-z]\w{0,7})(?::\d|:\D|$)", re.MULTILINE)
+
+
+def files(scene: Scene, budget: int) -> Iterator[Offer]:
+    symbols = symbols_by_file(scene.facts)
+    ages = {file: age for age, file in enumerate(symbols)}
+    known = [f for f in scene.facts.files.known.values() if hashed("f", f.path) not in scene.brief.dismissed]
+    changed = sorted((file for file in known if file.changed), key=lambda file: -file.changed)
+    present = [file for file in changed if not scene.is_gone(file)]
+    # With many files, those that say most keep their own line and the others share their folder's.
+    lines = budget // _TOKENS_A_LINE
+    alone = present if len(present) <= lines else [file for file in present if file in ages][: lines // 2]
+    groups: dict[tuple[str, str], list[File]] = defaultdict(list)
+    for file in sorted(set(changed) - set(alone), key=lambda file: file.path):
+        groups[_verb(scene, file), posixpath.dirname(file.path.rstrip("/"))].append(file)
+    shown: set[str] = set()
+    read = sorted((file for file in known if not file.changed), key=lambda file: -file.read)
+    read = [file for file in read[:_READ] if file.read and not scene.is_gone(file)]
+    offers = {
+        file: _file(scene, file, symbols.get(file, Symbols()), ages.get(file, _READ), shown)
+        for file in sorted([*alone, *read], key=lambda file: ages.get(file, _READ))
+    }
+    yield from (offers[file] for file in sorted(alone, key=lambda file: file.path))
+    for (verb, folder), members in sorted(groups.items(), key=lambda group: group[0][0] == "Deleted"):
+        for start in range(0, len(members), _GROUP):
+            yield _group(scene, verb, folder, members[start : start + _GROUP])
+    yield from (offers[file] for file in read)
+
+
+def searches(scene: Scene) -> Iterator[Offer]:
+    facts = scene.facts
+    for age, search in enumerate(reversed(facts.sources.searches)):
+        hits = [
+            path
+            for path in dict.fromkeys(_HIT.findall(facts.files.relative(search.text)))
+            if not scene.is_stale(path)
+        ]
+        if hits and search.label and facts.last_id - search.id < 40:
+            label = code(facts.files.relative(search.label), 100)
+            forms = [
+                (rank + 6 * age, f"Searching with {label} found: {_first(hits, count)}")
+                for rank, count in ((USEFUL + 5, 4), (SPARE, 10))
+            ]
+            yield offer(hashed("s", search.label), "context", search.id, *forms)
+
+
+def _file(scene: Scene, file: File, symbols: Symbols, age: int, shown: set[str]) -> Offer:
+    if file.changed:
+        line = f"{_verb(scene, file)} {code(file.path)}"
+        line += f" (renamed from {code(file.moved_from)})" if file.moved_from and not file.written else ""
+        rank = _rank(scene, file)
+    else:
+        line, rank = f"Read {code(file.path)}", (NEEDED + 6 + age if age < 8 else USEFUL + age)
+    used = [name for name in symbols.used if name not in shown]
+    shown.update(symbols.changed[:10], symbols.defined[:10], used[:10])
+    forms: list[Form] = [(rank, line)]
+    for extra, count in ((USEFUL - 8 + 1.5 * age, 4), (USEFUL + 4 + 4 * age, 10), (HELPFUL + 8 * age, 18)):
+        own = ", ".join(map(code, symbols.changed[:count]))
+        defined = symbols.defined[: count - len(symbols.changed[:count]) // 2]
+        parts = [own, f"{'also ' * bool(own)}defines " + ", ".join(map(code, defined)) if defined else ""]
+        parts.append("uses " + ", ".join(map(code, used[:count])) if used and count > 4 else "")
+        if detail := "; ".join(filter(None, parts)):
+            forms.append((max(rank, extra), f"{line}: {detail}"))
+    section = "done" if file.changed else "context"
+    return offer(hashed("f", file.path), section, file.changed or file.read, *forms, said=(file.path,))
+
+
+def _group(scene: Scene, verb: str, folder: str, members: list[File]) -> Offer:
+    newest = max(members, key=lambda file: file.changed)
+    names = ", ".join(code(file.path.removeprefix(f"{folder}/")) for file in members)
+    full = f"{verb} " + ", ".join(code(file.path) for file in members)
+    forms: list[Form] = [(_rank(scene, newest), full)]
+    if len(members) > 1 and folder and verb != "Deleted":
+        forms = [(_rank(scene, newest), f"{verb} in {code(folder + '/')}: {names}"), (SPARE + 40, full)]
+    name = hashed("f", newest.path) if len(members) == 1 else hashed("g", verb + members[0].path)
+    return offer(name, "done", newest.changed, *forms, said=tuple(file.path for file in members))
+
+
+def _verb(scene: Scene, file: File) -> str:
+    if scene.is_gone(file):
+        return "Deleted"
+    return "Wrote" if file.written else "Changed"
+
+
+def _rank(scene: Scene, file: File) -> float:
+    scratch = is_outside(file.path) and scene.facts.files.root
+    passing = file.deleted and file.written  # the session made it and removed it again
+    return (USEFUL if scratch or passing else NEEDED - 5) - file.changed / (scene.facts.last_id + 1)
+
+
+def _first(paths: list[str], count: int) -> str:
+    more = f" and {len(paths) - count} more" if len(paths) > count else ""
+    return ", ".join(map(code, paths[:count])) + more

@@ -1,0 +1,176 @@
+"""Where the work stands: the plan, the last steps, failures, checks, commits and refusals."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+from baton_ls.brief.facts.excerpt import clean, code, fenced, impersonal, inline, shorten
+from baton_ls.brief.facts.files import File
+from baton_ls.brief.facts.fold import Call
+from baton_ls.brief.facts.runs import Run
+from baton_ls.brief.masking import mask
+from baton_ls.brief.repo import RepoState
+from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, SPARE, USEFUL, Offer, Scene, hashed, offer
+
+_VERBS = {"read": "read", "change": "changed", "shell": "ran", "search": "searched for", "agent": "delegated"}
+_OUTCOMES = {
+    "waiting": " (no result recorded)",
+    "running": " (left running)",
+    "stopped": " (interrupted)",
+    "refused": " (refused)",
+    "failed": " (failed)",
+}
+_REASON = re.compile(r"(?:the user said|reason|feedback)[^:\n]{0,30}:\s*(.+)", re.IGNORECASE | re.DOTALL)
+
+
+def plan(scene: Scene) -> Iterator[Offer]:
+    for task in scene.facts.plan.tasks.values():
+        rank = NEEDED - 6 if task.section == "done" else KEPT
+        yield offer(hashed("t", task.text), task.section, task.id, (rank, impersonal(task.text, 400)))
+
+
+def failures(scene: Scene) -> Iterator[Offer]:
+    facts = scene.facts
+    for age, run in enumerate(reversed(facts.runs.open_failures())):
+        status = f" (exit {run.exit_code})" if run.exit_code else ""
+        text = f"{command(scene, run.command)} failed{status}"
+        if any(file.changed > run.id for file in facts.files.known.values()):
+            text += ", and has not been run again since later edits"
+        lines = [shorten(line, 300) for line in run.lines]
+        short, whole = (text + (":" + fenced("\n".join(lines[:count])) if lines else "") for count in (2, 8))
+        is_open = any(job.is_check for job in run.jobs) or run is facts.runs.newest
+        forms = [(KEPT if is_open and age < 4 else USEFUL + 5 * age, short), (NEEDED + 12 * age, whole)]
+        section = "blocked" if any(job.is_check for job in run.jobs) else "context"
+        yield offer(f"x{run.id}", section, run.id, *forms)
+    last = facts.calls[-1] if facts.calls else None
+    if last and last.outcome == "failed" and last.detail and not facts.dialogue.closing:
+        text = f"The last {code(last.name)} call failed:{fenced(shorten(last.detail, 300))}"
+        yield offer(f"x{last.id}c", "context", last.id, (NEEDED, text))
+    if facts.broke_off:
+        text = f"The last reply broke off with an error: {code(facts.broke_off, 200)}"
+        yield offer("x0", "context", facts.last_id, (USEFUL, text))
+
+
+def last_steps(scene: Scene) -> Iterator[Offer]:
+    facts = scene.facts
+    replied = max((request.reply.id for request in facts.dialogue.requests if request.reply), default=0)
+    calls = [call for call in facts.calls if call.id > replied and call.subject and call.kind in _VERBS]
+    steps = list(reversed(dict.fromkeys(_step(scene, call) for call in reversed(calls))))
+    if steps:
+        forms = [
+            (rank, "Last steps, in order: " + "; ".join(steps[-count:]))
+            for rank, count in ((NEEDED, 3), (USEFUL + 8, 6))
+        ]
+        yield offer("l1", "in_progress", calls[-1].id, *forms)
+    edits = [
+        each
+        for each in facts.files.samples
+        if each.how == "edit" and each.id > max(replied, facts.last_id - 8)
+    ]
+    if edits and edits[-1].text.strip() and not scene.is_gone(edits[-1].file):
+        edit = edits[-1]
+        text = f"The newest edit put this into {code(edit.file.path)}:{fenced(_lines(edit.text, 700))}"
+        yield offer("l2", "context", edit.id, (HELPFUL, text))
+
+
+def checks(scene: Scene) -> Iterator[Offer]:
+    facts = scene.facts
+    edited = max((file.changed for file in facts.files.known.values()), default=0)
+    runs = {run.id: run for run in facts.runs.passed.values() if _is_check(run)}
+    for age, run in enumerate(sorted(runs.values(), key=lambda run: -run.id)[:4]):
+        text = f"{command(scene, run.command)} passed"
+        text += "".join(f" ({code(line, 100)})" for line in run.lines)
+        text += ", before the latest edits" if edited > run.id else ""
+        yield offer(f"k{run.id}", "context", run.id, (NEEDED + 8 + 8 * age, text))
+
+
+def commits(scene: Scene) -> Iterator[Offer]:
+    history = scene.facts.history
+    named = [commit for commit in history.commits if commit.subject][-8:]
+    for age, commit in zip(range(len(named) - 1, -1, -1), named, strict=True):
+        text = " ".join(
+            filter(None, ["Committed", commit.hash and code(commit.hash), inline(commit.subject, 120)])
+        )
+        rank = USEFUL - 10 + 7 * age
+        yield offer(hashed("c", text), "done", commit.id, (rank, text), said=(commit.hash or commit.subject,))
+    for address, entry_id in list(history.pull_requests.items())[-3:]:
+        text = f"Opened pull request {code(address)}"
+        yield offer(hashed("c", address), "done", entry_id, (NEEDED + 5, text), said=(address,))
+
+
+def repository(scene: Scene, repo: RepoState | None) -> Iterator[Offer]:
+    facts, history = scene.facts, scene.facts.history
+    parts = [f"Workspace {code(facts.header.workspace)}"] if facts.header.workspace else []
+    paths: list[str] = []
+    if repo:
+        parts.append(f"branch {code(repo.branch)}" if repo.branch else "detached HEAD")
+        parts[-1] += f" at {code(repo.head[:8])}" if repo.head else ""
+        paths = list(repo.uncommitted)
+        parts += [] if paths else ["no uncommitted changes"]
+    else:
+        parts += [f"branch {code(history.branch)} as last seen"] if history.branch else []
+        changed = (file for file in facts.files.known.values() if not file.deleted)
+        paths = [file.path for file in changed if history.commits and file.changed > history.committed]
+    if history.commits:
+        parts.append(
+            "the last commit was pushed"
+            if history.pushed >= history.committed
+            else "no push since the last commit"
+        )
+    label = "uncommitted changes" if repo else "changed since that commit"
+    forms = []
+    for rank, count in ((NEEDED - 7, 3), (USEFUL, 10), (SPARE, 25)):
+        more = f" and {len(paths) - count} more" if len(paths) > count else ""
+        listed = (
+            [f"{label}: {', '.join(_present(scene, path) for path in paths[:count])}{more}"] if paths else []
+        )
+        text = "; ".join(parts + listed)
+        forms.append((rank, text[:1].upper() + text[1:]))
+    if parts:
+        yield offer("w1", "context", 0, *forms)
+
+
+def refusals(scene: Scene) -> Iterator[Offer]:
+    for age, call in enumerate(reversed(scene.facts.refusals)):
+        what = (
+            command(scene, call.subject)
+            if call.kind == "shell"
+            else f"{code(call.name)} {_target(call)}".strip()
+        )
+        reason = _REASON.search(call.detail)
+        text = f"The user refused {what}" + (f", saying {inline(reason[1], 300)}" if reason else "")
+        asked_since = sum(request.id > call.id for request in scene.facts.dialogue.requests)
+        rank = KEPT if asked_since <= 1 and age < 3 else USEFUL + 5 * asked_since
+        yield offer(hashed("v", call.name + call.subject), "context", call.id, (rank, text))
+
+
+def command(scene: Scene, text: str) -> str:
+    """Without the `cd` to the workspace and the redirect that nearly every command has."""
+    files = scene.facts.files
+    text = re.sub(rf"^cd [\"']?{re.escape(files.root)}/?[\"']? *(?:&&|;|\n)", "", clean(text))
+    first, _, more = files.relative(text).replace(" 2>&1", "").strip().partition("\n")
+    return code(first + " …" * bool(more), 160)
+
+
+def _step(scene: Scene, call: Call) -> str:
+    subject = command(scene, call.subject) if call.kind == "shell" else code(call.subject, 160)
+    verb = "tried to change" if call.kind == "change" and call.outcome != "ok" else _VERBS[call.kind]
+    gone = call.kind in ("read", "change") and scene.is_stale(call.subject)
+    return f"{verb} {subject}{' (deleted)' if gone else _OUTCOMES.get(call.outcome, '')}"
+
+
+def _target(call: Call) -> str:
+    return f"on {inline(call.subject, 160)}" if call.subject else ""
+
+
+def _is_check(run: Run) -> bool:
+    return any(job.is_check for job in run.jobs) and not any(job.name.startswith("git") for job in run.jobs)
+
+
+def _present(scene: Scene, path: str) -> str:
+    return code(path) + (" (deleted)" if scene.is_gone(File(path)) else "")
+
+
+def _lines(text: str, limit: int) -> str:
+    text = textwrap.dedent(mask(text)).strip("\n")
+    return text if len(text) <= limit else text[:limit].rpartition("\n")[0] + "\n…"
