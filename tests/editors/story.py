@@ -171,9 +171,7 @@ def _steps_for(prompt):
         return [
             Reply(thinking="The sum is the place to start.", calls=[("read", {"path": "cart.py"})]),
             Reply("`total` adds each price once, whatever the quantity.", calls=[("edit", edit)]),
-            Reply(
-                f"`total` in `cart.py:14` {FIXED}:\n\n```python\n{NEW_LINE}\n```\n\nIts signature is the same."
-            ),
+            Reply(f"`total` in `cart.py:14` {FIXED}:\n\n```python\n{NEW_LINE}\n```\n\nThe API is as it was."),
         ]
     if prompt.startswith(INVESTIGATE):
         orders = "- **1017** on Monday\n- **2017** on Tuesday\n- **3017** on Wednesday"

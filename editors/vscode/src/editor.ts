@@ -1,0 +1,88 @@
+// What the server and the chat ask of the editor: buffers, diagnostics and tabs.
+
+import * as vscode from "vscode";
+import type { LanguageClient, ShowDocumentParams } from "vscode-languageclient/node";
+
+const SEVERITIES = ["error", "warning", "info", "hint"];
+
+export function answerEditorRequests(client: LanguageClient): void {
+  client.onRequest("baton/editor/read", ({ uri }: { uri: string }) => read(uri));
+  client.onRequest("baton/editor/save", ({ uri }: { uri: string }) => save(uri));
+  client.onRequest("baton/editor/diagnostics", (params?: { uri?: string }) => diagnostics(params?.uri));
+}
+
+async function read(uri: string): Promise<{ text: string; version: number } | null> {
+  const document = openDocument(uri);
+  if (!document) return null;
+  if (!document.isDirty) {
+    // A buffer lags behind a file that a command has just changed, and then the disk is the truth.
+    const stored = await vscode.workspace.fs.readFile(document.uri).then(
+      (bytes) => new TextDecoder().decode(bytes),
+      () => undefined,
+    );
+    if (stored !== document.getText()) return null;
+  }
+  return { text: document.getText(), version: document.version };
+}
+
+export async function save(uri: string): Promise<null> {
+  const document = openDocument(uri);
+  if (document?.isDirty && !(await document.save())) throw new Error(`VS Code could not save ${document.fileName}`);
+  return null;
+}
+
+function diagnostics(only?: string): object {
+  const wanted = only && vscode.Uri.parse(only).toString();
+  return {
+    diagnostics: vscode.languages
+      .getDiagnostics()
+      .filter(([uri]) => uri.scheme === "file" && (!wanted || uri.toString() === wanted))
+      .flatMap(([uri, found]) =>
+        found
+          .filter(({ source }) => source !== "baton")
+          .map(({ range, severity, message, source }) => ({
+            uri: uri.toString(),
+            line: range.start.line + 1,
+            severity: SEVERITIES[severity],
+            message,
+            source,
+          })),
+      ),
+  };
+}
+
+/** In a tab of its own, so that following one of its links does not replace it. */
+export async function showDocument({ uri, selection }: ShowDocumentParams): Promise<{ success: boolean }> {
+  const start = selection && new vscode.Position(selection.start.line, selection.start.character);
+  await vscode.window.showTextDocument(vscode.Uri.parse(uri), {
+    preview: false,
+    selection: start && new vscode.Range(start, start),
+  });
+  return { success: true };
+}
+
+/** A path that a reply names. It may be absolute, relative to the workspace, or only the end of one. */
+export async function openFile(path: string, line: number): Promise<void> {
+  const relative = vscode.workspace.asRelativePath(path, false).replace(/^\.\//, "");
+  const matches = await vscode.workspace.findFiles(`**/${relative}`, "**/node_modules/**", 50);
+  const [uri] = matches.sort((a, b) => a.path.length - b.path.length);
+  if (!uri) throw new Error(`There is no ${path} in this workspace.`);
+  const row = Math.max(line - 1, 0);
+  await vscode.window.showTextDocument(uri, { selection: new vscode.Range(row, 0, row, 0) });
+}
+
+export async function closeTabs(uri: vscode.Uri): Promise<void> {
+  const tabs = vscode.window.tabGroups.all
+    .flatMap((group) => group.tabs)
+    .filter(({ input }) => {
+      const shown =
+        input instanceof vscode.TabInputTextDiff ? input.modified : input instanceof vscode.TabInputText && input.uri;
+      return shown && shown.toString() === uri.toString();
+    });
+  await vscode.window.tabGroups.close(tabs, true);
+}
+
+function openDocument(uri: string): vscode.TextDocument | undefined {
+  const wanted = vscode.Uri.parse(uri).toString(); // the two sides escape different characters
+  return vscode.workspace.textDocuments.find((document) => document.uri.toString() === wanted);
+}

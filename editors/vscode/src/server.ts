@@ -1,0 +1,186 @@
+// Finds, starts and restarts `baton serve`.
+
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import * as path from "node:path";
+import * as vscode from "vscode";
+import { CloseAction, ErrorAction, LanguageClient } from "vscode-languageclient/node";
+import { answerEditorRequests, showDocument } from "./editor";
+import type { Arguments, CommandResult, Outcome, Permission, Results, Update } from "./protocol";
+import type { Settings } from "./settings";
+import { messageOf, Problem, reporting } from "./ui";
+
+const MAX_RESTARTS = 3;
+const RESTART_WINDOW_MS = 180_000;
+const REMEDIES = { Restart: "baton.server.restart", Settings: "baton.server.settings", "Show Log": "baton.server.log" };
+
+/** The library's own error notifications name no remedy, so they go to the log only. */
+class Client extends LanguageClient {
+  override error(message: string, data?: unknown): void {
+    super.error(message, data, false);
+  }
+}
+
+export class Server {
+  readonly log = vscode.window.createOutputChannel("Baton", { log: true });
+  /** Why the server is not running, or empty. */
+  problem = "";
+  onUpdate?: (session: string, update: Update) => void;
+  onPermission?: (question: Permission, token: vscode.CancellationToken) => Promise<Outcome>;
+  /** Runs the server's commands when a code lens or another extension calls them. */
+  onCommand?: (command: string, argument: Arguments) => Promise<void>;
+
+  private readonly changed = new vscode.EventEmitter<"stopped" | "started" | "crashed" | "failed">();
+  readonly onChange = this.changed.event;
+  private client?: Promise<Client>;
+  private configured: Promise<unknown> = Promise.resolve();
+  private crashes: number[] = [];
+
+  constructor(private readonly settings: Settings) {
+    let program = settings.path;
+    settings.onChange(() => {
+      const moved = program !== settings.path;
+      program = settings.path;
+      if (!this.client) return;
+      if (moved) void reporting(() => this.restart());
+      // One after another, so that an older change never overtakes a newer one.
+      else this.configured = this.configured.then(() => this.configure()).catch(() => undefined);
+    });
+  }
+
+  async request<M extends keyof Results>(method: M, params: object = {}): Promise<Results[M]> {
+    return (await this.ready()).sendRequest(`baton/${method}`, params);
+  }
+
+  async execute(command: string, argument: Arguments): Promise<CommandResult> {
+    return (await this.ready()).sendRequest("workspace/executeCommand", { command, arguments: [argument] });
+  }
+
+  /** Starts the server with no notification if it fails: the chat and the status bar show that. */
+  warm(): void {
+    this.ready().catch(() => undefined);
+  }
+
+  async restart(): Promise<void> {
+    this.crashes = [];
+    await this.stop();
+    await this.ready();
+  }
+
+  async stop(): Promise<void> {
+    const client = this.client;
+    this.client = client
+      ?.then((running) => running.dispose())
+      .catch(() => undefined)
+      .then(() => Promise.reject(new vscode.CancellationError()));
+    await this.client?.catch(() => undefined);
+    this.client = undefined;
+    this.changed.fire("stopped");
+  }
+
+  private async ready(): Promise<Client> {
+    this.client ??= this.start().catch((error: unknown) => {
+      throw this.fail(messageOf(error));
+    });
+    const client = this.client;
+    await Promise.all([client, this.configured]);
+    return client;
+  }
+
+  private async configure(): Promise<void> {
+    const client = await this.client;
+    await client?.sendNotification("workspace/didChangeConfiguration", {
+      settings: { baton: await this.settings.forServer() },
+    });
+  }
+
+  private async start(): Promise<Client> {
+    if (!vscode.workspace.workspaceFolders?.length) throw new Error("Baton works in a project. Open a folder first.");
+    const command = findProgram(this.settings.path);
+    let running = false;
+    const client = new Client(
+      "baton",
+      "Baton",
+      { command, args: ["serve"] },
+      {
+        documentSelector: [{ language: "markdown", scheme: "file" }],
+        outputChannel: this.log,
+        initializationOptions: { editor: true, settings: await this.settings.forServer() },
+        initializationFailedHandler: () => false,
+        errorHandler: {
+          error: () => ({ action: ErrorAction.Continue, handled: true }),
+          closed: () => {
+            // Later, because the client first has to give up the server's commands.
+            if (running) setTimeout(() => this.crashed());
+            return { action: CloseAction.DoNotRestart, handled: true };
+          },
+        },
+        middleware: {
+          window: { showDocument },
+          executeCommand: (name, [argument]) => reporting(() => this.onCommand?.(name, (argument ?? {}) as Arguments)),
+        },
+      },
+    );
+    answerEditorRequests(client);
+    client.onNotification("baton/session/update", (params: { sessionId: string; update: Update }) =>
+      this.onUpdate?.(params.sessionId, params.update),
+    );
+    client.onRequest(
+      "baton/session/requestPermission",
+      async (question: Permission, token: vscode.CancellationToken) => ({
+        outcome: await this.onPermission?.(question, token),
+      }),
+    );
+    try {
+      await client.start();
+    } catch (error) {
+      throw new Error(
+        `${command} did not start (${messageOf(error)}). The log has its output; check the setting baton.path.`,
+      );
+    }
+    running = true;
+    this.problem = "";
+    this.changed.fire("started");
+    return client;
+  }
+
+  private crashed(): void {
+    this.client = undefined;
+    this.crashes = [...this.crashes.filter((time) => time > Date.now() - RESTART_WINDOW_MS), Date.now()];
+    this.changed.fire("crashed");
+    if (this.crashes.length <= MAX_RESTARTS) return this.warm();
+    this.client = Promise.reject(
+      this.fail("The Baton server keeps stopping. Your session is saved. See the log for the cause, then restart."),
+    );
+    void reporting(() => this.client);
+  }
+
+  private fail(message: string): Problem {
+    this.problem = message;
+    this.changed.fire("failed");
+    return new Problem(message, REMEDIES);
+  }
+}
+
+/** Relative paths are never tried: they would run a program from the workspace. */
+function findProgram(setting: string): string {
+  const name = setting.replace(/^~(?=[/\\])/, homedir) || "baton";
+  const folders = [...(process.env.PATH ?? "").split(path.delimiter), path.join(homedir(), ".local", "bin")];
+  const found = (path.basename(name) === name ? folders.map((folder) => path.join(folder, name)) : [name])
+    .flatMap((file) => (process.platform === "win32" ? [`${file}.exe`, file] : [file]))
+    .find((file) => path.isAbsolute(file) && isFile(file));
+  if (found) return found;
+  throw new Error(
+    setting
+      ? `There is no program at ${setting}. Set baton.path to the full path of baton, or clear it to search PATH.`
+      : "The baton program is not on PATH or in ~/.local/bin. Run “pipx install .” in Baton's repository, or set baton.path, then restart.",
+  );
+}
+
+function isFile(file: string): boolean {
+  try {
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,139 @@
+// The parts around the conversation: welcome, problems, the question, the queue and the meter.
+
+import type { OptionKind, Permission, State, Usage } from "../src/protocol";
+import { button, el, fill, icon, run, send } from "./dom";
+
+const MODIFIER = navigator.userAgent.includes("Macintosh") ? "⌥⌘" : "Alt+";
+const KEYS: Record<OptionKind, string> = { allow_once: "Y", allow_always: "A", reject_once: "N" };
+
+export function welcome(hasModel: boolean): HTMLElement {
+  return el(
+    "div",
+    "welcome",
+    el("h2", "", hasModel ? "What shall we work on?" : "Pick up where another agent stopped"),
+    el(
+      "p",
+      "muted",
+      hasModel
+        ? "Baton reads and edits this project, and asks before it changes anything. When the context fills up, it compacts, and you can undo that."
+        : "Turn a session from Claude Code, Codex, Gemini CLI or another agent into a handoff document. This needs no model and no network.",
+    ),
+    button(hasModel ? "secondary" : "primary", run("session.handoffOther"), "Hand off a session"),
+    hasModel
+      ? button("secondary", run("session.pick"), "Continue a session")
+      : el("p", "muted", "To chat with Baton's own agent, add a local or hosted model."),
+    !hasModel && button("secondary", run("model.setUp"), "Set up a model"),
+  );
+}
+
+export function problem(text: string): HTMLElement {
+  const actions = [
+    button("primary", run("server.restart"), "Restart"),
+    button("secondary", run("server.settings"), "Settings"),
+    button("secondary", run("server.log"), "Show log"),
+  ];
+  return Object.assign(
+    el(
+      "div",
+      "card problem",
+      el("div", "heading", icon("error"), "Baton is not available"),
+      el("p", "text", text),
+      el("div", "actions", ...actions),
+    ),
+    { role: "alert" },
+  );
+}
+
+export function readOnly(): HTMLElement {
+  const actions = [
+    button("primary", run("session.fork"), "Fork it"),
+    button("secondary", () => send({ type: "takeOver" }), "Try again"),
+  ];
+  return el(
+    "div",
+    "card",
+    el("div", "heading", icon("lock"), "Read-only"),
+    el("p", "", "This session is open in another window or process."),
+    el("div", "actions", ...actions),
+  );
+}
+
+/** It never takes the focus: a key meant for the prompt must not answer it. */
+export function question({ toolCall: { toolCallId, title, detail, diff }, options }: Permission): HTMLElement {
+  const reason = Object.assign(el("input"), {
+    placeholder: "Or refuse, and say why",
+    ariaLabel: "Reason for refusing",
+  });
+  const answer = (kind: OptionKind) =>
+    send({ type: "answer", toolCallId, kind, reason: kind === "reject_once" ? reason.value.trim() : undefined });
+  reason.onkeydown = (event) => {
+    if (event.key === "Enter" && !event.isComposing) answer("reject_once");
+  };
+  const choices = options.map(({ name, kind }) =>
+    button(
+      kind === "allow_once" ? "primary" : "secondary",
+      () => answer(kind),
+      el("span", "text", name),
+      el("kbd", "", MODIFIER + KEYS[kind]),
+    ),
+  );
+  const card = el(
+    "div",
+    "card question",
+    el(
+      "div",
+      "heading",
+      icon("shield"),
+      el("span", "clip", title),
+      diff && button("link", () => send({ type: "showDiff" }), "Show diff"),
+    ),
+    detail && el("pre", "", detail),
+    el("div", "choices", ...choices),
+    reason,
+  );
+  return Object.assign(card, { role: "alertdialog", ariaLabel: `Approval needed: ${title}` });
+}
+
+export function activity({ state }: State, draft?: HTMLElement): HTMLElement {
+  const label = state === "compacting" ? "Writing the document…" : "Working…";
+  return el("div", "activity", el("div", "row muted", icon("loading codicon-modifier-spin"), label), draft);
+}
+
+export function queued(text: string): HTMLElement {
+  return Object.assign(el("div", "queued row muted", icon("watch"), el("span", "clip", text)), {
+    title: `Queued: ${text}`,
+  });
+}
+
+export class Meter {
+  private readonly bar = el("span", "bar");
+  private readonly label = el("span", "label");
+  private readonly rows = el("dl");
+  readonly element = el(
+    "details",
+    "meter",
+    el("summary", "", this.bar, this.label),
+    this.rows,
+    el(
+      "div",
+      "actions",
+      button("link", run("session.compact"), "Compact now"),
+      button("link", run("session.handoff"), "Hand off"),
+    ),
+  );
+
+  show({ used, size, threshold, label, breakdown }: Usage): void {
+    const share = (tokens: number) => `${size ? Math.min(100, (100 * tokens) / size) : 0}%`;
+    this.bar.style.setProperty("--used", share(used));
+    this.bar.style.setProperty("--threshold", share(threshold));
+    this.bar.classList.toggle("near", threshold > 0 && used >= threshold * 0.9);
+    this.label.textContent = label;
+    const rows = [...breakdown, { name: "Compacts at", tokens: threshold }, { name: "Context window", tokens: size }];
+    fill(
+      this.rows,
+      ...rows
+        .filter(({ tokens }) => tokens)
+        .flatMap(({ name, tokens }) => [el("dt", "", name), el("dd", "", tokens.toLocaleString())]),
+    );
+  }
+}
