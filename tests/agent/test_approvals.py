@@ -13,6 +13,7 @@ ALLOWED = ["git status", "ls", "echo", "", "'"]
     [
         "git status -s",
         "git  'status'",
+        "# look\nls --color=never \\\n  a==1",
         "ls *.py && git status | ls",
         "ls 2>&1 >/dev/null",
         "ls\nls # ; rm x",
@@ -38,6 +39,7 @@ def test_commands_made_of_allowed_parts_are_covered(command):
             "echo $[x]",
             "echo \\\t#;x",
         ),
+        *("ls ==\ntouch", "ls =~\ntouch", "!''ls"),
         *("echo a\n\\\ntouch x", "echo 'a'\\\n#; touch x", "ls\n\\touch x", "ls \\\n\ntouch x", "ls\n\\ x"),
     ],
 )

@@ -39,6 +39,11 @@ async def test_a_command_that_kills_its_own_group_is_reported(rig):
     assert (await rig.call("bash", command="kill -9 0")).exit_code == 137
 
 
+async def test_a_command_that_looks_for_a_process_does_not_find_the_guard(rig):
+    result = await rig.call("bash", command="ps -ww -o args= -p $PPID; env # my-server")
+    assert "guard.py" in result.text and "my-server" not in result.text
+
+
 async def test_a_timeout_ends_everything_and_keeps_the_output(rig, provider):
     result = await rig.call("bash", command=FAMILY, timeout=1)
     assert result.is_error and result.text.startswith("began\n") and "Timed out after 1 s" in result.text

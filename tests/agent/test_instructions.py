@@ -54,6 +54,7 @@ def test_a_rule_file_cannot_leave_its_tag_or_crowd_out_another(rig):
     text = instructions(rig.workspace).text
     assert text.count("</rules>") == 2 and "\x1b" not in text and "{{ 7 * 7 }}" in text
     assert "Short rule." in text and "Cut here" in text and len(text) < MAX_RULE_CHARACTERS + 3000
+    assert instructions(rig.workspace, window=8000).tokens < 4000
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ async def test_find_takes_globs_as_models_write_them(tree):
 async def test_a_bad_pattern_is_explained(tree):
     result = await tree.call("grep", pattern="add(")
     assert result.is_error and "Bad pattern" in result.text and "Traceback" not in result.text
+    assert "NUL" in (await tree.call("grep", pattern="\0")).text
 
 
 async def test_a_runaway_pattern_is_ended(rig, monkeypatch, tmp_path):

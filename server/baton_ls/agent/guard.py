@@ -3,8 +3,9 @@
 That happens when Baton stops the command, and also when Baton exits or is killed, which Baton could not act
 on by itself. It is run as a script, once per command, so it imports little.
 
-Usage: guard.py MARKER PROGRAM [ARGUMENT...]. When the command exits, MARKER and a line with the exit code
-follow its output: a background child may keep the pipe open for much longer.
+Usage: guard.py MARKER COUNT, with the command's COUNT words in BATON_GUARD_0 and onward; as arguments they
+would make `pgrep -f` find the guard. When the command exits, MARKER and a line with the exit code follow its
+output, because a background child may keep the pipe open for much longer.
 """
 
 import contextlib
@@ -19,7 +20,10 @@ _GRACE = 0.5  # seconds in which a program may remove its lock files
 _CHECK = 1.0  # seconds between looks at what still runs in the background
 
 
-def main(marker: str, *command: str) -> None:
+def main(marker: str, count: str) -> None:
+    command = [os.environ.pop(f"BATON_GUARD_{index}") for index in range(int(count))]
+    # Whatever ends every Python process ends Baton too, and then there is work to do here.
+    signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=1, start_new_session=True)
     except OSError as error:
@@ -30,7 +34,7 @@ def main(marker: str, *command: str) -> None:
     code = child.wait()
     with contextlib.suppress(OSError):
         os.write(1, f"{marker}{code if code >= 0 else 128 - code}\n".encode())
-    while ending.is_alive() and _members(child.pid):
+    while ending.is_alive() and _groups(child.pid):
         ending.join(_CHECK)
 
 
@@ -39,29 +43,38 @@ def _end_when_abandoned(leader: int) -> None:
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/T", "/F", "/PID", str(leader)], capture_output=True, check=False)
         return
+    # The second SIGKILL is for a group that was made while the first was being sent.
     for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
-        for pid in _members(leader):
+        for group in _groups(leader):
             with contextlib.suppress(OSError):
-                os.killpg(os.getpgid(pid), number) if number == signal.SIGKILL else os.kill(pid, number)
+                os.killpg(group, number)
         deadline = time.monotonic() + _GRACE
-        while _members(leader) and time.monotonic() < deadline:
+        while _groups(leader) and time.monotonic() < deadline:
             time.sleep(0.05)
 
 
-def _members(session: int) -> list[int]:
-    """By session and not by process group, because `timeout` and job control make groups of their own."""
+def _groups(session: int) -> set[int]:
+    """Those that still run. `timeout` and job control make process groups of their own."""
     if sys.platform == "win32":
-        return []
+        return set()
     if sys.platform == "linux":
         names = os.listdir("/proc")  # noqa: PTH208
     else:
         names = subprocess.check_output(["ps", "-A", "-o", "pid="], text=True).split()
-    members = []
+    groups = set()
     for pid in map(int, filter(str.isdigit, names)):
         with contextlib.suppress(OSError):
-            if os.getsid(pid) == session:
-                members.append(pid)
-    return members
+            if os.getsid(pid) == session and not _is_zombie(pid):
+                groups.add(os.getpgid(pid))
+    return groups
+
+
+def _is_zombie(pid: int) -> bool:
+    """In a container there is often nobody to collect an orphan that has exited."""
+    if sys.platform != "linux":
+        return False
+    with open(f"/proc/{pid}/stat", "rb") as stat:  # noqa: PTH123
+        return stat.read().rpartition(b") ")[2].startswith(b"Z")
 
 
 if __name__ == "__main__":

@@ -17,16 +17,18 @@ RULE_FILES = ("agents.md", "claude.md")
 MAX_RULE_CHARACTERS = 32_000  # for all the files together
 
 
-def instructions(workspace: Path) -> Instructions:
+def instructions(workspace: Path, window: int = MAX_RULE_CHARACTERS) -> Instructions:
     """The same files always give the same text, which keeps the provider's prompt cache. It blocks."""
-    rules = [(escape_tags(label), escape_tags(text)) for label, text in _rules(workspace.resolve())]
+    # Rules are never compacted, so they get a character for each token of a small window: about a quarter.
+    found = _rules(workspace.resolve(), room=min(window, MAX_RULE_CHARACTERS))
+    rules = [(escape_tags(label), escape_tags(text)) for label, text in found]
     text = render_prompt("system", workspace=workspace, platform=platform.system(), rules=rules)
     entry = Instructions(text=well_formed(strip_escapes(text)))
     entry.tokens = measure(entry) + count_tokens(json.dumps([asdict(spec) for spec in tool_specs()]))
     return entry
 
 
-def _rules(workspace: Path) -> list[tuple[str, str]]:
+def _rules(workspace: Path, room: int) -> list[tuple[str, str]]:
     """Labels and texts, the most general first."""
     folders = [workspace, *workspace.parents]
     depth = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
@@ -41,7 +43,7 @@ def _rules(workspace: Path) -> list[tuple[str, str]]:
             labels.setdefault(text, label)
 
     # Short files are served first, so that one huge file cannot crowd out the others.
-    shown, room = {}, MAX_RULE_CHARACTERS
+    shown = {}
     for index, text in enumerate(sorted(labels, key=len)):
         share = room // (len(labels) - index)
         shown[text] = (

@@ -34,10 +34,11 @@ _ALONE = _names(
     "ls pwd echo cat head tail wc grep diff which true pytest unittest mypy tsc eslint jest vitest"
 )
 
-# The grammar and the shell disagree on where a command ends around unquoted backslashes and hashes: it reads
-# `echo \\ #; rm x` as one command. So only the spellings on which they agree are ever allowed by prefix.
+# The grammar and the shell disagree on where a command ends around an unquoted \, #, !, == or =~: it reads
+# `echo \ #; rm x` as one command. So only the spellings on which they agree are ever allowed by prefix.
 _ORDINARY = re.compile(
-    r"""(?: [^'"\\\#]
+    r"""(?: [^'"\\\#!=]
+          | (?<=\w) == | = (?![=~])
           | '[^']*'
           | "(?:[^"\\]|\\.)*"
           | (?<![^ \t\n]) \#[^\n\\]*+          # a comment

@@ -7,12 +7,16 @@ import secrets
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
+from baton_ls.errors import BatonError
+
 _GUARD = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
 _CHUNK = 65_536
+_BREATH = 0.0005  # seconds between chunks; without it a flood keeps the interpreter from the event loop
 _LAST_WORDS = 2  # seconds to wait for the output of a command that is being ended
 
 
@@ -24,6 +28,8 @@ async def run_process(
     write: Callable[[str], None],
 ) -> int | None:
     """The exit code, or None after a timeout. `write` gets both output streams, on another thread."""
+    if any("\0" in word for word in command):
+        raise BatonError("A command or pattern cannot hold a NUL character: write it as an escape")
     process = _Process(command, folder, environment, write)
     exited = asyncio.wrap_future(process.exited)
     try:
@@ -46,9 +52,9 @@ class _Process:
         self.exited: Future[int] = Future()
         self._marker = f"\x1e{secrets.token_hex(8)}"
         self._guard = subprocess.Popen(
-            [*_GUARD, self._marker, *command],
+            [*_GUARD, self._marker, str(len(command))],
             cwd=folder,
-            env=environment,
+            env=environment | {f"BATON_GUARD_{index}": word for index, word in enumerate(command)},
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -85,4 +91,5 @@ class _Process:
             start = -1 if marker else text.find(self._marker[0], -len(self._marker))
             held = marker + rest if start < 0 else text[start:]
             write(text if start < 0 else text[:start])
+            time.sleep(_BREATH)
         return 1  # the guard itself was killed

@@ -22,7 +22,7 @@ _UNATTENDED = {
 
 
 class Bash(Tool):
-    command: str = Field(min_length=1, pattern=r"^[^\x00]*$")
+    command: str = Field(min_length=1)
     timeout: float = Field(default=0, ge=0)
 
     async def run(self, job: Job) -> None:

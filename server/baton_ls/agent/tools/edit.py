@@ -10,7 +10,17 @@ from pydantic import Field
 from baton_ls.agent.keys import HIDDEN_KEY
 from baton_ls.agent.ports import Diff
 from baton_ls.agent.tools.base import Job, Tool
-from baton_ls.agent.tools.files import BOM, MAX_FILE_BYTES, File, changed_unseen, load, plain, remember, save
+from baton_ls.agent.tools.files import (
+    BOM,
+    MAX_FILE_BYTES,
+    File,
+    after_lines,
+    changed_unseen,
+    load,
+    plain,
+    remember,
+    save,
+)
 from baton_ls.errors import BatonError
 
 
@@ -83,7 +93,8 @@ class Write(_Change):
                 f"{self.path} has changed since it was last read, and that would be lost: read it again"
             )
         bom = BOM if file.text.startswith(BOM) else ""
-        return bom + plain(self.content).replace("\n", _line_end(file.text)), f"Wrote {self.path}."
+        line_end = "\r\n" if "\r\n" in self.content else _line_end(file.text)
+        return bom + plain(self.content).replace("\n", line_end), f"Wrote {self.path}."
 
 
 def _replaced(exact: str, text: str, old: str, new: str) -> str:
@@ -112,9 +123,10 @@ def _line(text: str, index: int) -> int:
 def _hint(text: str, old: str) -> str:
     """Where the model nearly had it, which saves reading the whole file again."""
     wanted = old.strip().split("\n")
-    lines = text.split("\n")
-    starts = [index for index, line in enumerate(lines) if line.split() == wanted[0].split()]
-    if len(starts) != 1:
+    first = text.find(wanted[0].strip())
+    if first < 0 or text.find(wanted[0].strip(), first + 1) >= 0:
         return "Read the file again, and copy the text exactly."
-    actual = "\n".join(lines[starts[0] : starts[0] + len(wanted)])
-    return f"From line {starts[0] + 1} the file has:\n{actual}"
+    start = text.rfind("\n", 0, first) + 1
+    return (
+        f"From line {_line(text, start)} the file has:\n{text[start : after_lines(text, start, len(wanted))]}"
+    )

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import secrets
 import stat
 from dataclasses import dataclass
@@ -58,6 +59,12 @@ def changed_unseen(bench: Bench, file: File) -> bool:
 def plain(text: str) -> str:
     """As the model sees it: no BOM, and LF for CRLF."""
     return text.removeprefix(BOM).replace("\r\n", "\n")
+
+
+def after_lines(text: str, start: int, count: int) -> int:
+    """The index that is `count` lines on from `start`, or else the end."""
+    lines = re.compile(rf"(?:[^\n]*+\n){{{count}}}+").match(text, start)
+    return lines.end() if lines else len(text)
 
 
 def _stamp(text: str) -> int:

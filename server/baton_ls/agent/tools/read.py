@@ -1,13 +1,12 @@
 """Reading a file, a page at a time."""
 
 import asyncio
-import re
 
 from pydantic import Field
 
 from baton_ls.agent.output import CHARACTERS_PER_TOKEN, fitting
 from baton_ls.agent.tools.base import Job, Tool
-from baton_ls.agent.tools.files import load, plain, remember
+from baton_ls.agent.tools.files import after_lines, load, plain, remember
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
 
@@ -41,9 +40,9 @@ class Read(Tool):
         first, column = max(self.offset, 1), max(self.column, 1)
         if first > total:
             raise BatonError(f"{self.path} has only {total} lines")
-        start = _after_lines(text, 0, first - 1)
-        line_end = _after_lines(text, start, 1)
-        end = _after_lines(text, start, self.limit) if 0 < self.limit <= total else len(text)
+        start = after_lines(text, 0, first - 1)
+        line_end = after_lines(text, start, 1)
+        end = after_lines(text, start, self.limit) if 0 < self.limit <= total else len(text)
         # Columns count the line as it is shown, which is longer where it has hidden characters.
         line = visible(text[start:line_end])
         if column > len(line):
@@ -60,8 +59,3 @@ class Read(Tool):
         if last < total:
             return f"{shown}[Lines {first}-{last} of {total}. Continue with offset {last + 1}.]"
         return shown
-
-
-def _after_lines(text: str, start: int, count: int) -> int:
-    lines = re.compile(rf"(?:[^\n]*+\n){{{count}}}+").match(text, start)
-    return lines.end() if lines else len(text)

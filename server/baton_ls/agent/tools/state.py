@@ -15,6 +15,7 @@ from baton_ls.session.recall import recall
 
 _SEVERITIES = {"error": 0, "warning": 1, "info": 2}
 _HITS = 8
+_FOUND = "Best matches first; read one in full with `entry`."
 
 
 class Diagnostics(Tool):
@@ -93,9 +94,6 @@ class Recall(Tool):
         end = self.offset + len(page)
         more = f"\n[{end} of {len(text)} characters. Continue with offset {end}.]" if end < len(text) else ""
         return f"{_label(entry)}:\n{page}{more}"
-
-
-_FOUND = "Best matches first; read one in full with `entry`."
 
 
 def _is_search(entry: Entry) -> bool:
