@@ -1,0 +1,108 @@
+-- The session on show: loading it, and applying the server's updates.
+local approval = require("baton.approval")
+local chat = require("baton.chat")
+local server = require("baton.server")
+local state = require("baton.state")
+local status = require("baton.status")
+local transcript = require("baton.transcript")
+
+local M = {}
+
+local LOCKED = -32001
+local fields = { usage_update = "usage", state_update = "session" }
+local workspace
+
+local function apply(update)
+  if not fields[update.sessionUpdate] then return transcript.apply(update) end
+  state[fields[update.sessionUpdate]] = update
+  transcript.refresh()
+  status.refresh()
+end
+
+function M.on_update(params)
+  local update, kind = params.update, params.update.sessionUpdate
+  if params.sessionId ~= state.id then return end
+  approval.on_update(update)
+  apply(update)
+  if kind == "notice" and not chat.window() then chat.say(update.text, update.level) end
+  if kind == "tool_call_update" then vim.tbl_map(require("baton.buffers").reload, vim.api.nvim_list_bufs()) end
+  if kind == "compaction" then status.emit("Compaction", update) end
+end
+
+---@param view? {session: string, updates: table[], before?: integer} Without one, no session is on show.
+function M.show(view)
+  approval.withdraw()
+  state.id, state.before, state.session, state.usage = view and view.session, view and view.before, {}, nil
+  transcript.clear()
+  vim.tbl_map(apply, view and view.updates or { { sessionUpdate = "state_update" } })
+  transcript.draw()
+  status.emit("Session")
+end
+
+---Shows a view, and lets other windows have the session that was on show.
+function M.switch(view)
+  local old = state.id
+  chat.open()
+  M.show(view)
+  if old and old ~= view.session then server.try("baton/session/close", { session = old }) end
+end
+
+---@param session string A Baton session's id, or the path of any agent's log.
+function M.load(session)
+  local view, failure = server.try("baton/session/load", { session = session })
+  if not failure then return M.switch(view) end
+  if failure.code ~= LOCKED then chat.fail(failure.message) end
+  local choices = { fork = "Go on in a copy", read = "Open it read-only" }
+  local mode = require("baton.task").select(
+    { "fork", "read" },
+    failure.message,
+    function(name) return choices[name] end
+  )
+  M.switch(server.call("baton/session/load", { session = session, mode = mode }))
+end
+
+---The id of the session on show, or else of a new one; or nil and the failure.
+function M.try_ensure()
+  if not server.connect() then return nil, {} end
+  if state.id then return state.id end
+  local view, failure = server.try("baton/session/new")
+  if view and not state.id then M.show(view) end
+  return state.id, failure
+end
+
+function M.ensure()
+  local id, failure = M.try_ensure()
+  return failure and chat.fail(failure.message) or id
+end
+
+---A request, named without its `baton/session/`, about the session on show.
+function M.call(name, params)
+  return server.call("baton/session/" .. name, vim.tbl_extend("keep", params or {}, { session = M.ensure() }))
+end
+
+function M.load_earlier()
+  local id, before = state.id, state.before
+  local page = M.call("history", { before = before })
+  if state.id ~= id or state.before ~= before then return end
+  state.before = page.before
+  transcript.prepend(page.updates)
+end
+
+---Brings a new server to the session on show, with `send`, before any other request reaches it.
+function M.on_connect(root, send)
+  local resumable = root == workspace and not transcript.is_empty()
+  workspace = root
+  if not state.id then return end
+  local params = resumable and { session = state.id, mode = state.session.readOnly and "read" or "write" } or nil
+  local view, failure = send(resumable and "baton/session/load" or "baton/session/new", params)
+  if view or failure.message then M.show(view) end
+  if failure and failure.message then chat.say(failure.message, "error") end
+end
+
+function M.on_disconnect()
+  approval.withdraw()
+  state.progress = {}
+  apply(vim.tbl_extend("force", state.session, { sessionUpdate = "state_update", state = "idle", queued = {} }))
+end
+
+return M
