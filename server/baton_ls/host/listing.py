@@ -45,8 +45,8 @@ def newest_session(workspace: Path) -> str:
     if sessions := list_sessions(workspace):
         return sessions[0].session
     raise BatonError(
-        f"No session of Baton, Claude Code, Codex, Gemini CLI, opencode, pi or aider was found for {workspace}:"
-        " run this in the project's folder, or name a session's log file"
+        f"No session of Baton, Claude Code, Codex, Gemini CLI, opencode, pi or aider was found for"
+        f" {workspace}: run this in the project's folder, or name a session's log file"
     )
 
 

@@ -1,4 +1,4 @@
-"""What every format's reader writes to. It pairs results with calls, drops dead branches and numbers the rest."""
+"""What every format's reader writes to. It pairs results with calls and drops dead branches."""
 
 import hashlib
 import heapq

@@ -103,7 +103,7 @@ def _aider_logs(project: Project) -> Iterator[tuple[Path, str]]:
 
 
 def _glance(log: Path, project: Project, workspace: str = "", limit: int | None = None) -> Found | None:
-    """Run the log's own reader as far as the first prompt, or until the log proves to be another project's."""
+    """Run the log's own reader as far as the first prompt, or until it shows another project."""
     build = Builder(log)
     build.glancing, header = True, build.header
     header.workspace = workspace

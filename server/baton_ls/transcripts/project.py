@@ -17,7 +17,7 @@ class Project:
         above = [folder for folder in here.parents if folder not in too_wide]
         root = next((folder for folder in [here, *above] if _is_repository(folder)), None)
         self.roots = [root, *_worktrees(root)] if root else [here]
-        # Without a repository nothing marks the top, so a session that started further up may be this project's.
+        # Without a repository nothing marks the top, so a session begun further up may belong here.
         self.above = [] if root else above
         between = [folder for folder in above if not root or folder.is_relative_to(root)]
         self.folders = list(dict.fromkeys([here, workspace.absolute(), *between, *self.roots]))

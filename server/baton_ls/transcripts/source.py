@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO
 
 from baton_ls.errors import BatonError
 
@@ -23,7 +23,7 @@ def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
     try:
         if path.stat().st_size > MAX_FILE_SIZE:
             raise BatonError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MiB, the most that Baton reads")
-        with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
+        with path.open("rb", buffering=2**16) as file:
             for value in _values(path, file, skipped):
                 for item in value if isinstance(value, list) else [value]:
                     if isinstance(item, dict):
@@ -36,9 +36,9 @@ def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
         raise BatonError(f"Cannot read {path}: {error.strerror}") from error
 
 
-def _values(path: Path, file: TextIO, skipped: Counter[str]) -> Iterator[Any]:
+def _values(path: Path, file: BinaryIO, skipped: Counter[str]) -> Iterator[Any]:
     lines = _lines(path, file)
-    first = next((line for line in lines if not line.isspace()), "")
+    first = _next_with_text(lines)
     if not first:
         raise BatonError(f"{path} is empty: name a session log that has messages")
     if "\0" in first:
@@ -49,10 +49,10 @@ def _values(path: Path, file: TextIO, skipped: Counter[str]) -> Iterator[Any]:
     try:
         yield _parse(first)
     except (ValueError, RecursionError):
-        second = next((line for line in lines if not line.isspace()), "")
+        second = _next_with_text(lines)
         opening = first.lstrip()[0]
         if opening == "[" or (opening == "{" and not second.startswith('{"')):
-            yield _document(path, first + second + file.read(MAX_VALUE_SIZE))
+            yield _document(path, first + second + file.read(MAX_VALUE_SIZE).decode(errors="replace"))
             return
         lines = chain([first, second], lines)
     for line in lines:
@@ -63,11 +63,15 @@ def _values(path: Path, file: TextIO, skipped: Counter[str]) -> Iterator[Any]:
                 skipped["malformed" if line.endswith("\n") else "half-written"] += 1
 
 
-def _lines(path: Path, file: TextIO) -> Iterator[str]:
+def _lines(path: Path, file: BinaryIO) -> Iterator[str]:
     while line := file.readline(MAX_VALUE_SIZE + 1):
         if len(line) > MAX_VALUE_SIZE:
             raise BatonError(f"{path} has a line over {MAX_VALUE_SIZE >> 20} MiB, the most that Baton reads")
-        yield line
+        yield line.decode(errors="replace").removeprefix("\ufeff")
+
+
+def _next_with_text(lines: Iterator[str]) -> str:
+    return next((line for line in lines if line and not line.isspace()), "")
 
 
 def _document(path: Path, text: str) -> Any:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
+from baton_ls.brief.facts.excerpt import fenced
 from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
@@ -94,5 +95,4 @@ def _prose(text: str) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * (max(map(len, re.findall(r"```+", text)), default=2) + 1)
-    return f"{fence}\n{text.rstrip()}\n{fence}"
+    return fenced(text.rstrip()).lstrip()

@@ -1,4 +1,4 @@
-"""aider: Markdown in which `#### ` lines are the user's, `> ` lines are aider's, and the rest is the model's."""
+"""aider: Markdown where `#### ` marks the user's lines, `> ` aider's own, and the rest is the model's."""
 
 import re
 import shlex
@@ -71,7 +71,7 @@ def _blocks(lines: list[str]) -> Iterator[tuple[Speaker, str]]:
 
 
 def _spoken(lines: list[str]) -> Iterator[tuple[Speaker, str]]:
-    # Two closing spaces tell aider's lines from the model's headings and quotations, unless an editor cut them.
+    # Two closing spaces tell these marks from the model's headings and quotations, unless an editor cut them.
     marked = any(line.startswith("#### ") and line.endswith("  ") for line in lines)
     speaker: Speaker = "aider"
     after_command = in_output = False

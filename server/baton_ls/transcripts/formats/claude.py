@@ -34,7 +34,8 @@ _REFUSALS = (
 )
 _REASON = re.compile(r"the user said:\n|The user provided the following reason for the rejection: ")
 _SUMMARY_END = re.compile(
-    r"^(?:If you need specific details from before|Please continue the conversation|Continue the conversation from)",
+    r"^(?:If you need specific details from before|Please continue the conversation"
+    r"|Continue the conversation from)",
     re.MULTILINE,
 )
 

@@ -1,4 +1,4 @@
-"""Plain message lists in OpenAI's or Anthropic's style, bare or inside a logged request, and mini-swe-agent's."""
+"""Message lists in OpenAI's or Anthropic's style, bare or in a logged request, and mini-swe-agent's."""
 
 import re
 from collections.abc import Iterator
