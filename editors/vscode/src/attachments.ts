@@ -15,7 +15,10 @@ export function chipFor(uri = vscode.window.activeTextEditor?.document.uri): Chi
   const { start, end } = editor.selection;
   const [startLine, endLine] = [start.line + 1, end.character ? end.line + 1 : end.line];
   const label = `${path.basename(uri.fsPath)}:${startLine}${endLine > startLine ? `-${endLine}` : ""}`;
-  return { label, path: uri.fsPath, text: editor.document.getText(editor.selection), startLine, endLine };
+  return {
+    label,
+    attachment: { path: uri.fsPath, text: editor.document.getText(editor.selection), startLine, endLine },
+  };
 }
 
 export async function pickChip(): Promise<Chip> {
@@ -28,11 +31,11 @@ async function candidates(): Promise<(vscode.QuickPickItem & { chip: Chip })[]> 
   files.sort((a, b) => a.path.localeCompare(b.path));
   return [...(active?.scheme === "file" ? [chipFor(active)] : []), ...files.map(wholeFile)].map((chip) => ({
     label: chip.label,
-    description: vscode.workspace.asRelativePath(chip.path),
+    description: vscode.workspace.asRelativePath(chip.attachment.path),
     chip,
   }));
 }
 
 function wholeFile(uri: vscode.Uri): Chip {
-  return { label: path.basename(uri.fsPath), path: uri.fsPath };
+  return { label: path.basename(uri.fsPath), attachment: { path: uri.fsPath } };
 }

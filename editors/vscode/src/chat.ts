@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import type { Approvals } from "./approvals";
 import { openFile } from "./editor";
-import { type FromView, type ToView, VIEW_COMMANDS } from "./messages";
+import type { FromView, ToView } from "./messages";
 import type { Update } from "./protocol";
 import type { Server } from "./server";
 import type { Session } from "./session";
@@ -79,7 +79,7 @@ export class Chat implements vscode.WebviewViewProvider {
         try {
           return await this.session.prompt(
             message.text,
-            message.chips.map(({ path, text, startLine, endLine }) => ({ path, text, startLine, endLine })),
+            message.chips.map((chip) => chip.attachment),
           );
         } catch (error) {
           this.post({ ...message, type: "unsent" });
@@ -107,7 +107,7 @@ export class Chat implements vscode.WebviewViewProvider {
       case "openFile":
         return openFile(message.path, message.line);
       case "command":
-        return VIEW_COMMANDS.includes(message.command) && vscode.commands.executeCommand(`baton.${message.command}`);
+        return vscode.commands.executeCommand(`baton.${message.command}`);
     }
   }
 

@@ -2,7 +2,7 @@
 
 import type { Attachment, OptionKind, Page, Permission, Update } from "./protocol";
 
-export type Chip = Attachment & { label: string };
+export type Chip = { label: string; attachment: Attachment };
 
 export type ToView =
   | { type: "view" | "history"; page: Page }
@@ -13,26 +13,9 @@ export type ToView =
   | { type: "unsent"; text: string; chips: Chip[] }
   | { type: "focus"; on: "prompt" | "reason" };
 
-/** The only commands that the webview can run. */
-export const VIEW_COMMANDS = [
-  "chat.attachFile",
-  "model.pick",
-  "model.setUp",
-  "server.log",
-  "server.restart",
-  "server.settings",
-  "session.cancel",
-  "session.compact",
-  "session.fork",
-  "session.handoff",
-  "session.handoffOther",
-  "session.pick",
-] as const;
-export type ViewCommand = (typeof VIEW_COMMANDS)[number];
-
 export type FromView =
   | { type: "ready" | "showDiff" | "takeOver" }
-  | { type: "command"; command: ViewCommand }
+  | { type: "command"; command: string } // one of the palette's, without "baton."
   | { type: "prompt"; text: string; chips: Chip[] }
   | { type: "history"; before: number }
   | { type: "open" | "undo"; entry: number }

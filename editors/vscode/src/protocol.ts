@@ -91,29 +91,16 @@ export type CommandResult = {
 };
 export type Listed = { session: string; agent: string; title: string; detail: string };
 
-type Said = { message: string };
-
 /** The result of each request under `baton/`. */
-export type Results = {
-  "session/list": { sessions: Listed[] };
-  "session/new": View;
-  "session/load": View;
-  "session/history": Page;
-  "session/close": unknown;
-  "session/delete": Said;
-  "session/prompt": { entry: number } | CommandResult;
-  "session/cancel": unknown;
-  "session/models": { models: { name: string; detail: string; current: boolean }[] };
-  "session/setModel": Said;
-  "session/compactions": { compactions: Compaction[] };
-  "session/undo": Said;
-  "session/diff": unknown;
-  "session/pin": Said;
-  "session/pins": { pins: { entry: number; text: string }[] };
-  "session/unpin": Said;
-  "session/recall": { hits: { entry: number; label: string; snippet: string }[] };
-  "session/open": unknown;
-  "session/export": unknown;
-  doctor: unknown;
-  "settings/open": unknown;
-};
+export type Results = Record<`session/${"delete" | "setModel" | "undo" | "pin" | "unpin"}`, { message: string }> &
+  Record<`session/${"close" | "cancel" | "diff" | "open" | "export"}` | "doctor" | "settings/open", unknown> & {
+    "session/list": { sessions: Listed[] };
+    "session/new": View;
+    "session/load": View;
+    "session/history": Page;
+    "session/prompt": { entry: number } | CommandResult;
+    "session/models": { models: { name: string; detail: string; current: boolean }[] };
+    "session/compactions": { compactions: Compaction[] };
+    "session/pins": { pins: { entry: number; text: string }[] };
+    "session/recall": { hits: { entry: number; label: string; snippet: string }[] };
+  };

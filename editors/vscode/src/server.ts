@@ -1,6 +1,6 @@
 // Finds, starts and restarts `baton serve`.
 
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
@@ -34,6 +34,7 @@ export class Server {
   readonly onChange = this.changed.event;
   private client?: Promise<Client>;
   private configured: Promise<unknown> = Promise.resolve();
+  private stopping?: Promise<void>;
   private crashes: number[] = [];
 
   constructor(private readonly settings: Settings) {
@@ -68,14 +69,10 @@ export class Server {
   }
 
   async stop(): Promise<void> {
-    const client = this.client;
-    this.client = client
-      ?.then((running) => running.dispose())
-      .catch(() => undefined)
-      .then(() => Promise.reject(new vscode.CancellationError()));
-    await this.client?.catch(() => undefined);
+    if (this.client) this.stopping = this.client.then((client) => client.dispose()).catch(() => undefined);
     this.client = undefined;
     this.changed.fire("stopped");
+    await this.stopping;
   }
 
   private async ready(): Promise<Client> {
@@ -96,6 +93,7 @@ export class Server {
 
   private async start(): Promise<Client> {
     if (!vscode.workspace.workspaceFolders?.length) throw new Error("Baton works in a project. Open a folder first.");
+    await this.stopping; // the old client holds the names of the server's commands
     const command = findProgram(this.settings.path);
     let running = false;
     const client = new Client(
@@ -168,19 +166,11 @@ function findProgram(setting: string): string {
   const folders = [...(process.env.PATH ?? "").split(path.delimiter), path.join(homedir(), ".local", "bin")];
   const found = (path.basename(name) === name ? folders.map((folder) => path.join(folder, name)) : [name])
     .flatMap((file) => (process.platform === "win32" ? [`${file}.exe`, file] : [file]))
-    .find((file) => path.isAbsolute(file) && isFile(file));
+    .find((file) => path.isAbsolute(file) && existsSync(file) && statSync(file).isFile());
   if (found) return found;
   throw new Error(
     setting
       ? `There is no program at ${setting}. Set baton.path to the full path of baton, or clear it to search PATH.`
       : "The baton program is not on PATH or in ~/.local/bin. Run “pipx install .” in Baton's repository, or set baton.path, then restart.",
   );
-}
-
-function isFile(file: string): boolean {
-  try {
-    return statSync(file).isFile();
-  } catch {
-    return false;
-  }
 }

@@ -83,7 +83,10 @@ function showState(): void {
   composer.element.hidden = state.readOnly;
   composer.show(state);
   transcript.element.ariaBusy = String(busy); // a screen reader then reads the reply once, when it is whole
-  fill(slots.welcome, transcript.isEmpty && !busy && panels.welcome(!!state.model));
+  fill(
+    slots.welcome,
+    transcript.isEmpty && !busy && el("div", "welcome", ...(state.model ? panels.welcome() : panels.firstRun())),
+  );
   fill(slots.activity, busy && !question && panels.activity(state, draft?.element));
   fill(slots.banner, state.readOnly && panels.readOnly());
   fill(slots.queue, ...state.queued.map(panels.queued));

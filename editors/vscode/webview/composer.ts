@@ -60,7 +60,7 @@ export class Composer {
   }
 
   attach(chip: Chip): void {
-    this.chips = [...this.chips.filter(({ path, label }) => path !== chip.path || label !== chip.label), chip];
+    this.chips = [...this.chips.filter((each) => JSON.stringify(each) !== JSON.stringify(chip)), chip];
     this.chipsChanged();
   }
 

@@ -1,6 +1,6 @@
 // Small builders. Strings always become text nodes, so nothing from the server is parsed as HTML.
 
-import type { Chip, FromView, ViewCommand } from "../src/messages";
+import type { Chip, FromView } from "../src/messages";
 
 export const host = acquireVsCodeApi<{ text: string; chips: Chip[] }>();
 
@@ -10,18 +10,12 @@ export function send(message: FromView): void {
   host.postMessage(message);
 }
 
-export function run(command: ViewCommand): () => void {
+export function run(command: string): () => void {
   return () => send({ type: "command", command });
 }
 
-export function el<K extends keyof HTMLElementTagNameMap>(
-  tag: K,
-  className = "",
-  ...children: Child[]
-): HTMLElementTagNameMap[K] {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  return fill(element, ...children);
+export function el<K extends keyof HTMLElementTagNameMap>(tag: K, className = "", ...children: Child[]) {
+  return fill(Object.assign(document.createElement(tag), { className }), ...children);
 }
 
 export function fill<T extends Element>(element: T, ...children: Child[]): T {

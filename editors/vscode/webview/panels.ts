@@ -6,56 +6,42 @@ import { button, el, fill, icon, run, send } from "./dom";
 const MODIFIER = navigator.userAgent.includes("Macintosh") ? "⌥⌘" : "Alt+";
 const KEYS: Record<OptionKind, string> = { allow_once: "Y", allow_always: "A", reject_once: "N" };
 
-export function welcome(hasModel: boolean): HTMLElement {
-  return el(
-    "div",
-    "welcome",
-    el("h2", "", hasModel ? "What shall we work on?" : "Pick up where another agent stopped"),
-    el(
-      "p",
-      "muted",
-      hasModel
-        ? "Baton reads and edits this project, and asks before it changes anything. When the context fills up, it compacts, and you can undo that."
-        : "Turn a session from Claude Code, Codex, Gemini CLI or another agent into a handoff document. This needs no model and no network.",
-    ),
-    button(hasModel ? "secondary" : "primary", run("session.handoffOther"), "Hand off a session"),
-    hasModel
-      ? button("secondary", run("session.pick"), "Continue a session")
-      : el("p", "muted", "To chat with Baton's own agent, add a local or hosted model."),
-    !hasModel && button("secondary", run("model.setUp"), "Set up a model"),
-  );
+export function welcome(): HTMLElement[] {
+  return [
+    el("h2", "", "What shall we work on?"),
+    el("p", "muted", "Baton compacts the context as it fills up. Nothing is lost, and you can undo it."),
+    button("secondary", run("session.pick"), "Continue a session"),
+    button("secondary", run("session.handoffOther"), "Hand off a session"),
+  ];
+}
+
+export function firstRun(): HTMLElement[] {
+  return [
+    el("h2", "", "Pick up where another agent stopped"),
+    el("p", "muted", "Turn a session of Claude Code, Codex or another agent into a handoff. That needs no model."),
+    button("primary", run("session.handoffOther"), "Hand off a session"),
+    el("p", "muted", "To chat with Baton's own agent, add a local or hosted model."),
+    button("secondary", run("model.setUp"), "Set up a model"),
+  ];
 }
 
 export function problem(text: string): HTMLElement {
-  const actions = [
-    button("primary", run("server.restart"), "Restart"),
-    button("secondary", run("server.settings"), "Settings"),
-    button("secondary", run("server.log"), "Show log"),
-  ];
-  return Object.assign(
-    el(
-      "div",
-      "card problem",
-      el("div", "heading", icon("error"), "Baton is not available"),
-      el("p", "text", text),
-      el("div", "actions", ...actions),
-    ),
-    { role: "alert" },
-  );
+  return banner("error", "Baton is not available", text, {
+    Restart: run("server.restart"),
+    Settings: run("server.settings"),
+    Log: run("server.log"),
+  });
 }
 
 export function readOnly(): HTMLElement {
-  const actions = [
-    button("primary", run("session.fork"), "Fork it"),
-    button("secondary", () => send({ type: "takeOver" }), "Try again"),
-  ];
-  return el(
-    "div",
-    "card",
-    el("div", "heading", icon("lock"), "Read-only"),
-    el("p", "", "This session is open in another window or process."),
-    el("div", "actions", ...actions),
-  );
+  const actions = { "Fork it": run("session.fork"), "Try again": () => send({ type: "takeOver" }) };
+  return banner("lock", "Read-only", "This session is open in another window or process.", actions);
+}
+
+function banner(name: string, title: string, text: string, actions: Record<string, () => void>): HTMLElement {
+  const buttons = Object.entries(actions).map(([label, act], n) => button(n ? "secondary" : "primary", act, label));
+  const parts = [el("div", "heading", icon(name), title), el("p", "text", text), el("div", "actions", ...buttons)];
+  return Object.assign(el("div", `card ${name}`, ...parts), { role: "alert" });
 }
 
 /** It never takes the focus: a key meant for the prompt must not answer it. */
