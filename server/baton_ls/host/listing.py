@@ -1,20 +1,21 @@
 """This project's sessions: Baton's own and other agents'."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
 from baton_ls.session.store import Store
-from baton_ls.text import one_line, strip_escapes
+from baton_ls.transcripts.builder import as_title
 from baton_ls.transcripts.discovery import Found, discover
 from baton_ls.transcripts.project import Project
 
-_TITLE_LENGTH = 80
+# The store cuts a title short, and the start of a secret is not recognised as one.
+_CUT_WORD = re.compile(r"[!-~]{8,}…$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,7 @@ def list_sessions(workspace: Path) -> list[SessionInfo]:
     found = [each for each in found if project.holds(each.workspace)] or found
     found.sort(key=lambda each: each.updated, reverse=True)
     return [
-        SessionInfo(each.session, each.agent, _title(each.title), each.updated, each.size) for each in found
+        SessionInfo(each.session, each.agent, as_title(each.title), each.updated, each.size) for each in found
     ]
 
 
@@ -61,12 +62,7 @@ def _stored(project: Project) -> Iterator[Found]:
                 if folder and store.last_id() >= header.first_id:
                     updated = max(stat.st_mtime for stat in stats if stat.st_size)
                     size = sum(stat.st_size for stat in stats)
-                    yield Found(path.stem, "baton", store.title(), folder, updated, size)
-
-
-def _title(text: str) -> str:
-    # Masked before it is cut, since half a secret is no longer recognised.
-    return one_line(mask(strip_escapes(text[: _TITLE_LENGTH * 4].strip())), _TITLE_LENGTH)
+                    yield Found(path.stem, "baton", _CUT_WORD.sub("…", store.title()), folder, updated, size)
 
 
 def _age(seconds: float) -> str:

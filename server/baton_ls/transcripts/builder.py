@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from baton_ls.brief.masking import mask
 from baton_ls.session.entries import (
     AssistantMessage,
     Attachment,
@@ -23,12 +24,18 @@ from baton_ls.session.entries import (
     UserMessage,
 )
 from baton_ls.session.log import Transcript
-from baton_ls.text import one_line
+from baton_ls.text import one_line, strip_escapes
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import MALFORMED, integer, seconds, string, tool_call
 
 _Run = TypeVar("_Run")
+_TITLE_LENGTH = 80
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
+
+
+def as_title(text: str) -> str:
+    # Masked before it is cut, since half a secret is no longer recognised.
+    return one_line(mask(strip_escapes(text.strip()[: _TITLE_LENGTH * 4])), _TITLE_LENGTH)
 
 
 @dataclass(slots=True)
@@ -245,7 +252,7 @@ class Builder:
             header.id = hashlib.sha256(seed.encode()).hexdigest()[:16]
         header.id = f"{header.agent}-{header.id}"
         prompt = next((entry.text for entry in entries if isinstance(entry, UserMessage)), "")
-        header.title = one_line(header.title or prompt, 80)
+        header.title = as_title(header.title or prompt)
         header.workspace = header.workspace.replace("\0", "")
         return header
 

@@ -1,6 +1,7 @@
 """From a file to its records, within limits, however the JSON is laid out."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Generator, Iterator
 from itertools import chain
@@ -15,7 +16,9 @@ MAX_FILE_SIZE = 2**30
 MAX_VALUE_SIZE = 2**27  # one line, or a file that is a single JSON document
 MAX_NESTING = 64
 
-_parse = json.JSONDecoder(strict=False).decode
+_DECODER = json.JSONDecoder(strict=False)
+_parse = _DECODER.decode
+_VALUE = re.compile(r"\S")
 
 
 def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
@@ -52,7 +55,7 @@ def _values(path: Path, file: BinaryIO, skipped: Counter[str]) -> Iterator[Any]:
         second = _next_with_text(lines)
         opening = first.lstrip()[0]
         if opening == "[" or (opening == "{" and not second.startswith('{"')):
-            yield _document(path, first + second + file.read(MAX_VALUE_SIZE).decode(errors="replace"))
+            yield from _documents(path, first + second + file.read(MAX_VALUE_SIZE).decode(errors="replace"))
             return
         lines = chain([first, second], lines)
     for line in lines:
@@ -74,13 +77,17 @@ def _next_with_text(lines: Iterator[str]) -> str:
     return next((line for line in lines if line and not line.isspace()), "")
 
 
-def _document(path: Path, text: str) -> Any:
+def _documents(path: Path, text: str) -> Iterator[Any]:
+    """One value over many lines, or several, as a formatter leaves a file of JSON lines."""
     if len(text) > MAX_VALUE_SIZE:
         raise BatonError(
             f"{path} is one JSON value over {MAX_VALUE_SIZE >> 20} MiB, the most that Baton reads"
         )
+    end = 0
     try:
-        return _parse(text)
+        while start := _VALUE.search(text, end):
+            value, end = _DECODER.raw_decode(text, start.start())
+            yield value
     except RecursionError:
         raise BatonError(f"{path} is nested too deeply to be a session log") from None
     except ValueError as error:

@@ -1,0 +1,146 @@
+import hashlib
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from baton_ls.errors import BatonError
+from baton_ls.home import sessions_folder
+from baton_ls.host.listing import SessionInfo, list_sessions, newest_session
+from baton_ls.session.entries import Header, UserMessage
+from baton_ls.session.stored import Session
+from baton_ls.transcripts import read_transcript
+from tests.support import logs
+from tests.support.logs import assistant, opencode, said, user, write_lines
+
+OVERRIDES = {
+    "CLAUDE_CONFIG_DIR": ".claude",
+    "CODEX_HOME": ".codex",
+    "PI_CODING_AGENT_DIR": ".pi/agent",
+    "GEMINI_CLI_HOME": ".",
+    "XDG_DATA_HOME": ".local/share",
+}
+
+
+def claude_log(folder, *records, name="", home=None, **common):
+    slug = re.sub(r"[^A-Za-z0-9]", "-", str(folder))
+    path = (home or Path.home()) / ".claude" / "projects" / slug / f"{name or 'log'}.jsonl"
+    return write_lines(path, logs.claude(*records, cwd=str(folder), **common))
+
+
+def one_of_each(home, folder):
+    cwd, key = str(folder), folder.name
+    claude_log(folder, user("claude"), home=home)
+    write_lines(home / f".codex/sessions/2026/03/01/rollout-{key}.jsonl", logs.codex(user("codex"), cwd=cwd))
+    write_lines(home / f".pi/agent/sessions/--{key}--/a.jsonl", logs.pi(user("pi"), cwd=cwd))
+    write_lines(Path.home() / f".omp/agent/sessions/-{key}/a.jsonl", logs.pi(user("omp"), cwd=cwd))
+    for name, title in ((hashlib.sha256(cwd.encode()).hexdigest(), "gemini by hash"), (key, "gemini")):
+        chat = logs.gemini({"id": "1", "type": "user", "content": title})
+        write_lines(home / ".gemini/tmp" / name / "chats/session-1.jsonl", chat)
+    (home / ".gemini/tmp" / key / ".project_root").write_text(cwd)
+    data = home / ".local/share/opencode"
+    for write, title in ((logs.write_opencode_storage, "files"), (logs.write_opencode_database, "database")):
+        write(
+            data,
+            opencode(said("user", "Hi"), cwd=cwd, session=f"ses_{key}{title}", title=f"opencode {title}"),
+        )
+    (folder / ".aider.chat.history.md").write_text("# aider chat started at 2026-03-01\n\n#### aider  \n")
+
+
+def titles(folder):
+    return sorted(session.title for session in list_sessions(folder))
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    subprocess.run(["git", "-C", folder, *identity, *arguments], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_every_agents_sessions_of_this_project_are_listed_and_readable(
+    workspace, tmp_path, monkeypatch, moved
+):
+    home = tmp_path / "elsewhere" if moved else Path.home()
+    for variable, folder in OVERRIDES.items() if moved else ():
+        monkeypatch.setenv(variable, str(home / folder))
+    (neighbour := tmp_path / "project2").mkdir()
+    one_of_each(home, workspace)
+    one_of_each(home, neighbour)
+    found = list_sessions(workspace)
+    assert sorted(read_transcript(Path(each.session)).header.title for each in found) == titles(workspace)
+    assert titles(workspace) == [
+        *("aider", "claude", "codex", "gemini", "gemini by hash", "omp"),
+        *("opencode database", "opencode files", "pi"),
+    ]
+
+
+def test_subfolders_and_worktrees_share_their_sessions(workspace, tmp_path):
+    git(workspace, "init")
+    git(workspace, "commit", "--allow-empty", "-m", "Start")
+    git(workspace, "worktree", "add", tmp_path / "fix")
+    (workspace / "src").mkdir()
+    (tmp_path / "link").symlink_to(workspace)
+    for folder in (workspace, workspace / "src", tmp_path / "fix", tmp_path):
+        claude_log(folder, user(folder.name))
+    for folder in (workspace, workspace / "src", tmp_path / "fix", tmp_path / "link"):
+        assert titles(folder) == ["fix", "project", "src"]
+
+
+def test_outside_a_repository_a_folder_above_counts_only_when_there_is_nothing_nearer(workspace):
+    (inner := workspace / "src").mkdir()
+    (inner / "clone" / ".git").mkdir(parents=True)
+    claude_log(workspace, user("above"))
+    claude_log(inner / "clone", user("another repository"))
+    assert titles(inner) == ["above"]
+    claude_log(inner, user("here"))
+    assert titles(inner) == ["here"]
+
+
+def test_sub_agents_empty_sessions_and_damaged_files_are_left_out(workspace):
+    good = claude_log(workspace, user("good"))
+    claude_log(workspace, user("sub"), name="agent-1", isSidechain=True, agentId="1")
+    claude_log(workspace, user("<command-name>/exit</command-name>"), name="empty")
+    child = logs.codex(user("sub"), cwd=str(workspace), source={"subagent": "review"})
+    write_lines(Path.home() / ".codex/sessions/rollout-1.jsonl", child)
+    data = Path.home() / ".local/share/opencode"
+    logs.write_opencode_database(data, opencode(said("user", "sub"), cwd=str(workspace), parentID="ses_0"))
+    logs.write_opencode_database(data, opencode(cwd=str(workspace), session="ses_2"))
+    Session.create(Header(id="", workspace=str(workspace))).close()
+    for path in (good.with_stem("bad"), data / "opencode-dev.db", sessions_folder() / "0123456789ab.db"):
+        path.write_bytes(b"\x00\xff" * 100)
+    good.with_stem("folder").mkdir()
+    assert titles(workspace) == ["good"]
+
+
+def test_batons_own_sessions_are_in_the_same_order(workspace):
+    old = claude_log(
+        workspace, user("Old"), assistant("Ok"), {"type": "custom-title", "customTitle": "Named"}
+    )
+    os.utime(old, (1000, 1000))
+    imported = Header(id="", workspace="/elsewhere", imported_in=str(workspace))
+    Session.create(Header(id="", workspace="/elsewhere"), [UserMessage(text="Other")]).close()
+    with Session.create(imported) as session:
+        session.write(UserMessage(text="Still open"))
+        assert [each.title for each in list_sessions(workspace)] == ["Still open", "Named"]
+        assert newest_session(workspace) == session.id
+
+
+def test_a_title_is_one_line_and_shows_no_part_of_a_secret(workspace):
+    text = "Deploy\n\x1b[31m" + "now " * 14 + "ghp_" + "a1B2c3D4e5F6" * 3
+    claude_log(workspace, user(text))
+    Session.create(Header(id="", workspace=str(workspace)), [UserMessage(text=text)]).close()
+    assert titles(workspace) == ["Deploy " + "now " * 14 + end for end in ("[secret]", "…")]
+
+
+def test_the_detail_gives_agent_age_and_size():
+    assert (
+        SessionInfo("s", "claude", "", time.time() - 11_000, 1_234_567).detail == "claude · 3 h ago · 1.2 MB"
+    )
+
+
+def test_with_no_session_the_error_says_what_to_do(workspace):
+    with pytest.raises(BatonError, match="name a session's log file"):
+        newest_session(workspace)

@@ -1,0 +1,74 @@
+import pytest
+
+from baton_ls.errors import BatonError
+from baton_ls.transcripts import read_transcript
+from tests.support.logs import (
+    calls_of,
+    opencode,
+    outline,
+    said,
+    write_json,
+    write_opencode_database,
+    write_opencode_storage,
+)
+
+STORES = [write_opencode_storage, write_opencode_database]
+
+
+def tool(name, status="completed", **state):
+    return {"role": "assistant"}, [
+        {"type": "tool", "tool": name, "callID": name, "state": {"status": status, **state}}
+    ]
+
+
+def write_export(folder, export):
+    return write_json(folder / "export.json", export)
+
+
+@pytest.mark.parametrize("write", [write_export, *STORES])
+def test_every_store_gives_the_same_session(tmp_path, write):
+    export = opencode(
+        (
+            {"role": "user"},
+            [{"type": "text", "text": "Fix"}, {"type": "text", "text": "x", "synthetic": True}],
+        ),
+        tool("bash", output="boom", metadata={"exit": 1}),
+        ({"role": "user"}, [{"type": "compaction"}]),
+        said("assistant", "So far", summary=True),
+        tool(
+            "edit", "error", error="The user rejected permission to use it with the following feedback: Ask"
+        ),
+        said("user", "Undone"),
+        said("assistant", "Also undone"),
+        revert={"messageID": "msg_ses_15"},
+    )
+    transcript = read_transcript(write(tmp_path, export))
+    lines = outline(transcript.records)
+    assert lines[:5] == [
+        "user: Fix",
+        "assistant: bash()",
+        "error 1: boom",
+        "compaction: So far",
+        "assistant: edit()",
+    ]
+    assert lines[5].startswith("refused") and lines[6:] == ["user: Ask"]
+    assert (transcript.header.id, transcript.header.workspace) == ("opencode-ses_1", "/shop")
+
+
+@pytest.mark.parametrize("write", STORES)
+def test_a_child_sessions_edits_reach_the_parent(tmp_path, write):
+    edit = tool("edit", input={"filePath": "a.py", "oldString": "a"}, output="ok")
+    loop = tool("task", output="", metadata={"sessionId": "ses_1"})
+    write(tmp_path, opencode(edit, loop, session="ses_2", parentID="ses_1"))
+    parent = write(tmp_path, opencode(tool("task", output="Done", metadata={"sessionId": "ses_2"})))
+    assert calls_of(read_transcript(parent)) == [("task", {}), ("edit", {"filePath": "a.py"})]
+
+
+def test_the_database_is_only_read(tmp_path):
+    reference = write_opencode_database(tmp_path, opencode(said("user", "Fix")))
+    before = (tmp_path / "opencode.db").read_bytes()
+    read_transcript(reference)
+    for wrong in ("opencode.db#ses_9", "other.db#ses_1"):
+        with pytest.raises(BatonError):
+            read_transcript(tmp_path / wrong)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
