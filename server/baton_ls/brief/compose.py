@@ -18,11 +18,12 @@ from baton_ls.brief.wording.offer import KEPT, NEEDED, Offer, Scene, offer
 from baton_ls.session.entries import Layout, Pin
 from baton_ls.tokens import count_tokens
 
-_FOLDS_FIRST: dict[Section, int] = {"decisions": 0, "context": 1, "notes": 2, "done": 3}  # highest first
+_FOLDING: list[Section] = ["decisions", "context", "notes", "done"]  # the last folds first
+_BULK = 1500  # characters of a written item that never folds
 _COMMON = {"about", "focus", "from", "into", "keep", "next", "only", "that", "them", "this", "what", "with"}
 _DEFAULTS = [
     offer("g0", "goal", 0, (KEPT, "No request from the user is on record.")),
-    offer("n0", "next", 0, (KEPT, "Check with the user what comes next: no request is open.")),
+    offer("n0", "next", 0, (KEPT, "Check with the user what comes next.")),
 ]
 
 
@@ -81,9 +82,12 @@ def _offers(
     yield from work.refusals(scene)
     yield from requests.history(scene)
     yield from work.commits(scene)
+    yield from remarks.decisions(scene)
     yield from remarks.findings(scene)
     yield from remarks.left_off(scene)
     yield from work.last_steps(scene)
+    yield from work.snippets(scene)
+    yield from work.checklist(scene)
     yield from remarks.reports(scene)
     yield from carried(scene)
     yield from files.files(scene, budget)
@@ -92,12 +96,9 @@ def _offers(
 
 def _written(brief: Brief) -> Iterator[Offer]:
     for age, item in zip(range(len(brief.items), 0, -1), brief.items, strict=True):
-        rank = (
-            NEEDED + 2 + _FOLDS_FIRST[item.section] + min(age / 4, 20)
-            if item.section in _FOLDS_FIRST
-            else KEPT
-        )
-        short = shorten(item.text, 1500) if item.author == "model" else item.text
+        folds = item.section == "done" or (item.section in _FOLDING and item.author == "model")
+        rank = NEEDED + 2 + 2 * _FOLDING.index(item.section) + 20 * age / (age + 40) if folds else KEPT
+        short = shorten(item.text, _BULK) if item.author == "model" else item.text
         yield Offer(item, ((rank, short), (max(rank, NEEDED), item.text)))
 
 
@@ -134,7 +135,10 @@ def _holds(text: str, words: str) -> bool:
 def _short_summary(scene: Scene) -> str:
     facts = scene.facts
     asked = [request for request in requests.live_requests(scene) if request.stands_alone]
-    changed, failures = len(facts.changed_files()), facts.runs.open_failures()
+    changed, failures = (
+        len(facts.changed_files()),
+        [run for run in facts.runs.open_failures() if work.blocks(scene, run)],
+    )
     parts = [
         f"Working on {inline(asked[-1].text, 110)}." if asked else "No task has been asked for.",
         f"{changed or 'No'} file{'s' * (changed != 1)} changed so far.",

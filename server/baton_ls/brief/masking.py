@@ -16,14 +16,16 @@ _TOKENS = re.compile(
     r"|hf_[A-Za-z0-9]{30,}|npm_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}|gsk_[A-Za-z0-9]{30,}"
     r"|xai-[A-Za-z0-9]{30,}|dop_v1_[a-f0-9]{40,}|dckr_pat_[\w-]{20,}|lin_api_\w{30,}|shp(?:at|ss)_\w{30,}"
     r"|SG\.[\w-]{16,32}\.[\w-]{30,}"
-    r"|eyJ[\w-]{8,}(?:\.[\w-]{8,}\.[\w-]{8,}|(?P<no_signature>))",  # else a run of eyJ is scanned again and again
+    # A JWT. The empty branch consumes a near miss, which would else be scanned again from each eyJ in it.
+    r"|eyJ[\w-]{8,}(?:\.[\w-]{8,}\.[\w-]{8,}|(?P<no_signature>))",
     re.ASCII,
 )
 # The body ends at the footer or, in output that was cut short, where the base64 does.
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:\\[rn]|[\s>+\"',|→]|\d{1,6}(?=[\t→|:]):?){1,24}+"
-    r"(?:[A-Za-z-]{4,12}: [^\n\\]{1,80}|[A-Za-z0-9+/=]{16,}+|[A-Za-z0-9+/=]{1,15}+(?=\s*+-----END|\\n-----END)))++"
+    r"(?:[A-Za-z-]{4,12}: [^\n\\]{1,80}|[A-Za-z0-9+/=]{16,}+|[A-Za-z0-9+/=]{1,15}+(?=\s*+-----END"
+    r"|\\n-----END)))++"
     r"(?:[^-]{0,40}-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?"
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@\"'`]{0,100}:(?!\d{1,5}[/?])([^\s/\"'`]{1,200})@(?=[\w\[])")

@@ -24,7 +24,7 @@ _NAMES: dict[Kind, str] = {
     "ask": "ask askuser askuserquestion question requestuserinput askfollowupquestion",
     "plan": "exitplanmode",
     "agent": "task agent invokeagent spawnagent",
-    "finish": "finish attemptcompletion",
+    "finish": "finish submit attemptcompletion",
     "think": "think",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}

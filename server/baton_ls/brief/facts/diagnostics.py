@@ -11,7 +11,7 @@ _HINTS = re.compile(
 )
 # Lines that name a fault, in the shapes that compilers, test runners and runtimes print.
 _FAULT = re.compile(
-    r"(?:\S+ )?(?:[\w.]*(?:Error|Exception)(?: \[\w+\])?:|[\w.]+(?:Error|Exception)$)"
+    r"(?:\S+ )?[\w.]*(?:Error|Exception)(?: \[\w+\])?:|[\w.]+(?:Error|Exception)$"
     r"|(?:\[[^\]]{1,20}\] )?(?:error|ERROR|fatal|FATAL|panic)(?:\[[\w/-]+\]| [A-Z]+\d+)?:"
     r"|\S+[:(]\d+(?:[:,]\d+)?\)?:?(?: -)? (?:fatal )?(?:error|Error|ERROR)\b"
     r"|\S+\.\w+:\d+:\d+:? (?:lint/|[A-Z]{1,4}\d{3,4} |undefined|cannot )"
@@ -23,8 +23,10 @@ _FAULT = re.compile(
 )
 # Lines that only count the faults.
 _VERDICT = re.compile(
-    r"(?:[=\W]*|[A-Z][\w ]{2,14}:? +|test result: FAILED\. )(?:\d+ \w+(?:[,;]| \|) )*[1-9]\d* (?:failed|failures?|fail|errors?)\b"
-    r"|Found [1-9]\d* errors?|FAILED \(|Failed to compile|BUILD FAIL|make(?:\[\d+\])?: \*\*\*|npm (?:ERR!|error) \w"
+    r"(?:[=\W]*|[A-Z][\w ]{2,14}:? +|test result: FAILED\. )(?:\d+ \w+(?:[,;]| \|) )*[1-9]\d* (?:failed"
+    r"|failures?|fail|errors?)\b"
+    r"|Found [1-9]\d* errors?|FAILED \(|Failed to compile|BUILD FAIL|make(?:\[\d+\])?: \*\*\*|npm (?:ERR!"
+    r"|error) \w"
 )
 
 

@@ -21,6 +21,9 @@ _SMALL_TALK = re.compile(
     r"|hello|perfect|please|lgtm|it|works|looks|sounds|that|\w)\b)*+",
     re.IGNORECASE,
 )
+_ANSWER = re.compile(
+    r"(?:yes|yeah|yep|no|nope|sure|ok|go|do|continue|option|both|the \w+ one|\w)\b.{0,80}$", re.I
+)
 _GAVE_UP = re.compile(r"\b(?:unable to|could(?: not|n['’]t)|can(?:not|['’]t)|not yet|still fail\w*)\b", re.I)
 _INVITATION = re.compile(
     r"\b(?:let me know (?:which|whether|how|what)|please (?:confirm|choose|select))\b", re.I
@@ -77,26 +80,29 @@ class Dialogue:
 
     def hear(self, message: UserMessage) -> None:
         text = clean(bounded(message.text, _REQUEST))
-        attached = [each.label for each in message.attachments] + ["an image"] * len(message.images)
-        if not text and not attached:
+        attached = [each.label for each in message.attachments if "." in each.label] + ["image"] * len(
+            message.images
+        )
+        if not (text or message.attachments or message.images):
             return
         request = Request(message.id, len(self.requests) + 1, text, attached=attached)
-        if self.closing and len(text) < 80 and len(text.split()) <= _SHORT_WORDS and "?" not in text:
+        if (
+            self.closing
+            and "?" not in text
+            and ((len(text) < 40 and len(text.split()) <= 4) or _ANSWER.match(text))
+        ):
             request.answers = _option(self.closing.text, text) or question_in(self.closing.text)
         self._revise_rules(request)
         self.requests.append(request)
         self.closing = None
 
     def say(self, entry_id: int, text: str, *, closes: bool, failing: bool) -> None:
-        self.closing = None
-        if not text.strip():
-            return
-        remark = Remark(entry_id, bounded(text, _REMARK), len(self.requests))
-        self.remarks.append(remark)
-        if closes:
-            self.closing = remark
-            if self.requests:
-                self.requests[-1].reply, self.requests[-1].left_failing = remark, failing
+        if text.strip():
+            self.remarks.append(Remark(entry_id, bounded(text, _REMARK), len(self.requests)))
+        spoke = self.remarks and self.remarks[-1].request == len(self.requests)
+        self.closing = self.remarks[-1] if closes and spoke else None
+        if self.closing and self.requests:
+            self.requests[-1].reply, self.requests[-1].left_failing = self.closing, failing
 
     def was_taken_back(self, rule: str, after: int) -> bool:
         later = (request.text for request in self.requests[-200:] if request.id > after)
@@ -107,7 +113,9 @@ class Dialogue:
         for key, rule in list(itertools.islice(reversed(self.rules.items()), _RULES_COMPARED)):
             if any(sentence.lower() != key and takes_back(sentence, rule.text) for sentence in said):
                 del self.rules[key]
-                rule.request.taken_back = True
+                rule.request.taken_back = len(rule.text) * 2 > len(
+                    rule.request.text
+                )  # if it said little else
         for index, text in enumerate(rules_in(request.text)):
             self.rules[text.lower()] = Rule(request, index, text)
 

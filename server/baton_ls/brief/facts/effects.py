@@ -20,6 +20,8 @@ _SCRIPT_WRITES = re.compile(
 
 def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, committed: int) -> None:
     """`committed` is the entry of the newest commit, which is as far back as git restores."""
+    printing = [step for step in steps if step.program not in ("cd", "echo") and step.command.joiner != "|"]
+    read: list[str] = []
     spared: list[str] = []  # as in: for f in *; do [ "$f" != keep ] && mv "$f" ...
     for step in steps:
         if (
@@ -32,7 +34,15 @@ def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, com
             spared += _paths(files, step, re.findall(r"!= *[\"']?([^\s\"']+)", " ".join(step.arguments)))
         elif not (step.program and re.search(rf"^{re.escape(step.program)}: ", output[:4000], re.MULTILINE)):
             _apply(files, entry_id, step, spared, committed)
-            _note_reads(files, entry_id, step, output)
+            read += _paths(files, step, read_by(step))
+    for path in read:  # the output of several files cannot be told apart
+        if path not in files.former:
+            files.read(entry_id, path, output if len(set(read)) == 1 and len(printing) == len(read) else "")
+
+
+def read_by(step: Step) -> list[str]:
+    reads = step.program in _READERS and not _in_place(step)
+    return [word for word in step.operands if reads and _FILE_NAME.fullmatch(word)]
 
 
 def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed: int) -> None:
@@ -72,13 +82,6 @@ def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed
             changes += [Change("edit", path) for path in _paths(files, step, named)]
     for change in changes:
         files.apply(entry_id, change)
-
-
-def _note_reads(files: Files, entry_id: int, step: Step, output: str) -> None:
-    if step.program in _READERS and not _in_place(step):
-        named = [word for word in step.operands if _FILE_NAME.fullmatch(word)]
-        for path in _paths(files, step, named):
-            files.read(entry_id, path, output if len(named) == 1 else "")
 
 
 def _paths(files: Files, step: Step, words: list[str]) -> list[str]:

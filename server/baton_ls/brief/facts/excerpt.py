@@ -9,10 +9,19 @@ CUT = "[…]"
 FIRST_PERSON = re.compile(r"\bI\b(?![/.])|\b(?:[Ww]e|[Mm]y|[Oo]ur|me|us|[Ll]et['’]s)\b")
 _FENCE = re.compile(r"^ {0,8}(`{3,}|~{3,})(?:[^`\n]*)$", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\betc\.)(?<!\bvs\.)\s+|(?<=[。！？])")
+_WRAPPED = re.compile(r"(?<=[^\n]{59})([^\s.!?:]) ?\n(?=[a-z])")  # a line broken inside a sentence
+_DECORATION = re.compile(r"\*\*(?![/.*])|[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f? ?")
+_CHEER = re.compile(
+    r"^(?:perfect|great|certainly|sure|excellent|good(?: point| catch)?|ah|ok|okay|wait|hmm"
+    r"|I see(?: the (?:issue|problem))?"
+    r"|you're (?:absolutely )?right|that's a great \w+|done)(?: now)?[.!,]\s*",
+    re.IGNORECASE,
+)
 _BULLET = re.compile(r"^(?:[-*+•]|\d{1,3}[.)])\s+")
 _SPAN = re.compile(r"((?<!`)(?:``[^\n]{1,400}?``|`[^`\n]+`)(?!`))")
 _LIVE_MARKUP = re.compile(
-    r"<(?=/?(?:script|iframe|img|style|object|embed|svg|link|meta|form|video|audio|a)\b|!--|\w+\s[^<>]{0,200}=)"
+    r"<(?=/?(?:script|iframe|img|style|object|embed|svg|link|meta|form|video|audio|a)\b|!--"
+    r"|\w+\s[^<>]{0,200}=)"
     r"|(?<=!)\[|(?<!\\)`",
     re.IGNORECASE,
 )
@@ -80,10 +89,21 @@ def sentences(text: str) -> list[str]:
     """Of the prose only: no code blocks, tables, headings or quoted lines."""
     found: list[str] = []
     for piece, is_code in _blocks(text):
-        for line in [] if is_code else map(str.strip, piece.split("\n")):
+        for line in [] if is_code else map(str.strip, _WRAPPED.sub(r"\1 ", piece).split("\n")):
             if line and not line.startswith(("|", "#", ">", "---")):
                 found += filter(None, _SENTENCE_END.split(_BULLET.sub("", line)))
     return found
+
+
+def gist(reply: str) -> str:
+    """The sentences of an agent's reply that say something, without cheers, emoji or emphasis."""
+    said = (each if re.search(r"[.!?:。]\W?$", each) else f"{each};" for each in statements(reply))
+    return " ".join(said).removesuffix(";") or reply
+
+
+def statements(reply: str) -> list[str]:
+    plain = (_CHEER.sub("", each) for each in sentences(_DECORATION.sub("", reply.replace("’", "'"))))
+    return [each for each in plain if len(each) > 8]
 
 
 def _head(text: str, limit: int) -> str:
@@ -116,7 +136,7 @@ def _blocks(text: str) -> list[tuple[str, bool]]:
 def _open_fence(text: str) -> str:
     last, is_open = _blocks(text)[-1]
     fence = _FENCE.match(last) if is_open else None
-    return fence[1] if fence else ""
+    return fence[0][: fence.end(1)] if fence else ""
 
 
 def _close_fence(text: str) -> str:

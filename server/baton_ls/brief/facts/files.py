@@ -20,6 +20,7 @@ class File:
     first_changed: int = 0
     read: int = 0
     written: bool = False  # as a whole, before anything had read it
+    edited: bool = False  # false when it was only moved
     deleted: bool = False
     moved_from: str = ""
 
@@ -46,7 +47,7 @@ class Files:
     def resolve(self, path: str, folder: str = ".") -> str:
         """Relative to the workspace when it lies inside, else absolute."""
         path = _slashes(path.strip().removeprefix("@"))
-        if not is_outside(path):
+        if not is_outside(path) and not path.startswith(f"{self.root}/"):
             path = posixpath.join(folder if is_outside(folder) else posixpath.join(self.root, folder), path)
         path = posixpath.normpath(path)
         return "." if path == self.root else path.removeprefix(f"{self.root}/") if self.root else path
@@ -71,6 +72,7 @@ class Files:
             return
         is_new = change.path not in self.known or self.known[change.path].deleted
         file = self._changed(entry_id, change.path)
+        file.edited = True
         file.written = file.written or (is_new and change.how == "write")
         if change.new or change.old:
             self.samples.append(Sample(entry_id, file, change.how, _head(change.new), _head(change.old)))
@@ -107,9 +109,15 @@ class Files:
                 file.changed, file.first_changed, file.deleted = 0, 0, False
                 self.former.discard(file.path)
 
+    def last_change(self) -> int:
+        return max((file.changed for file in self.known.values() if not file.deleted), default=0)
+
     def add_folder(self, path: str) -> None:
         while path not in self._folders and path.strip("/"):
             self._folders.add(path)
+            if path in self.known:  # it was moved before anything showed it to be a folder
+                file = self.known[f"{path}/"] = self.known.pop(path)
+                file.path += "/"
             path = posixpath.dirname(path)
 
     def is_folder(self, path: str) -> bool:

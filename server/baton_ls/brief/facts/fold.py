@@ -30,7 +30,9 @@ from baton_ls.session.log import Log
 _DOCUMENT = 200_000  # characters of a handoff or summary that are carried forward
 _WAITING = 200  # calls with no result yet
 _ONE_SHELL = ("claude", "openhands", "swe")  # agents whose `cd` lasts until the next command
+_ONE_REPLY = "aider"  # its edits and its closing words are one message
 _BACKGROUND = re.compile(r"running (?:in background with ID:|with session ID) (\w+)|<status>running")
+_ANSWERS = re.compile(r'"="([^"]+)"')  # "question"="answer"
 _EXIT_CODE = re.compile(r"<exit_code>(\d+)<")
 
 
@@ -79,7 +81,7 @@ class Facts:
                 self._reply(entry)
             case UserMessage():
                 self.dialogue.hear(entry)
-                self.sources.hear(entry.text)
+                self.sources.hear(entry)
             case Note(kind="handoff"):
                 self.handoff = Source(entry.id, "handoff", bounded(entry.text, _DOCUMENT))
             case Note(kind="summary"):
@@ -94,7 +96,10 @@ class Facts:
 
     def _reply(self, reply: AssistantMessage) -> None:
         calls = reply.calls
-        text, closes = reply.text, not calls and reply.stop in ("end", "tools")
+        text, closes = (
+            reply.text,
+            reply.stop in ("end", "tools") and (not calls or self.header.agent == _ONE_REPLY),
+        )
         self.broke_off = bounded(reply.error, 1000) if reply.stop == "error" else ""
         for call in calls:
             action = action_of(call)
@@ -106,7 +111,9 @@ class Facts:
                 self._waiting[call.id] = (call, action, self.calls[-1])
         while len(self._waiting) > max(_WAITING, len(calls)):
             del self._waiting[next(iter(self._waiting))]
-        if text or calls:
+        # A command that the user ran is recorded as a call that no model made. It does not open a turn.
+        by_user = not text and not reply.model and self.dialogue.closing and self.header.agent != "baton"
+        if (text or calls) and not by_user:
             asked = self.dialogue.requests[-1].id if self.dialogue.requests else 0
             failing = closes and any(run.id > asked and run.jobs for run in self.runs.open_failures())
             self.dialogue.say(reply.id, text, closes=closes, failing=failing)
@@ -139,8 +146,9 @@ class Facts:
                     self.files.read(result.id, path, result.text)
                     self.sources.read(result.id, path, result.text)
             case "change":
-                for change in action.changes:
-                    self.files.apply(result.id, self.files.resolved(change))
+                for change in map(self.files.resolved, action.changes):
+                    self.files.apply(result.id, change)
+                    self.plan.follow(result.id, change)
             case "todo":
                 self.plan.record(call, result)
             case "search":
@@ -150,7 +158,7 @@ class Facts:
             case "plan":
                 self.sources.add_task(result.id, call.name, action.text)
             case "ask":
-                noted.detail = bounded(result.text, 1000)
+                noted.detail = bounded("; ".join(_ANSWERS.findall(result.text)) or result.text, 1000)
                 self.answers.append(noted)
             case _:
                 self.sources.fetched(result.id, list(call.arguments.values()), result.text)
@@ -174,9 +182,6 @@ class Facts:
                 self._folder = "." if is_outside(step.folder) and self.files.root else step.folder
         if not run.failed:
             self.sources.ran(result.id, steps, result.text)
-            for step in [step for step in steps if step.program in ("grep", "rg", "find", "ls")][:1]:
-                if step.command.joiner != "|":
-                    self.sources.searched(result.id, " ".join([step.program, *step.operands]), result.text)
         return "failed" if run.failed else "ok"
 
     def _reached(self, steps: list[Step]) -> list[Step]:

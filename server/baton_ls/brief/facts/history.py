@@ -47,7 +47,8 @@ class History:
         if "--amend" in step.arguments and self.commits and not failed:
             self.commits.pop()
         made = _COMMITTED.findall(output)
-        for self.branch, short_hash, subject in made:
+        for branch, short_hash, subject in made:
+            self.branch = branch if step.folder == "." and "HEAD" not in branch else self.branch
             if (commit := Commit(entry_id, short_hash, subject)) not in self.commits:
                 self.commits.append(commit)
         message = next(iter(step.operands[1:]), "$")

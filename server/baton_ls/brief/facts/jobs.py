@@ -7,16 +7,19 @@ from dataclasses import dataclass
 
 from baton_ls.brief.facts.steps import Step
 
+INLINE = "inline script"
 # Programs that look around or shuffle files. When one fails, nothing in the project is broken.
 _INCIDENTAL = set(
-    "cd pushd popd ls cat head tail grep egrep rg ag find fd wc echo printf pwd which type sort uniq cut tr"
-    " awk sed jq nl tree stat file diff du df ps sleep true false test [ [[ export set source . tee xargs mkdir"
-    " rmdir rm mv cp touch chmod ln kill pkill lsof date open less basename dirname read wait".split()
+    """cd pushd popd ls cat head tail grep egrep rg ag find fd wc echo printf pwd which type sort uniq
+    cut tr awk sed jq nl tree stat file diff du df ps sleep true false test [ [[ export set source .
+    tee xargs mkdir rmdir rm mv cp touch chmod ln kill pkill lsof date open less basename dirname
+    read wait""".split()  # noqa: SIM905
 )
 _GIT_JOBS = {"commit", "push", "pull", "merge", "rebase", "cherry-pick"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 _SUBCOMMANDS = _PACKAGE_MANAGERS | set(
-    "git gh go cargo mix make just dotnet mvn gradle gradlew docker deno swift ruff biome pip uv rake next".split()
+    """git gh go cargo mix make just dotnet mvn gradle gradlew docker deno swift ruff biome pip uv rake
+    next""".split()  # noqa: SIM905
 )
 _INTERPRETERS = re.compile(r"python[\d.]*|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh")
 _SAME = {
@@ -28,7 +31,10 @@ _SAME = {
     "cargo nextest": "cargo test",
     "cargo check": "cargo build",
 }
-_CHECK = re.compile(r"test|spec|check|lint|build|compile|credo|clippy|vet|tsc|mypy|pyright|ruff|^make|^git")
+_CHECK = re.compile(
+    r"(?<!la)test|\br?spec|check|lint|build|compile|credo|clippy|vet|tsc|mypy|pyright|^make"
+    r"|^git (?:commit|push)"
+)
 _FILTERS = {"-k", "-m", "-t", "--grep", "--filter", "-run", "--only", "--testNamePattern", "-p", "-w"}
 
 
@@ -52,7 +58,8 @@ class Job:
         blamed = re.findall(r"^(?:FAILED|FAIL|ERROR) +([^\s:]+\.\w+\S*)", errors, re.MULTILINE)
         if any(each and all(map(self._includes, each)) for each in (failed.targets, blamed)):
             return True
-        return not blamed and any(posixpath.basename(target) in errors for target in self.targets)
+        named = any(posixpath.basename(target) in errors for target in self.targets)
+        return not blamed and (named or any(map(self._includes, failed.targets)))
 
     def _includes(self, target: str) -> bool:
         # Spellings differ in how much of the path they give, so whole parts are compared.
@@ -67,7 +74,7 @@ def job_of(step: Step, root: str) -> Job | None:
         return None
     if _INTERPRETERS.fullmatch(program):
         if not operands or step.command.heredocs or {"-c", "-e", "-p", "--eval"} & set(step.arguments[:2]):
-            return Job("inline script", step.folder)
+            return Job(INLINE, step.folder)
         program, operands = posixpath.basename(operands[0]), operands[1:]
     elif program in _SUBCOMMANDS:
         if program in _PACKAGE_MANAGERS:

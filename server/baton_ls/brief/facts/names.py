@@ -5,8 +5,10 @@ import re
 _DEFINITION = re.compile(
     r"^[ \t]{0,12}(?:\d{1,6}(?:→|\t|[|:] ?))?[ \t]{0,12}"
     r"(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async|abstract|final|local) ){0,4}"
-    r"(?:(?:def[pm]?|defmodule|defmacro|class|function\*?|fn|fun|func(?: \([^)\n]{1,80}\))?|interface|type|struct"
-    r"|enum|trait|module|actor) +([A-Za-z_][\w.]*)(?= ?[(<{:=\[?!,]| do\b| extends| implements| struct| interface|\r?$)"
+    r"(?:(?:def[pm]?|defmodule|defmacro|class|function\*?|fn|fun|func(?: \([^)\n]{1,80}\))?|interface"
+    r"|type|struct"
+    r"|enum|trait|module|actor) +([A-Za-z_][\w.]*)(?= ?[(<{:=\[?!,]| do\b| extends| implements| struct"
+    r"| interface|\r?$)"
     r"|(?:const|let|var) (\w+)(?:: [^=\n]{1,80})? = (?:async )?(?:\(|function)"
     r"|(?:const )?([A-Z][A-Z0-9]*_[A-Z0-9_]+)(?:: [^=\n]{1,80})? = "
     r"|(?:[\w:<>*]+ \*?){0,2}([A-Za-z_]\w{3,})\([^()\n]{0,200}\)(?:: [^\n{;]{1,80})?(?: ?\{|\n\{))",

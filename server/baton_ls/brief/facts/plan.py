@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from baton_ls.brief.facts.actions import records_of, text_of
+from baton_ls.brief.facts.actions import Change, records_of, text_of
 from baton_ls.brief.facts.excerpt import bounded
 from baton_ls.brief.model import Section
 from baton_ls.session.entries import ToolCall, ToolResult
@@ -14,6 +14,7 @@ _SECTIONS: dict[str, Section | None] = {
     **dict.fromkeys(["cancelled", "canceled", "deleted", "abandoned"]),
     "blocked": "blocked",
 }
+_CHECKLIST = 100_000  # characters
 _TEXT = ("text", "subject", "content", "step", "title", "description")
 
 
@@ -24,9 +25,32 @@ class Task:
     section: Section
 
 
+@dataclass(frozen=True, slots=True)
+class Checklist:
+    id: int
+    path: str
+    text: str
+
+    def next_part(self) -> str:
+        """From the heading above the first empty box that follows a ticked one."""
+        box = self.text.find("- [ ] ", max(self.text.rfind("- [x] "), 0))
+        return self.text[self.text.rfind("\n#", 0, box) + 1 :] if box >= 0 else ""
+
+
 class Plan:
     def __init__(self) -> None:
         self.tasks: dict[str, Task] = {}
+        self.checklist: Checklist | None = None
+
+    def follow(self, entry_id: int, change: Change) -> None:
+        """Some agents keep their plan in a file, and tick its boxes."""
+        if change.how == "write" and change.path.endswith(".md") and change.new.count("- [ ] ") >= 3:
+            self.checklist = Checklist(entry_id, change.path, bounded(change.new, _CHECKLIST))
+        elif (kept := self.checklist) and kept.path == change.path:
+            # After a change that cannot be replayed, the boxes are no longer known.
+            known = change.old and change.old in kept.text and len(kept.text) <= _CHECKLIST
+            text = kept.text.replace(change.old, change.new, 1)
+            self.checklist = Checklist(entry_id, kept.path, text) if known else None
 
     def record(self, call: ToolCall, result: ToolResult) -> None:
         arguments = call.arguments

@@ -11,18 +11,21 @@ _NOT = (
     r"(?:never(?! ?mind)|do not|don['’]?t|dont)(?! (?:worry|know|think|see|understand|have|get|care|seem)\b)"
 )
 _ORDER = re.compile(
-    rf"^\W*(?:(?:please|also|and|but|important|note|rule|remember)\W+)*(?:you )?(?:{_NOT}|always|must|avoid)\b"
+    rf"^\W*(?:(?:please|also|and|but|important|note|rule|remember)\W+)*(?:you )?(?:{_NOT}|always|must"
+    r"|avoid)\b"
     r"|\b(?:from now on|going forward|under no circumstances|at all times)\b"
     r"|^\W*(?:nunca|sempre|siempre|jamais|toujours|niemals|никогда|всегда)\b|不要|禁止|必须|务必|しないで|必ず",
     re.IGNORECASE,
 )
 _PREFERENCE = re.compile(
-    rf"{_LEAD}(?:{_NOT}|always|avoid|prefer|make sure|ensure|remember (?:to|that)|stick (?:to|with)|only use"
-    r"|keep(?! (?:going|working|on|it up|trying|getting))|preserve|stop \w+ing|no (?:new|more|extra|external))\b"
+    rf"{_LEAD}(?:{_NOT}|always|avoid|prefer|make sure|remember (?:to|that)|stick (?:to|with)|only use"
+    r"|keep(?! (?:going|working|on|it up|trying|getting))|preserve|stop \w+ing|no (?:new|more|extra"
+    r"|external))\b"
     r"|\b(?:must(?! (?:be something|have been))|mustn['’]t|should (?:not|never|always|only)|shouldn['’]t"
     r"|(?:not|never) (?:acceptable|allowed)|off[- ]limits|(?:has|have|needs?) to (?:stay|remain)"
     r"|without (?:changing|touching|breaking|adding|modifying|asking))\b"
-    r"|\b(?:i|we)(?:['’]d| would)? (?:only want|prefer|rather|never|always|(?:don['’]?t|do not) (?:want|use))\b"
+    r"|\b(?:i|we)(?:['’]d| would)? (?:only want|prefer|rather|never|always|(?:don['’]?t|do not) (?:want"
+    r"|use))\b"
     rf"|{_LEAD}use .{{1,60}}\b(?:instead|not|never|only|rather than|for (?:all|every))\b"
     rf"|{_LEAD}leave .{{1,60}}\b(?:alone|as is|untouched|unchanged)\b|^no \w+[\w ]{{0,30}}(?:, please)?[.!]?$"
     r"|\b(?:nunca|não (?:use|altere|mude|mexa)|no (?:uses|cambies|toques)|niemals|ne \w+ (?:pas|jamais))\b",
@@ -36,12 +39,15 @@ _PERMITS = re.compile(r"\b(?:you (?:can|may)|go ahead|(?:fine|ok|okay|allowed) t
 _RETRACTS = re.compile(
     r"\b(?:actually|instead|no longer|after all|forget|scratch|switch|changed my mind)\b", re.I
 )
+_FOR_NOW = re.compile(r"\b(?:code|change|implement|edit|start)\b.*\b(?:yet|for now)\b", re.IGNORECASE)
+_GO = re.compile(r"(?:\w+,? ){0,3}(?:go ahead|implement|proceed|do it)\b", re.IGNORECASE)
 _KEEPS = {"keep", "preserve", "leave", "retain"}
 # Compared by their letters, since people type "remoev".
 _REMOVES = {"".join(sorted(verb)) for verb in ("remove", "delete", "drop", "kill", "rid", "discard")}
 _FILLER = set(
-    "the and but for you are not any all this that these those with from into our your its please also just"
-    " never always don dont must should can only make sure want would now them then when have has".split()
+    """the and but for you are not any all this that these those with from into our your its please
+    also just never always don dont must should can only make sure want would now them then when
+    have has""".split()  # noqa: SIM905
 )
 
 
@@ -58,6 +64,8 @@ def rules_in(message: str) -> list[str]:
 
 def takes_back(later: str, rule: str) -> bool:
     """Whether a later sentence plainly reverses a rule. In doubt the rule stands."""
+    if _FOR_NOW.search(rule) and _GO.match(later):
+        return True
     topic, said = _words(rule), _words(later)
     shared = set(topic) & set(said)
     if not shared:

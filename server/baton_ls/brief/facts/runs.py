@@ -13,7 +13,8 @@ _KEPT = 12
 _SHORT_LIFE = 12  # commands after which a failed experiment, unlike a failed check, no longer matters
 _STOPPED = re.compile(r"(?:Command|Operation) (?:was )?(?:aborted|cancell?ed)|\[Request interrupted")
 _FRAMING = re.compile(
-    r"\W*(?:Exit code|(?:Command|Process) (?:exited|finished)|Chunk ID|Wall time|Original token|Output:|Signal:"
+    r"\W*(?:Exit code|(?:Command|Process) (?:exited|finished)|Chunk ID|Wall time|Original token|Output:"
+    r"|Signal:"
     r"|Process Group|The command completed|Current working dir|Python interpreter|no output|</?\w+>|$)",
     re.IGNORECASE,
 )

@@ -28,10 +28,14 @@ _TITLES: list[tuple[str, Section | None]] = [
 ]
 # How Baton opens the items that it makes from facts. A linked session has those facts in its own log.
 _FACT = re.compile(
-    r"(?:Background|Current request|Latest request|Leading up|Asked|Request \d|Last steps|Found|Task text|Focus"
-    r"|The (?:agent's|user refused|last|newest)|A sub-agent|An earlier report|Workspace|Branch|Committed|Opened"
-    r"|Searching|Open question|Left out|Carry on|Check with|Wait for|Take up|Rerun|Get `|Start on|No request)"
-    r"|(?:Changed|Wrote|Deleted|Read) (?:in )?`|`.*` (?:failed|passed)|“.*”(?: \(request \d+\))?$|\*\*.*\*\*: “"
+    r"(?:Background, from|(?:Current|Latest|Earlier) request|Request (?:leading|earlier)|Asked “|Focus for"
+    r"|The (?:agent's (?:last|proposal)|user refused|last (?:`|edit of|read of|reply)|plan in `)|Last steps"
+    r"|Found(?: during request \d+)?: “|Task text,|A sub-agent's|An earlier report|From an earlier s"
+    r"|(?:Workspace|Branch|Seen with|Rerun|Get|Opened pull request) `|Committed [`“]|Open question to"
+    r"|Older detail"
+    r"|(?:Carry on with|Start on) the current|Check with the user what|Wait for the user's|Take up the plan)"
+    r"|(?:Changed|Wrote|Moved|Deleted|Read)(?: in|, now in)? `|`.*` (?:failed|passed)"
+    r"|“.*”(?: \(request \d+\))?$|\*\*.*\*\*: “"
 )
 
 
@@ -46,7 +50,9 @@ def carried(scene: Scene) -> Iterator[Offer]:
 def _handoff(scene: Scene, source: Source) -> Iterator[Offer]:
     facts = scene.facts
     linked = any(request.id < source.id for request in facts.dialogue.requests[:1])
-    moved_on = any(each.id > source.id for each in [*facts.calls, *facts.dialogue.remarks])
+    moved_on = any(call.id > source.id for call in facts.calls) or any(
+        each.id > source.id for each in facts.dialogue.requests
+    )
     planned = {task.text for task in facts.plan.tasks.values()}
     for index, (section, text) in enumerate(_items(source.text)):
         if (linked and _FACT.match(text)) or text in planned or _is_taken_back(scene, section, text, source):
@@ -68,7 +74,11 @@ def _summary(scene: Scene, source: Source) -> Iterator[Offer]:
     for index, (section, text) in enumerate(_items(facts.files.relative(source.text))):
         if section in _OPEN and (replied or age > _FRESH):
             continue
-        if scene.is_stale(text) or _is_taken_back(scene, section, text, source) or len(text) < 12:
+        if (
+            scene.is_stale(text)
+            or _is_taken_back(scene, section, text, source)
+            or (re.match(r"No(?:ne)?\b.*(?:\.$)", text) and section != "constraints")
+        ):
             continue
         rank = NEEDED + 4 if section in ("goal", "constraints", *_OPEN) else HELPFUL - 10 + min(age / 10, 30)
         label = "" if alone else "From an earlier summary: "

@@ -7,13 +7,26 @@ from collections.abc import Iterator
 
 from baton_ls.brief.facts.excerpt import code
 from baton_ls.brief.facts.files import File, is_outside
-from baton_ls.brief.wording.offer import HELPFUL, NEEDED, SPARE, USEFUL, Form, Offer, Scene, hashed, offer
+from baton_ls.brief.facts.names import definitions
+from baton_ls.brief.model import Section
+from baton_ls.brief.wording.offer import (
+    HELPFUL,
+    NEEDED,
+    USEFUL,
+    Form,
+    Offer,
+    Scene,
+    endings,
+    hashed,
+    offer,
+)
 from baton_ls.brief.wording.symbols import Symbols, symbols_by_file
 
 _TOKENS_A_LINE = 160  # of the budget, for each changed file that has a line of its own
 _GROUP = 25
 _READ = 30
-_HIT = re.compile(r"^(?:\./)?([\w./@()\[\]-]{1,200}\.[A-Za-z]\w{0,7})(?::\d|:\D|$)", re.MULTILINE)
+_HIT_PREFIX = re.compile(r"^[^\s:]+:\d+:", re.MULTILINE)
+_HIT = re.compile(r"^ ?(?:\./)?(?!\.\.)([\w./@()\[\]-]{1,200}\.[A-Za-z]\w{0,7})(?::| +\||$)", re.MULTILINE)
 
 
 def files(scene: Scene, budget: int) -> Iterator[Offer]:
@@ -43,58 +56,65 @@ def files(scene: Scene, budget: int) -> Iterator[Offer]:
 
 
 def searches(scene: Scene) -> Iterator[Offer]:
-    facts = scene.facts
-    for age, search in enumerate(reversed(facts.sources.searches)):
-        hits = [
-            path
-            for path in dict.fromkeys(_HIT.findall(facts.files.relative(search.text)))
-            if not scene.is_stale(path)
-        ]
-        if hits and search.label and facts.last_id - search.id < 40:
-            label = code(facts.files.relative(search.label), 100)
-            forms = [
-                (rank + 6 * age, f"Searching with {label} found: {_first(hits, count)}")
-                for rank, count in ((USEFUL + 5, 4), (SPARE, 10))
-            ]
+    """What searches turned up beyond the files that have lines of their own."""
+    files = scene.facts.files
+    opened = endings(files.known)
+    for age, search in enumerate(reversed(scene.facts.sources.searches)):
+        hits = dict.fromkeys(_HIT.findall(files.relative(search.text)))
+        found = [path for path in hits if path not in opened and not scene.is_stale(path)]
+        found = found or definitions(_HIT_PREFIX.sub("", search.text))
+        if found and search.label:
+            label = f"Seen with {code(files.relative(search.label), 120)}"
+            sizes = [(USEFUL + 5 + 5 * age, 5), (HELPFUL + 8 * age, 14), (SPARE + 20 * age, 30)]
+            forms = [(rank, f"{label}: {_first(found, count)}") for rank, count in sizes]
             yield offer(hashed("s", search.label), "context", search.id, *forms)
 
 
 def _file(scene: Scene, file: File, symbols: Symbols, age: int, shown: set[str]) -> Offer:
     if file.changed:
         line = f"{_verb(scene, file)} {code(file.path)}"
-        line += f" (renamed from {code(file.moved_from)})" if file.moved_from and not file.written else ""
+        line += f" (renamed from {code(file.moved_from)})" if file.moved_from else ""
         rank = _rank(scene, file)
     else:
         line, rank = f"Read {code(file.path)}", (NEEDED + 6 + age if age < 8 else USEFUL + age)
     used = [name for name in symbols.used if name not in shown]
     shown.update(symbols.changed[:10], symbols.defined[:10], used[:10])
     forms: list[Form] = [(rank, line)]
-    for extra, count in ((USEFUL - 8 + 1.5 * age, 4), (USEFUL + 4 + 4 * age, 10), (HELPFUL + 8 * age, 18)):
+    for extra, count in ((USEFUL - 8 + 1.5 * age, 4), (USEFUL + 4 + 4 * age, 10), (HELPFUL + 6 * age, 18)):
         own = ", ".join(map(code, symbols.changed[:count]))
         defined = symbols.defined[: count - len(symbols.changed[:count]) // 2]
         parts = [own, f"{'also ' * bool(own)}defines " + ", ".join(map(code, defined)) if defined else ""]
         parts.append("uses " + ", ".join(map(code, used[:count])) if used and count > 4 else "")
         if detail := "; ".join(filter(None, parts)):
             forms.append((max(rank, extra), f"{line}: {detail}"))
-    section = "done" if file.changed else "context"
+    section: Section = "done" if file.changed else "context"
     return offer(hashed("f", file.path), section, file.changed or file.read, *forms, said=(file.path,))
 
 
 def _group(scene: Scene, verb: str, folder: str, members: list[File]) -> Offer:
     newest = max(members, key=lambda file: file.changed)
-    names = ", ".join(code(file.path.removeprefix(f"{folder}/")) for file in members)
-    full = f"{verb} " + ", ".join(code(file.path) for file in members)
-    forms: list[Form] = [(_rank(scene, newest), full)]
-    if len(members) > 1 and folder and verb != "Deleted":
-        forms = [(_rank(scene, newest), f"{verb} in {code(folder + '/')}: {names}"), (SPARE + 40, full)]
-    name = hashed("f", newest.path) if len(members) == 1 else hashed("g", verb + members[0].path)
-    return offer(name, "done", newest.changed, *forms, said=tuple(file.path for file in members))
+    rank, paths = _rank(scene, newest), [file.path for file in members]
+    forms: list[Form] = [(rank, f"{verb} {_first(paths, _GROUP)}")]
+    if verb == "Deleted" and all(file.written for file in members):
+        forms = [(rank, f"Deleted {_first(paths, 2)}, which the session had written")]
+    elif len(members) > 1 and folder and verb != "Deleted":
+        names = _first([path.removeprefix(f"{folder}/") for path in paths], _GROUP)
+        forms = [
+            (
+                rank,
+                f"{verb}, now in {code(folder + '/')}: {names}"
+                if verb == "Moved"
+                else f"{verb} in {code(folder + '/')}: {names}",
+            )
+        ]
+    name = hashed("f", newest.path) if len(members) == 1 else hashed("g", verb + paths[0])
+    return offer(name, "done", newest.changed, *forms, said=tuple(paths))
 
 
 def _verb(scene: Scene, file: File) -> str:
     if scene.is_gone(file):
         return "Deleted"
-    return "Wrote" if file.written else "Changed"
+    return "Wrote" if file.written else "Changed" if file.edited else "Moved"
 
 
 def _rank(scene: Scene, file: File) -> float:

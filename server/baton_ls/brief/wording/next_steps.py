@@ -2,44 +2,45 @@
 
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.dialogue import question_in
+from baton_ls.brief.facts.dialogue import Request, question_in
 from baton_ls.brief.facts.excerpt import inline
 from baton_ls.brief.wording.offer import KEPT, Offer, Scene, offer
 from baton_ls.brief.wording.requests import live_requests
-from baton_ls.brief.wording.work import command
+from baton_ls.brief.wording.work import blocks, command
 
 
 def next_steps(scene: Scene) -> Iterator[Offer]:
-    """These stand before a model's own steps, so there are none unless something is newer than those."""
-    facts = scene.facts
+    """These stand before a model's own steps, so beside those they cover only what is newer."""
+    steps = list(_steps(scene))
+    for kind, source, text in steps:
+        if kind == "q" or not scene.has_written("next") or (kind != "t" and scene.is_new(source)):
+            yield offer(f"n{source}{kind}", "next", source, (KEPT, text))
+    closing = scene.facts.dialogue.closing
+    if closing and not steps and (not scene.has_written("next") or scene.is_new(closing.id)):
+        text = "Check with the user what comes next: the latest request has been answered."
+        yield offer(f"n{closing.id}c", "next", closing.id, (KEPT, text))
     asked_at, question = open_question(scene)
     if question:
-        yield offer(
-            f"q{asked_at}",
-            "context",
-            asked_at,
-            (KEPT, f"Open question to the user: {inline(question, 600)}"),
-            said=(question,),
-        )
-        yield offer("n1", "next", asked_at, (KEPT, "Wait for the user's answer to the open question."))
-    live = live_requests(scene)
-    written = scene.has_written("next")
-    if live and not question and not live[-1].finished and (not written or scene.is_new(live[-1].id)):
-        yield offer("n2", "next", live[-1].id, (KEPT, _request_step(scene)))
-    failures = [run for run in facts.runs.open_failures() if any(job.is_check for job in run.jobs)]
-    if failures and (not written or scene.is_new(failures[-1].id)):
-        run = failures[-1]
-        edited = any(file.changed > run.id for file in facts.files.known.values())
-        text = (
-            "Rerun {} to see whether the later edits fixed it."
-            if edited
-            else "Get {} to pass; its error is above."
-        )
-        yield offer("n3", "next", run.id, (KEPT, text.format(command(scene, run.command))))
-    tasks = [task for task in facts.plan.tasks.values() if task.section in ("in_progress", "pending")]
-    if tasks and not written:
+        text = f"Open question to the user: {inline(question, 600)}"
+        yield offer(f"q{asked_at}", "context", asked_at, (KEPT, text), said=(question,))
+
+
+def _steps(scene: Scene) -> Iterator[tuple[str, int, str]]:
+    """Each with a letter for its kind, and the entry that calls for it."""
+    facts, live = scene.facts, live_requests(scene)
+    asked_at, question = open_question(scene)
+    if question:
+        yield "q", asked_at, "Wait for the user's answer to the open question."
+    elif live and not live[-1].finished:
+        yield "u", live[-1].id, _request_step(scene, live)
+    for run in [run for run in facts.runs.open_failures() if blocks(scene, run)][-1:]:
+        if facts.files.last_change() > run.id:
+            yield "x", run.id, f"Rerun {command(scene, run.command)} to see whether the later edits fixed it."
+        else:
+            yield "x", run.id, f"Get {command(scene, run.command)} to pass; its error is under Progress."
+    if tasks := [task for task in facts.plan.tasks.values() if task.section in ("in_progress", "pending")]:
         task = min(tasks, key=lambda task: task.section != "in_progress")
-        yield offer("n4", "next", task.id, (KEPT, f"Take up the plan at {inline(task.text, 200)}."))
+        yield "t", task.id, f"Take up the plan at {inline(task.text, 200)}."
 
 
 def open_question(scene: Scene) -> tuple[int, str]:
@@ -53,13 +54,12 @@ def open_question(scene: Scene) -> tuple[int, str]:
     return 0, ""
 
 
-def _request_step(scene: Scene) -> str:
-    facts, live = scene.facts, live_requests(scene)
-    request = next((each for each in reversed(live) if each.stands_alone), live[-1])
-    started = any(each.id > live[-1].id for each in [*facts.calls, *facts.dialogue.remarks])
-    words = inline(request.text, 160) if len(request.text) < 400 else "see Goal"
-    text = f"{'Carry on with' if started else 'Start on'} the current request ({words})"
-    if started and not facts.dialogue.closing:
-        text += ", from the last steps above"
-    text += "."
-    return text + (" Where requests disagree, the later one wins." if request.number > 1 else "")
+def _request_step(scene: Scene, live: list[Request]) -> str:
+    facts, newest = scene.facts, live[-1]
+    started = any(entry.id > newest.id for entry in facts.calls) or bool(newest.reply)
+    text = "Carry on with the current request" if started else "Start on the current request"
+    text += (
+        f", {inline(newest.text, 200)}" if len(newest.text) <= 200 and newest.stands_alone else " under Goal"
+    )
+    text += ", from the last steps under Progress." if started and not newest.reply else "."
+    return text + (" Where requests disagree, the later one wins." if newest.number > 1 else "")

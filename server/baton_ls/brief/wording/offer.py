@@ -72,8 +72,8 @@ class Scene:
     def _former_names(self) -> set[str]:
         files = self.facts.files
         present = (file.path for file in files.known.values() if not file.deleted)
-        return _endings(files.former) - _endings(present)
+        return endings(files.former) - endings(present)
 
 
-def _endings(paths: Iterable[str]) -> set[str]:
+def endings(paths: Iterable[str]) -> set[str]:
     return {path.split("/", depth)[-1] for path in paths for depth in range(path.count("/") + 1)}

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from baton_ls.brief.facts.dialogue import Request
-from baton_ls.brief.facts.excerpt import code, inline, quote
+from baton_ls.brief.facts.excerpt import code, gist, inline, quote
 from baton_ls.brief.model import Section
 from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Form, Offer, Scene, offer
+from baton_ls.brief.wording.remarks import proposal
 
 _LIVE = 3  # requests shown as the goal, beside the one that they follow from
 _HISTORY = 60
+_ONE_LINE = 500  # characters up to which a quotation loses its line breaks
 _LONG_SESSION = 4  # from this many requests on, the first tells what the session is about even when finished
 
 
@@ -17,30 +19,28 @@ def live_requests(scene: Scene) -> list[Request]:
     requests = scene.facts.dialogue.requests
     live = requests[-1:]
     for earlier in reversed(requests[-_HISTORY:-1]):
-        if earlier.reply and any(request.stands_alone for request in live):
+        if (earlier.reply or live[-1].finished) and any(request.stands_alone for request in live):
             break
-        if not (earlier.is_small_talk or earlier.taken_back or f"u{earlier.id}" in scene.brief.superseded):
+        if not (earlier.is_small_talk or _is_ended(scene, earlier)):
             live.insert(0, earlier)
     return live if len(live) <= _LIVE + 1 else [live[0], *live[-_LIVE:]]
 
 
 def goal(scene: Scene) -> Iterator[Offer]:
-    requests, live = scene.facts.dialogue.requests, live_requests(scene)
+    requests = scene.facts.dialogue.requests
     if opening := _opening(scene):
         label = "Background, from the session's first request"
         forms = _forms(opening, label, (KEPT, 300), (NEEDED + 5, 900), (HELPFUL, 2500))
         yield offer(f"u{opening.id}", "goal", opening.id, *forms)
-    for request in live:
-        if request is requests[-1]:
-            label = "Latest request, already answered" if request.finished else "Current request"
-            sizes = [(KEPT, 700), (1, 2400), (USEFUL - 5, 6000), (HELPFUL, 16_000)]
-        else:
-            label = "Leading up to it" if request.reply else "Asked earlier in the same turn"
-            sizes = [(KEPT, 300), (NEEDED, 1200), (USEFUL + 5, 4000)]
-        number = f" (request {request.number})" if len(requests) > 1 else ""
-        if request is requests[-1] and number:
-            number = f" (number {request.number})"
-        yield offer(f"u{request.id}", "goal", request.id, *_forms(request, label + number, *sizes))
+    for request in live_requests(scene):
+        sizes = [(KEPT, 300), (NEEDED, 1200), (USEFUL + 5, 4000)]
+        label = "Request leading up to it" if request.reply else "Request earlier in the same turn"
+        if request is requests[-1] and request.finished:
+            label = "Latest request, already answered"
+        elif request is requests[-1]:
+            label, sizes = "Current request", [(KEPT, 700), (1, 2400), (USEFUL - 5, 6000), (HELPFUL, 16_000)]
+        label += f" (no. {request.number})" if len(requests) > 1 else ""
+        yield offer(f"u{request.id}", "goal", request.id, *_forms(request, label, *sizes))
 
 
 def rules(scene: Scene) -> Iterator[Offer]:
@@ -57,60 +57,48 @@ def rules(scene: Scene) -> Iterator[Offer]:
 
 
 def history(scene: Scene) -> Iterator[Offer]:
+    """One list in order. It stands under Done only when all of it is finished."""
     requests = scene.facts.dialogue.requests
     shown = {request.id for request in [*live_requests(scene), _opening(scene)] if request}
-    earlier = [
-        r for r in requests[-_HISTORY:] if r.id not in shown and (not r.is_small_talk or r in requests[-3:])
-    ]
+    said = [each for each in requests[-_HISTORY:-3] if not each.is_small_talk] + requests[-3:]
+    earlier = [request for request in said if request.id not in shown]
+    proposed = proposal(scene)
+    section: Section = "done" if all(request.finished for request in earlier) else "context"
     for age, request in zip(range(len(earlier) - 1, -1, -1), earlier, strict=True):
-        ended = request.taken_back or f"u{request.id}" in scene.brief.superseded
-        state = "since superseded" if ended else "" if request.finished else _unfinished(request)
-        label = f"Request {request.number}" + (f", {state}" if state else "")
+        state = "superseded" if _is_ended(scene, request) else "answered" if request.finished else ""
+        label = f"Earlier request {request.number}" + (f", {state}" if state else "")
         rank = NEEDED + age if age < 3 else USEFUL + 2.0 * age
         forms = _forms(request, label, (rank, 500 if age < 3 else 240))
-        if request.reply and scene.is_new(request.id):
-            reply = inline(scene.facts.files.relative(request.reply.text), 400 if age < 2 else 180)
-            forms.append(
-                (
-                    rank + 22,
-                    f"{forms[0][1]}\n\nReply: {reply}"
-                    if "\n" in forms[0][1]
-                    else f"{forms[0][1]} Reply: {reply}",
-                )
-            )
-        section: Section = "context" if state else "done"
-        yield offer(
-            f"u{request.id}", section, request.id, *forms, said=(request.text,) * (len(request.text) > 20)
-        )
+        if request.reply and request.reply is not proposed and scene.is_new(request.id):
+            reply = inline(gist(scene.facts.files.relative(request.reply.text)), 400 if age < 3 else 180)
+            forms.append((rank + 18, f"{forms[0][1]} Reply: {reply}"))
+        yield offer(f"u{request.id}", section, request.id, *forms)
 
 
 def _opening(scene: Scene) -> Request | None:
     real = [request for request in scene.facts.dialogue.requests if request.stands_alone]
-    if not real or real[0] in live_requests(scene) or scene.has_written("goal"):
+    if not real or real[0] in live_requests(scene) or scene.has_written("goal") or _is_ended(scene, real[0]):
         return None
     first = real[0]
-    if first.taken_back and len(real) < _LONG_SESSION or f"u{first.id}" in scene.brief.superseded:
-        return None
     left_open = not first.finished or (first.reply and first.reply.text.rstrip().endswith("?"))
     return first if left_open or len(real) >= _LONG_SESSION else None
 
 
-def _unfinished(request: Request) -> str:
-    return "left unfinished" if request.reply else "followed at once by the next"
+def _is_ended(scene: Scene, request: Request) -> bool:
+    return request.taken_back or f"u{request.id}" in scene.brief.superseded
 
 
 def _forms(request: Request, label: str, *sizes: tuple[float, int]) -> list[Form]:
     after = f"in answer to {inline(request.answers, 300)}" if request.answers else ""
     if request.attached:
         after += " with " + ", ".join(code(label, 100) for label in request.attached[:5]) + " attached"
+    pointer = f"[… the rest is in entry e{request.id}]"
     forms: list[Form] = []
     for rank, size in sizes:
-        pointer = f"[… the rest is in entry e{request.id}]" if size > 500 else "[…]"
-        words = quote(request.text, size, tail=size // 4 * (size > 500), pointer=pointer)
-        if size <= 500:
+        if size <= _ONE_LINE:
             words = " " + inline(request.text, size)
-        text = f"{label}:{words}" + ("\n\n" if "\n" in words else " ") + after.strip()
-        forms.append((rank, text.strip()))
-        if len(request.text) <= size and (size > 500 or "\n" not in request.text):
-            break
+        else:
+            words = quote(request.text, size, tail=size // 4, pointer=pointer)
+        gap = "\n\n" if "\n" in words else " "
+        forms.append((rank, f"{label}:{words}{gap}{after.strip()}".strip()))
     return forms

@@ -8,8 +8,8 @@ from baton_ls.brief.facts.files import File, Sample
 from baton_ls.brief.facts.names import definitions, identifiers
 from baton_ls.brief.masking import mask
 
-_DOCUMENTS = (".md", ".txt", ".rst", ".json", ".lock", ".yaml", ".yml", ".html")
-_RECENT_FILES = 10  # older files show only what their edits defined
+_DOCUMENTS = (".md", ".txt", ".rst", ".json", ".lock", ".yaml", ".yml", ".toml")
+_RECENT_FILES = 10  # older files show only what they define
 
 
 @dataclass(slots=True)
@@ -24,13 +24,13 @@ def symbols_by_file(facts: Facts) -> dict[File, Symbols]:
     samples: dict[File, list[Sample]] = defaultdict(list)
     for sample in reversed(facts.files.samples):
         samples[sample.file].append(sample)
-    heat = _heat(facts)
+    heat, spread = _heat(facts)
     found: dict[File, Symbols] = {}
     for age, (file, newest_first) in enumerate(samples.items()):
-        recent = age < _RECENT_FILES
-        symbols = _symbols([each for each in newest_first if recent or each.how != "read"], uses=recent)
+        symbols = _symbols(newest_first, uses=age < _RECENT_FILES)
         if file.path.endswith(_DOCUMENTS):
-            symbols.changed, symbols.defined = [], []
+            symbols = Symbols()
+        symbols.used = [name for name in symbols.used if spread[name] > 1]
         for names in (symbols.changed, symbols.defined, symbols.used):
             names.sort(key=lambda name: -heat[name.rpartition(".")[2]])
         found[file] = symbols
@@ -54,8 +54,8 @@ def _symbols(newest_first: list[Sample], *, uses: bool) -> Symbols:
     return symbols
 
 
-def _heat(facts: Facts) -> Counter[str]:
-    """How much each name has come up lately."""
+def _heat(facts: Facts) -> tuple[Counter[str], Counter[str]]:
+    """How much each name has come up lately, and in how many places."""
     texts = [(each.id, 2.0, each.text) for each in list(facts.dialogue.remarks)[-25:]]
     texts += [(each.id, 2.0, each.text) for each in facts.dialogue.requests[-3:]]
     texts += [(each.id, 2.0, each.subject) for each in facts.calls]
@@ -64,7 +64,10 @@ def _heat(facts: Facts) -> Counter[str]:
         (each.id, 0.5 if each.how == "read" else 1.0, each.text) for each in list(facts.files.samples)[-30:]
     ]
     heat: Counter[str] = Counter()
+    spread: Counter[str] = Counter()
     for entry_id, weight, text in texts:
         worth = round(10_000 * weight / (10 + facts.last_id - entry_id))
-        heat.update(dict.fromkeys(identifiers(text), worth))
-    return heat
+        names = identifiers(text)
+        heat.update(dict.fromkeys(names, worth))
+        spread.update(names)
+    return heat, spread

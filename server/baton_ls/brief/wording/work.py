@@ -4,14 +4,18 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.excerpt import clean, code, fenced, impersonal, inline, shorten
+from baton_ls.brief.facts.excerpt import clean, code, fenced, impersonal, inline, quote, shorten
 from baton_ls.brief.facts.files import File
 from baton_ls.brief.facts.fold import Call
+from baton_ls.brief.facts.jobs import INLINE
 from baton_ls.brief.facts.runs import Run
 from baton_ls.brief.masking import mask
+from baton_ls.brief.model import Section
 from baton_ls.brief.repo import RepoState
 from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, SPARE, USEFUL, Offer, Scene, hashed, offer
 
+_RECENT = 30  # entries
+_LOOK = 4000  # characters
 _VERBS = {"read": "read", "change": "changed", "shell": "ran", "search": "searched for", "agent": "delegated"}
 _OUTCOMES = {
     "waiting": " (no result recorded)",
@@ -29,18 +33,30 @@ def plan(scene: Scene) -> Iterator[Offer]:
         yield offer(hashed("t", task.text), task.section, task.id, (rank, impersonal(task.text, 400)))
 
 
+def checklist(scene: Scene) -> Iterator[Offer]:
+    kept = scene.facts.plan.checklist
+    if kept and (part := kept.next_part()) and not scene.is_stale(kept.path):
+        label = f"The plan in {code(kept.path)}, from its next open box:"
+        age = min((scene.facts.last_id - kept.id) / 4, 60)
+        sizes = [(NEEDED + 8 + age, 600), (USEFUL - 4 + age, 2000), (HELPFUL - 8 + age, 4000)]
+        forms = [(rank, label + quote(part, size)) for rank, size in sizes]
+        yield offer(hashed("i", kept.path), "context", kept.id, *forms)
+
+
 def failures(scene: Scene) -> Iterator[Offer]:
     facts = scene.facts
     for age, run in enumerate(reversed(facts.runs.open_failures())):
         status = f" (exit {run.exit_code})" if run.exit_code else ""
         text = f"{command(scene, run.command)} failed{status}"
-        if any(file.changed > run.id for file in facts.files.known.values()):
+        if facts.files.last_change() > run.id:
+            if run.jobs and run.jobs[0].name == INLINE and run is not facts.runs.newest:
+                continue  # an experiment that the edits have overtaken
             text += ", and has not been run again since later edits"
         lines = [shorten(line, 300) for line in run.lines]
         short, whole = (text + (":" + fenced("\n".join(lines[:count])) if lines else "") for count in (2, 8))
-        is_open = any(job.is_check for job in run.jobs) or run is facts.runs.newest
+        is_open = blocks(scene, run) or run is facts.runs.newest
         forms = [(KEPT if is_open and age < 4 else USEFUL + 5 * age, short), (NEEDED + 12 * age, whole)]
-        section = "blocked" if any(job.is_check for job in run.jobs) else "context"
+        section: Section = "blocked" if blocks(scene, run) else "context"
         yield offer(f"x{run.id}", section, run.id, *forms)
     last = facts.calls[-1] if facts.calls else None
     if last and last.outcome == "failed" and last.detail and not facts.dialogue.closing:
@@ -51,31 +67,51 @@ def failures(scene: Scene) -> Iterator[Offer]:
         yield offer("x0", "context", facts.last_id, (USEFUL, text))
 
 
+def blocks(scene: Scene, run: Run) -> bool:
+    """A failed check stands in the way until the user has moved on by several requests."""
+    moved_on = sum(request.id > run.id for request in scene.facts.dialogue.requests[-3:]) == 3
+    return any(job.is_check for job in run.jobs) and not moved_on
+
+
 def last_steps(scene: Scene) -> Iterator[Offer]:
     facts = scene.facts
     replied = max((request.reply.id for request in facts.dialogue.requests if request.reply), default=0)
     calls = [call for call in facts.calls if call.id > replied and call.subject and call.kind in _VERBS]
     steps = list(reversed(dict.fromkeys(_step(scene, call) for call in reversed(calls))))
-    if steps:
+    if steps and not facts.dialogue.closing:
         forms = [
             (rank, "Last steps, in order: " + "; ".join(steps[-count:]))
             for rank, count in ((NEEDED, 3), (USEFUL + 8, 6))
         ]
-        yield offer("l1", "in_progress", calls[-1].id, *forms)
-    edits = [
+        yield offer(f"l{calls[-1].id}", "in_progress", calls[-1].id, *forms)
+
+
+def snippets(scene: Scene) -> Iterator[Offer]:
+    """The code that an unfinished turn last wrote and last looked at: at most one piece of a file."""
+    facts = scene.facts
+    since = max([facts.last_id - _RECENT, *(each.reply.id for each in facts.dialogue.requests if each.reply)])
+    recent = [each for each in facts.files.samples if each.id > since and each.text.strip()]
+    newest = {each.file: each for each in recent if scene.is_new(each.id) and not scene.is_gone(each.file)}
+    edits = sorted((each for each in newest.values() if each.how == "edit"), key=lambda each: -each.id)[:3]
+    # A short read is a place that the agent went looking for. A whole file is better read again.
+    looks = [
         each
-        for each in facts.files.samples
-        if each.how == "edit" and each.id > max(replied, facts.last_id - 8)
+        for each in recent[-2:]
+        if each.how == "read" and len(each.text) < _LOOK and each is newest.get(each.file)
     ]
-    if edits and edits[-1].text.strip() and not scene.is_gone(edits[-1].file):
-        edit = edits[-1]
-        text = f"The newest edit put this into {code(edit.file.path)}:{fenced(_lines(edit.text, 700))}"
-        yield offer("l2", "context", edit.id, (HELPFUL, text))
+    for age, each in enumerate(sorted(edits + looks, key=lambda each: -each.id)):
+        label = "The last edit of {} wrote:" if each.how == "edit" else "The last read of {} showed:"
+        sizes = [(HELPFUL + 12 * age, 700), (SPARE + 10 + 12 * age, 2000)]
+        forms = [
+            (rank, label.format(code(each.file.path)) + fenced(_lines(each.text, size)))
+            for rank, size in sizes
+        ]
+        yield offer(hashed("l", f"{each.id}{each.file.path}"), "context", each.id, *forms)
 
 
 def checks(scene: Scene) -> Iterator[Offer]:
     facts = scene.facts
-    edited = max((file.changed for file in facts.files.known.values()), default=0)
+    edited = facts.files.last_change()
     runs = {run.id: run for run in facts.runs.passed.values() if _is_check(run)}
     for age, run in enumerate(sorted(runs.values(), key=lambda run: -run.id)[:4]):
         text = f"{command(scene, run.command)} passed"
@@ -139,8 +175,10 @@ def refusals(scene: Scene) -> Iterator[Offer]:
         )
         reason = _REASON.search(call.detail)
         text = f"The user refused {what}" + (f", saying {inline(reason[1], 300)}" if reason else "")
-        asked_since = sum(request.id > call.id for request in scene.facts.dialogue.requests)
-        rank = KEPT if asked_since <= 1 and age < 3 else USEFUL + 5 * asked_since
+        requests = scene.facts.dialogue.requests
+        since = sum(request.id > call.id for request in requests)
+        text += f" (during request {len(requests) - since})" if since else ""
+        rank = KEPT if age < 3 else USEFUL + 10 * age
         yield offer(hashed("v", call.name + call.subject), "context", call.id, (rank, text))
 
 
