@@ -12,6 +12,7 @@ from baton_ls.brief.model import Section
 from baton_ls.brief.wording.offer import (
     HELPFUL,
     NEEDED,
+    SPARE,
     USEFUL,
     Form,
     Offer,
