@@ -76,9 +76,9 @@ def responses_events(reply, seen, secret, output):
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
     reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(reply.stop)
     response = {"status": "incomplete" if reason else "completed", "output": [item for item, *_ in items]}
-    response["incomplete_details"] = reason and {"reason": reason}
+    response |= {"id": f"resp_{digest(seen.start)}", "incomplete_details": reason and {"reason": reason}}
     if reply.usage:
-        usage = {"input_tokens": seen.tokens, "output_tokens": output}
+        usage = {"input_tokens": seen.tokens, "output_tokens": output, "total_tokens": seen.tokens + output}
         response["usage"] = usage | {"input_tokens_details": {"cached_tokens": seen.cached}}
     yield {"type": f"response.{response['status']}", "response": response}
 

@@ -86,7 +86,8 @@ def _overview(settings: Settings) -> Report:
 
 
 async def _examine_model(title: str, settings: ModelSettings, chats: bool) -> Report:
-    heading, lines = f"## {title}: {settings.name or ''.join(settings.command[:1]) or 'no name'}", []
+    heading = f"## {title}: {settings.name or ''.join(settings.command[:1]) or 'no name'}"
+    lines: list[str] = []
     if not settings.is_set:
         return _section(heading, lines, ["Give it a `name` (BATON_MODEL)"])
     try:

@@ -8,7 +8,7 @@ from baton_ls.providers.quirks import BUDGETED_THINKING
 from baton_ls.providers.wire import Job, Json, Reader, Wire, storable
 from baton_ls.session.entries import AssistantMessage, Message, Part, Stop, Text, ToolCall, ToolResult, Usage
 
-VERSION = "2023-06-01"
+VERSION, IMITATED_VERSION = "2026-10-21", "2023-06-01"
 COMPACTION_HEADERS = {"anthropic-beta": "compact-2026-09-04"}
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16384}
 _SMALLEST_BUDGET = 1024

@@ -22,6 +22,8 @@ from baton_ls.text import escape_tags, one_line, strip_escapes
 
 TIMEOUT_SECONDS = 600
 MAX_OUTPUT_MIB = 16
+# Even with its tools off, `claude` attaches any file that the prompt mentions as @path.
+_SWITCHES = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 
 
 class CommandModel:
@@ -116,7 +118,7 @@ class CommandModel:
     def _environment(self) -> dict[str, str]:
         """With a key in sight, `claude` would bill that key and not the subscription."""
         hidden = KEY_VARIABLES - {self.settings.api_key_env}
-        return {name: value for name, value in os.environ.items() if name not in hidden}
+        return {name: value for name, value in os.environ.items() if name not in hidden} | _SWITCHES
 
 
 class _Output(asyncio.SubprocessProtocol):

@@ -55,7 +55,7 @@ def limits_of(settings: ModelSettings, told: Told, taught: Told) -> Limits:
     return Limits(window, min(output, taught.max_output or output, window // 2), source, told.slots or None)
 
 
-async def ask_server(transport: "Transport", endpoint: Endpoint, name: str) -> Told:
+async def ask_server(transport: "Transport", endpoint: Endpoint, name: str, earlier: Told) -> Told:
     """Never fails. A server that Baton does not know is asked in the way of each that it does."""
     if endpoint.vendor is ANTHROPIC:
         page = await _page(transport, f"{endpoint.path}/models/{quote(name, safe='')}")
@@ -66,30 +66,30 @@ async def ask_server(transport: "Transport", endpoint: Endpoint, name: str) -> T
     if endpoint.vendor:
         return Told(settled=True)
     root = endpoint.path.removesuffix("/v1")
+    if earlier.cuts_silently:
+        return await _ask_ollama(transport, root, name, earlier.window)
     paths = [f"{endpoint.path}/models", f"{root}/props", f"{root}/api/ps"]
     models, props, running = await asyncio.gather(*(_page(transport, path) for path in paths))
     if props and (window := props["default_generation_settings"].count("n_ctx")):
         return Told(window, slots=props.count("total_slots"), settled=True)
     # Ollama's cloud models are never loaded, and refuse what is too long.
     if running and "models" in running.raw and not name.endswith("cloud"):
-        return await _ask_ollama(transport, root, name)
+        return await _ask_ollama(transport, root, name, OLLAMA_SMALLEST_DEFAULT)
     return Told() if models is None or running is None else _listed(models, name)
 
 
-async def _ask_ollama(transport: "Transport", root: str, name: str) -> Told:
-    # The window is known only once the model is loaded, and another client may have loaded it with another.
+async def _ask_ollama(transport: "Transport", root: str, name: str, fallback: int) -> Told:
+    """Never settled: a restart can change the window, and no refusal would tell."""
+    # Only a loaded model has a window, and another client may have loaded it with its own.
     # An empty prompt loads it just as a chat request would.
-    load = encoded({"model": name, "stream": False})
-    loaded = await _page(transport, f"{root}/api/generate", load, LOAD_SECONDS)
+    await _page(transport, f"{root}/api/generate", encoded({"model": name, "stream": False}), LOAD_SECONDS)
     running = await _page(transport, f"{root}/api/ps") or Fields(None)
-    names = (name.lower(), f"{name.lower()}:latest")
-    own = [
-        each for each in running.each("models") if (each.text("name") or each.text("model")).lower() in names
-    ]
-    window = own[0].count("context_length") if own else 0
-    return Told(
-        window or OLLAMA_SMALLEST_DEFAULT, slots=1, cuts_silently=True, settled=bool(loaded or window)
-    )
+    windows = {
+        (each.text("name") or each.text("model")).lower(): each.count("context_length")
+        for each in running.each("models")
+    }
+    window = windows.get(name.lower()) or windows.get(f"{name.lower()}:latest") or fallback
+    return Told(window, slots=1, cuts_silently=True)
 
 
 def _listed(models: Fields, name: str) -> Told:

@@ -35,6 +35,7 @@ class HttpModel:
         self._path = self.endpoint.path + ROUTES[self.endpoint.api]
         self._lessons = Lessons(settings, self.endpoint, self.origin)
         self._transport: Transport | None = None
+        self._has_replied = False
         self._opening, self._asking = asyncio.Lock(), asyncio.Lock()
 
     def known_limits(self) -> Limits:
@@ -42,11 +43,12 @@ class HttpModel:
 
     async def limits(self) -> Limits:
         async with self._asking:
-            if not self._lessons.told.settled:
+            if not (told := self._lessons.told).settled:
                 with contextlib.suppress(ProviderError):  # the first request will give the cause
-                    self._lessons.told = await ask_server(
-                        await self._open(), self.endpoint, self.settings.name
-                    )
+                    told = await ask_server(await self._open(), self.endpoint, self.settings.name, told)
+                # A server that replies to requests and still tells nothing never will.
+                hopeless = self._has_replied and not told.cuts_silently
+                self._lessons.told = replace(told, settled=told.settled or hopeless)
         return self.known_limits()
 
     async def complete(self, request: Request, on_delta: OnDelta | None = None) -> AssistantMessage:
@@ -77,9 +79,10 @@ class HttpModel:
             self._lessons.note_usage(job, reply.usage)
             # llama-server's Responses API calls a reply complete when it has run out of output.
             ran_out = reply.usage and reply.usage.output == job.request.max_output
-            return replace(reply, stop="length") if ran_out and reply.stop == "end" else reply
+            return replace(reply, stop="length") if ran_out else reply
 
         reply = await self._send(request, send)
+        self._has_replied = True
         return replace(reply, model=self.settings.name, origin=self.origin, epoch=request.epoch)
 
     async def _compact_messages(self, job: Job) -> tuple[list[Json], str]:
@@ -151,6 +154,7 @@ def _headers(endpoint: Endpoint) -> dict[str, str]:
     bearer = {"authorization": f"Bearer {key}"} if key else {}
     if endpoint.api != "anthropic":
         return bearer
+    if endpoint.vendor is ANTHROPIC:
+        return {"anthropic-version": anthropic.VERSION} | bearer
     # Servers that imitate this API read one header or the other.
-    keyed = {"x-api-key": key} if key else {}
-    return {"anthropic-version": anthropic.VERSION} | keyed | ({} if endpoint.vendor is ANTHROPIC else bearer)
+    return {"anthropic-version": anthropic.IMITATED_VERSION} | bearer | ({"x-api-key": key} if key else {})

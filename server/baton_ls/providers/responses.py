@@ -66,6 +66,8 @@ def _item(part: Part) -> Json:
             "arguments": part.arguments_json,
         }
         return call | private
+    if isinstance(part, Text) and "id" not in private:
+        return {"type": "message", "role": "assistant", "content": part.text} | private
     if isinstance(part, Text):
         content = [{"type": "output_text", "text": part.text, "annotations": []}]
         return {"type": "message", "role": "assistant", "status": "completed", "content": content} | private

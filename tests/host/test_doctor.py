@@ -1,0 +1,68 @@
+import sys
+
+import pytest
+
+from baton_ls.host.doctor import examine
+from baton_ls.settings import Settings
+from tests.support.provider import APIS, Fault, ScriptedProvider
+
+
+@pytest.fixture
+def provider():
+    with ScriptedProvider() as scripted:
+        yield scripted
+
+
+async def test_with_no_model_it_says_what_works_and_how_to_add_one(baton_home):
+    report = await examine(Settings())
+    assert report.ok
+    assert all(
+        words in report.text for words in (str(baton_home / "config.toml"), "baton handoff", "[model]")
+    )
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_a_working_model_shows_its_window_and_no_key(provider, api):
+    report = await examine(Settings(model=provider.settings(api), agent={"maxSteps": 7}))
+    assert report.ok
+    assert all(
+        words in report.text
+        for words in ("Answers: yes", "200,000 tokens (from the settings)", "maxSteps = 7")
+    )
+    assert provider.key not in report.text
+
+
+async def test_each_model_is_tried_and_each_fault_has_its_fix(provider):
+    models = {"wrong": provider.settings(api_key="a-wrong-key-1234"), "nameless": {"baseUrl": provider.url}}
+    report = await examine(Settings(model=provider.settings(context_window=None), models=models))
+    _, working, wrong, nameless = report.text.split("## ")
+    assert not report.ok
+    assert "a cautious guess" in working
+    assert "set contextWindow" in working
+    assert "Fix: 127.0.0.1" in wrong
+    assert "a-wrong-key" not in wrong
+    assert "Fix: Give it a `name`" in nameless
+
+
+async def test_a_server_that_refuses_tools_fails_for_the_agent_alone(provider):
+    replies = provider.respond
+    provider.respond = lambda seen: Fault(400, "does not support tools") if seen.tools else replies(seen)
+    assert "does not support tools" in (await examine(Settings(model=provider.settings()))).text
+    assert (await examine(Settings(summary_model=provider.settings()))).ok
+
+
+async def test_a_window_larger_than_the_servers_is_pointed_out(provider):
+    provider.pages = {"/api/ps": {"models": [{"name": "scripted", "context_length": 4096}]}}
+    text = (await examine(Settings(model=provider.settings()))).text
+    assert all(
+        words in text for words in ("4,096 tokens (from the server)", "is 200,000", "OLLAMA_CONTEXT_LENGTH")
+    )
+
+
+async def test_a_command_is_run_and_an_endpoint_is_shown_without_its_secrets(provider):
+    endpoint = provider.remote_endpoint.replace("//", "//me:hunter2@") + "?token=hunter2"
+    summary = {"command": [sys.executable, "-c", "print('ready')"]}
+    report = await examine(Settings(summary_model=summary, compaction={"remoteEndpoint": endpoint}))
+    assert "Answers: yes" in report.text
+    assert provider.remote_endpoint in report.text
+    assert "hunter2" not in report.text

@@ -1,0 +1,169 @@
+import asyncio
+import email.utils
+import socket
+import threading
+import time
+import traceback
+
+import pytest
+
+from baton_ls.providers import transport
+from baton_ls.providers.errors import (
+    AuthError,
+    ContextOverflowError,
+    ProviderError,
+    QuotaError,
+    TransientError,
+)
+from tests.support.provider import Fault, Reply, ScriptedProvider
+from tests.support.provider_talk import CALL, raw_error, request
+
+PASSING = {
+    "429": (Fault(429), "Rate limit"),
+    "500": (Fault(500), "HTTP 500"),
+    "inside a 200": (Fault(200), "Overloaded"),
+    "empty": (Fault(empty=True), "empty reply"),
+    "cut in a call": (Fault(cut=Reply(calls=[CALL])), "before the reply was complete"),
+    "no last event": (Fault(200, body=b'data: {"choices": []}\n\n'), "before the reply was complete"),
+}
+
+
+@pytest.mark.parametrize("kind", PASSING)
+async def test_a_passing_fault_is_retried_and_a_lasting_one_named(provider, model_for, api, kind):
+    fault, cause = PASSING[kind]
+    provider.script(fault, Reply("Fine."), *[fault] * 4)
+    model, deltas = model_for(api), []
+    assert (await model.complete(request(), lambda *delta: deltas.append(delta))).text == "Fine."
+    assert deltas[0][0] == "retry"
+    assert cause in deltas[0][1]
+    with pytest.raises(TransientError, match=cause):
+        await model.complete(request())
+    assert len(provider.requests) == 6
+
+
+@pytest.mark.parametrize("fault", [Fault(cut=Reply("Half of it")), Fault(200, after=Reply("Half of it"))])
+async def test_nothing_is_retried_once_output_has_been_shown(provider, model_for, api, fault):
+    provider.script(fault)
+    with pytest.raises(TransientError):
+        await model_for(api).complete(request(), lambda *delta: None)
+    assert len(provider.requests) == 1
+
+
+async def test_the_wait_that_the_server_asks_for_is_kept(provider, model_for):
+    provider.script(Fault(429, headers={"retry-after": "0.3"}))
+    await model_for().complete(request())
+    first, second = provider.requests
+    assert second.start - first.start >= 0.3
+
+
+@pytest.mark.parametrize("form", [lambda: "3600", lambda: email.utils.formatdate(time.time() + 3600)])
+async def test_a_long_wait_is_reported_and_not_sat_out(provider, model_for, form):
+    provider.script(Fault(429, headers={"retry-after": form()}))
+    with pytest.raises(TransientError, match="Try again in 60 minutes"):
+        await model_for().complete(request())
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "kind"),
+    [
+        (429, {"code": "insufficient_quota", "message": "You exceeded your current quota"}, QuotaError),
+        (429, {"message": "Limit", "details": {"error_code": "enforced_spend_limit_reached"}}, QuotaError),
+        (400, {"message": "Your credit balance is too low"}, QuotaError),
+        (200, {"code": 402, "message": "Pay up"}, QuotaError),
+        (400, {"message": "API key not valid. Please pass a valid API key."}, AuthError),
+        (413, {"type": "request_too_large"}, ContextOverflowError),
+        (200, {"message": "Your input exceeds the context window of this model."}, ContextOverflowError),
+        (400, {"message": "Provider error", "metadata": {"raw": "prompt is too long"}}, ContextOverflowError),
+        (200, {"type": "invalid_request_error", "message": "No."}, ProviderError),
+        (404, "model 'x' not found", ProviderError),
+    ],
+)
+async def test_the_body_decides_the_kind_and_none_of_these_is_retried(
+    provider, model_for, status, error, kind
+):
+    provider.script(raw_error(status, {"error": error}))
+    with pytest.raises(ProviderError) as raised:
+        await model_for().complete(request())
+    assert (type(raised.value), len(provider.requests)) == (kind, 1)
+
+
+async def test_a_rate_limit_that_mentions_length_is_no_overflow(provider, model_for):
+    provider.script(Fault(429, "Too many tokens per minute: reduce the length of the messages", times=4))
+    with pytest.raises(TransientError):
+        await model_for().complete(request())
+
+
+@pytest.mark.parametrize("key", ["a-wrong-key-1234", "with\na-line-break", "curly’quote-1234"])
+async def test_a_wrong_key_is_named_as_the_cause_and_never_shown(model_for, api, key):
+    with pytest.raises(AuthError, match="API key") as raised:
+        await model_for(api, api_key=key).complete(request())
+    assert key[-8:] not in "".join(traceback.format_exception(raised.value)) + raised.value.said
+
+
+async def test_a_servers_words_become_one_short_plain_line(provider, model_for):
+    provider.script(Fault(400, "Bad\n\x1b[2Jthing \ud800" + "x" * 9999))
+    with pytest.raises(ProviderError, match=r"Bad thing \?x+…$") as raised:
+        await model_for().complete(request())
+    assert len(str(raised.value)) < 700
+
+
+async def test_a_redirect_takes_nothing_to_another_host(provider, model_for, api):
+    with ScriptedProvider() as other:
+        provider.script(Fault(307, headers={"location": f"{other.url}/v1/messages"}))
+        with pytest.raises(ProviderError, match=f"redirects to {other.url}"):
+            await model_for(api).complete(request())
+    assert not other.requests + other.lookups
+
+
+async def test_loopback_does_not_go_through_a_proxy(provider, model_for, monkeypatch):
+    with ScriptedProvider() as proxy:
+        for name in ("http_proxy", "all_proxy"):
+            monkeypatch.setenv(name, proxy.url)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        await model_for().complete(request())
+    assert (len(provider.requests), proxy.lookups) == (1, [])
+
+
+async def test_a_dead_server_says_so_without_its_password(model_for):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{unheard.getsockname()[1]}"
+        model = model_for(base_url=f"http://me:hunter2@{host}?key=hunter2", context_window=None)
+        assert (await model.limits()).source == "guess"
+        with pytest.raises(ProviderError, match=f"^Cannot connect to http://{host}/v1. Start the server"):
+            await model.complete(request())
+
+
+async def test_a_web_page_points_to_the_address(provider, model_for):
+    provider.script(Fault(200, body=b"<html>", headers={"content-type": "text/html"}))
+    with pytest.raises(ProviderError, match=r"web page.*baseUrl"):
+        await model_for().complete(request())
+
+
+async def test_a_silent_server_is_given_up_on(provider, model_for, monkeypatch):
+    monkeypatch.setattr(transport, "SILENT_SECONDS_LOCAL", 0.2)
+    provider.script(Reply("Stuck", hold=threading.Event()))
+    with pytest.raises(ProviderError, match="silent"):
+        await model_for().complete(request())
+
+
+@pytest.mark.parametrize("reply", [Reply("Held", hold=threading.Event()), Reply("Late", delay=60)])
+async def test_cancelling_hangs_up_and_the_model_still_works(provider, model_for, api, reply):
+    provider.script(reply)
+    model, deltas = model_for(api), []
+    task = asyncio.create_task(model.complete(request(), lambda *delta: deltas.append(delta)))
+    await provider.until(lambda: deltas if reply.hold else provider.requests)
+    task.cancel()
+    await provider.until(lambda: provider.requests[0].closed)
+    assert (await model.complete(request())).text == "Done."
+    assert task.cancelled()
+
+
+@pytest.mark.parametrize("start", [b"data: ", b'{"a": "'])
+async def test_an_endless_reply_is_refused(provider, model_for, monkeypatch, start):
+    monkeypatch.setattr(transport, "MAX_STREAM_MIB", 1)
+    monkeypatch.setattr(transport, "MAX_BODY_MIB", 1)
+    provider.script(Fault(200, body=start + b"x" * 2**21))
+    with pytest.raises(ProviderError, match="more than 1 MiB"):
+        await model_for().complete(request())
