@@ -58,10 +58,12 @@ def test_of_two_blocks_only_the_one_that_did_not_match_fails(tmp_path):
 def test_an_undone_edit_no_longer_stands(tmp_path):
     records = read(
         tmp_path,
-        "#### Fix  \n\n" + edit("a.py", "old") + own("Applied edit to a.py", "Commit abc1234 Fix"),
+        "#### Fix  \n\n"
+        + edit("a.py", "old")
+        + own("Applied edit to a.py", "Commit abc1234 Fix", "## Running: lint", "E1"),
         "#### /undo  " + own("Removed: abc1234 Fix"),
     ).records
-    assert [entry.is_error for entry in records if entry.type == "result"] == [True, True]
+    assert [entry.refused for entry in records if entry.type == "result"] == [True, True, True]
 
 
 def test_commands_are_no_prompts_and_the_models_headings_are_its_own(tmp_path):
@@ -69,13 +71,13 @@ def test_commands_are_no_prompts_and_the_models_headings_are_its_own(tmp_path):
         tmp_path,
         "#### /add a.py  " + own("Added a.py"),
         "#### /ask why?  \n\n####  why?  \n\n#### Reason\n> quoted\n\n",
-        "#### /run make  \n> first\nsecond  \n\nI see.\n",
+        "#### /test make  \n> first\nsecond  \n\nI see.\n",
     ).records
     assert outline(records) == [
         "user: why?",
         "assistant: #### Reason\n> quoted",
         "assistant: bash()",
-        "result: first\nsecond",
+        "error: first\nsecond",
         "assistant: I see.",
     ]
 

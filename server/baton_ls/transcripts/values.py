@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -12,6 +13,7 @@ from baton_ls.transcripts.source import MAX_NESTING, Record
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text")
+_INTEGER = re.compile(r"(-?[0-9]{1,15})(?:\.0)?")
 _LAST_TIME = 32_503_680_000  # the year 3000; in milliseconds, 1971
 
 
@@ -24,7 +26,9 @@ def string(value: object) -> str:
 
 
 def integer(value: object) -> int | None:
-    return value if type(value) is int and abs(value) < 2**53 else None
+    """However a program that rewrote the log spells it: 1, 1.0 or "1"."""
+    number = _INTEGER.fullmatch(str(value)) if isinstance(value, int | float | str) else None
+    return int(number[1]) if number else None
 
 
 def seconds(value: object) -> float:

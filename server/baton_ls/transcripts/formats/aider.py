@@ -28,7 +28,9 @@ Speaker = Literal["user", "aider", "model"]
 
 
 def claims(record: Record) -> bool:
-    return isinstance(line := record.get("line"), str) and line.startswith((_LAUNCH, "> Aider v"))
+    return isinstance(line := record.get("line"), str) and line.startswith(
+        (_LAUNCH, "> Aider v", "> Tokens: ")
+    )
 
 
 def read(records: Iterator[Record], build: Builder) -> None:
@@ -100,13 +102,16 @@ class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
         self.asked = ""
+        self.test: ToolResult | None = None
         self.uncommitted: list[ToolResult] = []
         self.commits: dict[str, list[ToolResult]] = {}
-        self.failing: dict[str, ToolResult] = {}  # lint commands
+        self.failing: list[str] = []  # lint commands
 
     def prompt(self, text: str, outcome: str) -> None:
+        self.test = None
         if shell := _SHELL.match(text):
-            self.build.command(shell[1].strip(), outcome)
+            result = self.build.command(shell[1].strip(), outcome)
+            self.test = result if text.startswith("/test") else None
             return
         if _MODE.match(text) or not _COMMAND.match(text):
             text = _MODE.sub("", text, count=1) if text.startswith("/") else text
@@ -115,12 +120,15 @@ class _Reader:
             self.asked = text
         for removed in _REMOVED.finditer(outcome):
             for result in self.commits.pop(removed[1], []):
-                result.text, result.is_error, result.refused = "[undone by the user]", True, True
+                result.text, result.exit_code = "[undone by the user]", None
+                result.is_error = result.refused = True
             self.build.note(f"/undo\n{removed[0]}")
         self._commits(outcome)
 
     def reply(self, text: str, outcome: str) -> None:
-        self.asked = ""
+        if self.test:  # the model is shown a test's output only when it fails
+            self.test.is_error = True
+        self.asked, self.test = "", None
         applied, mismatch = _APPLIED.findall(outcome), _MISMATCH.search(outcome)
         prose, edits = _split_edits(text) if applied or mismatch else (text, [])
         named = {edit.path for edit in edits}
@@ -150,14 +158,18 @@ class _Reader:
         """aider lints each file that it edits, and says nothing when that passes."""
         before, *reports = _CHECK.split(outcome)
         failed = dict(zip(reports[::2], reports[1::2], strict=True))
-        for command in [
-            each for each in self.failing if each not in failed and set(each.split()) & set(edited)
-        ]:
+        passed = [each for each in self.failing if each not in failed and set(each.split()) & set(edited)]
+        self.failing = [
+            *(each for each in self.failing if each not in passed and each not in failed),
+            *failed,
+        ]
+        for command in passed:
             self.build.command(command, "", 0)
-            del self.failing[command]
         for command, output in failed.items():
-            self.failing[command] = self.build.command(command, output.strip())
-            self.failing[command].is_error = True
+            result = self.build.command(command, output.strip())
+            result.is_error = True
+            # An undo takes back the errors together with the edit that caused them.
+            (self.uncommitted or next(reversed(self.commits.values()), [])).append(result)
         for command in _SUGGESTED.findall(before):
             self.build.command(command, "[output not logged]")
 

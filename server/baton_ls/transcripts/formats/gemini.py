@@ -56,6 +56,8 @@ def _replay(record: Record, messages: dict[object, Record], build: Builder) -> N
 
 
 def _keep(message: Record, messages: dict[object, Record]) -> None:
+    for tool in message.get("toolCalls") or []:
+        tool.pop("resultDisplay", None)  # most of a log's bytes, and only for its interface
     messages[message.get("id", object())] = message  # a later copy takes the earlier one's place
 
 

@@ -81,7 +81,7 @@ class _Reader:
 
     def message(self, message: Record) -> None:
         build = self.build
-        match role := string(message.get("role") or message["type"]).lower():
+        match role := string(message.get("role") or message["type"]).strip().lower():
             case "assistant":
                 self._reply(message)
             case "user":
