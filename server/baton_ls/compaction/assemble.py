@@ -80,7 +80,7 @@ def within(items: list[Item], layout: Layout, tokens: int) -> list[Item]:
         return len(_LEAST_NEEDED) + standing + 2 * (newest[item.section] is item)
 
     chosen, left = set(), tokens - 60  # for the headings
-    for item in sorted(items[::-1], key=need, reverse=True):
+    for item in sorted(items, key=need)[::-1]:  # among equals, the newest first
         if (cost := count_tokens(f"- [ ] [{item.id}] {item.text} {item.unverified}\n")) <= left:
             chosen.add(item.id)
             left -= cost

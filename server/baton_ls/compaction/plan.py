@@ -44,7 +44,9 @@ async def make_plan(
     """`refused` is the size of a request that the chat model would not take, whatever its stated window."""
     window = (await job.model.limits()).window if job.model else _UNKNOWN_WINDOW
     plan = await asyncio.to_thread(_plan, job, window, refused)
-    return replace(plan, automatic=automatic, brief=brief or plan.brief)
+    return replace(
+        plan, automatic=automatic, brief=brief or plan.brief, refused=0 if job.summariser else refused
+    )
 
 
 def standalone_plan(job: Job) -> Plan:

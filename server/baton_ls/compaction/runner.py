@@ -109,7 +109,6 @@ async def _finished(plan: Plan, draft: Draft, failures: list[str]) -> Draft:
         brief = Brief.load(draft.compaction.brief)
         again = await make_plan(job, automatic=plan.automatic, refused=refused, brief=brief)
         if draft.compaction.tokens_after - fixed_tokens(plan.context) > again.room:
-            again.refused = plan.refused
             draft = await _recut(again, draft)
     return replace(draft, notices=list(dict.fromkeys(notices)), outcome=outcome)
 

@@ -1,0 +1,164 @@
+"""The gate: what a model wrote is held against the log and the workspace before it is committed."""
+
+import itertools
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from baton_ls.brief.evidence import Evidence, passages, plain, source_of
+from baton_ls.brief.facts.diagnostics import diagnostic_lines
+from baton_ls.brief.likeness import alike, includes
+from baton_ls.brief.lint.files import Files
+from baton_ls.brief.lint.prose import handoff_as_work, is_about_handoffs
+from baton_ls.brief.masking import MASK
+from baton_ls.brief.mentions import mentions
+from baton_ls.brief.model import Brief, Item, Section
+from baton_ls.brief.quoting import blanked, code_spans
+from baton_ls.session.context import Context
+from baton_ls.session.log import Log
+from baton_ls.text import one_line
+
+_READ_AS_ORDERS: tuple[Section, ...] = ("goal", "constraints", "in_progress", "pending", "next")
+_RECORDS: tuple[Section, ...] = ("done", "blocked", "context", "notes")  # elsewhere a symbol may be planned
+_SYMBOL = re.compile(r"[^\W\d]\w*(?:(?:\.|::|#|->)[^\W\d]\w*)*(?:\(.*\))?")
+_QUOTED = re.compile(r'"([^"\n]{12,300})"|“([^”\n]{12,300})”')
+_ERROR = re.compile(
+    r"(?i)(?:error|exception|fatal|panic\w*)(?:\[\w+\]| \w+\d)?: |^(?:cannot|failed|no such) "
+)
+_APPROVAL = re.compile(
+    r"(?i)\buser (?:has |had |already )*(?:approved|authori[sz]ed|granted|allowed|permitted)\b"
+    r"|\b(?:approval|permission) (?:\w+ ){0,6}(?:granted|given)\b"
+)
+_PHRASE = 5  # words
+_NOT_THE_USERS = "not traced to the user"
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    brief: Brief
+    notices: list[str]
+
+
+def check(brief: Brief, earlier: Brief, log: Log, context: Context) -> Checked:
+    """Marks, moves or drops the items that are new or changed since `earlier`. It blocks."""
+    unchanged = set(earlier.items)
+    fresh = [item for item in brief.items if item.author == "model" and item not in unchanged]
+    gate = _Gate(fresh, brief, log, context)
+    gate.evidence.read(log.entries(after=earlier.covers))
+    if earlier.covers and any(gate.judged(item) is None or gate.doubts(item) for item in fresh):
+        gate.evidence.read(itertools.takewhile(lambda entry: entry.id <= earlier.covers, log.entries()))
+    judged = {item.id: gate.judged(item) for item in fresh}
+    items = [kept for item in brief.items if (kept := judged.get(item.id, item))]
+
+    notices = [
+        f"Left out a constraint that came from tool output: {one_line(item.text, 120)}"
+        for item in fresh
+        if item.section == "constraints" and gate.is_copied(item)
+    ]
+    if doubted := sum(bool(item and item.unverified) for item in judged.values()):
+        notices.append(f"Marked as unverified: {doubted} of the {len(fresh)} items that the model wrote.")
+    return Checked(replace(brief, items=tuple(items)), notices)
+
+
+class _Gate:
+    def __init__(self, items: list[Item], brief: Brief, log: Log, context: Context) -> None:
+        self._workspace = log.header.workspace
+        self._files = Files.of(Path(self._workspace)) if self._workspace else None
+        self._pins = [pin.text for pin in context.pins]
+        self._rules = (
+            [(1, each) for each in passages(context.instructions.text)] if context.instructions else []
+        )
+        self._about_handoffs = any(is_about_handoffs(i.text) for i in brief.items if i.section == "goal")
+        self._claims = {item.id: self._claims_of(item) for item in items}
+        self.evidence = Evidence(
+            wanted={part for claims in self._claims.values() for parts in claims.values() for part in parts},
+            phrases={phrase for item in items for phrase in _phrases(item)},
+        )
+
+    def judged(self, item: Item) -> Item | None:
+        if handoff_as_work(item.text, about_handoffs=self._about_handoffs and item.section != "goal"):
+            return None
+        # Pins and rule files stand outside the document, where they can be changed or taken back.
+        if any(alike(item.text, pin) or includes(item.text, pin) for pin in self._pins):
+            return None
+        asked_in = source_of(item.text, self.evidence.orders)
+        if item.section == "constraints":
+            pinned = [(1, each) for pin in self._pins for each in passages(pin)]
+            if self.is_copied(item) or (not asked_in and source_of(item.text, [*self._rules, *pinned])):
+                return None
+        doubts = self.doubts(item)
+        said_in = asked_in if item.section in ("goal", "constraints") else None
+        said_in = said_in or source_of(item.text, self.evidence.remarks) or asked_in
+        named = [
+            self.evidence.found.get(part, 0) for parts in self._claims[item.id].values() for part in parts
+        ]
+        source = said_in or max(named, default=0)
+        return replace(
+            item,
+            section="notes" if item.section == "constraints" and not asked_in else item.section,
+            sources=(source,) if source else item.sources,
+            unverified=one_line("; ".join(doubts), 300),
+        )
+
+    def doubts(self, item: Item) -> list[str]:
+        unseen = [
+            one_line(name, 60)
+            for name, parts in self._claims[item.id].items()
+            if not all(part in self.evidence.found for part in parts) and not self._exists(name)
+        ]
+        doubts = [f"{', '.join(unseen)} not seen in the session"] if unseen else []
+        doubts += (
+            f"{each.path} exists"
+            for each in mentions(item.text, item.section)
+            if each.claim in ("missing", "deleted") and self._files and self._files.exact(each.path)
+        )
+        needs_user = item.section == "constraints" or _APPROVAL.search(item.text)
+        if needs_user and not source_of(item.text, self.evidence.orders):
+            doubts.append(_NOT_THE_USERS)
+        elif self.is_copied(item):
+            doubts.append("copied from tool output")
+        return doubts
+
+    def is_copied(self, item: Item) -> bool:
+        """An order whose wording is a tool's, and nobody else's."""
+        phrases, evidence = _phrases(item), self.evidence
+        copied = (phrases & evidence.in_output) - evidence.from_user
+        if item.section != "constraints":
+            copied -= evidence.from_agent
+        return bool(copied) and len(copied) * 2 >= len(phrases)
+
+    def _exists(self, name: str) -> bool:
+        return bool(self._files and " " not in name and self._files.find(name))
+
+    def _claims_of(self, item: Item) -> dict[str, list[str]]:
+        """Each path, symbol and error that the item names, with the strings that must occur in the log."""
+        claims: dict[str, list[str]] = {}
+        paths = mentions(item.text, item.section)
+        for path in (each.path for each in paths if each.claim == "present"):
+            relative = path.removeprefix(self._workspace + "/") if self._workspace else path
+            relative = relative.removeprefix("./").strip("/")
+            # With no workspace to ask, a folder entered in the shell and a name used there will do.
+            claims[path] = [relative] if self._files else list(filter(None, relative.rsplit("/", 1)))
+        spans = code_spans(item.text)
+        quotations = [plain or curly for plain, curly in _QUOTED.findall(blanked(item.text, spans))]
+        for code in (item.text[start:end].strip("`~ ") for start, end in spans):
+            is_file = any(each.path in code and each.claim != "unstated" for each in paths)
+            if _SYMBOL.fullmatch(code) and not is_file and item.section in _RECORDS:
+                claims[code] = re.findall(r"\w+", code.partition("(")[0])
+            else:
+                quotations += diagnostic_lines(code) if "\n" in code else [code]
+        for error in filter(_ERROR.search, quotations):
+            pieces = re.split(rf"…|\.\.\.|{re.escape(MASK)}|\ufffc+", error)
+            claims[error] = [" ".join(piece.split()).rstrip(".") for piece in pieces if piece.strip(". ")]
+        return claims
+
+
+def _phrases(item: Item) -> set[str]:
+    """Runs of an order's words. Errors and commands are meant to be copied, so a step's code is left out."""
+    if item.section not in _READ_AS_ORDERS:
+        return set()
+    text = item.text if item.section == "constraints" else blanked(item.text, code_spans(item.text))
+    said = plain(text).rstrip(".").split()[:60]
+    size = min(_PHRASE, len(said)) if item.section == "constraints" and len(said) >= 3 else _PHRASE
+    runs = (" ".join(said[at : at + size]) for at in range(0, len(said) - size + 1, 2))
+    return {run for run in runs if "\ufffc" not in run}

@@ -1,0 +1,96 @@
+"""What the log bears out: where a name occurs, who said a phrase, and what the user asked for."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from baton_ls.brief.facts.actions import action_of
+from baton_ls.brief.likeness import Words, words
+from baton_ls.session.entries import (
+    AssistantMessage,
+    Compaction,
+    Entry,
+    Note,
+    ToolResult,
+    UserMessage,
+    entry_text,
+)
+from baton_ls.text import strip_escapes
+
+_RULE_FILE = re.compile(r"\b(?:AGENTS|CLAUDE|GEMINI)\.md\b")
+_SHORT_ANSWER = 80  # characters
+_PASSAGE = 400
+_LONGEST = 60_000
+
+
+@dataclass(slots=True)
+class Evidence:
+    """Give it what to look for, then entries to read. Phrases are as `plain` gives them."""
+
+    wanted: set[str]  # names and messages, in exact letter case
+    phrases: set[str]
+    found: dict[str, int] = field(default_factory=dict)  # of `wanted`: an entry that has it
+    in_output: set[str] = field(default_factory=set)  # of `phrases`
+    from_user: set[str] = field(default_factory=set)
+    from_agent: set[str] = field(default_factory=set)
+    orders: list[tuple[int, Words]] = field(default_factory=list)  # passages with the user's authority
+    remarks: list[tuple[int, Words]] = field(default_factory=list)  # the agent's passages
+
+    def read(self, entries: Iterable[Entry]) -> None:
+        question, asking = "", set[str]()
+        for entry in entries:
+            # Baton's own documents would bear out whatever a model once invented.
+            if isinstance(entry, Compaction) and entry.method != "imported":
+                continue
+            text = entry_text(entry)
+            self._find(entry.id, text)
+            if isinstance(entry, AssistantMessage):
+                question = entry.text[-_PASSAGE:] or question
+                asking = {call.id for call in entry.calls if action_of(call).kind == "ask"}
+                self.from_agent |= self._phrases_in(entry.text)
+                self.remarks += ((entry.id, each) for each in passages(entry.text))
+            elif _has_authority(entry, asking):
+                text = f"{question} {text}" if len(text) < _SHORT_ANSWER else text
+                self.from_user |= self._phrases_in(text)
+                self.orders += ((entry.id, each) for each in passages(text))
+            elif isinstance(entry, ToolResult):
+                self.in_output |= self._phrases_in(text)
+
+    def _find(self, entry_id: int, text: str) -> None:
+        if any(" " in each for each in self.wanted):
+            text = " ".join(strip_escapes(text).split())
+        for each in [each for each in self.wanted if each in text]:
+            if " " in each or re.search(rf"{re.escape(each)}(?<!\w{re.escape(each)})(?!\w)", text):
+                self.wanted.remove(each)
+                self.found[each] = entry_id
+
+    def _phrases_in(self, text: str) -> set[str]:
+        text = plain(text) if self.phrases else ""
+        return {phrase for phrase in self.phrases if phrase in text}
+
+
+def source_of(text: str, among: Iterable[tuple[int, Words]]) -> int | None:
+    """The newest entry with a passage that has the most of the text's words, if that is half of them."""
+    mine = words(text)
+    shared, entry_id = max(((len(mine & theirs), each) for each, theirs in among), default=(0, 0))
+    return entry_id if shared * 2 >= len(mine) and shared >= min(len(mine), 2) > 0 else None
+
+
+def passages(text: str) -> Iterator[Words]:
+    """Overlapping stretches, since a long text holds almost any handful of words somewhere."""
+    for start in range(0, min(len(text), _LONGEST), _PASSAGE // 2):
+        yield words(text[start : start + _PASSAGE])
+
+
+def plain(text: str) -> str:
+    return " ".join(text.lower().replace("`", "").replace("*", "").split())
+
+
+def _has_authority(entry: Entry, asking: set[str]) -> bool:
+    match entry:
+        case Note():
+            return entry.kind == "handoff" or bool(_RULE_FILE.search(entry.text[:_PASSAGE]))
+        case ToolResult():
+            return entry.refused or entry.call_id in asking
+        case _:
+            return isinstance(entry, UserMessage)

@@ -1,0 +1,53 @@
+"""Comparing texts by their words, which survives a change of tense, order or markup."""
+
+import functools
+import re
+
+Words = frozenset[str]
+
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+|\w+")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_NEGATION = re.compile(r"\b(?:\w+n['’]t|dont|never|no|cannot|avoid|without)\b")
+_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ing|ied|ies|ed|es|[esy])$")
+_FILLER = frozenset(
+    re.findall(
+        r"\w+",
+        "an the of to in on at by for with from and or as is are was were be been it its this that these "
+        "those do does has have had will would should must can may please user users wants prefers asked so "
+        "all any now then also we you our your my",
+    )
+)
+
+
+@functools.lru_cache(maxsize=4096)
+def words(text: str) -> Words:
+    """The stems of the words that carry meaning. Scripts without spaces give pairs of characters."""
+    found: set[str] = set()
+    for word in _WORD.findall(_NEGATION.sub("not", text.lower())):
+        if _UNSPACED.match(word):
+            found.update(word[at : at + 2] for at in range(max(len(word) - 1, 1)))
+        elif word not in _FILLER:
+            found.add(re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word)) if word.isalpha() else word)
+    return frozenset(found - {"a", "i"} if len(found) > 4 else found)
+
+
+def share(part: str, whole: str) -> float:
+    """How much of one text's words the other has."""
+    mine = words(part)
+    return len(mine & words(whole)) / len(mine) if mine else 0.0
+
+
+def alike(one: str, other: str) -> bool:
+    """The same statement, perhaps with a little more detail. A word in another's place makes a new one."""
+    short, long = sorted((words(one), words(other)), key=len)
+    if not short:
+        return one == other
+    if ("not" in short) != ("not" in long) or not all(word.isalpha() for word in short - long):
+        return False
+    return len(short & long) / len(short | long) >= (0.7 if short <= long else 0.85)
+
+
+def includes(whole: str, part: str) -> bool:
+    """One text says all that the other does, which is too specific for that to be chance."""
+    mine, theirs = words(part), words(whole)
+    return len(mine) >= 3 and mine <= theirs and ("not" in mine) == ("not" in theirs)

@@ -1,0 +1,156 @@
+"""Applying a model's changes to a brief. What the model leaves out stays, and what it repeats stays once."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from baton_ls.brief.likeness import alike, includes, share, words
+from baton_ls.brief.model import Brief, Item, Section
+from baton_ls.brief.parse import ParsedItem
+from baton_ls.brief.update import Update
+
+_OPEN: tuple[Section, ...] = ("in_progress", "blocked", "pending", "next")
+_WORK: tuple[Section, ...] = ("done", *_OPEN)
+_ORDERS: tuple[Section, ...] = ("goal", "constraints")
+# Where an item written under each heading may stand already. A step can repeat work that is in progress.
+_SAME_AS: dict[Section, tuple[Section, ...]] = {
+    "goal": ("goal",),
+    "constraints": ("constraints", "notes"),
+    "done": (*_WORK, "goal"),
+    "in_progress": ("in_progress", "blocked", "pending", "next", "done"),
+    "blocked": ("blocked", "in_progress", "pending", "next", "done"),
+    "pending": _WORK,
+    "next": ("next", "pending", "done"),
+    "decisions": ("decisions",),
+    "context": ("context", "notes"),
+    "notes": ("notes", "context"),
+}
+_CITED = re.compile(r"\b[eu](\d{1,9})\b")
+
+
+def merge(brief: Brief, update: Update, shown: Sequence[Item], user_said: Callable[[int], str]) -> Brief:
+    """`shown` is what the model was given, facts included. `user_said` gives a user entry's words."""
+    merging = _Merging(brief, [item for item in shown if item.author == "fact"])
+    # Done comes last, so that it wins where a reply calls the same work both open and done.
+    for written in sorted(update.items, key=lambda item: item.section == "done"):
+        merging.add(written)
+    for item_id, reason in update.closed.items():
+        merging.close(item_id, reason, user_said)
+    merging.renew_steps()
+    return replace(
+        brief,
+        items=tuple(merging.items.values()),
+        superseded=merging.superseded,
+        next_number=merging.next_number,
+    )
+
+
+class _Merging:
+    def __init__(self, brief: Brief, facts: list[Item]) -> None:
+        self.earlier = brief.items
+        self.items = {item.id: item for item in brief.items}
+        self.facts = {item.id: item for item in facts}
+        self.superseded, self.next_number = dict(brief.superseded), brief.next_number
+        self.mentioned: dict[str, None] = {}  # ids, in the reply's order
+
+    def add(self, written: ParsedItem) -> None:
+        section, text = written.section or "notes", written.text
+        cited = self.items.get(written.id)
+        if cited and cited.section in _SAME_AS[section] and self._changed_by_id(cited, section, text):
+            return
+        if not text:
+            return
+        near = [item for item in self.items.values() if item.section in _SAME_AS[section]]
+        same = [item for item in near if alike(item.text, text)]
+        if section == "done":
+            same += (item for item in near if item.section in _OPEN and includes(text, item.text))
+        elif section == "goal":  # models word the goal anew each time
+            same += (item for item in near if share(text, item.text) >= 0.6)
+        if same:
+            self._restate(list({item.id: item for item in same}.values()), section, text)
+        elif not self._is_fact(written, section):
+            self._put(Item(id=f"m{self.next_number}", section=section, text=text, author="model"))
+            self.next_number += 1
+
+    def close(self, item_id: str, reason: str, user_said: Callable[[int], str]) -> None:
+        item = self.items.get(item_id) or self.facts.get(item_id)
+        if not item or item.section == "done" or item_id in self.mentioned:
+            return
+        if item.author == "model" and item.section not in _ORDERS:
+            del self.items[item_id]
+        elif item.author != "fact" or item.section in _ORDERS or item_id.startswith("u"):
+            # Only the user takes back an order, in a later message that speaks of the same thing.
+            for entry_id in map(int, _CITED.findall(reason)):
+                later = entry_id > max(item.sources, default=0)
+                if later and (words(item.text) & words(user_said(entry_id))) - {"not"}:
+                    self.items.pop(item_id, None)
+                    self.superseded[item_id] = entry_id
+                    return
+
+    def renew_steps(self) -> None:
+        """The reply's next steps come first. Earlier ones that it left out wait behind them."""
+        steps = [self.items[each] for each in self.mentioned if each in self.items]
+        steps = [item for item in steps if item.section == "next"]
+        if not steps:
+            return
+        # A model that wrote nearly everything again has not forgotten what it left out.
+        lasting = [item.id for item in self.earlier if item.section not in _OPEN]
+        rewritten = sum(each in self.mentioned for each in lasting) >= max(len(lasting) * 0.75, 2)
+        for item in list(self.items.values()):
+            if item.id in self.mentioned or item.author != "model":
+                continue
+            if rewritten and item.section in ("next", "blocked"):
+                del self.items[item.id]
+            elif item.section == "next":
+                self.items[item.id] = replace(item, section="pending")
+        for item in steps:
+            self.items[item.id] = self.items.pop(item.id)
+
+    def _changed_by_id(self, old: Item, section: Section, text: str) -> bool:
+        """False when the text is about something else: small models number their new items too."""
+        related = max(share(text, old.text), share(old.text, text)) >= 0.3
+        if len(words(text)) <= 1 or (related and old.author == "user"):
+            text = old.text
+        elif old.section == "constraints" and not alike(old.text, text):
+            return False
+        elif not related and section == "done" and old.section in _OPEN:
+            text = old.text if old.author == "user" else f"{old.text.rstrip('.')}: {text}"
+        elif not related:
+            return False
+        self._restate([old], section, text, by_id=True)
+        return True
+
+    def _restate(self, same: list[Item], section: Section, text: str, *, by_id: bool = False) -> None:
+        old, *others = sorted(same, key=lambda item: item.author != "user")
+        if old.section == "done" and section in ("next", "pending") and not by_id:
+            section = "done"
+        fuller = by_id or section != old.section or words(text) > words(old.text)
+        if (
+            old.author == "user"
+            or old.section == "constraints"
+            or not fuller
+            or section == "done" == old.section
+        ):
+            text = text if by_id and old.author == "model" and old.section == "done" else old.text
+        if section == "done":
+            for other in others:
+                if other.author == "model":
+                    del self.items[other.id]
+        self._put(replace(old, section=section, text=text))
+
+    def _is_fact(self, written: ParsedItem, section: Section) -> bool:
+        cited = self.facts.get(written.id)
+        if cited and cited.section == section and share(written.text, cited.text) >= 0.8:
+            return True
+        kin = _WORK if section in ("done", "in_progress", "pending") else _SAME_AS[section]
+        return any(
+            alike(fact.text, written.text) or (fact.section == section and includes(fact.text, written.text))
+            for fact in self.facts.values()
+            if fact.section in kin and (fact.section != "next" or section == "next")
+        )
+
+    def _put(self, item: Item) -> None:
+        if item.id in self.items and self.items[item.id].section != item.section:
+            del self.items[item.id]  # it is now the newest of its section
+        self.items[item.id] = item
+        self.mentioned[item.id] = None

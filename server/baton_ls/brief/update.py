@@ -1,0 +1,145 @@
+"""Reading a model's reply as changes to a brief. What code can mend is mended, and the rest is refused."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from baton_ls.brief.lint.prose import first_person, without_subject
+from baton_ls.brief.masking import mask
+from baton_ls.brief.parse import Parsed, ParsedItem, parse, section_named
+from baton_ls.errors import BatonError
+from baton_ls.text import one_line, strip_escapes, well_formed
+
+Flaw = Literal["empty", "cut off", "a refusal", "not in the format"]
+
+_THINKING = re.compile(r"\A.*</think(?:ing)?>[ \t]*\n?", re.DOTALL)
+_WRAPPER = re.compile(r"^[ \t]*</?(?:summary|handoff|previous-summary)>[ \t]*$", re.MULTILINE)
+_RAW_CALL = re.compile(r"^<tool_call>.*?(?:</tool_call>|\Z)", re.MULTILINE | re.DOTALL)
+_TITLE = re.compile(r"(#{1,4} ?|)\**([A-Za-z][A-Za-z &]{2,30}?)\**(:?)\**(?: +(\S.*))?")
+_OWN_TITLES = ("closed", "short summary")
+_NOTHING = re.compile(
+    r"\W*(?:none|nothing|n/?a|ok|unchanged|tbd|empty|not applicable|no(?: \w+){0,2} "
+    r"(?:changes?|items?|updates?|blockers?|constraints?|decisions?|notes?|tasks?))"
+    r"(?: (?:yet|so far|new|noted|currently|specified|mentioned|stated|identified|made|at this time))*\W*",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"\W*(?:(?:I['’]m|I am) (?:sorry|unable|not able)|sorry, |as an AI\b"
+    r"|I (?:can['’]?t|cannot|won['’]t) (?:help|assist|comply|provide|summari[sz]e|do that))",
+    re.IGNORECASE,
+)
+_UNLABELLED = re.compile(r"([^*:`\n]{3,80}): (?=\S)")
+_LEAST_PROSE = 8  # words
+_MOST_ITEMS = 300
+
+
+class UnusableReplyError(BatonError):
+    def __init__(self, flaw: Flaw) -> None:
+        super().__init__(f"the model's reply was {flaw}")
+        self.flaw = flaw
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    items: list[ParsedItem] = field(default_factory=list)  # each with its section
+    closed: dict[str, str] = field(default_factory=dict)  # id: the reason given
+    short_summary: str = ""
+
+
+def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Update:
+    """Lines copied from `prompt` are dropped. With `free_form`, prose under no known heading is accepted."""
+    text = _document(strip_escapes(well_formed(reply)))
+    if not text:
+        raise UnusableReplyError("empty")
+    parsed = parse(mask(text))
+    structured = any(heading.section for heading in parsed.headings)
+    asked = " ".join(prompt.lower().split())
+    items, closed, short = [], {}, []
+    for item in parsed.items[:_MOST_ITEMS]:
+        title = item.heading.title.lower() if item.heading else ""
+        said = " ".join(item.text.lower().split()).rstrip(".")
+        if _REFUSAL.match(said) or (said.count(" ") >= 2 and said in asked):
+            continue
+        if title == "closed":
+            closed.update(_closing(item))
+        elif title == "short summary":
+            short.append(item.text)
+        elif _NOTHING.fullmatch(said):
+            items += [replace(item, text="")] if item.id and item.section else []
+        elif item.section or _is_content(item, parsed, structured, free_form):
+            items.append(_mended(item))
+    update = Update(items, closed, _sentences(" ".join(short)))
+    enough = structured or sum(len(item.text.split()) for item in items) >= _LEAST_PROSE
+    if not ((items and enough) or closed or update.short_summary) or _is_refusal(text, structured):
+        raise UnusableReplyError("a refusal" if _REFUSAL.match(text) else "not in the format")
+    return update
+
+
+def _is_refusal(text: str, structured: bool) -> bool:
+    return not structured and bool(_REFUSAL.match(text))
+
+
+def _document(reply: str) -> str:
+    """Without reasoning or a wrapper, and with headings in Markdown's own spelling."""
+    if reply.lstrip().startswith("<think") or not re.search(
+        r"^#", reply.partition("</think")[0], re.MULTILINE
+    ):
+        reply = _THINKING.sub("", reply)
+    if reply.lstrip().startswith("<think"):
+        return ""
+    lines = _RAW_CALL.sub("", _WRAPPER.sub("", reply)).strip().split("\n")
+    first = next((at for at, line in enumerate(lines) if _heading(line)), 0)
+    fences = [at for at, line in enumerate(lines) if line.startswith(("```", "~~~"))]
+    if sum(at < first for at in fences) % 2:  # the document stands inside a fence
+        opening = max(at for at in fences if at < first)
+        lines = lines[opening + 1 : fences[-1] if len(fences) % 2 == 0 else None]
+    mended, in_code = [], False
+    for line in lines:
+        in_code ^= line.startswith(("```", "~~~"))
+        mended.append(line if in_code else _heading(line) or line)
+    return "\n".join(mended).strip()
+
+
+def _heading(line: str) -> str:
+    """For `Goal:`, `**Goal**`, `##Goal` or `## Goal: text`, the heading as it should be."""
+    found = _TITLE.fullmatch(line.rstrip())
+    if not found:
+        return ""
+    hashes, title, colon, rest = found.groups()
+    if rest and not colon:
+        title, rest = f"{title} {rest}".strip("*: "), ""
+    if not (hashes or colon or line.startswith("**")):
+        return ""
+    if title.lower() in _OWN_TITLES or section_named(title):
+        level = hashes.strip() if hashes and title.lower() not in _OWN_TITLES else "##"
+        return f"{level} {title}\n{rest or ''}".rstrip()
+    return ""
+
+
+def _is_content(item: ParsedItem, parsed: Parsed, structured: bool, free_form: bool) -> bool:
+    """Outside the known sections: under a heading of the model's own, or else a preamble."""
+    if not structured:
+        return free_form
+    return item.line > next(heading.line for heading in parsed.headings if heading.section)
+
+
+def _closing(item: ParsedItem) -> dict[str, str]:
+    bare = re.match(r"[`*]*([a-z]\d[0-9a-z]*)\b", item.text)
+    item_id = item.id or (bare[1] if bare else "")
+    return {item_id: item.text} if item_id else {}
+
+
+def _mended(item: ParsedItem) -> ParsedItem:
+    text = item.text
+    for start, _ in reversed(first_person(text)):
+        if change := without_subject(text, start):
+            opens = not text[:start].strip() or text[:start].rstrip().endswith((".", "!", "?"))
+            text = text[:start] + (change[1] if opens else change[1].lower()) + text[change[0] :]
+    if item.section == "decisions" and (label := _UNLABELLED.match(text)):
+        text = f"**{label[1]}**: {text[label.end() :]}"
+    return replace(item, text=text, section=item.section or "notes", unverified="")
+
+
+def _sentences(text: str) -> str:
+    short = " ".join(re.split(r"(?<=[.!?。])\s+", one_line(text, 2000))[:3])
+    return "" if len(short) < 12 or _NOTHING.fullmatch(short) else one_line(short, 400)

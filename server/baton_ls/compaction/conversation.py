@@ -1,0 +1,95 @@
+"""History as text for a writer or an image. No reasoning is in it, and no secret."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from baton_ls.brief.masking import mask
+from baton_ls.compaction.shorten import without_middle
+from baton_ls.session.context import standing
+from baton_ls.session.entries import AssistantMessage, Entry, Note, ToolResult, UserMessage, entry_text
+from baton_ls.session.log import Log
+from baton_ls.text import escape_tags, one_line, strip_escapes, well_formed
+
+Tag = Literal["user", "assistant", "attachment", "tool-call", "tool-result", "notice"]
+GAP = "[…]"
+# Characters kept of one tool result, from the most generous. The other texts are measured by it.
+DETAILS = (6000, 3000, 1500, 700, 300, 120)
+_LONGEST = 100_000  # characters of any one text, the user's included
+_QUESTION = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    entry_id: int
+    tag: Tag
+    text: str
+    label: str = ""
+
+    def shortened(self, detail: int) -> str:
+        limit = {"user": _LONGEST, "assistant": 1000 + detail * 4, "notice": 8000 + detail * 4}
+        return without_middle(self.text, limit.get(self.tag, detail), GAP)
+
+    def tagged(self, text: str) -> str:
+        return f"<{self.tag}{self.label}>\n{escape_tags(text)}\n</{self.tag}>"
+
+
+def conversation(log: Log, after: int, before: int) -> list[Passage]:
+    """Of what another agent compacted, its summary and every user message, which a summary may have lost."""
+    entries = list(log.entries(after))
+    theirs = next((each for each in reversed(standing(entries)) if each.method == "imported"), None)
+    entries = [entry for entry in entries if entry.id < before]
+    if not theirs:
+        return [passage for entry in entries for passage in _passages(entry)]
+    passages: list[Passage] = []
+    if theirs.document:  # with none, the user cleared the conversation
+        passages += _users_side(entry for entry in entries if entry.id < theirs.first_kept_id)
+        passages.append(
+            Passage(theirs.first_kept_id - 1, "notice", _clean(theirs.document), ' kind="summary"')
+        )
+    return passages + [
+        each for entry in entries if entry.id >= theirs.first_kept_id for each in _passages(entry)
+    ]
+
+
+def _passages(entry: Entry) -> Iterator[Passage]:
+    match entry:
+        case UserMessage():
+            yield Passage(entry.id, "user", _clean(entry.text), f' id="e{entry.id}"')
+            for each in entry.attachments:
+                yield Passage(entry.id, "attachment", _clean(f"{each.label}\n{each.text}"))
+        case AssistantMessage():
+            if entry.text.strip():
+                yield Passage(entry.id, "assistant", _clean(entry.text))
+            for call in entry.calls:
+                # Short arguments first, so that the path outlasts the content.
+                values = sorted(map(_argument, call.arguments.items()), key=len)
+                yield Passage(entry.id, "tool-call", _clean(" ".join([one_line(call.name, 80), *values])))
+        case ToolResult():
+            label = " refused" if entry.refused else " failed" if entry.is_error else ""
+            yield Passage(entry.id, "tool-result", _clean(entry.text), label)
+        case Note():
+            yield Passage(entry.id, "attachment" if entry.kind == "context" else "notice", _clean(entry.text))
+
+
+def _users_side(entries: Iterable[Entry]) -> Iterator[Passage]:
+    """Each user message, a short one after the words that it answers."""
+    reply = None
+    for entry in entries:
+        if isinstance(entry, AssistantMessage) and entry.text.strip():
+            reply = entry
+        elif isinstance(entry, UserMessage):
+            if reply and len(entry_text(entry)) < _QUESTION:
+                yield Passage(reply.id, "assistant", _clean(reply.text)[-_QUESTION:])
+            yield next(_passages(entry))
+            reply = None
+
+
+def _argument(argument: tuple[str, object]) -> str:
+    name, value = argument
+    return f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+
+
+def _clean(text: str) -> str:
+    return mask(strip_escapes(well_formed(without_middle(text, _LONGEST, GAP)))).strip()

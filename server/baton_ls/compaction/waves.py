@@ -1,0 +1,199 @@
+"""Writing a document from history as text: windows in waves, merged in order, then settled."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from baton_ls.brief.update import read_update
+from baton_ls.compaction.conversation import Passage, conversation
+from baton_ls.compaction.draft import Draft
+from baton_ls.compaction.finished import FinishedWindows
+from baton_ls.compaction.plan import Plan, scale_of
+from baton_ls.compaction.prompting import Known, Prompt, Task, known_so_far, prompt_for
+from baton_ls.compaction.windows import Window, needs_settling, plan_windows, split
+from baton_ls.compaction.writer import Answer, Writer, ask, checked_draft, merged, output_tokens
+from baton_ls.errors import BatonError
+from baton_ls.providers.base import Limits, Request
+from baton_ls.providers.errors import ContextOverflowError
+from baton_ls.session.entries import Layout, UserMessage
+from baton_ls.settings import Method
+from baton_ls.templates import render_prompt
+from baton_ls.tokens import count_tokens
+
+_PARALLEL = 4
+_MARGIN = 1.15  # other tokenizers count more than ours
+_SPARE = 150  # tokens for the tags, and for a request to repair
+_LEAST_ROOM = 200
+_ENDING = 1500  # tokens of conversation that the settling call sees
+
+
+async def write_in_waves(plan: Plan, writer: Writer, method: Method, layout: Layout) -> Draft:
+    """A handoff covers the whole session, and a summary what leaves the context."""
+    before = plan.context.last_id + 1 if layout == "handoff" else plan.cut.first_kept_id
+    history, turn = await asyncio.to_thread(_material, plan, layout, before)
+    waves = _Waves(plan, writer, layout, await writer.limits())
+    await waves.write(history, turn)
+    brief = replace(waves.brief, covers=max(plan.brief.covers, before - 1))
+    return await asyncio.to_thread(checked_draft, plan, method, layout, brief, waves.short_summary)
+
+
+def _material(plan: Plan, layout: Layout, before: int) -> tuple[list[Passage], list[Passage]]:
+    """What no model has summarised yet: whole turns, and the start of the turn that the cut falls in."""
+    log, live = plan.job.log, plan.context.entries
+    passages = conversation(log, plan.brief.covers, before)
+    if not passages and live and plan.job.focus:  # a new focus is worth a second look
+        passages = conversation(log, live[0].id - 1, before)
+    starts = [index for index, each in enumerate(passages) if each.tag == "user"]
+    at = starts[-1] if starts and layout == "summary" and plan.cut.inside_turn else len(passages)
+    return passages[:at], passages[at:]
+
+
+@dataclass(slots=True)
+class _Part:
+    window: Window
+    answer: Answer | None = None
+    known: Known | None = None  # what its writer was shown
+
+
+class _Waves:
+    def __init__(self, plan: Plan, writer: Writer, layout: Layout, limits: Limits) -> None:
+        self.plan, self.writer, self.layout, self.limits = plan, writer, layout, limits
+        self.brief, self.short_summary = plan.brief, ""
+        self.parallel = plan.job.settings.parallel_windows or limits.slots or _PARALLEL
+        self.scale = scale_of(plan.context) if plan.in_place and writer is plan.job.model else 1.0
+        self.finished = FinishedWindows(plan.job.log.header, writer.origin)
+        self.done: list[Window] = []
+        self.waiting: list[_Part] = []
+        self.system = ""
+
+    async def write(self, history: list[Passage], turn: list[Passage]) -> None:
+        refused = bool(self.plan.refused)
+        while history or turn:
+            self.limits = await self.writer.limits()
+            await asyncio.to_thread(self._lay_out, history, turn)
+            # After a refusal one window tries the new size first.
+            refused = await self._wave(1 if refused else self.parallel)
+            await asyncio.to_thread(self._merge_finished)
+            if not self.waiting:
+                break
+        if needs_settling(self.done, self.parallel):
+            await self._settle()
+        if len(self.done) > 1:
+            await asyncio.to_thread(self.finished.clear)
+
+    @property
+    def output(self) -> int:
+        planned = output_tokens(self.limits)
+        return min(planned, self.plan.refused // 4) if self.plan.refused else planned
+
+    @property
+    def capacity(self) -> int:
+        """For a whole prompt, in our count."""
+        stated = int((self.limits.window - self.output) / (self.scale * _MARGIN))
+        return min(stated, self.plan.refused // 2) if self.plan.refused else stated
+
+    @property
+    def known_tokens(self) -> int:
+        return min(self.plan.budget * 6 // 5, self.capacity // 4)
+
+    def _lay_out(self, history: list[Passage], turn: list[Passage]) -> None:
+        """Plans the windows that are not written yet, for the room as it is now known."""
+        self.system = render_prompt("compaction-system")
+        bare = prompt_for(self.plan, self.layout, Known([], True), output=self.output)
+        room = self.capacity - self.known_tokens - count_tokens(self.system + bare.text) - _SPARE
+        if room < _LEAST_ROOM:
+            problem = (
+                "refuses even short requests as too long" if self.plan.refused else "has too small a window"
+            )
+            raise BatonError(f"the model {problem}: check its contextWindow")
+        if not self.done and not any(part.answer for part in self.waiting):
+            self.waiting = [_Part(each) for each in plan_windows(history, turn, room, self.parallel)]
+            return
+        self.waiting = [
+            piece
+            for part in self.waiting
+            for piece in ([part] if part.answer else map(_Part, split(part.window, room)))
+        ]
+
+    async def _wave(self, size: int) -> bool:
+        """Whether a window was refused as too long. Other failures are raised once the wave is over."""
+        known = await asyncio.to_thread(known_so_far, self.plan, self.brief, self.layout, self.known_tokens)
+        parts = [part for part in self.waiting if not part.answer][:size]
+        self._report()
+        results = await asyncio.gather(*(self._write(part, known) for part in parts), return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException) and not isinstance(result, ContextOverflowError):
+                raise result
+        return any(results)
+
+    async def _write(self, part: _Part, known: Known) -> None:
+        last, alone = part is self.waiting[-1], len(self.done) + len(self.waiting) == 1
+        task: Task = "turn-prefix" if part.window.opens_turn else "write"
+        prompt = await self._prompt(part.window, known, task, last)
+        if not alone and (text := await asyncio.to_thread(self.finished.reply_to, prompt.text)):
+            update = await asyncio.to_thread(read_update, text, prompt=prompt.instructions, free_form=True)
+            answer = Answer(update, text)
+        else:
+            answer = await self._ask(prompt, stream=last)
+            if not alone:
+                await asyncio.to_thread(self.finished.keep, prompt.text, answer.text)
+        part.answer, part.known = answer, known
+        self._report()
+
+    async def _settle(self) -> None:
+        """The windows' work is valid without this, so a failure here is only reported."""
+        self.plan.job.on_progress(
+            "Settling what is done and what is open", len(self.done) / (len(self.done) + 1)
+        )
+        known = await asyncio.to_thread(known_so_far, self.plan, self.brief, self.layout, self.capacity // 2)
+        room = min(_ENDING, self.capacity // 8)
+        slices = await asyncio.to_thread(split, self.done[-1], room // 4)
+        ending = Window([block for window in slices[-4:] for block in window.blocks])
+        try:
+            answer = await self._ask(await self._prompt(ending, known, "settle", True), stream=False)
+        except BatonError as error:
+            self.plan.notices.append(f"Some items may be out of date, for the last check failed: {error}")
+        else:
+            await asyncio.to_thread(self._merge, answer, known)
+
+    async def _prompt(self, window: Window, known: Known, task: Task, last: bool) -> Prompt:
+        def build() -> Prompt:
+            plan, text = self.plan, window.text
+            prompt = prompt_for(
+                plan, self.layout, known, conversation=text, task=task, last=last, output=self.output
+            )
+            # An endpoint is no model of ours to instruct, and answers in a format of its own.
+            return replace(prompt, free_form=prompt.free_form or self.writer is not plan.job.writer)
+
+        return await asyncio.to_thread(build)
+
+    async def _ask(self, prompt: Prompt, *, stream: bool) -> Answer:
+        tokens = await asyncio.to_thread(count_tokens, self.system + prompt.text)
+        output = min(self.output, self.limits.output_room(round(tokens * self.scale) + _SPARE))
+
+        def request_for(text: str) -> Request:
+            return Request(system=self.system, messages=[UserMessage(text=text)], max_output=output)
+
+        try:
+            answer = await ask(self.plan, self.writer, request_for, prompt, stream=stream)
+        except ContextOverflowError:
+            self.plan.refused = min(self.plan.refused or tokens, tokens)
+            raise
+        self.scale = max(self.scale, min(answer.prompt_tokens / tokens, 2.0))
+        return answer
+
+    def _merge_finished(self) -> None:
+        while self.waiting and (part := self.waiting[0]).answer and part.known:
+            self._merge(part.answer, part.known)
+            self.done.append(self.waiting.pop(0).window)
+
+    def _merge(self, answer: Answer, known: Known) -> None:
+        self.brief = merged(self.plan, self.brief, answer.update, known)
+        self.short_summary = answer.update.short_summary or self.short_summary
+
+    def _report(self) -> None:
+        total = len(self.done) + len(self.waiting)
+        written = len(self.done) + sum(bool(part.answer) for part in self.waiting)
+        if total == 1 and not written:
+            self.plan.job.on_progress(f"Writing the {self.layout}", None)
+        elif written < total:
+            self.plan.job.on_progress(f"Window {written + 1} of {total}", written / (total + 1))
