@@ -81,6 +81,7 @@ class Mention:
     line: int = 0  # from 1; 0 when none is given
     column: int = 0
     claim: Claim = "unstated"
+    folder: str = ""  # for a bare name, the folder that the item named before it
 
 
 def mentions(text: str, section: Section | None = None) -> list[Mention]:
@@ -99,8 +100,9 @@ def mentions(text: str, section: Section | None = None) -> list[Mention]:
     stated = [span for mention, span in found if mention.claim != "unstated"]
     own = own_words(blanked(text, stated).replace(BLANK, "x"))
     default = _default_claim(own, section)
-    result, lead, previous_end = [], "", None
+    result, lead, folder, previous_end = [], "", "", None
     for mention, (start, end) in found:
+        folder = mention.path if mention.path.endswith("/") else folder
         if mention.claim == "unstated" or own[start] == BLANK:
             result.append(replace(mention, claim="unstated"))
             continue
@@ -109,7 +111,7 @@ def mentions(text: str, section: Section | None = None) -> list[Mention]:
             lead = own[max(start - _REACH, 0) : start]
         previous_end = end
         claim = _claim(lead, own[end : end + _REACH]) or ("present" if mention.line else default)
-        result.append(replace(mention, claim=claim))
+        result.append(replace(mention, claim=claim, folder="" if "/" in mention.path else folder))
     return result
 
 

@@ -213,6 +213,13 @@ def test_a_plan_to_write_a_file_does_not_excuse_finished_work_in_it(project):
     assert found(text, project) == [("path-not-found", "tests/test_backoff.py")]
 
 
+def test_a_plan_that_names_a_folder_does_not_excuse_all_that_is_in_it(project):
+    text = adding(
+        "- See `src/ghost.py`", "## Critical Context", adding("- [ ] Add more to `src/`", "### Pending")
+    )
+    assert found(text, project) == [("path-not-found", "src/ghost.py")]
+
+
 def test_a_workspace_too_large_to_list_accuses_no_path(project, monkeypatch):
     monkeypatch.setattr(files, "MAX_ENTRIES", 1)
     assert found(adding("- See `ghost.py`", "## Critical Context"), project) == []

@@ -25,12 +25,14 @@ class Files:
         full = os.path.normpath(self.root / os.path.expanduser(path))  # noqa: PTH111
         return Path(full) if os.path.exists(full) else None  # noqa: PTH110
 
-    def find(self, path: str) -> Path | None:
-        """The file of that name, or the only one whose path ends so."""
-        if exact := self.exact(path):
-            return exact
-        endings = self._ending_in(path)
-        return self.exact(endings[0]) if len(endings) == 1 else None
+    def find(self, path: str, folder: str = "") -> Path | None:
+        """The file of that name, in `folder` for preference, or the only one whose path ends so."""
+        for name in dict.fromkeys([folder + path, path]):
+            if exact := self.exact(name):
+                return exact
+            if len(endings := self._ending_in(name)) == 1:
+                return self.exact(endings[0])
+        return None
 
     def lacks(self, path: str) -> bool:
         """Surely not there. A path outside the workspace may be on another machine."""

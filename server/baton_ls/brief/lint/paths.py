@@ -19,7 +19,9 @@ def check_paths(document: Document, files: Files) -> Iterator[Finding]:
         if mention.claim in ("missing", "deleted") and files.exact(path):
             yield Finding(where, "warning", "path-exists", f"{path} is called {mention.claim}, but it exists")
         # A plan to make a file does not explain finished work in it.
-        excused = path in gone or (path in planned and where.start.line not in done)
+        excused = (
+            path in gone or gone.has_folder_of(path) or (path in planned and where.start.line not in done)
+        )
         if mention.claim == "present" and not excused and files.lacks(path):
             typed = Range(where.start, Position(where.start.line, where.start.column + len(path)))
             fixes = tuple(
@@ -30,7 +32,7 @@ def check_paths(document: Document, files: Files) -> Iterator[Finding]:
 
 
 class _Accounted:
-    """Paths that the document explains. Each also stands for its bare name, and a folder for what is in it."""
+    """Paths that the document explains, here in full and there by their bare name."""
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._paths = {PurePosixPath(path).parts for path in paths}
@@ -38,5 +40,7 @@ class _Accounted:
 
     def __contains__(self, path: str) -> bool:
         parts = PurePosixPath(path).parts
-        above = (parts[:length] for length in range(1, len(parts) + 1))
-        return parts in self._names or parts[-1:] in self._paths or not self._paths.isdisjoint(above)
+        return parts in self._paths or parts in self._names or parts[-1:] in self._paths
+
+    def has_folder_of(self, path: str) -> bool:
+        return any(folder.parts in self._paths for folder in PurePosixPath(path).parents)

@@ -83,7 +83,7 @@ def _unknown(document: Document) -> Iterator[Finding]:
 def _renames(document: Document, heading: Heading) -> tuple[Fix, ...]:
     known = HEADINGS | _SYNONYMS
     key = heading_key(heading.title[:40])
-    close = [name for name in known if f" {key}".endswith(f" {name}")]  # "Immediate next steps"
+    close = [name for name in known if f" {name} " in f" {key} "]  # "Key decisions made"
     close = close or difflib.get_close_matches(key, known, n=1, cutoff=0.8)
     if not close:
         return ()

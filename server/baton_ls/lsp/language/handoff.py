@@ -87,7 +87,7 @@ class Handoff:
     def links(self, _: types.DocumentLinkParams) -> list[types.DocumentLink]:
         links = []
         for mention, where in self._document.mentions:
-            if self._files and (path := self._files.find(mention.path)):
+            if self._files and (path := self._files.find(mention.path, mention.folder)):
                 place = f"#L{mention.line}" if mention.line else ""
                 place += f",{mention.column}" if mention.column else ""
                 links.append(types.DocumentLink(self._range(where), path.as_uri() + place))
@@ -110,7 +110,9 @@ class Handoff:
         cursor = params.position.line, self._positions.column(params.position)
         for mention, where in self._document.mentions:
             path = (
-                self._files.find(mention.path) if self._files and where.start <= cursor <= where.end else None
+                self._files.find(mention.path, mention.folder)
+                if self._files and where.start <= cursor <= where.end
+                else None
             )
             if path and path.is_file():
                 return [_location(path, max(mention.line - 1, 0), max(mention.column - 1, 0))]
