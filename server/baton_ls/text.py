@@ -27,9 +27,21 @@ def strip_escapes(text: str) -> str:
 
 def well_formed(text: str) -> str:
     """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
-    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+    try:
+        text.isascii() or text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "replace").decode()
+    return text
 
 
 def one_line(text: str, limit: int) -> str:
     line = " ".join(strip_escapes(text[: limit * 8]).split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def thousands(count: int) -> str:
+    """A token count as a meter shows it: 950, 12.3k, 200k, 1M."""
+    if count < 1000:
+        return str(count)
+    figure, unit = (count / 1000, "k") if count < 999_500 else (count / 1_000_000, "M")
+    return f"{figure:.{1 if figure < 100 else 0}f}".removesuffix(".0") + unit

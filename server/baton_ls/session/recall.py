@@ -1,12 +1,14 @@
 """Ranked search of a session's whole history, its parents' included."""
 
 import re
+from contextlib import closing
 from dataclasses import dataclass
 
 from baton_ls.session.entries import Entry, entry_text
-from baton_ls.session.store import spaced
-from baton_ls.session.stored import Session
-from baton_ls.text import one_line
+from baton_ls.session.log import Log
+from baton_ls.session.store import MEMORY, Store, spaced
+from baton_ls.session.stored import EVERY_ID, Session
+from baton_ls.text import strip_escapes
 
 _MAX_TERMS = 24
 _SNIPPET = 320
@@ -18,15 +20,23 @@ class Hit:
     snippet: str
 
 
-def recall(session: Session, query: str, limit: int = 8) -> list[Hit]:
+def recall(log: Log, query: str, limit: int = 8) -> list[Hit]:
     """Entries with every word come first, then those with some. The query is plain text. It blocks."""
+    if isinstance(log, Session):
+        return _ranked(log, log.chain(), query, limit)
+    with closing(Store(MEMORY, new=log.header)) as index:  # another agent's log has none of its own
+        index.append(log.entries())
+        return _ranked(log, [(index, EVERY_ID)], query, limit)
+
+
+def _ranked(log: Log, chain: list[tuple[Store, int]], query: str, limit: int) -> list[Hit]:
     terms = [term for term in query.split() if re.search(r"[^\W_]", term)][:_MAX_TERMS]
     phrases = ['"' + " ".join(re.findall(r"[^\W_]+", spaced(term))) + '"' for term in terms]
     found: dict[int, Entry] = {}
     for match in dict.fromkeys(filter(None, [" AND ".join(phrases), " OR ".join(phrases)])):
-        scored = [hit for store, last_id in session.chain() for hit in store.search(match, last_id, limit)]
+        scored = [hit for store, last_id in chain for hit in store.search(match, last_id, limit)]
         for entry_id, _ in sorted(scored, key=lambda hit: -hit[1]):
-            if len(found) < limit and (entry := session.entry(entry_id)):
+            if len(found) < limit and (entry := log.entry(entry_id)):
                 found[entry_id] = entry
         if len(found) == limit:
             break
@@ -37,5 +47,9 @@ def _snippet(text: str, terms: list[str]) -> str:
     lowered = text.lower()
     wanted = [" ".join(terms), *sorted(terms, key=len, reverse=True)]
     at = next((at for term in wanted if (at := lowered.find(term.lower())) >= 0), 0)
-    start = max(0, at - _SNIPPET // 3)
-    return ("…" if start else "") + one_line(text[start:], _SNIPPET)
+    start, end = max(0, at - _SNIPPET // 3), at + _SNIPPET * 2 // 3
+    words = text[start:end].split()
+    # Whole words only, since half a secret would get past masking.
+    if len(words) > 2:
+        words = words[bool(start) : len(words) - (end < len(text))]
+    return ("…" if start else "") + strip_escapes(" ".join(words)) + ("…" if end < len(text) else "")

@@ -3,6 +3,7 @@
 import functools
 import re
 import sqlite3
+import textwrap
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from baton_ls.session.entries import Entry, Header, Instructions, Queued, UserMe
 from baton_ls.text import one_line
 
 FORMAT = 1
+MEMORY = Path(":memory:")
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -55,15 +57,16 @@ def _header_codec() -> TypeAdapter[Header]:
 
 
 class Store:
-    def __init__(self, path: Path, new: Header | None = None) -> None:
+    def __init__(self, path: Path, new: Header | None = None, *, peek: bool = False) -> None:
+        """`peek` is for a glance at many sessions: it skips the set-up that following a writer takes."""
         self.path = path
         self._lock = threading.Lock()
         with self._guard():
-            if new:
+            if new and path != MEMORY:
                 path.touch(mode=0o600, exist_ok=False)
-            self._db = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw", uri=True, check_same_thread=False
-            )
+            at_rest = peek and not path.with_suffix(".db-wal").exists()
+            uri = f"{path.absolute().as_uri()}?mode={'ro&immutable=1' if at_rest else 'rw'}"
+            self._db = sqlite3.connect(path if path == MEMORY else uri, uri=True, check_same_thread=False)
             try:
                 self.header = self._open(new)
             except BaseException:
@@ -104,7 +107,11 @@ class Store:
 
     def title(self) -> str:
         first = [] if self.header.title else self._select("type = 'user' ORDER BY id LIMIT 1")
-        return one_line(entry_text(first[0]), 80) if first else self.header.title
+        if not first:
+            return self.header.title
+        # Cut between words, since half a secret would get past masking.
+        words = one_line(entry_text(first[0]), 400)
+        return words if " " not in words[:80] else textwrap.shorten(words, 80, placeholder="…")
 
     def last_id(self) -> int:
         return int(self._rows("SELECT max(id) FROM entries")[0][0] or self.header.first_id - 1)

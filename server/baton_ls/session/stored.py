@@ -7,6 +7,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,13 +15,14 @@ from typing import TYPE_CHECKING
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, sessions_folder
 from baton_ls.session.context import Context
-from baton_ls.session.entries import Compaction, Entry, Header, Undo
+from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Undo
 from baton_ls.session.messages import measure
 from baton_ls.session.store import Store
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
+EVERY_ID = 2**62
 _ID = re.compile(r"[0-9a-f]{12}")
 
 
@@ -40,14 +42,13 @@ class Session:
     """Opening blocks. After that `header` and `context` are in memory, and `append` does not block."""
 
     def __init__(self, session_id: str, *, write: bool = True) -> None:
-        if not is_stored(session_id):
-            raise BatonError(f"There is no session {session_id}: `baton sessions` lists them")
+        _require_stored(session_id)
         self._claim = _claim(session_id) if write else None
         self._writing = threading.Lock()
         self._stores: list[tuple[Store, int]] = []
         try:
             self.store = Store(session_path(session_id))
-            self._stores.append((self.store, 2**62))
+            self._stores.append((self.store, EVERY_ID))
             self.header = replace(self.store.header, title=self.store.title())
             self.context: Context = self.store.context()
             self._open_parents()
@@ -83,19 +84,25 @@ class Session:
     def writable(self) -> bool:
         return self._claim is not None
 
+    def require_writable(self) -> None:
+        if not self.writable:
+            raise SessionBusyError(f"Session {self.id} is open for reading only: open it again, or fork it")
+
     async def append(self, *entries: Entry) -> None:
         """Number, count and store the entries, all or none. A cancellation waits until the write is over."""
         write = asyncio.get_running_loop().run_in_executor(None, self.write, *entries)
         try:
             await asyncio.shield(write)
         except asyncio.CancelledError:
-            await write
+            while not write.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([write])
+            write.result()
             raise
 
     def write(self, *entries: Entry) -> None:
         """`append`, for callers that may block. Sets `id`, `time` and `tokens` on the entries."""
-        if not self.writable:
-            raise SessionBusyError(_busy(self.id))
+        self.require_writable()
         with self._writing:
             for entry in entries:
                 entry.time = entry.time or time.time()
@@ -137,14 +144,19 @@ class Session:
                 self._claim.release()
             self._claim = None
 
-    def delete(self) -> None:
-        """Remove the session and all that belongs to it."""
-        if not self.writable:
-            raise SessionBusyError(_busy(self.id))
-        self.close()
-        shutil.rmtree(artifacts_folder(self.id), ignore_errors=True)
-        for path in sessions_folder().glob(f"{self.id}.*"):
-            path.unlink()
+    @staticmethod
+    def delete(session_id: str) -> None:
+        """Remove a session and all that belongs to it. It is not opened, so a damaged one can go too."""
+        _require_stored(session_id)
+        claim = _claim(session_id)
+        try:
+            if artifacts_folder(session_id).exists():
+                shutil.rmtree(artifacts_folder(session_id))
+            for path in sessions_folder().glob(f"{session_id}.db*"):
+                path.unlink()
+        finally:
+            claim.release()
+        session_path(session_id).with_suffix(".lock").unlink(missing_ok=True)
 
     def __enter__(self) -> "Session":
         return self
@@ -160,8 +172,18 @@ class Session:
             child = parent.header
 
 
+def _require_stored(session_id: str) -> None:
+    if not is_stored(session_id):
+        remedy = "`baton sessions` lists them, and `baton import` copies another agent's log in"
+        raise BatonError(f"There is no Baton session {session_id}: {remedy}")
+
+
 def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
+    previous = None
     for entry in entries:
+        if isinstance(entry, Instructions) and isinstance(previous, Compaction) and not entry.id:
+            entry.compaction_id = previous.id  # which nobody can know before this moment
+        previous = entry
         entry.id = last_id = max(entry.id, last_id + 1)
         entry.tokens = entry.tokens or measure(entry)
         yield entry
@@ -174,11 +196,9 @@ def _claim(session_id: str) -> "BaseFileLock":
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        raise SessionBusyError(_busy(session_id)) from None
+        raise SessionBusyError(
+            f"Session {session_id} is open in another window or process: close it there, or fork it"
+        ) from None
     except OSError as error:
         raise BatonError(f"Cannot write in {sessions_folder()}: {error.strerror}") from error
     return lock
-
-
-def _busy(session_id: str) -> str:
-    return f"Session {session_id} is open in another window or process: close it there, or fork it"

@@ -1,0 +1,30 @@
+"""One agent turn in a terminal."""
+
+import sys
+from argparse import Namespace
+
+from baton_ls.cli.output import tell
+from baton_ls.cli.terminal import Terminal, with_host
+from baton_ls.host import turns
+from baton_ls.host.host import Host
+from baton_ls.host.meter import meter
+from baton_ls.host.opening import new_session, open_session
+
+
+def run(arguments: Namespace) -> int:
+    text = sys.stdin.read() if arguments.prompt == "-" else arguments.prompt
+
+    async def turn(host: Host) -> None:
+        live = await (open_session(host, arguments.session) if arguments.session else new_session(host))
+        if arguments.model:
+            await turns.set_model(live, arguments.model)
+        await turns.prompt(live, text)
+        try:
+            if live.worker:
+                await live.worker
+        finally:
+            tell(f"session {live.id} · {meter(live).label}")
+
+    terminal = Terminal()
+    with_host(turn, terminal)
+    return int(terminal.failed)

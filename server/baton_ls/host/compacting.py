@@ -1,0 +1,99 @@
+"""The compaction engine, wired to one open session."""
+
+import asyncio
+import logging
+from contextlib import ExitStack
+from dataclasses import replace
+
+from baton_ls.agent.instructions import instructions
+from baton_ls.agent.tools import tool_specs
+from baton_ls.brief.facts import Facts
+from baton_ls.compaction.compactor import Compactor
+from baton_ls.compaction.draft import Draft
+from baton_ls.compaction.job import Job
+from baton_ls.errors import BatonError
+from baton_ls.host.documents import save_document
+from baton_ls.host.events import Delta, Notice, Report, Stored
+from baton_ls.host.live import LiveSession
+from baton_ls.session.entries import Compaction, Instructions
+
+log = logging.getLogger(__name__)
+
+
+async def compacting(live: LiveSession) -> "Compacting":
+    if not live.compacting:
+        made = await asyncio.to_thread(Compacting, live)
+        live.compacting = live.compacting or made
+    return live.compacting
+
+
+class Compacting:
+    """Making one blocks. It is the compactor's listener, and shows an automatic compaction to the user."""
+
+    def __init__(self, live: LiveSession) -> None:
+        self._live = live
+        self._facts = Facts(live.session.header)  # kept, so that each compaction reads only what is new
+        self._tools = tool_specs()
+        self._progress = ExitStack()
+        self._report: Report | None = None
+        self.compactor = Compactor(live.session, self.job, self._instructions, self)
+
+    def _instructions(self) -> Instructions:
+        model, workspace = self._live.model, self._live.workspace
+        return instructions(workspace, model.known_limits().window) if model else instructions(workspace)
+
+    def job(self) -> Job:
+        live = self._live
+        return Job(
+            log=live.session,
+            facts=self._facts,
+            settings=live.host.settings.compaction,
+            model=live.model,
+            summariser=live.host.summariser(),
+            tools=self._tools,
+        )
+
+    def job_by_hand(self, focus: str, budget: int | None, report: Report) -> Job:
+        return replace(self.job(), focus=focus, budget=budget, on_progress=report, on_text=self.wrote)
+
+    async def make_room(self, overflow: bool) -> bool:
+        draft = await self.compactor.make_room(overflow)
+        if (
+            draft
+            and draft.compaction.method == "handoff"
+            and self._live.host.settings.compaction.handoff_save_to_disk
+        ):
+            try:
+                await asyncio.to_thread(
+                    save_document, self._live.session, self._live.id, draft.text, draft.items
+                )
+            except BatonError as error:
+                log.warning("The handoff was not saved to disk: %s", error)
+        return draft is not None
+
+    async def commit(self, draft: Draft) -> Compaction:
+        committed = await self.compactor.commit(draft)
+        self._live.emit(Stored(committed))
+        return committed
+
+    def started(self) -> None:
+        self._live.set_state("compacting")
+        self._report = self._progress.enter_context(
+            self._live.host.front.progress("Compacting…", self._live.stop)
+        )
+
+    def progressed(self, message: str, fraction: float | None) -> None:
+        if self._report:
+            self._report(message, fraction)
+
+    def wrote(self, chunk: str) -> None:
+        self._live.emit(Delta("document", chunk))
+
+    def ended(self, committed: Draft | None) -> None:
+        self._report = None
+        self._progress.close()
+        if committed:
+            self._live.emit(Stored(committed.compaction))
+            for text in committed.notices:
+                self._live.emit(Notice("warning", text))
+        self._live.set_state("replying")

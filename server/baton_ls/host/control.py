@@ -1,0 +1,115 @@
+"""The user's hold on the context: undo, pins, and the record of compactions."""
+
+import asyncio
+import difflib
+from dataclasses import dataclass
+
+from baton_ls.brief.masking import mask
+from baton_ls.errors import BatonError
+from baton_ls.host.events import Undone
+from baton_ls.host.live import LiveSession
+from baton_ls.host.work import finish
+from baton_ls.session.context import standing
+from baton_ls.session.entries import Compaction, Pin, Undo, Unpin
+from baton_ls.session.log import Log
+from baton_ls.session.recall import recall
+from baton_ls.session.stored import Session
+from baton_ls.text import thousands, well_formed
+
+MAX_PIN_CHARACTERS = 8000  # pins never leave the context, so one must not crowd out the work
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    compaction: Compaction
+    undone: bool
+
+    @property
+    def label(self) -> str:
+        done = self.compaction
+        what = {"handoff": "Handed off", "imported": "Compacted by the other agent"}.get(
+            done.method, f"Compacted ({done.method})"
+        )
+        sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
+        return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))
+
+
+def compactions(session: Session) -> list[Listed]:
+    """Oldest first. It blocks."""
+    entries = session.store.entries_of_type("compaction", "undo")
+    in_force = {compaction.id for compaction in standing(entries)}
+    return [Listed(entry, entry.id not in in_force) for entry in entries if isinstance(entry, Compaction)]
+
+
+async def undo(live: LiveSession, entry_id: int | None = None) -> str:
+    live.require_idle("undo a compaction")
+    async with live.floor("compacting"):
+        undone = await asyncio.to_thread(_to_undo, live.session, entry_id)
+        await finish(live.append(Undo(compaction_id=undone[0].id)))
+        for compaction in undone:
+            live.emit(Undone(compaction))
+    later = f" and the {len(undone) - 1} after it" if len(undone) > 1 else ""
+    return f"Undid compaction e{undone[0].id}{later}: the context is {live.session.context.tokens:,} tokens"
+
+
+def _to_undo(session: Session, entry_id: int | None) -> list[Compaction]:
+    in_force = [listed.compaction for listed in compactions(session) if not listed.undone]
+    if not in_force:
+        raise BatonError("There is no compaction to undo")
+    first = entry_id or in_force[-1].id
+    undone = [compaction for compaction in in_force if compaction.id >= first]
+    if not undone or undone[0].id != first:
+        raise BatonError(f"e{first} is no compaction, or is undone already")
+    if session.header.parent and not undone[0].tokens_before:
+        raise BatonError(f"This session starts from that handoff: its history is in {session.header.parent}")
+    return undone
+
+
+def difference(session: Session, entry_id: int | None = None, against: int | None = None) -> str:
+    """A unified diff of two documents, by default the newest and the one before it. It blocks."""
+    documents = {listed.compaction.id: listed.compaction.document for listed in compactions(session)}
+    new = entry_id or max(documents, default=0)
+    old = against or max((each for each in documents if each < new), default=0)
+    for wanted in filter(None, (entry_id, against)):
+        if wanted not in documents:
+            raise BatonError(f"e{wanted} is no compaction of this session")
+    if not old:
+        raise BatonError("There is no earlier compaction to compare with")
+    old, new = sorted((old, new))
+    lines = difflib.unified_diff(
+        documents[old].splitlines(), documents[new].splitlines(), f"e{old}", f"e{new}", lineterm=""
+    )
+    return ("\n".join(lines) or f"e{old} and e{new} have the same document") + "\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    entry: int
+    label: str
+    snippet: str
+
+
+def search(log: Log, query: str, limit: int = 20) -> list[Found]:
+    """Recall, for a person. It blocks."""
+    if not query.strip():
+        raise BatonError("Give some words to look for")
+    hits = recall(log, query, limit)
+    return [Found(hit.entry.id, f"e{hit.entry.id} {hit.entry.type}", mask(hit.snippet)) for hit in hits]
+
+
+async def pin(live: LiveSession, text: str) -> Pin:
+    text = well_formed(text).strip()
+    if not text:
+        raise BatonError("There is nothing to pin: the text is empty")
+    if len(text) > MAX_PIN_CHARACTERS:
+        raise BatonError(f"A pin can have at most {MAX_PIN_CHARACTERS:,} characters: put the rest in a file")
+    pinned = next((each for each in live.session.context.pins if each.text == text), Pin(text=text))
+    if not pinned.id:
+        await live.append(pinned)
+    return pinned
+
+
+async def unpin(live: LiveSession, entry_id: int) -> None:
+    if all(each.id != entry_id for each in live.session.context.pins):
+        raise BatonError(f"e{entry_id} is no pin of this session")
+    await live.append(Unpin(pin_id=entry_id))

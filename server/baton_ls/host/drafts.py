@@ -1,0 +1,72 @@
+"""Previews on disk, so that one can be accepted after a restart or by another process. All of it blocks."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from baton_ls.brief.masking import mask
+from baton_ls.compaction.draft import Draft
+from baton_ls.errors import BatonError
+from baton_ls.home import write_private
+from baton_ls.host.documents import Origin, origin_of, save_document
+from baton_ls.session.context import Context
+from baton_ls.session.entries import UserMessage
+from baton_ls.session.stored import Session
+from baton_ls.text import one_line
+
+_LISTED_PROMPTS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    draft: Draft
+    new_session: bool = False
+    last_id: int = 0  # where the log ended when it was drafted; 0 for "now"
+
+
+def save(session: Session, pending: Pending, target: Path | None) -> Path:
+    draft = pending.draft
+    text = f"{_preface(session.context, pending)}\n\n{draft.text}"
+    path = save_document(session, session.id, text, draft.items, draft=True, target=target)
+    state = TypeAdapter(Pending).dump_json(replace(pending, last_id=session.context.last_id))
+    write_private(path.with_suffix(".pending"), state.decode())
+    return path
+
+
+def load(path: Path, text: str) -> tuple[Origin, Pending]:
+    origin = origin_of(text, path)
+    if not origin or not origin.draft:
+        raise BatonError(f"{path.name} is no draft, or was accepted or discarded already")
+    try:
+        return origin, TypeAdapter(Pending).validate_json(
+            origin.document.with_suffix(".pending").read_bytes()
+        )
+    except (OSError, ValueError) as error:
+        raise BatonError(f"The state behind {path.name} is missing or damaged: preview again") from error
+
+
+def forget(origin: Origin) -> None:
+    """The Markdown stays, since an editor may have it open."""
+    for suffix in (".pending", ".json"):
+        origin.document.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def _preface(context: Context, pending: Pending) -> str:
+    compaction = pending.draft.compaction
+    leaving = [each for each in context.entries if pending.new_session or each.id < compaction.first_kept_id]
+    kinds = Counter(each.type for each in leaving)
+    prompts = [each for each in leaving if isinstance(each, UserMessage)]
+    after = compaction.tokens if pending.new_session else compaction.tokens_after
+    lines = [
+        "Draft: edit it, then accept or discard it. Nothing has changed yet.",
+        f"Tokens: {context.tokens:,} before, {after:,} after.",
+        f"Leaving the context, still found by recall: prompts {kinds['user']}, replies {kinds['assistant']},"
+        f" tool results {kinds['result']}.",
+        *(["  …"] if len(prompts) > _LISTED_PROMPTS else []),
+        *(f"  e{each.id}  {one_line(mask(each.text[:2000]), 80)}" for each in prompts[-_LISTED_PROMPTS:]),
+        f"Staying: the newest {len(context.entries) - len(leaving)} entries"
+        + (f", {len(compaction.replacements)} of them shortened." if compaction.replacements else "."),
+    ]
+    return "<!--\n" + "\n".join(lines).replace("-->", "-- >").replace("--!>", "--! >") + "\n-->"

@@ -1,0 +1,129 @@
+"""Telling the agent how the workspace has moved since it last worked there. Everything here blocks."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from baton_ls.brief.facts.actions import action_of
+from baton_ls.brief.mentions import mentions
+from baton_ls.brief.parse import parse
+from baton_ls.brief.repo import repo_state
+from baton_ls.session.entries import AssistantMessage, Checkpoint, Entry, Note
+from baton_ls.session.log import Transcript
+from baton_ls.session.stored import Session
+from baton_ls.templates import render_prompt
+
+_WATCHED = 200  # the files touched last
+_RULE_FILES = ("AGENTS.md", "CLAUDE.md")
+_HASHED_BYTES = 1 << 20
+_UNKNOWN = "?"  # the file was there, but Baton never saw its content
+_CLOCK_SLACK = 5  # seconds between a write and its record
+_BRANCH = re.compile(r"\bbranch:? `([^`\s]{1,200})`", re.IGNORECASE)
+_HEAD = re.compile(r"\b(?:HEAD|branch:? `[^`\s]{1,200}`)[^`\n]{0,12}`([0-9a-f]{7,40})`", re.IGNORECASE)
+
+
+def record(session: Session, workspace: Path) -> None:
+    """Note the workspace as a turn leaves it."""
+    earlier = session.context.checkpoint or Checkpoint()
+    rules = [name for name in _RULE_FILES if (workspace / name).exists()]
+    now = _checkpoint(workspace, [*earlier.files, *_touched(session.entries(earlier.id)), *rules])
+    if _state(now) != _state(earlier):
+        session.write(now)
+
+
+def drift(session: Session, workspace: Path) -> list[Entry]:
+    """A note for the agent and the checkpoint that settles it, or nothing when nothing has moved."""
+    earlier = session.context.checkpoint
+    if not earlier:
+        return []
+    now = _checkpoint(workspace, earlier.files)
+    recorded_in = session.header.workspace
+    moved = {
+        "folder": (recorded_in, workspace)
+        if _is_inherited(session) and recorded_in != str(workspace)
+        else None,
+        "branch": (earlier.branch, now.branch)
+        if earlier.branch and now.head and earlier.branch != now.branch
+        else None,
+        "head": (earlier.head[:12], now.head[:12])
+        if now.head and not now.head.startswith(earlier.head)
+        else None,
+        "gone": [path for path, stamp in now.files.items() if earlier.files[path] and not stamp],
+        "changed": [
+            path for path, stamp in now.files.items() if stamp and _differs(earlier, workspace, path, stamp)
+        ],
+    }
+    if not any(moved.values()):
+        return []
+    return [Note(kind="drift", text=render_prompt("context-drift", **moved)), now]
+
+
+def as_recorded(transcript: Transcript) -> Checkpoint:
+    """What another agent's log tells of the workspace at its end."""
+    from baton_ls.brief.facts import Facts
+
+    facts = Facts(transcript.header)
+    facts.update(transcript)
+    ended = max((entry.time for entry in transcript.records), default=0) or time.time()
+    files = dict.fromkeys(facts.changed_files()[-_WATCHED:], _UNKNOWN)
+    return Checkpoint(branch=transcript.header.branch, files=files, time=ended)
+
+
+def as_described(document: str, written: float) -> Checkpoint:
+    """What a handoff document tells of the workspace."""
+    found = (each for item in parse(document).items for each in mentions(item.text, item.section))
+    paths = [each.path for each in found if each.claim == "present" and "/" in each.path][:_WATCHED]
+    branch, head = _BRANCH.search(document), _HEAD.search(document)
+    files = dict.fromkeys(paths, _UNKNOWN)
+    return Checkpoint(
+        branch=branch[1] if branch else "", head=head[1] if head else "", files=files, time=written
+    )
+
+
+def _is_inherited(session: Session) -> bool:
+    return bool(session.header.workspace) and not session.context.instructions
+
+
+def _checkpoint(workspace: Path, paths: Iterable[str]) -> Checkpoint:
+    repo = repo_state(str(workspace))
+    newest = list(dict.fromkeys(reversed(list(paths))))[:_WATCHED][::-1]
+    inside = (
+        path
+        for path in newest
+        if "\0" not in path and (workspace / path).resolve().is_relative_to(workspace.resolve())
+    )
+    files = {path: _stamp(workspace / path) for path in inside}
+    return Checkpoint(branch=repo.branch if repo else "", head=repo.head if repo else "", files=files)
+
+
+def _state(checkpoint: Checkpoint) -> object:
+    return checkpoint.branch, checkpoint.head, checkpoint.files
+
+
+def _touched(entries: Iterable[Entry]) -> Iterable[str]:
+    actions = (
+        action_of(call) for entry in entries if isinstance(entry, AssistantMessage) for call in entry.calls
+    )
+    for action in actions:
+        if action.kind in ("read", "change"):
+            yield from (*action.paths, *(change.path for change in action.changes))
+
+
+def _stamp(path: Path) -> str:
+    try:
+        status = path.stat()
+        if not path.is_file():
+            return "folder"
+        if status.st_size > _HASHED_BYTES:
+            return f"{status.st_size}-{status.st_mtime_ns}"
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    except OSError:
+        return ""
+
+
+def _differs(earlier: Checkpoint, workspace: Path, path: str, stamp: str) -> bool:
+    if earlier.files[path] != _UNKNOWN:
+        return earlier.files[path] != stamp
+    return stamp != "folder" and (workspace / path).stat().st_mtime > earlier.time + _CLOCK_SLACK

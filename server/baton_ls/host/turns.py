@@ -1,0 +1,174 @@
+"""Prompts: each is stored, then acknowledged, then run once, in order."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from baton_ls.agent.keys import Keys
+from baton_ls.agent.ports import Level
+from baton_ls.errors import BatonError
+from baton_ls.home import config_path
+from baton_ls.host.events import Changed, Delta, Notice, Running, Stored
+from baton_ls.host.live import LiveSession
+from baton_ls.host.work import finish, preload, start
+from baton_ls.providers.base import Model
+from baton_ls.session.entries import (
+    AssistantMessage,
+    Attachment,
+    Entry,
+    ModelChange,
+    Queued,
+    ToolCall,
+    UserMessage,
+)
+from baton_ls.text import well_formed
+
+log = logging.getLogger(__name__)
+
+
+async def prompt(live: LiveSession, text: str, attachments: Sequence[Attachment] = ()) -> Queued:
+    if not text.strip():
+        raise BatonError("The prompt is empty")
+    require_model(live.model)
+    hide = (await asyncio.to_thread(Keys, live.host.settings)).hide
+    files = [replace(each, text=hide(each.text)) for each in attachments]
+    queued = Queued(text=hide(well_formed(text)), attachments=files)
+    await finish(live.session.append(queued))
+    if live.state != "idle":
+        live.emit(Changed())
+    run_queue(live)
+    return queued
+
+
+def run_queue(live: LiveSession) -> None:
+    """Start on the prompts that wait, also those that a restart left behind."""
+    if live.session.writable and live.session.context.queued and live.model and not live.worker:
+        live.worker = asyncio.create_task(_work(live))
+
+
+def require_model(model: Model | None) -> Model:
+    if not model:
+        raise BatonError(
+            f"No model is set: name one in {config_path()} or in BATON_MODEL, then run `baton doctor`"
+        )
+    return model
+
+
+async def set_model(live: LiveSession, name: str) -> None:
+    """It takes effect at the next turn."""
+    require_model(live.host.chat_model(name))
+    await live.append(ModelChange(model=name))
+
+
+async def _work(live: LiveSession) -> None:
+    try:
+        while waiting := live.session.context.queued:
+            async with live.floor("replying", prompt_id=waiting[0].id):
+                stopped = await _attend(live, waiting[0])
+            if not stopped and live.session.context.queued[:1] == waiting[:1]:
+                break  # it could not even start, and would fail in the same way again
+    finally:
+        live.worker = None
+
+
+async def _attend(live: LiveSession, queued: Queued) -> bool:
+    """Run one turn and tell the user how it ended. Returns whether they stopped it."""
+    try:
+        await start(_turn(live, queued), live.work, live.host.work)
+    except asyncio.CancelledError:
+        if live.worker and live.worker.cancelling():
+            raise
+        live.emit(Notice("info", "Stopped"))
+        return True
+    except BatonError as error:
+        live.emit(Notice("error", str(error)))
+    except Exception as error:  # a bug in one turn must not strand the prompts behind it
+        log.exception("A turn failed")
+        live.emit(Notice("error", f"The turn failed unexpectedly: {error!r}"))
+    return False
+
+
+async def _turn(live: LiveSession, queued: Queued) -> None:
+    model = require_model(live.model)
+    try:
+        await _warn_of_guessed_window(live, model)
+    finally:  # even when stopped already: a prompt that was left waiting would run again
+        await finish(_begin(live, queued, model.known_limits().window))
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+
+    from baton_ls.agent.loop import Turn, run_turn
+    from baton_ls.host.compacting import compacting
+    from baton_ls.host.drift import record
+
+    make_room = (await compacting(live)).make_room
+    turn = Turn(
+        session=live.session,
+        workspace=live.workspace,
+        model=model,
+        settings=live.host.settings,
+        editor=live.host.front.editor,
+        ask=lambda question: live.host.front.ask(live, question),
+        listener=_Listener(live),
+        make_room=make_room,
+    )
+    try:
+        await run_turn(turn)
+    finally:
+        await asyncio.to_thread(record, live.session, live.workspace)
+    await make_room(False)
+
+
+async def _begin(live: LiveSession, queued: Queued, window: int) -> None:
+    """Put the prompt in the conversation."""
+    await preload("agent.loop", "host.compacting", "host.drift")
+    opening = await asyncio.to_thread(_opening, live, window)
+    await live.append(
+        *opening, UserMessage(text=queued.text, attachments=queued.attachments, queued_id=queued.id)
+    )
+
+
+def _opening(live: LiveSession, window: int) -> list[Entry]:
+    from baton_ls.agent.instructions import instructions
+    from baton_ls.host.drift import drift
+
+    context = live.session.context
+    first = [] if context.instructions else [instructions(live.workspace, window)]
+    return [*first, *drift(live.session, live.workspace)]
+
+
+async def _warn_of_guessed_window(live: LiveSession, model: Model) -> None:
+    limits = await model.limits()
+    if limits.source == "guess" and model.origin not in live.warned:
+        live.warned.add(model.origin)
+        text = (
+            f"The context window of {model.settings.name} is unknown, so {limits.window:,} tokens is assumed"
+        )
+        live.emit(Notice("warning", f"{text}: set model.contextWindow to the real figure"))
+
+
+class _Listener:
+    def __init__(self, live: LiveSession) -> None:
+        self.live = live
+
+    def delta(self, kind: Literal["text", "thinking", "retry"], text: str) -> None:
+        if kind == "retry":
+            return self.notice("warning", text)
+        streamed = self.live.streamed
+        streamed.append(
+            Delta(kind, text, streamed[0].after if streamed else self.live.session.context.last_id)
+        )
+        return self.live.emit(streamed[-1])
+
+    def stored(self, entry: Entry) -> None:
+        if isinstance(entry, AssistantMessage):
+            self.live.streamed.clear()
+        self.live.emit(Stored(entry))
+
+    def running(self, call: ToolCall) -> None:
+        self.live.emit(Running(call))
+
+    def notice(self, level: Level, text: str) -> None:
+        self.live.emit(Notice(level, text))

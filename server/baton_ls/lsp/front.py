@@ -1,0 +1,86 @@
+"""The host's way to the editor: updates, questions, progress and documents."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from baton_ls.agent.ports import Answer, Question
+from baton_ls.host.events import Changed, Event, Report, Stored
+from baton_ls.host.live import LiveSession
+from baton_ls.lsp.editor import LspEditor
+from baton_ls.lsp.progress import progress
+from baton_ls.lsp.protocol import REQUEST_PERMISSION, UPDATE, Update
+from baton_ls.lsp.updates import status_updates, updates_for
+
+
+class EditorFront:
+    def __init__(self, server: LanguageServer, *, answers: bool) -> None:
+        self.server = server
+        self.editor = LspEditor(server, answers)
+        self._answers = answers
+        self._told: WeakKeyDictionary[LiveSession, list[Update]] = WeakKeyDictionary()  # its state and meter
+
+    def emit(self, live: LiveSession, event: Event) -> None:
+        updates = updates_for(live, event)
+        if isinstance(event, Stored | Changed):
+            told, self._told[live] = self._told.get(live, []), status_updates(live)
+            updates += [update for update in self._told[live] if update not in told]
+        for update in updates:
+            self.server.protocol.notify(UPDATE, {"sessionId": live.id, "update": update})
+
+    def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[Report]:
+        return progress(self.server, title, cancel)
+
+    def show(self, path: Path) -> str:
+        """Open a file, without waiting for it. Returns its URI."""
+        window = self.server.client_capabilities.window
+        if window and window.show_document and window.show_document.support:
+            self.server.window_show_document(types.ShowDocumentParams(path.as_uri(), take_focus=True))
+        return path.as_uri()
+
+    def warn(self, text: str) -> None:
+        self.server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, text))
+
+    async def ask(self, live: LiveSession, question: Question) -> Answer:
+        options = {"allow_once": "Allow once", "allow_always": question.always, "reject_once": "Refuse"}
+        options = {kind: name for kind, name in options.items() if name}
+        try:
+            chosen, reason = await (self._ask_baton if self._answers else self._ask_any)(
+                live, question, options
+            )
+        except JsonRpcException as error:
+            return Answer("refuse", f"The editor could not ask the user: {error.message}")
+        if chosen == "allow_once":
+            return Answer("once")
+        return Answer("always") if chosen == "allow_always" and question.always else Answer("refuse", reason)
+
+    async def _ask_baton(
+        self, live: LiveSession, question: Question, options: dict[str, str]
+    ) -> tuple[str, str]:
+        call: dict[str, object] = {
+            "toolCallId": question.call_id,
+            "title": question.title,
+            "kind": question.kind,
+            "detail": question.detail,
+        }
+        if diff := question.diff:
+            call["diff"] = {"path": str(diff.path), "oldText": diff.old, "newText": diff.new}
+        offered = [{"optionId": kind, "name": name, "kind": kind} for kind, name in options.items()]
+        params = {"sessionId": live.id, "toolCall": call, "options": offered}
+        answer = await self.server.protocol.send_request_async(REQUEST_PERMISSION, params)
+        outcome = (answer or {}).get("outcome") or {}
+        chosen = outcome.get("optionId", "") if outcome.get("outcome") == "selected" else ""
+        return chosen, outcome.get("reason") or ""
+
+    async def _ask_any(self, _: LiveSession, question: Question, options: dict[str, str]) -> tuple[str, str]:
+        actions = [types.MessageActionItem(name) for name in options.values()]
+        params = types.ShowMessageRequestParams(
+            types.MessageType.Info, f"{question.title}\n{question.detail}", actions
+        )
+        answer = await self.server.window_show_message_request_async(params)
+        return next((kind for kind, name in options.items() if answer and answer.title == name), ""), ""
