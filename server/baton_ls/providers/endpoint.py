@@ -64,7 +64,8 @@ class Address:
 
             return Transport(self, headers)
 
-        return await asyncio.to_thread(build)
+        # Not `to_thread`: with the caller's context, anyio can take the thread for a running event loop.
+        return await asyncio.get_running_loop().run_in_executor(None, build)
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,22 +74,29 @@ async def ask_server(transport: "Transport", endpoint: Endpoint, name: str, earl
         return Told(window, slots=props.count("total_slots"), settled=True)
     # Ollama's cloud models are never loaded, and refuse what is too long.
     if running and "models" in running.raw and not name.endswith("cloud"):
-        return await _ask_ollama(transport, root, name, OLLAMA_SMALLEST_DEFAULT)
+        return await _ask_ollama(transport, root, name, earlier=0)
     return Told() if models is None or running is None else _listed(models, name)
 
 
-async def _ask_ollama(transport: "Transport", root: str, name: str, fallback: int) -> Told:
+async def _ask_ollama(transport: "Transport", root: str, name: str, earlier: int) -> Told:
     """Never settled: a restart can change the window, and no refusal would tell."""
-    # Only a loaded model has a window, and another client may have loaded it with its own.
-    # An empty prompt loads it just as a chat request would.
-    await _page(transport, f"{root}/api/generate", encoded({"model": name, "stream": False}), LOAD_SECONDS)
-    running = await _page(transport, f"{root}/api/ps") or Fields(None)
-    windows = {
-        (each.text("name") or each.text("model")).lower(): each.count("context_length")
-        for each in running.each("models")
-    }
-    window = windows.get(name.lower()) or windows.get(f"{name.lower()}:latest") or fallback
+    window = earlier
+    if not earlier or await _loaded_window(transport, root, name) != earlier:
+        # Only a loaded model has a window, and another client may have loaded it with its own.
+        # An empty prompt loads it just as a chat request would.
+        await _page(
+            transport, f"{root}/api/generate", encoded({"model": name, "stream": False}), LOAD_SECONDS
+        )
+        window = await _loaded_window(transport, root, name) or earlier or OLLAMA_SMALLEST_DEFAULT
     return Told(window, slots=1, cuts_silently=True)
+
+
+async def _loaded_window(transport: "Transport", root: str, name: str) -> int:
+    running = await _page(transport, f"{root}/api/ps") or Fields(None)
+    for model in running.each("models"):
+        if (model.text("name") or model.text("model")).lower() in (name.lower(), f"{name.lower()}:latest"):
+            return model.count("context_length")
+    return 0
 
 
 def _listed(models: Fields, name: str) -> Told:

@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Protocol, TypeVar
 
+import anyio
 import httpx
 import httpx_sse
 import tenacity
@@ -41,6 +42,9 @@ class Listener(Protocol):
 
 class Transport:
     def __init__(self, address: Address, headers: dict[str, str]) -> None:
+        """Blocks, so build it in a thread."""
+        # httpx would load its network backend at the first request, on the event loop.
+        anyio.run(anyio.sleep, 0)
         self._address = address
         local, secure = address.is_local, address.url.scheme == "https"
         try:
