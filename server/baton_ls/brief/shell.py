@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,8 @@ _PLAIN = _REDIRECTS | {
     *("heredoc_start", "heredoc_body", "heredoc_content", "heredoc_end"),
 }
 # The grammar and bash split words differently at these, so they are never taken at face value.
-_MISREAD = re.compile(r"[^\s]\\\n[^\s]|[\x00-\x08\x0b-\x1f]")
+_MISREAD = re.compile(r"\\(?<=[^ \t]\\)\n|\n\\|\\[ \t]|[\x00-\x08\x0b-\x1f]")
+_SPECIAL = re.compile(r"[~*?\[{\\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,31 +61,28 @@ def parse_shell(text: str) -> Script:
     commands: list[Command] = []
     dynamic, joiner = root.has_error or bool(_MISREAD.search(text)), ""
     owners: dict[int, Command] = {}  # by the node's id: the command that its redirects belong to
-    for node in _walk(root):
-        kind, parent = node.type, node.parent
+    may_expand = "$" in text or "`" in text
+    stack = [(child, root) for child in reversed(root.children)]  # && chains nest deeper than Python recurses
+    while stack:
+        node, parent = stack.pop()
+        kind = node.type
         if not node.is_named:
             joiner = kind if kind in _JOINERS else joiner
             continue
-        dynamic = dynamic or kind not in _PLAIN or _expands(node)
-        if kind in _SIMPLE and not (parent and parent.type in _SIMPLE):
+        dynamic = dynamic or kind not in _PLAIN or (may_expand and _expands(node))
+        if kind in _SIMPLE and parent.type not in _SIMPLE:
             commands.append(_simple(node, joiner))
             owners[node.id], joiner = commands[-1], ""
-        elif kind in _REDIRECTS and parent:
+        elif kind in _REDIRECTS:
             # The grammar hangs the redirect of `a && b > f` on the whole list; bash gives it to b.
             owner = owners.get(parent.id) or owners.get(_last_command(parent))
             if not owner:
                 commands.append(owner := Command())
             owners[node.id] = owners[parent.id] = owner
             _redirect(node, owner)
+        if kind != "word":
+            stack += [(child, node) for child in reversed(node.children)]
     return Script(commands, dynamic)
-
-
-def _walk(root: "Node") -> Iterator["Node"]:
-    stack = [root]  # a long && chain nests deeper than Python recurses
-    while stack:
-        node = stack.pop()
-        yield node
-        stack += reversed(node.children)
 
 
 def _last_command(statement: "Node") -> int:
@@ -136,11 +133,13 @@ def _word(node: "Node", command: Command) -> str:
     match node.type:
         case "raw_string":
             return text[1:-1]
+        case "string" if "\\" not in text:
+            return text[1:-1]
         case "string":
             return re.sub(r'\\([$`"\\])|\\\n', lambda escape: escape[1] or "", text[1:-1])
         case "command_name" | "concatenation" | "variable_assignment":
             return "".join(_word(child, command) for child in node.children)
-        case "word":
+        case "word" if _SPECIAL.search(text):
             command.globs = command.globs or bool(re.search(r"^~|[*?\[{]", re.sub(r"\\.", "_", text)))
             return re.sub(r"\\(.)", r"\1", text)
         case _:

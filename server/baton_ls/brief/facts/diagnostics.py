@@ -7,7 +7,7 @@ from baton_ls.text import strip_escapes
 _ENDS = 30_000  # characters read at each end of long output
 _LONGEST = 1000  # a longer line is data, not a message
 _HINTS = re.compile(
-    r"rror|RROR|ERR|ail|AIL|atal|anic|xception|not |No such|denied|[✕✗×●✘]|\nE  |\*\* \(|\d\) "
+    r"rror|RROR|ERR|ail|AIL|atal|anic|xception|not |No such|denied|CONFLICT|Segm|[✕✗×●✘]|\nE  |\*\* \(|\d\) "
 )
 # Lines that name a fault, in the shapes that compilers, test runners and runtimes print.
 _FAULT = re.compile(
@@ -16,10 +16,10 @@ _FAULT = re.compile(
     r"|\S+[:(]\d+(?:[:,]\d+)?\)?:?(?: -)? (?:fatal )?(?:error|Error|ERROR)\b"
     r"|\S+\.\w+:\d+:\d+:? (?:lint/|[A-Z]{1,4}\d{3,4} |undefined|cannot )"
     r"|\d+:\d+ +[Ee]rror:? "
-    r"|E {3}\S|(?:--- )?FAIL(?:ED)?:? +\S|ERROR +\S+(?:::| - )|not ok \d|\(fail\) |[✕✗×✘] \S|● .+ › "
+    r"|E {3,}\S|(?:--- )?FAIL(?:ED)?:? +\S|ERROR +\S+(?:::| - )|not ok \d|\(fail\) |[✕✗×✘] \S|● .+ › "
     r"|\d+\) (?:test|doctest|property) |\*\* \([\w.]+\) |thread '.*panicked at|test \S+ \.\.\. FAILED"
     r"|\S+: (?:.{1,200}: )?(?:command not found|No such file or directory|Permission denied|not found$)"
-    r"|Segmentation fault"
+    r"|Segmentation fault|CONFLICT \("
 )
 # Lines that only count the faults.
 _VERDICT = re.compile(

@@ -47,8 +47,8 @@ class Request:
     answers: str = ""  # the question that a short message answers
     attached: list[str] = field(default_factory=list)
     reply: Remark | None = None  # the words that closed its turn
-    left_failing: bool = False
-    taken_back: bool = False
+    left_open: bool = False  # with a failure, or with tasks in its plan
+    withdrawn: list[str] = field(default_factory=list)  # its rules that the user took back later
 
     @property
     def is_small_talk(self) -> bool:
@@ -60,8 +60,13 @@ class Request:
         return not (self.is_small_talk or goes_on or (self.answers and len(self.text.split()) <= 3))
 
     @property
+    def taken_back(self) -> bool:
+        """Whether it said little else than the rules that were withdrawn."""
+        return sum(map(len, self.withdrawn)) * 2 > len(self.text)
+
+    @property
     def finished(self) -> bool:
-        return bool(self.reply and not self.left_failing and not _GAVE_UP.search(self.reply.text[:200]))
+        return bool(self.reply and not self.left_open and not _GAVE_UP.search(self.reply.text[:200]))
 
 
 @dataclass(slots=True)
@@ -96,13 +101,13 @@ class Dialogue:
         self.requests.append(request)
         self.closing = None
 
-    def say(self, entry_id: int, text: str, *, closes: bool, failing: bool) -> None:
+    def say(self, entry_id: int, text: str, *, closes: bool, left_open: bool) -> None:
         if text.strip():
             self.remarks.append(Remark(entry_id, bounded(text, _REMARK), len(self.requests)))
         spoke = self.remarks and self.remarks[-1].request == len(self.requests)
         self.closing = self.remarks[-1] if closes and spoke else None
         if self.closing and self.requests:
-            self.requests[-1].reply, self.requests[-1].left_failing = self.closing, failing
+            self.requests[-1].reply, self.requests[-1].left_open = self.closing, left_open
 
     def was_taken_back(self, rule: str, after: int) -> bool:
         later = (request.text for request in self.requests[-200:] if request.id > after)
@@ -113,9 +118,7 @@ class Dialogue:
         for key, rule in list(itertools.islice(reversed(self.rules.items()), _RULES_COMPARED)):
             if any(sentence.lower() != key and takes_back(sentence, rule.text) for sentence in said):
                 del self.rules[key]
-                rule.request.taken_back = len(rule.text) * 2 > len(
-                    rule.request.text
-                )  # if it said little else
+                rule.request.withdrawn.append(rule.text)
         for index, text in enumerate(rules_in(request.text)):
             self.rules[text.lower()] = Rule(request, index, text)
 

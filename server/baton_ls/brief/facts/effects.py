@@ -11,7 +11,6 @@ from baton_ls.brief.facts.steps import Step
 _READERS = {"cat", "head", "tail", "nl", "bat", "sed"}
 _FILE_NAME = re.compile(r"[\w@~./\[\]()+ -]*(?:\w\.[A-Za-z]\w{0,9}|file)")
 _UNKNOWN = re.compile(r"[$`{\n]|^/dev/")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _SCRIPT_WRITES = re.compile(
     r"""open\(["']([^"'\n]+)["'], *["'][wa]|writeFileSync\(["']([^"'\n]+)["']"""
     r"""|Path\(["']([^"'\n]+)["']\)\.write_"""
@@ -21,6 +20,7 @@ _SCRIPT_WRITES = re.compile(
 def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, committed: int) -> None:
     """`committed` is the entry of the newest commit, which is as far back as git restores."""
     printing = [step for step in steps if step.program not in ("cd", "echo") and step.command.joiner != "|"]
+    complaints = "\n" + output[:4000]  # as in: "mv: no such file"
     read: list[str] = []
     spared: list[str] = []  # as in: for f in *; do [ "$f" != keep ] && mv "$f" ...
     for step in steps:
@@ -32,7 +32,7 @@ def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, com
             step = replace(step, program=step.operands[0], arguments=step.arguments[1:])
         if step.program in ("[", "[[", "test"):
             spared += _paths(files, step, re.findall(r"!= *[\"']?([^\s\"']+)", " ".join(step.arguments)))
-        elif not (step.program and re.search(rf"^{re.escape(step.program)}: ", output[:4000], re.MULTILINE)):
+        elif f"\n{step.program}: " not in complaints:
             _apply(files, entry_id, step, spared, committed)
             read += _paths(files, step, read_by(step))
     for path in read:  # the output of several files cannot be told apart
@@ -85,14 +85,9 @@ def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed
 
 
 def _paths(files: Files, step: Step, words: list[str]) -> list[str]:
-    paths = []
-    for word in words:
-        braces = _BRACES.search(word)
-        for each in [word.replace(braces[0], part) for part in braces[1].split(",")] if braces else [word]:
-            path = files.resolve(each, step.folder)
-            if not _UNKNOWN.search(path):
-                paths += files.matching(path) if "*" in path else [path]
-    return paths
+    paths = (files.resolve(word, step.folder) for word in words)
+    spelled_out = (path for path in paths if not _UNKNOWN.search(path))
+    return [each for path in spelled_out for each in (files.matching(path) if "*" in path else [path])]
 
 
 def _pairs(files: Files, step: Step) -> list[tuple[str, str]]:

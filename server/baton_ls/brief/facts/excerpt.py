@@ -17,6 +17,10 @@ _CHEER = re.compile(
     r"|you're (?:absolutely )?right|that's a great \w+|done)(?: now)?[.!,]\s*",
     re.IGNORECASE,
 )
+_READ_FRAMING = re.compile(
+    r"^ {0,8}\d+(?:→|\t|\| ?)|^</?file>\n?|\n*<system-reminder>(?s:.*)|^Here's the result of running.*\n",
+    re.MULTILINE,
+)
 _BULLET = re.compile(r"^(?:[-*+•]|\d{1,3}[.)])\s+")
 _SPAN = re.compile(r"((?<!`)(?:``[^\n]{1,400}?``|`[^`\n]+`)(?!`))")
 _LIVE_MARKUP = re.compile(
@@ -85,14 +89,30 @@ def fenced(text: str) -> str:
     return f"\n{ticks}\n{text}\n{ticks}"
 
 
+def without_line_numbers(read: str) -> str:
+    """What a read tool showed, without its numbers and the tags around it."""
+    return _READ_FRAMING.sub("", read)
+
+
 def sentences(text: str) -> list[str]:
     """Of the prose only: no code blocks, tables, headings or quoted lines."""
     found: list[str] = []
     for piece, is_code in _blocks(text):
         for line in [] if is_code else map(str.strip, _WRAPPED.sub(r"\1 ", piece).split("\n")):
             if line and not line.startswith(("|", "#", ">", "---")):
-                found += filter(None, _SENTENCE_END.split(_BULLET.sub("", line)))
+                found += _split(_BULLET.sub("", line))
     return found
+
+
+def _split(line: str) -> list[str]:
+    found, start = [], 0
+    # Blanked, a full stop inside code ends no sentence.
+    for end in _SENTENCE_END.finditer(
+        _SPAN.sub(lambda span: "x" * len(span[0]), line) if "`" in line else line
+    ):
+        found.append(line[start : end.start()])
+        start = end.end()
+    return list(filter(None, [*found, line[start:]]))
 
 
 def gist(reply: str) -> str:

@@ -1,9 +1,10 @@
 """The files that a session read and changed, under the names that they have now."""
 
 import fnmatch
+import functools
 import posixpath
 import re
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from typing import Literal
 
@@ -43,14 +44,11 @@ class Files:
         self.former: set[str] = set()  # paths that were moved away or deleted
         self.samples: deque[Sample] = deque(maxlen=120)
         self._folders = {"."}
+        self._placed: dict[str, set[str]] = defaultdict(set)  # by folder: the paths that were ever in it
 
     def resolve(self, path: str, folder: str = ".") -> str:
         """Relative to the workspace when it lies inside, else absolute."""
-        path = _slashes(path.strip().removeprefix("@"))
-        if not is_outside(path) and not path.startswith(f"{self.root}/"):
-            path = posixpath.join(folder if is_outside(folder) else posixpath.join(self.root, folder), path)
-        path = posixpath.normpath(path)
-        return "." if path == self.root else path.removeprefix(f"{self.root}/") if self.root else path
+        return _resolved(self.root, folder, path)
 
     def resolved(self, change: Change, folder: str = ".") -> Change:
         moved_to = change.moved_to and self.resolve(change.moved_to, folder)
@@ -125,9 +123,10 @@ class Files:
 
     def matching(self, pattern: str) -> list[str]:
         """The known files that a shell pattern names."""
-        depth = pattern.count("/")
-        named = fnmatch.filter(self.known, pattern)
-        return [path for path in named if path.count("/") == depth and not self.known[path].deleted]
+        folder = posixpath.dirname(pattern)
+        named = fnmatch.filter(self.known if "*" in folder else sorted(self._placed[folder]), pattern)
+        same_depth = (path for path in named if path.count("/") == pattern.count("/"))
+        return [path for path in same_depth if path in self.known and not self.known[path].deleted]
 
     def _inside(self, folder: str) -> list[File]:
         if not self.is_folder(folder):
@@ -135,12 +134,17 @@ class Files:
         return [file for path, file in self.known.items() if folder == "." or path.startswith(f"{folder}/")]
 
     def _present(self, path: str) -> File:
-        if path not in self.known:
-            self.known[path] = File(path)
-        self.add_folder(posixpath.dirname(path))
+        file = self.known.get(path) or File(path)
+        file.deleted = False
+        self._place(file, path)
+        return file
+
+    def _place(self, file: File, path: str) -> None:
+        folder = posixpath.dirname(path)
+        self.add_folder(folder)
+        self._placed[folder].add(path)
         self.former.discard(path)
-        self.known[path].deleted = False
-        return self.known[path]
+        file.path, self.known[path] = path, file
 
     def _changed(self, entry_id: int, path: str) -> File:
         file = self._present(path)
@@ -150,15 +154,22 @@ class Files:
     def _rename(self, file: File, path: str) -> None:
         del self.known[file.path]
         self.former.add(file.path)
-        self.former.discard(path)
-        self.add_folder(posixpath.dirname(path))
-        file.path, self.known[path] = path, file
+        self._place(file, path)
         if file.moved_from == path:
             file.moved_from = ""
 
 
 def is_outside(path: str) -> bool:
     return path.startswith(("/", "~")) or bool(_DRIVE.match(path))
+
+
+@functools.lru_cache(maxsize=1024)
+def _resolved(root: str, folder: str, path: str) -> str:
+    path = _slashes(path.strip().removeprefix("@"))
+    if not is_outside(path) and not path.startswith(f"{root}/"):
+        path = posixpath.join(folder if is_outside(folder) else posixpath.join(root, folder), path)
+    path = posixpath.normpath(path)
+    return "." if path == root else path.removeprefix(f"{root}/") if root else path
 
 
 def _slashes(path: str) -> str:

@@ -114,9 +114,14 @@ class Facts:
         # A command that the user ran is recorded as a call that no model made. It does not open a turn.
         by_user = not text and not reply.model and self.dialogue.closing and self.header.agent != "baton"
         if (text or calls) and not by_user:
-            asked = self.dialogue.requests[-1].id if self.dialogue.requests else 0
-            failing = closes and any(run.id > asked and run.jobs for run in self.runs.open_failures())
-            self.dialogue.say(reply.id, text, closes=closes, failing=failing)
+            self.dialogue.say(reply.id, text, closes=closes, left_open=closes and self._has_loose_ends())
+
+    def _has_loose_ends(self) -> bool:
+        asked = self.dialogue.requests[-1].id if self.dialogue.requests else 0
+        failing = any(
+            run.id > asked and job.is_check for run in self.runs.open_failures() for job in run.jobs
+        )
+        return failing or any(task.id > asked and task.section != "done" for task in self.plan.tasks.values())
 
     def _result(self, call: ToolCall, action: Action, noted: Call, result: ToolResult) -> None:
         noted.outcome = "refused" if result.refused else "failed" if result.is_error else "ok"

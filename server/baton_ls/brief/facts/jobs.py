@@ -33,7 +33,7 @@ _SAME = {
 }
 _CHECK = re.compile(
     r"(?<!la)test|\br?spec|check|lint|build|compile|credo|clippy|vet|tsc|mypy|pyright|^make"
-    r"|^git (?:commit|push)"
+    r"|^git (?:commit|push|merge|rebase)"
 )
 _FILTERS = {"-k", "-m", "-t", "--grep", "--filter", "-run", "--only", "--testNamePattern", "-p", "-w"}
 

@@ -1,5 +1,6 @@
 """Standing rules among the user's sentences, and the later words that take one back."""
 
+import functools
 import re
 
 from baton_ls.brief.facts.excerpt import sentences
@@ -53,7 +54,7 @@ _FILLER = set(
 
 def rules_in(message: str) -> list[str]:
     typed = len(message) <= _TYPED
-    opening = sentences(message.partition("\n\n")[0][:_TYPED])[:4]
+    opening = [] if typed else sentences(message.partition("\n\n")[0][:_TYPED])[:4]
     return [
         sentence
         for sentence in sentences(message)
@@ -64,7 +65,7 @@ def rules_in(message: str) -> list[str]:
 
 def takes_back(later: str, rule: str) -> bool:
     """Whether a later sentence plainly reverses a rule. In doubt the rule stands."""
-    if _FOR_NOW.search(rule) and _GO.match(later):
+    if _GO.match(later) and _FOR_NOW.search(rule):
         return True
     topic, said = _words(rule), _words(later)
     shared = set(topic) & set(said)
@@ -82,6 +83,7 @@ def takes_back(later: str, rule: str) -> bool:
     return not forbade and bool(_RETRACTS.search(later) or (forbids and len(shared) == len(set(topic))))
 
 
+@functools.lru_cache(maxsize=256)  # each sentence is held against each rule
 def _words(sentence: str) -> list[str]:
     found = re.findall(r"\w[\w./-]+\w", sentence.lower())
     return [word.removesuffix("s") for word in found if word not in _FILLER]

@@ -11,6 +11,8 @@ from baton_ls.session.entries import ToolResult
 
 _KEPT = 12
 _SHORT_LIFE = 12  # commands after which a failed experiment, unlike a failed check, no longer matters
+_MERGES = ("git merge", "git rebase", "git pull", "git cherry-pick")
+_SETTLES = ("git commit", "git push")  # git allows these only once a conflict is resolved
 _STOPPED = re.compile(r"(?:Command|Operation) (?:was )?(?:aborted|cancell?ed)|\[Request interrupted")
 _FRAMING = re.compile(
     r"\W*(?:Exit code|(?:Command|Process) (?:exited|finished)|Chunk ID|Wall time|Original token|Output:"
@@ -91,6 +93,8 @@ class Runs:
 
 
 def _repeats(run: Run, failure: Run, echoed: str) -> bool:
+    if failure.jobs[-1].name in _MERGES and not run.failed and any(job.name in _SETTLES for job in run.jobs):
+        return True
     errors = "\n".join(failure.lines)
     return any(
         f" {failed.name} " in f"{echoed} " or any(job.covers(failed, errors) for job in run.jobs)

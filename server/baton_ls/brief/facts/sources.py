@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from baton_ls.brief.facts.effects import read_by
-from baton_ls.brief.facts.excerpt import bounded
+from baton_ls.brief.facts.excerpt import bounded, without_line_numbers
 from baton_ls.brief.facts.steps import Step
 from baton_ls.session.entries import UserMessage
 
@@ -43,9 +43,7 @@ class Sources:
     def read(self, entry_id: int, path: str, text: str) -> None:
         name = posixpath.basename(path)
         if name.endswith(_DOCUMENT) and name in self._pointers and not _GENERAL.match(name):
-            self.add_task(
-                entry_id, path, re.sub(r"(?m)^ *\d+(?:→|\t|\| ?|: )|^</?\w+>.*\n?", "", text[: _TEXT * 2])
-            )
+            self.add_task(entry_id, path, without_line_numbers(bounded(text, _TEXT * 2)))
 
     def ran(self, entry_id: int, steps: list[Step], output: str) -> None:
         if search := next((step for step in steps if _lists_files(step)), None):

@@ -12,18 +12,19 @@ _WRAPPERS = {"sudo", "time", "env", "timeout", "nice", "nohup", "command", "exec
 _RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "bundle", "pnpm", "yarn", "npm"}  # before run or exec
 _LOOP = re.compile(r"\bfor (\w+) in ([^;\n$`]{1,4000})[;\n]")
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
+_BRACES = re.compile(r"\{([^{},]{0,200}(?:,[^{},]{0,200}){1,50})\}")
 _MAX_WORDS = 500
 _parsed = functools.lru_cache(maxsize=256)(parse_shell)  # agents run the same few commands over and over
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Step:
     program: str
     arguments: list[str]
     folder: str
     command: Command
 
-    @property
+    @functools.cached_property
     def operands(self) -> list[str]:
         return [word for word in self.arguments if word and not word.startswith("-")]
 
@@ -35,7 +36,12 @@ def steps_of(text: str, folder: str, files: Files) -> list[Step]:
     for command in _parsed(text).commands:
         if not command.words:
             values |= {name: [value] for name, _, value in (a.partition("=") for a in command.assignments)}
-        words = _unwrapped([each for word in command.words for each in _expanded(word, values)][:_MAX_WORDS])
+        words = (
+            [each for word in command.words for each in _expanded(word, values)] if values else command.words
+        )
+        if command.globs:
+            words = [each for word in words[:_MAX_WORDS] for each in _unbraced(word)]
+        words = _unwrapped(words[:_MAX_WORDS])
         program, arguments = posixpath.basename(words[0]) if words else "", words[1:]
         if program in ("cd", "pushd") and arguments:
             folder = files.resolve(arguments[-1], folder)
@@ -50,7 +56,12 @@ def _expanded(word: str, values: dict[str, list[str]]) -> list[str]:
     found = _VARIABLE.search(word) if "$" in word else None
     if not found or (name := found[1] or found[2]) not in values:
         return [word]
-    return [word.replace(found[0], value) for value in values[name]]
+    return [word.replace(found[0], value) for value in values[name][:_MAX_WORDS]]
+
+
+def _unbraced(word: str) -> list[str]:
+    found = _BRACES.search(word)
+    return [word.replace(found[0], part) for part in found[1].split(",")] if found else [word]
 
 
 def _unwrapped(words: list[str]) -> list[str]:

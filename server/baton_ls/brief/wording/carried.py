@@ -2,15 +2,17 @@
 
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.excerpt import clean, impersonal
+from baton_ls.brief.facts.excerpt import clean, impersonal, inline, quote
 from baton_ls.brief.facts.sources import Source
 from baton_ls.brief.model import Section
 from baton_ls.brief.parse import parse, section_named
-from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Offer, Scene, offer
+from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Offer, Scene, hashed, offer
 
-_FRESH = 60  # entries after which a summary's open work is too old to pass on
+_NOTHING = re.compile(r"No(?:ne\b.*| [^\n]*\b(?:w(?:as|ere)|ha(?:s|ve) been|encountered)\b.*)")
+_FRESH = 40  # entries after which a summary's open work is too old to pass on
 _OPEN = ("in_progress", "blocked", "pending", "next")
 # Agents mark a section with a number and a colon, or with a tag, as well as with a heading.
 _OTHER_HEADING = re.compile(
@@ -34,7 +36,7 @@ _FACT = re.compile(
     r"|(?:Workspace|Branch|Seen with|Rerun|Get|Opened pull request) `|Committed [`“]|Open question to"
     r"|Older detail"
     r"|(?:Carry on with|Start on) the current|Check with the user what|Wait for the user's|Take up the plan)"
-    r"|(?:Changed|Wrote|Moved|Deleted|Read)(?: in|, now in)? `|`.*` (?:failed|passed)"
+    r"|(?:Changed|Wrote|Moved|Deleted|Read)(?: in|, now in)? `|`.*` (?:failed|passed)|.*an earlier summary\)$"
     r"|“.*”(?: \(request \d+\))?$|\*\*.*\*\*: “"
 )
 
@@ -54,7 +56,7 @@ def _handoff(scene: Scene, source: Source) -> Iterator[Offer]:
         each.id > source.id for each in facts.dialogue.requests
     )
     planned = {task.text for task in facts.plan.tasks.values()}
-    for index, (section, text) in enumerate(_items(source.text)):
+    for index, (section, _, text) in enumerate(_items(source.text)):
         if (linked and _FACT.match(text)) or text in planned or _is_taken_back(scene, section, text, source):
             continue
         if section != "constraints" and not scene.is_new(source.id):
@@ -67,31 +69,36 @@ def _handoff(scene: Scene, source: Source) -> Iterator[Offer]:
 
 
 def _summary(scene: Scene, source: Source) -> Iterator[Offer]:
+    """Its rules stand one by one. The rest is quoted, one item for each of its headings."""
     facts = scene.facts
     age = facts.last_id - source.id
     replied = any(request.reply and request.reply.id > source.id for request in facts.dialogue.requests)
-    alone = not any(request.id < source.id for request in facts.dialogue.requests[:1])
-    for index, (section, text) in enumerate(_items(facts.files.relative(source.text))):
-        if section in _OPEN and (replied or age > _FRESH):
-            continue
-        if (
-            scene.is_stale(text)
-            or _is_taken_back(scene, section, text, source)
-            or (re.match(r"No(?:ne)?\b.*(?:\.$)", text) and section != "constraints")
-        ):
-            continue
-        rank = NEEDED + 4 if section in ("goal", "constraints", *_OPEN) else HELPFUL - 10 + min(age / 10, 30)
-        label = "" if alone else "From an earlier summary: "
-        sizes = ((rank + index / 4, 350), (rank + 20, 1000))
-        forms = [(each, label + impersonal(text, size)) for each, size in sizes]
-        yield offer(f"h{source.id}n{index}", section, source.id, *forms, said=(text,))
+    overtaken = replied or age > _FRESH or facts.history.committed > source.id
+    parts: dict[tuple[Section, str], list[str]] = defaultdict(list)
+    for section, title, text in _items(facts.files.relative(source.text)):
+        if section == "constraints":
+            if not _is_taken_back(scene, section, text, source):
+                text = f"{impersonal(text, 400)} (from an earlier summary)"
+                yield offer(hashed("h", text), section, source.id, (NEEDED + 4, text))
+        elif not ((section in _OPEN and overtaken) or scene.is_stale(text) or _NOTHING.fullmatch(text)):
+            parts[section, title].append(text)
+    for index, ((section, title), texts) in enumerate(parts.items()):
+        bullets = ("- " + text.replace("\n", "\n  ") for text in texts if not text.startswith("```"))
+        body = texts[0] if len(texts) == 1 else "\n".join(bullets)
+        label = "From an earlier summary" + (f", under {inline(title, 60)}:" if title else ":")
+        rank = NEEDED + 4 if section in ("goal", *_OPEN) else HELPFUL - 12 + min(age / 8, 40) + index
+        forms = [
+            (rank + extra, label + quote(body, size)) for extra, size in ((0, 600), (15, 1800), (35, 5000))
+        ]
+        yield offer(f"h{source.id}n{index}", section, source.id, *forms)
 
 
 def _is_taken_back(scene: Scene, section: Section, text: str, source: Source) -> bool:
     return section == "constraints" and scene.facts.dialogue.was_taken_back(text, source.id)
 
 
-def _items(document: str) -> Iterator[tuple[Section, str]]:
+def _items(document: str) -> Iterator[tuple[Section, str, str]]:
+    """Each with the section that it belongs in, and its own heading."""
     document = re.sub(r"(?m)^[ \t]*</\w+>[ \t]*$", "", clean(document))
     pieces = _OTHER_HEADING.sub(lambda found: f"\0## {found[1] or found[2]}\0", document).split("\0")
     parsed = parse("\n".join(map(textwrap.dedent, pieces)))
@@ -102,4 +109,4 @@ def _items(document: str) -> Iterator[tuple[Section, str]]:
             section = next((each for words, each in _TITLES if re.search(words, title, re.I)), "context")
         is_preamble = not item.heading and parsed.headings
         if section and not is_preamble and not item.text.endswith(":"):
-            yield ("pending" if section == "done" and item.checked is False else section), item.text
+            yield ("pending" if section == "done" and item.checked is False else section), title, item.text

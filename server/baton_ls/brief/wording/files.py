@@ -26,6 +26,7 @@ from baton_ls.brief.wording.symbols import Symbols, symbols_by_file
 _TOKENS_A_LINE = 160  # of the budget, for each changed file that has a line of its own
 _GROUP = 25
 _READ = 30
+_RECENT = 80  # entries
 _HIT_PREFIX = re.compile(r"^[^\s:]+:\d+:", re.MULTILINE)
 _HIT = re.compile(r"^ ?(?:\./)?(?!\.\.)([\w./@()\[\]-]{1,200}\.[A-Za-z]\w{0,7})(?::| +\||$)", re.MULTILINE)
 
@@ -63,8 +64,10 @@ def searches(scene: Scene) -> Iterator[Offer]:
     for age, search in enumerate(reversed(scene.facts.sources.searches)):
         hits = dict.fromkeys(_HIT.findall(files.relative(search.text)))
         found = [path for path in hits if path not in opened and not scene.is_stale(path)]
-        found = found or definitions(_HIT_PREFIX.sub("", search.text))
-        if found and search.label:
+        found = found or [
+            name for name in definitions(_HIT_PREFIX.sub("", search.text)) if name not in search.label
+        ]
+        if found and search.label and scene.facts.last_id - search.id < _RECENT:
             label = f"Seen with {code(files.relative(search.label), 120)}"
             sizes = [(USEFUL + 5 + 5 * age, 5), (HELPFUL + 8 * age, 14), (SPARE + 20 * age, 30)]
             forms = [(rank, f"{label}: {_first(found, count)}") for rank, count in sizes]

@@ -11,7 +11,8 @@ from baton_ls.brief.wording.work import blocks, command
 
 def next_steps(scene: Scene) -> Iterator[Offer]:
     """These stand before a model's own steps, so beside those they cover only what is newer."""
-    steps = list(_steps(scene))
+    # A question comes first. Otherwise the newest does: a failure, or a request made after it.
+    steps = sorted(_steps(scene), key=lambda step: (step[0] != "q", step[0] == "t", -step[1]))
     for kind, source, text in steps:
         if kind == "q" or not scene.has_written("next") or (kind != "t" and scene.is_new(source)):
             yield offer(f"n{source}{kind}", "next", source, (KEPT, text))
@@ -59,7 +60,7 @@ def _request_step(scene: Scene, live: list[Request]) -> str:
     started = any(entry.id > newest.id for entry in facts.calls) or bool(newest.reply)
     text = "Carry on with the current request" if started else "Start on the current request"
     text += (
-        f", {inline(newest.text, 200)}" if len(newest.text) <= 200 and newest.stands_alone else " under Goal"
+        f", {inline(newest.text, 200)}" if len(newest.text) <= 140 and newest.stands_alone else " under Goal"
     )
     text += ", from the last steps under Progress." if started and not newest.reply else "."
     return text + (" Where requests disagree, the later one wins." if newest.number > 1 else "")

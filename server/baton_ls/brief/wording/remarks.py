@@ -141,7 +141,7 @@ def _said(scene: Scene, any_of: tuple[str, ...] = ("",)) -> Iterator[tuple[Remar
     for remark in reversed(scene.facts.dialogue.remarks):
         if scene.is_new(remark.id) and any(word in remark.text for word in any_of):
             said = statements(scene.facts.files.relative(remark.text))
-            said = [each for each in said if 30 < len(each) < 450 and each not in seen and each[-1] != "?"]
+            said = [each for each in said if 40 < len(each) < 450 and each not in seen and each[-1] != "?"]
             seen.update(said)
             yield remark, [each for each in said if not scene.is_stale(each)]
 

@@ -92,6 +92,8 @@ def _forms(request: Request, label: str, *sizes: tuple[float, int]) -> list[Form
     after = f"in answer to {inline(request.answers, 300)}" if request.answers else ""
     if request.attached:
         after += " with " + ", ".join(code(label, 100) for label in request.attached[:5]) + " attached"
+    if request.withdrawn and not request.taken_back:
+        after += f" (since taken back: {inline(' '.join(request.withdrawn), 200)})"
     pointer = f"[… the rest is in entry e{request.id}]"
     forms: list[Form] = []
     for rank, size in sizes:

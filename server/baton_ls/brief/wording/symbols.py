@@ -45,7 +45,9 @@ def _symbols(newest_first: list[Sample], *, uses: bool) -> Symbols:
             continue
         names = [name for name in definitions(sample.text) if name not in settled]
         (symbols.defined if sample.how == "read" else symbols.changed).extend(names)
-        settled.update(names, definitions(sample.old))
+        settled.update(
+            names, definitions(sample.old), set(identifiers(sample.old)) - set(identifiers(sample.text))
+        )
         if uses and age < 3:
             symbols.used += identifiers(mask(sample.text))
         if sample.how == "write":

@@ -4,7 +4,16 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.excerpt import clean, code, fenced, impersonal, inline, quote, shorten
+from baton_ls.brief.facts.excerpt import (
+    clean,
+    code,
+    fenced,
+    impersonal,
+    inline,
+    quote,
+    shorten,
+    without_line_numbers,
+)
 from baton_ls.brief.facts.files import File
 from baton_ls.brief.facts.fold import Call
 from baton_ls.brief.facts.jobs import INLINE
@@ -89,7 +98,8 @@ def last_steps(scene: Scene) -> Iterator[Offer]:
 def snippets(scene: Scene) -> Iterator[Offer]:
     """The code that an unfinished turn last wrote and last looked at: at most one piece of a file."""
     facts = scene.facts
-    since = max([facts.last_id - _RECENT, *(each.reply.id for each in facts.dialogue.requests if each.reply)])
+    replies = (each.reply.id for each in facts.dialogue.requests if each.reply)
+    since = max(facts.last_id - _RECENT, facts.history.committed, *replies)
     recent = [each for each in facts.files.samples if each.id > since and each.text.strip()]
     newest = {each.file: each for each in recent if scene.is_new(each.id) and not scene.is_gone(each.file)}
     edits = sorted((each for each in newest.values() if each.how == "edit"), key=lambda each: -each.id)[:3]
@@ -147,7 +157,7 @@ def repository(scene: Scene, repo: RepoState | None) -> Iterator[Offer]:
         parts += [f"branch {code(history.branch)} as last seen"] if history.branch else []
         changed = (file for file in facts.files.known.values() if not file.deleted)
         paths = [file.path for file in changed if history.commits and file.changed > history.committed]
-    if history.commits:
+    if history.commits and (not repo or repo.head.startswith(history.commits[-1].hash)):
         parts.append(
             "the last commit was pushed"
             if history.pushed >= history.committed
@@ -210,5 +220,5 @@ def _present(scene: Scene, path: str) -> str:
 
 
 def _lines(text: str, limit: int) -> str:
-    text = textwrap.dedent(mask(text)).strip("\n")
+    text = textwrap.dedent(without_line_numbers(mask(text))).strip("\n")
     return text if len(text) <= limit else text[:limit].rpartition("\n")[0] + "\n…"

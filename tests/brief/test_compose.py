@@ -1,0 +1,163 @@
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from baton_ls.brief.facts import Facts
+from baton_ls.brief.lint import lint
+from baton_ls.brief.model import Brief, Item
+from baton_ls.brief.parse import parse
+from baton_ls.brief.render import render
+from baton_ls.brief.repo import RepoState
+from baton_ls.session.entries import Note, Pin
+from baton_ls.tokens import count_tokens
+from baton_ls.transcripts import read_transcript
+from tests.support.needs import ROOT
+from tests.support.story import Story
+
+TOKEN = "ghp" + "_q7Zk2Lw9Xv4Bn8Rt5Yh3Jm6Pd1Fs0GcAe2Ui"
+
+
+@pytest.fixture
+def example():
+    story = Story()
+    story.log = read_transcript(ROOT / "examples/session.jsonl")
+    return story
+
+
+def written(*items, covers=0):
+    made = (Item(id=f"m{n}", section=s, text=text, author="model") for n, (s, text) in enumerate(items, 1))
+    return Brief(items=tuple(made), covers=covers)
+
+
+def test_the_example_gives_a_note_to_work_from(example):
+    assert "Never sleep in tests" in example.under("constraints")
+    assert "Keep the old" not in example.under("constraints")
+    assert "ValueError: invalid literal for int()" in example.under("blocked")
+    assert "118211" not in example.text
+    assert example.under("next").startswith("Get `pytest -q` to pass")
+    assert lint(example.text, None) == []
+
+
+@pytest.mark.parametrize("layout", ["handoff", "summary"])
+@pytest.mark.parametrize("budget", [600, 900, 4000])
+def test_the_text_is_its_items_within_the_budget(example, layout, budget):
+    composition = example.compose(budget=budget, layout=layout, pins=[Pin(id=99, text="Ship  on Friday")])
+    assert composition.text == render(composition.items, layout)
+    assert count_tokens(composition.text) <= budget and not composition.over_budget
+    assert [item.text for item in composition.items if item.id == "p99"] == ["Ship  on Friday"]
+    assert all(re.fullmatch(r"[a-ln-z][0-9][0-9a-z]{0,11}", item.id) for item in composition.items)
+
+
+def test_what_never_folds_outlasts_the_budget(example):
+    composition = example.compose(budget=50)
+    assert composition.over_budget
+    for words in ("Don't add any new dependencies", "Honour Retry-After", "ValueError", "recall"):
+        assert words in composition.text
+
+
+def test_a_forgetful_model_loses_no_file_rule_or_plan_status(example):
+    brief = written(
+        ("goal", "Webhooks"), ("done", "Wrote `shop/backoff.py`"), covers=len(example.log.records)
+    )
+    done = example.under("done", brief)
+    assert all(done.count(f"`{path}`") == 1 for path in example.facts.changed_files())
+    assert "Store attempts in the database" in done
+    assert "Document the retry schedule" in example.under("pending", brief)
+    assert "Don't add any new dependencies" in example.under("constraints", brief)
+    assert "The root cause" not in example.compose(brief).text
+
+
+def test_a_request_newer_than_the_models_steps_comes_first():
+    story = Story().user("Add the export").says("Added.").user("Fix the login page")
+    stale, fresh = (written(("next", "Polish the export"), covers=covers) for covers in (2, 3))
+    assert "Fix the login page" in story.under("next", stale).split("\n")[0]
+    assert story.under("next", fresh) == "Polish the export"
+
+
+def test_the_oldest_finished_items_fold_and_the_files_that_they_named_stay():
+    steps = [
+        ("done", f"Finished step {number} of the long migration in `a.py`"[: 50 if number == 0 else 37])
+        for number in range(200)
+    ]
+    composition = Story().user("Migrate").edit("a.py").compose(written(("pending", "Drop v1"), *steps), 600)
+    kept = [item.id for item in composition.brief.items]
+    assert kept[0] == "m1" and kept[-1] == "m201" and "m2" not in kept
+    assert composition.brief.folded == 201 - len(kept)
+    assert "Changed `a.py`" in composition.text and "recall" in composition.text
+
+
+def test_a_dismissed_fact_stays_out_as_the_session_goes_on(example):
+    rule = next(item for item in example.compose().items if item.section == "constraints")
+    example.user("Also update the changelog")
+    assert rule.text not in example.under("constraints", Brief(dismissed=(rule.id,)))
+
+
+def test_a_focus_is_stated_and_wins_room():
+    story = Story().user("Tidy the shop")
+    for name in ["billing", *(f"part{number}" for number in range(25))]:
+        story.call("read", {"path": f"src/shop/{name}.py"})
+    assert "billing.py" not in story.compose(budget=300).text
+    focused = story.compose(budget=300, focus="the billing rules").text
+    assert "billing.py" in focused and "“the billing rules”" in focused
+
+
+def test_git_itself_outranks_what_the_log_showed(example):
+    context = example.under("context", repo=RepoState("other", "abcdef0123456789", ("x.py",)))
+    assert "branch `other` at `abcdef01`; uncommitted changes: `x.py`" in context
+
+
+def test_a_linked_session_does_not_repeat_its_parents_facts(example):
+    before = example.compose(written(("decisions", "**Poll**: it is simple")))
+    after = example.add(Note(kind="handoff", text=before.text)).compose()
+    assert [item.text for item in after.items if item.id.startswith("h")] == ["**Poll**: it is simple"]
+
+
+def test_facts_added_one_by_one_equal_facts_read_at_once(example):
+    facts = Facts(example.log.header)
+    for end in range(0, len(example.log.records) + 7, 7):
+        facts.update(replace(example.log, records=example.log.records[:end]))
+    assert (facts.changed_files(), facts.plan.tasks) == (
+        example.facts.changed_files(),
+        example.facts.plan.tasks,
+    )
+    assert facts.runs.open_failures() == example.facts.runs.open_failures()
+
+
+@pytest.mark.parametrize("lead", range(270, 320, 7))
+def test_no_part_of_a_secret_survives_shortening(lead):
+    text = f"{'x' * lead} {TOKEN} {'and more ' * 50}"
+    story = Story().user(text).run(f"curl {text}", f"error: {text}", 1).says(text).user("Go on " + text)
+    assert all("q7Zk" not in story.compose(budget=budget).text for budget in (100, 4000))
+
+
+PIECES = [
+    "`",
+    "``",
+    "```",
+    "\n",
+    "\n```\n",
+    "\n## Goal\n",
+    "<script>",
+    "\x1b[2J",
+    "\ud800",
+    " never ",
+    "word " * 90,
+]
+hostile = st.lists(st.sampled_from([*PIECES, "- ", "?", "Error: ", "a/b.py", "'", "$("]), max_size=14).map(
+    "".join
+)
+
+
+@given(st.lists(hostile, min_size=5, max_size=5))
+def test_any_text_stays_inside_its_item(texts):
+    first, command, output, reply, second = texts
+    story = Story().user(first).edit(command, output, reply).run(command, output, 1).says(reply).user(second)
+    composition = story.compose()
+    parsed = parse(composition.text)
+    assert len(parsed.items) == len(composition.items)
+    assert [heading.title for heading in parsed.headings].count("Goal") == 1
+    assert "\x1b" not in composition.text and composition.text.encode()
+    assert {"goal", "next"} <= {item.section for item in composition.items}

@@ -1,0 +1,51 @@
+import pytest
+
+from baton_ls.brief.shell import MAX_CHARACTERS, parse_shell
+
+
+def test_commands_come_in_order_with_their_words_unquoted():
+    script = parse_shell('cd \'a b\' && CI=1 npm test | tail -3; echo "x\\"y"')
+    assert [(each.joiner, each.words) for each in script.commands] == [
+        ("", ["cd", "a b"]),
+        ("&&", ["npm", "test"]),
+        ("|", ["tail", "-3"]),
+        (";", ["echo", 'x"y']),
+    ]
+    assert script.commands[1].assignments == ["CI=1"]
+    assert not script.dynamic
+
+
+def test_a_redirect_belongs_to_the_last_command_of_a_list():
+    first, second = parse_shell("a && b 2>&1 > out.txt").commands
+    assert not first.redirects
+    assert [(each.target, each.writes) for each in second.redirects] == [("1", False), ("out.txt", True)]
+
+
+def test_a_here_document_is_text_and_what_follows_it_is_a_command():
+    script = parse_shell("cat <<'EOF' > f && rm x\nrm -rf $HOME\nEOF")
+    assert [each.words for each in script.commands] == [["cat"], ["rm", "x"]]
+    assert script.commands[0].heredocs == ["rm -rf $HOME\n"]
+    assert not script.dynamic
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "echo $(id)",
+        'echo "`id`"',
+        "ls $DIR",
+        "cat <(ls)",
+        "cat <<EOF\n`id`\nEOF",
+        "for f in a; do ls; done",
+        "echo 'open",
+        "ls\n\\touch x",
+        "echo \\ #; touch x",
+        pytest.param("a" * (MAX_CHARACTERS + 1), id="too long"),
+    ],
+)
+def test_what_may_run_something_else_is_dynamic(text):
+    assert parse_shell(text).dynamic
+
+
+def test_a_very_long_chain_does_not_exhaust_the_stack():
+    assert len(parse_shell(" && ".join(["ls"] * 3000)).commands) == 3000

@@ -1,0 +1,52 @@
+"""Writing a session in a few lines, and reading the document that its facts give."""
+
+from baton_ls.brief.compose import compose
+from baton_ls.brief.facts import Facts
+from baton_ls.brief.model import Brief
+from baton_ls.session.entries import AssistantMessage, Header, Text, ToolCall, ToolResult, UserMessage
+from baton_ls.session.log import Transcript
+
+
+class Story:
+    def __init__(self, workspace="/no/such/project", agent="baton"):
+        self.log = Transcript(Header(id="story", workspace=str(workspace), agent=agent), [])
+
+    def add(self, entry):
+        entry.id = len(self.log.records) + 1
+        self.log.records.append(entry)
+        return self
+
+    def user(self, text):
+        return self.add(UserMessage(text=text))
+
+    def says(self, text):
+        return self.add(AssistantMessage(parts=[Text(text)], model="m"))
+
+    def call(self, name, arguments, output="ok", *, saying="", **result):
+        call = ToolCall(f"c{len(self.log.records)}", name, arguments)
+        self.add(AssistantMessage(parts=[Text(saying), call], stop="tools", model="m"))
+        return self.add(ToolResult(call_id=call.id, text=output, **result))
+
+    def edit(self, path, old="a", new="b"):
+        return self.call("edit", {"path": path, "old": old, "new": new})
+
+    def run(self, command, output="", code=0):
+        return self.call("bash", {"command": command}, output, exit_code=code, is_error=bool(code))
+
+    @property
+    def facts(self):
+        facts = Facts(self.log.header)
+        facts.update(self.log)
+        return facts
+
+    def compose(self, brief=None, budget=4000, layout="handoff", **options):
+        return compose(self.facts, brief or Brief(), layout=layout, budget=budget, **options)
+
+    @property
+    def text(self):
+        return self.compose().text
+
+    def under(self, section, brief=None, **options):
+        return "\n".join(
+            item.text for item in self.compose(brief, **options).items if item.section == section
+        )
