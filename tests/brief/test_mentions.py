@@ -21,11 +21,14 @@ def claims(text, section="context"):
         ("src/__init__.py", "src/__init__.py", 0, 0),
         (".github/workflows/ci.yml", ".github/workflows/ci.yml", 0, 0),
         ("dados/ação.py", "dados/ação.py", 0, 0),
+        ("docs/cafe\u0301.md", "docs/cafe\u0301.md", 0, 0),
         ("Makefile", "Makefile", 0, 0),
         ("docs/", "docs/", 0, 0),
     ],
 )
-@pytest.mark.parametrize("sentence", ["See {}.", "See `{}`, then", "(**{}**)", "See [this]({})"])
+@pytest.mark.parametrize(
+    "sentence", ["See {}.", "See `{}`, then", "(**{}**)", "See [this]({})", "修改了{}文件"]
+)
 def test_a_path_is_found_with_its_place(sentence, typed, path, line, column):
     text = sentence.format(typed)
     (found,) = mentions(text)
@@ -36,6 +39,11 @@ def test_a_path_is_found_with_its_place(sentence, typed, path, line, column):
 @pytest.mark.parametrize("text", ["`tests/a.py::test_one`", "`tests/a.py:main`", "[x](tests/a.py#usage)"])
 def test_a_symbol_or_anchor_is_no_part_of_the_path(text):
     assert claims(text) == {"tests/a.py": "present"}
+
+
+def test_a_network_share_is_never_offered_as_a_path():
+    found = mentions("`//host/share/a.py`, `//host/my share/a.py` and `\\\\host\\a.py`")
+    assert [each.path for each in found if "host" in each.path] == []
 
 
 def test_a_name_with_spaces_is_one_path():

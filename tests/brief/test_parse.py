@@ -36,6 +36,7 @@ def test_a_file_reads_the_same_however_it_was_saved(saved):
         "## 6. Next Steps (by priority)",
         "## 🎯 **Next Steps**",
         "##Next Steps",
+        "##\xa0Next Steps",
         "**Next Steps:**",
         "Next Steps\n----------",
         "Next Steps\n==========",

@@ -12,14 +12,17 @@ from baton_ls.brief.quoting import BLANK, blanked, code_spans, own_words
 # unstated: inside a command, a code block or a quotation, or perhaps no path at all.
 Claim = Literal["present", "planned", "deleted", "missing", "former", "unstated"]
 
-_WORD = re.compile(r"(?:[\w./\\~@+$%*?{}<>#:=\[\]-]|(?<=/)\([\w.-]{1,40}\)(?=/)){2,}+")
-_LINK = re.compile(r"\[[^\[\]\n]{0,200}\]\(")
+_LETTER = r"\w\u0300-\u036f\u0900-\u0eff\u3099\u309a"  # with combining marks
+_WORD = re.compile(rf"(?:[{_LETTER}./\\~@+$%*?{{}}<>#:=\[\]-]|(?<=/)\([\w.-]{{1,40}}\)(?=/)){{2,}}+")
+# Prose that touches a path: a link's label, and scripts that put no spaces between words.
+_ADJOINING = re.compile(r"\[[^\[\]\n]{0,200}\]\(|[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]+")
 _PLACE = re.compile(r"(?:(?::|#L)(\d{1,7})(?::(\d{1,5})|-L?(\d{1,7}))?|::?[^\W\d].*|#.*)$")
-_PATH = re.compile(r"(?:[A-Za-z]:/|~/)?[\w./@+()\[\]-]{1,300}")
+# Not with two slashes in front: Windows would contact the host that such a path names.
+_PATH = re.compile(rf"(?!//)(?:[A-Za-z]:/|~/)?[{_LETTER}./@+()\[\]-]{{1,300}}")
 _SUFFIX = re.compile(r"[^./]\.[A-Za-z][A-Za-z0-9]{0,9}$")
 # With no folder before it, only these tell a file from `object.attribute`.
 _FILE_NAME = re.compile(
-    r"\w\.(?:pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kts?|scala|swift|cs|cc|cpp|hpp|lua|exs?|dart"
+    r"[^./]\.(?:pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kts?|scala|swift|cs|cc|cpp|hpp|lua|exs?|dart"
     r"|zig|sh|ps1|s?css|html|mdx?|rst|txt|jsonl?|ya?ml|toml|ini|cfg|xml|csv|proto|tf)$"
     r"|^[\w-]{3,}\.[ch]$|^(?:Makefile|Dockerfile|Gemfile|Justfile)$"
 )
@@ -89,7 +92,7 @@ def mentions(text: str, section: Section | None = None) -> list[Mention]:
     code = code_spans(text)
     prose = blanked(text, code)
     # Each with the span that it takes up in the sentence, backticks included.
-    found = [(each, (each.start, each.end)) for each in _words(_LINK.sub(_spaces, prose), 0)]
+    found = [(each, (each.start, each.end)) for each in _words(_ADJOINING.sub(_spaces, prose), 0)]
     for start, end in code:
         found += ((each, (start, end)) for each in _in_code(text[start:end], start))
     found.sort(key=lambda pair: pair[0].start)
@@ -122,15 +125,11 @@ def _spaces(match: re.Match[str]) -> str:
 def _in_code(span: str, offset: int) -> Iterator[Mention]:
     content = span.strip("` ")
     offset += span.index(content)
-    first, *more = content.split(maxsplit=1) or [""]
-    if (
-        more
-        and "\n" not in content
-        and "/" in first
-        and not _SUFFIX.search(first)
-        and _FILE_NAME.search(content)
-    ):
-        yield Mention(content, offset, offset + len(content))  # a name with spaces in it
+    first, space, _ = content.partition(" ")
+    # `docs/release notes.md` is a name with a space in it, and `./run.sh notes.md` is a command.
+    leads_a_name = space and "/" in first and not _SUFFIX.search(first)
+    if leads_a_name and _FILE_NAME.search(content) and _PATH.fullmatch(content.replace(" ", "_")):
+        yield Mention(content, offset, offset + len(content))
         return
     for mention in _words(content, offset):
         yield mention if _WORD.fullmatch(content) and "\n" not in span else replace(mention, claim="unstated")
@@ -144,8 +143,7 @@ def _words(text: str, offset: int) -> Iterator[Mention]:
         start = offset + word.start() + word[0].index(name)
         place = _PLACE.search(name, 2)
         path = (name[: place.start()] if place else name).replace("\\", "/")
-        # A path that starts with two slashes makes Windows contact the host that it names.
-        if not _PATH.fullmatch(path) or path.startswith("//") or not re.search(r"[^\W\d]", path):
+        if not _PATH.fullmatch(path) or not re.search(r"[^\W\d]", path):
             continue
         is_file = _SUFFIX.search(path) or path.endswith("/") if "/" in path else _FILE_NAME.search(path)
         if is_file or "/" in path or "." in path:

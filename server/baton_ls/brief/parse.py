@@ -20,7 +20,8 @@ _CHECKBOX = re.compile(r"\[([ xX])\](?:\s+|$)")
 _ID = re.compile(r"\[([a-z][0-9][0-9a-z]{0,11})\](?!\():?\s*")
 # Headings in all but syntax: a line in bold, an underlined one, and one with no space after its #.
 _LOOSE_HEADING = re.compile(
-    r"^(?:\*\*([^*\n]{1,40})\*\*:?|(#{1,6})(\w.{0,40})|(\w.{0,40})\n(?:={3,}|-{3,}))[ \t]*$", re.MULTILINE
+    r"^(?:\*\*([^*\n]{1,40})\*\*:?|(#{1,6})\xa0?(\w.{0,40})|(\w.{0,40})\n(?:={3,}|-{3,}))[ \t]*$",
+    re.MULTILINE,
 )
 UNVERIFIED_NOTE = re.compile(
     " ?" + re.escape(UNVERIFIED.lstrip()).replace(r"\{\}", r"([^\r\n]{1,400})") + r"(?=\r|$)", re.MULTILINE

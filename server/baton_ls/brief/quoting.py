@@ -19,7 +19,7 @@ _QUOTE_MARK = re.compile(r"""["“”„«»「」]|(?<![^\s(:*_])['‘](?=\w)|(
 
 def own_words(text: str) -> str:
     """The text with code, block quotes, quotations and all that follows "The user said:" blanked."""
-    text = blanked(text, code_spans(text))
+    text = blanked(text.replace("\xa0", " "), code_spans(text))
     text = blanked(text, (quote.span(1) for quote in _BLOCK_QUOTE.finditer(text)))
     text = blanked(text, _quotations(text))
     attributed = _ATTRIBUTED.search(text)

@@ -91,6 +91,7 @@ def test_only_the_misplaced_section_is_blamed_and_the_fix_loses_nothing(newline)
         ("We've added a test", "We've", "Added a test"),
         ("It fails. I need to rerun it", "I", "It fails. Rerun it"),
         ('After "stop" I checked it', "I", None),
+        ("Then\xa0I\xa0stopped", "I", None),
         ("It breaks my patch", "my", None),
         ("The user told me to wait", "me", None),
     ],

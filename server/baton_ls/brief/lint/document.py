@@ -1,13 +1,16 @@
 """A handoff's text with its structure, and what a rule can say about it."""
 
 import bisect
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
 from baton_ls.brief.mentions import Mention, mentions
 from baton_ls.brief.parse import LINE_END, UNVERIFIED_NOTE, Heading, ParsedItem, parse
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Severity = Literal["error", "warning"]  # an error is surely wrong; a warning rests on a reading of prose
 
 
@@ -45,7 +48,7 @@ class Finding:
 class Document:
     """Offsets count in the text as given, with its line ends and any byte order mark."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, earlier: "Document | None" = None) -> None:
         parsed = parse(text)
         self.text = text
         self.headings = parsed.headings
@@ -53,6 +56,15 @@ class Document:
         self._lines = parsed.lines
         self._starts = [int(text.startswith("\ufeff")), *(end.end() for end in LINE_END.finditer(text))]
         self._newline = text[len(parsed.lines[0]) + self._starts[0] : self.line_start(1)] or "\n"
+        self._readings: dict[Hashable, Any] = {}
+        self._earlier_readings: dict[Hashable, Any] = earlier._readings if earlier else {}
+
+    def reading(self, read: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
+        """A pure function's result, taken over from the version before: a keystroke changes one item."""
+        key = read, args, *options.items()
+        result: T = self._earlier_readings[key] if key in self._earlier_readings else read(*args, **options)
+        self._readings[key] = result
+        return result
 
     @cached_property
     def mentions(self) -> list[tuple[Mention, Range]]:
@@ -61,7 +73,7 @@ class Document:
             at = self.line_start(item.line)
             # Baton's doubt about a path must not pass for a record of what became of it.
             said = UNVERIFIED_NOTE.sub(lambda note: " " * len(note[0]), self.source(item))
-            for each in mentions(said, item.section):
+            for each in self.reading(mentions, said, item.section):
                 found.append((each, self.range(at + each.start, at + each.end)))
         return found
 

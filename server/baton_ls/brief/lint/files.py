@@ -1,9 +1,12 @@
 """Finding the file that a document means. People write `parse.py` for `src/brief/parse.py`."""
 
+# os.path is several times faster than pathlib, and answers for a name that is too long or closed to us.
+# ruff: noqa: PTH110, PTH111, PTH112, PTH118
+
 import os
 from collections import deque
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 MAX_ENTRIES = 100_000
 _NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages", "target", ".git", ".venv", ".tox", ".cache"}
@@ -18,12 +21,10 @@ class Files:
 
     @classmethod
     def of(cls, workspace: Path | None) -> "Files | None":
-        return cls(workspace) if workspace and os.path.isdir(workspace) else None  # noqa: PTH112
+        return cls(workspace) if workspace and os.path.isdir(workspace) else None
 
     def exact(self, path: str) -> Path | None:
-        # Unlike pathlib, os.path answers for a name that is too long or a folder that is closed to us.
-        full = os.path.normpath(self.root / os.path.expanduser(path))  # noqa: PTH111
-        return Path(full) if os.path.exists(full) else None  # noqa: PTH110
+        return Path(full) if os.path.exists(full := self._full(path)) else None
 
     def find(self, path: str, folder: str = "") -> Path | None:
         """The file of that name, in `folder` for preference, or the only one whose path ends so."""
@@ -36,21 +37,21 @@ class Files:
 
     def lacks(self, path: str) -> bool:
         """Surely not there. A path outside the workspace may be on another machine."""
-        full = Path(os.path.normpath(self.root / path))
-        if (
-            path.startswith("~")
-            or path[1:2] == ":" != self.root.drive[1:]
-            or not full.is_relative_to(self.root)
-        ):
+        full = self._full(path)
+        other_drive = path[1:2] == ":" and not self.root.drive
+        if other_drive or path.startswith("~") or not full.startswith(os.path.join(self.root, "")):
             return False
-        return not self.exact(path) and not self._ending_in(path) and self._complete
+        return not os.path.exists(full) and not self._ending_in(path) and self._complete
 
     def namesakes(self, path: str) -> list[str]:
         """Paths in the workspace with the same last part, in any letter case."""
-        return self._by_name.get(PurePosixPath(path).name.lower(), [])
+        return self._by_name.get(path.rstrip("/").rpartition("/")[2].lower(), [])
+
+    def _full(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.root, os.path.expanduser(path)))
 
     def _ending_in(self, path: str) -> list[str]:
-        ending = "/" + PurePosixPath(path).as_posix()
+        ending = "/" + path.removeprefix("./").rstrip("/")
         return [each for each in self.namesakes(path) if each.endswith(ending)]
 
     @cached_property

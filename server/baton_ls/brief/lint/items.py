@@ -38,7 +38,7 @@ def check_secrets(document: Document) -> Iterator[Finding]:
 
 def _first_person(document: Document, item: ParsedItem) -> Iterator[Finding]:
     source, at = document.source(item), document.line_start(item.line)
-    for start, end in prose.first_person(source):
+    for start, end in document.reading(prose.first_person, source):
         fixes: tuple[Fix, ...] = ()
         leads = _ITEM_START.fullmatch(source, 0, start) or source.endswith(". ", 0, start)
         if leads and (mended := prose.without_subject(source, start)):
@@ -48,7 +48,7 @@ def _first_person(document: Document, item: ParsedItem) -> Iterator[Finding]:
 
 
 def _handoff_as_work(document: Document, item: ParsedItem, about_handoffs: bool) -> Iterator[Finding]:
-    if span := prose.handoff_as_work(document.source(item), about_handoffs=about_handoffs):
+    if span := document.reading(prose.handoff_as_work, document.source(item), about_handoffs=about_handoffs):
         at = document.line_start(item.line)
         message = "Writing the handoff is not part of the task: the reader may write another"
         fixes = (_removal(document, item, "Remove this item"),)

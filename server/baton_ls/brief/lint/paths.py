@@ -1,7 +1,6 @@
 """What a document says about files, held against the workspace."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import PurePosixPath
 
 from baton_ls.brief.lint.document import Document, Edit, Finding, Fix, Position, Range
 from baton_ls.brief.lint.files import Files
@@ -35,12 +34,17 @@ class _Accounted:
     """Paths that the document explains, here in full and there by their bare name."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._paths = {PurePosixPath(path).parts for path in paths}
+        self._paths = {_parts(path) for path in paths}
         self._names = {parts[-1:] for parts in self._paths}
 
     def __contains__(self, path: str) -> bool:
-        parts = PurePosixPath(path).parts
+        parts = _parts(path)
         return parts in self._paths or parts in self._names or parts[-1:] in self._paths
 
     def has_folder_of(self, path: str) -> bool:
-        return any(folder.parts in self._paths for folder in PurePosixPath(path).parents)
+        parts = _parts(path)
+        return any(parts[:length] in self._paths for length in range(1, len(parts)))
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    return tuple(part for part in path.split("/") if part not in ("", "."))

@@ -43,7 +43,7 @@ class Handoff:
         listed = earlier._files if earlier else None
         self._files: Files | None = listed if listed and files and listed.root == files.root else files
         try:
-            self._document = Document(text)
+            self._document: Document = Document(text, earlier._document if earlier else None)
             found = findings(self._document, self._files)
         except BatonError as error:
             self._document = Document("")
