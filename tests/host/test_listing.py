@@ -132,7 +132,7 @@ def test_a_title_is_one_line_and_shows_no_part_of_a_secret(workspace):
     text = "Deploy\n\x1b[31m" + "now " * 14 + "ghp_" + "a1B2c3D4e5F6" * 3
     claude_log(workspace, user(text))
     Session.create(Header(id="", workspace=str(workspace)), [UserMessage(text=text)]).close()
-    assert titles(workspace) == ["Deploy " + "now " * 14 + end for end in ("[secret]", "…")]
+    assert titles(workspace) == ["Deploy" + " now" * 14 + end for end in (" [secret]", "…")]
 
 
 def test_the_detail_gives_agent_age_and_size():

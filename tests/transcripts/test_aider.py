@@ -63,7 +63,11 @@ def test_an_undone_edit_no_longer_stands(tmp_path):
         + own("Applied edit to a.py", "Commit abc1234 Fix", "## Running: lint", "E1"),
         "#### /undo  " + own("Removed: abc1234 Fix"),
     ).records
-    assert [entry.refused for entry in records if entry.type == "result"] == [True, True, True]
+    assert outline(records)[1:] == [
+        "assistant: edit()",
+        "refused: [undone by the user]",
+        "note: /undo\nRemoved: abc1234 Fix",
+    ]
 
 
 def test_commands_are_no_prompts_and_the_models_headings_are_its_own(tmp_path):

@@ -58,6 +58,11 @@ def test_a_rewind_drops_the_turns_after_its_target(tmp_path, parent, kept):
     assert outline(read_lines(tmp_path, log).records) == [*kept, "user: Again"]
 
 
+def test_an_exit_on_a_branch_of_its_own_loses_nothing(tmp_path):
+    log = claude(user("One"), assistant("A"), (user(SLASH.format("exit", "")), {"parentUuid": None}))
+    assert outline(read_lines(tmp_path, log).records) == ["user: One", "assistant: A"]
+
+
 def test_records_without_links_are_read_in_order_and_repeated_ones_once(tmp_path):
     log = claude(user("One"), assistant("A"), user("Two"), parentUuid=None)
     assert outline(read_lines(tmp_path, log + log).records) == ["user: One", "assistant: A", "user: Two"]

@@ -20,9 +20,9 @@ each_file = pytest.mark.parametrize("row", ROWS or [{"file": "none"}], ids=lambd
 
 # What Baton counts, (prompts, calls, compactions), where the table counts otherwise.
 DIFFERENT = {
-    # The newest launch with a request; no commands such as /undo; edits, commits and lint runs are calls.
-    "aider/aider-01.md": (9, 23, 0),
-    "aider/aider-02.md": (24, 49, 0),
+    # The newest launch with a request, less commands such as /add. Edits, commits and lint runs are calls.
+    "aider/aider-01.md": (9, 16, 0),
+    "aider/aider-02.md": (24, 37, 0),
     # One prompt was typed during a turn, and is logged only as an operation on the queue.
     "claude-code/cc-03.jsonl": (3, 186, 1),
     # The task is a slash command.

@@ -1,7 +1,14 @@
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import pytest
 
 from baton_ls.errors import BatonError
 from baton_ls.transcripts import read_transcript
+from baton_ls.transcripts.discovery import discover
+from baton_ls.transcripts.project import Project
 from tests.support.logs import (
     calls_of,
     opencode,
@@ -72,3 +79,36 @@ def test_the_database_is_only_read(tmp_path):
         with pytest.raises(BatonError):
             read_transcript(tmp_path / wrong)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_version_2_is_found_and_read_in_place_of_the_copy_it_left_behind(workspace):
+    failed = {"status": "completed", "content": [{"type": "text", "text": "boom"}], "metadata": {"exit": 2}}
+    call = {"type": "tool", "id": "a", "name": "shell", "state": failed}
+    messages = [
+        ("user", {"text": "Fix"}),
+        ("model-switched", {}),
+        ("assistant", {"content": [{"type": "text", "text": "Building"}, call]}),
+        ("compaction", {"status": "failed", "error": {"message": "Busy"}}),
+        ("compaction", {"status": "completed", "summary": "So far"}),
+        ("shell", {"command": "ls", "exit": 0, "output": {"output": "a.py"}}),
+        ("idle", {"outcome": "failed", "error": {"message": "No route"}}),
+    ]
+    home = Path.home() / ".local/share/opencode"
+    write_opencode_database(home, opencode(said("user", "Stale"), cwd=str(workspace)))
+    with closing(sqlite3.connect(home / "opencode.db")) as db, db:
+        db.execute("CREATE TABLE session_v2 AS SELECT * FROM session")
+        db.execute("CREATE TABLE session_message (id, session_id, type, seq, data)")
+        rows = [(f"msg_{n}", kind, n, json.dumps(data)) for n, (kind, data) in enumerate(messages)]
+        db.executemany("INSERT INTO session_message VALUES (?, 'ses_1', ?, ?, ?)", reversed(rows))
+    (found,) = discover(Project(workspace))
+    transcript = read_transcript(Path(found.session))
+    assert not transcript.notices
+    assert outline(transcript.records) == [
+        "user: Fix",
+        "assistant: Building | shell()",
+        "error 2: boom",
+        "compaction: So far",
+        "assistant: bash()",
+        "result 0: a.py",
+        "assistant: No route",
+    ]

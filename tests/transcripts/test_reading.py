@@ -45,6 +45,12 @@ SAMPLES = [
     codex(CHAT[0], {"type": "function_call", "call_id": "a", "name": "shell", "arguments": "{}"}),
     gemini({"id": "1", "type": "gemini", "content": "Hi", "toolCalls": [TOOL]}, {"$set": {"summary": "T"}}),
     [opencode(said("user", "Hi"), ({"role": "assistant", "error": {"name": "E"}}, [PART]))],
+    [
+        {
+            "info": {"id": "ses_1"},
+            "messages": [{"type": "assistant", "content": [PART | {"id": "a", "name": "x"}]}],
+        }
+    ],
     [{"history": [{"id": 1, "source": "agent", "action": "run", "args": {"command": "ls"}}]}] * 2,
     [{"environment": "e", "history": [CHAT[0], assistant("Go", action="ls"), user("out")]}],
     [{"messages": CHAT, "system": "S", "response": assistant("Bye")}],

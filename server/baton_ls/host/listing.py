@@ -1,6 +1,5 @@
 """This project's sessions: Baton's own and other agents'."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -13,9 +12,6 @@ from baton_ls.session.store import Store
 from baton_ls.transcripts.builder import as_title
 from baton_ls.transcripts.discovery import Found, discover
 from baton_ls.transcripts.project import Project
-
-# The store cuts a title short, and the start of a secret is not recognised as one.
-_CUT_WORD = re.compile(r"[!-~]{8,}…$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +52,13 @@ def _stored(project: Project) -> Iterator[Found]:
         with suppress(BatonError, OSError):
             # Recent turns are in the write-ahead log, which opening the store touches.
             stats = [path.stat(), *(wal.stat() for wal in [path.with_suffix(".db-wal")] if wal.exists())]
-            with closing(Store(path)) as store:
+            with closing(Store(path, peek=True)) as store:
                 header = store.header
                 folder = next(filter(project.may_hold, [header.imported_in, header.workspace]), "")
                 if folder and store.last_id() >= header.first_id:
                     updated = max(stat.st_mtime for stat in stats if stat.st_size)
                     size = sum(stat.st_size for stat in stats)
-                    yield Found(path.stem, "baton", _CUT_WORD.sub("…", store.title()), folder, updated, size)
+                    yield Found(path.stem, "baton", store.title(), folder, updated, size)
 
 
 def _age(seconds: float) -> str:

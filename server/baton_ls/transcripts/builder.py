@@ -66,6 +66,7 @@ class Builder:
         self._delegated_ids: set[str] = set()
         self._subagent_logs: set[Path] = set()
         self._made_calls = 0
+        self._retracted: set[str] = set()
 
     def each(self, records: Iterable[Record], read: Callable[[Record], object]) -> None:
         """Read the records one by one. One of the wrong shape is counted and skipped."""
@@ -183,9 +184,17 @@ class Builder:
         if document.strip():
             self._cut(document.strip(), kept_from).tokens_before = integer(tokens_before) or 0
 
+    def retract(self, result: ToolResult) -> None:
+        """Take out a `command` that turned out to count for nothing."""
+        self._retracted.add(result.call_id)
+
     def clear(self) -> None:
         """The user emptied the context. The history stays."""
         self._cut("", None)
+
+    def return_to_last_entry(self) -> None:
+        """Go back to the newest entry's branch, for logs that can end in a branch of nothing but noise."""
+        self.branch = self._steps[-1].branch if self._steps else 0
 
     @property
     def position(self) -> int:
@@ -211,8 +220,8 @@ class Builder:
         first_ids = []
         for step in self._steps:
             first_ids.append(len(entries) + 1)
-            first = step.entries[0]
-            if step.branch not in live:
+            first, last = step.entries[0], step.entries[-1]
+            if step.branch not in live or (isinstance(last, ToolResult) and last.call_id in self._retracted):
                 self.left_out += len(step.entries)
             elif not isinstance(first, AssistantMessage) or first.parts or first.error:
                 entries += step.entries

@@ -13,7 +13,7 @@ from pathlib import Path
 from baton_ls.errors import BatonError
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats import aider, gemini
-from baton_ls.transcripts.opencode_store import database
+from baton_ls.transcripts.opencode_store import database, session_tables, size_of
 from baton_ls.transcripts.project import Project
 from baton_ls.transcripts.reading import read_records
 from baton_ls.transcripts.source import Record, records_of
@@ -162,12 +162,12 @@ def _opencode_file(file: Path, project: Project) -> Iterator[tuple[str, Found]]:
 
 
 def _opencode_rows(path: Path, project: Project) -> Iterator[tuple[str, Found]]:
-    sessions = "SELECT id, title, directory, time_updated FROM session WHERE parent_id IS NULL"
-    sizes = "SELECT sum(length(CAST(data AS BLOB))) FROM part WHERE session_id = ?"
     with database(path) as db:
-        for key, title, directory, updated in db.execute(sessions).fetchall():
-            if project.may_hold(string(directory)) and (size := db.execute(sizes, [key]).fetchone()[0]):
-                yield (
-                    key,
-                    Found(f"{path}#{key}", "opencode", string(title), directory, seconds(updated), size),
-                )
+        for table in session_tables(db):
+            query = f"SELECT id, title, directory, time_updated FROM {table} WHERE parent_id IS NULL"
+            for key, title, folder, updated in db.execute(query).fetchall():
+                if project.may_hold(string(folder)) and (size := size_of(db, table, key)):
+                    yield (
+                        key,
+                        Found(f"{path}#{key}", "opencode", string(title), folder, seconds(updated), size),
+                    )

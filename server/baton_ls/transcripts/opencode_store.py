@@ -23,20 +23,39 @@ def is_reference(path: Path) -> bool:
 def session_at(reference: Path) -> Record:
     name, _, session_id = reference.name.rpartition("#")
     with database(reference.with_name(name)) as db:
-        row = db.execute("SELECT * FROM session WHERE id = ?", [session_id]).fetchone()
-        if not row:
-            raise BatonError(f"There is no session {reference}: `baton sessions` lists them")
-        info = dict(row)
-        parts = defaultdict(list)
-        query = "SELECT id, message_id, data FROM part WHERE session_id = ?"
-        for part_id, message_id, data in db.execute(query, [session_id]):
-            parts[message_id].append(_object(data) | {"id": part_id})
-        query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
-        messages = [
-            {"info": _object(data) | {"id": message_id}, "parts": parts[message_id]}
-            for message_id, data in db.execute(query, [session_id])
-        ]
-    return {"info": info | {"revert": _object(info.get("revert"))}, "messages": messages}
+        for table in reversed(session_tables(db)):
+            if row := db.execute(f"SELECT * FROM {table} WHERE id = ?", [session_id]).fetchone():
+                info = dict(row)
+                messages = (_messages if table == "session" else _typed_messages)(db, session_id)
+                return {"info": info | {"revert": _object(info.get("revert"))}, "messages": messages}
+    raise BatonError(f"There is no session {reference}: `baton sessions` lists them")
+
+
+def session_tables(db: sqlite3.Connection) -> list[str]:
+    """Version 1's, then version 2's. An upgrade leaves the older one behind."""
+    query = "SELECT name FROM sqlite_master WHERE name IN ('session', 'session_v2') ORDER BY name"
+    return [name for (name,) in db.execute(query)]
+
+
+def size_of(db: sqlite3.Connection, table: str, session_id: str) -> int:
+    content = "part" if table == "session" else "session_message"
+    query = f"SELECT total(length(CAST(data AS BLOB))) FROM {content} WHERE session_id = ?"
+    return int(db.execute(query, [session_id]).fetchone()[0])
+
+
+def _messages(db: sqlite3.Connection, session_id: str) -> list[Record]:
+    parts = defaultdict(list)
+    query = "SELECT id, message_id, data FROM part WHERE session_id = ?"
+    for part_id, message_id, data in db.execute(query, [session_id]):
+        parts[message_id].append(_object(data) | {"id": part_id})
+    query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
+    rows = db.execute(query, [session_id])
+    return [{"info": _object(data) | {"id": key}, "parts": parts[key]} for key, data in rows]
+
+
+def _typed_messages(db: sqlite3.Connection, session_id: str) -> list[Record]:
+    query = "SELECT id, type, data FROM session_message WHERE session_id = ? ORDER BY seq"
+    return [_object(data) | {"id": key, "type": kind} for key, kind, data in db.execute(query, [session_id])]
 
 
 def messages_beside(session_file: Path, session_id: str, skipped: Counter[str]) -> list[Record]:

@@ -8,7 +8,18 @@ from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
 
 # The first to claim a record reads the file, so the loosest shape comes last.
-NAMES = ("pi", "claude", "codex", "gemini", "opencode", "aider", "openhands", "swe_agent", "messages")
+NAMES = (
+    "pi",
+    "claude",
+    "codex",
+    "gemini",
+    "opencode2",
+    "opencode",
+    "aider",
+    "openhands",
+    "swe_agent",
+    "messages",
+)
 
 
 class Format(Protocol):

@@ -120,8 +120,10 @@ class _Reader:
             self.asked = text
         for removed in _REMOVED.finditer(outcome):
             for result in self.commits.pop(removed[1], []):
-                result.text, result.exit_code = "[undone by the user]", None
-                result.is_error = result.refused = True
+                if result.exit_code is None and not result.is_error:  # an edit
+                    result.text, result.is_error, result.refused = "[undone by the user]", True, True
+                else:
+                    self.build.retract(result)
             self.build.note(f"/undo\n{removed[0]}")
         self._commits(outcome)
 

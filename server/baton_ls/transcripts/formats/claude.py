@@ -50,6 +50,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "claude"
     reader = _Reader(build)
     build.each(records, reader.record)
+    build.return_to_last_entry()
     build.header.title = next(
         (reader.titles[kind] for kind in reversed(_TITLES) if kind in reader.titles), ""
     )

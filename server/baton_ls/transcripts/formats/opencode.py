@@ -1,8 +1,9 @@
-"""opencode: messages made of parts, where one part holds a call and its result."""
+"""opencode 1: messages made of parts, where one part holds a call and its result."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
-from baton_ls.session.entries import AssistantMessage, Attachment, Text, Thinking
+from baton_ls.session.entries import AssistantMessage, Attachment, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.opencode_store import child_of, messages_beside
 from baton_ls.transcripts.source import Record
@@ -23,28 +24,51 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.each(build.newest_run(filter(claims, records)), _Reader(build).session)
 
 
+def describe(info: Record, build: Builder) -> None:
+    header, title = build.header, string(info.get("title"))
+    header.id, header.workspace = string(info["id"]), string((info.get("location") or info).get("directory"))
+    header.title = "" if title.startswith("New session - ") else title
+    build.is_subagent |= bool(info.get("parentID"))
+
+
+def standing(messages: list[Record], info: Record, build: Builder) -> list[Record]:
+    """Undone messages stay in the store until the next prompt."""
+    undone_from = (info.get("revert") or {}).get("messageID")
+    if not undone_from:
+        return messages
+    kept = list(takewhile(lambda message: message.get("info", message).get("id") != undone_from, messages))
+    build.left_out += len(messages) - len(kept)
+    return kept
+
+
+def add_call(call: ToolCall, state: Record, outcome: str, build: Builder) -> None:
+    metadata = state.get("metadata") or {}
+    build.reply([call], extend=True)
+    if state["status"] == "completed":
+        build.result(call.id, outcome, exit_code=metadata.get("exit"))
+    elif state["status"] == "error":
+        refused = outcome.startswith(_REFUSALS)
+        build.result(call.id, outcome, error=True, refused=refused)
+        if refused:
+            build.user(outcome.partition(_FEEDBACK)[2])
+    if child := child_of(build.path, string(metadata.get("sessionId") or metadata.get("sessionID"))):
+        build.subagent(child)
+
+
 class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
         self.positions: dict[str, int] = {}
         self.kept_from: int | None = None
-        self.undone_from: object = None
 
     def session(self, session: Record) -> None:
         build, info = self.build, session.get("info", session)
-        build.header.id, build.header.workspace = info["id"], string(info.get("directory"))
-        title = string(info.get("title"))
-        build.header.title = "" if title.startswith("New session - ") else title
-        build.is_subagent |= bool(info.get("parentID"))
-        self.undone_from = (info.get("revert") or {}).get("messageID")
+        describe(info, build)
         messages = session.get("messages") or messages_beside(build.path, info["id"], build.skipped)
-        build.each(messages, self._message)
-        build.branch = 0
+        build.each(standing(messages, info, build), self._message)
 
     def _message(self, message: Record) -> None:
         build, info = self.build, message["info"]
-        if self.undone_from and info.get("id") == self.undone_from:
-            build.fork(0)  # `session` steps back off this branch
         build.at(info.get("time", {}).get("created"))
         self.positions[info.get("id")] = build.position
         parts = sorted(message["parts"], key=lambda part: part.get("id", ""))
@@ -79,24 +103,11 @@ class _Reader:
             case "text" | "reasoning":
                 self.build.reply([(Text if kind == "text" else Thinking)(string(part["text"]))], extend=True)
             case "tool":
-                self._tool(part, part["state"])
+                state = part["state"]
+                call = tool_call(part.get("callID"), part["tool"], state.get("input"))
+                add_call(call, state, string(state.get("error") or state.get("output")), self.build)
             case _ if kind not in _BOOKKEEPING:
                 self.build.unknown(kind)
-
-    def _tool(self, part: Record, state: Record) -> None:
-        build, metadata = self.build, state.get("metadata") or {}
-        call = tool_call(part.get("callID"), part["tool"], state.get("input"))
-        build.reply([call], extend=True)
-        if state["status"] == "completed":
-            build.result(call.id, string(state.get("output")), exit_code=metadata.get("exit"))
-        elif state["status"] == "error":
-            error = string(state.get("error"))
-            refused = error.startswith(_REFUSALS)
-            build.result(call.id, error, error=True, refused=refused)
-            if refused:
-                build.user(error.partition(_FEEDBACK)[2])
-        if call.name == "task" and (child := child_of(build.path, string(metadata.get("sessionId")))):
-            build.subagent(child)
 
 
 def _joined(parts: list[Record]) -> str:
