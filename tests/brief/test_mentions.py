@@ -82,6 +82,7 @@ def test_nothing_is_claimed_for_what_is_quoted_or_may_be_no_path(text):
         ("`a.py` (deleted)", "done", "deleted"),
         ("`a.py` has been removed", "context", "deleted"),
         ("Removed `a.py` from the build", "done", "former"),
+        ("Deleted the scratch script `a.py`", "done", "former"),
         ("`a.py` is missing.", "context", "missing"),
         ("`a.py` doesn't exist yet", "context", "missing"),
         ("There is no `a.py`, so tests fail", "context", "missing"),

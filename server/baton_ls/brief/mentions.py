@@ -3,14 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
+from baton_ls.brief.claims import Claim, default_claim, stated_claim
 from baton_ls.brief.model import Section
 from baton_ls.brief.quoting import BLANK, blanked, code_spans, own_words
-
-# former: the name of a file that was renamed or replaced, which another file may have taken since.
-# unstated: inside a command, a code block or a quotation, or perhaps no path at all.
-Claim = Literal["present", "planned", "deleted", "missing", "former", "unstated"]
 
 _LETTER = r"\w\u0300-\u036f\u0900-\u0eff\u3099\u309a"  # with combining marks
 _WORD = re.compile(rf"(?:[{_LETTER}./\\~@+$%*?{{}}<>#:=\[\]-]|(?<=/)\([\w.-]{{1,40}}\)(?=/)){{2,}}+")
@@ -34,45 +30,6 @@ _NOT_A_FILE = re.compile(
     r"|^@|\.\.\.|^path/to/|^\.[\w.]+$"  # aliases, placeholders and bare suffixes
 )
 _LIST_GAP = re.compile(r"[*_]{0,2}(?: \([^()\n]{0,200}\))?[\s,;]{0,40}(?:(?:and|or|-|\*) )?[*_]{0,2}")
-_FILLER = r"(?:(?:the|a|an|old|unused|obsolete|empty|temporary|stale|test|files?|folders?|director\w+) ){0,4}"
-_LEAD = rf"[*:]{{0,3}}\s{{1,12}}(?:- )?{_FILLER}(?:(?:files?|folders?)[*:]{{1,3}}\s{{1,12}}(?:- )?)?\**$"
-_LINKING = (
-    r"\**(?: files?| folder| directory)?[\s:(—–-]{1,4}(?:(?:is|are|was|were|has|have|been|now|still) ){0,3}"
-)
-_CLAUSE_END = r"(?: yet| any ?more)?\**(?: *(?:$|[\r\n,;:()—–]|\.(?!\w))| (?:and|so|but|because|since|as|-) )"
-_ENDS = re.compile(rf"\**{_CLAUSE_END}")
-_MISSING_BEFORE = re.compile(rf"(?:\bmissing|\bthere is no|\bno such file){_LEAD}", re.IGNORECASE)
-_MISSING_AFTER = re.compile(
-    rf"{_LINKING}(?:missing|absent|not found|not present|do(?:es)?(?: not|n['’]t) exist|no longer exists?)"
-    rf"(?: (?:from|in) the (?:repo|repository|workspace|project))?{_CLAUSE_END}",
-    re.IGNORECASE,
-)
-_DELETED_BEFORE = re.compile(rf"\b(?:deleted|removed){_LEAD}", re.IGNORECASE)
-_DELETED_AFTER = re.compile(rf"{_LINKING}(?:deleted|removed|gone){_CLAUSE_END}", re.IGNORECASE)
-_FORMER_BEFORE = re.compile(
-    rf"\b(?:(?:renamed|moved)(?: from)?|replace[ds]|merged|dropped|was|formerly|instead of|no){_LEAD}",
-    re.IGNORECASE,
-)
-_FORMER_AFTER = re.compile(
-    rf" ?(?:→|->)|{_LINKING}(?:(?:renamed|moved)(?! from)|replaced|merged|deleted|removed)\b", re.I
-)
-_PLANNED = re.compile(
-    r"\b(?:create|generate|planned|to be (?:created|written|added)|not yet|will|would|new file)\b|\(new\)",
-    re.I,
-)
-_MAKES = re.compile(r"\b(?:add|writ|creat|new|implement|mov|renam|extract|split|sav|cop)", re.IGNORECASE)
-_PRESUMES = re.compile(
-    r"\b(?:fix|edit|updat|chang|read|open|see|run|rerun|check|review|inspect|refactor)", re.I
-)
-_AHEAD: tuple[Section, ...] = (
-    "goal",
-    "constraints",
-    "in_progress",
-    "blocked",
-    "pending",
-    "next",
-    "decisions",
-)
 _REACH = 100  # characters on either side that can bear on a path
 
 
@@ -102,7 +59,7 @@ def mentions(text: str, section: Section | None = None) -> list[Mention]:
     # A letter stands for each path, which leaves it blank only where it is quoted.
     stated = [span for mention, span in found if mention.claim != "unstated"]
     own = own_words(blanked(text, stated).replace(BLANK, "x"))
-    default = _default_claim(own, section)
+    default = default_claim(own, section)
     result, lead, folder, previous_end = [], "", "", None
     for mention, (start, end) in found:
         folder = mention.path if mention.path.endswith("/") else folder
@@ -113,7 +70,7 @@ def mentions(text: str, section: Section | None = None) -> list[Mention]:
         if previous_end is None or not _LIST_GAP.fullmatch(own, previous_end, start):
             lead = own[max(start - _REACH, 0) : start]
         previous_end = end
-        claim = _claim(lead, own[end : end + _REACH]) or ("present" if mention.line else default)
+        claim = stated_claim(lead, own[end : end + _REACH]) or ("present" if mention.line else default)
         result.append(replace(mention, claim=claim, folder="" if "/" in mention.path else folder))
     return result
 
@@ -150,23 +107,3 @@ def _words(text: str, offset: int) -> Iterator[Mention]:
             line, column = (int(place[1] or 0), int(place[2] or 0)) if place else (0, 0)
             claim: Claim = "present" if is_file and not _NOT_A_FILE.search(path) else "unstated"
             yield Mention(path, start, start + len(name if line else path), line, column, claim)
-
-
-def _claim(before: str, after: str) -> Claim | None:
-    if _MISSING_AFTER.match(after):
-        return "missing"
-    if _DELETED_AFTER.match(after):
-        return "deleted"
-    # "Removed `a.py` from the build" leaves open whether the file is there.
-    if _MISSING_BEFORE.search(before):
-        return "missing" if _ENDS.match(after) else "former"
-    if _DELETED_BEFORE.search(before):
-        return "deleted" if _ENDS.match(after) else "former"
-    return "former" if _FORMER_BEFORE.search(before) or _FORMER_AFTER.match(after) else None
-
-
-def _default_claim(own: str, section: Section | None) -> Claim:
-    """Work that lies ahead may make the file, unless its verb needs one to be there."""
-    if section in _AHEAD and (_MAKES.search(own) or not _PRESUMES.search(own)):
-        return "planned"
-    return "planned" if section != "done" and _PLANNED.search(own) else "present"

@@ -48,15 +48,19 @@ def sourced(log: Log, items: Iterable[Item]) -> list[SourcedItem]:
     return [SourcedItem(_safe(item.text), sources(item)) for item in items]
 
 
-def sources_of(text: str, items: Sequence[SourcedItem]) -> tuple[Source, ...]:
-    """Those of the recorded item that is most like this one, which may have been moved or reworded."""
+def sources_of(text: str, items: Sequence[SourcedItem], shown: Iterable[str]) -> tuple[Source, ...]:
+    """Those of the recorded item that is most like this one, which may have been moved or reworded.
+
+    An item that is still `shown` as it was recorded has not become this one, however alike they are.
+    """
+    others = set(shown) - {text}
     words = _words(text)
 
     def likeness(item: SourcedItem) -> tuple[float, bool]:
         recorded = _words(item.text)
         return 2 * len(words & recorded) / (len(words) + len(recorded) or 1), item.text == text
 
-    best = max(items, key=likeness, default=None)
+    best = max((item for item in items if item.text not in others), key=likeness, default=None)
     return best.sources if best and likeness(best)[0] > _MIN_LIKENESS else ()
 
 

@@ -129,15 +129,15 @@ async def test_diagnostics_follow_edits_saves_and_closing(project):
         assert await page.codes() == []
         for count in range(50):
             page.retype(CLEAN.replace("Goal", "Gaol" * count))
-        page.retype(CLEAN.replace("`pytest`", "`ghost.py`"))
-        assert await page.codes() == ["path-not-found"]
+        page.retype(CLEAN.replace("`pytest`", "`src/upload.py` is missing, and `ghost.py`"))
+        assert await page.codes() == ["path-exists", "path-not-found"]
         versions = [each["version"] for each in page.published()]
         assert versions == sorted(set(versions))
 
         make_files(project, "deep/ghost.py")
         since = len(client.received)
         page.tell("didSave")
-        assert await page.codes(since) == []
+        assert await page.codes(since) == ["path-exists"]
 
         page.retype(CLEAN.replace("[x]", "[ ]"))
         (action,) = await page.ask("codeAction", range=span(9, 0, 0), context={"diagnostics": []})
@@ -212,6 +212,8 @@ async def test_an_item_leads_to_its_message_after_it_is_copied_moved_and_reworde
             path_of(place["uri"]).read_text().split("\n")[place["range"]["start"]["line"]] == "Retry, please"
         )
         assert await page.ask_at("hover", "Cap the delay") is None
+        page.retype(text.replace("1. Run", "1. Run the whole benchmark\n2. Run"))
+        assert await page.ask_at("hover", "benchmark") is None
 
         shown = (await page.ask_at("hover", "whole suite"))["contents"]["value"]
         assert shown == f"**Agent, e2**\n`````text\n{markup}\n`````"

@@ -148,7 +148,8 @@ class Handoff:
         return types.DocumentSymbol(name, kind, self._range(lines(line, end)), self._range(lines(line)))
 
     def _sources(self, item: ParsedItem) -> tuple[Source, ...]:
-        return sources_of(item.text, self._origin.items) if self._origin else ()
+        shown = (each.text for each in self._document.items)
+        return sources_of(item.text, self._origin.items, shown) if self._origin else ()
 
     def _edit(self, fix: Fix) -> types.WorkspaceEdit:
         edits = [types.TextEdit(self._range(edit.range), edit.text) for edit in fix.edits]
