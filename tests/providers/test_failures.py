@@ -135,6 +135,11 @@ async def test_a_dead_server_says_so_without_its_password(model_for):
             await model.complete(request())
 
 
+async def test_https_to_a_plain_server_gives_the_cause(provider, model_for):
+    with pytest.raises(ProviderError, match=r"No secure connection.*SSL"):
+        await model_for(base_url=provider.url.replace("http", "https")).complete(request())
+
+
 async def test_a_web_page_points_to_the_address(provider, model_for):
     provider.script(Fault(200, body=b"<html>", headers={"content-type": "text/html"}))
     with pytest.raises(ProviderError, match=r"web page.*baseUrl"):

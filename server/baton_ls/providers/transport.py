@@ -187,6 +187,10 @@ class Transport:
             error, httpx.RemoteProtocolError | httpx.ReadError | httpx.WriteError | httpx.DecodingError
         ):
             return self._broken("closed the connection before the reply was complete")
+        if "[SSL" in cause:
+            return ProviderError(
+                f"No secure connection to {address.host}: {cause}. Check {address.setting} and SSL_CERT_FILE"
+            )
         if address.is_local:  # waiting does not start a server
             return ProviderError(
                 f"Cannot connect to {address.shown}. Start the server, or fix {address.setting}"
