@@ -133,12 +133,12 @@ def load_settings(editor: Mapping[str, Any] | None = None) -> Settings:
     except (OSError, ValueError, RecursionError) as error:
         raise BatonError(f"Cannot read {path} as UTF-8 TOML: {error}") from error
     variables = {key: value for name, key in MODEL_VARIABLES.items() if (value := os.environ.get(name))}
-    settings = _parse(stored, str(path))
-    settings = _overlay(settings, _parse({"model": variables}, "the BATON_ variables"))
-    return _overlay(settings, _parse(dict(editor or {}), "the editor's settings"))
+    settings = parse_settings(stored, str(path))
+    settings = _overlay(settings, parse_settings({"model": variables}, "the BATON_ variables"))
+    return _overlay(settings, parse_settings(dict(editor or {}), "the editor's settings"))
 
 
-def _parse(values: dict[str, Any], source: str) -> Settings:
+def parse_settings(values: dict[str, Any], source: str) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:

@@ -46,7 +46,7 @@ async def _write(host: Host, log: Log, session: str, wish: Wish, report: Report)
         settings=host.settings.compaction,
         model=model,
         summariser=None if wish.no_model else host.summariser(),
-        tools=await asyncio.to_thread(_tools) if is_own and model else (),
+        tools=await asyncio.to_thread(tools_of, log) if model else (),
         focus=wish.focus,
         budget=wish.budget,
         on_progress=report,
@@ -73,7 +73,10 @@ def _newest(workspace: Path) -> str:
     return newest_session(workspace)
 
 
-def _tools() -> list[ToolSpec]:
+def tools_of(log: Log) -> list[ToolSpec]:
+    """Those that its live requests carry, if Baton makes them. It blocks."""
+    if isinstance(log, Transcript):
+        return []
     from baton_ls.agent.tools import tool_specs
 
     return tool_specs()

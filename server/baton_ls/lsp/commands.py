@@ -73,6 +73,7 @@ class Commands:
             result["session"] = outcome.session
         if outcome.tokens:
             result["tokensBefore"], result["tokensAfter"] = outcome.tokens
+        self._front.refresh_lenses()  # a draft may have stopped being one
         live = self._host.sessions.get(outcome.session)
         for text in outcome.notices:
             if live:

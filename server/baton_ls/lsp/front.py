@@ -43,6 +43,11 @@ class EditorFront:
             self.server.window_show_document(types.ShowDocumentParams(path.as_uri(), take_focus=True))
         return path.as_uri()
 
+    def refresh_lenses(self) -> None:
+        workspace = self.server.client_capabilities.workspace
+        if workspace and workspace.code_lens and workspace.code_lens.refresh_support:
+            self.server.workspace_code_lens_refresh(None)
+
     def warn(self, text: str) -> None:
         self.server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, text))
 

@@ -1,0 +1,69 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TOOLS := .tools
+# Tests of the editors drive real ones. They come from conda-forge when micromamba is there to fetch them.
+PROGRAMS := $(if $(shell command -v micromamba),$(TOOLS)/nvim $(TOOLS)/code-server $(TOOLS)/lua)
+NODE := $(if $(shell command -v npm),editors/vscode/node_modules $(TOOLS)/omp)
+
+.PHONY: demo test lint tools vscode bench eval
+
+demo: .venv/.installed
+	@$(BIN)/baton handoff --no-model "$${SESSION:-examples/session.jsonl}"
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+ifneq ($(NODE),)
+	cd editors/vscode && npm run --silent check
+else
+	@echo "Skipped the extension's checks: npm is missing" && test -z "$$CI"
+endif
+ifneq ($(PROGRAMS),)
+	$(TOOLS)/lua/bin/stylua --check editors/nvim
+	VIMRUNTIME=$(CURDIR)/$(TOOLS)/nvim/share/nvim/runtime $(TOOLS)/lua/bin/lua-language-server \
+		--check editors/nvim --logpath $(TOOLS)/lua/log
+else
+	@echo "Skipped the plugin's checks: micromamba is missing" && test -z "$$CI"
+endif
+
+tools: .venv/.developed $(PROGRAMS) $(NODE)
+
+vscode: editors/vscode/node_modules
+	cd editors/vscode && npm run install-extension
+
+bench: tools
+	$(BIN)/python -m tests.bench $(ARGS)
+
+eval: .venv/.developed
+	$(BIN)/python -m tests.eval $(ARGS)
+
+# Installing talks on standard error, so that `make demo > handoff.md` holds the document alone.
+.venv/.installed: pyproject.toml
+	@echo "Installing Baton into .venv" >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable . >&2
+	@touch $@
+
+.venv/.developed: .venv/.installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@
+
+$(TOOLS)/nvim $(TOOLS)/code-server:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge $(@F)
+
+$(TOOLS)/lua:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge stylua lua-language-server
+
+# oh-my-pi is the peer that exports are tested with and that the benchmark runs beside.
+$(TOOLS)/omp:
+	npm install --silent --no-package-lock --prefix $@.partial @oh-my-pi/pi-coding-agent@18.2.3 bun@1.5.0
+	mv $@.partial $@
+
+editors/vscode/node_modules: editors/vscode/package.json
+	cd editors/vscode && npm install --silent --no-package-lock
+	@touch $@

@@ -1,0 +1,141 @@
+"""Baton from Python: a handoff or a compaction of a plain message list. See docs/python.md."""
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from baton_ls.brief.facts import Facts
+from baton_ls.compaction import runner
+from baton_ls.compaction.job import Job
+from baton_ls.errors import BatonError
+from baton_ls.host.documenting import require_messages, tools_of
+from baton_ls.host.documents import open_log
+from baton_ls.providers.base import ToolSpec
+from baton_ls.providers.connect import connect
+from baton_ls.session.entries import Instructions, Note, UserMessage
+from baton_ls.session.log import Log, Transcript
+from baton_ls.settings import parse_settings
+from baton_ls.templates import render_prompt
+from baton_ls.text import escape_tags
+from baton_ls.tokens import count_tokens
+from baton_ls.transcripts import transcript_of
+
+__all__ = ["BatonError", "compact", "hand_off", "hand_off_session"]
+
+Json = Mapping[str, Any]
+
+
+async def hand_off(
+    messages: Sequence[Json],
+    *,
+    system: str = "",
+    tools: Sequence[Json] = (),
+    focus: str = "",
+    budget: int = 4000,
+    model: Json | None = None,
+) -> str:
+    """A handoff of OpenAI-style or Anthropic-style messages. With no `model`, nothing is contacted."""
+    log = await asyncio.to_thread(_transcript, messages, system)
+    return await _document(log, [_tool(each) for each in tools], focus, budget, model)
+
+
+async def hand_off_session(
+    session: str, *, focus: str = "", budget: int = 4000, model: Json | None = None
+) -> str:
+    """The same for a Baton session's id or any agent's log, even one in use. The session is only read."""
+    with ExitStack() as stack:
+        log = await asyncio.to_thread(stack.enter_context, open_log(session))
+        return await _document(log, await asyncio.to_thread(tools_of, log), focus, budget, model)
+
+
+async def compact(
+    messages: Sequence[Json],
+    *,
+    keep_tokens: int = 20_000,
+    system: str = "",
+    tools: Sequence[Json] = (),
+    focus: str = "",
+    budget: int = 4000,
+    model: Json | None = None,
+) -> list[Json]:
+    """The system messages, a handoff, then the newest messages. The same list, if that is no shorter."""
+    sizes = await asyncio.to_thread(lambda: [_size(message) for message in messages])
+    cut = _cut(messages, sizes, keep_tokens)
+    staying = [message for message in messages[:cut] if _is_system(message)]
+    if cut == len(staying):
+        return list(messages)
+    document = await hand_off(messages, system=system, tools=tools, focus=focus, budget=budget, model=model)
+    opening = [
+        *staying,
+        {"role": "user", "content": render_prompt("context-listed", document=escape_tags(document))},
+    ]
+    return [*opening, *messages[cut:]] if sum(map(_size, opening)) < sum(sizes[:cut]) else list(messages)
+
+
+async def _document(log: Log, tools: Sequence[ToolSpec], focus: str, budget: int, model: Json | None) -> str:
+    settings = parse_settings({"model": model or {}, "compaction": {"budgetTokens": budget}}, "the arguments")
+    await asyncio.to_thread(require_messages, log)
+    writer = connect(settings.model) if model else None
+    try:
+        job = Job(
+            log=log,
+            facts=Facts(log.header),
+            settings=settings.compaction,
+            model=writer,
+            tools=tools,
+            focus=focus,
+        )
+        return (await runner.hand_off(job)).text
+    finally:
+        if writer:
+            await writer.aclose()
+
+
+def _transcript(messages: Sequence[Json], system: str) -> Transcript:
+    own = [each["content"] for each in messages if _is_system(each) and isinstance(each.get("content"), str)]
+    transcript = transcript_of(
+        each for each in messages if not (_is_system(each) and each.get("content") in own)
+    )
+    records = transcript.records
+    # What an earlier `compact` put in is a handoff to build on, and not the user's words.
+    before, after = render_prompt("context-listed", document="\0").split("\0")
+    for index, entry in enumerate(records):
+        if isinstance(entry, UserMessage) and entry.text.startswith(before):
+            records[index] = Note(
+                id=entry.id, kind="handoff", text=entry.text.removeprefix(before).removesuffix(after)
+            )
+    if text := "\n\n".join(filter(None, [system, *own])):
+        records.append(Instructions(id=len(records) + 1, text=text))
+    return transcript
+
+
+def _is_system(message: Json) -> bool:
+    return message.get("role") in ("system", "developer")
+
+
+def _tool(tool: Json) -> ToolSpec:
+    spec = tool.get("function", tool)
+    schema = spec.get("parameters") or spec.get("input_schema") or {"type": "object"}
+    return ToolSpec(spec["name"], spec.get("description", ""), schema)
+
+
+def _size(message: Json) -> int:
+    return count_tokens(json.dumps(message, ensure_ascii=False, default=str))
+
+
+def _cut(messages: Sequence[Json], sizes: list[int], keep_tokens: int) -> int:
+    """The first message to keep. It never holds a tool's result, which would be parted from its call."""
+    cut, kept = len(messages), 0
+    for index in reversed(range(len(messages))):
+        kept += sizes[index]
+        if kept > keep_tokens and cut < len(messages):
+            break
+        content = messages[index].get("content")
+        blocks = content if isinstance(content, list) else []
+        if messages[index].get("role") != "tool" and all(
+            each.get("type") != "tool_result" for each in blocks
+        ):
+            cut = index
+    return cut

@@ -1,0 +1,150 @@
+import json
+import os
+import pty
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from baton_ls.session.entries import Compaction
+from baton_ls.tokens import count_tokens
+from tests.support.hosted import DOCUMENT, baton, context_of, stored, worked_session
+from tests.support.lsp import BATON
+from tests.support.needs import ROOT
+from tests.support.provider import Reply, ScriptedProvider
+
+EXAMPLE = ROOT / "examples/session.jsonl"
+
+
+@pytest.fixture
+def provider():
+    with ScriptedProvider() as scripted:
+        yield scripted
+
+
+def test_a_handoff_prints_the_document_alone_within_its_budget(workspace):
+    done = baton(workspace, "handoff", EXAMPLE, "--budget", 900)
+    assert done.stdout.startswith("## Goal\n")
+    assert count_tokens(done.stdout) <= 900
+    assert baton(workspace, "handoff", EXAMPLE, "-o", "HANDOFF.md").stdout == ""
+    assert baton(workspace, "check", "HANDOFF.md").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(None, "no file"), ("", "empty"), ("hello\n", "session")]
+)
+def test_a_file_that_is_no_session_gives_one_line(content, cause, workspace):
+    if content is not None:
+        (workspace / "log.jsonl").write_text(content)
+    done = baton(workspace, "handoff", "log.jsonl", check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    (line,) = done.stderr.splitlines()
+    assert "log.jsonl" in line
+    assert cause in line
+
+
+def test_the_newest_session_is_handed_off_and_left_unchanged(workspace):
+    assert "No session" in baton(workspace, "handoff", check=False).stderr
+    session = worked_session(workspace)
+    assert "Check part 5" in baton(workspace, "handoff").stdout
+    assert not stored(session, Compaction)
+    baton(workspace, "handoff", session)
+    assert stored(session, Compaction)
+
+
+def test_an_imported_session_is_listed_searched_exported_and_deleted(workspace):
+    (session,) = baton(workspace, "import", EXAMPLE).stdout.split()
+    (listed,) = json.loads(baton(workspace, "sessions", "--json").stdout)
+    assert listed["session"] == session
+
+    words = listed["title"].split()[:5]
+    for ref in (session, EXAMPLE):
+        entry = baton(workspace, "recall", ref, *words).stdout.split()[0]
+        assert words[-1] in baton(workspace, "show", ref, entry).stdout
+    assert " ".join(words) in baton(workspace, "export", session).stdout
+    baton(workspace, "delete", session)
+    assert baton(workspace, "sessions", "--json").stdout.strip() == "[]"
+
+
+def test_a_draft_is_edited_accepted_and_undone_across_processes(workspace):
+    session = worked_session(workspace)
+    before = context_of(session).entries
+    pin = baton(workspace, "pin", session, "Keep the column order.").stdout.strip()
+    baton(workspace, "compact", session, "--draft", "-o", "draft.md")
+    draft = workspace / "draft.md"
+    draft.write_text(draft.read_text().replace("## Goal\n", "## Goal\n- Ship before the audit.\n"))
+    baton(workspace, "accept", "draft.md")
+
+    assert "Ship before the audit." in context_of(session).compaction.document
+    assert "Compacted (extract)" in baton(workspace, "compactions", session).stdout
+    assert baton(workspace, "pins", session).stdout == f"{pin}  Keep the column order.\n"
+    baton(workspace, "undo", session)
+    baton(workspace, "unpin", session, pin)
+    assert context_of(session).entries == before
+
+
+def test_a_session_continues_from_a_document_and_recalls_its_source(workspace):
+    baton(workspace, "handoff", worked_session(workspace), "-o", "HANDOFF.md")
+    (child,) = baton(workspace, "continue", "HANDOFF.md").stdout.split()
+    assert "marker1x40" in baton(workspace, "recall", child, "marker1x40").stdout
+
+
+def test_the_command_for_another_agent_is_quoted_and_can_be_run(workspace, tmp_path):
+    home = {"BATON_HOME": str(tmp_path / "it's $(here)")}
+    command = shlex.split(baton(workspace, "handoff", EXAMPLE, "--to", "codex", env=home).stdout)
+    (document,) = Path(home["BATON_HOME"]).rglob("handoff-*.md")
+    assert command[0] == "codex"
+    assert str(document) in command[1]
+
+    (tmp_path / "codex").write_text('#!/bin/sh\necho "started with $#"\n')
+    (tmp_path / "codex").chmod(0o755)
+    path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    assert (
+        baton(workspace, "handoff", EXAMPLE, "--to", "codex", "--run", env=path).stdout == "started with 1\n"
+    )
+
+
+def test_no_model_keeps_a_configured_model_out_of_it(workspace, provider):
+    provider.script(Reply(DOCUMENT))
+    baton(workspace, "handoff", EXAMPLE, "--no-model", env=provider.env())
+    assert not provider.requests
+    assert "Skip the first row" in baton(workspace, "handoff", EXAMPLE, env=provider.env()).stdout
+
+
+def test_run_refuses_what_needs_approval_when_nobody_can_be_asked(workspace, provider):
+    provider.script(Reply(calls=[("bash", {"command": "touch ran"})]), Reply("\x1b]0;title\x07I could not.", chunks=1))
+    done = baton(workspace, "run", "Touch it", env=provider.env())
+    assert done.stdout == "I could not.\n"
+    assert not (workspace / "ran").exists()
+
+    session = done.stderr.split("session ")[-1].split()[0]
+    baton(workspace, "run", "--session", session, "-", input="And now?", env=provider.env())
+    assert provider.requests[-1].text.startswith(provider.requests[-2].text)
+
+
+def test_run_asks_at_a_terminal(workspace, provider):
+    provider.script(Reply(calls=[("bash", {"command": "touch ran"})]))
+    ours, theirs = pty.openpty()
+    os.write(ours, b"y\n")
+    subprocess.run(
+        [BATON, "run", "Touch it"],
+        cwd=workspace,
+        env=os.environ | provider.env(),
+        stdin=theirs,
+        stderr=theirs,
+        check=True,
+    )
+    assert b"touch ran" in os.read(ours, 4096)
+    assert (workspace / "ran").exists()
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_run_fails_with_the_cause(workspace, provider):
+    done = baton(
+        workspace, "run", "Hello", env=provider.env() | {"BATON_API_KEY": "wrong-key-123"}, check=False
+    )
+    assert done.returncode == 1
+    assert "key" in done.stderr
+    assert "wrong-key-123" not in done.stderr
