@@ -78,7 +78,7 @@ class Story:
     def __init__(self, project, home):
         """`project` is an empty folder, and `home` is BATON_HOME."""
         self.project, self.home = project, home
-        self.provider = ScriptedProvider(window=32_000, max_output=4000)
+        self.provider = ScriptedProvider(window=32_000)
         self.provider.respond = self._respond
         self._hold = None
         self._steps = []
@@ -185,7 +185,7 @@ def _make_project(project):
     (project / "logs").mkdir()
     for day, log in enumerate(LOGS, 1):
         lines = (
-            f"order {day}{n:03} quantity {3 if n == 17 else 1} charged {n * 35 + 99}\n" for n in range(210)
+            f"order {day}{n:03} quantity {3 if n == 17 else 1} charged {n * 35 + 99}\n" for n in range(240)
         )
         (project / log).write_text("".join(lines))
     author = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]

@@ -21,7 +21,7 @@ from tests.support.needs import ROOT, program
 EXTENSION = ROOT / "editors" / "vscode"
 SCREENSHOTS = os.environ.get("BATON_SCREENSHOTS")  # read now, because each test clears BATON_ variables
 USER_ENVIRONMENT = dict(os.environ)  # npm needs the real HOME
-PATIENCE = 90
+PATIENCE = 40
 SETTINGS = {
     "telemetry.telemetryLevel": "off",
     "update.mode": "none",
@@ -30,6 +30,8 @@ SETTINGS = {
     "extensions.ignoreRecommendations": True,
     "json.schemaDownload.enable": False,
     "chat.disableAIFeatures": True,
+    "remote.autoForwardPorts": False,
+    "breadcrumbs.enabled": False,
     "git.enabled": False,
     "files.autoSave": "off",
     "editor.minimap.enabled": False,
@@ -192,6 +194,18 @@ class Window:
     def lens(self, title):
         return self.page.locator(".codelens-decoration a", has_text=title).first
 
+    def use_lens(self, title, message):
+        """VS Code drops a click that comes while it refreshes the lenses, and says "not found"."""
+        self.lens(title).click()
+        expect(self.message(re.compile(f"{message}|command not found"))).to_be_visible()
+        if self.message("command not found").count():
+            self.expect_message("command not found")
+            return self.use_lens(title, message)
+        return self.expect_message(message)
+
+    def message(self, text):
+        return self.page.locator(".notifications-toasts .notification-list-item", has_text=text).first
+
     def expect_reply(self, text):
         expect(self.log).to_contain_text(text)
         self.expect_idle()
@@ -201,7 +215,7 @@ class Window:
 
     def expect_message(self, text):
         """Waits for a notification and dismisses it, so that the next one with this text is a new one."""
-        message = self.page.locator(".notifications-toasts .notification-list-item", has_text=text).first
+        message = self.message(text)
         message.hover()
         message.locator(".codicon-notifications-clear").click()
         expect(message).to_be_hidden()

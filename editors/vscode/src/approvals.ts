@@ -22,7 +22,7 @@ export class Approvals implements vscode.Disposable {
 
   constructor(server: Server, session: Session) {
     server.onPermission = (question, token) => this.ask(question, token);
-    server.onChange(() => this.settle());
+    server.onChange((change) => change === "stopped" && this.settle());
     session.onView((view) => view.session !== this.question?.sessionId && this.settle());
     session.onUpdate((update) => {
       if (update.sessionUpdate === "state_update" && update.state === "idle") this.settle();

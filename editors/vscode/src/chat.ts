@@ -43,7 +43,8 @@ export class Chat implements vscode.WebviewViewProvider {
     let crashed = false;
     server.onChange((change) => {
       if (change === "failed") this.post({ type: "problem", text: server.problem });
-      if (change === "started" && this.ready) void this.refresh(crashed ? RESTARTED : "");
+      const usable = change === "started" || (change === "configured" && !session.id);
+      if (usable && this.ready) void this.refresh(crashed ? RESTARTED : "");
       crashed = change === "crashed";
     });
   }

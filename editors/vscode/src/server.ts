@@ -30,7 +30,7 @@ export class Server {
   /** Runs the server's commands when a code lens or another extension calls them. */
   onCommand?: (command: string, argument: Arguments) => Promise<void>;
 
-  private readonly changed = new vscode.EventEmitter<"stopped" | "started" | "crashed" | "failed">();
+  private readonly changed = new vscode.EventEmitter<"stopped" | "started" | "configured" | "crashed" | "failed">();
   readonly onChange = this.changed.event;
   private client?: Promise<Client>;
   private configured: Promise<unknown> = Promise.resolve();
@@ -89,6 +89,7 @@ export class Server {
     await client?.sendNotification("workspace/didChangeConfiguration", {
       settings: { baton: await this.settings.forServer() },
     });
+    this.changed.fire("configured");
   }
 
   private async start(): Promise<Client> {
@@ -143,7 +144,7 @@ export class Server {
   }
 
   private crashed(): void {
-    this.client = undefined;
+    void this.stop(); // or a late request would start the old client again
     this.crashes = [...this.crashes.filter((time) => time > Date.now() - RESTART_WINDOW_MS), Date.now()];
     this.changed.fire("crashed");
     if (this.crashes.length <= MAX_RESTARTS) return this.warm();

@@ -36,7 +36,7 @@ export class Session {
       this.updated.fire(update);
     };
     server.onChange((change) => {
-      if (change === "stopped" || change === "crashed") this.id = this.state = this.usage = this.resuming = undefined;
+      if (change === "stopped") this.id = this.state = this.usage = this.resuming = undefined;
     });
   }
 

@@ -12,6 +12,7 @@ export class Settings {
   constructor(private readonly context: vscode.ExtensionContext) {
     context.subscriptions.push(
       context.secrets.onDidChange(() => this.changed.fire()),
+      vscode.workspace.onDidSaveTextDocument(({ fileName }) => fileName.endsWith("config.toml") && this.changed.fire()),
       vscode.workspace.onDidChangeConfiguration((event) => {
         if (event.affectsConfiguration("baton")) this.changed.fire();
       }),

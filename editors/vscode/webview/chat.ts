@@ -19,7 +19,7 @@ let draft: Markdown | undefined;
 
 fill(slots.activity, el("p", "muted", "Starting Baton…"));
 document.body.append(transcript.element, el("footer", "", slots.banner, slots.question, slots.queue, controls));
-window.addEventListener("message", (event: MessageEvent<ToView>) => receive(event.data));
+window.addEventListener("message", (event: MessageEvent<ToView>) => transcript.change(() => receive(event.data)));
 window.addEventListener("focus", () => document.activeElement === document.body && composer.focus());
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !event.isComposing && state && state.state !== "idle") run("session.cancel")();

@@ -9,7 +9,7 @@ const WEB = /^https?:\/\//i;
 const FILE = /^((?:[\w.@~-]*\/)*[\w.-]+\.[a-z]\w{0,5})(?:(?::|#L)(\d+)(?:[-:]L?\d+)?)?$/i;
 const BARE_FILE = /\.(py|[cm]?[jt]sx?|json|md|toml|ya?ml|rs|go|java|kt|rb|php|lua|cs|cpp|[ch]|sh|sql|css|html|txt)$/i;
 
-const parser = markdownIt({ html: false, linkify: true });
+const parser = markdownIt({ html: false, linkify: true, breaks: true });
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // or setup.py would be a web address
 parser.renderer.rules.image = (tokens, index) => parser.utils.escapeHtml(`[image: ${tokens[index]?.content}]`);
 
@@ -57,6 +57,13 @@ function render(tokens: Token[]): HTMLElement {
     if (code.parentElement?.tagName === "PRE") decorate(code.parentElement, code);
     else if (!code.closest("a") && (/[/:]/.test(text) || BARE_FILE.test(text)))
       code.replaceChildren(fileLink(text, text) ?? text);
+  }
+  for (const item of block.querySelectorAll("li")) {
+    const text = (item.querySelector(":scope > p") ?? item).firstChild;
+    const [box, mark] = (text instanceof Text && /^\[([ x])\] /i.exec(text.data)) || [];
+    if (!box) continue;
+    (text as Text).deleteData(0, box.length);
+    item.className = mark === " " ? "to-do" : "done";
   }
   return block;
 }

@@ -73,7 +73,7 @@ export function question({ toolCall: { toolCallId, title, detail, diff }, option
       el("span", "clip", title),
       diff && button("link", () => send({ type: "showDiff" }), "Show diff"),
     ),
-    detail && el("pre", "", detail),
+    detail && !(diff && title.endsWith(detail)) && el("pre", "", detail),
     el("div", "choices", ...choices),
     reason,
   );
@@ -94,12 +94,14 @@ export function queued(text: string): HTMLElement {
 export class Meter {
   private readonly bar = el("span", "bar");
   private readonly label = el("span", "label");
-  private readonly rows = el("dl");
+  private readonly shares = el("dl");
+  private readonly limits = el("dl", "limits muted");
   readonly element = el(
     "details",
     "meter",
     el("summary", "", this.bar, this.label),
-    this.rows,
+    this.shares,
+    this.limits,
     el(
       "div",
       "actions",
@@ -112,14 +114,14 @@ export class Meter {
     const share = (tokens: number) => `${size ? Math.min(100, (100 * tokens) / size) : 0}%`;
     this.bar.style.setProperty("--used", share(used));
     this.bar.style.setProperty("--threshold", share(threshold));
+    this.bar.classList.toggle("marked", threshold > 0);
     this.bar.classList.toggle("near", threshold > 0 && used >= threshold * 0.9);
     this.label.textContent = label;
-    const rows = [...breakdown, { name: "Compacts at", tokens: threshold }, { name: "Context window", tokens: size }];
-    fill(
-      this.rows,
-      ...rows
-        .filter(({ tokens }) => tokens)
-        .flatMap(({ name, tokens }) => [el("dt", "", name), el("dd", "", tokens.toLocaleString())]),
-    );
+    fill(this.shares, ...breakdown.flatMap(({ name, tokens }) => row(name, tokens)));
+    fill(this.limits, ...row("Compacts at", threshold), ...row("Context window", size));
   }
+}
+
+function row(name: string, tokens: number): HTMLElement[] {
+  return tokens ? [el("dt", "", name), el("dd", "", tokens.toLocaleString())] : [];
 }

@@ -1,6 +1,6 @@
 // The conversation. It only ever appends or patches items, and follows the end while the user is there.
 
-import type { Page, ToolUpdate, Update } from "../src/protocol";
+import type { Page, Update } from "../src/protocol";
 import { button, el, send } from "./dom";
 import { divider, notice, thought, Tool, userMessage } from "./items";
 import { Markdown } from "./markdown";
@@ -10,8 +10,6 @@ const NEAR_END_PX = 24;
 /** One page of history. Ids are looked up per page, because some providers use them more than once. */
 class Section {
   readonly element = el("div", "section");
-  /** Results whose calls are on an older page. */
-  readonly orphans: ToolUpdate[] = [];
   private readonly texts = new Map<string, Markdown>();
   private readonly tools = new Map<string, Tool>();
 
@@ -41,12 +39,9 @@ class Section {
         this.element.append(tool.element);
         break;
       }
-      case "tool_call_update": {
-        const tool = this.tools.get(update.toolCallId);
-        if (tool) tool.update(update);
-        else this.orphans.push(update);
+      case "tool_call_update":
+        this.tools.get(update.toolCallId)?.update(update);
         break;
-      }
       case "compaction": {
         const shown = (this.element.parentElement ?? this.element).querySelector(
           `.divider[data-entry="${Number(update.entry)}"]`,
@@ -70,7 +65,6 @@ export class Transcript {
   private readonly content: HTMLElement;
   readonly element: HTMLElement;
   private live = new Section();
-  private oldest = this.live;
   private before?: number;
   private following = true;
   private scrolledTo = 0;
@@ -90,7 +84,7 @@ export class Transcript {
   }
 
   show(page: Page): void {
-    this.oldest = this.live = new Section();
+    this.live = new Section();
     this.live.apply(page.updates);
     this.sections.replaceChildren(this.live.element);
     this.setBefore(page.before);
@@ -104,11 +98,17 @@ export class Transcript {
   prepend(page: Page): void {
     const fromEnd = this.element.scrollHeight - this.element.scrollTop;
     const section = new Section();
-    section.apply([...page.updates, ...this.oldest.orphans]);
+    section.apply(page.updates);
     this.sections.prepend(section.element);
-    this.oldest = section;
     this.setBefore(page.before);
     this.element.scrollTop = this.element.scrollHeight - fromEnd;
+  }
+
+  /** A change of layout can scroll too, and must not be taken for the user leaving the end. */
+  change(edit: () => void): void {
+    this.scrolled();
+    edit();
+    if (this.following) this.follow();
   }
 
   follow(): void {
