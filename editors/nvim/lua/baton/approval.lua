@@ -70,33 +70,39 @@ end
 local function open_side(split, name, text, winbar)
   local buf = windows.scratch("baton://" .. name)
   api.nvim_buf_set_lines(buf, 0, -1, false, vim.split(text:gsub("\r?\n$", ""), "\r?\n"))
-  vim.cmd(("%s sbuffer %d | diffthis | setlocal nomodifiable bufhidden=wipe"):format(split, buf))
+  vim.cmd(("%s sbuffer %d | setlocal nomodifiable bufhidden=wipe"):format(split, buf))
   vim.bo[buf].filetype, vim.wo[0][0].winbar = vim.filetype.match({ filename = vim.fs.basename(name) }) or "", winbar
+  vim.cmd.diffthis()
   M.map_keys(buf)
   windows.map(buf, "n", "q", "decide later", close_diff)
   return buf
 end
 
----Shows an edit as a diff in a tab page of its own, or lists the answers to anything else.
-function M.review()
-  local question = open_question()
-  local call, diff = question.toolCall, question.toolCall.diff
-  vim.cmd.stopinsert()
-  if not diff then
-    chat.open()
-    vim.cmd.redraw()
-    local option = task.select(question.options, call.title, function(offered) return offered.name end)
-    return state.question == question and M.answer(option.kind)
+local function open_diff(call, options)
+  local function hint(option)
+    local name = status.fit(option.name, math.floor(vim.o.columns / 2) - 32)
+    return status.item(option.key, "BatonKey") .. status.item(" " .. name .. "  ")
   end
-  local function hint(option) return status.item(option.key, "BatonKey") .. status.item(" " .. option.name .. "  ") end
   close_diff()
   origin = api.nvim_get_current_win()
   local title = status.bar(status.item(call.title), hint({ key = "q", name = "Later" }))
-  local answers = status.bar(vim.iter(question.options):map(hint):join(""), "")
-  local path = vim.fn.fnamemodify(diff.path, ":.")
-  diff_buffers = { open_side("tab", "before/" .. path, diff.oldText, title) }
-  diff_buffers[2] = open_side("rightbelow vertical", "after/" .. path, diff.newText, answers)
-  vim.cmd("silent! normal! G[c99[c")
+  local answers = " " .. vim.iter(options):map(hint):join(""):sub(1, -3)
+  local path = vim.fn.fnamemodify(call.diff.path, ":.")
+  diff_buffers = { open_side("tab", "before/" .. path, call.diff.oldText, title) }
+  diff_buffers[2] = open_side("rightbelow vertical", "after/" .. path, call.diff.newText, answers)
+  vim.cmd("silent! normal! G99[c")
+end
+
+---Shows an edit as a diff in a tab page of its own, or lists the answers to anything else.
+function M.review()
+  vim.cmd.stopinsert()
+  task.wait(vim.schedule) -- until Insert mode has ended
+  local question = open_question()
+  if question.toolCall.diff then return open_diff(question.toolCall, question.options) end
+  chat.open()
+  vim.cmd.redraw()
+  local option = task.select(question.options, question.toolCall.title, function(offered) return offered.name end)
+  if state.question == question then M.answer(option.kind) end
 end
 
 return M

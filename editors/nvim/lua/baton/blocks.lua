@@ -1,4 +1,5 @@
 -- How each kind of block in the chat looks. A line is a list of pieces: text, and its highlight group.
+-- Its `fill` piece runs on to the window's edge.
 local state = require("baton.state")
 
 ---@type table<string, fun(block: baton.Block): [string, string?][][]>
@@ -58,17 +59,14 @@ end
 
 function M.compaction(block)
   local divider = block.update
-  local rule = { { ("── %s ──"):format(divider.label), divider.undone and MUTED or "BatonAccent" } }
+  local group = divider.undone and MUTED or "BatonAccent"
+  local rule = { { ("── %s "):format(divider.label), group }, fill = { ("─"):rep(200), group } }
   local keys = vim.list_extend(hint("o", "open"), divider.undone and {} or hint("u", "undo"))
   return vim.list_extend(add({ rule }, divider.shortSummary, MUTED, INDENT), { keys })
 end
 
 function M.notice(block)
-  return add(
-    {},
-    block.update.text,
-    ({ warning = "BatonWarning", error = "BatonError" })[block.update.level] or "BatonInfo"
-  )
+  return add({}, block.update.text, ({ warning = "BatonWarning", error = "BatonError" })[block.update.level] or MUTED)
 end
 
 function M.document_chunk(block)
@@ -83,7 +81,8 @@ function M.question()
   local call = state.question.toolCall
   local lines = add({ { { call.title, "BatonWarning" } } }, not call.diff and call.detail or "", nil, INDENT)
   if call.diff then
-    local changes = split(vim.diff(call.diff.oldText, call.diff.newText, { ctxlen = 1 })) ---@diagnostic disable-line: deprecated
+    local compare = vim.text.diff or vim["diff"] -- its name in Neovim 0.11
+    local changes = split(compare(call.diff.oldText, call.diff.newText, { ctxlen = 1 }))
     for _, line in ipairs(vim.list_slice(changes, 1, DIFF_LINES)) do
       add(lines, line, ({ ["+"] = "Added", ["-"] = "Removed" })[line:sub(1, 1)] or MUTED, INDENT)
     end

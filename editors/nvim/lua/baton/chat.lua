@@ -37,7 +37,12 @@ function M.open(focus)
     local side = options.side == "left" and "left" or "right"
     top = top or api.nvim_open_win(transcript.buffer(), false, { split = side, win = -1, width = width })
     bottom = bottom or api.nvim_open_win(prompt, false, { split = "below", win = top, height = PROMPT_HEIGHT })
-    furnish(top, bottom, "baton", "conceallevel=2 concealcursor=nc")
+    furnish(
+      top,
+      bottom,
+      "baton",
+      [[conceallevel=2 concealcursor=nc breakindentopt=list:-1 formatlistpat=^\ *[-*▌┆▸▾]\ ]]
+    )
     furnish(bottom, top, "batonprompt", "winfixheight")
     require("baton.status").refresh()
     transcript.draw()

@@ -150,13 +150,11 @@ end
 function run.model(name)
   local none = "No model is set. Add one with :Baton settings"
   name = name ~= "" and name or choose(session.call("models").models, "Use which model?", none, "name", "detail").name
-  chat.say(session.call("setModel", { model = name }).message)
+  session.call("setModel", { model = name })
 end
 
 function run.pin(text, selection)
-  chat.say(
-    session.call("pin", { text = task.input("Keep word for word: ", selection and selection.text or text) }).message
-  )
+  session.call("pin", { text = task.input("Keep word for word: ", selection and selection.text or text) })
 end
 
 function run.unpin()

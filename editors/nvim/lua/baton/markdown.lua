@@ -2,13 +2,18 @@
 -- fence run on into later messages, and read `__init__.py` in a tool's title as emphasis.
 local hidden = { emphasis_delimiter = "", code_span_delimiter = "" }
 
+local function inside_fence(root, row)
+  local node = root:named_descendant_for_range(row, 0, row, 1)
+  while node and node:type() ~= "fenced_code_block" do
+    node = node:parent()
+  end
+  return node and node:start() < row
+end
+
 ---The last row at which parsing could start afresh: a new paragraph outside any fence.
 local function last_break(root, lines)
   for row = #lines - 2, 1, -1 do
-    local node = lines[row] == "" and lines[row + 1]:find("^%S") and root:named_descendant_for_range(row, 0, row, 1)
-    if node and node:type() ~= "code_fence_content" and node:start() == row and lines[row + 1] ~= "```" then
-      return row
-    end
+    if lines[row] == "" and lines[row + 1]:find("^%S") and not inside_fence(root, row) then return row end
   end
   return 0
 end

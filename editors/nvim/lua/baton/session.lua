@@ -90,13 +90,17 @@ end
 
 ---Brings a new server to the session on show, with `send`, before any other request reaches it.
 function M.on_connect(root, send)
-  local resumable = root == workspace and not transcript.is_empty()
+  local moved, view, failure = root ~= workspace, nil, nil
   workspace = root
   if not state.id then return end
-  local params = resumable and { session = state.id, mode = state.session.readOnly and "read" or "write" } or nil
-  local view, failure = send(resumable and "baton/session/load" or "baton/session/new", params)
-  if view or failure.message then M.show(view) end
-  if failure and failure.message then chat.say(failure.message, "error") end
+  local mode = state.session.readOnly and "read" or "write"
+  if not moved then
+    view, failure = send("baton/session/load", { session = state.id, mode = mode })
+  end
+  if failure and not failure.message then return end -- this server has stopped too
+  local problem = failure and not transcript.is_empty() and failure.message -- an empty session is not kept
+  M.show(view or send("baton/session/new"))
+  if problem then chat.say(problem, "error") end
 end
 
 function M.on_disconnect()

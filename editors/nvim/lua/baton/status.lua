@@ -15,6 +15,12 @@ local function item(text, group)
 end
 M.item = item
 
+---Shortens text at its end. A status line would cut off its start.
+function M.fit(text, width)
+  if vim.fn.strdisplaywidth(text) <= width then return text end
+  return vim.fn.matchstr(text, ("^.*\\%%<%dv"):format(math.max(width + 1, 2))) .. "…"
+end
+
 function M.bar(left, right) return (" %%<%s%%=  %s "):format(left, right) end
 
 ---@return string? text nil when nothing is running
@@ -30,15 +36,16 @@ end
 
 local bars = {}
 
-function bars.baton()
-  local title, usage = state.session.title or "", state.usage
-  local meter = usage and item(usage.label, usage.used > 0.85 * usage.threshold and "BatonWarning" or nil)
-  return M.bar(item(title ~= "" and title or "Baton", "BatonTitle"), meter or "")
+function bars.baton(width)
+  local title, usage = state.session.title or "", state.usage or { label = "", threshold = 0 }
+  local near = usage.threshold > 0 and usage.used > 0.85 * usage.threshold
+  title = M.fit(title ~= "" and title or "Baton", width - vim.fn.strdisplaywidth(usage.label) - 4)
+  return M.bar(item(title, "BatonTitle"), item(usage.label, near and "BatonWarning" or nil))
 end
 
 function bars.batonprompt()
-  local model = state.session.readOnly and "Read-only" or state.session.model or ""
-  local left, hint = item(model ~= "" and model or "No model", "BatonMuted"), "Enter sends · g? help"
+  local model = state.session.readOnly and "Read-only" or state.session.model
+  local left, hint = item(model == "" and "No model" or model or "", "BatonMuted"), "Enter sends · g? help"
   if M.activity() then
     left = item(M.activity(), state.question and "BatonWarning" or "BatonInfo")
     hint = state.question and "Enter reviews" or "Esc cancels"
@@ -53,7 +60,7 @@ end
 function M.refresh()
   for _, win in ipairs(vim.api.nvim_list_wins()) do
     local bar = bars[vim.bo[vim.api.nvim_win_get_buf(win)].filetype]
-    if bar then vim.wo[win][0].winbar = bar() end
+    if bar then vim.wo[win][0].winbar = bar(vim.api.nvim_win_get_width(win)) end
   end
   vim.cmd("redrawstatus!")
   M.emit("Status", { state = state.session.state, activity = M.activity(), usage = state.usage })

@@ -28,7 +28,11 @@ local function write(first, last, lines)
 end
 
 local function flatten(pieces)
-  return (vim.iter(pieces):map(function(piece) return piece[1] end):join(""):gsub("\n", " "))
+  local texts = {}
+  for index, piece in ipairs(pieces) do
+    texts[index] = piece[1]:gsub("\n", " ")
+  end
+  return table.concat(texts)
 end
 
 local function draw_block(block, top, previous)
@@ -56,10 +60,16 @@ local function draw_block(block, top, previous)
       api.nvim_buf_set_extmark(buf, namespace, top + index - 1, col, { end_col = col + #piece[1], hl_group = piece[2] })
       col = col + #piece[1]
     end
+    local fill = pieces.fill and { virt_text = { pieces.fill }, virt_text_pos = "overlay" }
+    if fill then api.nvim_buf_set_extmark(buf, namespace, top + index - 1, col, fill) end
   end
 end
 
-function M.scroll_to_end(win) api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(buf), 0 }) end
+---Coming from the top fills the window. From nearby, Neovim may leave half of it empty.
+function M.scroll_to_end(win)
+  api.nvim_win_set_cursor(win, { 1, 0 })
+  api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(buf), 0 })
+end
 
 ---The reader who has scrolled up, or moved the cursor up, stays where they are.
 local function follows(win)

@@ -1,0 +1,123 @@
+"""Drives a real Neovim as a user does: keys go in, and the screen is read back."""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pynvim
+
+from tests.support.needs import ROOT, program
+
+PLUGIN = ROOT / "editors" / "nvim"
+PATIENCE = 15  # seconds; reached only when a test is about to fail
+
+READ_SCREEN = """
+vim.cmd.redraw()
+local rows = {}
+for row = 1, vim.o.lines do
+  local cells = {}
+  for col = 1, vim.o.columns do cells[col] = vim.fn.screenstring(row, col) end
+  rows[row] = table.concat(cells)
+end
+return table.concat(rows, "\\n")
+"""
+
+
+def command_line(project, options):
+    setup = f"lua vim.opt.runtimepath:append([[{PLUGIN}]]) vim.fn.chdir([[{project}]])"
+    chosen = ", ".join(f"{name} = [[{value}]]" for name, value in options.items())
+    return [program("nvim"), "--clean", "-n", "--cmd", setup, "--cmd", f"lua vim.g.baton = {{ {chosen} }}"]
+
+
+class Neovim:
+    def __init__(self, project, **options):
+        self.folder = tempfile.TemporaryDirectory()
+        address = Path(self.folder.name) / "socket"
+        # A message that waited for a key would block every request, and so hang the test.
+        unblocked = ["--cmd", "set nomore messagesopt=wait:0,history:500"]
+        arguments = [*command_line(project, options), *unblocked, "--headless", "--listen", address]
+        self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL)
+        while not address.exists() and self.process.poll() is None:
+            time.sleep(0.05)
+        self.nvim = pynvim.attach("socket", path=str(address))
+        self.nvim.ui_attach(200, 60, ext_linegrid=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self.keys("<C-c>")
+            assert "stack traceback" not in self.nvim.command_output("messages")
+        finally:
+            self.nvim.close()
+            self.process.terminate()
+            self.process.wait()
+            self.folder.cleanup()
+
+    def keys(self, keys):
+        self.nvim.input(keys)
+
+    def run(self, command):
+        self.keys(f"<C-\\><C-n>:{command}<CR>")
+
+    def send(self, prompt):
+        self.run("Baton chat")
+        self.until(lambda: self.filetype() == "batonprompt" and self.mode() == "i")
+        self.keys(f"{prompt}<CR>")
+
+    def lua(self, code, *arguments):
+        return self.nvim.exec_lua(code, *arguments)
+
+    def mode(self):
+        return self.nvim.api.get_mode()["mode"]
+
+    def filetype(self):
+        return self.nvim.eval("&filetype")
+
+    def name(self):
+        return self.nvim.current.buffer.name
+
+    def text(self, buffer="%"):
+        return "\n".join(self.nvim.funcs.getbufline(buffer, 1, "$"))
+
+    def chat(self):
+        return self.text("baton://chat")
+
+    def screen(self):
+        return self.lua(READ_SCREEN)
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            if not self.nvim.api.get_mode()["blocking"] and (result := condition()):
+                return result
+            time.sleep(0.05)
+        self.keys("<C-c>")
+        raise AssertionError("It never happened. The screen:\n" + self.screen())
+
+    def sees(self, text):
+        self.until(lambda: text in self.screen())
+
+    def idle(self):
+        self.sees("Enter sends")
+
+    def go_to(self, text, buffer=None):
+        """Puts the cursor on the last line that holds `text`."""
+        self.run(f"call win_gotoid(bufwinid('{buffer or '%'}'))")
+        self.until(lambda: self.mode() == "n" and text in self.text())
+        self.keys(f"gg0?\\V{text}<CR>:nohlsearch<CR>")
+        self.until(lambda: text in self.nvim.current.line)
+
+    def pick(self, text):
+        """Answers the built-in `vim.ui.select`."""
+        self.sees(text)
+        self.until(lambda: self.mode() == "c")
+        line = [line for line in self.screen().splitlines() if text in line][-1]
+        self.keys(line.split(":")[0].strip() + "<CR>")
+
+    def kill_server(self):
+        (server,) = self.nvim.api.get_proc_children(self.nvim.funcs.getpid())
+        os.kill(server, 9)
