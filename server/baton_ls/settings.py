@@ -4,16 +4,16 @@ No file in a workspace is read, so a repository cannot set an endpoint, a key, a
 """
 
 import os
+import re
 import tomllib
-from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
-from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path
+from baton_ls.keys import learn_keys
 
 Api = Literal["openai-chat", "openai-responses", "anthropic"]
 Method = Literal["remote", "snapcompact", "handoff", "shake", "soft", "extract"]
@@ -121,12 +121,14 @@ class Settings(_Table):
         own = self.summary_model
         if not own.is_set:
             return None
-        if own.command or own.base_url or own.api:
+        # A key of its own is for its own vendor, and must not go to the default model's server.
+        if own.command or own.base_url or own.api or own.api_key or own.api_key_env:
             return own
-        return _overlay(self.chat_model(own.name), own)
+        shared = self.chat_model(own.name)
+        return _overlay(shared, own.model_copy(update={"name": shared.name}))
 
 
-def load_settings(editor: Mapping[str, Any] | None = None) -> Settings:
+def load_settings(editor: object = None) -> Settings:
     path = config_path()
     try:
         stored = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
@@ -135,16 +137,19 @@ def load_settings(editor: Mapping[str, Any] | None = None) -> Settings:
     variables = {key: value for name, key in MODEL_VARIABLES.items() if (value := os.environ.get(name))}
     settings = parse_settings(stored, str(path))
     settings = _overlay(settings, parse_settings({"model": variables}, "the BATON_ variables"))
-    return _overlay(settings, parse_settings(dict(editor or {}), "the editor's settings"))
+    return _overlay(settings, parse_settings(editor or {}, "the editor's settings"))
 
 
-def parse_settings(values: dict[str, Any], source: str) -> Settings:
+def parse_settings(values: object, source: str) -> Settings:
     try:
-        return Settings.model_validate(values)
+        settings = Settings.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
         problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        raise BatonError(f"Fix {'.'.join(map(str, first['loc']))} in {source}: {problem}") from None
+        name = ".".join(map(str, first["loc"])) or "the outermost table"
+        raise BatonError(f"Fix {name} in {source}: {problem}") from None
+    learn_keys(settings)
+    return settings
 
 
 def _overlay(base: _T, top: _T) -> _T:
@@ -161,6 +166,11 @@ def _other_host(base: ModelSettings, top: ModelSettings) -> bool:
     """A key set beside one model's address must not follow a later layer to another host."""
     if not (base.name or base.base_url):
         return False
-    if top.base_url:
-        return urlsplit(top.base_url).netloc != urlsplit(base.base_url).netloc
+    if "base_url" in top.model_fields_set and _origin(top.base_url) != _origin(base.base_url):
+        return True  # also when it is emptied, which means the vendor's host
     return not base.base_url and bool(top.api and base.api and top.api != base.api)
+
+
+def _origin(url: str) -> str:
+    """With the scheme, so that a key meant for https does not travel in the clear."""
+    return re.split(r"(?<![:/])[/?#]", url.strip().lower())[0]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baton_ls.agent import output
-from baton_ls.agent.keys import HIDDEN_KEY, Keys
+from baton_ls.keys import HIDDEN_KEY, learn_keys
 from baton_ls.session.entries import Header, entry_text
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
@@ -116,6 +116,7 @@ async def test_keys_reach_neither_commands_nor_the_session(rig, provider, baton_
     monkeypatch.setenv("COPY", provider.key)
     config = baton_home / "config.toml"
     config.write_text('[model]\napi_key = "an-earlier-key-123"\n')
+    learn_keys()
     rig.file(".env", f"KEY={provider.key}\n")
     unset, *printed = await rig.calls(
         ("bash", {"command": 'echo "[$BATON_API_KEY$COPY]"'}),
@@ -134,7 +135,8 @@ async def test_keys_reach_neither_commands_nor_the_session(rig, provider, baton_
 @given(st.integers(4080, 4100) | st.integers(8180, 8200), st.integers(1, 9000))
 def test_a_key_is_hidden_wherever_the_chunks_end(position, size):
     key = "sk-0123456789abcdef"
-    collected = output.Output(Path("unused"), 100_000, Keys(Settings(model={"apiKey": key})))
+    learn_keys(Settings(model={"apiKey": key}))
+    collected = output.Output(Path("unused"), 100_000)
     text = "x" * position + key + "y" * 9000
     for start in range(0, len(text), size):
         collected.write(text[start : start + size])

@@ -45,7 +45,7 @@ class Calls:
     def _job(self, index: int, call: ToolCall) -> Job:
         bench = self._bench
         path = artifacts_folder(bench.session.id) / f"output-e{self._reply.id}-{index + 1}.txt"
-        return Job(bench, call, Output(path, self._tokens, bench.keys), self._listener)
+        return Job(bench, call, Output(path, self._tokens), self._listener)
 
     def _only_reads(self, index: int) -> bool:
         tool = TOOLS.get(self._jobs[index].call.name)

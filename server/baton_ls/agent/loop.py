@@ -9,7 +9,6 @@ from pathlib import Path
 
 from baton_ls.agent.approvals import Approvals
 from baton_ls.agent.calls import Calls
-from baton_ls.agent.keys import Keys
 from baton_ls.agent.ports import Ask, DeltaKind, Editor, Listener
 from baton_ls.agent.tools import tool_specs
 from baton_ls.agent.tools.base import Bench
@@ -83,9 +82,9 @@ async def _steps(turn: Turn) -> str:
 
 
 def _bench(turn: Turn) -> Bench:
-    root, keys = turn.workspace.resolve(), Keys(turn.settings)
+    root = turn.workspace.resolve()
     approvals = Approvals(turn.session, root, turn.settings.approvals, turn.ask)
-    return Bench(turn.session, turn.workspace, root, turn.settings, turn.editor, approvals, keys)
+    return Bench(turn.session, turn.workspace, root, turn.settings, turn.editor, approvals)
 
 
 async def _reply(turn: Turn) -> AssistantMessage:

@@ -5,8 +5,8 @@ import threading
 from pathlib import Path
 from typing import BinaryIO
 
-from baton_ls.agent.keys import Keys
 from baton_ls.home import make_private_folder
+from baton_ls.keys import hide_keys
 from baton_ls.text import strip_escapes, well_formed
 from baton_ls.tokens import count_tokens
 
@@ -39,9 +39,9 @@ def fitting(text: str, tokens: int, *, from_end: bool = False) -> str:
 class Output:
     """Its memory is bounded. Any thread may write, and what comes after `finish` is dropped."""
 
-    def __init__(self, path: Path, tokens: int, keys: Keys) -> None:
+    def __init__(self, path: Path, tokens: int) -> None:
         self.room = tokens - _NOTE_TOKENS  # for a tool that pages, leaving space to say how to go on
-        self._path, self._tokens, self._keys = path, tokens, keys
+        self._path, self._tokens = path, tokens
         self._kept = tokens * CHARACTERS_PER_TOKEN
         self._lock = threading.Lock()
         self._pending = self._head = self._tail = ""
@@ -58,7 +58,7 @@ class Output:
             self._keep(self._cleaned(lines + newline))
             if len(self._pending) > _HELD * 2:
                 cleaned = self._cleaned(self._pending[:-_HELD]) + self._pending[-_HELD:]
-                cleaned = self._keys.hide(cleaned)
+                cleaned = hide_keys(cleaned)
                 self._keep(cleaned[:-_HELD])
                 self._pending = cleaned[-_HELD:]
 
@@ -77,7 +77,7 @@ class Output:
     def _cleaned(self, text: str) -> str:
         # A progress bar redraws its line after a carriage return.
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-        return self._keys.hide(strip_escapes(well_formed(text)))
+        return hide_keys(strip_escapes(well_formed(text)))
 
     def _keep(self, text: str) -> None:
         if self._size + len(text) > self._kept:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from baton_ls.keys import known_keys
+
 MASK = "[secret]"
 
 # Each pattern starts with a literal and bounds what it repeats, which keeps the scan fast and linear.
@@ -69,6 +71,8 @@ def find_secrets(text: str) -> list[tuple[int, int]]:
 
 
 def _candidates(text: str) -> Iterator[tuple[int, int]]:
+    for known in filter(text.__contains__, known_keys()):
+        yield from (found.span() for found in re.finditer(re.escape(known), text))
     for token in _TOKENS.finditer(text):
         before = text[max(token.start() - 2, 0) : token.start()]
         inside_word = before[-1:].isalnum() and before != "\\n"

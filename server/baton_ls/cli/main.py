@@ -13,12 +13,15 @@ from baton_ls.errors import BatonError
 def main() -> None:
     # Most of what is allocated, by imports and by reading a log, lives on: looking for cycles in it is waste.
     gc.set_threshold(50_000, 20, 100)
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     arguments = parser().parse_args()
     module, _, function = arguments.run.partition(":")
     try:
+        from baton_ls.keys import learn_keys
+
+        learn_keys()  # also for the commands that need no settings
         status = getattr(importlib.import_module(f"baton_ls.cli.{module}"), function)(arguments)
         if not sys.stdout.closed:  # the language server closes it
             sys.stdout.flush()

@@ -52,7 +52,7 @@ def _stored(project: Project) -> Iterator[Found]:
         with suppress(BatonError, OSError):
             # Recent turns are in the write-ahead log, which opening the store touches.
             stats = [path.stat(), *(wal.stat() for wal in [path.with_suffix(".db-wal")] if wal.exists())]
-            with closing(Store(path, peek=True)) as store:
+            with closing(Store(path, to="peek")) as store:
                 header = store.header
                 folder = next(filter(project.may_hold, [header.imported_in, header.workspace]), "")
                 if folder and store.last_id() >= header.first_id:

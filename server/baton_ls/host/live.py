@@ -92,14 +92,8 @@ class LiveSession:
         async with self._floor:
             if self.compacting:
                 await self.compacting.compactor.aclose()
-            await asyncio.to_thread(self._close)
-
-    def _close(self) -> None:
-        # A chat makes a session as it opens, and many are never written in.
-        unused = self.session.writable and self.session.context.last_id < self.session.header.first_id
-        self.session.close()
-        if unused:
-            Session.delete(self.id)
+            # A chat makes a session as it opens, and many are never written in.
+            await asyncio.to_thread(self.session.close, drop_if_empty=True)
 
 
 def _workspace(session: Session, project: Path) -> Path:

@@ -74,7 +74,7 @@ def _children(session_id: str) -> list[str]:
     children = []
     for path in sessions_folder().glob("*.db"):
         try:
-            with closing(Store(path, peek=True)) as store:
+            with closing(Store(path, to="peek")) as store:
                 if store.header.parent == session_id:
                     children.append(store.header.id)
         except BatonError:

@@ -3,10 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
-from baton_ls.agent.keys import Keys
 from baton_ls.agent.ports import Level
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path
@@ -23,7 +21,6 @@ from baton_ls.session.entries import (
     ToolCall,
     UserMessage,
 )
-from baton_ls.text import well_formed
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +29,7 @@ async def prompt(live: LiveSession, text: str, attachments: Sequence[Attachment]
     if not text.strip():
         raise BatonError("The prompt is empty")
     require_model(live.model)
-    hide = (await asyncio.to_thread(Keys, live.host.settings)).hide
-    files = [replace(each, text=hide(each.text)) for each in attachments]
-    queued = Queued(text=hide(well_formed(text)), attachments=files)
+    queued = Queued(text=text, attachments=list(attachments))
     await finish(live.session.append(queued))
     if live.state != "idle":
         live.emit(Changed())

@@ -6,21 +6,23 @@ import sqlite3
 import textwrap
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 
 from baton_ls.errors import BatonError
+from baton_ls.keys import hide_keys
 from baton_ls.session.context import Context, standing
 from baton_ls.session.entries import Entry, Header, Instructions, Queued, UserMessage, entry_text
-from baton_ls.text import one_line
+from baton_ls.text import one_line, well_formed
 
 FORMAT = 1
 MEMORY = Path(":memory:")
 _SCHEMA = f"""
-PRAGMA journal_mode = WAL;
+PRAGMA journal_mode = MEMORY;
 BEGIN;
 CREATE TABLE header (body TEXT NOT NULL);
 CREATE TABLE entries (
@@ -38,6 +40,7 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _PAGE = 500
+_T = TypeVar("_T", bound=Entry | Header)
 # These scripts put no spaces between words, so each character is indexed as a word.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
@@ -57,27 +60,44 @@ def _header_codec() -> TypeAdapter[Header]:
 
 
 class Store:
-    def __init__(self, path: Path, new: Header | None = None, *, peek: bool = False) -> None:
-        """`peek` is for a glance at many sessions: it skips the set-up that following a writer takes."""
+    def __init__(
+        self, path: Path, new: Header | None = None, *, to: Literal["write", "read", "peek"] = "write"
+    ) -> None:
+        """A peek is for a glance at many sessions: it skips the set-up that following a writer takes."""
         self.path = path
         self._lock = threading.Lock()
         with self._guard():
             if new and path != MEMORY:
                 path.touch(mode=0o600, exist_ok=False)
-            at_rest = peek and not path.with_suffix(".db-wal").exists()
-            uri = f"{path.absolute().as_uri()}?mode={'ro&immutable=1' if at_rest else 'rw'}"
-            self._db = sqlite3.connect(path if path == MEMORY else uri, uri=True, check_same_thread=False)
             try:
-                self.header = self._open(new)
-            except BaseException:
-                self._db.close()
-                raise
+                self._connect(new, at_rest=to == "peek" and self._is_whole())
+            except sqlite3.OperationalError:
+                # That set-up makes files, which a full disk or a read-only folder does not allow.
+                if to == "write" or not self._is_whole():
+                    raise
+                self._connect(new, at_rest=True)
+
+    def _is_whole(self) -> bool:
+        """Whether no entry is still in the write-ahead log."""
+        try:
+            return not self.path.with_suffix(".db-wal").stat().st_size
+        except FileNotFoundError:
+            return True
+
+    def _connect(self, new: Header | None, *, at_rest: bool) -> None:
+        uri = f"{self.path.absolute().as_uri()}?mode={'ro&immutable=1' if at_rest else 'rw'}"
+        self._db = sqlite3.connect(MEMORY if self.path == MEMORY else uri, uri=True, check_same_thread=False)
+        try:
+            self.header = self._open(new)
+        except BaseException:
+            self._db.close()
+            raise
 
     def _open(self, new: Header | None) -> Header:
         if new:
             self._db.executescript(_SCHEMA)
             with self._db:
-                self._db.execute("INSERT INTO header VALUES (?)", [_header_codec().dump_json(new).decode()])
+                self._db.execute("INSERT INTO header VALUES (?)", [_storable(_header_codec(), new)[1]])
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise BatonError(
@@ -90,11 +110,17 @@ class Store:
         with self._guard():
             self._db.close()
 
-    def append(self, entries: Iterable[Entry]) -> None:
-        """Store numbered entries: all of them or none."""
+    def share(self) -> None:
+        """Ends the making of a file, which has no write-ahead log that a rename would leave behind."""
+        self._rows("PRAGMA journal_mode = WAL")
+
+    def append(self, entries: Iterable[Entry]) -> bool:
+        """Store numbered entries: all of them or none. Returns whether they were stored as they are."""
+        unchanged = True
         with self._guard(), self._db:
-            for entry in entries:
-                body = _codec().dump_json(entry).decode()
+            for given in entries:
+                entry, body = _storable(_codec(), given)
+                unchanged &= entry is given
                 ref = entry.queued_id if isinstance(entry, UserMessage) else 0
                 self._db.execute(
                     "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
@@ -104,6 +130,7 @@ class Store:
                     self._db.execute(
                         "INSERT INTO search (rowid, text) VALUES (?, ?)", [entry.id, spaced(text)]
                     )
+        return unchanged
 
     def title(self) -> str:
         first = [] if self.header.title else self._select("type = 'user' ORDER BY id LIMIT 1")
@@ -173,16 +200,38 @@ class Store:
         with self._lock:
             try:
                 yield
-            except (sqlite3.Error, OSError, ValidationError) as error:
+            except (sqlite3.Error, OSError, ValueError) as error:
                 raise BatonError(f"Cannot use the session file {self.path}: {_explain(error)}") from error
+
+
+def _storable(codec: TypeAdapter[_T], value: _T) -> tuple[_T, str]:
+    """With its JSON. All that is stored passes here, so here keys and lone surrogates are removed."""
+    with suppress(ValueError):
+        body = codec.dump_json(value).decode()
+        if hide_keys(body) == body:
+            return value, body
+    value = codec.validate_python(_cleaned(asdict(value)))
+    return value, codec.dump_json(value).decode()
+
+
+def _cleaned(value: object) -> object:
+    if isinstance(value, dict):
+        return {_cleaned(key): _cleaned(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cleaned(each) for each in value]
+    return hide_keys(well_formed(value)) if isinstance(value, str) else value
 
 
 def _explain(error: Exception) -> str:
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
         return "the disk is full or failing. Free some space; what was stored before is intact"
-    if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")) or isinstance(error, PermissionError):
+    if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
         return "it or its folder is not writable. Fix that, or set BATON_HOME to another folder"
-    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")) or isinstance(error, ValueError):
-        return "it is damaged. Restore it from a backup, or salvage it with sqlite3's .recover"
-    return str(error)
+    if isinstance(error, OSError):
+        return f"{error.strerror}. Fix that, or set BATON_HOME to another folder"
+    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return "another program has locked it. Close that one"
+    if isinstance(error, sqlite3.ProgrammingError):
+        return "it has been closed. Open the session again"
+    return "it is damaged. Restore it from a backup, or salvage it with sqlite3's .recover"

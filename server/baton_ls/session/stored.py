@@ -7,7 +7,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,13 +41,13 @@ def is_stored(session_id: str) -> bool:
 class Session:
     """Opening blocks. After that `header` and `context` are in memory, and `append` does not block."""
 
-    def __init__(self, session_id: str, *, write: bool = True) -> None:
+    def __init__(self, session_id: str, *, write: bool = True, claim: "BaseFileLock | None" = None) -> None:
         _require_stored(session_id)
-        self._claim = _claim(session_id) if write else None
+        self._claim = claim or (_claim(session_id) if write else None)
         self._writing = threading.Lock()
         self._stores: list[tuple[Store, int]] = []
         try:
-            self.store = Store(session_path(session_id))
+            self.store = Store(session_path(session_id), to="write" if write else "read")
             self._stores.append((self.store, EVERY_ID))
             self.header = replace(self.store.header, title=self.store.title())
             self.context: Context = self.store.context()
@@ -61,20 +61,17 @@ class Session:
         """Under a new id. The session appears whole or not at all. Entries that have ids keep them."""
         header = replace(header, id=secrets.token_hex(6), created=header.created or time.time())
         partial = session_path(header.id).with_suffix(".partial")
+        claim = _claim(header.id)
         try:
-            make_private_folder(sessions_folder())
-            store = Store(partial, new=header)
-            try:
+            _sweep()
+            with closing(Store(partial, new=header)) as store:
                 store.append(_numbered(entries, header.first_id - 1))
-            finally:
-                store.close()
+                store.share()
             partial.replace(session_path(header.id))
-        except OSError as error:
-            raise BatonError(f"Cannot store a session in {sessions_folder()}: {error.strerror}") from error
-        finally:
-            if partial.exists():
-                partial.unlink()
-        return cls(header.id)
+        except BaseException:
+            _remove(header.id, claim)
+            raise
+        return cls(header.id, claim=claim)
 
     @property
     def id(self) -> str:
@@ -102,17 +99,17 @@ class Session:
 
     def write(self, *entries: Entry) -> None:
         """`append`, for callers that may block. Sets `id`, `time` and `tokens` on the entries."""
-        self.require_writable()
         with self._writing:
+            self.require_writable()
             for entry in entries:
                 entry.time = entry.time or time.time()
             try:
-                self.store.append(_numbered(entries, self.context.last_id))
+                unchanged = self.store.append(_numbered(entries, self.context.last_id))
             except BatonError:
                 for entry in entries:
                     entry.id = 0
                 raise
-            if any(isinstance(entry, Compaction | Undo) for entry in entries):
+            if not unchanged or any(isinstance(entry, Compaction | Undo) for entry in entries):
                 self.context = self.store.context()
             else:
                 self.context = self.context.extended(entries)
@@ -136,27 +133,22 @@ class Session:
             (store.entry(entry_id) for store, _ in self._stores if entry_id >= store.header.first_id), None
         )
 
-    def close(self) -> None:
+    def close(self, *, drop_if_empty: bool = False) -> None:
         with self._writing:
             for store, _ in self._stores:
                 store.close()
-            if self._claim:
-                self._claim.release()
-            self._claim = None
+            claim, self._claim = self._claim, None
+            if claim and drop_if_empty and self.context.last_id < self.header.first_id:
+                _remove(self.id, claim)
+            elif claim:
+                claim.release()
 
     @staticmethod
     def delete(session_id: str) -> None:
         """Remove a session and all that belongs to it. It is not opened, so a damaged one can go too."""
         _require_stored(session_id)
-        claim = _claim(session_id)
-        try:
-            if artifacts_folder(session_id).exists():
-                shutil.rmtree(artifacts_folder(session_id))
-            for path in sessions_folder().glob(f"{session_id}.db*"):
-                path.unlink()
-        finally:
-            claim.release()
-        session_path(session_id).with_suffix(".lock").unlink(missing_ok=True)
+        _remove(session_id, _claim(session_id))
+        _sweep()
 
     def __enter__(self) -> "Session":
         return self
@@ -167,7 +159,7 @@ class Session:
     def _open_parents(self) -> None:
         child = self.header
         while is_stored(child.parent) and all(store.header.id != child.parent for store, _ in self._stores):
-            parent = Store(session_path(child.parent))
+            parent = Store(session_path(child.parent), to="read")
             self._stores.append((parent, child.first_id - 1))
             child = parent.header
 
@@ -189,16 +181,42 @@ def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
         yield entry
 
 
+def _remove(session_id: str, claim: "BaseFileLock") -> None:
+    """The database goes last, so that a removal that was cut short can be asked for again."""
+    path = session_path(session_id)
+    try:
+        if artifacts_folder(session_id).exists():
+            shutil.rmtree(artifacts_folder(session_id))
+        for suffix in (".partial-wal", ".partial-shm", ".partial", ".db-wal", ".db-shm", ".db"):
+            path.with_suffix(suffix).unlink(missing_ok=True)
+    finally:
+        claim.release()
+    path.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _sweep() -> None:
+    """Remove what a process that was killed has left of a session that it was making."""
+    for partial in list(sessions_folder().glob("*.partial")):
+        with suppress(SessionBusyError):
+            claim = _claim(partial.stem)
+            if partial.exists():
+                _remove(partial.stem, claim)
+            else:  # it has been finished since the listing
+                claim.release()
+
+
 def _claim(session_id: str) -> "BaseFileLock":
     import filelock  # 50 ms that readers never need
 
     lock = filelock.FileLock(session_path(session_id).with_suffix(".lock"), mode=0o600, thread_local=False)
     try:
+        make_private_folder(sessions_folder())
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise SessionBusyError(
             f"Session {session_id} is open in another window or process: close it there, or fork it"
         ) from None
     except OSError as error:
-        raise BatonError(f"Cannot write in {sessions_folder()}: {error.strerror}") from error
+        remedy = "fix that, or set BATON_HOME to another folder"
+        raise BatonError(f"Cannot write in {sessions_folder()} ({error.strerror}): {remedy}") from error
     return lock

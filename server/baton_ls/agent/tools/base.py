@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 from baton_ls.agent.approvals import Approvals, Need
-from baton_ls.agent.keys import Keys
 from baton_ls.agent.output import Output
 from baton_ls.agent.ports import Editor, Listener
 from baton_ls.agent.visible import visible
@@ -31,7 +30,6 @@ class Bench:
     settings: Settings
     editor: Editor
     approvals: Approvals
-    keys: Keys
 
 
 @dataclass(slots=True)

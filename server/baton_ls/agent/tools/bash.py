@@ -5,7 +5,7 @@ import shutil
 
 from pydantic import Field
 
-from baton_ls.agent.process import run_process
+from baton_ls.agent.process import keyless_environment, run_process
 from baton_ls.agent.tools.base import Job, Tool
 from baton_ls.errors import BatonError
 
@@ -33,7 +33,7 @@ class Bash(Tool):
         await job.start(self.command)
         usual = bench.settings.agent.command_timeout
         timeout = min(self.timeout or usual, max(usual, MAX_TIMEOUT))
-        environment = bench.keys.environment() | _UNATTENDED
+        environment = keyless_environment(bench.settings) | _UNATTENDED
         command = [shell, "-c", "--", self.command]
         job.exit_code = await run_process(command, bench.root, environment, timeout, job.output.write)
         if job.exit_code is None:

@@ -7,7 +7,6 @@ from bisect import bisect_left
 
 from pydantic import Field
 
-from baton_ls.agent.keys import HIDDEN_KEY
 from baton_ls.agent.ports import Diff
 from baton_ls.agent.tools.base import Job, Tool
 from baton_ls.agent.tools.files import (
@@ -22,6 +21,7 @@ from baton_ls.agent.tools.files import (
     save,
 )
 from baton_ls.errors import BatonError
+from baton_ls.keys import HIDDEN_KEY
 
 
 class _Change(Tool):

@@ -9,6 +9,7 @@ from baton_ls.agent.tools.base import Job, Tool
 from baton_ls.agent.tools.files import after_lines, load, plain, remember
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
+from baton_ls.keys import hide_keys
 
 
 class Read(Tool):
@@ -29,7 +30,7 @@ class Read(Tool):
         def page() -> str:
             remember(job.bench, path, text)
             # Keys are hidden first, because the end of a page could split one.
-            return self._page(job.bench.keys.hide(plain(text)), job.output.room)
+            return self._page(hide_keys(plain(text)), job.output.room)
 
         await job.say(await asyncio.to_thread(page))
 

@@ -10,6 +10,7 @@ from baton_ls.agent.output import fitting
 from baton_ls.agent.ports import Diagnostic
 from baton_ls.agent.tools.base import Arguments, Job, Tool
 from baton_ls.errors import BatonError
+from baton_ls.keys import hide_keys
 from baton_ls.session.entries import AssistantMessage, Entry, entry_text
 from baton_ls.session.recall import recall
 
@@ -89,7 +90,7 @@ class Recall(Tool):
         entry = job.bench.session.entry(int(self.entry.lstrip("eE")))
         if not entry:
             raise BatonError(f"There is no entry {self.entry}")
-        text = job.bench.keys.hide(entry_text(entry))
+        text = hide_keys(entry_text(entry))
         page = fitting(text[self.offset :], job.output.room)
         end = self.offset + len(page)
         more = f"\n[{end} of {len(text)} characters. Continue with offset {end}.]" if end < len(text) else ""
