@@ -84,3 +84,8 @@ def test_a_background_run_counts_when_its_result_is_collected():
 
 def test_edits_after_a_failure_ask_for_a_rerun():
     assert Story().run("pytest", ERROR, 1).edit("a.py").under("next").startswith("Rerun `pytest`")
+
+
+def test_a_script_that_prints_the_failed_tool_clears_it():
+    story = Story().run("npx tsgo --noEmit", "a.ts(1,1): error TS2304: no name", 1)
+    assert "TS2304" not in story.run("npm run check", "> biome check . && tsgo --noEmit\n").text

@@ -95,3 +95,8 @@ def test_hundreds_of_changed_files_fit_by_folder():
     composition = story.compose()
     assert not composition.over_budget
     assert all(f"file{number}.ts" in composition.text for number in range(300))
+
+
+def test_a_deletion_is_not_claimed_once_unknown_files_were_moved_there():
+    story = Story().run("cp old/a.ts ui/a.ts").run("rm -rf ui").run("mkdir ui && mv old/*.ts ui/")
+    assert story.under("done") == "Changed `ui/`"

@@ -124,3 +124,15 @@ def test_a_handoff_that_starts_a_session_keeps_its_sections():
         "Tag the release",
     ]
     assert story.user("Fix the changelog first").under("next").startswith("Start on the current request")
+
+
+def test_answered_chatter_does_not_hide_the_last_real_request():
+    story = Story().user("Add a CSV export").edit("csv.py").says("The export is at /orders.csv now.")
+    story.user("are we all committed?").says("Yes.").user("thanks").says("Any time.")
+    assert story.under("goal") == "Latest request, already answered (no. 1): “Add a CSV export”"
+    assert "/orders.csv" in story.text and "“are we all committed?”, “thanks”" in story.text
+
+
+def test_the_users_choice_with_a_reason_is_a_decision():
+    story = Story().user("Go with polling because the proxy drops sockets.")
+    assert story.under("decisions") == "**Go with polling**: “the proxy drops sockets.”"

@@ -24,6 +24,12 @@ _SMALL_TALK = re.compile(
 _ANSWER = re.compile(
     r"(?:yes|yeah|yep|no|nope|sure|ok|go|do|continue|option|both|the \w+ one|\w)\b.{0,80}$", re.I
 )
+_PASSING = re.compile(
+    r"^\w+$|^(?!.*\b(?:can|could|would) (?:you|we)\b).*\?$|\b(?:thanks|wow|amazing|awesome|works"
+    r"|well done)\b",
+    re.IGNORECASE,
+)
+_CONCRETE = re.compile(r"[`/_(]|\w\.\w|[a-z][A-Z]")
 _GAVE_UP = re.compile(r"\b(?:unable to|could(?: not|n['’]t)|can(?:not|['’]t)|not yet|still fail\w*)\b", re.I)
 _INVITATION = re.compile(
     r"\b(?:let me know (?:which|whether|how|what)|please (?:confirm|choose|select))\b", re.I
@@ -47,12 +53,21 @@ class Request:
     answers: str = ""  # the question that a short message answers
     attached: list[str] = field(default_factory=list)
     reply: Remark | None = None  # the words that closed its turn
+    led_to_changes: bool = False
     left_open: bool = False  # with a failure, or with tasks in its plan
     withdrawn: list[str] = field(default_factory=list)  # its rules that the user took back later
 
     @property
     def is_small_talk(self) -> bool:
         return len(self.text) < 40 and not self.attached and bool(_SMALL_TALK.fullmatch(self.text))
+
+    @property
+    def is_chatter(self) -> bool:
+        """Praise or a passing question, which changed nothing and got no long answer."""
+        if self.led_to_changes or self.attached or len(self.text) > 80:
+            return False
+        passing = self.is_small_talk or (_PASSING.search(self.text) and not _CONCRETE.search(self.text))
+        return bool(passing) and len(self.reply.text if self.reply else "") < 600
 
     @property
     def stands_alone(self) -> bool:

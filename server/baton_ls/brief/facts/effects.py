@@ -60,6 +60,8 @@ def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed
                 Change("delete", path) for path in _paths(files, step, operands) if path not in spared
             ]
         case "mv" | "cp" if len(operands) > 1:
+            for folder in _paths(files, step, operands[-1:]) if "*" in "".join(operands[:-1]) else []:
+                files.refill(entry_id, folder)
             for source, target in _pairs(files, step):
                 if step.program == "cp":
                     changes.append(Change("write", target))

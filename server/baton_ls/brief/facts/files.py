@@ -43,6 +43,7 @@ class Files:
         self.known: dict[str, File] = {}
         self.former: set[str] = set()  # paths that were moved away or deleted
         self.samples: deque[Sample] = deque(maxlen=120)
+        self.last_change = 0  # the entry that last wrote or moved a file
         self._folders = {"."}
         self._placed: dict[str, set[str]] = defaultdict(set)  # by folder: the paths that were ever in it
 
@@ -70,7 +71,7 @@ class Files:
             return
         is_new = change.path not in self.known or self.known[change.path].deleted
         file = self._changed(entry_id, change.path)
-        file.edited = True
+        file.edited, self.last_change = True, entry_id
         file.written = file.written or (is_new and change.how == "write")
         if change.new or change.old:
             self.samples.append(Sample(entry_id, file, change.how, _head(change.new), _head(change.old)))
@@ -97,8 +98,16 @@ class Files:
             self._folders.discard(source)
             source, target = source + slash, target + slash
         file = self._changed(entry_id, source)
-        file.moved_from = file.moved_from or source
+        file.moved_from, self.last_change = file.moved_from or source, entry_id
         self._rename(file, target)
+
+    def refill(self, entry_id: int, folder: str) -> None:
+        """Files that the log never named were put here, so what was deleted here may be back."""
+        for path in self._placed[folder]:
+            if path in self.known and self.known[path].deleted:
+                del self.known[path]
+                self.former.discard(path)
+        self._changed(entry_id, f"{folder}/").edited = True
 
     def revert(self, path: str, since: int) -> None:
         """Forget edits that git took back. It leaves new files alone."""
@@ -106,9 +115,6 @@ class Files:
             if file.first_changed > since and not (file.written or file.moved_from):
                 file.changed, file.first_changed, file.deleted = 0, 0, False
                 self.former.discard(file.path)
-
-    def last_change(self) -> int:
-        return max((file.changed for file in self.known.values() if not file.deleted), default=0)
 
     def add_folder(self, path: str) -> None:
         while path not in self._folders and path.strip("/"):

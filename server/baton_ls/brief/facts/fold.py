@@ -138,6 +138,8 @@ class Facts:
             noted.outcome, noted.detail = "failed", bounded(result.text, 1000)
         else:
             self._succeeded(call, action, noted, result)
+        if self.files.last_change == result.id and self.dialogue.requests:
+            self.dialogue.requests[-1].led_to_changes = True
         if noted.outcome == "ok" and self.refusals:  # the user allowed it after all
             refused = (
                 each for each in self.refusals if (each.kind, each.subject) != (noted.kind, noted.subject)

@@ -68,6 +68,12 @@ class Job:
         return any(f"/{each}/" in parts or f"/{each}/".endswith(parts) for each in own)
 
 
+def jobs_named(text: str) -> set[str]:
+    """The names of jobs in a command that was only printed, not parsed."""
+    words = text.split()
+    return {_SAME.get(name, name) for name in [*words, *map(" ".join, itertools.pairwise(words))]}
+
+
 def job_of(step: Step, root: str) -> Job | None:
     program, operands = step.program, step.operands
     if not program or program in _INCIDENTAL or (program == "git" and not _GIT_JOBS & set(operands[:1])):

@@ -9,7 +9,8 @@ _DEFINITION = re.compile(
     r"|type|struct"
     r"|enum|trait|module|actor) +([A-Za-z_][\w.]*)(?= ?[(<{:=\[?!,]| do\b| extends| implements| struct"
     r"| interface|\r?$)"
-    r"|(?:const|let|var) (\w+)(?:: [^=\n]{1,80})? = (?:async )?(?:\(|function)"
+    r"|(?:const|let|var) ([a-z]*[A-Z_]\w*)(?:: [^=\n]{1,80})? = (?:async )?(?:function"
+    r"|\([^()\n]{0,200}\)(?::| =>))"
     r"|(?:const )?([A-Z][A-Z0-9]*_[A-Z0-9_]+)(?:: [^=\n]{1,80})? = "
     r"|(?:[\w:<>*]+ \*?){0,2}([A-Za-z_]\w{3,})\([^()\n]{0,200}\)(?:: [^\n{;]{1,80})?(?: ?\{|\n\{))",
     re.MULTILINE,

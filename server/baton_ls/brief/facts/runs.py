@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
 from baton_ls.brief.facts.excerpt import bounded, clean
-from baton_ls.brief.facts.jobs import Job, job_of
+from baton_ls.brief.facts.jobs import Job, job_of, jobs_named
 from baton_ls.brief.facts.steps import Step
 from baton_ls.session.entries import ToolResult
 
@@ -80,7 +80,9 @@ class Runs:
             run.jobs = [job for job in run.jobs if "test" in job.name] or run.jobs
         # A package script prints the commands that it stands for.
         echoed = "" if run.failed else " ".join(re.findall(r"^[>$] .*", output[:2000], re.MULTILINE))
-        self._failures = [each for each in self._failures[-_KEPT:] if not _repeats(run, each, echoed)]
+        self._failures = [
+            each for each in self._failures[-_KEPT:] if not _repeats(run, each, jobs_named(echoed))
+        ]
         for job in run.jobs:
             self.passed.pop(job.name, None)
         if run.failed:
@@ -92,12 +94,12 @@ class Runs:
             del self.passed[next(iter(self.passed))]
 
 
-def _repeats(run: Run, failure: Run, echoed: str) -> bool:
+def _repeats(run: Run, failure: Run, echoed: set[str]) -> bool:
     if failure.jobs[-1].name in _MERGES and not run.failed and any(job.name in _SETTLES for job in run.jobs):
         return True
     errors = "\n".join(failure.lines)
     return any(
-        f" {failed.name} " in f"{echoed} " or any(job.covers(failed, errors) for job in run.jobs)
+        failed.name in echoed or any(job.covers(failed, errors) for job in run.jobs)
         for failed in failure.jobs
     )
 

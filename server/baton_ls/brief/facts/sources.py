@@ -11,6 +11,7 @@ from baton_ls.brief.facts.excerpt import bounded, without_line_numbers
 from baton_ls.brief.facts.steps import Step
 from baton_ls.session.entries import UserMessage
 
+READING = "cat "  # labels the one output of several files
 _TEXT = 8000  # characters
 _POINTER = re.compile(
     r"https?://[^\s)>\"']+|(?<=#)\d+|(?<=issue )\d+|[\w.-]+\.(?:md|txt|rst)\b|\b[A-Za-z]+-\w+"
@@ -50,7 +51,7 @@ class Sources:
             self.searched(entry_id, shlex.join([search.program, *search.arguments]), output)
         elif len(read := [path for step in steps for path in read_by(step)]) > 1:
             self.searched(
-                entry_id, f"reading {', '.join(dict.fromkeys(map(posixpath.basename, read)))}", output
+                entry_id, f"{READING}{' '.join(dict.fromkeys(map(posixpath.basename, read)))}", output
             )
         for step in steps:
             if step.program in ("cat", "sed") and len(steps) <= 2 and len(read_by(step)) == 1:

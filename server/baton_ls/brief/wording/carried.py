@@ -13,6 +13,7 @@ from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Offer, S
 
 _NOTHING = re.compile(r"No(?:ne\b.*| [^\n]*\b(?:w(?:as|ere)|ha(?:s|ve) been|encountered)\b.*)")
 _FRESH = 40  # entries after which a summary's open work is too old to pass on
+_CURRENT = 120  # and after which its account of the code is, if the log goes further back
 _OPEN = ("in_progress", "blocked", "pending", "next")
 # Agents mark a section with a number and a colon, or with a tag, as well as with a heading.
 _OTHER_HEADING = re.compile(
@@ -30,7 +31,8 @@ _TITLES: list[tuple[str, Section | None]] = [
 ]
 # How Baton opens the items that it makes from facts. A linked session has those facts in its own log.
 _FACT = re.compile(
-    r"(?:Background, from|(?:Current|Latest|Earlier) request|Request (?:leading|earlier)|Asked “|Focus for"
+    r"(?:Background, from|(?:Current|Latest|Earlier) request|Request (?:leading|earlier)|Asked “"
+    r"|Said in passing|Focus for"
     r"|The (?:agent's (?:last|proposal)|user refused|last (?:`|edit of|read of|reply)|plan in `)|Last steps"
     r"|Found(?: during request \d+)?: “|Task text,|A sub-agent's|An earlier report|From an earlier s"
     r"|(?:Workspace|Branch|Seen with|Rerun|Get|Opened pull request) `|Committed [`“]|Open question to"
@@ -74,12 +76,15 @@ def _summary(scene: Scene, source: Source) -> Iterator[Offer]:
     age = facts.last_id - source.id
     replied = any(request.reply and request.reply.id > source.id for request in facts.dialogue.requests)
     overtaken = replied or age > _FRESH or facts.history.committed > source.id
+    knows_past = any(request.id < source.id for request in facts.dialogue.requests[:1])
     parts: dict[tuple[Section, str], list[str]] = defaultdict(list)
     for section, title, text in _items(facts.files.relative(source.text)):
         if section == "constraints":
             if not _is_taken_back(scene, section, text, source):
                 text = f"{impersonal(text, 400)} (from an earlier summary)"
                 yield offer(hashed("h", text), section, source.id, (NEEDED + 4, text))
+        elif section not in ("goal", "decisions") and age > _CURRENT and knows_past:
+            continue
         elif not ((section in _OPEN and overtaken) or scene.is_stale(text) or _NOTHING.fullmatch(text)):
             parts[section, title].append(text)
     for index, ((section, title), texts) in enumerate(parts.items()):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from baton_ls.brief.facts.excerpt import code
 from baton_ls.brief.facts.files import File, is_outside
 from baton_ls.brief.facts.names import definitions
+from baton_ls.brief.facts.sources import READING
 from baton_ls.brief.model import Section
 from baton_ls.brief.wording.offer import (
     HELPFUL,
@@ -27,7 +28,6 @@ _TOKENS_A_LINE = 160  # of the budget, for each changed file that has a line of 
 _GROUP = 25
 _READ = 30
 _RECENT = 80  # entries
-_HIT_PREFIX = re.compile(r"^[^\s:]+:\d+:", re.MULTILINE)
 _HIT = re.compile(r"^ ?(?:\./)?(?!\.\.)([\w./@()\[\]-]{1,200}\.[A-Za-z]\w{0,7})(?::| +\||$)", re.MULTILINE)
 
 
@@ -45,7 +45,11 @@ def files(scene: Scene, budget: int) -> Iterator[Offer]:
         groups[_verb(scene, file), posixpath.dirname(file.path.rstrip("/"))].append(file)
     shown: set[str] = set()
     read = sorted((file for file in known if not file.changed), key=lambda file: -file.read)
-    read = [file for file in read[:_READ] if file.read and not scene.is_gone(file)]
+    read = [
+        file
+        for file in read[:_READ]
+        if file.read and not (scene.is_gone(file) or file.path.startswith("/tmp/"))
+    ]
     offers = {
         file: _file(scene, file, symbols.get(file, Symbols()), ages.get(file, _READ), shown)
         for file in sorted([*alone, *read], key=lambda file: ages.get(file, _READ))
@@ -64,10 +68,8 @@ def searches(scene: Scene) -> Iterator[Offer]:
     for age, search in enumerate(reversed(scene.facts.sources.searches)):
         hits = dict.fromkeys(_HIT.findall(files.relative(search.text)))
         found = [path for path in hits if path not in opened and not scene.is_stale(path)]
-        found = found or [
-            name for name in definitions(_HIT_PREFIX.sub("", search.text)) if name not in search.label
-        ]
-        if found and search.label and scene.facts.last_id - search.id < _RECENT:
+        found = definitions(search.text) if search.label.startswith(READING) else found
+        if found and search.label not in ("", "ls", "ls -la") and scene.facts.last_id - search.id < _RECENT:
             label = f"Seen with {code(files.relative(search.label), 120)}"
             sizes = [(USEFUL + 5 + 5 * age, 5), (HELPFUL + 8 * age, 14), (SPARE + 20 * age, 30)]
             forms = [(rank, f"{label}: {_first(found, count)}") for rank, count in sizes]
@@ -103,14 +105,8 @@ def _group(scene: Scene, verb: str, folder: str, members: list[File]) -> Offer:
         forms = [(rank, f"Deleted {_first(paths, 2)}, which the session had written")]
     elif len(members) > 1 and folder and verb != "Deleted":
         names = _first([path.removeprefix(f"{folder}/") for path in paths], _GROUP)
-        forms = [
-            (
-                rank,
-                f"{verb}, now in {code(folder + '/')}: {names}"
-                if verb == "Moved"
-                else f"{verb} in {code(folder + '/')}: {names}",
-            )
-        ]
+        lead = "Moved, now in" if verb == "Moved" else f"{verb} in"
+        forms = [(rank, f"{lead} {code(folder + '/')}: {names}"), (SPARE + 30, forms[0][1])]
     name = hashed("f", newest.path) if len(members) == 1 else hashed("g", verb + paths[0])
     return offer(name, "done", newest.changed, *forms, said=tuple(paths))
 

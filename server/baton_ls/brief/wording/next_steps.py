@@ -35,7 +35,7 @@ def _steps(scene: Scene) -> Iterator[tuple[str, int, str]]:
     elif live and not live[-1].finished:
         yield "u", live[-1].id, _request_step(scene, live)
     for run in [run for run in facts.runs.open_failures() if blocks(scene, run)][-1:]:
-        if facts.files.last_change() > run.id:
+        if facts.files.last_change > run.id:
             yield "x", run.id, f"Rerun {command(scene, run.command)} to see whether the later edits fixed it."
         else:
             yield "x", run.id, f"Get {command(scene, run.command)} to pass; its error is under Progress."

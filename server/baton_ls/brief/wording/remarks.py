@@ -11,9 +11,12 @@ from baton_ls.brief.wording.offer import HELPFUL, NEEDED, USEFUL, Offer, Scene, 
 
 _FINDINGS = 12
 _DECISIONS = 8
+_ASKED = 60  # requests
+_TYPED = 1200  # characters; a longer message is mostly pasted
 _REASONS = (" because ", " since ", " so ", " to avoid ", " to prevent ")
 _NARRATION = re.compile(
-    r"\W*(?:(?:now|so),? )?(?:let me|let's|i'll|i will|i need|i'm \w+ing|i should|i want|i apolog|next"
+    r"\W*(?:(?:now|so),? )?(?:let me|let's|i'll|i will|i need|i'm \w+ing|i should|i want|i apolog"
+    r"|i have a|next"
     r"|first|if )",
     re.I,
 )
@@ -28,6 +31,7 @@ _FINDING = re.compile(
     r"|only (?:exists|works|supports|runs)|is (?:defined|missing|ignored)|requires|expects)",
     re.IGNORECASE,
 )
+_CONCRETE = re.compile(r"[`/_\d]|\w\.\w|[a-z][A-Z]|\b[A-Z]{2}|(?:\S+ ){14}")  # names something, or explains
 # With no subject, only a verb that reports: "Use X because" may be one option among several.
 _DECISION = re.compile(
     r"(?:(?:I|we)(?:'ll| will|'m going to|'m|'ve| have)? |let me |let's |(?=\w+(?:ed|ing) |chose"
@@ -44,7 +48,7 @@ def left_off(scene: Scene) -> Iterator[Offer]:
     dialogue, relative = scene.facts.dialogue, scene.facts.files.relative
     if closing := dialogue.closing:
         if scene.is_new(closing.id) and len(closing.text) > 12:
-            yield _reply(scene, closing, "The agent's last reply:", NEEDED + 2)
+            yield quoted_reply(scene, closing, "The agent's last reply:", NEEDED + 2)
         return
     if latest := _latest(scene):
         *before, last = (relative(each.text) for each in latest)
@@ -54,7 +58,7 @@ def left_off(scene: Scene) -> Iterator[Offer]:
         yield offer(f"w{latest[-1].id}r", "in_progress", latest[-1].id, *forms)
     if reply := proposal(scene):
         label = f"The agent's proposal, which request {reply.request + 1} answers:"
-        yield _reply(scene, reply, label, USEFUL - 12 + min((scene.facts.last_id - reply.id) / 4, 40))
+        yield quoted_reply(scene, reply, label, USEFUL - 12 + min((scene.facts.last_id - reply.id) / 4, 40))
 
 
 def proposal(scene: Scene) -> Remark | None:
@@ -65,7 +69,7 @@ def proposal(scene: Scene) -> Remark | None:
     return reply if reply and is_answered and len(reply.text) > 400 and question_in(reply.text) else None
 
 
-def _reply(scene: Scene, remark: Remark, label: str, rank: float) -> Offer:
+def quoted_reply(scene: Scene, remark: Remark, label: str, rank: float) -> Offer:
     text = scene.facts.files.relative(remark.text)
     sizes = [(rank, 500), (rank + 12, 1400), (rank + 35, 3500)]
     forms = [(each, label + quote(text, size, tail=size // 4)) for each, size in sizes]
@@ -80,7 +84,9 @@ def findings(scene: Scene) -> Iterator[Offer]:
     counts: Counter[int] = Counter()
     for remark, said in _said(scene):
         behind = len(dialogue.requests) - remark.request
-        noted = [each for each in said if _FINDING.search(each) and _is_report(each)]
+        noted = [
+            each for each in said if _FINDING.search(each) and _is_report(each) and _CONCRETE.search(each)
+        ]
         noted = [each for each in noted if not _DECISION.fullmatch(each)]
         if not noted or remark.id in quoted or counts[remark.request] >= (2 if behind else 6):
             continue
@@ -95,12 +101,17 @@ def findings(scene: Scene) -> Iterator[Offer]:
 
 
 def decisions(scene: Scene) -> Iterator[Offer]:
-    matches = (
-        (remark, _DECISION.fullmatch(each)) for remark, said in _said(scene, _REASONS) for each in said
-    )
-    decided = list(itertools.islice(((remark, found) for remark, found in matches if found), _DECISIONS))
-    for age, (remark, found) in reversed(list(enumerate(decided))):
-        yield offer(hashed("d", found[0]), "decisions", remark.id, (USEFUL - 6 + 4 * age, _decision(found)))
+    """The agent's and the user's, when a reason was given."""
+    said = [(remark.id, each) for remark, sentences in _said(scene, _REASONS) for each in sentences]
+    for request in scene.facts.dialogue.requests[-_ASKED:]:
+        if len(request.text) < _TYPED and scene.is_new(request.id) and not request.withdrawn:
+            # From the user, an order is a decision.
+            orders = (each for each in statements(request.text) if not each.endswith("?"))
+            said += [(request.id, each if _DECISION.match(each) else f"let's {each}") for each in orders]
+    matches = ((source, _DECISION.fullmatch(each)) for source, each in sorted(said, reverse=True))
+    decided = list(itertools.islice(((source, found) for source, found in matches if found), _DECISIONS))
+    for age, (source, found) in reversed(list(enumerate(decided))):
+        yield offer(hashed("d", found[0]), "decisions", source, (USEFUL - 6 + 4 * age, _decision(found)))
 
 
 def reports(scene: Scene) -> Iterator[Offer]:
@@ -122,7 +133,7 @@ def reports(scene: Scene) -> Iterator[Offer]:
         sizes = [(USEFUL + 8 + 6 * age, 400), (HELPFUL + 8 + 10 * age, 1200)]
         if scene.is_new(report.id):
             forms = [
-                (rank, f"{label} {inline(gist(relative(report.text)), size)}")
+                (rank, f"{label} {inline(_reported(relative(report.text)), size)}")
                 for rank, size in sizes[: 1 if age else 2]
             ]
             yield offer(f"o{report.id}", "context", report.id, *forms)
@@ -151,6 +162,10 @@ def _decision(found: re.Match[str]) -> str:
     what = what[0].upper() + what[1:]
     plain = not FIRST_PERSON.search(what) and what.count("`") % 2 == 0 and "<" not in what
     return f"**{what if plain else inline(what, 200)}**: {inline(why, 300)}"
+
+
+def _reported(text: str) -> str:
+    return gist("\n".join(filter(_is_report, statements(text)))) or text
 
 
 def _is_report(sentence: str) -> bool:

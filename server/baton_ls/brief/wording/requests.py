@@ -1,24 +1,32 @@
 """The user's words: the goal, the standing rules and the history of requests."""
 
+import itertools
+import re
 from collections.abc import Iterator
 
 from baton_ls.brief.facts.dialogue import Request
 from baton_ls.brief.facts.excerpt import code, gist, inline, quote
 from baton_ls.brief.model import Section
 from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Form, Offer, Scene, offer
-from baton_ls.brief.wording.remarks import proposal
+from baton_ls.brief.wording.remarks import proposal, quoted_reply
 
 _LIVE = 3  # requests shown as the goal, beside the one that they follow from
 _HISTORY = 60
+_RECENT = 4  # earlier requests shown whatever they were, with their replies
+_OLDER = 9  # and before those, requests that set a task
+_QUESTION = re.compile(
+    r"\W*(?:\w+\W+){0,2}?(?:why|what|how|where|are|is|isn't|do|does|did|any)\b[^.\n]*\?", re.I
+)
 _ONE_LINE = 500  # characters up to which a quotation loses its line breaks
 _LONG_SESSION = 4  # from this many requests on, the first tells what the session is about even when finished
 
 
 def live_requests(scene: Scene) -> list[Request]:
-    """The newest request, after those that it steers or goes on from. Oldest first."""
+    """The newest request that matters, after those that it steers or goes on from. Oldest first."""
     requests = scene.facts.dialogue.requests
+    requests = requests[-_HISTORY : len(requests) - len(_afterwords(requests))]
     live = requests[-1:]
-    for earlier in reversed(requests[-_HISTORY:-1]):
+    for earlier in reversed(requests[:-1]):
         if (earlier.reply or live[-1].finished) and any(request.stands_alone for request in live):
             break
         if not (earlier.is_small_talk or _is_ended(scene, earlier)):
@@ -27,20 +35,30 @@ def live_requests(scene: Scene) -> list[Request]:
 
 
 def goal(scene: Scene) -> Iterator[Offer]:
-    requests = scene.facts.dialogue.requests
+    requests, live = scene.facts.dialogue.requests, live_requests(scene)
+    afterwords = _afterwords(requests)
     if opening := _opening(scene):
         label = "Background, from the session's first request"
         forms = _forms(opening, label, (KEPT, 300), (NEEDED + 5, 900), (HELPFUL, 2500))
         yield offer(f"u{opening.id}", "goal", opening.id, *forms)
-    for request in live_requests(scene):
+    for request in live:
         sizes = [(KEPT, 300), (NEEDED, 1200), (USEFUL + 5, 4000)]
         label = "Request leading up to it" if request.reply else "Request earlier in the same turn"
-        if request is requests[-1] and request.finished:
+        if request is live[-1] and request.finished:
             label = "Latest request, already answered"
-        elif request is requests[-1]:
+        elif request is live[-1]:
             label, sizes = "Current request", [(KEPT, 700), (1, 2400), (USEFUL - 5, 6000), (HELPFUL, 16_000)]
         label += f" (no. {request.number})" if len(requests) > 1 else ""
         yield offer(f"u{request.id}", "goal", request.id, *_forms(request, label, *sizes))
+    if afterwords:
+        text = "Said in passing since, and answered: " + ", ".join(
+            inline(each.text, 100) for each in afterwords[-3:]
+        )
+        yield offer(f"u{afterwords[-1].id}", "context", afterwords[-1].id, (NEEDED, text))
+        if (reply := live[-1].reply) and scene.is_new(reply.id):
+            yield quoted_reply(
+                scene, reply, f"The agent's last reply to request {live[-1].number}:", NEEDED + 2
+            )
 
 
 def rules(scene: Scene) -> Iterator[Offer]:
@@ -60,19 +78,32 @@ def history(scene: Scene) -> Iterator[Offer]:
     """One list in order. It stands under Done only when all of it is finished."""
     requests = scene.facts.dialogue.requests
     shown = {request.id for request in [*live_requests(scene), _opening(scene)] if request}
-    said = [each for each in requests[-_HISTORY:-3] if not each.is_small_talk] + requests[-3:]
+    shown |= {request.id for request in _afterwords(requests)}
+    said = [each for each in requests[-_HISTORY:-3] if not each.is_chatter] + requests[-3:]
     earlier = [request for request in said if request.id not in shown]
+    earlier = [*list(filter(_sets_a_task, earlier[:-_RECENT]))[-_OLDER:], *earlier[-_RECENT:]]
     proposed = proposal(scene)
     section: Section = "done" if all(request.finished for request in earlier) else "context"
     for age, request in zip(range(len(earlier) - 1, -1, -1), earlier, strict=True):
         state = "superseded" if _is_ended(scene, request) else "answered" if request.finished else ""
         label = f"Earlier request {request.number}" + (f", {state}" if state else "")
-        rank = NEEDED + age if age < 3 else USEFUL + 2.0 * age
+        rank = NEEDED + age if age < 3 else USEFUL + 3.0 * age
         forms = _forms(request, label, (rank, 500 if age < 3 else 240))
-        if request.reply and request.reply is not proposed and scene.is_new(request.id):
-            reply = inline(gist(scene.facts.files.relative(request.reply.text)), 400 if age < 3 else 180)
+        if request.reply and request.reply is not proposed and scene.is_new(request.id) and age < _RECENT:
+            reply = inline(gist(scene.facts.files.relative(request.reply.text)), 300 if age < 2 else 160)
             forms.append((rank + 18, f"{forms[0][1]} Reply: {reply}"))
         yield offer(f"u{request.id}", section, request.id, *forms)
+
+
+def _afterwords(requests: list[Request]) -> list[Request]:
+    """Chatter at the end that was answered. It must not hide the last real request."""
+    chatter = list(itertools.takewhile(lambda each: each.is_chatter, reversed(requests[1:][-10:])))[::-1]
+    return chatter if chatter and chatter[-1].finished and not any(each.answers for each in chatter) else []
+
+
+def _sets_a_task(request: Request) -> bool:
+    says_enough = len(request.text) > 30 or (request.led_to_changes and request.stands_alone)
+    return says_enough and not _QUESTION.match(request.text)
 
 
 def _opening(scene: Scene) -> Request | None:

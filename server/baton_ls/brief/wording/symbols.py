@@ -1,6 +1,7 @@
 """Which names to show beside a file: those that it defines and that the recent work turns on."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from baton_ls.brief.facts import Facts
@@ -9,6 +10,7 @@ from baton_ls.brief.facts.names import definitions, identifiers
 from baton_ls.brief.masking import mask
 
 _DOCUMENTS = (".md", ".txt", ".rst", ".json", ".lock", ".yaml", ".yml", ".toml")
+_AT_HAND = 2
 _RECENT_FILES = 10  # older files show only what they define
 
 
@@ -20,20 +22,25 @@ class Symbols:
 
 
 def symbols_by_file(facts: Facts) -> dict[File, Symbols]:
-    """Each list has the names that matter most first."""
+    """Newest file first. Each list has the names that matter most first."""
     samples: dict[File, list[Sample]] = defaultdict(list)
     for sample in reversed(facts.files.samples):
         samples[sample.file].append(sample)
-    heat, spread = _heat(facts)
-    found: dict[File, Symbols] = {}
-    for age, (file, newest_first) in enumerate(samples.items()):
-        symbols = _symbols(newest_first, uses=age < _RECENT_FILES)
-        if file.path.endswith(_DOCUMENTS):
-            symbols = Symbols()
-        symbols.used = [name for name in symbols.used if spread[name] > 1]
+    found = {
+        file: Symbols() if file.path.endswith(_DOCUMENTS) else _symbols(each, uses=age < _RECENT_FILES)
+        for age, (file, each) in enumerate(samples.items())
+    }
+    discussed = _heat(facts, _talk(facts))
+    heat = discussed + _heat(
+        facts, ((s.id, 1 if s.how == "read" else 2, s.text) for s in list(facts.files.samples)[-30:])
+    )
+    defined = {name.rpartition(".")[2] for each in found.values() for name in (*each.changed, *each.defined)}
+    for age, symbols in enumerate(found.values()):
+        # A name from a library or a local variable tells a reader nothing, unless it is being worked on.
+        at_hand = age < _AT_HAND and not facts.dialogue.closing
+        symbols.used = [name for name in symbols.used if at_hand or name in defined or name in discussed]
         for names in (symbols.changed, symbols.defined, symbols.used):
             names.sort(key=lambda name: -heat[name.rpartition(".")[2]])
-        found[file] = symbols
     return found
 
 
@@ -56,20 +63,17 @@ def _symbols(newest_first: list[Sample], *, uses: bool) -> Symbols:
     return symbols
 
 
-def _heat(facts: Facts) -> tuple[Counter[str], Counter[str]]:
-    """How much each name has come up lately, and in how many places."""
-    texts = [(each.id, 2.0, each.text) for each in list(facts.dialogue.remarks)[-25:]]
-    texts += [(each.id, 2.0, each.text) for each in facts.dialogue.requests[-3:]]
-    texts += [(each.id, 2.0, each.subject) for each in facts.calls]
-    texts += [(each.id, 1.0, each.text) for each in [*facts.sources.searches, *facts.sources.tasks.values()]]
-    texts += [
-        (each.id, 0.5 if each.how == "read" else 1.0, each.text) for each in list(facts.files.samples)[-30:]
-    ]
+def _talk(facts: Facts) -> Iterator[tuple[int, int, str]]:
+    """Recent text other than the files' own, each with its entry and its weight."""
+    yield from ((each.id, 4, each.text) for each in list(facts.dialogue.remarks)[-25:])
+    yield from ((each.id, 4, each.text) for each in facts.dialogue.requests[-3:])
+    yield from ((each.id, 4, each.subject) for each in facts.calls)
+    yield from ((each.id, 2, each.text) for each in facts.sources.tasks.values())
+
+
+def _heat(facts: Facts, texts: Iterable[tuple[int, int, str]]) -> Counter[str]:
+    """How much each name has come up lately."""
     heat: Counter[str] = Counter()
-    spread: Counter[str] = Counter()
     for entry_id, weight, text in texts:
-        worth = round(10_000 * weight / (10 + facts.last_id - entry_id))
-        names = identifiers(text)
-        heat.update(dict.fromkeys(names, worth))
-        spread.update(names)
-    return heat, spread
+        heat.update(dict.fromkeys(identifiers(text), 1 + 10_000 * weight // (10 + facts.last_id - entry_id)))
+    return heat

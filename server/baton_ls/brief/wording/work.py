@@ -55,9 +55,12 @@ def checklist(scene: Scene) -> Iterator[Offer]:
 def failures(scene: Scene) -> Iterator[Offer]:
     facts = scene.facts
     for age, run in enumerate(reversed(facts.runs.open_failures())):
+        asked_since = any(request.id > run.id for request in facts.dialogue.requests[-1:])
+        if asked_since and run is not facts.runs.newest and not any(job.is_check for job in run.jobs):
+            continue
         status = f" (exit {run.exit_code})" if run.exit_code else ""
         text = f"{command(scene, run.command)} failed{status}"
-        if facts.files.last_change() > run.id:
+        if facts.files.last_change > run.id:
             if run.jobs and run.jobs[0].name == INLINE and run is not facts.runs.newest:
                 continue  # an experiment that the edits have overtaken
             text += ", and has not been run again since later edits"
@@ -121,7 +124,7 @@ def snippets(scene: Scene) -> Iterator[Offer]:
 
 def checks(scene: Scene) -> Iterator[Offer]:
     facts = scene.facts
-    edited = facts.files.last_change()
+    edited = facts.files.last_change
     runs = {run.id: run for run in facts.runs.passed.values() if _is_check(run)}
     for age, run in enumerate(sorted(runs.values(), key=lambda run: -run.id)[:4]):
         text = f"{command(scene, run.command)} passed"
@@ -203,6 +206,8 @@ def command(scene: Scene, text: str) -> str:
 def _step(scene: Scene, call: Call) -> str:
     subject = command(scene, call.subject) if call.kind == "shell" else code(call.subject, 160)
     verb = "tried to change" if call.kind == "change" and call.outcome != "ok" else _VERBS[call.kind]
+    if call.kind == "change" and call.outcome != "ok":
+        subject = inline(call.subject, 160)  # the file may never have existed
     gone = call.kind in ("read", "change") and scene.is_stale(call.subject)
     return f"{verb} {subject}{' (deleted)' if gone else _OUTCOMES.get(call.outcome, '')}"
 
