@@ -2,12 +2,13 @@
 
 import asyncio
 import json
+import shutil
 import statistics
 import sys
 from unittest import mock
 
 from baton_ls.session.entries import AssistantMessage, Header, Text, UserMessage
-from baton_ls.session.stored import Session
+from baton_ls.session.stored import Session, session_path
 from tests.bench.products import Baton
 from tests.bench.rig import SESSION, milliseconds
 from tests.bench.simulation import SimulatedModel
@@ -94,9 +95,11 @@ async def _pinged(client, session, work):
 
 
 def _store_ours(rig):
-    for number in range(_SESSIONS):
-        entries = [UserMessage(text=f"Fix bug {number}"), AssistantMessage(parts=[Text("Fixed.")])]
-        Session.create(Header(id="", workspace=str(rig.workspace)), entries).close()
+    entries = [UserMessage(text="Fix the cart total"), AssistantMessage(parts=[Text("Fixed.")])]
+    with Session.create(Header(id="", workspace=str(rig.workspace)), entries) as session:
+        first = session_path(session.id)
+    for number in range(1, _SESSIONS):
+        shutil.copy(first, session_path(f"{number:012x}"))
 
 
 def _store_theirs(rig):

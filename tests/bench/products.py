@@ -9,7 +9,6 @@ import tempfile
 import time
 from contextlib import asynccontextmanager
 from pathlib import Path
-from types import SimpleNamespace
 
 from tests.support import peer
 from tests.support.lsp import editor
@@ -29,11 +28,11 @@ class Baton:
         }
         self, began = cls(), time.monotonic()
         async with editor(rig.workspace, rig.env | provider.env(), settings=settings) as self.client:
-            self.first_answer = _usage(self.client.process, began)
+            self.first_answer = peer.usage_of(self.client.process.pid, began)
             view = await (
                 self.client.call("load", stored) if stored else self.client.request("baton/session/new")
             )
-            self.ready, self.session = _usage(self.client.process, began), view["session"]
+            self.ready, self.session = peer.usage_of(self.client.process.pid, began), view["session"]
             assert [each["sessionUpdate"] for each in view["updates"][-2:]] == [
                 "state_update",
                 "usage_update",
@@ -98,7 +97,3 @@ class OhMyPi:
 
     async def cancel(self):
         self._peer.request("abort")
-
-
-def _usage(process, began):
-    return peer.Peer.usage(SimpleNamespace(process=process, _started=began))

@@ -48,6 +48,18 @@ class Usage:
     peak_mib: float
 
 
+def usage_of(pid, started):
+    """Since `started`, a monotonic time. CPU time includes the children that the process has waited for."""
+    process = Path("/proc", str(pid))
+    ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:15]
+    status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
+    return Usage(
+        wall_seconds=time.monotonic() - started,
+        cpu_seconds=sum(int(each) for each in ticks) / os.sysconf("SC_CLK_TCK"),
+        peak_mib=int(status["VmHWM"].split()[0]) / 1024,
+    )
+
+
 class Peer:
     """One oh-my-pi process. Its home is `folder`, and `url` serves OpenAI's Chat Completions."""
 
@@ -115,15 +127,7 @@ class Peer:
         raise RuntimeError(f"oh-my-pi ended: {self._errors.read_text()[-1000:]}")
 
     def usage(self):
-        """Since it started. CPU time includes the children that it has waited for."""
-        process = Path("/proc", str(self.process.pid))
-        ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:15]
-        status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
-        return Usage(
-            wall_seconds=time.monotonic() - self._started,
-            cpu_seconds=sum(int(each) for each in ticks) / os.sysconf("SC_CLK_TCK"),
-            peak_mib=int(status["VmHWM"].split()[0]) / 1024,
-        )
+        return usage_of(self.process.pid, self._started)
 
     def close(self):
         try:

@@ -3,6 +3,7 @@
 import binascii
 import functools
 import gzip
+import io
 import threading
 from importlib import resources
 from typing import TYPE_CHECKING
@@ -38,6 +39,8 @@ def _encoding() -> "tiktoken.Encoding":
     packed = resources.files(__name__).joinpath("o200k_base.tiktoken.gz").read_bytes()
     ranks = {
         binascii.a2b_base64(line.partition(b" ")[0]): rank
-        for rank, line in enumerate(gzip.decompress(packed).splitlines())
+        for rank, line in enumerate(io.BytesIO(gzip.decompress(packed)))
     }
-    return tiktoken.Encoding("o200k_base", pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens={})
+    encoding = tiktoken.Encoding("o200k_base", pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens={})
+    ranks.clear()  # tiktoken counts with a copy of its own, and would keep these 30 MB too
+    return encoding
