@@ -5,12 +5,13 @@ import re
 _DEFINITION = re.compile(
     r"^[ \t]{0,12}(?:\d{1,6}(?:→|\t|[|:] ?))?[ \t]{0,12}"
     r"(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async|abstract|final|local) ){0,4}"
+    # After a keyword. `type Name,` is part of an import.
     r"(?:(?:def[pm]?|defmodule|defmacro|class|function\*?|fn|fun|func(?: \([^)\n]{1,80}\))?|interface"
-    r"|type|struct"
-    r"|enum|trait|module|actor) +([A-Za-z_][\w.]*)(?= ?[(<{:=\[?!,]| do\b| extends| implements| struct"
-    r"| interface|\r?$)"
-    r"|(?:const|let|var) ([a-z]*[A-Z_]\w*)(?:: [^=\n]{1,80})? = (?:async )?(?:function"
-    r"|\([^()\n]{0,200}\)(?::| =>))"
+    r"|type(?! \w+,)|struct|enum|trait|module|actor) +([A-Za-z_][\w.]*)"
+    r"(?= ?[(<{:=\[?!,]| do\b| extends| implements| struct| interface|\r?$)"
+    # A function in a variable, a constant, and a method or C function.
+    r"|(?:const|let|var) ([a-z]*[A-Z_]\w*)(?:: [^=\n]{1,80})? = (?:async )?"
+    r"(?:function|\([^()\n]{0,200}\)(?::| =>))"
     r"|(?:const )?([A-Z][A-Z0-9]*_[A-Z0-9_]+)(?:: [^=\n]{1,80})? = "
     r"|(?:[\w:<>*]+ \*?){0,2}([A-Za-z_]\w{3,})\([^()\n]{0,200}\)(?:: [^\n{;]{1,80})?(?: ?\{|\n\{))",
     re.MULTILINE,
