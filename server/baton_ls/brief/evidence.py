@@ -51,6 +51,7 @@ class Evidence:
                 self.remarks += ((entry.id, each) for each in passages(entry.text))
             elif _has_authority(entry, asking):
                 text = f"{question} {text}" if len(text) < _SHORT_ANSWER else text
+                question = ""
                 self.from_user |= self._phrases_in(text)
                 self.orders += ((entry.id, each) for each in passages(text))
             elif isinstance(entry, ToolResult):

@@ -8,6 +8,7 @@ Words = frozenset[str]
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+|\w+")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _NEGATION = re.compile(r"\b(?:\w+n['’]t|dont|never|no|cannot|avoid|without)\b")
+_CLAUSE_END = re.compile(r"[,;(]| (?:with|so|and) ")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ing|ied|ies|ed|es|[esy])$")
 _FILLER = frozenset(
     re.findall(
@@ -49,5 +50,5 @@ def alike(one: str, other: str) -> bool:
 
 def includes(whole: str, part: str) -> bool:
     """One text says all that the other does, which is too specific for that to be chance."""
-    mine, theirs = words(part), words(whole)
-    return len(mine) >= 3 and mine <= theirs and ("not" in mine) == ("not" in theirs)
+    mine, opening = words(part), words(_CLAUSE_END.split(whole, 1)[0])
+    return len(mine) >= 3 and mine <= words(whole) and ("not" in mine or "not" not in opening)

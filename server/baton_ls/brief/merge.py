@@ -25,6 +25,7 @@ _SAME_AS: dict[Section, tuple[Section, ...]] = {
     "context": ("context", "notes"),
     "notes": ("notes", "context"),
 }
+_NAME = re.compile(r"(?<=`)[^\W\d]\w*(?=[`(])|\b\w+_\w+\b(?!\.\w)|\b[\w-]{2,}\.[a-z]{1,4}\b")
 _CITED = re.compile(r"\b[eu](\d{1,9})\b")
 
 
@@ -43,6 +44,13 @@ def merge(brief: Brief, update: Update, shown: Sequence[Item], user_said: Callab
         superseded=merging.superseded,
         next_number=merging.next_number,
     )
+
+
+def can_be_cited(item: Item) -> bool:
+    """Finished work stays as it is. Of the facts, only the user's orders can end."""
+    if item.author == "fact":
+        return item.id.startswith("u") or (item.section in _ORDERS and bool(item.sources))
+    return item.section != "done"
 
 
 class _Merging:
@@ -67,18 +75,18 @@ class _Merging:
         elif section == "goal":  # models word the goal anew each time
             same += (item for item in near if share(text, item.text) >= 0.6)
         if same:
-            self._restate(list({item.id: item for item in same}.values()), section, text)
+            self._repeated(list({item.id: item for item in same}.values()), section, text)
         elif not self._is_fact(written, section):
             self._put(Item(id=f"m{self.next_number}", section=section, text=text, author="model"))
             self.next_number += 1
 
     def close(self, item_id: str, reason: str, user_said: Callable[[int], str]) -> None:
         item = self.items.get(item_id) or self.facts.get(item_id)
-        if not item or item.section == "done" or item_id in self.mentioned:
+        if not item or not can_be_cited(item) or item_id in self.mentioned:
             return
         if item.author == "model" and item.section not in _ORDERS:
             del self.items[item_id]
-        elif item.author != "fact" or item.section in _ORDERS or item_id.startswith("u"):
+        else:
             # Only the user takes back an order, in a later message that speaks of the same thing.
             for entry_id in map(int, _CITED.findall(reason)):
                 later = entry_id > max(item.sources, default=0)
@@ -107,36 +115,41 @@ class _Merging:
             self.items[item.id] = self.items.pop(item.id)
 
     def _changed_by_id(self, old: Item, section: Section, text: str) -> bool:
-        """False when the text is about something else: small models number their new items too."""
-        related = max(share(text, old.text), share(old.text, text)) >= 0.3
-        if len(words(text)) <= 1 or (related and old.author == "user"):
-            text = old.text
-        elif old.section == "constraints" and not alike(old.text, text):
+        """False when the text is about something else: small models put old ids on new items."""
+        names, old_names = _names(text), _names(old.text)
+        if old.section == "constraints" and not alike(old.text, text):
+            return not text
+        if (
+            names
+            and old_names
+            and not old_names <= names
+            and (section == old.section or not names & old_names)
+        ):
             return False
+        related = share(old.text, text) >= (0.5 if section == old.section else 0.3)
+        if len(words(text)) <= 1:
+            text = old.text
         elif not related and section == "done" and old.section in _OPEN:
-            text = old.text if old.author == "user" else f"{old.text.rstrip('.')}: {text}"
+            text = f"{old.text.rstrip('.')}: {text}"
         elif not related:
             return False
-        self._restate([old], section, text, by_id=True)
+        self._restate(old, section, text)
         return True
 
-    def _restate(self, same: list[Item], section: Section, text: str, *, by_id: bool = False) -> None:
+    def _repeated(self, same: list[Item], section: Section, text: str) -> None:
         old, *others = sorted(same, key=lambda item: item.author != "user")
-        if old.section == "done" and section in ("next", "pending") and not by_id:
-            section = "done"
-        fuller = by_id or section != old.section or words(text) > words(old.text)
-        if (
-            old.author == "user"
-            or old.section == "constraints"
-            or not fuller
-            or section == "done" == old.section
-        ):
-            text = text if by_id and old.author == "model" and old.section == "done" else old.text
-        if section == "done":
-            for other in others:
-                if other.author == "model":
-                    del self.items[other.id]
-        self._put(replace(old, section=section, text=text))
+        if old.section == "done" and section in ("done", "next", "pending"):
+            section, text = "done", old.text
+        elif section == old.section and not words(text) > words(old.text):
+            text = old.text
+        for other in others:
+            if section == "done" and other.author == "model" and other.section != "done":
+                del self.items[other.id]
+        self._restate(old, section, text)
+
+    def _restate(self, old: Item, section: Section, text: str) -> None:
+        fixed = old.author == "user" or old.section == "constraints"
+        self._put(replace(old, section=section, text=old.text if fixed else text))
 
     def _is_fact(self, written: ParsedItem, section: Section) -> bool:
         cited = self.facts.get(written.id)
@@ -154,3 +167,8 @@ class _Merging:
             del self.items[item.id]  # it is now the newest of its section
         self.items[item.id] = item
         self.mentioned[item.id] = None
+
+
+def _names(text: str) -> set[str]:
+    """The files and symbols in it."""
+    return set(_NAME.findall(text))

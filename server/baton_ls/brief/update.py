@@ -15,7 +15,7 @@ Flaw = Literal["empty", "cut off", "a refusal", "not in the format"]
 _THINKING = re.compile(r"\A.*</think(?:ing)?>[ \t]*\n?", re.DOTALL)
 _WRAPPER = re.compile(r"^[ \t]*</?(?:summary|handoff|previous-summary)>[ \t]*$", re.MULTILINE)
 _RAW_CALL = re.compile(r"^<tool_call>.*?(?:</tool_call>|\Z)", re.MULTILINE | re.DOTALL)
-_TITLE = re.compile(r"(#{1,4} ?|)\**([A-Za-z][A-Za-z &]{2,30}?)\**(:?)\**(?: +(\S.*))?")
+_TITLE = re.compile(r"(#{1,4} ?|)\**([A-Za-z][A-Za-z &]{2,30})\**(?:(:)\** *(.*))?")
 _OWN_TITLES = ("closed", "short summary")
 _NOTHING = re.compile(
     r"\W*(?:none|nothing|n/?a|ok|unchanged|tbd|empty|not applicable|no(?: \w+){0,2} "
@@ -27,6 +27,11 @@ _REFUSAL = re.compile(
     r"\W*(?:(?:I['’]m|I am) (?:sorry|unable|not able)|sorry, |as an AI\b"
     r"|I (?:can['’]?t|cannot|won['’]t) (?:help|assist|comply|provide|summari[sz]e|do that))",
     re.IGNORECASE,
+)
+# Small models fill every section, if need be with a step that is none.
+_IDLE = re.compile(
+    r"\b(?:no|nothing) (?:further|more|additional) (?:\w+ ){0,2}(?:need|required|necessary|remain)"
+    r"|\buser['’]s next (?:request|instruction)|^let me know\b|^(?:await|wait for) further"
 )
 _UNLABELLED = re.compile(r"([^*:`\n]{3,80}): (?=\S)")
 _LEAST_PROSE = 8  # words
@@ -47,7 +52,10 @@ class Update:
 
 
 def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Update:
-    """Lines copied from `prompt` are dropped. With `free_form`, prose under no known heading is accepted."""
+    """Lines copied from `prompt` are dropped. With `free_form`, prose under no known heading is accepted.
+
+    Headings with nothing under them are an update that changes nothing.
+    """
     text = _document(strip_escapes(well_formed(reply)))
     if not text:
         raise UnusableReplyError("empty")
@@ -64,19 +72,15 @@ def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Upd
             closed.update(_closing(item))
         elif title == "short summary":
             short.append(item.text)
-        elif _NOTHING.fullmatch(said):
+        elif _NOTHING.fullmatch(said) or (item.section in ("next", "in_progress") and _IDLE.search(said)):
             items += [replace(item, text="")] if item.id and item.section else []
         elif item.section or _is_content(item, parsed, structured, free_form):
             items.append(_mended(item))
-    update = Update(items, closed, _sentences(" ".join(short)))
-    enough = structured or sum(len(item.text.split()) for item in items) >= _LEAST_PROSE
-    if not ((items and enough) or closed or update.short_summary) or _is_refusal(text, structured):
-        raise UnusableReplyError("a refusal" if _REFUSAL.match(text) else "not in the format")
-    return update
-
-
-def _is_refusal(text: str, structured: bool) -> bool:
-    return not structured and bool(_REFUSAL.match(text))
+    if not (items or closed) and any(_REFUSAL.match(item.text) for item in parsed.items):
+        raise UnusableReplyError("a refusal")
+    if not (structured or closed or short or sum(len(item.text.split()) for item in items) >= _LEAST_PROSE):
+        raise UnusableReplyError("not in the format")
+    return Update(items, closed, _sentences(" ".join(short)))
 
 
 def _document(reply: str) -> str:
@@ -106,8 +110,6 @@ def _heading(line: str) -> str:
     if not found:
         return ""
     hashes, title, colon, rest = found.groups()
-    if rest and not colon:
-        title, rest = f"{title} {rest}".strip("*: "), ""
     if not (hashes or colon or line.startswith("**")):
         return ""
     if title.lower() in _OWN_TITLES or section_named(title):

@@ -88,7 +88,7 @@ class Compactor:
             if context.instructions and context.instructions.text == rules.text:
                 await self._session.append(compaction)
             else:
-                await self._session.append(compaction, replace(rules, compaction_id=context.last_id + 1))
+                await self._session.append(compaction, rules)
             self._drop_prepared()
             return compaction
 

@@ -27,9 +27,12 @@ class Passage:
     text: str
     label: str = ""
 
+    def limit(self, detail: int) -> int:
+        prose = {"user": _LONGEST, "assistant": 6000 + detail * 4, "notice": 8000 + detail * 4}
+        return prose.get(self.tag, detail)
+
     def shortened(self, detail: int) -> str:
-        limit = {"user": _LONGEST, "assistant": 1000 + detail * 4, "notice": 8000 + detail * 4}
-        return without_middle(self.text, limit.get(self.tag, detail), GAP)
+        return without_middle(self.text, self.limit(detail), GAP)
 
     def tagged(self, text: str) -> str:
         return f"<{self.tag}{self.label}>\n{escape_tags(text)}\n</{self.tag}>"

@@ -28,9 +28,11 @@ def find_cut(log: Log, context: Context, keep: int, at_most: int) -> Cut:
         tails[index] = tails[index + 1] + entries[index].tokens
     starts = _safe_starts(entries)
     fitting = [index for index in starts if tails[index] <= keep] or starts[-1:]
-    # A whole turn needs no account of how it began, which is worth a somewhat shorter tail.
-    turns = [i for i in fitting if isinstance(entries[i], UserMessage) and tails[i] * 5 >= keep * 4]
-    start = (turns or fitting)[0]
+    # A whole turn needs no account of how it began, which is worth a tail of a somewhat different size.
+    turns = [index for index in starts if isinstance(entries[index], UserMessage)]
+    shorter = [index for index in turns if index >= fitting[0] and tails[index] * 5 >= keep * 4]
+    longer = [index for index in turns if 0 <= tails[index] - tails[fitting[0]] <= keep // 10]
+    start = (shorter or longer[::-1] or fitting)[0]
 
     kept = entries[start:]
     earlier = context.compaction.replacements if context.compaction else []

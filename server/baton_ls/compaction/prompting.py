@@ -1,8 +1,10 @@
 """The text of a request for a summary or a handoff. Everything here blocks."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from baton_ls.brief.merge import can_be_cited
 from baton_ls.brief.model import Brief, Item
 from baton_ls.brief.render import render
 from baton_ls.compaction.assemble import composed, within
@@ -13,6 +15,8 @@ from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
 
 Task = Literal["write", "turn-prefix", "settle"]
+_FIRST_ITEM = Item(id="m0", section="notes", text="…", author="model")
+_LABEL = re.compile(r"^(\S+ (?:\[[ x]\] )?)\[(\w+)\] ", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +24,7 @@ class Prompt:
     text: str
     instructions: str  # the part of it that no reply should repeat
     free_form: bool = False  # the user's own prompt may ask for any format
-    may_be_empty: bool = False  # there is a document already, which may need no change
+    may_be_empty: bool = False  # it is for one window of several
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +35,28 @@ class Known:
     is_summary: bool  # otherwise only the facts
 
 
+def starting_brief(plan: Plan, covers: int) -> Brief:
+    """What a writer builds on. A handoff or summary from elsewhere becomes items that it can change."""
+    brief, budget = plan.brief, plan.job.budget or plan.job.settings.budget_tokens
+    carried = [
+        item
+        for item in composed(plan, brief, "summary", budget).items
+        if item.id.startswith("h") and item.section != "constraints" and item.sources[0] <= covers
+    ]
+    numbered = enumerate(carried, brief.next_number)
+    return replace(
+        brief,
+        items=(*brief.items, *(replace(item, id=f"m{number}", author="model") for number, item in numbered)),
+        next_number=brief.next_number + len(carried),
+        covers=max(brief.covers, covers),
+    )
+
+
 def known_so_far(plan: Plan, brief: Brief, layout: Layout, tokens: int) -> Known:
-    # Ids add about a sixth.
-    items = within(composed(plan, brief, layout, max(tokens * 5 // 6, 100)).items, layout, tokens)
+    # Some facts only stand in until a model has written. Shown as kept, they would be lost.
+    written = replace(brief, items=brief.items or (_FIRST_ITEM,))
+    items = composed(plan, written, layout, max(tokens * 5 // 6, 100)).items  # ids add about a sixth
+    items = within([item for item in items if item.id != _FIRST_ITEM.id], layout, tokens)
     base = plan.context.compaction
     return Known(items, bool(brief.items or (base and base.document)))
 
@@ -63,16 +86,25 @@ def prompt_for(
     focus = [settings.custom_instructions, plan.job.focus]
     if plan.automatic and layout == "handoff":
         focus.append(render_prompt("handoff-automatic"))
-    facts = [] if known.is_summary else [f"[{item.id}] {item.text}" for item in known.items if item.sources]
+    facts = [f"[{item.id}] {item.text}" for item in known.items if item.sources and can_be_cited(item)]
     text = render_prompt(
         "compaction-request",
         conversation=conversation,
-        previous=escape_tags(render(known.items, layout, ids=True).strip()) if known.is_summary else "",
-        additional=[escape_tags(each) for each in [*plan.job.additional_context, *facts]],
+        previous=escape_tags(_with_ids(known.items, layout)) if known.is_summary else "",
+        additional=[
+            escape_tags(each) for each in [*plan.job.additional_context, *([] if known.is_summary else facts)]
+        ],
         instructions=instructions,
         focus=escape_tags(" ".join(filter(None, map(str.strip, focus)))),
     )
-    return Prompt(text, instructions, free_form=bool(override), may_be_empty=known.is_summary or not last)
+    return Prompt(text, instructions, free_form=bool(override))
+
+
+def _with_ids(items: list[Item], layout: Layout) -> str:
+    """An id that a reply can do nothing with only invites a copy of its item."""
+    text = render(items, layout, ids=True).strip()
+    idle = {item.id for item in items if not can_be_cited(item)}
+    return _LABEL.sub(lambda found: found[1] if found[2] in idle else found[0], text)
 
 
 def _template(layout: Layout, task: Task, known: Known) -> str:

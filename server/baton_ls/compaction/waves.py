@@ -3,13 +3,14 @@
 import asyncio
 from dataclasses import dataclass, replace
 
+from baton_ls.brief.model import Brief
 from baton_ls.brief.update import read_update
-from baton_ls.compaction.conversation import Passage, conversation
+from baton_ls.compaction.conversation import conversation
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.compaction.plan import Plan, scale_of
-from baton_ls.compaction.prompting import Known, Prompt, Task, known_so_far, prompt_for
-from baton_ls.compaction.windows import Window, needs_settling, plan_windows, split
+from baton_ls.compaction.prompting import Known, Prompt, Task, known_so_far, prompt_for, starting_brief
+from baton_ls.compaction.windows import History, Window, needs_settling, split
 from baton_ls.compaction.writer import Answer, Writer, ask, checked_draft, merged, output_tokens
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import Limits, Request
@@ -29,22 +30,24 @@ _ENDING = 1500  # tokens of conversation that the settling call sees
 async def write_in_waves(plan: Plan, writer: Writer, method: Method, layout: Layout) -> Draft:
     """A handoff covers the whole session, and a summary what leaves the context."""
     before = plan.context.last_id + 1 if layout == "handoff" else plan.cut.first_kept_id
-    history, turn = await asyncio.to_thread(_material, plan, layout, before)
-    waves = _Waves(plan, writer, layout, await writer.limits())
-    await waves.write(history, turn)
-    brief = replace(waves.brief, covers=max(plan.brief.covers, before - 1))
-    return await asyncio.to_thread(checked_draft, plan, method, layout, brief, waves.short_summary)
+    plan.job.on_progress("Reading the session", None)
+    history = await asyncio.to_thread(_history, plan, layout, before)
+    brief = await asyncio.to_thread(starting_brief, plan, before - 1)
+    waves = _Waves(plan, writer, layout, await writer.limits(), brief)
+    if history:
+        await waves.write(history)
+    return await asyncio.to_thread(checked_draft, plan, method, layout, waves.brief, waves.short_summary)
 
 
-def _material(plan: Plan, layout: Layout, before: int) -> tuple[list[Passage], list[Passage]]:
-    """What no model has summarised yet: whole turns, and the start of the turn that the cut falls in."""
+def _history(plan: Plan, layout: Layout, before: int) -> History | None:
+    """What no model has written about yet."""
     log, live = plan.job.log, plan.context.entries
     passages = conversation(log, plan.brief.covers, before)
     if not passages and live and plan.job.focus:  # a new focus is worth a second look
         passages = conversation(log, live[0].id - 1, before)
     starts = [index for index, each in enumerate(passages) if each.tag == "user"]
     at = starts[-1] if starts and layout == "summary" and plan.cut.inside_turn else len(passages)
-    return passages[:at], passages[at:]
+    return History(passages[:at], passages[at:]) if passages else None
 
 
 @dataclass(slots=True)
@@ -55,9 +58,9 @@ class _Part:
 
 
 class _Waves:
-    def __init__(self, plan: Plan, writer: Writer, layout: Layout, limits: Limits) -> None:
+    def __init__(self, plan: Plan, writer: Writer, layout: Layout, limits: Limits, brief: Brief) -> None:
         self.plan, self.writer, self.layout, self.limits = plan, writer, layout, limits
-        self.brief, self.short_summary = plan.brief, ""
+        self.brief, self.short_summary = brief, ""
         self.parallel = plan.job.settings.parallel_windows or limits.slots or _PARALLEL
         self.scale = scale_of(plan.context) if plan.in_place and writer is plan.job.model else 1.0
         self.finished = FinishedWindows(plan.job.log.header, writer.origin)
@@ -65,20 +68,22 @@ class _Waves:
         self.waiting: list[_Part] = []
         self.system = ""
 
-    async def write(self, history: list[Passage], turn: list[Passage]) -> None:
+    async def write(self, history: History) -> None:
         refused = bool(self.plan.refused)
-        while history or turn:
+        while self.waiting or not self.done:
             self.limits = await self.writer.limits()
-            await asyncio.to_thread(self._lay_out, history, turn)
+            await asyncio.to_thread(self._lay_out, history)
             # After a refusal one window tries the new size first.
             refused = await self._wave(1 if refused else self.parallel)
             await asyncio.to_thread(self._merge_finished)
-            if not self.waiting:
-                break
         if needs_settling(self.done, self.parallel):
             await self._settle()
         if len(self.done) > 1:
             await asyncio.to_thread(self.finished.clear)
+
+    @property
+    def total(self) -> int:
+        return len(self.done) + len(self.waiting)
 
     @property
     def output(self) -> int:
@@ -95,7 +100,7 @@ class _Waves:
     def known_tokens(self) -> int:
         return min(self.plan.budget * 6 // 5, self.capacity // 4)
 
-    def _lay_out(self, history: list[Passage], turn: list[Passage]) -> None:
+    def _lay_out(self, history: History) -> None:
         """Plans the windows that are not written yet, for the room as it is now known."""
         self.system = render_prompt("compaction-system")
         bare = prompt_for(self.plan, self.layout, Known([], True), output=self.output)
@@ -106,7 +111,7 @@ class _Waves:
             )
             raise BatonError(f"the model {problem}: check its contextWindow")
         if not self.done and not any(part.answer for part in self.waiting):
-            self.waiting = [_Part(each) for each in plan_windows(history, turn, room, self.parallel)]
+            self.waiting = [_Part(each) for each in history.windows(room, self.parallel)]
             return
         self.waiting = [
             piece
@@ -126,7 +131,7 @@ class _Waves:
         return any(results)
 
     async def _write(self, part: _Part, known: Known) -> None:
-        last, alone = part is self.waiting[-1], len(self.done) + len(self.waiting) == 1
+        last, alone = part is self.waiting[-1], self.total == 1
         task: Task = "turn-prefix" if part.window.opens_turn else "write"
         prompt = await self._prompt(part.window, known, task, last)
         if not alone and (text := await asyncio.to_thread(self.finished.reply_to, prompt.text)):
@@ -162,7 +167,8 @@ class _Waves:
                 plan, self.layout, known, conversation=text, task=task, last=last, output=self.output
             )
             # An endpoint is no model of ours to instruct, and answers in a format of its own.
-            return replace(prompt, free_form=prompt.free_form or self.writer is not plan.job.writer)
+            free_form = prompt.free_form or self.writer is not plan.job.writer
+            return replace(prompt, free_form=free_form, may_be_empty=self.total > 1)
 
         return await asyncio.to_thread(build)
 
@@ -191,7 +197,7 @@ class _Waves:
         self.short_summary = answer.update.short_summary or self.short_summary
 
     def _report(self) -> None:
-        total = len(self.done) + len(self.waiting)
+        total = self.total
         written = len(self.done) + sum(bool(part.answer) for part in self.waiting)
         if total == 1 and not written:
             self.plan.job.on_progress(f"Writing the {self.layout}", None)

@@ -29,23 +29,33 @@ class Window:
         return "\n".join(block.passage.tagged(block.text) for block in self.blocks)
 
 
-def plan_windows(history: list[Passage], turn: list[Passage], room: int, parallel: int) -> list[Window]:
-    """With the most detail that costs no extra round. It blocks."""
+class History:
+    """Passages to write about: whole turns, then the start of the turn that is kept. Its methods block."""
 
-    def at(detail: int) -> list[Window]:
-        parts = [(history, False), (turn, True)]
-        whole = [
-            Window([_block(each, each.shortened(detail)) for each in part], flag) for part, flag in parts
-        ]
+    def __init__(self, turns: list[Passage], start_of_turn: list[Passage]) -> None:
+        self._parts = {False: turns, True: start_of_turn}
+        self._blocks: dict[tuple[Passage, int], Block] = {}
+
+    def windows(self, room: int, parallel: int) -> list[Window]:
+        """With the most detail that costs no extra round."""
+        fewest = 1
+        for detail in DETAILS:
+            windows = self._at(detail, room)
+            if detail == DETAILS[0] and _rounds(windows, parallel) > fewest:
+                fewest = _rounds(self._at(DETAILS[-1], room), parallel)
+            if _rounds(windows, parallel) <= fewest:
+                break
+        return windows
+
+    def _at(self, detail: int, room: int) -> list[Window]:
+        whole = (Window([self._block(p, detail) for p in part], flag) for flag, part in self._parts.items())
         return [window for each in whole for window in split(each, room)]
 
-    best = at(DETAILS[-1])
-    for detail in reversed(DETAILS[:-1]):
-        fuller = at(detail)
-        if _rounds(fuller, parallel) > _rounds(best, parallel):
-            break
-        best = fuller
-    return best
+    def _block(self, passage: Passage, detail: int) -> Block:
+        key = passage, min(passage.limit(detail), len(passage.text))
+        if key not in self._blocks:
+            self._blocks[key] = _block(passage, passage.shortened(detail))
+        return self._blocks[key]
 
 
 def split(window: Window, room: int) -> list[Window]:

@@ -97,7 +97,7 @@ def _read(reply: AssistantMessage, prompt: Prompt) -> Update:
     if reply.stop in ("length", "refusal"):
         raise UnusableReplyError("cut off" if reply.stop == "length" else "a refusal")
     update = read_update(reply.text, prompt=prompt.instructions, free_form=prompt.free_form)
-    if not (update.items or prompt.may_be_empty):
+    if not (update.items or update.closed or update.short_summary or prompt.may_be_empty):
         raise UnusableReplyError("not in the format")
     return update
 

@@ -3,10 +3,11 @@
 import asyncio
 from dataclasses import replace
 
+from baton_ls.brief.model import Brief
 from baton_ls.brief.update import UnusableReplyError
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.plan import Plan, scale_of
-from baton_ls.compaction.prompting import Known, Prompt, known_so_far, prompt_for
+from baton_ls.compaction.prompting import Known, Prompt, known_so_far, prompt_for, starting_brief
 from baton_ls.compaction.waves import write_in_waves
 from baton_ls.compaction.writer import ask, checked_draft, merged, output_tokens
 from baton_ls.errors import BatonError
@@ -39,7 +40,8 @@ async def run(plan: Plan) -> Draft | None:
 async def _on_live_prefix(plan: Plan, model: Model) -> Draft | None:
     """None when the context with the prompt does not fit."""
     limits = await model.limits()
-    prepared = await asyncio.to_thread(_prepare, plan, limits)
+    brief = await asyncio.to_thread(starting_brief, plan, plan.context.last_id)
+    prepared = await asyncio.to_thread(_prepare, plan, brief, limits)
     if not prepared:
         return None
     live, known, prompt, tokens = prepared
@@ -53,14 +55,13 @@ async def _on_live_prefix(plan: Plan, model: Model) -> Draft | None:
     except ContextOverflowError:
         plan.refused = tokens
         return None
-    brief = await asyncio.to_thread(merged, plan, plan.brief, answer.update, known)
-    brief = replace(brief, covers=plan.context.last_id)
+    brief = await asyncio.to_thread(merged, plan, brief, answer.update, known)
     return await asyncio.to_thread(
         checked_draft, plan, "handoff", "handoff", brief, answer.update.short_summary
     )
 
 
-def _prepare(plan: Plan, limits: Limits) -> tuple[Request, Known, Prompt, int] | None:
+def _prepare(plan: Plan, brief: Brief, limits: Limits) -> tuple[Request, Known, Prompt, int] | None:
     job = plan.job
     context = plan.context if plan.in_place else job.log.context
     rules = context.instructions
@@ -69,7 +70,7 @@ def _prepare(plan: Plan, limits: Limits) -> tuple[Request, Known, Prompt, int] |
     least = min(wanted, _LEAST_OUTPUT)
     if limits.output_room(used) < least:
         return None
-    known = known_so_far(plan, plan.brief, "handoff", min(plan.budget * 6 // 5, (limits.window - used) // 3))
+    known = known_so_far(plan, brief, "handoff", min(plan.budget * 6 // 5, (limits.window - used) // 3))
     prompt = prompt_for(plan, "handoff", known, output=min(wanted, (limits.window - used) // 3))
     tokens = used + round(count_tokens(prompt.text) * scale_of(context)) + _REPAIR_TOKENS
     output = min(wanted, limits.output_room(tokens))

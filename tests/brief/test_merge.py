@@ -1,0 +1,166 @@
+import pytest
+
+from baton_ls.brief.merge import merge
+from baton_ls.brief.model import Brief, Item
+from baton_ls.brief.update import read_update
+
+FIRST = """\
+## Goal
+- Make the importer reliable
+## Constraints & Preferences
+- Never push to the main branch
+### Done
+- Read the importer's logs
+### In Progress
+- Add retries to the HTTP client
+### Blocked
+- No access to staging
+## Key Decisions
+- **Use batches**: single rows are slow
+## Next Steps
+1. Profile the date parser
+"""
+REQUEST = Item(id="u5", section="goal", text="“Keep the legacy renderer”", author="fact", sources=(5,))
+SAID = {
+    3: "Keep the renderer",
+    9: "Remove the renderer after all",
+    11: "You may push to main now",
+    12: "Thanks",
+}
+
+
+def merged(*replies, brief=None):
+    brief = brief or Brief()
+    for reply in replies:
+        brief = merge(brief, read_update(reply), [REQUEST], lambda entry_id: SAID.get(entry_id, ""))
+    return brief
+
+
+def texts(brief, section):
+    return [item.text for item in brief.items if item.section == section]
+
+
+def id_of(words):
+    return next(item.id for item in merged(FIRST).items if words in item.text)
+
+
+def test_what_an_update_leaves_out_stays_under_the_same_ids():
+    before, after = merged(FIRST), merged(FIRST, "## Critical Context\n- Rows are 2 KB")
+    assert after.items[:-1] == before.items and after.items[-1].id == f"m{before.next_number}"
+
+
+def test_everything_sent_again_even_reworded_makes_no_duplicates():
+    reworded = FIRST.replace("Add retries", "Adding retries").replace("Make the", "Make this CSV").upper()
+    assert len(merged(FIRST, FIRST, reworded).items) == len(merged(FIRST).items)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Fix `test_alpha` in the parser suite", "Fix `test_beta` in the parser suite"),
+        (
+            "Apply migration 12 to the orders table on staging",
+            "Apply migration 13 to the orders table on staging",
+        ),
+        ("The cache is shared between workers", "The cache is not shared between workers"),
+        ("Store orders in Postgres behind the gateway", "Store orders in SQLite behind the gateway"),
+        ("修复解析器的错误", "编写用户手册"),
+    ],
+)
+def test_items_that_differ_in_what_matters_are_both_kept(one, other):
+    assert texts(merged(f"### Pending\n- {one}", f"### Pending\n- {other}"), "pending") == [one, other]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Added retries to the HTTP client, three each",
+        f"[{id_of('retries')}]",
+        f"[{id_of('retries')}] all green now",
+    ],
+)
+def test_finished_work_moves_to_done_by_its_id_or_its_words(line):
+    brief = merged(FIRST, f"### Done\n- [x] {line}")
+    assert not texts(brief, "in_progress") and "retries to the HTTP client" in texts(brief, "done")[-1]
+
+
+def test_done_wins_where_one_reply_says_both():
+    brief = merged(
+        "### Done\n- Ported the lexer\n### In Progress\n- Port the lexer\n## Next Steps\n1. Port the lexer"
+    )
+    assert [item.section for item in brief.items] == ["done"]
+
+
+def test_an_invented_or_reused_id_makes_a_new_item_and_overwrites_nothing():
+    brief = merged(
+        FIRST, f"### In Progress\n- [m99] Write the manual\n- [{id_of('retries')}] Rename the flags"
+    )
+    assert texts(brief, "in_progress") == [
+        "Add retries to the HTTP client",
+        "Write the manual",
+        "Rename the flags",
+    ]
+
+
+def test_an_old_id_on_a_similar_item_about_another_file_overwrites_nothing():
+    first, second = "Fix the totals in shop/invoice.py", "Fix the totals in shop/login.py"
+    assert texts(merged(f"### Pending\n- {first}", f"### Pending\n- [m1] {second}"), "pending") == [
+        first,
+        second,
+    ]
+    assert texts(merged(f"### Pending\n- {first}", f"### Done\n- [m1] {second}"), "pending") == [first]
+
+
+def test_a_cleared_blocker_goes_and_finished_work_cannot_be_closed():
+    brief = merged(FIRST, f"## Closed\n- [{id_of('staging')}] granted\n- {id_of('logs')}: old")
+    assert not texts(brief, "blocked") and texts(brief, "done")
+
+
+def test_new_steps_come_first_and_a_forgotten_one_waits_behind_them():
+    brief = merged(FIRST, "## Next Steps\n1. Tag the release")
+    assert (texts(brief, "next"), texts(brief, "pending")) == (
+        ["Tag the release"],
+        ["Profile the date parser"],
+    )
+
+
+def test_a_full_rewrite_ends_the_steps_and_blockers_that_it_leaves_out():
+    rewrite = FIRST.replace("Profile the date parser", "Tag the release").replace(
+        "- No access to staging", ""
+    )
+    brief = merged(FIRST, rewrite)
+    assert texts(brief, "next") == ["Tag the release"] and not texts(brief, "pending") + texts(
+        brief, "blocked"
+    )
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "## Closed\n- [{}] no longer needed",
+        "## Closed\n- [{}] e12",
+        "## Closed\n- [{}] e40",
+        "### Done\n- [x] [{}] Never push to the main branch",
+        "## Constraints & Preferences\n- [{}] Push to the main branch",
+    ],
+)
+def test_a_model_alone_cannot_end_or_rewrite_a_constraint(reply):
+    assert "Never push to the main branch" in texts(merged(FIRST, reply.format(id_of("push"))), "constraints")
+
+
+def test_a_later_user_message_on_the_same_matter_supersedes():
+    brief = merged(FIRST, f"## Closed\n- [{id_of('push')}] e11\n- [u5] taken back in u9")
+    assert brief.superseded == {id_of("push"): 11, "u5": 9} and not texts(brief, "constraints")
+    assert not merged("## Closed\n- [u5] e3").superseded
+
+
+def test_a_copied_fact_is_not_stored():
+    assert not merged(f"## Goal\n- [u5] {REQUEST.text}\n- Keep the legacy renderer").items
+
+
+def test_the_users_own_item_can_be_finished_but_not_reworded_or_closed():
+    own = Brief(
+        items=(Item(id="m1", section="next", text="Cap retries at five", author="user"),), next_number=2
+    )
+    assert merged("## Closed\n- [m1] stale", "## Next Steps\n1. [m1] Cap retries at ten", brief=own) == own
+    assert texts(merged("### Done\n- [m1] Capped retries at 9", brief=own), "done") == ["Cap retries at five"]
