@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from baton_ls.brief.repo import repo_state
+from baton_ls.brief.repo import branch_and_head, repo_state
 from tests.support.needs import program
 
 
@@ -27,6 +27,14 @@ def test_branch_head_and_uncommitted_paths_are_relative_to_the_workspace(git, wo
     assert (state.branch, state.head) == ("topic", git("rev-parse", "HEAD").strip())
     assert state.uncommitted == ("src/a é.txt", "new.txt")
     assert repo_state(str(workspace / "src")).uncommitted == ("a é.txt",)
+
+
+def test_branch_and_head_alone_agree_with_the_whole_state(git, workspace):
+    head = git("rev-parse", "HEAD").strip()
+    assert branch_and_head(str(workspace)) == ("topic", head)
+    git("checkout", "--detach")
+    assert branch_and_head(str(workspace)) == ("", head)
+    assert branch_and_head(str(workspace / "gone")) == ("", "")
 
 
 def test_no_folder_and_no_repository_give_nothing(workspace):

@@ -41,6 +41,15 @@ def repo_state(workspace: str) -> RepoState | None:
     )
 
 
+def branch_and_head(workspace: str) -> tuple[str, str]:
+    """As in `RepoState`, without the look at every file. Both are empty until there is a commit."""
+    try:
+        head, name = _git(workspace, _SAFE, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").splitlines()
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return "", ""
+    return "" if name == "HEAD" else name.removeprefix("refs/heads/"), head
+
+
 def _git(workspace: str, settings: dict[str, str], *arguments: str) -> str:
     # Settings go through the environment because -c cannot spell a filter whose name holds "=".
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}

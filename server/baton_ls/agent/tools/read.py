@@ -45,10 +45,11 @@ class Read(Tool):
         line_end = after_lines(text, start, 1)
         end = after_lines(text, start, self.limit) if 0 < self.limit <= total else len(text)
         # Columns count the line as it is shown, which is longer where it has hidden characters.
-        line = visible(text[start:line_end])
+        reach = start + column + tokens * CHARACTERS_PER_TOKEN  # no page goes past this
+        line = visible(text[start : min(line_end, reach)])
         if column > len(line):
             raise BatonError(f"Line {first} of {self.path} has only {len(line)} characters")
-        rest = visible(text[line_end : min(end, line_end + tokens * CHARACTERS_PER_TOKEN)])
+        rest = visible(text[line_end : min(end, reach)])
         wanted = line[column - 1 :] + rest
         shown = fitting(wanted, tokens)
         if shown != wanted and "\n" not in shown:

@@ -96,7 +96,10 @@ def patch_changes(patch: str) -> tuple[Change, ...]:
 
 def text_of(record: dict[str, Any], *names: str) -> str:
     """The first of these arguments that is text. Models send any type for any argument."""
-    return next((value for name in names if isinstance(value := record.get(name), str) and value), "")
+    for name in names:
+        if isinstance(value := record.get(name), str) and value:
+            return value
+    return ""
 
 
 def records_of(record: dict[str, Any], *names: str) -> list[dict[str, Any]]:

@@ -42,7 +42,7 @@ def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, com
 
 def read_by(step: Step) -> list[str]:
     reads = step.program in _READERS and not _in_place(step)
-    return [word for word in step.operands if reads and _FILE_NAME.fullmatch(word)]
+    return [word for word in step.operands if _FILE_NAME.fullmatch(word)] if reads else []
 
 
 def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed: int) -> None:
@@ -87,6 +87,8 @@ def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed
 
 
 def _paths(files: Files, step: Step, words: list[str]) -> list[str]:
+    if not words:  # as for most steps
+        return []
     paths = (files.resolve(word, step.folder) for word in words)
     spelled_out = (path for path in paths if not _UNKNOWN.search(path))
     return [each for path in spelled_out for each in (files.matching(path) if "*" in path else [path])]

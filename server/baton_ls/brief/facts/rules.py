@@ -58,8 +58,9 @@ def rules_in(message: str) -> list[str]:
     return [
         sentence
         for sentence in sentences(message)
+        if len(sentence) <= _LONGEST and not sentence.endswith(("?", "？"))
         if (_ORDER.search(sentence) or ((typed or sentence in opening) and _PREFERENCE.search(sentence)))
-        if len(sentence) <= _LONGEST and not sentence.endswith(("?", "？")) and not _OUTPUT.search(sentence)
+        if not _OUTPUT.search(sentence)
     ]
 
 

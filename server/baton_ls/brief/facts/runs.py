@@ -21,6 +21,7 @@ _FRAMING = re.compile(
     re.IGNORECASE,
 )
 _TALLY = re.compile(r"^.{0,40}\b\d+ (?:passed|pass|passing|tests?, 0 failures|examples, 0)\b.{0,80}$", re.M)
+_ECHO = re.compile(r"\n([>$] .*)")
 _TEST_FAULT = re.compile(r"FAIL|Assert|assert|\d+ (?:failed|failures?)")
 
 
@@ -79,10 +80,9 @@ class Runs:
         if run.failed and _TEST_FAULT.search("\n".join(run.lines)):
             run.jobs = [job for job in run.jobs if "test" in job.name] or run.jobs
         # A package script prints the commands that it stands for.
-        echoed = "" if run.failed else " ".join(re.findall(r"^[>$] .*", output[:2000], re.MULTILINE))
-        self._failures = [
-            each for each in self._failures[-_KEPT:] if not _repeats(run, each, jobs_named(echoed))
-        ]
+        echoes = self._failures and not run.failed
+        echoed = jobs_named(" ".join(_ECHO.findall("\n" + output[:2000])) if echoes else "")
+        self._failures = [each for each in self._failures[-_KEPT:] if not _repeats(run, each, echoed)]
         for job in run.jobs:
             self.passed.pop(job.name, None)
         if run.failed:
