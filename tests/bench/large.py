@@ -51,13 +51,14 @@ async def stalls(rig):
 
             async def watch(name, work):
                 taken, longest = await _pinged(client, agent.session, work)
-                measure = f"longest stall during {name} of {size}, which takes {taken:.1f} s"
-                rig.report.alone(measure, "ms", longest, most=50)
+                rig.report.alone(f"longest stall in {name} ({taken:.1f} s)", "ms", longest, most=50)
                 return work.result()
 
-            view = await watch("an import", client.send("baton/session/load", session=str(log)))
-            await watch("the first summary", client.command("baton.compact", session=view["session"]))
-            await watch("an export", client.send("baton/session/export", session=view["session"]))
+            pinning = client.send("baton/session/pin", session=agent.session, text="Keep the names")
+            await watch("a process's first token count", pinning)
+            view = await watch(f"an import of {size}", client.send("baton/session/load", session=str(log)))
+            await watch("its first summary", client.command("baton.compact", session=view["session"]))
+            await watch("its export", client.send("baton/session/export", session=view["session"]))
 
 
 async def recall(rig):

@@ -52,13 +52,15 @@ class Baton:
         self._work = self.client.send("baton/session/prompt", session=self.session, text=text)
 
     async def cancel(self):
-        """Until the work has ended and the session is idle, not only until the request is acknowledged."""
+        """Returns once the work has ended, with the moment at which the request was answered."""
         since = len(self.client.received)
         await self.client.call("cancel", self.session)
+        answered = time.monotonic()
         await self.client.until(
             lambda: any(each["state"] == "idle" for each in self.client.updates("state_update", since))
         )
         await self._work
+        return answered
 
 
 class OhMyPi:
@@ -97,3 +99,4 @@ class OhMyPi:
 
     async def cancel(self):
         self._peer.request("abort")
+        return time.monotonic()

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections import defaultdict
 
+from baton_ls.tokens import count_tokens
 from tests.bench.recording import recorded_turns
 from tests.bench.report import SIMULATED
 from tests.bench.simulation import SimulatedModel, critical_path
@@ -38,15 +39,18 @@ async def summaries(rig):
                     times.append(await _summary_time(agent, model))
                 await agent.turn("Where does the work stand?")
             waits, own, output = zip(*times, strict=True)
-            kept = model.notes_in(model.requests[-1].text)
+            summary = max(
+                (text for _, text in model.requests[-1].messages), key=lambda text: len(model.notes_in(text))
+            )
         figures["the first summary, time", "s", None][product.name] = waits[0]
         figures["the second summary, time", "s", 0.5][product.name] = waits[1]
         figures["the fifth summary, time", "s", 0.5][product.name] = waits[-1]
         figures["the second to fifth, mean time", "s", 0.5][product.name] = statistics.mean(waits[1:])
         figures["of which the product's own, real time", "s", None][product.name] = statistics.mean(own[1:])
         figures["tokens written for each", "", None][product.name] = statistics.mean(output[1:])
-        share = 100 * len(kept) / len(model.written)
-        figures["the model's notes still in the context after five", "%", None][product.name] = share
+        figures["size of the fifth summary, tokens", "", None][product.name] = count_tokens(summary)
+        share = 100 * len(model.notes_in(summary)) / len(model.written)
+        figures["the model's notes that it still holds", "%", None][product.name] = share
     for (measure, unit, ratio), each in figures.items():
         rig.report.compare(measure, unit, each, ratio=ratio, table=SIMULATED)
 
@@ -65,7 +69,9 @@ async def cost(rig):
         total = sum(call.dollars for call in model.calls)
         figures[f"cost of the session, compacting at {_THRESHOLD:,}", "$", 1][product.name] = total
         figures["of which calls for summaries", "$", None][product.name] = sum(call.dollars for call in side)
-        figures["compactions", "", None][product.name] = sum(map(_is_compacted, steps))
+        figures["automatic compactions", "", None][product.name] = sum(map(_is_compacted, steps))
+        later = statistics.mean(call.seconds for call in side[1:])
+        figures["model time for each after the first", "s", 0.5][product.name] = later
         held[product.name] = _held_up(steps, side)
     for (measure, unit, ratio), each in figures.items():
         rig.report.compare(measure, unit, each, ratio=ratio, table=SIMULATED)

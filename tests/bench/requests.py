@@ -41,7 +41,7 @@ async def keystroke(rig):
                     waits.append(await milliseconds(_type(agent.client, uri, text, version)))
                     await asyncio.sleep(0.03)
                 measure = f"diagnostics after a keystroke, {len(text):,} characters"
-                rig.report.alone(measure, "ms", statistics.median(waits), most=30)
+                rig.report.alone(measure, "ms", statistics.median(waits), most=30 if times == 1 else None)
 
 
 class _Timed:

@@ -13,7 +13,7 @@ from tests.bench.products import Baton, OhMyPi
 from tests.bench.report import Report
 from tests.support import peer
 from tests.support.lsp import BATON
-from tests.support.needs import corpus
+from tests.support.needs import corpus, program
 
 SESSION = "pi/pi-01.jsonl"
 # Linux starts a child's peak memory at its parent's, so a small process stands in between.
@@ -36,8 +36,11 @@ class Rig:
         self.folder, self.runs, self.report = folder, runs, Report()
         self.products = [Baton, OhMyPi] if peer.is_isolated() else [Baton]
         self.workspace = folder / "project"
+        identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
         self.workspace.mkdir()
         self.env = {"HOME": str(folder), "BATON_HOME": str(folder / "baton")}
+        self.run(program("git"), "init")
+        self.run(program("git"), *identity, "commit", "--allow-empty", "--message", "Start")
         self._imports = {}
 
     def log(self, times):
@@ -103,7 +106,11 @@ def _repeated(times, workspace):
     for copy in range(times):
         start = copy * len(lines)
         for number, line in enumerate(lines, start + 1):
-            record = json.loads(line.replace('"toolu_', f'"toolu_{copy}'))
+            # Each copy has its own call ids, and commands that no cache knows from the copy before.
+            line = line.replace('"toolu_', f'"toolu_{copy}').replace(
+                '"command":"', '"command":"' + " " * copy
+            )
+            record = json.loads(line)
             if index := record.pop("firstKeptEntryIndex", None):
                 record["firstKeptEntryId"] = f"{start + index:08x}"
             yield record | {"id": f"{number:08x}", "parentId": f"{number - 1:08x}" if number > 1 else None}
