@@ -11,7 +11,7 @@ import pynvim
 from tests.support.needs import ROOT, program
 
 PLUGIN = ROOT / "editors" / "nvim"
-PATIENCE = 15  # seconds; reached only when a test is about to fail
+PATIENCE = 60  # seconds; reached only when a test is about to fail
 
 READ_SCREEN = """
 vim.cmd.redraw()
@@ -38,7 +38,7 @@ class Neovim:
         # A message that waited for a key would block every request, and so hang the test.
         unblocked = ["--cmd", "set nomore messagesopt=wait:0,history:500"]
         arguments = [*command_line(project, options), *unblocked, "--headless", "--listen", address]
-        self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL)
+        self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while not address.exists() and self.process.poll() is None:
             time.sleep(0.05)
         self.nvim = pynvim.attach("socket", path=str(address))

@@ -51,6 +51,17 @@ def test_an_edit_to_an_unsaved_buffer_keeps_its_text_and_line_ends(vim, story):
     assert not vim.nvim.funcs.getbufvar("menü.txt", "&modified")
 
 
+def test_what_the_user_types_while_an_edit_waits_is_not_overwritten(vim, story):
+    vim.run("edit cart.py")
+    story.provider.script(Reply(calls=[("write", {"path": "cart.py", "content": "replaced\n"})]))
+    vim.send("Go on")
+    vim.sees("Approval needed")
+    vim.keys("<Esc><C-w>hGo# mine<Esc>:Baton allow<CR>")
+    vim.sees(s.ANSWER)
+    assert vim.text("cart.py") == s.CART + "# mine"
+    assert (story.project / "cart.py").read_text() == s.CART
+
+
 def test_an_open_file_ends_exactly_as_the_agent_wrote_it(vim, story):
     path = story.project / "notes.txt"
     path.write_text("")
@@ -74,6 +85,19 @@ def test_what_a_command_writes_reaches_the_buffer_and_a_refusal_has_its_reason(v
     vim.sees(s.ANSWER)
     assert "it is still in use" in story.provider.requests[-1].text
     assert (story.project / "cart.py").exists()
+
+
+def test_an_edit_outside_the_workspace_says_so_and_cancelling_closes_its_diff(vim, story):
+    story.provider.script(Reply(calls=[("write", {"path": "../elsewhere.txt", "content": "new\n"})]))
+    vim.send("Go on")
+    vim.until(lambda: "is outside the workspace" in vim.chat())
+    vim.keys("<CR>")
+    vim.until(lambda: vim.nvim.eval("&diff"))
+    vim.sees("is outside the workspace")
+    vim.run("Baton cancel")
+    vim.idle()
+    assert len(vim.nvim.tabpages) == 1
+    assert not (story.project.parent / "elsewhere.txt").exists()
 
 
 def test_the_agent_gets_the_selection_and_the_editors_diagnostics(vim, story):
@@ -184,6 +208,42 @@ def test_pins_recall_and_the_other_session_commands(vim, story):
     vim.sees("No sessions were found")
 
 
+def test_compactions_can_be_discarded_compared_and_carried_into_a_new_session(vim, story):
+    vim.send(s.INVESTIGATE)
+    vim.sees(s.INVESTIGATED)
+    turn(vim, story)
+    vim.run("Baton compact --preview")
+    vim.until(lambda: "draft-" in vim.name())
+    vim.run("Baton discard")
+    vim.until(lambda: "draft-" not in vim.name())
+    assert vim.chat().count("u undo") == 1
+    vim.send("/compact the orders")
+    vim.until(lambda: vim.chat().count("u undo") == 2)
+    vim.run("Baton diff")
+    vim.until(lambda: "@@" in vim.text())
+    vim.run("Baton compactions")
+    vim.pick("2: Handed off")
+    vim.until(lambda: "@@" not in vim.text() and "## Goal" in vim.text())
+    vim.run("Baton handoff --new-session")
+    vim.sees("Handed off to the new session")
+    assert s.INVESTIGATED not in vim.chat()
+
+
+def test_the_chat_survives_being_closed_and_deleted_in_the_middle_of_a_turn(vim, story):
+    vim.run("edit cart.py")
+    with story.held():
+        vim.send(s.FIX)
+        vim.sees("Replying…")
+        vim.run("quit")
+        vim.until(lambda: len(vim.nvim.windows) == 1)
+        vim.run(f"bdelete {CHAT} | bwipeout baton://prompt")
+    vim.sees("run :Baton review")
+    vim.run("Baton allow always")
+    vim.run("Baton")
+    vim.sees(s.FIXED)
+    assert s.FIX in vim.chat()
+
+
 def test_a_session_that_another_window_writes_can_be_read(vim, story):
     turn(vim, story)
     with Neovim(story.project, program=s.BATON) as second:
@@ -204,6 +264,9 @@ def test_only_a_handoff_opened_by_hand_starts_the_server(vim, story):
     vim.until(
         lambda: any("Next Steps" in found["message"] for found in vim.lua("return vim.diagnostic.get(0)"))
     )
+    vim.keys("ggVGgra")
+    vim.pick("Next Steps")
+    vim.until(lambda: "## Next Steps" in vim.text())
     vim.run("Baton continue")
     vim.sees("Continuing from this handoff")
     vim.send("Go on")

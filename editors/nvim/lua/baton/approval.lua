@@ -80,12 +80,12 @@ end
 
 local function open_diff(call, options)
   local function hint(option)
-    local name = status.fit(option.name, math.floor(vim.o.columns / 2) - 32)
+    local name = status.fit(option.name, math.max(10, math.floor(vim.o.columns / 2) - 32))
     return status.item(option.key, "BatonKey") .. status.item(" " .. name .. "  ")
   end
   close_diff()
   origin = api.nvim_get_current_win()
-  local title = status.bar(status.item(call.title), hint({ key = "q", name = "Later" }))
+  local title = status.bar(status.item(call.detail), hint({ key = "q", name = "Later" }))
   local answers = " " .. vim.iter(options):map(hint):join(""):sub(1, -3)
   local path = vim.fn.fnamemodify(call.diff.path, ":.")
   diff_buffers = { open_side("tab", "before/" .. path, call.diff.oldText, title) }

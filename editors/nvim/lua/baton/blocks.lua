@@ -79,9 +79,11 @@ function M.queued() return add({}, table.concat(state.session.queued or {}, "\n"
 function M.question()
   if not state.question then return {} end
   local call = state.question.toolCall
-  local lines = add({ { { call.title, "BatonWarning" } } }, not call.diff and call.detail or "", nil, INDENT)
+  local detail = vim.endswith(call.title, call.detail) and "" or call.detail -- the whole command, or a warning
+  local lines = add({ { { "Allow this? " .. call.title, "BatonWarning" } } }, detail, nil, INDENT)
   if call.diff then
-    local compare = vim.text.diff or vim["diff"] -- its name in Neovim 0.11
+    ---@diagnostic disable-next-line: deprecated
+    local compare = vim.text.diff or vim.diff -- its name in Neovim 0.11
     local changes = split(compare(call.diff.oldText, call.diff.newText, { ctxlen = 1 }))
     for _, line in ipairs(vim.list_slice(changes, 1, DIFF_LINES)) do
       add(lines, line, ({ ["+"] = "Added", ["-"] = "Removed" })[line:sub(1, 1)] or MUTED, INDENT)

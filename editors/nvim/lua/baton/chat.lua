@@ -5,7 +5,7 @@ local windows = require("baton.windows")
 local api = vim.api
 local M = {}
 
-local PROMPT_HEIGHT = 5
+local PROMPT_HEIGHT, MIN_WIDTH = 5, 44
 local PLAIN = [[setlocal wrap linebreak breakindent smoothscroll winfixbuf winfixwidth scrolloff=0 signcolumn=no nolist
   \ nonumber norelativenumber nocursorline nospell nofoldenable foldcolumn=0 colorcolumn= statuscolumn=\  fillchars+=eob:\ ]]
 local prompt
@@ -33,9 +33,10 @@ function M.open(focus)
   local top, bottom = M.window(), windows.showing(M.prompt_buffer())
   if not (top and bottom) then
     local options = require("baton.config").get()
-    local width = math.floor(options.width * (options.width < 1 and vim.o.columns or 1))
+    local width = options.width >= 1 and options.width or math.max(MIN_WIDTH, options.width * vim.o.columns)
     local side = options.side == "left" and "left" or "right"
-    top = top or api.nvim_open_win(transcript.buffer(), false, { split = side, win = -1, width = width })
+    top = top
+      or api.nvim_open_win(transcript.buffer(), false, { split = side, win = -1, width = vim.fn.float2nr(width) })
     bottom = bottom or api.nvim_open_win(prompt, false, { split = "below", win = top, height = PROMPT_HEIGHT })
     furnish(
       top,
@@ -43,7 +44,8 @@ function M.open(focus)
       "baton",
       [[conceallevel=2 concealcursor=nc breakindentopt=list:-1 formatlistpat=^\ *[-*▌┆▸▾]\ ]]
     )
-    furnish(bottom, top, "batonprompt", "winfixheight")
+    -- For a code lens on a first line, Neovim 0.12 puts a diff's filler line in whichever window is current.
+    furnish(bottom, top, "batonprompt", [[winfixheight winhighlight=DiffDelete:Normal fillchars+=diff:\ ]])
     require("baton.status").refresh()
     transcript.draw()
     transcript.scroll_to_end(top)

@@ -10,10 +10,11 @@ local function inside_fence(root, row)
   return node and node:start() < row
 end
 
----The last row at which parsing could start afresh: a new paragraph outside any fence.
+---The last row at which parsing could start afresh: a new paragraph or list item outside any fence.
 local function last_break(root, lines)
   for row = #lines - 2, 1, -1 do
-    if lines[row] == "" and lines[row + 1]:find("^%S") and not inside_fence(root, row) then return row end
+    local fresh = lines[row + 1]:find(lines[row] == "" and "^%S" or "^[-*] %S")
+    if fresh and not inside_fence(root, row) then return row end
   end
   return 0
 end

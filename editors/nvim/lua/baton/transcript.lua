@@ -11,10 +11,11 @@ local M = {}
 ---@field text string Its chunks, joined.
 ---@field lines string[] What the buffer holds now.
 ---@field drawn? boolean
+---@field grown? number When its lines last changed.
 ---@field open? boolean
 ---@field settled? integer How many lines keep their highlights when more text comes.
 
-local FRAME_MS = 40
+local FRAME_MS, PAUSE_MS, LONG_LINES = 40, 600, 30
 local FIXED, HEAD, FOOT = { "earlier", "welcome", "document_chunk", "question", "queued" }, 2, 3
 local foldable = { tool_call = true, agent_thought_chunk = true }
 local namespace = api.nvim_create_namespace("baton")
@@ -35,34 +36,45 @@ local function flatten(pieces)
   return table.concat(texts)
 end
 
-local function draw_block(block, top, previous)
-  local rich = looks[block.kind](block)
-  if #rich > 0 and previous and not (foldable[block.kind] and foldable[previous.kind]) then
-    table.insert(rich, 1, {})
-  end
-  local lines, same = vim.tbl_map(flatten, rich), 0
-  while same < #lines and lines[same + 1] == block.lines[same + 1] do
-    same = same + 1
-  end
-  local settled = math.min(same, block.settled or 0)
-  api.nvim_buf_clear_namespace(buf, namespace, top + settled, top + #block.lines)
-  if same < math.max(#lines, #block.lines) then
-    write(top + same, top + #block.lines, vim.list_slice(lines, same + 1))
-  end
-  block.lines, block.drawn = lines, true
-  if block.kind == "agent_message_chunk" and #lines > 0 then
-    block.settled = settled + markdown(buf, namespace, top + settled, vim.list_slice(lines, settled + 1))
-    return
-  end
+local function paint(top, rich)
   for index, pieces in ipairs(rich) do
-    local col = 0
+    local row, col = top + index - 1, 0
     for _, piece in ipairs(pieces) do
-      api.nvim_buf_set_extmark(buf, namespace, top + index - 1, col, { end_col = col + #piece[1], hl_group = piece[2] })
+      api.nvim_buf_set_extmark(buf, namespace, row, col, { end_col = col + #piece[1], hl_group = piece[2] })
       col = col + #piece[1]
     end
     local fill = pieces.fill and { virt_text = { pieces.fill }, virt_text_pos = "overlay" }
-    if fill then api.nvim_buf_set_extmark(buf, namespace, top + index - 1, col, fill) end
+    if fill then api.nvim_buf_set_extmark(buf, namespace, row, col, fill) end
   end
+end
+
+---Chunks come faster than a screen can show them, so they are drawn a frame at a time.
+local function touch(block)
+  block.drawn, frame = false, frame or vim.defer_fn(M.draw, FRAME_MS)
+end
+
+local function draw_block(block, top, previous)
+  local rich, is_markdown = looks[block.kind](block), block.kind == "agent_message_chunk"
+  local gap = #rich > 0 and previous and not (foldable[block.kind] and foldable[previous.kind])
+  if gap then table.insert(rich, 1, {}) end
+  local old, lines, same = block.lines, vim.tbl_map(flatten, rich), 0
+  while same < #lines and lines[same + 1] == old[same + 1] do
+    same = same + 1
+  end
+  if same < math.max(#lines, #old) then
+    api.nvim_buf_clear_namespace(buf, namespace, top + same, top + #old)
+    write(top + same, top + #old, vim.list_slice(lines, same + 1))
+    block.grown = #old > 0 and vim.uv.now() or 0
+  end
+  local settled = math.min(same, block.settled or 0)
+  block.lines, block.drawn, block.settled = lines, true, settled
+  -- Parsing a long fence again for each chunk would hold up typing, so that waits until it stops growing.
+  if is_markdown and #lines - settled > LONG_LINES and vim.uv.now() - block.grown < PAUSE_MS then
+    return touch(block)
+  end
+  api.nvim_buf_clear_namespace(buf, namespace, top + settled, top + #lines)
+  if not is_markdown or #lines == 0 then return paint(top, rich) end
+  block.settled = settled + markdown(buf, namespace, top + settled, vim.list_slice(lines, settled + 1))
 end
 
 ---Coming from the top fills the window. From nearby, Neovim may leave half of it empty.
@@ -84,11 +96,6 @@ function M.draw()
     top, previous = top + #block.lines, #block.lines > 0 and block or previous
   end
   vim.tbl_map(M.scroll_to_end, following)
-end
-
----Chunks come faster than a screen can show them, so they are drawn a frame at a time.
-local function touch(block)
-  block.drawn, frame = false, frame or vim.defer_fn(M.draw, FRAME_MS)
 end
 
 ---Redraws the blocks that show the state.
