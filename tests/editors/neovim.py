@@ -1,10 +1,10 @@
 """Drives a real Neovim as a user does: keys go in, and the screen is read back."""
 
 import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 
 import pynvim
 
@@ -37,10 +37,10 @@ class Neovim:
         address = Path(self.folder.name) / "socket"
         # A message that waited for a key would block every request, and so hang the test.
         unblocked = ["--cmd", "set nomore messagesopt=wait:0,history:500"]
-        arguments = [*command_line(project, options), *unblocked, "--headless", "--listen", address]
-        self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while not address.exists() and self.process.poll() is None:
-            time.sleep(0.05)
+        ready = ["--cmd", "autocmd VimEnter * lua io.stdout:write('ready\\n') io.stdout:flush()"]
+        arguments = [*command_line(project, options), *unblocked, *ready, "--headless", "--listen", address]
+        self.process = Popen(arguments, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
+        self.process.stdout.readline()
         self.nvim = pynvim.attach("socket", path=str(address))
         self.nvim.ui_attach(200, 60, ext_linegrid=True)
 
@@ -54,7 +54,7 @@ class Neovim:
         finally:
             self.nvim.close()
             self.process.terminate()
-            self.process.wait()
+            self.process.communicate()
             self.folder.cleanup()
 
     def keys(self, keys):

@@ -13,7 +13,7 @@ local M = { lens_commands = {} }
 
 local function finish(result)
   if result.session and result.session ~= state.id then session.load(result.session) end
-  chat.say(result.message .. (result.status == "preview" and " (:Baton accept, :Baton discard)" or ""))
+  chat.say(result.message .. (result.status == "preview" and "\n:Baton accept · :Baton discard" or ""))
 end
 
 ---Runs one of the server's commands, whether it came from `:Baton` or from a code lens.
