@@ -56,6 +56,7 @@ LOGS = ["logs/monday.log", "logs/tuesday.log", "logs/wednesday.log"]
 
 CONSTRAINT = "Keep the public API unchanged."
 NEXT_STEP = "Add a test for an item with a quantity above one."
+SHORT_SUMMARY = "The cart total counts quantities. Undercharged orders are being traced in the logs."
 DOCUMENT = f"""## Goal
 Make the cart total count quantities, and find the orders that it undercharged.
 
@@ -71,6 +72,9 @@ Make the cart total count quantities, and find the orders that it undercharged.
 
 ## Next Steps
 1. {NEXT_STEP}
+
+## Short Summary
+{SHORT_SUMMARY}
 """
 
 

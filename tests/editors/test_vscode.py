@@ -77,16 +77,32 @@ def refuse_then_approve_an_edit(window, story):
 
     window.command("Baton: New Session")
     expect(window.button("Continue a session")).to_be_visible()
+    type_and_attach_an_unsaved_line(window)
     window.send(told.FIX)
     expect(diff).to_contain_text("item.quantity")
+    expect(diff).to_contain_text("unsaved")
+    expect(window.log).to_contain_text("cart.py:15")
     assert cart.read_text() == told.CART
     window.screenshot("approval")
     window.page.keyboard.press("Alt+y")
     window.expect_reply(told.FIXED)
-    assert told.NEW_LINE in cart.read_text()
+    assert cart.read_text().endswith(f"{told.NEW_LINE}\n# unsaved")
     window.button("cart.py:14").click()
     expect(window.status).to_contain_text("Ln 14")
     window.screenshot("reply")
+
+
+def type_and_attach_an_unsaved_line(window):
+    window.command("Go to File...")
+    window.page.locator(".quick-input-box input").fill("cart.py")
+    window.choose("cart.py")
+    window.editor.get_by_text("Prices are in cents").click()
+    window.page.keyboard.press("Control+End")
+    window.page.keyboard.insert_text("# unsaved")
+    window.page.keyboard.press("Shift+Home")
+    expect(window.status).to_contain_text("9 selected")
+    window.page.keyboard.press("Control+Alt+;")
+    expect(window.button("Remove cart.py:15")).to_be_visible()
 
 
 def cross_the_threshold_and_undo(window):
@@ -94,6 +110,7 @@ def cross_the_threshold_and_undo(window):
     window.expect_reply(told.INVESTIGATED)
     divider = window.chat.locator(".divider")
     expect(divider).to_contain_text(re.compile(r"\d.* → .*tokens"))
+    expect(divider).to_contain_text(told.SHORT_SUMMARY)
     meter = window.chat.locator(".meter summary")
     compacted = meter.inner_text()
     expect(window.status).to_contain_text(compacted)
@@ -150,6 +167,7 @@ def crash_and_reload(window, code, story):
     window.screenshot("restarted")
     window.reload()
     expect(window.log).to_contain_text(told.INVESTIGATED)
+    expect(window.prompt).to_be_visible()  # not read-only: the old window has let go
     window.send("Is anything left?")
     window.expect_reply(told.ANSWER)
     assert "Refund order 1017" in story.provider.requests[-1].text
@@ -181,6 +199,7 @@ def test_the_first_run_from_a_missing_server_to_a_model(code, story):
         window.screenshot("other-agent")
 
         set_up_a_model(window, code, story)
+        cancel_from_the_editor(window, story)
         window.use_lens("Continue", "Started a session")
         expect(window.button("Continue a session")).to_be_hidden()
         window.send("Go on.")
@@ -199,6 +218,18 @@ def set_up_a_model(window, code, story):
     window.enter("API key", story.provider.key)
     expect(window.button("scripted")).to_be_visible()
     assert story.provider.key not in code.settings_file("Machine").read_text()
+
+
+def cancel_from_the_editor(window, story):
+    with story.held():
+        window.command("Baton: Hand Off Another Session…")
+        window.choose(told.OTHER_PROMPT)
+        window.enter("What should the document")
+        expect(window.status).to_contain_text("Generating handoff")
+        window.editor.get_by_text("Goal").click()
+        window.page.keyboard.press("Escape")
+        window.expect_message("Handoff cancelled")
+    expect(window.status).not_to_contain_text("Generating handoff")
 
 
 def the_key_stays_with_its_address(window, code, story):
@@ -240,6 +271,7 @@ def fork_a_session_that_is_in_use(window, session):
         window.choose("Question 1")
         expect(window.log).to_contain_text("Answer 150:")
         expect(window.prompt).to_be_hidden()
+        expect(window.log.locator("pre").last).to_be_in_viewport(ratio=0.9)
         window.screenshot("read-only")
         window.button("Fork it").click()
         expect(window.prompt).to_be_visible()

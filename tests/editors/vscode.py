@@ -21,7 +21,7 @@ from tests.support.needs import ROOT, program
 EXTENSION = ROOT / "editors" / "vscode"
 SCREENSHOTS = os.environ.get("BATON_SCREENSHOTS")  # read now, because each test clears BATON_ variables
 USER_ENVIRONMENT = dict(os.environ)  # npm needs the real HOME
-PATIENCE = 40
+PATIENCE = 90
 SETTINGS = {
     "telemetry.telemetryLevel": "off",
     "update.mode": "none",

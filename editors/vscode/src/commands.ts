@@ -9,7 +9,7 @@ import type { Server } from "./server";
 import type { Session } from "./session";
 import type { Settings } from "./settings";
 import { setKey, setUpModel } from "./setup";
-import { ask, pick, say, some } from "./ui";
+import { answered, ask, pick, say, some } from "./ui";
 
 type Parts = { settings: Settings; server: Server; session: Session; approvals: Approvals; chat: Chat };
 
@@ -22,15 +22,11 @@ const METHODS = [
   { label: "remote", description: "The compaction endpoint, or the provider's own" },
 ];
 
-export function commands({
-  settings,
-  server,
-  session,
-  approvals,
-  chat,
-}: Parts): Record<string, (argument?: unknown) => unknown> {
+export function commands(parts: Parts): Record<string, (argument?: unknown) => unknown> {
+  const { settings, server, session, approvals, chat } = parts;
+
   async function handOff(title: string, options: Arguments = {}, chosen?: string) {
-    const current = chosen ?? (await session.open());
+    const current = await session.open();
     const source = chosen ?? (session.empty ? await pickSession(server, title) : current);
     const focus = options.noModel ? undefined : await askFocus(title);
     await session.execute("baton.handoff", { session: source, focus, ...options });
@@ -71,10 +67,8 @@ export function commands({
       session.request("session/open", { entry: await pickCompaction(session, "Open a compaction") }),
     "session.diff": async () => {
       const entry = await pickCompaction(session, "Compare a compaction");
-      await session.request("session/diff", {
-        entry,
-        against: await pickCompaction(session, "Compare it with", entry),
-      });
+      const against = await pickCompaction(session, "Compare it with", entry);
+      await session.request("session/diff", { entry, against });
     },
     "session.undo": async () => say(await session.request("session/undo")),
     "session.pin": () => pin(session),
@@ -94,62 +88,44 @@ export function commands({
     "model.setKey": () => setKey(settings),
 
     "server.doctor": () => server.request("doctor"),
-    "server.settings": () => vscode.commands.executeCommand("workbench.action.openSettings", "@ext:baton.baton"),
+    "server.settings": () => settings.open(),
     "server.config": () => server.request("settings/open"),
     "server.restart": () => server.restart(),
     "server.log": () => server.log.show(),
   };
 }
 
-async function askFocus(title: string): Promise<string | undefined> {
-  return (
-    (await ask({ title, placeHolder: "Focus (optional)", prompt: "What should the document give most care to?" })) ||
-    undefined
-  );
+function askFocus(title: string): Promise<string> {
+  return ask({ title, placeHolder: "Focus (optional)", prompt: "What should the document give most care to?" });
 }
 
 async function pickSession(server: Server, title: string): Promise<string> {
   const { sessions } = await server.request("session/list");
-  const items = sessions.map((each) => ({
-    label: each.title || "Untitled",
-    detail: each.detail,
-    session: each.session,
-  }));
+  const items = sessions.map(({ title, detail, session }) => ({ label: title || "Untitled", detail, session }));
   const browse = { label: "$(folder-opened) Another agent's log file…", alwaysShow: true, session: "" };
-  const { session } = await pick(items.length ? title : `${title}: this project has no sessions yet`, [
-    ...items,
-    browse,
-  ]);
-  const file = session || (await vscode.window.showOpenDialog({ title }))?.[0]?.fsPath;
-  if (!file) throw new vscode.CancellationError();
-  return file;
+  const heading = items.length ? title : `${title}: this project has no sessions yet`;
+  const { session } = await pick(heading, [...items, browse]);
+  return session || answered((await vscode.window.showOpenDialog({ title }))?.[0]).fsPath;
 }
 
 async function pickCompaction(session: Session, title: string, except?: number): Promise<number> {
   const { compactions } = await session.request("session/compactions");
-  const items = compactions
-    .filter(({ entry }) => entry !== except)
-    .reverse()
-    .map(({ label, shortSummary, entry }) => ({ label, detail: shortSummary, entry }));
-  return (await pick(title, some(items, `This session has no ${except ? "other compaction" : "compactions yet"}.`)))
-    .entry;
+  const items = compactions.map(({ label, shortSummary, entry }) => ({ label, detail: shortSummary, entry }));
+  const others = items.filter(({ entry }) => entry !== except).reverse();
+  const none = `This session has no ${except ? "other compaction" : "compactions yet"}.`;
+  return (await pick(title, some(others, none))).entry;
 }
 
 async function pickModel(session: Session): Promise<unknown> {
+  const { models } = await session.request("session/models");
+  const items = models.map(({ name, detail, current }) => ({
+    label: name + (current ? " $(check)" : ""),
+    detail,
+    name,
+  }));
   const other = { label: "$(edit) Another model on the same server…", alwaysShow: true, name: "" };
   const setUp = { label: "$(gear) Set up a model…", alwaysShow: true, name: "" };
-  const items = session
-    .request("session/models")
-    .then(({ models }) => [
-      ...models.map(({ name, detail, current }) => ({
-        label: current ? `${name} $(check)` : name,
-        description: detail,
-        name,
-      })),
-      ...(models.length ? [other] : []),
-      setUp,
-    ]);
-  const chosen = await pick("Choose a model", items);
+  const chosen = items.length ? await pick("Choose a model", [...items, other, setUp]) : setUp;
   if (chosen === setUp) return vscode.commands.executeCommand("baton.model.setUp");
   const model = chosen.name || (await ask({ title: "Choose a model", prompt: "The model's name" }));
   return model && say(await session.request("session/setModel", { model }));
@@ -159,31 +135,21 @@ async function pin(session: Session): Promise<void> {
   const editor = vscode.window.activeTextEditor;
   const selected = editor?.document.getText(editor.selection).trim() ?? "";
   const value = selected.replace(/\r?\n/g, " "); // the box has one line
-  const text = await ask({
-    title: "Pin",
-    prompt: "This stays in the context word for word, through every compaction",
-    value,
-  });
+  const text = await ask({ title: "Pin", prompt: "This stays in the context, word for word", value });
   if (text) say(await session.request("session/pin", { text: text === value ? selected : text }));
 }
 
 async function unpin(session: Session): Promise<void> {
   const { pins } = await session.request("session/pins");
-  const { entry } = await pick(
-    "Unpin",
-    some(pins, "Nothing is pinned.").map(({ entry, text }) => ({ label: text, entry })),
-  );
-  say(await session.request("session/unpin", { entry }));
+  const items = some(pins, "Nothing is pinned.").map(({ entry, text }) => ({ label: text, entry }));
+  say(await session.request("session/unpin", { entry: (await pick("Unpin", items)).entry }));
 }
 
 async function recall(session: Session): Promise<void> {
   const query = await ask({ title: "Recall", prompt: "Search what has left the context" });
   if (!query) return;
   const { hits } = await session.request("session/recall", { query });
-  const items = some(hits, `Nothing matches “${query}”.`).map(({ entry, label, snippet }) => ({
-    label,
-    detail: snippet,
-    entry,
-  }));
-  await session.request("session/open", { entry: (await pick(`Recall: ${query}`, items)).entry });
+  const items = hits.map(({ entry, label, snippet }) => ({ label, detail: snippet, entry }));
+  const { entry } = await pick(`Recall: ${query}`, some(items, `Nothing matches “${query}”.`));
+  await session.request("session/open", { entry });
 }

@@ -50,7 +50,8 @@ export class Server {
   }
 
   async request<M extends keyof Results>(method: M, params: object = {}): Promise<Results[M]> {
-    return (await this.ready()).sendRequest(`baton/${method}`, params);
+    const send = async () => (await this.ready()).sendRequest<Results[M]>(`baton/${method}`, params);
+    return vscode.window.withProgress({ location: { viewId: "baton.chat" } }, send);
   }
 
   async execute(command: string, argument: Arguments): Promise<CommandResult> {
@@ -124,18 +125,13 @@ export class Server {
     client.onNotification("baton/session/update", (params: { sessionId: string; update: Update }) =>
       this.onUpdate?.(params.sessionId, params.update),
     );
-    client.onRequest(
-      "baton/session/requestPermission",
-      async (question: Permission, token: vscode.CancellationToken) => ({
-        outcome: await this.onPermission?.(question, token),
-      }),
-    );
+    client.onRequest("baton/session/requestPermission", async (asked: Permission, token: vscode.CancellationToken) => ({
+      outcome: await this.onPermission?.(asked, token),
+    }));
     try {
       await client.start();
     } catch (error) {
-      throw new Error(
-        `${command} did not start (${messageOf(error)}). The log has its output; check the setting baton.path.`,
-      );
+      throw new Error(`${command} did not start (${messageOf(error)}). See the log, and check baton.path.`);
     }
     running = true;
     this.problem = "";
@@ -149,7 +145,7 @@ export class Server {
     this.changed.fire("crashed");
     if (this.crashes.length <= MAX_RESTARTS) return this.warm();
     this.client = Promise.reject(
-      this.fail("The Baton server keeps stopping. Your session is saved. See the log for the cause, then restart."),
+      this.fail("The server keeps stopping. Your session is saved: see the log, then restart."),
     );
     void reporting(() => this.client);
   }

@@ -23,6 +23,12 @@ export class Settings {
     return vscode.workspace.getConfiguration("baton").inspect<string>("path")?.globalValue?.trim() ?? "";
   }
 
+  /** In a remote window, only the remote tab shows machine-scoped settings. */
+  async open(): Promise<void> {
+    const command = `workbench.action.open${vscode.env.remoteName ? "Remote" : ""}Settings`;
+    await vscode.commands.executeCommand(command, { query: `@ext:${this.context.extension.id}` });
+  }
+
   async forServer(): Promise<Table> {
     const settings = this.chosen();
     for (const model of modelsOf(settings)) {

@@ -61,7 +61,7 @@ export function setContext(name: string, value: boolean): void {
   void vscode.commands.executeCommand("setContext", `baton.${name}`, value);
 }
 
-function answered<T>(answer: T | undefined): T {
+export function answered<T>(answer: T | undefined): T {
   if (answer === undefined) throw new vscode.CancellationError();
   return answer;
 }

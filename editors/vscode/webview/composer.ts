@@ -5,8 +5,8 @@ import type { State } from "../src/protocol";
 import { button, el, fill, host, icon, iconButton, run, send } from "./dom";
 
 const SLASH = [
-  { name: "/handoff", hint: "[focus]  Write a handoff and go on from it" },
-  { name: "/compact", hint: "[focus]  Summarise older messages" },
+  { name: "/handoff", hint: "Write a handoff, with any focus" },
+  { name: "/compact", hint: "Summarise older messages" },
 ];
 
 export class Composer {
