@@ -5,7 +5,7 @@ TOOLS := .tools
 PROGRAMS := $(if $(shell command -v micromamba),$(TOOLS)/nvim $(TOOLS)/code-server $(TOOLS)/lua)
 NODE := $(if $(shell command -v npm),editors/vscode/node_modules $(TOOLS)/omp)
 
-.PHONY: demo test lint tools vscode bench eval
+.PHONY: demo test lint tools install vscode bench eval
 
 demo: .venv/.installed
 	@$(BIN)/baton handoff --no-model "$${SESSION:-examples/session.jsonl}"
@@ -33,7 +33,12 @@ endif
 
 tools: .venv/.developed $(PROGRAMS) $(NODE)
 
-vscode: editors/vscode/node_modules
+# The link follows this clone, so a pull upgrades it.
+install: .venv/.installed
+	mkdir -p "$(HOME)/.local/bin"
+	test -e "$(HOME)/.local/bin/baton" || ln -sf "$(CURDIR)/$(BIN)/baton" "$(HOME)/.local/bin/baton"
+
+vscode: install editors/vscode/node_modules
 	cd editors/vscode && npm run install-extension
 
 bench: tools

@@ -66,7 +66,7 @@ def _preface(context: Context, pending: Pending) -> str:
         f" tool results {kinds['result']}.",
         *(["  …"] if len(prompts) > _LISTED_PROMPTS else []),
         *(f"  e{each.id}  {one_line(mask(each.text[:2000]), 80)}" for each in prompts[-_LISTED_PROMPTS:]),
-        f"Staying: the newest {len(context.entries) - len(leaving)} entries"
+        f"Newest entries that stay: {len(context.entries) - len(leaving)}"
         + (f", {len(compaction.replacements)} of them shortened." if compaction.replacements else "."),
     ]
     return "<!--\n" + "\n".join(lines).replace("-->", "-- >").replace("--!>", "--! >") + "\n-->"
