@@ -68,17 +68,17 @@ class Approvals:
 
     def _edit(self, path: Path) -> _Doubt | None:
         inside = path.is_relative_to(self._root)
-        parts = path.relative_to(self._root).parts if inside else path.parts
         # Some file systems ignore case.
         own = _within(Path(str(path).lower()), [Path(str(each).lower()) for each in self._own])
-        if own or _PROTECTED & {part.lower() for part in parts}:
+        if own or _PROTECTED & {part.lower() for part in path.parts}:
             return _Doubt(f"{path} belongs to git, an editor or Baton, and can change what runs")
         if _within(path, self._folders("edit")) or (inside and self._settings.accept_edits):
             return None
         if not inside:
             return self._outside("edit", path)
         grant = Grant(scope="edit", value=str(self._root))
-        return _Doubt(str(Path(*parts)), "Always allow edits in this workspace in this session", [grant])
+        always = "Always allow edits in this workspace in this session"
+        return _Doubt(str(path.relative_to(self._root)), always, [grant])
 
     def _outside(self, scope: Literal["read", "edit"], path: Path) -> _Doubt:
         detail = f"{path} is outside the workspace"

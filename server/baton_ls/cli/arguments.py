@@ -72,7 +72,8 @@ def parser() -> argparse.ArgumentParser:
     each.add_argument("--format", choices=["markdown", "pi"], default="markdown")
     each.add_argument("-o", "--output", metavar="FILE", type=Path)
     command("fork", "sessions:fork", "copy a session; prints the new id", session=True)
-    command("delete", "sessions:delete", "delete a session and all that belongs to it", session=True)
+    each = command("delete", "sessions:delete", "delete a session and all that belongs to it")
+    each.add_argument("session", metavar="SESSION", help=f"{_ANY}, which loses only Baton's documents of it")
 
     command("compactions", "control:compactions", "list a session's compactions", session=True)
     each = command("diff", "control:diff", "compare two compactions, by default the last two", session=True)

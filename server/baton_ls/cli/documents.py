@@ -20,7 +20,8 @@ def handoff(arguments: Namespace) -> int:
         raise BatonError("--run needs --to, which names the agent to start")
     if arguments.launch and not shutil.which(arguments.to):
         raise BatonError(f"{arguments.to} is not on PATH: install it, or leave out --run")
-    wish = _wish(arguments, no_model=arguments.no_model, new_session=arguments.new_session)
+    printed = not (arguments.output or arguments.to or arguments.new_session)
+    wish = _wish(arguments, no_model=arguments.no_model, new_session=arguments.new_session, printed=printed)
     outcome = with_host(lambda host: wishes.hand_off(host, arguments.session, wish))
     status = _report(outcome, arguments.output, printed=not arguments.to)
     if arguments.to and outcome.document:

@@ -12,7 +12,7 @@ from baton_ls.errors import BatonError
 
 def main() -> None:
     # Most of what is allocated, by imports and by reading a log, lives on: looking for cycles in it is waste.
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(300_000, 20, 100)
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -35,4 +35,6 @@ def main() -> None:
         status = 1
     except KeyboardInterrupt:
         status = 130
-    sys.exit(status)
+    if status:
+        sys.exit(status)
+    os._exit(0)  # all is written and closed, and freeing each object in turn would add a tenth of a second

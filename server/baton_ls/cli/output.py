@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from contextlib import suppress
 
 from baton_ls.brief.masking import mask
 from baton_ls.text import strip_escapes
@@ -19,4 +20,5 @@ class LogLines(logging.Handler):
     """Log records on standard error, masked like everything else there."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        tell(self.format(record))
+        with suppress(OSError):  # nobody is left to read it
+            tell(self.format(record))

@@ -63,5 +63,4 @@ def delete(arguments: Namespace) -> None:
     from baton_ls.cli.terminal import with_host
     from baton_ls.host.opening import delete_session
 
-    with_host(lambda host: delete_session(host, arguments.session))
-    tell(f"Deleted session {arguments.session}")
+    tell(with_host(lambda host: delete_session(host, arguments.session)))

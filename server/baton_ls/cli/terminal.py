@@ -17,6 +17,7 @@ from baton_ls.cli.output import show, tell
 from baton_ls.host.events import Delta, Event, Notice, Report, Running, Stored
 from baton_ls.host.host import Host
 from baton_ls.session.entries import AssistantMessage, Compaction, Note, ToolResult
+from baton_ls.signals import run_stoppable
 from baton_ls.text import one_line
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def with_host(work: Callable[[Host], Awaitable[_T]], terminal: "Terminal | None"
             await host.aclose()
 
     logging.getLogger("baton_ls.host.outcome").disabled = True  # the failure is about to be printed
-    return asyncio.run(run())
+    return run_stoppable(run())
 
 
 class Terminal:
@@ -45,6 +46,12 @@ class Terminal:
         self._mid_line = False
 
     def emit(self, live: "LiveSession", event: Event) -> None:
+        try:
+            self._print(live, event)
+        except OSError:  # the terminal has closed, or a reader such as `head` has all that it wants
+            live.stop()
+
+    def _print(self, live: "LiveSession", event: Event) -> None:
         match event:
             case Delta("text", text) if text:
                 show(text, end="")

@@ -15,6 +15,7 @@ from baton_ls.errors import BatonError
 from baton_ls.host.documents import save_document
 from baton_ls.host.events import Delta, Notice, Report, Stored
 from baton_ls.host.live import LiveSession
+from baton_ls.providers.base import Model
 from baton_ls.session.entries import Compaction, Instructions
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ class Compacting:
         self._tools = tool_specs()
         self._progress = ExitStack()
         self._report: Report | None = None
+        self._turn_model: Model | None = None
+        self._known_id = 0  # where the log ended as the automatic compaction began
         self.compactor = Compactor(live.session, self.job, self._instructions, self)
 
     def _instructions(self) -> Instructions:
@@ -48,7 +51,7 @@ class Compacting:
             log=live.session,
             facts=self._facts,
             settings=live.host.settings.compaction,
-            model=live.model,
+            model=self._turn_model or live.model,
             summariser=live.host.summariser(),
             tools=self._tools,
         )
@@ -56,8 +59,13 @@ class Compacting:
     def job_by_hand(self, focus: str, budget: int | None, report: Report) -> Job:
         return replace(self.job(), focus=focus, budget=budget, on_progress=report, on_text=self.wrote)
 
-    async def make_room(self, overflow: bool) -> bool:
-        draft = await self.compactor.make_room(overflow)
+    async def make_room(self, model: Model, overflow: bool) -> bool:
+        """For the model that the turn began with, which the user may have changed since."""
+        self._turn_model = model
+        try:
+            draft = await self.compactor.make_room(overflow)
+        finally:
+            self._turn_model = None
         if (
             draft
             and draft.compaction.method == "handoff"
@@ -77,6 +85,7 @@ class Compacting:
         return committed
 
     def started(self) -> None:
+        self._known_id = self._live.session.context.last_id
         self._live.set_state("compacting")
         self._report = self._progress.enter_context(
             self._live.host.front.progress("Compacting…", self._live.stop)
@@ -92,8 +101,9 @@ class Compacting:
     def ended(self, committed: Draft | None) -> None:
         self._report = None
         self._progress.close()
-        if committed:
-            self._live.emit(Stored(committed.compaction))
-            for text in committed.notices:
-                self._live.emit(Notice("warning", text))
+        # The log is asked, since a stop that comes during the write does not undo it.
+        if (compaction := self._live.session.context.compaction) and compaction.id > self._known_id:
+            self._live.emit(Stored(compaction))
+        for text in committed.notices if committed else ():
+            self._live.emit(Notice("warning", text))
         self._live.set_state("replying")

@@ -9,6 +9,7 @@ from baton_ls.errors import BatonError
 from baton_ls.host.events import Undone
 from baton_ls.host.live import LiveSession
 from baton_ls.host.work import finish
+from baton_ls.keys import hide_keys
 from baton_ls.session.context import standing
 from baton_ls.session.entries import Compaction, Pin, Undo, Unpin
 from baton_ls.session.log import Log
@@ -30,6 +31,8 @@ class Listed:
         what = {"handoff": "Handed off", "imported": "Compacted by the other agent"}.get(
             done.method, f"Compacted ({done.method})"
         )
+        if done.method != "imported" and not done.tokens_before:  # what a linked session opens with
+            what = "Continued from an earlier session"
         sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
         return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))
 
@@ -98,7 +101,7 @@ def search(log: Log, query: str, limit: int = 20) -> list[Found]:
 
 
 async def pin(live: LiveSession, text: str) -> Pin:
-    text = well_formed(text).strip()
+    text = hide_keys(well_formed(text)).strip()  # as it is stored, to know it when it comes again
     if not text:
         raise BatonError("There is nothing to pin: the text is empty")
     if len(text) > MAX_PIN_CHARACTERS:

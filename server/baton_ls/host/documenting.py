@@ -52,8 +52,15 @@ async def _write(host: Host, log: Log, session: str, wish: Wish, report: Report)
         on_progress=report,
     )
     draft = await hand_off(job)
-    path = await asyncio.to_thread(save_document, log, session, draft.text, draft.items, target=wish.target)
     notices = [*(log.notices if isinstance(log, Transcript) else []), *draft.notices]
+    try:
+        path = await asyncio.to_thread(
+            save_document, log, session, draft.text, draft.items, target=wish.target
+        )
+    except BatonError as error:
+        if not wish.printed:
+            raise
+        return Outcome(message="Handoff not saved", text=draft.text, notices=[*notices, str(error)])
     outcome = Outcome(message="Handoff written", text=draft.text, document=path, notices=notices)
     if not wish.new_session:
         return outcome

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 import re
 import secrets
+import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from baton_ls.text import strip_escapes, well_formed
 __all__ = [
     "Origin",
     "entry_file",
+    "forget_log",
     "open_log",
     "origin_of",
     "read_document",
@@ -50,7 +53,7 @@ def save_document(
     target: Path | None = None,
 ) -> Path:
     """Save to the session's artifacts, and to `target` too. Returns the path among the artifacts."""
-    if target and target.resolve() == Path(session_ref).resolve():
+    if target and _same(target, Path(session_ref)):
         raise BatonError(f"{target} is the session's own log: choose another file for the document")
     # The random part keeps a document from elsewhere from guessing its way to a session.
     name = f"{'draft-' if draft else ''}handoff-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
@@ -137,6 +140,25 @@ def open_log(session_ref: str) -> Iterator[Log]:
         from baton_ls.transcripts import read_transcript
 
         yield read_transcript(Path(session_ref))
+
+
+def forget_log(path: Path) -> None:
+    """Remove what handoffs of another agent's log have left, even when the log itself is gone."""
+    from baton_ls.compaction.finished import FinishedWindows
+
+    origins = (origin_of("", record) for record in artifacts_folder("").glob("*/*.json"))
+    logs = ((each, Path(each.session)) for each in origins if each)
+    folders = {each.document.parent for each, log in logs if log.is_absolute() and _same(log, path)}
+    with suppress(BatonError), open_log(str(path)) as log:
+        FinishedWindows(log.header, "").clear()  # of a handoff that never finished
+    if not folders:
+        raise BatonError(f"Baton has no document of {path}, and never deletes another agent's log")
+    for folder in folders:
+        shutil.rmtree(folder)
+
+
+def _same(one: Path, other: Path) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def _folder(log: Log) -> Path:

@@ -9,13 +9,14 @@ from pathlib import Path
 from baton_ls.brief.facts.actions import action_of
 from baton_ls.brief.mentions import mentions
 from baton_ls.brief.parse import parse
-from baton_ls.brief.repo import repo_state
+from baton_ls.brief.repo import branch_and_head
 from baton_ls.session.entries import AssistantMessage, Checkpoint, Entry, Note
 from baton_ls.session.log import Transcript
 from baton_ls.session.stored import Session
 from baton_ls.templates import render_prompt
 
 _WATCHED = 200  # the files touched last
+_REREAD = 200  # each turn reads the entries since the last checkpoint, so it must not fall far behind
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 _HASHED_BYTES = 1 << 20
 _UNKNOWN = "?"  # the file was there, but Baton never saw its content
@@ -29,7 +30,7 @@ def record(session: Session, workspace: Path) -> None:
     earlier = session.context.checkpoint or Checkpoint()
     rules = [name for name in _RULE_FILES if (workspace / name).exists()]
     now = _checkpoint(workspace, [*earlier.files, *_touched(session.entries(earlier.id)), *rules])
-    if _state(now) != _state(earlier):
+    if _state(now) != _state(earlier) or session.context.last_id - earlier.id > _REREAD:
         session.write(now)
 
 
@@ -87,15 +88,17 @@ def _is_inherited(session: Session) -> bool:
 
 
 def _checkpoint(workspace: Path, paths: Iterable[str]) -> Checkpoint:
-    repo = repo_state(str(workspace))
+    branch, head = branch_and_head(str(workspace))
     newest = list(dict.fromkeys(reversed(list(paths))))[:_WATCHED][::-1]
-    inside = (
-        path
-        for path in newest
-        if "\0" not in path and (workspace / path).resolve().is_relative_to(workspace.resolve())
-    )
-    files = {path: _stamp(workspace / path) for path in inside}
-    return Checkpoint(branch=repo.branch if repo else "", head=repo.head if repo else "", files=files)
+    files = {path: _stamp(workspace / path) for path in newest if _is_inside(workspace / path, workspace)}
+    return Checkpoint(branch=branch, head=head, files=files)
+
+
+def _is_inside(path: Path, workspace: Path) -> bool:
+    try:
+        return path.resolve().is_relative_to(workspace.resolve())
+    except (OSError, ValueError, RuntimeError):  # a name that no file can have, or a loop of links
+        return False
 
 
 def _state(checkpoint: Checkpoint) -> object:

@@ -7,6 +7,7 @@ from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, config_path, home, write_private
 from baton_ls.session.entries import Attachment
+from baton_ls.session.log import Log
 from baton_ls.text import strip_escapes, well_formed
 
 MAX_ATTACHMENT = 400_000  # characters: about half of a large window
@@ -36,7 +37,15 @@ def config_file() -> Path:
 
 def report_file(name: str, text: str, session_id: str = "") -> Path:
     path = (artifacts_folder(session_id) if session_id else home()) / name
-    write_private(path, mask(strip_escapes(text)))
+    write_private(path, mask(strip_escapes(well_formed(text))))
+    return path
+
+
+def export_file(log: Log) -> Path:
+    from baton_ls.transcripts.export import to_markdown
+
+    path = artifacts_folder(log.header.id) / "session.md"
+    write_private(path, to_markdown(log))
     return path
 
 
@@ -47,6 +56,8 @@ def attachment(
     path = workspace / name
     if text is None:
         try:
+            if path.exists() and not path.is_file():  # a pipe or a device would never end
+                raise BatonError(f"Cannot attach {name}: it is no ordinary file")
             with path.open(encoding="utf-8-sig") as file:
                 text = (
                     "".join(islice(file, (first or 1) - 1, last)) if first else file.read(MAX_ATTACHMENT + 1)
@@ -57,4 +68,4 @@ def attachment(
         raise BatonError(f"{name} has more than {MAX_ATTACHMENT:,} characters: attach a selection of it")
     shown = path.relative_to(workspace) if path.is_relative_to(workspace) else path
     lines = f":{first}" + (f"-{last}" if last and last != first else "") if first else ""
-    return Attachment(well_formed(f"{shown}{lines}"), well_formed(text))
+    return Attachment(f"{shown}{lines}", text)

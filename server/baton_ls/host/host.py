@@ -1,7 +1,6 @@
 """What one process holds for one project: its settings, its models and its open sessions."""
 
 import asyncio
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Host:
-    def __init__(self, workspace: Path, front: Front, overrides: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, workspace: Path, front: Front, overrides: object = None) -> None:
         self.workspace = workspace
         self.front = front
         self.sessions: dict[str, LiveSession] = {}
@@ -38,7 +37,7 @@ class Host:
             self._settings, self._config_time = load_settings(self._overrides), config_time
         return self._settings
 
-    def override_settings(self, overrides: Mapping[str, Any] | None) -> None:
+    def override_settings(self, overrides: object) -> None:
         self._overrides, self._config_time = overrides, -1
 
     def chat_model(self, choice: str = "") -> Model | None:
@@ -58,8 +57,9 @@ class Host:
             self._models.append(model := connect(wanted))
         return model
 
-    def stop(self) -> None:
-        for task in self.work:
+    def stop(self, *, sessions_too: bool = True) -> None:
+        spared = [] if sessions_too else [live.work for live in self.sessions.values()]
+        for task in self.work.difference(*spared):
             task.cancel()
 
     async def aclose(self) -> None:

@@ -1,8 +1,9 @@
 """An open session: its log, what it is doing now, and who may use it next."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -42,6 +43,17 @@ class LiveSession:
     @property
     def model(self) -> Model | None:
         return self.host.chat_model(self.session.context.model)
+
+    @property
+    def usable_model(self) -> Model | None:
+        """For showing the state, which a mistake in the settings must not break."""
+        with suppress(BatonError):
+            return self.model
+        return None
+
+    @property
+    def is_open(self) -> bool:
+        return self.host.sessions.get(self.id) is self
 
     @property
     def waiting(self) -> list[Queued]:
@@ -84,7 +96,8 @@ class LiveSession:
             task.cancel()
 
     async def aclose(self) -> None:
-        self.host.sessions.pop(self.id, None)
+        if self.is_open:
+            del self.host.sessions[self.id]
         tasks = [task for task in (self.worker, *self.work) if task]
         for task in tasks:
             task.cancel()
@@ -99,5 +112,7 @@ class LiveSession:
 def _workspace(session: Session, project: Path) -> Path:
     """Reads in this folder are free, so another agent's log cannot choose one outside the project."""
     recorded = Path(session.header.workspace)
+    if not (recorded.is_absolute() and os.path.isdir(recorded)):  # noqa: PTH112 (Path.is_dir can raise)
+        return project
     trusted = session.header.agent == "baton" or recorded.resolve().is_relative_to(project.resolve())
-    return recorded if trusted and recorded.is_absolute() and recorded.is_dir() else project
+    return recorded if trusted else project

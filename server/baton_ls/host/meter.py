@@ -40,7 +40,7 @@ class Meter:
 
 
 def meter(live: LiveSession) -> Meter:
-    context, model, settings = live.session.context, live.model, live.host.settings.compaction
+    context, model, settings = live.session.context, live.usable_model, live.host.settings.compaction
     window = model.known_limits().window if model else 0
     counts: Counter[str] = Counter()
     for part in filter(

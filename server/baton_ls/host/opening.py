@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +10,25 @@ from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
 from baton_ls.host.host import Host
 from baton_ls.host.live import LiveSession
+from baton_ls.host.work import finish, preload
 from baton_ls.session.entries import Entry, Grant, Header, Queued
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored
 
 
 async def new_session(host: Host) -> LiveSession:
+    await asyncio.to_thread(_drop_abandoned)
     return adopt(host, await asyncio.to_thread(Session.create, Header(id="", workspace=str(host.workspace))))
+
+
+def _drop_abandoned() -> None:
+    """The empty sessions of processes that were killed. Only such a process leaves a write-ahead log."""
+    for path in list(sessions_folder().glob("*.db-wal")):
+        with suppress(BatonError):
+            with closing(Store(path.with_suffix(".db"), to="peek")) as store:
+                empty = store.last_id() < store.header.first_id
+            if empty:
+                Session(path.stem).close(drop_if_empty=True)
 
 
 async def open_session(host: Host, session_id: str, *, write: bool = True) -> LiveSession:
@@ -31,6 +43,12 @@ async def open_session(host: Host, session_id: str, *, write: bool = True) -> Li
         if live:
             await live.aclose()
         return adopt(host, session)
+
+
+async def close_session(host: Host, session_id: str) -> None:
+    async with host.opening:  # or a load that follows at once would find the session still claimed
+        if live := host.sessions.get(session_id):
+            await finish(live.aclose())
 
 
 def adopt(host: Host, session: Session) -> LiveSession:
@@ -59,15 +77,29 @@ def _inherited(original: Session) -> Iterator[Entry]:
     return (entry for entry in original.store.entries() if not isinstance(entry, Queued | Grant))
 
 
-async def delete_session(host: Host, session_id: str) -> None:
+async def delete_session(host: Host, session_id: str) -> str:
+    """Of another agent's log, only what Baton has saved about it goes. Returns what to tell the user."""
+    if not is_stored(session_id) and names_log(session_id):
+        await preload("host.documents")
+        from baton_ls.host.documents import forget_log
+
+        await asyncio.to_thread(forget_log, Path(session_id))
+        return f"Deleted what Baton had saved about {session_id}. The log itself is unchanged"
     if children := await asyncio.to_thread(_children, session_id):
         raise BatonError(
             f"Session {children[0]} continues from {session_id} and needs it: delete that one first"
         )
-    if live := host.sessions.get(session_id):
-        await live.aclose()
-    if not live or is_stored(session_id):
-        await asyncio.to_thread(Session.delete, session_id)
+    async with host.opening:
+        if live := host.sessions.get(session_id):
+            await finish(live.aclose())
+        if not live or is_stored(session_id):
+            await asyncio.to_thread(Session.delete, session_id)
+    return f"Deleted session {session_id}"
+
+
+def names_log(session: str) -> bool:
+    """Whether it reads as a path, and not as the id of a session that is gone."""
+    return bool(Path(session).suffix) or Path(session).name != session
 
 
 def _children(session_id: str) -> list[str]:
@@ -75,7 +107,7 @@ def _children(session_id: str) -> list[str]:
     for path in sessions_folder().glob("*.db"):
         try:
             with closing(Store(path, to="peek")) as store:
-                if store.header.parent == session_id:
+                if session_id and store.header.parent == session_id:
                     children.append(store.header.id)
         except BatonError:
             continue  # a damaged session needs nothing

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from baton_ls.brief.facts.excerpt import inert
 from baton_ls.brief.masking import mask
 from baton_ls.brief.model import Item
 from baton_ls.session.entries import AssistantMessage, Compaction, Entry, ToolResult, entry_text
@@ -73,7 +74,7 @@ def find_entry(log: Log, source: Source) -> Entry | None:
 
 def entry_markdown(log: Log, entry: Entry) -> str:
     if isinstance(entry, Compaction):
-        return _safe(entry.document).rstrip() + "\n"
+        return inert(_safe(entry.document)).rstrip() + "\n"
     blocks = [f"# {_label(entry)}"]
     if isinstance(entry, ToolResult) and (call := _call_of(log, entry)):
         failed = f"Failed with exit code {entry.exit_code}" if entry.exit_code else "Failed"

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from baton_ls.agent.ports import Level
@@ -39,7 +40,8 @@ async def prompt(live: LiveSession, text: str, attachments: Sequence[Attachment]
 
 def run_queue(live: LiveSession) -> None:
     """Start on the prompts that wait, also those that a restart left behind."""
-    if live.session.writable and live.session.context.queued and live.model and not live.worker:
+    ready = live.is_open and live.session.writable and not live.worker
+    if ready and live.session.context.queued and live.usable_model:
         live.worker = asyncio.create_task(_work(live))
 
 
@@ -98,7 +100,7 @@ async def _turn(live: LiveSession, queued: Queued) -> None:
     from baton_ls.host.compacting import compacting
     from baton_ls.host.drift import record
 
-    make_room = (await compacting(live)).make_room
+    make_room = partial((await compacting(live)).make_room, model)
     turn = Turn(
         session=live.session,
         workspace=live.workspace,

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from baton_ls.settings import Method
 
 MIN_BUDGET = 200
+MAX_BUDGET = 10_000_000  # beyond any window
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,10 +26,11 @@ class Wish:
     preview: bool = False
     new_session: bool = False
     target: Path | None = None  # one more place to save the document
+    printed: bool = False  # the caller hands the text on, and so can do without a saved copy
 
     def __post_init__(self) -> None:
-        if self.budget is not None and self.budget < MIN_BUDGET:
-            raise BatonError(f"The budget must be at least {MIN_BUDGET} tokens")
+        if self.budget is not None and not MIN_BUDGET <= self.budget <= MAX_BUDGET:
+            raise BatonError(f"The budget must be at least {MIN_BUDGET} tokens, and at most {MAX_BUDGET:,}")
 
 
 async def hand_off(host: Host, session: str, wish: Wish) -> Outcome:

@@ -60,7 +60,11 @@ class Commands:
         """As it stands in the editor, saved or not."""
         from baton_ls.host.documents import read_document
 
-        if not (name := to_fs_path(uri)):
+        try:
+            name = to_fs_path(uri)
+        except ValueError:
+            name = None
+        if not name:
             raise BatonError(f"{uri} is no file: save the document first")
         text = await self._front.editor.read(Path(name))
         return Path(name), text if text is not None else await asyncio.to_thread(read_document, Path(name))

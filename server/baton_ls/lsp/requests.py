@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import ParamSpec
 
+from baton_ls.brief.masking import mask
 from baton_ls.host import control, files, opening, turns
 from baton_ls.host.events import Notice
 from baton_ls.host.host import Host
@@ -17,6 +18,7 @@ from baton_ls.lsp.commands import Commands
 from baton_ls.lsp.front import EditorFront
 from baton_ls.lsp.updates import divider, page, status_updates, streamed_updates, updates_for
 from baton_ls.session.stored import is_stored
+from baton_ls.settings import ModelSettings
 
 Json = dict[str, object]
 _P = ParamSpec("_P")
@@ -44,7 +46,7 @@ class Requests:
         host, notices = self._host, list[str]()
         if params.mode == "fork" and is_stored(params.session):
             live = opening.adopt(host, await asyncio.to_thread(opening.fork_session, params.session))
-        elif is_stored(params.session) or not Path(params.session).suffix:
+        elif is_stored(params.session) or not opening.names_log(params.session):
             live = await opening.open_session(host, params.session, write=params.mode == "write")
         else:
             session, notices = await asyncio.to_thread(
@@ -61,12 +63,10 @@ class Requests:
         return await asyncio.to_thread(page, await self._reader(params), params.before)
 
     async def session_close(self, params: p.InSession) -> None:
-        if live := self._host.sessions.get(params.session):
-            await live.aclose()
+        await opening.close_session(self._host, params.session)
 
     async def session_delete(self, params: p.InSession) -> Json:
-        await opening.delete_session(self._host, params.session)
-        return {"message": f"Deleted session {params.session}"}
+        return {"message": await opening.delete_session(self._host, params.session)}
 
     async def session_prompt(self, params: p.PromptParams) -> Json | p.CommandResult:
         if slash := _SLASH.fullmatch(params.text.strip()):
@@ -88,7 +88,7 @@ class Requests:
         if live := self._host.sessions.get(params.session):
             live.stop()
         elif not is_stored(params.session):
-            self._host.stop()
+            self._host.stop(sessions_too=not params.session)
 
     async def session_models(self, params: p.AnySession) -> Json:
         settings, live = self._host.settings, self._host.sessions.get(params.session)
@@ -100,7 +100,7 @@ class Requests:
         }
         return {
             "models": [
-                {"name": name, "detail": f"{model.name} {model.base_url}".strip(), "current": name == current}
+                {"name": name, "detail": _whereabouts(name, model), "current": name == current}
                 for name, model in models.items()
             ]
         }
@@ -145,12 +145,7 @@ class Requests:
         return await self._show(entry_file, (await self._reader(params)).session, params.entry)
 
     async def session_export(self, params: p.InSession) -> Json:
-        await preload("transcripts.export")
-        from baton_ls.transcripts.export import to_markdown
-
-        live = await self._reader(params)
-        text = await asyncio.to_thread("".join, to_markdown(live.session))
-        return await self._show(files.report_file, "session.md", text, live.id)
+        return await self._show(files.export_file, (await self._reader(params)).session)
 
     async def doctor(self, _: p.NoParams) -> Json:
         await preload("host.doctor")
@@ -170,6 +165,10 @@ class Requests:
 
     async def _writer(self, params: p.InSession) -> LiveSession:
         return await opening.open_session(self._host, params.session)
+
+
+def _whereabouts(name: str, model: ModelSettings) -> str:
+    return mask(f"{'' if model.name == name else model.name} {model.base_url}".strip())
 
 
 async def _view(live: LiveSession) -> p.View:

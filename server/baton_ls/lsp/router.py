@@ -2,7 +2,8 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from lsprotocol import types
 from pydantic import TypeAdapter, ValidationError
@@ -20,14 +21,18 @@ from baton_ls.lsp.progress import offered_token
 from baton_ls.lsp.protocol import COMMANDS, REQUESTS, SESSION_BUSY
 from baton_ls.lsp.requests import Requests
 from baton_ls.session.stored import SessionBusyError
+from baton_ls.text import well_formed
 
 if TYPE_CHECKING:
     from baton_ls.lsp.server import BatonServer
 
+_WITHOUT_SETTINGS = ("baton/session/cancel", "baton/session/close", "baton/settings/open")
+_MAX_INTEGER = 2**53  # as JSON is commonly read
+
 
 class Router:
     def __init__(self, server: "BatonServer") -> None:
-        front = EditorFront(server, answers=bool(server.options.get("editor")))
+        self._front = front = EditorFront(server, answers=bool(server.options.get("editor")))
         self.host = Host(_workspace(server), front, server.options.get("settings"))
         self._commands = Commands(self.host, front)
         self._requests = Requests(self.host, front, self._commands)
@@ -41,40 +46,49 @@ class Router:
         params = _checked(name, raw)
         offered_token.set(token)
         try:
-            # These two must work while the settings are broken.
-            if name not in ("baton/session/cancel", "baton/settings/open"):
+            if name not in _WITHOUT_SETTINGS:
                 self.host.refresh_settings()
             return await handler(params)
-        except BatonError as error:
+        except (BatonError, OSError) as error:
             code = SESSION_BUSY if isinstance(error, SessionBusyError) else types.LSPErrorCodes.RequestFailed
             raise JsonRpcException(mask(str(error)), int(code)) from None
 
-    def configure(self, settings: dict[str, Any] | None) -> None:
+    def configure(self, settings: object) -> None:
         self.host.override_settings(settings)
-        self.host.refresh_settings()
+        try:
+            self.host.refresh_settings()
+        except BatonError as error:
+            self._front.warn(mask(str(error)))
+            return
         for live in self.host.sessions.values():
             live.emit(Changed())
 
 
 def _checked(name: str, raw: object) -> object:
     # Lua sends an empty table as a list, and editors send null for a field that was left out.
-    given = raw or {}
-    if isinstance(given, dict):
-        given = _snake_keys(given)
     try:
-        return _adapter((COMMANDS | REQUESTS)[name]).validate_python(given)
+        params = _adapter((COMMANDS | REQUESTS)[name]).validate_python(_plain(raw or {}))
+    except RecursionError:
+        raise JsonRpcInvalidParams(f"{name}: the argument is nested too deeply") from None
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(to_camel(str(part)) for part in first["loc"]) or "the argument"
         raise JsonRpcInvalidParams(f"{name}: {field}: {first['msg']}") from None
+    for field, value in vars(params).items():
+        if isinstance(value, int) and abs(value) > _MAX_INTEGER:
+            raise JsonRpcInvalidParams(f"{name}: {to_camel(field)}: the number is too large")
+        if field in ("session", "uri") and "\0" in unquote(value):
+            raise JsonRpcInvalidParams(f"{name}: {field}: no file's name has a NUL character")
+    return params
 
 
-def _snake_keys(value: object) -> object:
+def _plain(value: object) -> object:
+    """With snake_case keys, and text that UTF-8 can carry."""
     if isinstance(value, list):
-        return [_snake_keys(each) for each in value]
+        return [_plain(each) for each in value]
     if isinstance(value, dict):
-        return {to_snake(key): _snake_keys(each) for key, each in value.items() if each is not None}
-    return value
+        return {to_snake(well_formed(key)): _plain(each) for key, each in value.items() if each is not None}
+    return well_formed(value) if isinstance(value, str) else value
 
 
 @functools.cache

@@ -4,24 +4,20 @@ import asyncio
 import importlib
 import logging
 import sys
+import threading
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from cattrs import Converter
-from lsprotocol import converters, types
-from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.io_ import StdinAsyncReader, run_async
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import (
-    JsonRPCNotification,
-    JsonRPCRequestMessage,
-    JsonRPCResponseMessage,
-    LanguageServerProtocol,
-    lsp_method,
-)
 
 from baton_ls import __version__
-from baton_ls.lsp import language
+from baton_ls.lsp import language, wire
 from baton_ls.lsp.protocol import COMMANDS, REQUESTS
+from baton_ls.lsp.startup import collect_in_small_steps
+from baton_ls.signals import run_stoppable
 
 if TYPE_CHECKING:
     from baton_ls.lsp.router import Router
@@ -31,7 +27,7 @@ def serve() -> None:
     # While a thread computes, the event loop gets its turn within a millisecond and not five.
     sys.setswitchinterval(0.001)
     logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_unexpected)
-    BatonServer().start_io()
+    run_stoppable(BatonServer().run())
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
@@ -39,31 +35,9 @@ def _is_unexpected(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
-class _Protocol(LanguageServerProtocol):
-    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
-    async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
-        """In the request's own task. pygls would start a second, which `$/cancelRequest` never reaches."""
-        if params.command not in self.fm.commands:
-            raise JsonRpcInvalidParams(f"There is no command {params.command}")
-        return await self.fm.commands[params.command](
-            next(iter(params.arguments or []), None), params.work_done_token
-        )
-
-
-def _converter() -> Converter:
-    """Leaves Baton's own messages as JSON, where pygls would make named tuples that lose some keys."""
-    converter = converters.get_converter()
-    for message in (JsonRPCRequestMessage, JsonRPCNotification):
-        converter.register_structure_hook(message, lambda data, kind: kind(**{"params": None, **data}))
-    converter.register_structure_hook(
-        JsonRPCResponseMessage, lambda data, kind: kind(**{"result": None, **data})
-    )
-    return converter
-
-
 class BatonServer(LanguageServer):
     def __init__(self) -> None:
-        super().__init__("baton", __version__, protocol_cls=_Protocol, converter_factory=_converter)
+        super().__init__("baton", __version__, protocol_cls=wire.Protocol, converter_factory=wire.converter)
         self.options: dict[str, Any] = {}
         self._router: Router | None = None
         self._loading = asyncio.Lock()  # it is fair, so requests keep their order
@@ -76,7 +50,8 @@ class BatonServer(LanguageServer):
 
         @self.feature(types.INITIALIZE)
         def initialize(params: types.InitializeParams) -> None:
-            self.options = params.initialization_options or {}
+            if isinstance(params.initialization_options, dict):
+                self.options = params.initialization_options
 
         @self.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)
         def configure(params: types.DidChangeConfigurationParams) -> None:
@@ -87,8 +62,21 @@ class BatonServer(LanguageServer):
 
         @self.feature(types.SHUTDOWN)
         async def shutdown(_: None) -> None:
-            if self._router:
-                await self._router.host.aclose()
+            await self._close()
+
+    async def run(self) -> None:
+        """However the editor leaves, work is stopped and recorded as `shutdown` would have it."""
+        self.protocol.set_writer(wire.Writer(sys.stdout.buffer))
+        asyncio.get_running_loop().call_later(1, collect_in_small_steps)
+        try:
+            reader = StdinAsyncReader(sys.stdin.buffer, self.thread_pool)
+            await run_async(threading.Event(), reader, self.protocol)
+        finally:
+            await self._close()
+
+    async def _close(self) -> None:
+        if self._router:
+            await self._router.host.aclose()
 
     def _handler(self, name: str) -> Callable[..., Awaitable[object]]:
         async def handle(

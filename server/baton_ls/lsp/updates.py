@@ -49,7 +49,7 @@ def updates_for(live: LiveSession, event: Event) -> list[Update]:
 
 
 def status_updates(live: LiveSession) -> list[Update]:
-    model, now = live.model, meter(live)
+    model, now = live.usable_model, meter(live)
     return [
         {
             "sessionUpdate": "state_update",

@@ -31,7 +31,7 @@ class Tools:
         return "\n".join(lines) or f"No session was found for {self._host.workspace}"
 
     async def handoff(self, session: str = "", focus: str = "", budget: int | None = None) -> str:
-        wish = Wish(focus=focus, budget=budget, no_model=True)
+        wish = Wish(focus=focus, budget=budget, no_model=True, printed=True)
         outcome = await write_handoff(self._host, await asyncio.to_thread(self._listed, session), wish)
         return "\n".join([outcome.text or outcome.message, *(f"({notice})" for notice in outcome.notices)])
 

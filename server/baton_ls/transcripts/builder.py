@@ -1,5 +1,6 @@
 """What every format's reader writes to. It pairs results with calls and drops dead branches."""
 
+import errno
 import hashlib
 import heapq
 import math
@@ -263,6 +264,10 @@ class Builder:
         prompt = next((entry.text for entry in entries if isinstance(entry, UserMessage)), "")
         header.title = as_title(header.title or prompt)
         header.workspace = header.workspace.replace("\0", "")
+        try:
+            Path(header.workspace).exists()
+        except OSError as error:  # others are for whoever uses the folder to report
+            header.workspace = "" if error.errno == errno.ENAMETOOLONG else header.workspace
         return header
 
     def _finished_notices(self) -> list[str]:

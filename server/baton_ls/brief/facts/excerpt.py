@@ -22,11 +22,13 @@ _READ_FRAMING = re.compile(
     re.MULTILINE,
 )
 _BULLET = re.compile(r"^(?:[-*+•]|\d{1,3}[.)])\s+")
-_SPAN = re.compile(r"((?<!`)(?:``[^\n]{1,400}?``|`[^`\n]+`)(?!`))")
+_SPAN = re.compile(r"((?<![`\\])(?:``[^\n]{1,400}?``|`[^`\n]+`)(?!`))")
 _LIVE_MARKUP = re.compile(
-    r"<(?=/?(?:script|iframe|img|style|object|embed|svg|link|meta|form|video|audio|a)\b|!--"
-    r"|\w+\s[^<>]{0,200}=)"
-    r"|(?<=!)\[|(?<!\\)`",
+    r"(?P<escaped>\\.)"  # passed over, so that a backslash of the text's own cannot cancel ours
+    r"|<(?=/?(?:script|iframe|img|style|object|embed|svg|link|meta|form|video|audio|a)\b|!--"
+    r"|[\w-]{1,40}[\s/][^<>]{0,200}=|(?!https?:)[a-z][\w+.-]{1,31}:[^\s:<>])"
+    r"|(?<=\])[(:](?=\s{0,8}<?(?!https?://)[\w+.-]{0,40}(?::[^\s\d:]|&|\\))"  # a link to a command
+    r"|(?<=!)\[|`",
     re.IGNORECASE,
 )
 
@@ -75,6 +77,11 @@ def impersonal(text: str, limit: int) -> str:
     text = shorten(text, limit)
     if FIRST_PERSON.search(_SPAN.sub("", text)):
         return inline(text, limit * 2)
+    return inert(text)
+
+
+def inert(text: str) -> str:
+    """With nothing that a preview would load or run. Applying it again changes nothing."""
     return "".join(piece if fenced else _inert(piece) for piece, fenced in _blocks(text))
 
 
@@ -166,7 +173,9 @@ def _close_fence(text: str) -> str:
 def _inert(prose: str) -> str:
     """Escape what would load or run in a preview, and a backtick that has no partner."""
     pieces = _SPAN.split(prose)
-    pieces[::2] = [_LIVE_MARKUP.sub(r"\\\g<0>", piece) for piece in pieces[::2]]
+    pieces[::2] = [
+        _LIVE_MARKUP.sub(lambda found: found["escaped"] or f"\\{found[0]}", piece) for piece in pieces[::2]
+    ]
     return "".join(pieces)
 
 

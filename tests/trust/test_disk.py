@@ -1,0 +1,148 @@
+"""A disk that is full or read-only, and stores that are damaged or from a later version."""
+
+import random
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+from baton_ls.errors import BatonError
+from baton_ls.session.entries import Header, UserMessage
+from baton_ls.session.recall import recall
+from baton_ls.session.stored import Session, session_path
+from tests.support.hosted import baton, stored, worked_session
+from tests.support.lsp import BATON, RequestError, editor
+from tests.support.needs import missing, program
+from tests.trust.rig import files_in, long_log
+
+
+class Disk:
+    """A small file system at BATON_HOME, in a mount namespace that only the commands run here can see."""
+
+    def __init__(self, home, holder):
+        self.home = home
+        self.inside = [
+            program("nsenter"),
+            "--target",
+            str(holder),
+            "--user",
+            "--mount",
+            "--preserve-credentials",
+        ]
+        self.seen = Path(f"/proc/{holder}/root{home}")
+
+    def command(self, workspace, *arguments):
+        return [*self.inside, "env", "-C", str(workspace), BATON, *map(str, arguments)]
+
+    def baton(self, workspace, *arguments):
+        done = subprocess.run(self.command(workspace, *arguments), capture_output=True, text=True)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def remount(self, options):
+        subprocess.run([*self.inside, "mount", "-o", f"remount,{options}", "tmpfs", self.home], check=True)
+
+    def fill(self):
+        with suppress(OSError), (self.seen / "filler").open("ab", buffering=0) as filler:
+            while True:
+                filler.write(bytes(4096))
+
+    def free(self):
+        (self.seen / "filler").unlink()
+
+
+@pytest.fixture
+def disk(baton_home):
+    baton_home.mkdir()
+    script = 'mount -t tmpfs -o size=4m tmpfs "$0" && echo ready && exec cat'
+    command = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", script, baton_home]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            missing("the right to make a mount namespace")
+        yield Disk(baton_home, holder.pid)
+
+
+@pytest.mark.parametrize("trouble", ["full", "read-only"])
+def test_a_session_can_be_read_where_nothing_can_be_written(trouble, disk, workspace):
+    log = long_log(workspace / "log.jsonl", 5)
+    session = disk.baton(workspace, "import", log).stdout.strip()
+    disk.fill() if trouble == "full" else disk.remount("ro")
+
+    assert session in disk.baton(workspace, "sessions").stdout
+    assert "Part 4 adds up" in disk.baton(workspace, "export", session).stdout
+    handoff = disk.baton(workspace, "handoff")
+    assert handoff.returncode == 0 and "## Goal" in handoff.stdout and "not saved" in handoff.stderr
+    for refused in (disk.baton(workspace, "pin", session, "Keep it"), disk.baton(workspace, "import", log)):
+        assert refused.returncode == 1 and refused.stderr.count("\n") == 1
+        assert ("disk is full" if trouble == "full" else "Read-only") in refused.stderr
+    assert {path.stem for path in files_in(disk.seen / "sessions")} == {session}
+
+
+def test_an_import_that_only_just_fits_is_whole(disk, workspace):
+    log = long_log(workspace / "log.jsonl", 800)
+    session = disk.baton(workspace, "import", log).stdout.strip()
+    assert (disk.seen / f"sessions/{session}.db").stat().st_size > 2**21
+    assert "Part 799 adds up" in disk.baton(workspace, "export", session).stdout
+    assert "disk is full" in disk.baton(workspace, "import", log).stderr
+    assert {path.stem for path in files_in(disk.seen)} == {session}
+
+
+async def test_a_disk_that_fills_in_mid_turn_loses_no_accepted_prompt(disk, workspace, provider):
+    async with editor(workspace, provider.env(), command=disk.command(workspace, "serve")) as client:
+        session, answer = await client.new(), provider.respond
+        provider.respond = lambda seen: disk.fill() or answer(seen)
+        await client.turn(session, "First")
+        assert "disk is full" in client.notices()[-1]
+        with pytest.raises(RequestError, match="disk is full"):
+            await client.call("prompt", session, text="Refused")
+        provider.respond = answer
+        disk.free()
+        await client.turn(session, "Second")
+    assert "First" in provider.requests[-1].text and "Refused" not in provider.requests[-1].text
+    assert "Traceback" not in client.log
+
+
+def test_damage_anywhere_gives_a_line_and_never_a_crash(workspace):
+    session, chance = worked_session(workspace, turns=2), random.Random(9)
+    path = session_path(session)
+    whole, refusals = path.read_bytes(), []
+    for _ in range(300):
+        at, size = chance.randrange(len(whole)), chance.choice([1, 8, 500, 4096])
+        rest = b"" if chance.random() < 0.1 else chance.randbytes(size) + whole[at + size :]
+        path.write_bytes(whole[:at] + rest)
+        try:
+            with Session(session) as opened:
+                list(opened.entries())
+                recall(opened, "importer")
+                opened.write(UserMessage(text="More"))
+        except BatonError as error:
+            refusals.append(str(error))
+    assert refusals and all(str(path) in each and "\n" not in each for each in refusals)
+
+
+def test_a_damaged_session_hides_no_other_and_can_be_deleted(workspace, baton_home):
+    good, bad = worked_session(workspace), worked_session(workspace)
+    session_path(bad).write_bytes(b"not a database" * 100)
+    assert "is damaged" in baton(workspace, "handoff", bad, check=False).stderr
+    assert good in baton(workspace, "sessions").stdout
+    baton(workspace, "delete", bad)
+    assert {path.stem for path in files_in(baton_home)} == {good}
+
+
+def test_a_store_from_a_later_version_is_refused_and_left_as_it_is(workspace):
+    session = worked_session(workspace)
+    with closing(sqlite3.connect(session_path(session))) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = session_path(session).read_bytes()
+    assert "newer Baton" in baton(workspace, "pin", session, "Keep it", check=False).stderr
+    assert session_path(session).read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_workspace_whose_name_is_not_utf_8_can_have_a_session(tmp_path):
+    header = Header(id="", workspace=f"{tmp_path}/caf\udce9")
+    with Session.create(header, [UserMessage(text="half a pair \ud83d")]) as session:
+        assert stored(session.id)[0].text == session.context.entries[0].text == "half a pair ?"
