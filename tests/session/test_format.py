@@ -1,0 +1,64 @@
+"""format-1.db holds every type of entry. It is never written again: each later version must pass on it."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from baton_ls.brief.model import Brief
+from baton_ls.session.entries import UserMessage
+from baton_ls.session.messages import messages_of
+from baton_ls.session.recall import recall
+from baton_ls.session.stored import Session, session_path
+
+
+@pytest.fixture
+def path():
+    path = session_path("0123456789ab")
+    path.parent.mkdir(parents=True)
+    return Path(shutil.copy(Path(__file__).with_name("format-1.db"), path))
+
+
+def holds(read, written):
+    """A later version may add fields, and may lose none."""
+    if isinstance(written, dict):
+        return all(holds(read[name], value) for name, value in written.items())
+    if isinstance(written, list):
+        return all(holds(*pair) for pair in zip(read, written, strict=True))
+    return read == written
+
+
+def test_every_field_of_every_entry_is_read(path):
+    with closing(sqlite3.connect(path)) as database:
+        written = [json.loads(body) for (body,) in database.execute("SELECT body FROM entries ORDER BY id")]
+    assert len({entry["type"] for entry in written}) == 13
+    with Session(path.stem) as session:
+        assert holds([asdict(entry) for entry in session.entries()], written)
+        assert (session.header.workspace, session.header.title[:22]) == ("/shop", "Round the cart's total")
+
+
+def test_the_context_is_the_one_that_it_had(path):
+    with Session(path.stem) as session:
+        context = session.context
+    assert (context.compaction.id, context.instructions.text, context.model) == (16, "Second rules", "large")
+    assert [pin.text for pin in context.pins] == ["Keep prices in cents"]
+    assert [prompt.text for prompt in context.queued] == ["Now fix it"]
+    assert [(grant.scope, grant.value) for grant in context.grants] == [("command", "pytest")]
+    assert context.checkpoint.branch == "fix-total"
+    messages = messages_of(context)
+    assert [message.id for message in messages] == [16, 4, 12, 13, 14, 21]
+    assert "Round the cart's total once." in messages[0].text and messages[4].text == "1001 != 1000"
+    brief = Brief.load(context.compaction.brief)
+    assert holds(brief.dump(), context.compaction.brief) and len(brief.items) == 2
+
+
+def test_it_can_be_searched_and_written(path):
+    with Session(path.stem) as session:
+        assert [hit.entry.id for hit in recall(session, "合計")] == [7]
+        session.write(UserMessage(text="Now fix it", queued_id=22))
+    with Session(path.stem) as session:
+        assert session.context.last_id == 23 and not session.context.queued
