@@ -10,6 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 from pydantic.alias_generators import to_camel
 
+from baton_ls.host.listing import list_sessions
 from baton_ls.lsp import protocol
 from baton_ls.lsp.server import BatonServer
 from baton_ls.session.entries import Grant, ModelChange, ToolResult
@@ -92,6 +93,16 @@ async def test_a_log_cannot_choose_what_may_be_read_or_changed(cwd, workspace, p
     assert [each.refused for each in stored(session, ToolResult)] == [True, True]
     assert not stored(session, Grant | ModelChange) and provider.requests[0].body["model"] == "scripted"
     assert path_of(saved["uri"]).parent.parent == baton_home / "artifacts"
+
+
+@pytest.mark.parametrize("link", [".git", ".git/worktrees/other/gitdir"])
+def test_a_repository_cannot_claim_another_projects_sessions(link, workspace, tmp_path):
+    other = tmp_path / "other"
+    (other / ".git").mkdir(parents=True)
+    session = worked_session(other, turns=1)
+    (workspace / link).parent.mkdir(parents=True, exist_ok=True)
+    (workspace / link).write_text(f"gitdir: {other}/.git")
+    assert [each.session for each in list_sessions(other)] == [session] and not list_sessions(workspace)
 
 
 def test_a_mark_cannot_lead_to_a_record_in_the_repository(workspace, baton_home):

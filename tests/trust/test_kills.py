@@ -3,6 +3,7 @@
 import asyncio
 import random
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -102,6 +103,19 @@ async def test_a_killed_import_is_whole_or_absent_and_leaves_no_debris(workspace
         baton(workspace, "delete", path.stem)
     assert cut_short and not files_in(baton_home)
     print(cut_short, "cut short")
+
+
+async def test_a_turn_that_a_kill_cut_short_is_pointed_out_and_not_run_again(workspace, provider):
+    provider.script(Reply("Half of a reply", hold=threading.Event()))
+    async with editor(workspace, provider.env()) as client:
+        await client.call("prompt", session := await client.new(), text="First")
+        await client.until(lambda: client.updates("agent_message_chunk"))
+        client.process.kill()
+    async with editor(workspace, provider.env()) as client:
+        assert "did not finish" in str(await client.call("load", session))
+        await client.turn(session, "Second")
+        assert "did not finish" not in str(await client.call("load", session))
+    assert len(provider.requests) == 2
 
 
 async def test_the_empty_session_of_a_killed_server_goes_and_one_in_use_stays(workspace, baton_home):

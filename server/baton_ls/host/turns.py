@@ -17,6 +17,7 @@ from baton_ls.session.entries import (
     AssistantMessage,
     Attachment,
     Entry,
+    Message,
     ModelChange,
     Queued,
     ToolCall,
@@ -43,6 +44,15 @@ def run_queue(live: LiveSession) -> None:
     ready = live.is_open and live.session.writable and not live.worker
     if ready and live.session.context.queued and live.usable_model:
         live.worker = asyncio.create_task(_work(live))
+
+
+def is_cut_short(live: LiveSession) -> bool:
+    """Whether the conversation ends where a reply was due. After a crash nothing else would say so."""
+    context = live.session.context
+    if live.worker or context.queued or not live.session.writable:
+        return False
+    last = next((each for each in reversed(context.entries) if isinstance(each, Message)), None)
+    return bool(last.calls if isinstance(last, AssistantMessage) else last)
 
 
 def require_model(model: Model | None) -> Model:

@@ -53,6 +53,8 @@ class Requests:
                 opening.import_session, Path(params.session), host.workspace
             )
             live = opening.adopt(host, session)
+        if turns.is_cut_short(live):
+            notices.append("The last turn did not finish: send a message to go on")
         view = await _view(live)
         view["updates"] += [update for text in notices for update in updates_for(live, Notice("info", text))]
         # After the view has been sent, or the client would take the first updates for part of it.

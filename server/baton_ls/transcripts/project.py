@@ -52,8 +52,12 @@ def _worktrees(root: Path) -> list[Path]:
     git = root / ".git"
     if own := _linked(git):
         git = _linked(own / "commondir") or own
-    links = filter(None, map(_linked, git.glob("worktrees/*/gitdir")))
-    return [link.parent for link in [git, *links] if link.name == ".git" and link.parent != root]
+    # Only links that are returned count, or an unpacked archive could claim another project's sessions.
+    named = ((file.parent, _linked(file)) for file in git.glob("worktrees/*/gitdir"))
+    links = [git, *(link for folder, link in named if link and _linked(link) == folder)]
+    if root / ".git" not in links:
+        return []
+    return [link.parent for link in links if link.name == ".git" and link.parent != root]
 
 
 def _linked(file: Path) -> Path | None:
