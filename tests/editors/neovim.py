@@ -49,8 +49,9 @@ class Neovim:
 
     def __exit__(self, *_):
         try:
-            self.keys("<C-c>")
-            assert "stack traceback" not in self.nvim.command_output("messages")
+            self.keys("<C-\\><C-n>")
+            messages = self.nvim.command_output("messages")
+            assert "stack traceback" not in messages, messages
         finally:
             self.nvim.close()
             self.process.terminate()

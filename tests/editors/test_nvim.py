@@ -141,6 +141,22 @@ def test_a_prompt_typed_while_busy_waits_and_the_reply_only_appends(vim, story):
     assert "Paragraph 11." in vim.screen()
 
 
+def test_a_reply_that_arrives_while_a_mapping_locks_the_text_is_drawn_afterwards(vim, story):
+    with story.held():
+        vim.send("Go on")
+        vim.sees("Replying…")
+        vim.lua("""
+            vim.keymap.set("i", "Q", function()
+              vim.wait(60000, function() return not require("baton").statusline():find("Replying") end)
+              vim.wait(200)
+              return "unlocked"
+            end, { expr = true })
+        """)
+        vim.keys("Q")
+    vim.sees("unlocked")
+    vim.sees(s.ANSWER)
+
+
 def test_text_from_the_conversation_runs_no_modeline_or_status_line_item(vim, story):
     vim.run("set modeline")
     turn(vim, story, prompt="%{execute('let g:ran=1')} 100%<C-j>vim: set tabstop=13:")

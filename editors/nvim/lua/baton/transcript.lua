@@ -90,7 +90,10 @@ end
 
 function M.draw()
   frame = nil
-  local following, top, previous = vim.tbl_filter(follows, vim.fn.win_findbuf(M.buffer())), 0, nil
+  M.buffer()
+  -- Text is locked while a completion function or an expression mapping waits.
+  if not pcall(write, -1, -1, {}) then return touch(named.queued) end
+  local following, top, previous = vim.tbl_filter(follows, vim.fn.win_findbuf(buf)), 0, nil
   for _, block in ipairs(blocks) do
     if not block.drawn then draw_block(block, top, previous) end
     top, previous = top + #block.lines, #block.lines > 0 and block or previous
