@@ -1,6 +1,7 @@
 """Baton and oh-my-pi behind one interface, each a real process that is driven as its editors drive it.
 
 `times` resumes the log of that size. With a `threshold` they compact automatically, by their own defaults.
+Without `changes` the session is only looked at, so Baton needs no copy of it.
 """
 
 import asyncio
@@ -26,18 +27,22 @@ class Baton:
             "model": {"contextWindow": window},
             "approvals": {"allowCommands": ["cat"]},
         }
-        self, began = cls(), time.monotonic()
+        self = cls()
+        self._began = time.monotonic()
         async with editor(rig.workspace, rig.env | provider.env(), settings=settings) as self.client:
-            self.first_answer = peer.usage_of(self.client.process.pid, began)
+            self.first_answer = self.usage()
             view = await (
                 self.client.call("load", stored) if stored else self.client.request("baton/session/new")
             )
-            self.ready, self.session = peer.usage_of(self.client.process.pid, began), view["session"]
+            self.ready, self.session = self.usage(), view["session"]
             assert [each["sessionUpdate"] for each in view["updates"][-2:]] == [
                 "state_update",
                 "usage_update",
             ]
             yield self
+
+    def usage(self):
+        return peer.usage_of(self.client.process.pid, self._began)
 
     async def turn(self, text):
         await self.client.turn(self.session, text)
@@ -87,6 +92,9 @@ class OhMyPi:
                 self.first_answer = self.ready = self._peer.usage_when_ready
                 assert bool(self._peer.state["messageCount"]) == bool(times)
                 yield self
+
+    def usage(self):
+        return self._peer.usage()
 
     async def turn(self, text):
         await asyncio.to_thread(self._peer.turn, text)

@@ -5,32 +5,30 @@ from functools import partial
 from tests.support.provider import ScriptedProvider
 
 _FIGURES = [("wall_seconds", "time", "s"), ("cpu_seconds", "CPU", "s"), ("peak_mib", "memory", "MiB")]
+_INITIALIZED, _READY = "start to the `initialize` reply", "start to a new session's view"
+_REPLIED = "start to the end of a first turn"
 
 
 async def start(rig):
-    for product in rig.products:  # the first start ever unpacks and caches things
-        await _ready(rig, 0, product)
-    figures = await rig.side_by_side(partial(_ready, rig, 0))
-    moments = {"first_answer": "start to the `initialize` reply", "ready": "start to a new session's view"}
-    for moment, measure in moments.items():
+    await _warm_up(rig)
+    figures = await rig.side_by_side(partial(_moments, rig, 0))
+    for moment in (_INITIALIZED, _READY, _REPLIED):
         for field, name, unit in _FIGURES:
-            ratio = 0.3 if unit == "MiB" else 0.4
-            rig.report.compare(f"{measure}, {name}", unit, figures[moment, field], ratio=ratio)
+            ratio = None if moment == _REPLIED else 0.3 if unit == "MiB" else 0.4
+            rig.report.compare(f"{moment}, {name}", unit, figures[moment, field], ratio=ratio)
 
 
 async def resume(rig):
-    for product in rig.products:
-        await _ready(rig, 0, product)
-    small, large = [await rig.side_by_side(partial(_ready, rig, times)) for times in (1, 50)]
+    await _warm_up(rig)
+    small, large = [await rig.side_by_side(partial(_moments, rig, times)) for times in (1, 50)]
+    size = rig.size(50)
     for field, name, unit in _FIGURES:
-        rig.report.compare(f"resume {rig.size(50)}, {name}", unit, large["ready", field], ratio=0.25)
+        rig.report.compare(f"resume {size}, {name}", unit, large[_READY, field], ratio=0.25)
     for field, name, _ in _FIGURES[1:]:
-        growth = {each: large["ready", field][each] / base for each, base in small["ready", field].items()}
-        rig.report.compare(f"resume {rig.size(50)} against {rig.size(1)}, {name}", "x", growth, most=1.2)
+        growth = {each: large[_READY, field][each] / base for each, base in small[_READY, field].items()}
+        rig.report.compare(f"resume {size} against {rig.size(1)}, {name}", "x", growth, most=1.2)
     once = rig.imported(50)
-    rig.report.alone(
-        f"`baton import` of {rig.size(50)}, needed once before it resumes", "s", once.wall_seconds
-    )
+    rig.report.alone(f"`baton import` of {size}, needed once before it resumes", "s", once.wall_seconds)
     rig.report.alone("the same, memory", "MiB", once.peak_mib)
 
 
@@ -44,11 +42,17 @@ async def prompt(rig):
     rig.report.compare("system prompt and tools, tokens", "", tokens, most=2000)
 
 
-async def _ready(rig, times, product):
+async def _warm_up(rig):
+    """The first start ever unpacks and caches things."""
+    for product in rig.products:
+        await _moments(rig, 0, product)
+
+
+async def _moments(rig, times, product):
     with ScriptedProvider() as provider:
         async with product.started(rig, provider, times=times, changes=False) as agent:
-            return {
-                (moment, field): getattr(getattr(agent, moment), field)
-                for moment in ("first_answer", "ready")
-                for field, _, _ in _FIGURES
-            }
+            usage = {_INITIALIZED: agent.first_answer, _READY: agent.ready}
+            if not times:
+                await agent.turn("Hello")
+                usage[_REPLIED] = agent.usage()
+    return {(at, field): getattr(used, field) for at, used in usage.items() for field, _, _ in _FIGURES}
