@@ -156,6 +156,7 @@ def test_a_later_user_message_on_the_same_matter_supersedes():
 
 def test_a_copied_fact_is_not_stored():
     assert not merged(f"## Goal\n- [u5] {REQUEST.text}\n- Keep the legacy renderer").items
+    assert not merged(f"### Done\n- [u5] Answered: {REQUEST.text}").items
 
 
 def test_the_users_own_item_can_be_finished_but_not_reworded_or_closed():

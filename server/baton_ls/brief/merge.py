@@ -152,14 +152,14 @@ class _Merging:
         self._put(replace(old, section=section, text=old.text if fixed else text))
 
     def _is_fact(self, written: ParsedItem, section: Section) -> bool:
+        """A copy under any heading, but that steps and orders may repeat what stands elsewhere."""
         cited = self.facts.get(written.id)
-        if cited and cited.section == section and share(written.text, cited.text) >= 0.8:
+        if cited and share(written.text, cited.text) >= 0.7:
             return True
-        kin = _WORK if section in ("done", "in_progress", "pending") else _SAME_AS[section]
         return any(
             alike(fact.text, written.text) or (fact.section == section and includes(fact.text, written.text))
             for fact in self.facts.values()
-            if fact.section in kin and (fact.section != "next" or section == "next")
+            if fact.section == section or not {fact.section, section} & {"next", *_ORDERS}
         )
 
     def _put(self, item: Item) -> None:

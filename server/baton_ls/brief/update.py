@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from baton_ls.brief.facts.excerpt import inert
 from baton_ls.brief.lint.prose import first_person, without_subject
 from baton_ls.brief.masking import mask
 from baton_ls.brief.parse import Parsed, ParsedItem, parse, section_named
@@ -80,7 +81,7 @@ def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Upd
         raise UnusableReplyError("a refusal")
     if not (structured or closed or short or sum(len(item.text.split()) for item in items) >= _LEAST_PROSE):
         raise UnusableReplyError("not in the format")
-    return Update(items, closed, _sentences(" ".join(short)))
+    return Update(items, closed, inert(_sentences(" ".join(short))))
 
 
 def _document(reply: str) -> str:
@@ -139,7 +140,7 @@ def _mended(item: ParsedItem) -> ParsedItem:
             text = text[:start] + (change[1] if opens else change[1].lower()) + text[change[0] :]
     if item.section == "decisions" and (label := _UNLABELLED.match(text)):
         text = f"**{label[1]}**: {text[label.end() :]}"
-    return replace(item, text=text, section=item.section or "notes", unverified="")
+    return replace(item, text=inert(text), section=item.section or "notes", unverified="")
 
 
 def _sentences(text: str) -> str:

@@ -75,13 +75,15 @@ def prompt_for(
     settings = plan.job.settings
     override = settings.prompt_override.strip() if layout == "summary" and task != "settle" else ""
     requests = [each.text for each in plan.context.entries if isinstance(each, UserMessage)]
+    # Output is the slow part of a call, and an update or one window of several has less to say.
+    words = min(plan.budget, output) // (5 if known.is_summary or not last else 3)
     instructions = override or render_prompt(
         _template(layout, task, known),
         layout=layout,
         previous=known.is_summary,
         last=last,
         language=language_of(requests),
-        words=max(min(plan.budget, output) // 3 // 50 * 50, 100),
+        words=max(words // 50 * 50, 100),
     )
     focus = [settings.custom_instructions, plan.job.focus]
     if plan.automatic and layout == "handoff":

@@ -14,6 +14,9 @@ _LEFT = 200  # characters of each bulky text
 
 
 async def run(plan: Plan) -> Draft | None:
+    base, model = plan.context.compaction, plan.job.model
+    if base and base.images and model and not model.settings.snapcompact:
+        return None  # it would keep images that this model cannot read
     return await asyncio.to_thread(_shake, plan)
 
 
