@@ -37,7 +37,7 @@ def test_the_example_gives_a_note_to_work_from(example):
     assert "Keep the old" not in example.under("constraints")
     assert "ValueError: invalid literal for int()" in example.under("blocked")
     assert "118211" not in example.text
-    assert example.under("next").startswith("Get `pytest -q` to pass")
+    assert example.under("next").startswith("Fix `tests/test_webhooks.py::test_retry_after_as_a_date`")
     assert lint(example.text, None) == []
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from baton_ls.brief.lint import lint
+from baton_ls.session.entries import Note
 from baton_ls.tokens import count_tokens
 from tests.eval import writers
 from tests.eval.cuts import Cut, regular_cuts, sessions
@@ -29,6 +30,15 @@ def test_every_session_gives_a_clean_document_within_the_budget(logs):
         document = writers.no_model(Cut(name, log, len(log.records)), 4000)
         assert count_tokens(document) <= 4000, name
         assert lint(document, None) == [], name
+
+
+def test_a_linked_session_recognises_every_fact_in_the_document_that_it_starts_from(logs):
+    for name, log in logs.items():
+        for cut in [*regular_cuts(name, log)[::3], Cut(name, log, len(log.records))]:
+            story = Story()
+            story.log = cut.before
+            items = story.add(Note(kind="handoff", text=story.text)).compose(budget=50_000).items
+            assert [item.text for item in items if item.id.startswith(f"h{cut.at + 1}n")] == [], name
 
 
 def test_the_scorer_tells_a_true_document_from_a_false_one():

@@ -11,6 +11,7 @@ from baton_ls.brief.model import Brief, Item, Section
 from baton_ls.brief.render import render
 from baton_ls.brief.repo import RepoState
 from baton_ls.brief.wording import files, remarks, requests, work
+from baton_ls.brief.wording.at_hand import at_hand
 from baton_ls.brief.wording.budget import fit
 from baton_ls.brief.wording.carried import carried
 from baton_ls.brief.wording.next_steps import next_steps, open_question
@@ -47,9 +48,9 @@ def compose(
     pins: Iterable[Pin] = (),
 ) -> Composition:
     """It blocks: it counts tokens and looks at the workspace."""
-    scene = Scene(facts, brief)
+    scene = Scene(facts, brief, frozenset(re.findall(r"\w[\w./-]{2,}\w", focus.lower())) - _COMMON)
     pinned = [offer(f"p{pin.id}", "constraints", pin.id, (KEPT, pin.text)) for pin in pins]
-    offers = [_focused(each, focus) for each in _offers(scene, budget, repo, focus, pinned)]
+    offers = [_focused(scene, each) for each in _offers(scene, budget, repo, focus, pinned)]
     while True:
         items = fit(_distinct(offers, brief), layout, budget, brief.folded)
         shown = {item.id for item in items}
@@ -85,13 +86,13 @@ def _offers(
     yield from remarks.decisions(scene)
     yield from remarks.findings(scene)
     yield from remarks.left_off(scene)
+    yield from remarks.last_reply(scene)
     yield from work.last_steps(scene)
-    yield from work.snippets(scene)
     yield from work.checklist(scene)
     yield from remarks.reports(scene)
     yield from carried(scene)
     yield from files.files(scene, budget)
-    yield from files.searches(scene)
+    yield from at_hand(scene)
 
 
 def _written(brief: Brief) -> Iterator[Offer]:
@@ -102,10 +103,8 @@ def _written(brief: Brief) -> Iterator[Offer]:
         yield Offer(item, ((rank, short), (max(rank, NEEDED), item.text)))
 
 
-def _focused(each: Offer, focus: str) -> Offer:
-    words = {word.lower() for word in re.findall(r"\w[\w./-]{2,}\w", focus)} - _COMMON
-    text = each.forms[-1][1].lower()
-    if not any(word in text for word in words):
+def _focused(scene: Scene, each: Offer) -> Offer:
+    if not scene.is_in_focus(each.forms[-1][1]):
         return each
     return replace(each, forms=tuple((min(rank, max(NEEDED, rank / 4)), form) for rank, form in each.forms))
 
@@ -140,7 +139,9 @@ def _short_summary(scene: Scene) -> str:
         [run for run in facts.runs.open_failures() if work.blocks(scene, run)],
     )
     parts = [
-        f"Working on {inline(asked[-1].text, 110)}." if asked else "No task has been asked for.",
+        f"{'Answered' if asked[-1].finished else 'Working on'}: {inline(asked[-1].text, 110)}"
+        if asked
+        else "No task has been asked for.",
         f"{changed or 'No'} file{'s' * (changed != 1)} changed so far.",
     ]
     if failures:

@@ -53,12 +53,12 @@ def test_a_moved_file_keeps_its_symbols_and_a_deleted_one_says_so():
     story = (
         Story().edit("a.py", "def old_name():", "def parse_row():").edit("b.py").run("mv a.py c.py; rm b.py")
     )
-    assert story.under("done") == "Changed `c.py` (renamed from `a.py`): `parse_row`\nDeleted `b.py`"
+    assert story.under("done") == "Changed `c.py` (renamed from `a.py`): added `parse_row`\nDeleted `b.py`"
 
 
 def test_a_symbol_that_a_later_edit_removed_is_not_listed():
     story = Story().edit("a.py", "", "def first_try():").edit("a.py", "def first_try():", "def second_try():")
-    assert story.under("done") == "Changed `a.py`: `second_try`"
+    assert story.under("done") == "Changed `a.py`: added `second_try`"
 
 
 def test_files_that_are_gone_from_disk_are_not_listed_as_present(workspace):
@@ -72,11 +72,11 @@ def test_files_that_were_read_are_listed_with_what_they_define():
     story = Story()
     for number in range(5):
         story.call("read", {"path": f"m{number}.py"}, f"     1→def load_{number}(path):")
-    assert all(f"Read `m{number}.py`: defines `load_{number}`" in story.text for number in range(5))
+    assert all(f"Read `m{number}.py`, which defines `load_{number}`" in story.text for number in range(5))
 
 
 def test_one_output_of_two_files_gives_neither_the_others_symbols():
-    assert "Read `a.py`\n" in Story().run("cat a.py && cat b.py", "x = 1\ndef only_in_b():").text
+    assert "Read `a.py`, `b.py`\n" in Story().run("cat a.py && cat b.py", "x = 1\ndef only_in_b():").text
 
 
 def test_cd_lasts_only_for_agents_that_keep_one_shell():

@@ -22,12 +22,11 @@ def test_a_request_that_was_cut_short_or_left_failing_is_never_done():
 
 def test_a_short_answer_goes_with_its_question_and_its_request():
     story = Story().user("Speed up the import").says("[a] Cache rows\n[b] Batch inserts\nWhich one?")
-    assert "“Which one?”" in story.under("context")
-    assert story.under("next").startswith("Wait for the user")
+    assert story.under("next") == "Wait for the user's answer to: “Which one?”"
     story.user("b")
     assert "“b” in answer to “[b] Batch inserts”" in story.under("goal")
     assert "Speed up the import" in story.under("goal")
-    assert "Open question" not in story.text
+    assert "Wait for" not in story.text
 
 
 def test_rules_come_from_the_user_and_from_nobody_else():
@@ -102,7 +101,7 @@ def test_a_plan_file_is_quoted_from_its_next_open_box():
         .call("write", {"path": "plan.md", "content": plan})
         .edit("plan.md", "[ ] schema", "[x] schema")
     )
-    assert "next open box:\n> # Two\n> - [ ] routes" in story.under("context")
+    assert "next open box:\n> Two:\n> - [ ] routes" in story.under("context")
 
 
 def test_another_agents_summary_is_carried_and_its_open_work_expires():
@@ -123,16 +122,88 @@ def test_a_handoff_that_starts_a_session_keeps_its_sections():
         "No new flags",
         "Tag the release",
     ]
-    assert story.user("Fix the changelog first").under("next").startswith("Start on the current request")
+    assert story.user("Fix the changelog first").under("next").startswith("Start on “Fix the changelog")
 
 
 def test_answered_chatter_does_not_hide_the_last_real_request():
     story = Story().user("Add a CSV export").edit("csv.py").says("The export is at /orders.csv now.")
     story.user("are we all committed?").says("Yes.").user("thanks").says("Any time.")
-    assert story.under("goal") == "Latest request, already answered (no. 1): “Add a CSV export”"
+    assert story.under("goal") == "The user last asked, and was answered (request 1): “Add a CSV export”"
     assert "/orders.csv" in story.text and "“are we all committed?”, “thanks”" in story.text
 
 
 def test_the_users_choice_with_a_reason_is_a_decision():
     story = Story().user("Go with polling because the proxy drops sockets.")
     assert story.under("decisions") == "**Go with polling**: “the proxy drops sockets.”"
+
+
+def test_the_goal_is_the_task_and_not_the_warm_up_or_an_aside():
+    review = "**Critical**: [hook.ts](src/hook.ts:26) lets anyone demote the owner.\n" + "More detail. " * 150
+    story = Story().user("/setup").says("Ready.").user("Read the docs on roles").says("Read them all.")
+    story.user("Review my transfer of ownership. " + "It should be safe. " * 40).says(review)
+    story.user("where is the log of this session").says("In your home folder.")
+    assert story.under("goal").startswith("The user last asked, and was answered (request 3): “Review my")
+    assert "Critical: `src/hook.ts:26` lets anyone" in story.under("context")
+    assert story.under("done") == "" and story.under("next").startswith("Ask the user which points")
+
+
+def test_the_steps_that_a_reply_lists_are_the_next_steps_and_its_praise_goes():
+    reply = (
+        "🎉 **ALL DONE, HOORAY!**\n---\nSaved the spec.\nIt is production-ready!\n\n### **Next Steps:**\n\n"
+    )
+    story = Story().user("Write a spec").edit("spec.md").says(reply + "1. Port `a.py`\n2. Run `make`\n")
+    assert story.under("next") == "The agent proposed: “Port `a.py`”\nThe agent proposed: “Run `make`”"
+    assert "The agent's last reply: “Saved the spec.”" in story.text
+
+
+def test_a_reply_that_only_announces_a_step_finishes_nothing():
+    story = Story().user("Fix the sum").edit("sum.py").says("Now let's run the tests:")
+    assert story.under("next") == "Carry on with “Fix the sum”; the newest edit was to `sum.py`."
+
+
+def test_finished_work_that_changed_after_its_check_is_to_be_checked_again():
+    story = Story().user("Fix the sum").run("pytest").edit("sum.py").says("The sum is right now.")
+    assert story.under("next").startswith("Rerun `pytest`")
+    assert story.run("pytest").says("Passes.").under("next").startswith("Go over the changes to `sum.py`")
+
+
+def test_a_finding_about_a_failure_ends_when_the_check_passes():
+    found = "The test fails because `load_rows` skips the header of every file."
+    story = Story().user("Fix it").call("read", {"path": "a.py"}, saying=found)
+    story.call("read", {"path": "b.py"}, saying="This means the issue is in `load_rows` or close to it.")
+    story.call("read", {"path": "c.py"}, saying="On to the edit.")
+    assert found in story.text and "This means" not in story.text
+    assert found not in story.run("pytest").text
+
+
+def test_a_ticket_is_dropped_once_its_work_is_committed():
+    story = Story().user("Fix issue #41").run("gh issue view 41", "Totals are wrong.")
+    assert "Totals are wrong" not in story.run("git commit -m Fix", "[main abc1234] Fix").says("Done.").text
+
+
+def test_an_order_for_now_does_not_stand_for_good():
+    story = (
+        Story().user("Look into the totals. Do not change any code yet.").says("Seen.").user("And the tax?")
+    )
+    assert "yet" in story.under("constraints")
+    assert story.says("Seen too.").user("Review my patch").under("constraints") == ""
+
+
+def test_a_pasted_table_is_not_kept_as_the_end_of_a_request():
+    table = "".join(f"package{number}      : 1.{number}\n" for number in range(900))
+    assert "package899" not in Story().user("Saving fails.\n" + table).under("goal")
+
+
+@pytest.mark.parametrize(
+    ("task", "rule"),
+    [
+        ("给订单页面加上导出功能", "不要修改数据库结构。"),
+        ("注文ページにエクスポートを追加して", "テストは消さないでください。"),
+        ("Добавь экспорт заказов", "Не трогай миграции."),
+        ("Ajoute un export des commandes", "N'ajoute pas de dépendance."),
+    ],
+)
+def test_a_short_request_in_another_language_is_a_task_with_its_rule(task, rule):
+    story = Story().user(rule).says("OK?").user(task).says("OK.")
+    assert task in story.under("goal") and "in answer to" not in story.text
+    assert rule in story.under("constraints")

@@ -6,15 +6,15 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from baton_ls.brief.facts.excerpt import bounded, clean, sentences
-from baton_ls.brief.facts.rules import rules_in, takes_back
+from baton_ls.brief.facts.replies import plain
+from baton_ls.brief.facts.rules import is_for_now, rules_in, takes_back
 from baton_ls.session.entries import UserMessage
 
 _REQUEST = 16_000  # characters kept of one message
 _REMARK = 6000
-_SHORT_WORDS = 8
 _RULES_COMPARED = 60  # a later sentence is held against this many of the newest rules
 _GOES_ON = re.compile(
-    r"\b(?:continue|proceed|go (?:on|ahead)|keep going|carry on|do it|resume|try again)\b", re.I
+    r"\b(?:continue|proceed|go (?:on|ahead)|keep going|carry on|do it|resume|again)\b", re.I
 )
 _SMALL_TALK = re.compile(
     r"(?:\W|\b(?:ok|okay|yes|yep|yeah|no|nope|sure|thanks|thank|you|thx|great|good|nice|cool|wow|yo|hi|hey"
@@ -25,8 +25,8 @@ _ANSWER = re.compile(
     r"(?:yes|yeah|yep|no|nope|sure|ok|go|do|continue|option|both|the \w+ one|\w)\b.{0,80}$", re.I
 )
 _PASSING = re.compile(
-    r"^\w+$|^(?!.*\b(?:can|could|would) (?:you|we)\b).*\?$|\b(?:thanks|wow|amazing|awesome|works"
-    r"|well done)\b",
+    r"^[a-z]+$|^(?!.*\b(?:can|could|would) (?:you|we)\b)(?:.*[?？]$|where |what |how )"
+    r"|\b(?:thanks|wow|amazing|awesome|works|well done)\b",
     re.IGNORECASE,
 )
 _CONCRETE = re.compile(r"[`/_(]|\w\.\w|[a-z][A-Z]")
@@ -58,21 +58,27 @@ class Request:
     withdrawn: list[str] = field(default_factory=list)  # its rules that the user took back later
 
     @property
+    def size(self) -> int:
+        """In bytes, which compare better across scripts than words or characters do."""
+        return len(self.text.encode())
+
+    @property
     def is_small_talk(self) -> bool:
         return len(self.text) < 40 and not self.attached and bool(_SMALL_TALK.fullmatch(self.text))
 
     @property
     def is_chatter(self) -> bool:
         """Praise or a passing question, which changed nothing and got no long answer."""
-        if self.led_to_changes or self.attached or len(self.text) > 80:
+        if self.led_to_changes or self.attached or self.size > 80:
             return False
         passing = self.is_small_talk or (_PASSING.search(self.text) and not _CONCRETE.search(self.text))
         return bool(passing) and len(self.reply.text if self.reply else "") < 600
 
     @property
     def stands_alone(self) -> bool:
-        goes_on = len(self.text.split()) <= _SHORT_WORDS and _GOES_ON.search(self.text)
-        return not (self.is_small_talk or goes_on or (self.answers and len(self.text.split()) <= 3))
+        goes_on = self.size < 50 and _GOES_ON.search(self.text)
+        is_bare_command = re.fullmatch(r"/[\w:-]+", self.text)
+        return not (self.is_small_talk or goes_on or is_bare_command or (self.answers and self.size < 20))
 
     @property
     def taken_back(self) -> bool:
@@ -106,12 +112,8 @@ class Dialogue:
         if not (text or message.attachments or message.images):
             return
         request = Request(message.id, len(self.requests) + 1, text, attached=attached)
-        if (
-            self.closing
-            and "?" not in text
-            and ((len(text) < 40 and len(text.split()) <= 4) or _ANSWER.match(text))
-        ):
-            request.answers = _option(self.closing.text, text) or question_in(self.closing.text)
+        if self.closing and not {"?", "？"} & set(text[:100]) and (request.size < 30 or _ANSWER.match(text)):
+            request.answers = _option(self.closing.text, text) or question_in(plain(self.closing.text))
         self._revise_rules(request)
         self.requests.append(request)
         self.closing = None
@@ -131,7 +133,9 @@ class Dialogue:
     def _revise_rules(self, request: Request) -> None:
         said = sentences(request.text)[:12] if self.rules else []
         for key, rule in list(itertools.islice(reversed(self.rules.items()), _RULES_COMPARED)):
-            if any(sentence.lower() != key and takes_back(sentence, rule.text) for sentence in said):
+            if is_for_now(rule.text) and request.number > rule.request.number + 1:
+                del self.rules[key]
+            elif any(sentence.lower() != key and takes_back(sentence, rule.text) for sentence in said):
                 del self.rules[key]
                 rule.request.withdrawn.append(rule.text)
         for index, text in enumerate(rules_in(request.text)):

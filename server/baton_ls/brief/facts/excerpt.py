@@ -10,15 +10,9 @@ FIRST_PERSON = re.compile(r"\bI\b(?![/.])|\b(?:[Ww]e|[Mm]y|[Oo]ur|me|us|[Ll]et['
 _FENCE = re.compile(r"^ {0,8}(`{3,}|~{3,})(?:[^`\n]*)$", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\betc\.)(?<!\bvs\.)\s+|(?<=[。！？])")
 _WRAPPED = re.compile(r"(?<=[^\n]{59})([^\s.!?:]) ?\n(?=[a-z])")  # a line broken inside a sentence
-_DECORATION = re.compile(r"\*\*(?![/.*])|[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f? ?")
-_CHEER = re.compile(
-    r"^(?:perfect|great|certainly|sure|excellent|good(?: point| catch)?|ah|ok|okay|wait|hmm"
-    r"|I see(?: the (?:issue|problem))?"
-    r"|you're (?:absolutely )?right|that's a great \w+|done)(?: now)?[.!,]\s*",
-    re.IGNORECASE,
-)
 _READ_FRAMING = re.compile(
-    r"^ {0,8}\d+(?:→|\t|\| ?)|^</?file>\n?|\n*<system-reminder>(?s:.*)|^Here's the result of running.*\n",
+    r"^ {0,8}\d+(?:→|\t|\| ?)|^</?file>\n?|\n*<system-reminder>(?s:.*)"
+    r"|^(?:The file .*)?Here's the result of running.*\n|^(?:Review the changes and|Total output lines:).*",
     re.MULTILINE,
 )
 _BULLET = re.compile(r"^(?:[-*+•]|\d{1,3}[.)])\s+")
@@ -42,6 +36,11 @@ def bounded(text: str, limit: int) -> str:
     return text if len(text) <= limit else shorten(text, limit, tail=limit // 4)
 
 
+def first_lines(text: str, limit: int) -> str:
+    """Whole lines, so that no secret is cut in two before it is masked."""
+    return text if len(text) <= limit else text[:limit].rpartition("\n")[0] or bounded(text, limit)
+
+
 def shorten(text: str, limit: int, *, tail: int = 0, pointer: str = CUT) -> str:
     """About `limit` characters, `tail` of them from the end, cut between sentences or words."""
     text = clean(text)
@@ -49,7 +48,7 @@ def shorten(text: str, limit: int, *, tail: int = 0, pointer: str = CUT) -> str:
         return text
     head = _close_fence(_head(text, limit - tail))
     ending = text[-tail:] if tail else ""
-    starts = re.search(r"\n", ending[:-1]) or re.search(r"[.!?] ", ending) or re.search(r"\s", ending)
+    starts = re.search(r"^ |\n", ending[:-1]) or re.search(r"[.!?] ", ending) or re.search(r"\s", ending)
     ending = ending[starts.end() :].strip() if starts else ""
     if opened := _open_fence(text[: len(text) - len(ending)]):
         ending = ending and f"{opened}\n{ending}"
@@ -61,15 +60,15 @@ def quote(text: str, limit: int, *, tail: int = 0, pointer: str = CUT) -> str:
     text = shorten(text, limit, tail=tail, pointer=pointer)
     if "\n" not in text:
         return f" “{_inert(text)}”"
-    pieces = [piece if fenced else _inert(piece) for piece, fenced in _blocks(_close_fence(text))]
+    pieces = [piece if fenced else _inert(piece) for piece, fenced in blocks(_close_fence(text))]
     lines = re.sub(r"\n\s*\n", "\n\n", "".join(pieces)).split("\n")
     return "".join(f"\n> {line}".rstrip() for line in lines)
 
 
-def inline(text: str, limit: int) -> str:
+def inline(text: str, limit: int, *, tail: int = 0) -> str:
     """A quotation on one line."""
     flat = " ".join(_FENCE.sub("", clean(text)).split())
-    return f"“{_inert(shorten(flat, limit))}”"
+    return f"“{_inert(shorten(flat, limit, tail=tail))}”"
 
 
 def impersonal(text: str, limit: int) -> str:
@@ -82,13 +81,18 @@ def impersonal(text: str, limit: int) -> str:
 
 def inert(text: str) -> str:
     """With nothing that a preview would load or run. Applying it again changes nothing."""
-    return "".join(piece if fenced else _inert(piece) for piece, fenced in _blocks(text))
+    return "".join(piece if fenced else _inert(piece) for piece, fenced in blocks(text))
 
 
 def code(text: str, limit: int = 300) -> str:
     text = shorten(" ".join(clean(text).split()), limit, pointer="…")
     ticks = _more_ticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def listed(names: list[str], count: int) -> str:
+    more = f" and {len(names) - count} more" if len(names) > count else ""
+    return ", ".join(map(code, names[:count])) + more
 
 
 def fenced(text: str) -> str:
@@ -104,7 +108,7 @@ def without_line_numbers(read: str) -> str:
 def sentences(text: str) -> list[str]:
     """Of the prose only: no code blocks, tables, headings or quoted lines."""
     found: list[str] = []
-    for piece, is_code in _blocks(text):
+    for piece, is_code in blocks(text):
         for line in [] if is_code else map(str.strip, _WRAPPED.sub(r"\1 ", piece).split("\n")):
             if line and not line.startswith(("|", "#", ">", "---")):
                 found += _split(_BULLET.sub("", line))
@@ -122,20 +126,9 @@ def _split(line: str) -> list[str]:
     return list(filter(None, [*found, line[start:]]))
 
 
-def gist(reply: str) -> str:
-    """The sentences of an agent's reply that say something, without cheers, emoji or emphasis."""
-    said = (each if re.search(r"[.!?:。]\W?$", each) else f"{each};" for each in statements(reply))
-    return " ".join(said).removesuffix(";") or reply
-
-
-def statements(reply: str) -> list[str]:
-    plain = (_CHEER.sub("", each) for each in sentences(_DECORATION.sub("", reply.replace("’", "'"))))
-    return [each for each in plain if len(each) > 8]
-
-
 def _head(text: str, limit: int) -> str:
     head = text[: limit + 1]
-    for ends in (("\n", ". ", "? ", "! ", "。"), (" ", "，", "、")):
+    for ends in (("\n",), (". ", "? ", "! ", "。"), (" ", "，", "、")):
         if (at := max(map(head.rfind, ends))) > limit * 0.6:
             head = head[: at + 1]
             break
@@ -147,7 +140,7 @@ def _head(text: str, limit: int) -> str:
     return head.rstrip()
 
 
-def _blocks(text: str) -> list[tuple[str, bool]]:
+def blocks(text: str) -> list[tuple[str, bool]]:
     """The text in pieces, each with whether it is a fenced block."""
     pieces, start, opened = [], 0, ""
     for fence in _FENCE.finditer(text):
@@ -161,7 +154,7 @@ def _blocks(text: str) -> list[tuple[str, bool]]:
 
 
 def _open_fence(text: str) -> str:
-    last, is_open = _blocks(text)[-1]
+    last, is_open = blocks(text)[-1]
     fence = _FENCE.match(last) if is_open else None
     return fence[0][: fence.end(1)] if fence else ""
 

@@ -11,6 +11,7 @@ from typing import Literal
 from baton_ls.brief.facts.actions import Change
 
 _SAMPLE = 24_000  # characters
+_DOCUMENTS = (".md", ".txt", ".rst", ".json", ".jsonl", ".csv", ".log", ".lock", ".yaml", ".yml", ".toml")
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
 
@@ -24,6 +25,10 @@ class File:
     edited: bool = False  # false when it was only moved
     deleted: bool = False
     moved_from: str = ""
+
+    @property
+    def is_code(self) -> bool:
+        return not self.path.endswith(_DOCUMENTS)
 
 
 @dataclass(frozen=True, slots=True)

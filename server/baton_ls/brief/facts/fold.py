@@ -12,6 +12,7 @@ from baton_ls.brief.facts.files import Files, is_outside
 from baton_ls.brief.facts.history import History
 from baton_ls.brief.facts.jobs import job_of
 from baton_ls.brief.facts.plan import Plan
+from baton_ls.brief.facts.replies import is_lead_in
 from baton_ls.brief.facts.runs import Runs
 from baton_ls.brief.facts.sources import Source, Sources
 from baton_ls.brief.facts.steps import Step, steps_of
@@ -46,6 +47,8 @@ class Call:
     subject: str  # its path, command or question
     outcome: str = "waiting"  # or: ok, failed, refused, stopped, running
     detail: str = ""  # the error, the reason for a refusal, or the answer to a question
+    ended: int = 0  # the entry of its result
+    output: str = ""  # of a search, of a command that is no check, or the lines around an edit
 
 
 class Facts:
@@ -101,6 +104,8 @@ class Facts:
             reply.stop in ("end", "tools") and (not calls or self.header.agent == _ONE_REPLY),
         )
         self.broke_off = bounded(reply.error, 1000) if reply.stop == "error" else ""
+        if not calls and is_lead_in(text):
+            closes = False  # it announced a step that never came
         for call in calls:
             action = action_of(call)
             if action.kind == "finish":
@@ -125,11 +130,15 @@ class Facts:
 
     def _result(self, call: ToolCall, action: Action, noted: Call, result: ToolResult) -> None:
         noted.outcome = "refused" if result.refused else "failed" if result.is_error else "ok"
+        noted.ended = result.id
         if result.refused:
             noted.detail = bounded(result.text, 1000)
             self.refusals.append(noted)
         elif action.kind == "shell":
             noted.outcome = self._shell(action, result)
+            run = self.runs.newest
+            if noted.outcome == "ok" and run and not any(job.is_check for job in run.jobs):
+                noted.output = result.text
         elif action.kind == "poll":
             key = next((str(value) for name, value in call.arguments.items() if name.endswith("_id")), "")
             if key in self._background and not _BACKGROUND.search(result.text[:400]):
@@ -156,10 +165,12 @@ class Facts:
                 for change in map(self.files.resolved, action.changes):
                     self.files.apply(result.id, change)
                     self.plan.follow(result.id, change)
+                noted.output = result.text if "`cat -n`" in result.text[:400] else ""
             case "todo":
                 self.plan.record(call, result)
             case "search":
                 self.sources.searched(result.id, action.text, result.text)
+                noted.output = result.text
             case "agent":
                 self.sources.report(result.id, action.text, result.text)
             case "plan":

@@ -16,7 +16,17 @@ _DEFINITION = re.compile(
     r"|(?:[\w:<>*]+ \*?){0,2}([A-Za-z_]\w{3,})\([^()\n]{0,200}\)(?:: [^\n{;]{1,80})?(?: ?\{|\n\{))",
     re.MULTILINE,
 )
-_EXPORTED = re.compile(r"\bexport (?:const|let) (\w+)")
+# An exported value, a class's own field, and a method whose parameters run over lines.
+_DECLARED = re.compile(
+    r"(?:export (?:const|let)|(?:private|protected)(?: readonly)?(?= \w+\??[:(]| \w+ =)"
+    r"|async(?= \w+\()) (\w+)"
+)
+_IMPORT = re.compile(
+    r"^ {0,2}(?:import (?:type )?(?:\{[^{}]{1,600}\}|\([^()]{1,600}\))?"
+    r"|from [\w.]+ import (?:\([^()]{1,600}\))?"
+    r"|(?:use|using|alias|require) (?=[A-Z]|\w+::)|#include ).*",
+    re.MULTILINE,
+)
 _WORD = re.compile(r"\b[A-Za-z_]\w{4,59}\b", re.ASCII)
 _COMPOUND = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]")
 _KEYWORDS = {"while", "switch", "catch", "return", "function", "constructor", "foreach", "__init__"}
@@ -24,10 +34,32 @@ _KEYWORDS = {"while", "switch", "catch", "return", "function", "constructor", "f
 
 def definitions(text: str) -> list[str]:
     """In order and without repeats."""
-    names = ["".join(groups) for groups in _DEFINITION.findall(text)] + _EXPORTED.findall(text)
+    names = ["".join(groups) for groups in _DEFINITION.findall(text)] + _DECLARED.findall(text)
     return [name for name in dict.fromkeys(names) if len(name) > 2 and name not in _KEYWORDS]
 
 
 def identifiers(text: str) -> list[str]:
     """Words that only code would hold: snake_case, camelCase and the like."""
     return [word for word in dict.fromkeys(_WORD.findall(text)) if _COMPOUND.search(word)]
+
+
+def imports(text: str) -> dict[str, str]:
+    """Each on one line, by the module that it names."""
+    lines = (" ".join(found.split()) for found in _IMPORT.findall(text))
+    return {line.rpartition("from ")[2].partition(" import")[0]: line for line in lines}
+
+
+def enclosing(text: str) -> str:
+    """The innermost definition that the last line opens or is indented under."""
+    depth = len(text)
+    for line in filter(str.strip, reversed(text.split("\n")[-300:])):
+        indent = len(line) - len(line.lstrip())
+        if indent < depth and (names := definitions(line)):
+            return names[0]
+        if not line.lstrip().startswith(")"):  # which ends a signature of several lines
+            depth = min(depth, indent)
+    return ""
+
+
+def after_imports(text: str) -> str:
+    return text[max((found.end() for found in _IMPORT.finditer(text[:3000])), default=0) :]

@@ -31,10 +31,14 @@ class Checklist:
     path: str
     text: str
 
-    def next_part(self) -> str:
-        """From the heading above the first empty box that follows a ticked one."""
+    def next_part(self, sections: int = 1) -> str:
+        """From the heading above the first empty box that follows the ticked ones."""
         box = self.text.find("- [ ] ", max(self.text.rfind("- [x] "), 0))
-        return self.text[self.text.rfind("\n#", 0, box) + 1 :] if box >= 0 else ""
+        start = self.text.rfind("\n#", 0, box) + 1
+        return self.text[start:box] + "\n#".join(self.text[box:].split("\n#")[:sections]) if box >= 0 else ""
+
+    def open_boxes(self) -> list[str]:
+        return re.findall(r"- \[ \] (.+)", self.next_part())
 
 
 class Plan:

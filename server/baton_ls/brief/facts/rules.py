@@ -15,7 +15,9 @@ _ORDER = re.compile(
     rf"^\W*(?:(?:please|also|and|but|important|note|rule|remember)\W+)*(?:you )?(?:{_NOT}|always|must"
     r"|avoid)\b"
     r"|\b(?:from now on|going forward|under no circumstances|at all times)\b"
-    r"|^\W*(?:nunca|sempre|siempre|jamais|toujours|niemals|никогда|всегда)\b|不要|禁止|必须|务必|しないで|必ず",
+    r"|^\W*(?:nunca|sempre|siempre|jamais|toujours|nie|niemals|immer|mai|никогда|всегда"
+    r"|не \w+(?:й|йте|ите))\b"
+    r"|不要|禁止|必须|务必|不得|始终|ないで|必ず|지 ?마|반드시|항상|절대",
     re.IGNORECASE,
 )
 _PREFERENCE = re.compile(
@@ -25,11 +27,12 @@ _PREFERENCE = re.compile(
     r"|\b(?:must(?! (?:be something|have been))|mustn['’]t|should (?:not|never|always|only)|shouldn['’]t"
     r"|(?:not|never) (?:acceptable|allowed)|off[- ]limits|(?:has|have|needs?) to (?:stay|remain)"
     r"|without (?:changing|touching|breaking|adding|modifying|asking))\b"
-    r"|\b(?:i|we)(?:['’]d| would)? (?:only want|prefer|rather|never|always|(?:don['’]?t|do not) (?:want"
-    r"|use))\b"
+    r"|\b(?:i|we)(?:['’]d| would)? (?:only want|want no|prefer|rather|never|always"
+    r"|(?:don['’]?t|do not) (?:want|use))\b"
     rf"|{_LEAD}use .{{1,60}}\b(?:instead|not|never|only|rather than|for (?:all|every))\b"
     rf"|{_LEAD}leave .{{1,60}}\b(?:alone|as is|untouched|unchanged)\b|^no \w+[\w ]{{0,30}}(?:, please)?[.!]?$"
-    r"|\b(?:nunca|não (?:use|altere|mude|mexa)|no (?:uses|cambies|toques)|niemals|ne \w+ (?:pas|jamais))\b",
+    r"|\b(?:nunca|não (?:use|altere|mude|mexa)|no (?:uses|cambies|toques)|niemals|bitte (?:keine?|nicht)"
+    r"|n(?:e |['’])\w+ (?:pas|jamais|aucune?)|non (?:usare|modificare|toccare)|нельзя)\b",
     re.IGNORECASE,
 )
 _OUTPUT = re.compile(
@@ -64,9 +67,14 @@ def rules_in(message: str) -> list[str]:
     ]
 
 
+def is_for_now(rule: str) -> bool:
+    """As in "no code yet", which holds for a turn or two."""
+    return bool(_FOR_NOW.search(rule))
+
+
 def takes_back(later: str, rule: str) -> bool:
     """Whether a later sentence plainly reverses a rule. In doubt the rule stands."""
-    if _GO.match(later) and _FOR_NOW.search(rule):
+    if _GO.match(later) and is_for_now(rule):
         return True
     topic, said = _words(rule), _words(later)
     shared = set(topic) & set(said)

@@ -2,21 +2,19 @@
 
 import posixpath
 import re
-import shlex
 from collections import deque
 from dataclasses import dataclass
 
 from baton_ls.brief.facts.effects import read_by
-from baton_ls.brief.facts.excerpt import bounded, without_line_numbers
+from baton_ls.brief.facts.excerpt import bounded, first_lines
 from baton_ls.brief.facts.steps import Step
 from baton_ls.session.entries import UserMessage
 
-READING = "cat "  # labels the one output of several files
 _TEXT = 8000  # characters
 _POINTER = re.compile(
     r"https?://[^\s)>\"']+|(?<=#)\d+|(?<=issue )\d+|[\w.-]+\.(?:md|txt|rst)\b|\b[A-Za-z]+-\w+"
 )
-_GENERAL = re.compile(r"readme|agents|claude|gemini|changelog|contributing|requirements", re.IGNORECASE)
+_GENERAL = re.compile(r"readme|agents|claude|gemini|changelog|contributing|requirements|skill", re.IGNORECASE)
 _SHOWS = {"show", "view", "get"}  # as in: gh issue view 12
 _DOCUMENT = (".md", ".txt", ".rst")
 
@@ -44,15 +42,11 @@ class Sources:
     def read(self, entry_id: int, path: str, text: str) -> None:
         name = posixpath.basename(path)
         if name.endswith(_DOCUMENT) and name in self._pointers and not _GENERAL.match(name):
-            self.add_task(entry_id, path, without_line_numbers(bounded(text, _TEXT * 2)))
+            self.add_task(entry_id, path, text)
 
     def ran(self, entry_id: int, steps: list[Step], output: str) -> None:
         if search := next((step for step in steps if _lists_files(step)), None):
-            self.searched(entry_id, shlex.join([search.program, *search.arguments]), output)
-        elif len(read := [path for step in steps for path in read_by(step)]) > 1:
-            self.searched(
-                entry_id, f"{READING}{' '.join(dict.fromkeys(map(posixpath.basename, read)))}", output
-            )
+            self.searched(entry_id, "".join(search.operands[:1]) * (search.program in ("grep", "rg")), output)
         for step in steps:
             if step.program in ("cat", "sed") and len(steps) <= 2 and len(read_by(step)) == 1:
                 self.read(entry_id, read_by(step)[0], output)
@@ -67,17 +61,15 @@ class Sources:
     def add_task(self, entry_id: int, label: str, text: str) -> None:
         self.tasks.pop(label, None)
         if text.strip():
-            self.tasks[label] = Source(entry_id, label, bounded(text, _TEXT))
+            self.tasks[label] = Source(entry_id, label, first_lines(text, _TEXT))
         if len(self.tasks) > 6:
             del self.tasks[next(iter(self.tasks))]
 
     def report(self, entry_id: int, task: str, text: str) -> None:
-        self.reports.append(Source(entry_id, bounded(task, 400), bounded(text, _TEXT)))
+        self.reports.append(Source(entry_id, bounded(task, 400), first_lines(text, _TEXT)))
 
     def searched(self, entry_id: int, pattern: str, output: str) -> None:
-        self.searches.append(
-            Source(entry_id, bounded(pattern, 400), output[:_TEXT].rpartition("\n")[0] or output[:400])
-        )
+        self.searches.append(Source(entry_id, bounded(pattern, 400), first_lines(output, _TEXT)))
 
     def _named_in(self, words: list[str]) -> str:
         """A ticket's sub-tasks count as the ticket: abc-12.3 for abc-12."""

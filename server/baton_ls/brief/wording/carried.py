@@ -5,7 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.excerpt import clean, impersonal, inline, quote
+from baton_ls.brief.facts.excerpt import clean, impersonal, inline, quote, sentences
 from baton_ls.brief.facts.sources import Source
 from baton_ls.brief.model import Section
 from baton_ls.brief.parse import parse, section_named
@@ -31,16 +31,16 @@ _TITLES: list[tuple[str, Section | None]] = [
 ]
 # How Baton opens the items that it makes from facts. A linked session has those facts in its own log.
 _FACT = re.compile(
-    r"(?:Background, from|(?:Current|Latest|Earlier) request|Request (?:leading|earlier)|Asked “"
-    r"|Said in passing|Focus for"
-    r"|The (?:agent's (?:last|proposal)|user refused|last (?:`|edit of|read of|reply)|plan in `)|Last steps"
-    r"|Found(?: during request \d+)?: “|Task text,|A sub-agent's|An earlier report|From an earlier s"
-    r"|(?:Workspace|Branch|Seen with|Rerun|Get|Opened pull request) `|Committed [`“]|Open question to"
-    r"|Older detail"
-    r"|(?:Carry on with|Start on) the current|Check with the user what|Wait for the user's|Take up the plan)"
-    r"|(?:Changed|Wrote|Moved|Deleted|Read)(?: in|, now in)? `|`.*` (?:failed|passed)|.*an earlier summary\)$"
-    r"|“.*”(?: \(request \d+\))?$|\*\*.*\*\*: “"
+    r"(?:The (?:user|agent|work|last|next open box|plan in|search for)|A sub-agent|An earlier|From an earlier"
+    r"|Request|Asked|Ask the|Said|Found|Focus|Task text|Wait|Carry on|Start|Finish|Around the last edit)"
+    r"\b[^“\n]*(?:“|:\n)"
+    r"|(?:Workspace|Branch|Rerun|Fix|Opened pull request|The user refused|Go over the changes to|Imports of"
+    r"|(?:Just \w+|Changed|Wrote|Moved|Deleted|Read|Also read)(?: in|, now in)?) `|Committed [`“]"
+    r"|Last steps,|Named or listed|Older detail|Nothing is left open|No push|The last reply broke"
+    r"|`.*` (?:failed|passed|printed:|is in `)"
+    r"|.*an earlier summary\)$|“.*”(?: \(request \d+\))?$|\*\*.*\*\*: “"
 )
+_STATUS = re.compile(r"\b(?:in progress|currently|remain\w*|so far|pending|not yet|was working)\b", re.I)
 
 
 def carried(scene: Scene) -> Iterator[Offer]:
@@ -83,7 +83,13 @@ def _summary(scene: Scene, source: Source) -> Iterator[Offer]:
             if not _is_taken_back(scene, section, text, source):
                 text = f"{impersonal(text, 400)} (from an earlier summary)"
                 yield offer(hashed("h", text), section, source.id, (NEEDED + 4, text))
-        elif section not in ("goal", "decisions") and age > _CURRENT and knows_past:
+        elif section == "goal" and overtaken:
+            parts[section, title].append(
+                " ".join(each for each in sentences(text) if not _STATUS.search(each))
+            )
+        elif (
+            section not in ("goal", "decisions") and knows_past and (age > _CURRENT or facts.dialogue.closing)
+        ):
             continue
         elif not ((section in _OPEN and overtaken) or scene.is_stale(text) or _NOTHING.fullmatch(text)):
             parts[section, title].append(text)
@@ -95,7 +101,8 @@ def _summary(scene: Scene, source: Source) -> Iterator[Offer]:
         forms = [
             (rank + extra, label + quote(body, size)) for extra, size in ((0, 600), (15, 1800), (35, 5000))
         ]
-        yield offer(f"h{source.id}n{index}", section, source.id, *forms)
+        if body.strip("- \n"):
+            yield offer(f"h{source.id}n{index}", section, source.id, *forms)
 
 
 def _is_taken_back(scene: Scene, section: Section, text: str, source: Source) -> bool:
@@ -104,9 +111,11 @@ def _is_taken_back(scene: Scene, section: Section, text: str, source: Source) ->
 
 def _items(document: str) -> Iterator[tuple[Section, str, str]]:
     """Each with the section that it belongs in, and its own heading."""
-    document = re.sub(r"(?m)^[ \t]*</\w+>[ \t]*$", "", clean(document))
-    pieces = _OTHER_HEADING.sub(lambda found: f"\0## {found[1] or found[2]}\0", document).split("\0")
-    parsed = parse("\n".join(map(textwrap.dedent, pieces)))
+    parsed = parse(document := clean(document))
+    if not any(item.section == "goal" for item in parsed.items):  # another agent's layout
+        document = re.sub(r"(?m)^[ \t]*</\w+>[ \t]*$", "", document)
+        pieces = _OTHER_HEADING.sub(lambda found: f"\0## {found[1] or found[2]}\0", document).split("\0")
+        parsed = parse("\n".join(map(textwrap.dedent, pieces)))
     for item in parsed.items:
         title = item.heading.title if item.heading else ""
         section = item.section or section_named(title)

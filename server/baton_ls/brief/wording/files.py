@@ -1,15 +1,11 @@
 """The files that were changed and read, with their symbols beside them."""
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.excerpt import code
+from baton_ls.brief.facts.excerpt import code, listed
 from baton_ls.brief.facts.files import File, is_outside
-from baton_ls.brief.facts.names import definitions
-from baton_ls.brief.facts.sources import READING
-from baton_ls.brief.model import Section
 from baton_ls.brief.wording.offer import (
     HELPFUL,
     NEEDED,
@@ -18,7 +14,6 @@ from baton_ls.brief.wording.offer import (
     Form,
     Offer,
     Scene,
-    endings,
     hashed,
     offer,
 )
@@ -26,9 +21,7 @@ from baton_ls.brief.wording.symbols import Symbols, symbols_by_file
 
 _TOKENS_A_LINE = 160  # of the budget, for each changed file that has a line of its own
 _GROUP = 25
-_READ = 30
-_RECENT = 80  # entries
-_HIT = re.compile(r"^ ?(?:\./)?(?!\.\.)([\w./@()\[\]-]{1,200}\.[A-Za-z]\w{0,7})(?::| +\||$)", re.MULTILINE)
+_AT_HAND = 12  # the newest files, whose outline an unfinished turn needs
 
 
 def files(scene: Scene, budget: int) -> Iterator[Offer]:
@@ -43,68 +36,66 @@ def files(scene: Scene, budget: int) -> Iterator[Offer]:
     groups: dict[tuple[str, str], list[File]] = defaultdict(list)
     for file in sorted(set(changed) - set(alone), key=lambda file: file.path):
         groups[_verb(scene, file), posixpath.dirname(file.path.rstrip("/"))].append(file)
-    shown: set[str] = set()
-    read = sorted((file for file in known if not file.changed), key=lambda file: -file.read)
-    read = [
-        file
-        for file in read[:_READ]
-        if file.read and not (scene.is_gone(file) or file.path.startswith("/tmp/"))
-    ]
-    offers = {
-        file: _file(scene, file, symbols.get(file, Symbols()), ages.get(file, _READ), shown)
-        for file in sorted([*alone, *read], key=lambda file: ages.get(file, _READ))
-    }
-    yield from (offers[file] for file in sorted(alone, key=lambda file: file.path))
+    for file in sorted(alone, key=lambda file: file.path):
+        yield _changed(scene, file, symbols.get(file, Symbols()), ages.get(file, len(ages)))
     for (verb, folder), members in sorted(groups.items(), key=lambda group: group[0][0] == "Deleted"):
         for start in range(0, len(members), _GROUP):
             yield _group(scene, verb, folder, members[start : start + _GROUP])
-    yield from (offers[file] for file in read)
+    read = [file for file in known if file.read and not file.changed]
+    read.sort(key=lambda file: (not scene.is_in_focus(file.path), -file.read))
+    yield from _read(scene, [file for file in read[:30] if not scene.is_gone(file)], symbols)
 
 
-def searches(scene: Scene) -> Iterator[Offer]:
-    """What searches turned up beyond the files that have lines of their own."""
-    files = scene.facts.files
-    opened = endings(files.known)
-    for age, search in enumerate(reversed(scene.facts.sources.searches)):
-        hits = dict.fromkeys(_HIT.findall(files.relative(search.text)))
-        found = [path for path in hits if path not in opened and not scene.is_stale(path)]
-        found = definitions(search.text) if search.label.startswith(READING) else found
-        if found and search.label not in ("", "ls", "ls -la") and scene.facts.last_id - search.id < _RECENT:
-            label = f"Seen with {code(files.relative(search.label), 120)}"
-            sizes = [(USEFUL + 5 + 5 * age, 5), (HELPFUL + 8 * age, 14), (SPARE + 20 * age, 30)]
-            forms = [(rank, f"{label}: {_first(found, count)}") for rank, count in sizes]
-            yield offer(hashed("s", search.label), "context", search.id, *forms)
-
-
-def _file(scene: Scene, file: File, symbols: Symbols, age: int, shown: set[str]) -> Offer:
-    if file.changed:
-        line = f"{_verb(scene, file)} {code(file.path)}"
-        line += f" (renamed from {code(file.moved_from)})" if file.moved_from else ""
-        rank = _rank(scene, file)
-    else:
-        line, rank = f"Read {code(file.path)}", (NEEDED + 6 + age if age < 8 else USEFUL + age)
-    used = [name for name in symbols.used if name not in shown]
-    shown.update(symbols.changed[:10], symbols.defined[:10], used[:10])
+def _changed(scene: Scene, file: File, symbols: Symbols, age: int) -> Offer:
+    line = f"{_verb(scene, file)} {code(file.path)}"
+    line += f" (renamed from {code(file.moved_from)})" if file.moved_from else ""
+    rank = _rank(scene, file)
+    sizes = [(USEFUL - 8 + 1.5 * age, 4, 0)]
+    if not scene.facts.dialogue.closing and age < _AT_HAND:
+        sizes += [(USEFUL + 3 * age, 8, 5), (HELPFUL + 6 * age, 14, 10)]
     forms: list[Form] = [(rank, line)]
-    for extra, count in ((USEFUL - 8 + 1.5 * age, 4), (USEFUL + 4 + 4 * age, 10), (HELPFUL + 6 * age, 18)):
-        own = ", ".join(map(code, symbols.changed[:count]))
-        defined = symbols.defined[: count - len(symbols.changed[:count]) // 2]
-        parts = [own, f"{'also ' * bool(own)}defines " + ", ".join(map(code, defined)) if defined else ""]
-        parts.append("uses " + ", ".join(map(code, used[:count])) if used and count > 4 else "")
-        if detail := "; ".join(filter(None, parts)):
+    for extra, own, others in sizes:
+        parts = {"added": symbols.added[:own], "edited": symbols.edited}
+        parts["it also has" if symbols.added or symbols.edited else "it has"] = symbols.others[:others]
+        if file.written:
+            parts = {
+                "defines": [*symbols.edited, *symbols.added, *symbols.others][
+                    : own + (others if age < 2 else 0)
+                ]
+            }
+        if detail := "; ".join(
+            f"{verb} {listed(names, len(names))}" for verb, names in parts.items() if names
+        ):
             forms.append((max(rank, extra), f"{line}: {detail}"))
-    section: Section = "done" if file.changed else "context"
-    return offer(hashed("f", file.path), section, file.changed or file.read, *forms, said=(file.path,))
+    return offer(hashed("f", file.path), "done", file.changed, *forms, said=(file.path,))
+
+
+def _read(scene: Scene, files: list[File], symbols: dict[File, Symbols]) -> Iterator[Offer]:
+    """Newest first. Only an unfinished turn needs to know what they define."""
+    is_open = not scene.facts.dialogue.closing
+    files = [file for file in files if not (is_outside(file.path) and scene.facts.files.root)]
+    outlined = [file for file in files if is_open and file in symbols and symbols[file].others][:8]
+    for age, file in enumerate(outlined):
+        sizes = [(NEEDED + 12 + 2 * age, 4), (USEFUL + 4 + 4 * age, 10)]
+        line, names = f"Read {code(file.path)}, which defines", symbols[file].others
+        forms = [(rank, f"{line} {listed(names[:count], count)}") for rank, count in sizes]
+        yield offer(hashed("f", file.path), "context", file.read, *forms, said=(file.path,))
+    if paths := [file.path for file in files if file not in outlined]:
+        sizes = [(NEEDED + 8, 3), (USEFUL, 8), (HELPFUL, 20)][: 2 + is_open]
+        forms = [
+            (rank, f"{'Also read' if outlined else 'Read'} {listed(paths, count)}") for rank, count in sizes
+        ]
+        yield offer("f0", "context", files[0].read, *forms, said=tuple(paths))
 
 
 def _group(scene: Scene, verb: str, folder: str, members: list[File]) -> Offer:
     newest = max(members, key=lambda file: file.changed)
     rank, paths = _rank(scene, newest), [file.path for file in members]
-    forms: list[Form] = [(rank, f"{verb} {_first(paths, _GROUP)}")]
+    forms: list[Form] = [(rank, f"{verb} {listed(paths, _GROUP)}")]
     if verb == "Deleted" and all(file.written for file in members):
-        forms = [(rank, f"Deleted {_first(paths, 2)}, which the session had written")]
+        forms = [(rank, f"Deleted {listed(paths, 2)}, which the session had written")]
     elif len(members) > 1 and folder and verb != "Deleted":
-        names = _first([path.removeprefix(f"{folder}/") for path in paths], _GROUP)
+        names = listed([path.removeprefix(f"{folder}/") for path in paths], _GROUP)
         lead = "Moved, now in" if verb == "Moved" else f"{verb} in"
         forms = [(rank, f"{lead} {code(folder + '/')}: {names}"), (SPARE + 30, forms[0][1])]
     name = hashed("f", newest.path) if len(members) == 1 else hashed("g", verb + paths[0])
@@ -121,8 +112,3 @@ def _rank(scene: Scene, file: File) -> float:
     scratch = is_outside(file.path) and scene.facts.files.root
     passing = file.deleted and file.written  # the session made it and removed it again
     return (USEFUL if scratch or passing else NEEDED - 5) - file.changed / (scene.facts.last_id + 1)
-
-
-def _first(paths: list[str], count: int) -> str:
-    more = f" and {len(paths) - count} more" if len(paths) > count else ""
-    return ", ".join(map(code, paths[:count])) + more

@@ -1,47 +1,29 @@
-"""What to do next, as far as the log shows it."""
+"""What to do next, as far as the log shows it. Each step names what it is about."""
 
+import re
 from collections.abc import Iterator
 
 from baton_ls.brief.facts.dialogue import Request, question_in
-from baton_ls.brief.facts.excerpt import inline
+from baton_ls.brief.facts.excerpt import code, inline, listed
+from baton_ls.brief.facts.files import is_outside
+from baton_ls.brief.facts.replies import outcome, plain, steps_in
+from baton_ls.brief.facts.runs import Run
 from baton_ls.brief.wording.offer import KEPT, Offer, Scene, offer
+from baton_ls.brief.wording.remarks import last_answered
 from baton_ls.brief.wording.requests import live_requests
-from baton_ls.brief.wording.work import blocks, command
+from baton_ls.brief.wording.work import blocks, command, passed_checks
+
+_FAILED_TEST = re.compile(r"(?:FAILED|(?:--- )?FAIL:?|ERROR) +([^\s(]\S+)")
 
 
 def next_steps(scene: Scene) -> Iterator[Offer]:
     """These stand before a model's own steps, so beside those they cover only what is newer."""
-    # A question comes first. Otherwise the newest does: a failure, or a request made after it.
-    steps = sorted(_steps(scene), key=lambda step: (step[0] != "q", step[0] == "t", -step[1]))
+    steps = list(_open_work(scene))
+    if (closing := scene.facts.dialogue.closing) and not steps:
+        steps = [("c", closing.id, _wrap_up(scene))]
     for kind, source, text in steps:
         if kind == "q" or not scene.has_written("next") or (kind != "t" and scene.is_new(source)):
             yield offer(f"n{source}{kind}", "next", source, (KEPT, text))
-    closing = scene.facts.dialogue.closing
-    if closing and not steps and (not scene.has_written("next") or scene.is_new(closing.id)):
-        text = "Check with the user what comes next: the latest request has been answered."
-        yield offer(f"n{closing.id}c", "next", closing.id, (KEPT, text))
-    asked_at, question = open_question(scene)
-    if question:
-        text = f"Open question to the user: {inline(question, 600)}"
-        yield offer(f"q{asked_at}", "context", asked_at, (KEPT, text), said=(question,))
-
-
-def _steps(scene: Scene) -> Iterator[tuple[str, int, str]]:
-    """Each with a letter for its kind, and the entry that calls for it."""
-    facts, live = scene.facts, live_requests(scene)
-    asked_at, question = open_question(scene)
-    if question:
-        yield "q", asked_at, "Wait for the user's answer to the open question."
-    elif live and not live[-1].finished:
-        yield "u", live[-1].id, _request_step(scene, live)
-    for run in [run for run in facts.runs.open_failures() if blocks(scene, run)][-1:]:
-        if facts.files.last_change > run.id:
-            yield "x", run.id, f"Rerun {command(scene, run.command)} to see whether the later edits fixed it."
-        else:
-            yield "x", run.id, f"Get {command(scene, run.command)} to pass; its error is under Progress."
-    if tasks := [task for task in facts.plan.tasks.values() if task.section in ("in_progress", "pending")]:
-        task = min(tasks, key=lambda task: task.section != "in_progress")
-        yield "t", task.id, f"Take up the plan at {inline(task.text, 200)}."
 
 
 def open_question(scene: Scene) -> tuple[int, str]:
@@ -55,12 +37,61 @@ def open_question(scene: Scene) -> tuple[int, str]:
     return 0, ""
 
 
-def _request_step(scene: Scene, live: list[Request]) -> str:
+def _open_work(scene: Scene) -> Iterator[tuple[str, int, str]]:
+    """Each with a letter for its kind, and the entry that calls for it."""
+    facts, live = scene.facts, live_requests(scene)
+    asked_at, question = open_question(scene)
+    steps = [("x", run.id, _fix(scene, run)) for run in facts.runs.open_failures() if blocks(scene, run)][-1:]
+    if question:
+        yield "q", asked_at, f"Wait for the user's answer to: {inline(plain(question), 600)}"
+    elif live and not live[-1].finished:
+        steps.append(("u", live[-1].id, _request(scene, live)))
+    yield from sorted(steps, key=lambda step: -step[1])  # a failure, or a request made after it
+    if live and (reply := live[-1].reply) and (proposed := steps_in(facts.files.relative(reply.text))[0]):
+        for number, step in enumerate(proposed[:6]):
+            yield f"p{number}", reply.id, f"The agent proposed: {inline(step, 250)}"
+    elif tasks := [task for task in facts.plan.tasks.values() if task.section in ("in_progress", "pending")]:
+        first, *rest = sorted(tasks, key=lambda task: task.section != "in_progress")
+        text = f"{'Finish' if first.section == 'in_progress' else 'Start'} the task {inline(first.text, 200)}"
+        yield "t", first.id, text + "".join(f", then {inline(task.text, 200)}" for task in rest[:1]) + "."
+    elif (plan := scene.checklist) and (boxes := plan.open_boxes()):
+        yield "t", plan.id, f"The next open box in {code(plan.path)} is {inline(plain(boxes[0]), 200)}."
+
+
+def _fix(scene: Scene, run: Run) -> str:
+    tests = list(dict.fromkeys(found[1] for found in map(_FAILED_TEST.match, run.lines) if found))
+    fault = listed(tests, 1) if tests else code(run.lines[0], 160) if run.lines else "the failure"
+    again = command(scene, run.command)
+    if scene.facts.files.last_change > run.id:
+        return f"Rerun {again} to see whether the later edits fixed {fault}."
+    return f"Fix {fault}, then rerun {again}."
+
+
+def _request(scene: Scene, live: list[Request]) -> str:
     facts, newest = scene.facts, live[-1]
-    started = any(entry.id > newest.id for entry in facts.calls) or bool(newest.reply)
-    text = "Carry on with the current request" if started else "Start on the current request"
-    text += (
-        f", {inline(newest.text, 200)}" if len(newest.text) <= 140 and newest.stands_alone else " under Goal"
-    )
-    text += ", from the last steps under Progress." if started and not newest.reply else "."
-    return text + (" Where requests disagree, the later one wins." if newest.number > 1 else "")
+    started = any(call.id > newest.id for call in facts.calls) or newest.reply
+    task = next((each for each in reversed(live) if each.stands_alone), newest)
+    words = inline(task.text.partition("\n")[0] if len(task.text) > 200 else task.text, 200)
+    text = f"{'Carry on with' if started else 'Start on'} {words}"
+    edited = [each.file for each in facts.files.samples if each.how != "read" and each.id > newest.id]
+    if edited and not scene.is_gone(edited[-1]):
+        return f"{text}; the newest edit was to {code(edited[-1].path)}."
+    return f"{text}."
+
+
+def _wrap_up(scene: Scene) -> str:
+    """When nothing is open, what is still worth a look."""
+    facts = scene.facts
+    changed = (file for file in facts.files.known.values() if file.changed > facts.history.committed)
+    files = [file for file in changed if not (scene.is_gone(file) or is_outside(file.path))]
+    if not files:
+        request = last_answered(scene)
+        if request and request.reply and not request.led_to_changes and len(request.reply.text) > 1500:
+            points = inline(outcome(request.reply.text) or plain(request.reply.text), 160)
+            return f"Ask the user which points of the agent's answer to act on. It opens: {points}"
+        return "Nothing is left open: ask the user what comes next."
+    paths = listed([file.path for file in sorted(files, key=lambda file: -file.changed)], 3)
+    checks = passed_checks(scene)
+    if checks and any(file.is_code and file.changed > checks[0].id for file in files):
+        return f"Rerun {command(scene, checks[0].command)}, which has not run since the last edit."
+    return f"Go over the changes to {paths} with the user; the session did not commit them."

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from baton_ls.brief.facts import Facts
 from baton_ls.brief.facts.files import File, is_outside
+from baton_ls.brief.facts.plan import Checklist
 from baton_ls.brief.model import Brief, Item, Section
 
 # Ranks: the lowest is taken first. Older material adds its age to its rank.
@@ -46,6 +47,10 @@ class Scene:
 
     facts: Facts
     brief: Brief
+    focus: frozenset[str]  # its words, in lower case
+
+    def is_in_focus(self, text: str) -> bool:
+        return any(word in text.lower() for word in self.focus)
 
     def is_new(self, entry_id: int) -> bool:
         """Whether no model has written about this entry yet."""
@@ -62,6 +67,12 @@ class Scene:
     def is_stale(self, text: str) -> bool:
         """Whether it names a file that has since been moved or deleted."""
         return any(path in self._former_names for path in _PATH.findall(text))
+
+    @property
+    def checklist(self) -> Checklist | None:
+        """The plan file, unless it is gone or the work has long left it behind."""
+        kept = self.facts.plan.checklist
+        return kept if kept and self.facts.last_id - kept.id < 120 and not self.is_stale(kept.path) else None
 
     @cached_property
     def _workspace(self) -> Path | None:

@@ -5,21 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.dialogue import Remark, question_in
-from baton_ls.brief.facts.excerpt import FIRST_PERSON, code, gist, inline, quote, statements
+from baton_ls.brief.facts.dialogue import Remark, Request, question_in
+from baton_ls.brief.facts.excerpt import FIRST_PERSON, code, inline, quote, without_line_numbers
+from baton_ls.brief.facts.replies import is_lead_in, is_report, plain, statements, steps_in
 from baton_ls.brief.wording.offer import HELPFUL, NEEDED, USEFUL, Offer, Scene, hashed, offer
+from baton_ls.brief.wording.work import passed_checks
 
-_FINDINGS = 12
+_FINDINGS = 8
 _DECISIONS = 8
+_LAST_WORDS = ((NEEDED + 1, 500), (USEFUL, 1400))  # ranks and sizes
 _ASKED = 60  # requests
 _TYPED = 1200  # characters; a longer message is mostly pasted
 _REASONS = (" because ", " since ", " so ", " to avoid ", " to prevent ")
-_NARRATION = re.compile(
-    r"\W*(?:(?:now|so),? )?(?:let me|let's|i'll|i will|i need|i'm \w+ing|i should|i want|i apolog"
-    r"|i have a|next"
-    r"|first|if )",
-    re.I,
-)
+_LISTED = re.compile(r"^(?:[-*]|\d+\.) ", re.MULTILINE)
 _FINDING = re.compile(
     r"\b(?:(?:issue|problem|bug|cause|reason|culprit|error|failure|difference)s? (?:here )?(?:is|was|are"
     r"|comes?)"
@@ -32,6 +30,9 @@ _FINDING = re.compile(
     re.IGNORECASE,
 )
 _CONCRETE = re.compile(r"[`/_\d]|\w\.\w|[a-z][A-Z]|\b[A-Z]{2}|(?:\S+ ){14}")  # names something, or explains
+# It leans on the sentence before it, tells of the agent's own doings, or only points somewhere.
+_EMPTY = re.compile(r"(?:This|That|It|But|So|I)\b|The (?:issue|problem) is (?:in|with|related)\b")
+_SYMPTOM = re.compile(r"(?i)^(?!.*root cause).*\b(?:fail|error|issue|problem|missing|n[o']t exist|still|yet)")
 # With no subject, only a verb that reports: "Use X because" may be one option among several.
 _DECISION = re.compile(
     r"(?:(?:I|we)(?:'ll| will|'m going to|'m|'ve| have)? |let me |let's |(?=\w+(?:ed|ing) |chose"
@@ -45,58 +46,66 @@ _DECISION = re.compile(
 
 
 def left_off(scene: Scene) -> Iterator[Offer]:
-    dialogue, relative = scene.facts.dialogue, scene.facts.files.relative
-    if closing := dialogue.closing:
-        if scene.is_new(closing.id) and len(closing.text) > 12:
-            yield quoted_reply(scene, closing, "The agent's last reply:", NEEDED + 2)
-        return
-    if latest := _latest(scene):
-        *before, last = (relative(each.text) for each in latest)
-        learned = [each for text in before for each in statements(text) if _is_report(each)]
-        sizes = [(NEEDED + 1, gist(last), 500), (USEFUL, " … ".join([*learned[-3:], gist(last)]), 1500)]
-        forms = [(rank, f"The agent's last words: {inline(text, size)}") for rank, text, size in sizes]
-        yield offer(f"w{latest[-1].id}r", "in_progress", latest[-1].id, *forms)
-    if reply := proposal(scene):
-        label = f"The agent's proposal, which request {reply.request + 1} answers:"
-        yield quoted_reply(scene, reply, label, USEFUL - 12 + min((scene.facts.last_id - reply.id) / 4, 40))
+    for age, remark in enumerate(reversed(_latest(scene))):
+        label = "The agent said before that:" if age else "The agent's last words:"
+        text = plain(scene.facts.files.relative(remark.text))
+        forms = [(rank + 15.0 * age, label + quote(text, size, tail=size // 4)) for rank, size in _LAST_WORDS]
+        yield offer(f"w{remark.id}r", "in_progress", remark.id, *forms)
 
 
-def proposal(scene: Scene) -> Remark | None:
-    """The reply that the open turn answers. "Go ahead" and "no, the other way" mean little without it."""
+def last_reply(scene: Scene) -> Iterator[Offer]:
+    if (request := last_answered(scene)) and (reply := request.reply):
+        behind = scene.facts.last_id - reply.id if reply.request < len(scene.facts.dialogue.requests) else 0
+        rank = NEEDED + 2 + min(behind / 3, 30)
+        label = "The agent's last reply:"
+        if reply is not scene.facts.dialogue.closing:
+            label = f"The agent's reply to request {request.number}:"
+        # The answer to a review or a question is the work itself. After edits, it only tells of them.
+        sizes = [(rank, 450), (rank + 12, 900), (rank + 18, 2000), (rank + 30, 4500)]
+        is_the_work = request.stands_alone and not request.led_to_changes and behind < 20
+        steps, rest = steps_in(scene.facts.files.relative(reply.text))
+        text = rest if steps and not behind else plain(scene.facts.files.relative(reply.text))
+        forms = [(each, label + quote(text, size)) for each, size in sizes[: 4 if is_the_work else 2]]
+        yield offer(f"w{reply.id}r", "context", reply.id, *forms)
+
+
+def last_answered(scene: Scene) -> Request | None:
+    """The request whose reply is worth quoting: it ended the work, or the open turn builds on it."""
     dialogue = scene.facts.dialogue
-    reply = next((each.reply for each in reversed(dialogue.requests) if each.reply), None)
-    is_answered = reply and reply.request < len(dialogue.requests) and scene.is_new(reply.id)
-    return reply if reply and is_answered and len(reply.text) > 400 and question_in(reply.text) else None
-
-
-def quoted_reply(scene: Scene, remark: Remark, label: str, rank: float) -> Offer:
-    text = scene.facts.files.relative(remark.text)
-    sizes = [(rank, 500), (rank + 12, 1400), (rank + 35, 3500)]
-    forms = [(each, label + quote(text, size, tail=size // 4)) for each, size in sizes]
-    return offer(f"w{remark.id}r", "context", remark.id, *forms)
+    answered = [each for each in reversed(dialogue.requests[-10:]) if each.reply]
+    request = next((each for each in answered if not each.is_chatter), answered[0] if answered else None)
+    if not (request and request.reply and scene.is_new(request.reply.id)):
+        return None
+    reply = request.reply.text
+    is_built_on = len(reply) > 400 and (question_in(reply) or not request.led_to_changes)
+    is_recent = scene.facts.last_id - request.reply.id < 60
+    return (
+        request
+        if (dialogue.closing and len(reply) > 12 and not is_lead_in(reply)) or (is_built_on and is_recent)
+        else None
+    )
 
 
 def findings(scene: Scene) -> Iterator[Offer]:
-    """Early guesses are often wrong, so of each earlier request only the last findings are kept."""
-    dialogue = scene.facts.dialogue
-    quoted = {remark.id for remark in [*_latest(scene), dialogue.closing] if remark}
+    """Early guesses are often wrong, and what was wrong stops mattering once the checks pass."""
+    facts, answered = scene.facts, last_answered(scene)
+    quoted = {remark.id for remark in [*_latest(scene), answered and answered.reply] if remark}
+    mended = max([facts.history.committed, *(run.id for run in passed_checks(scene))])
     found: list[Offer] = []
     counts: Counter[int] = Counter()
     for remark, said in _said(scene):
-        behind = len(dialogue.requests) - remark.request
-        noted = [
-            each for each in said if _FINDING.search(each) and _is_report(each) and _CONCRETE.search(each)
-        ]
-        noted = [each for each in noted if not _DECISION.fullmatch(each)]
-        if not noted or remark.id in quoted or counts[remark.request] >= (2 if behind else 6):
-            continue
-        counts[remark.request] += 1
-        when = f" during request {remark.request}" if behind and remark.request else ""
-        text = f"Found{when}: {inline(' '.join(noted[:2]), 450)}"
-        rank = USEFUL - 2 + 3 * len(found) + 3 * min(behind, 8)
-        found.append(offer(f"o{remark.id}", "context", remark.id, (rank, text)))
-        if len(found) == _FINDINGS:
+        behind = len(facts.dialogue.requests) - remark.request
+        if behind > 3 or len(found) == _FINDINGS:
             break
+        noted = [
+            each for each in said if _is_finding(each) and not (remark.id < mended and _SYMPTOM.match(each))
+        ]
+        if noted and remark.id not in quoted and counts[remark.request] < (2 if behind else 5):
+            counts[remark.request] += 1
+            text = f"Found{' earlier' * bool(behind)}: {inline(noted[0], 450)}"
+            found.append(
+                offer(f"o{remark.id}", "context", remark.id, (USEFUL + 3 * (len(found) + behind), text))
+            )
     yield from reversed(found)
 
 
@@ -115,35 +124,44 @@ def decisions(scene: Scene) -> Iterator[Offer]:
 
 
 def reports(scene: Scene) -> Iterator[Offer]:
-    relative = scene.facts.files.relative
-    for age, task in enumerate(reversed(scene.facts.sources.tasks.values())):
+    """Tickets and the reports of sub-agents, until the work on them is committed."""
+    facts, relative = scene.facts, scene.facts.files.relative
+    tasks = [
+        task for task in reversed(facts.sources.tasks.values()) if not scene.is_stale(relative(task.label))
+    ]
+    # A commit ends a ticket, unless the turn goes on with it or with one of its parts.
+    going_on = tasks[0].label if tasks and not facts.dialogue.closing else ""
+    tasks = [task for task in tasks if task.id > facts.history.committed or going_on.startswith(task.label)]
+    for age, task in enumerate(tasks):
         label = f"Task text, quoted from {code(relative(task.label), 120)} as it read then:"
         sizes = [(NEEDED + 8 + 14 * age, 700), (USEFUL - 4 + 40 * age, 2200), (HELPFUL - 8, 5000)]
-        if not scene.is_stale(task.label):
-            behind = min(sum(each.id > task.id for each in scene.facts.dialogue.requests), 6)
-            forms = [
-                (rank + 5 * behind, label + quote(relative(task.text), size))
-                for rank, size in sizes[: 2 if age else 3]
-            ]
-            yield offer(hashed("i", task.label), "context", task.id, *forms)
-    for age, report in enumerate(reversed(scene.facts.sources.reports)):
+        behind = min(sum(each.id > task.id for each in facts.dialogue.requests), 6)
+        text = relative(without_line_numbers(task.text))
+        count = 1 if facts.dialogue.closing or behind > 2 else 2 if age else 3
+        forms = [(rank + 5 * behind, label + quote(text, size)) for rank, size in sizes[:count]]
+        yield offer(hashed("i", task.label), "context", task.id, *forms)
+    fresh = [
+        each for each in facts.sources.reports if each.id > facts.history.committed and scene.is_new(each.id)
+    ]
+    for age, report in enumerate(reversed([] if facts.dialogue.closing else fresh[-3:])):
         label = (
             f"A sub-agent's report on {inline(report.label, 80)}:" if report.label else "An earlier report:"
         )
-        sizes = [(USEFUL + 8 + 6 * age, 400), (HELPFUL + 8 + 10 * age, 1200)]
-        if scene.is_new(report.id):
-            forms = [
-                (rank, f"{label} {inline(_reported(relative(report.text)), size)}")
-                for rank, size in sizes[: 1 if age else 2]
-            ]
-            yield offer(f"o{report.id}", "context", report.id, *forms)
+        text = plain(re.sub(r"(?s)<(task_metadata|usage)>.*", "", relative(report.text)))
+        sizes = [(USEFUL + 8 + 6 * age, 500), (HELPFUL + 8 + 10 * age, 1400)]
+        forms = [(rank, label + quote(text, size)) for rank, size in sizes[: 1 if age else 2]]
+        yield offer(f"o{report.id}", "context", report.id, *forms)
 
 
 def _latest(scene: Scene) -> list[Remark]:
-    """The last few remarks on the current request, while its turn goes on."""
-    dialogue = scene.facts.dialogue
-    last = list(dialogue.remarks)[-3:] if not dialogue.closing else []
-    return [each for each in last if each.request == len(dialogue.requests) and scene.is_new(each.id)]
+    """While a turn goes on: its last remark, after the last one that laid out steps or findings."""
+    facts, dialogue = scene.facts, scene.facts.dialogue
+    last = list(dialogue.remarks)[-8:] if not dialogue.closing else []
+    last = [each for each in last if each.request == len(dialogue.requests) and scene.is_new(each.id)]
+    lists = [
+        each for each in last if each.id > facts.history.committed and len(_LISTED.findall(each.text)) > 2
+    ]
+    return [each for each in last if each in (*lists[-1:], last[-1])]
 
 
 def _said(scene: Scene, any_of: tuple[str, ...] = ("",)) -> Iterator[tuple[Remark, list[str]]]:
@@ -160,13 +178,10 @@ def _said(scene: Scene, any_of: tuple[str, ...] = ("",)) -> Iterator[tuple[Remar
 def _decision(found: re.Match[str]) -> str:
     what, why = found["what"], (found["why"] or found["aim"]).rstrip(":")
     what = what[0].upper() + what[1:]
-    plain = not FIRST_PERSON.search(what) and what.count("`") % 2 == 0 and "<" not in what
-    return f"**{what if plain else inline(what, 200)}**: {inline(why, 300)}"
+    is_plain = not FIRST_PERSON.search(what) and what.count("`") % 2 == 0 and "<" not in what
+    return f"**{what if is_plain else inline(what, 200)}**: {inline(why, 300)}"
 
 
-def _reported(text: str) -> str:
-    return gist("\n".join(filter(_is_report, statements(text)))) or text
-
-
-def _is_report(sentence: str) -> bool:
-    return not _NARRATION.match(sentence) and not sentence.endswith(":")
+def _is_finding(sentence: str) -> bool:
+    says_something = _FINDING.search(sentence) and _CONCRETE.search(sentence) and not _EMPTY.match(sentence)
+    return bool(says_something) and is_report(sentence) and not _DECISION.fullmatch(sentence)

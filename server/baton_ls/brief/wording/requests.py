@@ -4,21 +4,24 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.dialogue import Request
-from baton_ls.brief.facts.excerpt import code, gist, inline, quote
+from baton_ls.brief.facts.dialogue import Request, question_in
+from baton_ls.brief.facts.excerpt import code, inline, quote
+from baton_ls.brief.facts.replies import outcome
 from baton_ls.brief.model import Section
 from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Form, Offer, Scene, offer
-from baton_ls.brief.wording.remarks import proposal, quoted_reply
+from baton_ls.brief.wording.remarks import last_answered
 
 _LIVE = 3  # requests shown as the goal, beside the one that they follow from
 _HISTORY = 60
-_RECENT = 4  # earlier requests shown whatever they were, with their replies
-_OLDER = 9  # and before those, requests that set a task
+_RECENT = 3  # earlier requests shown whatever they were, with their replies
+_OLDER = 6  # and before those, requests that set a task
 _QUESTION = re.compile(
     r"\W*(?:\w+\W+){0,2}?(?:why|what|how|where|are|is|isn't|do|does|did|any)\b[^.\n]*\?", re.I
 )
+_PROSE = re.compile(r"|(?!.*(?:  |\t|[{}|=]))(?:[-*] |\d+\. )?[^\W\d].{5,}[\w.!?。？！)`]")
+_PASTE = re.compile(r"\n(?:---|```|<\w+>)")
 _ONE_LINE = 500  # characters up to which a quotation loses its line breaks
-_LONG_SESSION = 4  # from this many requests on, the first tells what the session is about even when finished
+_LONG_SESSION = 3  # from this many requests on, the first tells what the session is about even when finished
 
 
 def live_requests(scene: Scene) -> list[Request]:
@@ -35,30 +38,24 @@ def live_requests(scene: Scene) -> list[Request]:
 
 
 def goal(scene: Scene) -> Iterator[Offer]:
-    requests, live = scene.facts.dialogue.requests, live_requests(scene)
-    afterwords = _afterwords(requests)
-    if opening := _opening(scene):
-        label = "Background, from the session's first request"
-        forms = _forms(opening, label, (KEPT, 300), (NEEDED + 5, 900), (HELPFUL, 2500))
-        yield offer(f"u{opening.id}", "goal", opening.id, *forms)
-    for request in live:
-        sizes = [(KEPT, 300), (NEEDED, 1200), (USEFUL + 5, 4000)]
-        label = "Request leading up to it" if request.reply else "Request earlier in the same turn"
+    requests, live, opening = scene.facts.dialogue.requests, live_requests(scene), _opening(scene)
+    for at, request in enumerate([opening, *live] if opening else live):
+        label, sizes = "The user then said" if at else "The user asked", [(KEPT, 300), (NEEDED, 1200)]
         if request is live[-1] and request.finished:
-            label = "Latest request, already answered"
+            label, sizes = "The user last asked, and was answered", [*sizes, (USEFUL + 5, 2400)]
         elif request is live[-1]:
-            label, sizes = "Current request", [(KEPT, 700), (1, 2400), (USEFUL - 5, 6000), (HELPFUL, 16_000)]
-        label += f" (no. {request.number})" if len(requests) > 1 else ""
+            label = "The user now asks" if request.number > 1 else "The user asks"
+            sizes = [(KEPT, 700), (1, 2400), (USEFUL - 5, 6000), (HELPFUL, 16_000)]
+        elif request is opening:
+            label, sizes = "The work began with this", [(KEPT, 300), (NEEDED + 5, 900), (HELPFUL, 2000)]
+        elif not scene.facts.dialogue.closing:
+            sizes.append((USEFUL + 5, 4000))
+        label += f" (request {request.number})" if len(requests) > 1 else ""
         yield offer(f"u{request.id}", "goal", request.id, *_forms(request, label, *sizes))
-    if afterwords:
-        text = "Said in passing since, and answered: " + ", ".join(
-            inline(each.text, 100) for each in afterwords[-3:]
-        )
+    if afterwords := _afterwords(requests):
+        said = ", ".join(inline(each.text, 100) for each in afterwords[-3:])
+        text = f"Said in passing since, and answered: {said}"
         yield offer(f"u{afterwords[-1].id}", "context", afterwords[-1].id, (NEEDED, text))
-        if (reply := live[-1].reply) and scene.is_new(reply.id):
-            yield quoted_reply(
-                scene, reply, f"The agent's last reply to request {live[-1].number}:", NEEDED + 2
-            )
 
 
 def rules(scene: Scene) -> Iterator[Offer]:
@@ -75,23 +72,24 @@ def rules(scene: Scene) -> Iterator[Offer]:
 
 
 def history(scene: Scene) -> Iterator[Offer]:
-    """One list in order. It stands under Done only when all of it is finished."""
+    """One list in order. It stands under Done only when all of it was carried out."""
     requests = scene.facts.dialogue.requests
     shown = {request.id for request in [*live_requests(scene), _opening(scene)] if request}
     shown |= {request.id for request in _afterwords(requests)}
     said = [each for each in requests[-_HISTORY:-3] if not each.is_chatter] + requests[-3:]
-    earlier = [request for request in said if request.id not in shown]
+    newest = {request.text: request for request in said}  # of those that were sent again
+    earlier = [request for request in said if request.id not in shown and newest[request.text] is request]
     earlier = [*list(filter(_sets_a_task, earlier[:-_RECENT]))[-_OLDER:], *earlier[-_RECENT:]]
-    proposed = proposal(scene)
-    section: Section = "done" if all(request.finished for request in earlier) else "context"
+    quoted = last_answered(scene)
+    section: Section = "done" if all(each.finished and each.led_to_changes for each in earlier) else "context"
     for age, request in zip(range(len(earlier) - 1, -1, -1), earlier, strict=True):
         state = "superseded" if _is_ended(scene, request) else "answered" if request.finished else ""
-        label = f"Earlier request {request.number}" + (f", {state}" if state else "")
-        rank = NEEDED + age if age < 3 else USEFUL + 3.0 * age
-        forms = _forms(request, label, (rank, 500 if age < 3 else 240))
-        if request.reply and request.reply is not proposed and scene.is_new(request.id) and age < _RECENT:
-            reply = inline(gist(scene.facts.files.relative(request.reply.text)), 300 if age < 2 else 160)
-            forms.append((rank + 18, f"{forms[0][1]} Reply: {reply}"))
+        label = f"Request {request.number}" + (f", {state}" if state else "")
+        rank = NEEDED + age if age < _RECENT else USEFUL + 3.0 * age
+        forms = _forms(request, label, (rank, 500 if age < 2 else 240))
+        if request.reply and request is not quoted and scene.is_new(request.id) and age < _RECENT:
+            reply = outcome(scene.facts.files.relative(request.reply.text))
+            forms += [(rank + 18, f"{forms[0][1]} The agent: {inline(reply, 300)}")] if reply else []
         yield offer(f"u{request.id}", section, request.id, *forms)
 
 
@@ -102,17 +100,27 @@ def _afterwords(requests: list[Request]) -> list[Request]:
 
 
 def _sets_a_task(request: Request) -> bool:
-    says_enough = len(request.text) > 30 or (request.led_to_changes and request.stands_alone)
+    says_enough = request.stands_alone and (request.led_to_changes or request.size > 80)
     return says_enough and not _QUESTION.match(request.text)
 
 
 def _opening(scene: Scene) -> Request | None:
-    real = [request for request in scene.facts.dialogue.requests if request.stands_alone]
+    """The request that set the session's task, past a greeting or a look around before the long one."""
+    real = [each for each in scene.facts.dialogue.requests if each.stands_alone and not each.is_chatter]
+    if (
+        len(real) > 1
+        and not real[0].led_to_changes
+        and real[0].reply
+        and real[1].size > 8 * real[0].size + 400
+    ):
+        del real[0]
     if not real or real[0] in live_requests(scene) or scene.has_written("goal") or _is_ended(scene, real[0]):
         return None
     first = real[0]
-    left_open = not first.finished or (first.reply and first.reply.text.rstrip().endswith("?"))
-    return first if left_open or len(real) >= _LONG_SESSION else None
+    if first.size < 40 and first.text.endswith("?") and not first.led_to_changes:
+        return None  # the session drifted into its work
+    left_open = not first.finished or (first.reply and question_in(first.reply.text))
+    return first if left_open or not first.led_to_changes or len(real) >= _LONG_SESSION else None
 
 
 def _is_ended(scene: Scene, request: Request) -> bool:
@@ -123,15 +131,23 @@ def _forms(request: Request, label: str, *sizes: tuple[float, int]) -> list[Form
     after = f"in answer to {inline(request.answers, 300)}" if request.answers else ""
     if request.attached:
         after += " with " + ", ".join(code(label, 100) for label in request.attached[:5]) + " attached"
-    if request.withdrawn and not request.taken_back:
-        after += f" (since taken back: {inline(' '.join(request.withdrawn), 200)})"
+    text = request.text
+    for rule in [] if request.taken_back else request.withdrawn:
+        text = text.replace(rule, f"{rule} [since taken back]")
     pointer = f"[… the rest is in entry e{request.id}]"
     forms: list[Form] = []
     for rank, size in sizes:
         if size <= _ONE_LINE:
-            words = " " + inline(request.text, size)
+            tail, pasted = _typed_ending(text, size // 2), _PASTE.search(text, 100, size)
+            words = " " + inline(text, min(size, pasted.start() + tail) if pasted else size, tail=tail)
         else:
-            words = quote(request.text, size, tail=size // 4, pointer=pointer)
+            words = quote(text, size, tail=_typed_ending(text, size // 3), pointer=pointer)
         gap = "\n\n" if "\n" in words else " "
         forms.append((rank, f"{label}:{words}{gap}{after.strip()}".strip()))
     return forms
+
+
+def _typed_ending(text: str, limit: int) -> int:
+    """The length of the last lines that read as prose. The point often follows what was pasted."""
+    lines = itertools.takewhile(_PROSE.fullmatch, reversed(text[-limit:].split("\n")[1:]))
+    return sum(len(line) + 1 for line in lines)

@@ -1,78 +1,83 @@
-"""Which names to show beside a file: those that it defines and that the recent work turns on."""
+"""Which names to show beside a file: those that its edits added or fell in, and those that it defines."""
 
+import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from baton_ls.brief.facts import Facts
+from baton_ls.brief.facts.excerpt import without_line_numbers
 from baton_ls.brief.facts.files import File, Sample
-from baton_ls.brief.facts.names import definitions, identifiers
-from baton_ls.brief.masking import mask
+from baton_ls.brief.facts.names import definitions, enclosing, identifiers
 
-_DOCUMENTS = (".md", ".txt", ".rst", ".json", ".lock", ".yaml", ".yml", ".toml")
-_AT_HAND = 2
-_RECENT_FILES = 10  # older files show only what they define
+_SAMPLES = 12  # of one file
 
 
 @dataclass(slots=True)
 class Symbols:
-    changed: list[str] = field(default_factory=list)  # defined in the code that was written
-    defined: list[str] = field(default_factory=list)  # defined in the code that was read
-    used: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)  # defined in the code that was read
 
 
 def symbols_by_file(facts: Facts) -> dict[File, Symbols]:
-    """Newest file first. Each list has the names that matter most first."""
+    """Newest file first. Each list has the names that came up most lately first."""
     samples: dict[File, list[Sample]] = defaultdict(list)
     for sample in reversed(facts.files.samples):
         samples[sample.file].append(sample)
-    found = {
-        file: Symbols() if file.path.endswith(_DOCUMENTS) else _symbols(each, uses=age < _RECENT_FILES)
-        for age, (file, each) in enumerate(samples.items())
-    }
-    discussed = _heat(facts, _talk(facts))
-    heat = discussed + _heat(
-        facts, ((s.id, 1 if s.how == "read" else 2, s.text) for s in list(facts.files.samples)[-30:])
-    )
-    defined = {name.rpartition(".")[2] for each in found.values() for name in (*each.changed, *each.defined)}
-    for age, symbols in enumerate(found.values()):
-        # A name from a library or a local variable tells a reader nothing, unless it is being worked on.
-        at_hand = age < _AT_HAND and not facts.dialogue.closing
-        symbols.used = [name for name in symbols.used if at_hand or name in defined or name in discussed]
-        for names in (symbols.changed, symbols.defined, symbols.used):
+    found = {file: _symbols(each[:_SAMPLES]) if file.is_code else Symbols() for file, each in samples.items()}
+    heat = _heat(facts)
+    for symbols in found.values():
+        for names in (symbols.added, symbols.others):
             names.sort(key=lambda name: -heat[name.rpartition(".")[2]])
     return found
 
 
-def _symbols(newest_first: list[Sample], *, uses: bool) -> Symbols:
+def _symbols(newest_first: list[Sample]) -> Symbols:
     symbols = Symbols()
-    settled: set[str] = set()  # listed already, or removed by a later edit
-    for age, sample in enumerate(newest_first[:12]):
-        if sample.how == "read" and age > 3:
+    removed: set[str] = set()
+    for age, sample in enumerate(newest_first):
+        if sample.how == "read" and age > 5:
             continue
-        names = [name for name in definitions(sample.text) if name not in settled]
-        (symbols.defined if sample.how == "read" else symbols.changed).extend(names)
-        settled.update(
-            names, definitions(sample.old), set(identifiers(sample.old)) - set(identifiers(sample.text))
-        )
-        if uses and age < 3:
-            symbols.used += identifiers(mask(sample.text))
+        is_new = sample.how == "edit" or (sample.how == "write" and sample.file.written)
+        before, after = definitions(sample.old), definitions(sample.text)
+        for name in (name for name in after if name not in removed):
+            (symbols.added if is_new and name not in before else symbols.others).append(name)
+        removed.update(name for name in before if name not in sample.text)
+        if sample.how == "edit" and len(symbols.edited) < 3:
+            symbols.edited += {_place(sample, newest_first[age + 1 :])} - removed - {"", *symbols.edited}
         if sample.how == "write":
             break
-    symbols.used = [name for name in dict.fromkeys(symbols.used) if name not in settled]
+    symbols.added = list(dict.fromkeys(symbols.added))
+    # A dotted name is the module's, which says no more than the path.
+    symbols.edited = [name for name in symbols.edited if name not in symbols.added and "." not in name]
+    listed = {*symbols.added, *symbols.edited}
+    symbols.others = [name for name in dict.fromkeys(symbols.others) if name not in listed]
     return symbols
 
 
-def _talk(facts: Facts) -> Iterator[tuple[int, int, str]]:
-    """Recent text other than the files' own, each with its entry and its weight."""
-    yield from ((each.id, 4, each.text) for each in list(facts.dialogue.remarks)[-25:])
-    yield from ((each.id, 4, each.text) for each in facts.dialogue.requests[-3:])
-    yield from ((each.id, 4, each.subject) for each in facts.calls)
-    yield from ((each.id, 2, each.text) for each in facts.sources.tasks.values())
+def _place(edit: Sample, earlier: list[Sample]) -> str:
+    """The definition that an edit fell in, if the log shows the code above it."""
+    pairs = list(
+        itertools.zip_longest(*(filter(str.strip, text.split("\n")) for text in (edit.old, edit.text)))
+    )
+    same = next((at for at, (old, new) in enumerate(pairs) if old != new), 0)
+    changed = "\n".join(new or old or "" for old, new in pairs[: same + 1])
+    opening = edit.old.strip("\n")[:200]
+    for text in (without_line_numbers(each.text) for each in earlier[:3] if opening):
+        if text.count(opening) == 1:
+            return enclosing(text.partition(opening)[0] + changed)
+    return enclosing(changed)
 
 
-def _heat(facts: Facts, texts: Iterable[tuple[int, int, str]]) -> Counter[str]:
-    """How much each name has come up lately."""
+def _heat(facts: Facts) -> Counter[str]:
+    """How much each name has come up lately. To be spoken of counts for more than to be in the code."""
+    texts = [(each.id, 4, each.text) for each in list(facts.dialogue.remarks)[-25:]]
+    texts += [(each.id, 4, each.text) for each in facts.dialogue.requests[-3:]]
+    texts += [(each.id, 4, each.subject) for each in facts.calls]
+    texts += [(each.id, 2, each.text) for each in facts.sources.tasks.values()]
+    texts += [
+        (each.id, 1 if each.how == "read" else 2, each.text) for each in list(facts.files.samples)[-30:]
+    ]
     heat: Counter[str] = Counter()
     for entry_id, weight, text in texts:
         heat.update(dict.fromkeys(identifiers(text), 1 + 10_000 * weight // (10 + facts.last_id - entry_id)))

@@ -1,7 +1,6 @@
 """Where the work stands: the plan, the last steps, failures, checks, commits and refusals."""
 
 import re
-import textwrap
 from collections.abc import Iterator
 
 from baton_ls.brief.facts.excerpt import (
@@ -12,19 +11,16 @@ from baton_ls.brief.facts.excerpt import (
     inline,
     quote,
     shorten,
-    without_line_numbers,
 )
 from baton_ls.brief.facts.files import File
 from baton_ls.brief.facts.fold import Call
 from baton_ls.brief.facts.jobs import INLINE
+from baton_ls.brief.facts.replies import plain
 from baton_ls.brief.facts.runs import Run
-from baton_ls.brief.masking import mask
 from baton_ls.brief.model import Section
 from baton_ls.brief.repo import RepoState
 from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, SPARE, USEFUL, Offer, Scene, hashed, offer
 
-_RECENT = 30  # entries
-_LOOK = 4000  # characters
 _VERBS = {"read": "read", "change": "changed", "shell": "ran", "search": "searched for", "agent": "delegated"}
 _OUTCOMES = {
     "waiting": " (no result recorded)",
@@ -33,7 +29,9 @@ _OUTCOMES = {
     "refused": " (refused)",
     "failed": " (failed)",
 }
-_REASON = re.compile(r"(?:the user said|reason|feedback)[^:\n]{0,30}:\s*(.+)", re.IGNORECASE | re.DOTALL)
+_REASON = re.compile(
+    r"(?:the user said|reason|feedback)[^:\n]{0,30}:\s*(?!\s|User denied)(.+)", re.IGNORECASE | re.DOTALL
+)
 
 
 def plan(scene: Scene) -> Iterator[Offer]:
@@ -43,12 +41,14 @@ def plan(scene: Scene) -> Iterator[Offer]:
 
 
 def checklist(scene: Scene) -> Iterator[Offer]:
-    kept = scene.facts.plan.checklist
-    if kept and (part := kept.next_part()) and not scene.is_stale(kept.path):
+    """Its next sections while the plan is being carried out, and else only its boxes."""
+    if (kept := scene.checklist) and (boxes := kept.open_boxes()):
+        age = (scene.facts.last_id - kept.id) / 4
+        parts = [(NEEDED + 8, "\n".join(f"- [ ] {box}" for box in boxes), 700)]
+        if not scene.facts.dialogue.closing:
+            parts += [(USEFUL - 4, kept.next_part(), 2400), (HELPFUL, kept.next_part(2), 3400)]
         label = f"The plan in {code(kept.path)}, from its next open box:"
-        age = min((scene.facts.last_id - kept.id) / 4, 60)
-        sizes = [(NEEDED + 8 + age, 600), (USEFUL - 4 + age, 2000), (HELPFUL - 8 + age, 4000)]
-        forms = [(rank, label + quote(part, size)) for rank, size in sizes]
+        forms = [(rank + age, label + quote(plain(part), size)) for rank, part, size in parts]
         yield offer(hashed("i", kept.path), "context", kept.id, *forms)
 
 
@@ -93,44 +93,24 @@ def last_steps(scene: Scene) -> Iterator[Offer]:
     if steps and not facts.dialogue.closing:
         forms = [
             (rank, "Last steps, in order: " + "; ".join(steps[-count:]))
-            for rank, count in ((NEEDED, 3), (USEFUL + 8, 6))
+            for rank, count in ((NEEDED, 3), (USEFUL + 8, 5))
         ]
         yield offer(f"l{calls[-1].id}", "in_progress", calls[-1].id, *forms)
 
 
-def snippets(scene: Scene) -> Iterator[Offer]:
-    """The code that an unfinished turn last wrote and last looked at: at most one piece of a file."""
-    facts = scene.facts
-    replies = (each.reply.id for each in facts.dialogue.requests if each.reply)
-    since = max(facts.last_id - _RECENT, facts.history.committed, *replies)
-    recent = [each for each in facts.files.samples if each.id > since and each.text.strip()]
-    newest = {each.file: each for each in recent if scene.is_new(each.id) and not scene.is_gone(each.file)}
-    edits = sorted((each for each in newest.values() if each.how == "edit"), key=lambda each: -each.id)[:3]
-    # A short read is a place that the agent went looking for. A whole file is better read again.
-    looks = [
-        each
-        for each in recent[-2:]
-        if each.how == "read" and len(each.text) < _LOOK and each is newest.get(each.file)
-    ]
-    for age, each in enumerate(sorted(edits + looks, key=lambda each: -each.id)):
-        label = "The last edit of {} wrote:" if each.how == "edit" else "The last read of {} showed:"
-        sizes = [(HELPFUL + 12 * age, 700), (SPARE + 10 + 12 * age, 2000)]
-        forms = [
-            (rank, label.format(code(each.file.path)) + fenced(_lines(each.text, size)))
-            for rank, size in sizes
-        ]
-        yield offer(hashed("l", f"{each.id}{each.file.path}"), "context", each.id, *forms)
-
-
 def checks(scene: Scene) -> Iterator[Offer]:
-    facts = scene.facts
-    edited = facts.files.last_change
-    runs = {run.id: run for run in facts.runs.passed.values() if _is_check(run)}
-    for age, run in enumerate(sorted(runs.values(), key=lambda run: -run.id)[:4]):
+    edited = scene.facts.files.last_change
+    for age, run in enumerate(passed_checks(scene)[:4]):
         text = f"{command(scene, run.command)} passed"
         text += "".join(f" ({code(line, 100)})" for line in run.lines)
         text += ", before the latest edits" if edited > run.id else ""
         yield offer(f"k{run.id}", "context", run.id, (NEEDED + 8 + 8 * age, text))
+
+
+def passed_checks(scene: Scene) -> list[Run]:
+    """Newest first."""
+    runs = {run.id: run for run in scene.facts.runs.passed.values() if _is_check(run)}
+    return sorted(runs.values(), key=lambda run: -run.id)
 
 
 def commits(scene: Scene) -> Iterator[Offer]:
@@ -222,8 +202,3 @@ def _is_check(run: Run) -> bool:
 
 def _present(scene: Scene, path: str) -> str:
     return code(path) + (" (deleted)" if scene.is_gone(File(path)) else "")
-
-
-def _lines(text: str, limit: int) -> str:
-    text = textwrap.dedent(without_line_numbers(mask(text))).strip("\n")
-    return text if len(text) <= limit else text[:limit].rpartition("\n")[0] + "\n…"
