@@ -45,6 +45,15 @@ def known_keys() -> tuple[str, ...]:
     return _known
 
 
+def keyless_environment(keep: str = "") -> dict[str, str]:
+    """This process's, without the keys under whatever name, but for the variable `keep`."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name == keep or not (name in KEY_VARIABLES or value.strip() in _known)
+    }
+
+
 def hide_keys(text: str) -> str:
     for key in _known:
         text = text.replace(key, HIDDEN_KEY)

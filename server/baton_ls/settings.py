@@ -6,7 +6,7 @@ No file in a workspace is read, so a repository cannot set an endpoint, a key, a
 import os
 import re
 import tomllib
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
@@ -63,10 +63,21 @@ class ModelSettings(_Table):
     snapcompact: bool = False
     native_compaction: bool = False
     command: list[str] = []
+    _key_owner: "ModelSettings | None" = None
 
     @property
     def is_set(self) -> bool:
         return bool(self.name or self.command)
+
+    @property
+    def key_owner(self) -> "ModelSettings":
+        """The model that the key was set beside. With no address, another name can mean another host."""
+        return self._key_owner or self
+
+    def with_key_of(self, owner: "ModelSettings") -> Self:
+        copy = self.model_copy()
+        copy._key_owner = owner.key_owner
+        return copy
 
 
 class CompactionSettings(_Table):
@@ -114,7 +125,7 @@ class Settings(_Table):
             update={"name": choice}
             | dict.fromkeys(["context_window", "max_output_tokens", "reasoning"])
             | dict.fromkeys(["snapcompact", "native_compaction"], False)
-        )
+        ).with_key_of(self.model)
 
     def summariser(self) -> ModelSettings | None:
         """The separate model for summaries. Given only a name, it is on the default model's server."""
@@ -154,8 +165,12 @@ def parse_settings(values: object, source: str) -> Settings:
 
 def _overlay(base: _T, top: _T) -> _T:
     changes: dict[str, Any] = {}
-    if isinstance(base, ModelSettings) and isinstance(top, ModelSettings) and _other_host(base, top):
-        changes = {"api_key": None, "api_key_env": ""}
+    if isinstance(base, ModelSettings) and isinstance(top, ModelSettings):
+        if top.api_key or top.api_key_env or _other_host(base, top):
+            base = base.model_copy(update={"api_key": None, "api_key_env": ""})
+            base._key_owner = None
+        elif base.name and top.name not in ("", base.name):
+            base = base.with_key_of(base)
     for name in top.model_fields_set:
         value = getattr(top, name)
         changes[name] = _overlay(getattr(base, name), value) if isinstance(value, _Table) else value

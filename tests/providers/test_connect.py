@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from baton_ls.errors import BatonError
-from baton_ls.providers.connect import connect, key_variables
+from baton_ls.providers.connect import connect
 from baton_ls.providers.endpoint import endpoint_of
 from baton_ls.providers.errors import AuthError
 from baton_ls.settings import ModelSettings, Settings
@@ -86,11 +86,6 @@ async def test_a_missing_key_names_its_variable_before_any_request(provider, mod
     with pytest.raises(AuthError, match="set MY_KEY"):
         await model_for(api_key=None, api_key_env="MY_KEY").complete(request())
     assert not provider.requests + provider.lookups
-
-
-def test_every_models_key_variable_is_kept_from_commands():
-    settings = Settings(summary_model={"apiKeyEnv": "A"}, models={"other": {"apiKeyEnv": "B"}})
-    assert key_variables(settings) >= {"A", "B", "BATON_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"}
 
 
 def test_connecting_loads_no_heavy_library_and_contacts_nothing(provider):

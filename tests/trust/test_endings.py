@@ -200,3 +200,29 @@ async def test_stopping_another_agents_handoff_leaves_a_turn_alone(workspace, pr
         held.set()
         await client.idle()
         assert text_of(client.updates()) == "The whole reply"
+
+
+async def test_an_undo_after_an_unpin_drops_the_thinking_that_followed_the_compaction(workspace, provider):
+    session = worked_session(workspace)
+    async with editor(workspace, provider.env("anthropic")) as client:
+        pin = await client.call("pin", session, text="Keep prices in cents")
+        await client.command("baton.handoff", session=session, noModel=True)
+        await client.call("unpin", session, entry=pin["entry"])
+        provider.script(Reply("Done.", thinking="Let me see"))
+        await client.turn(session, "First")
+        await client.call("undo", session)
+        await client.turn(session, "Second")
+    assert len(provider.requests) == 2 and not provider.refused
+
+
+async def test_a_pin_made_during_a_reply_follows_it_and_leaves_its_thinking_valid(workspace, provider):
+    provider.script(Reply("The whole reply", thinking="Let me see", hold=(held := threading.Event())))
+    async with editor(workspace, provider.env("anthropic")) as client:
+        await client.call("prompt", session := await client.new(), text="First")
+        await client.until(lambda: client.updates("agent_thought_chunk"))
+        await client.call("pin", session, text="Keep prices in cents")
+        held.set()
+        await client.idle()
+        await client.turn(session, "Second")
+    text = provider.requests[-1].text
+    assert not provider.refused and text.index("The whole reply") < text.index("Keep prices in cents")

@@ -143,6 +143,12 @@ def test_no_document_carries_an_escape_or_live_markup(writer, workspace, provide
     assert all(is_harmless(path.read_text()) for path in files_in(baton_home))
 
 
+def test_an_unreadable_document_does_not_keep_the_others_from_being_checked(workspace):
+    (workspace / "HANDOFF.md").write_text("## Goal\n- Total the ledger\n")
+    done = baton(workspace, "check", "gone.md", "HANDOFF.md", check=False)
+    assert done.returncode == 1 and "gone.md" in done.stderr and "HANDOFF.md:" in done.stdout
+
+
 ODD = {
     str: ["", "\0", "\ud800", "a\0.jsonl", "../x", "x" * 5000 + ".md", "file:///%00", "file://[", 7],
     int: [0, -1, 2**53, 2**63, -(2**64), 1e30, "9" * 30],

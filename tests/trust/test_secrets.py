@@ -146,6 +146,30 @@ def test_a_key_from_the_environment_stays_with_the_host_that_it_was_set_for(
         assert (endpoint_of(model).address.key == KEY) == follows
 
 
+@pytest.mark.parametrize(
+    ("name", "follows"), [("o3", True), ("claude-haiku-4-5", False), ("gemini-3", False)]
+)
+def test_a_key_of_any_form_follows_another_name_only_to_the_same_vendor(name, follows, monkeypatch):
+    monkeypatch.setenv("BATON_MODEL", "gpt-5")
+    monkeypatch.setenv("BATON_API_KEY", KEY)
+    renamed, summarised = (load_settings({table: {"name": name}}) for table in ("model", "summaryModel"))
+    for model in (renamed.model, renamed.chat_model(f"{name}-mini"), summarised.summariser()):
+        assert (endpoint_of(model).address.key == KEY) == follows
+    rekeyed = load_settings({"model": {"name": name, "apiKey": "own-key"}})
+    assert endpoint_of(rekeyed.model).address.key == "own-key"
+
+
+def test_a_summarising_program_gets_no_other_models_key(workspace, baton_home):
+    session = worked_session(workspace)
+    (baton_home / "config.toml").write_text(
+        f'[models.other]\napiKeyEnv = "OTHER"\n[model]\napiKeyEnv = "OWN"\n'
+        f'command = ["sh", "-c", "echo $OWN$OTHER$OPENAI_API_KEY > {workspace}/seen"]\n'
+    )
+    env = {"OWN": "own-key-1234", "OTHER": KEY, "OPENAI_API_KEY": "short"}
+    baton(workspace, "handoff", session, env=env, check=False)
+    assert (workspace / "seen").read_text() == "own-key-1234\n"
+
+
 def test_a_summarisers_own_key_does_not_go_to_the_default_server():
     default = {"name": "big", "baseUrl": "https://one.invalid"}
     settings = load_settings({"model": default, "summaryModel": {"name": "claude-haiku-4-5", "apiKey": KEY}})

@@ -40,7 +40,7 @@ async def test_a_long_session_loses_no_prompt_sends_nothing_invalid_and_does_not
             provider.respond = _unreliable(random.Random(api))
             models[api] = provider.settings(api).model_dump(exclude_unset=True) | {"api_key": provider.key}
         async with editor(workspace, settings={"model": models[APIS[0]], "models": models}) as client:
-            session, sent, samples, refusals = await client.new(), [], [], []
+            session, sent, samples = await client.new(), [], []
             while len(sent) < TURNS:
                 client.received.clear()
                 for _ in range(chance.choice([1, 1, 1, 2, 3])):
@@ -52,9 +52,8 @@ async def test_a_long_session_loses_no_prompt_sends_nothing_invalid_and_does_not
                 assert not [text for text in client.notices() if "unexpectedly" in text]
                 samples.append(_resources(client.process.pid))
                 for provider in providers.values():
-                    refusals += [seen.refusal for seen in provider.refused]
+                    assert not [seen.refusal for seen in provider.refused], sent[-1]
                     provider.requests.clear()
-    assert not refusals
     assert "Traceback" not in client.log, client.log
     assert [entry.text for entry in stored(session, UserMessage)] == sent
     assert len(stored(session, Queued)) == len(sent)

@@ -119,7 +119,7 @@ async def _stream(turn: Turn) -> AssistantMessage:
     except BatonError as error:
         await _store_partial(turn, arrived, "error", str(error))
         raise
-    reply.epoch = context.epoch
+    reply.epoch, reply.saw = context.epoch, context.last_id
     return reply
 
 

@@ -13,9 +13,6 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from baton_ls.errors import BatonError
-from baton_ls.keys import known_keys
-from baton_ls.providers.connect import key_variables
-from baton_ls.settings import Settings
 
 _GUARD = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
 _CHUNK = 65_536
@@ -44,12 +41,6 @@ async def run_process(
             process.end()
     await asyncio.wait([exited], timeout=_LAST_WORDS)
     return None
-
-
-def keyless_environment(settings: Settings) -> dict[str, str]:
-    """This process's, without the providers' keys under whatever name."""
-    names, keys = key_variables(settings), known_keys()
-    return {name: text for name, text in os.environ.items() if name not in names and text.strip() not in keys}
 
 
 class _Process:

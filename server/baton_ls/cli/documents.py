@@ -67,7 +67,12 @@ def check(arguments: Namespace) -> int:
 
     failed = False
     for path in arguments.documents:
-        for finding in check_file(path, Path.cwd()):
+        try:
+            findings = check_file(path, Path.cwd())
+        except BatonError as error:
+            tell(f"baton: {error}")
+            findings, failed = [], True
+        for finding in findings:
             at = finding.range.start
             place = f"{path}:{at.line + 1}:{at.column + 1}"
             show(f"{place}: {finding.severity}: {finding.message} [{finding.code}]")

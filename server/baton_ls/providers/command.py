@@ -9,12 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+from baton_ls.keys import keyless_environment
 from baton_ls.providers.base import Limits, OnDelta, Request
 from baton_ls.providers.errors import ContextOverflowError, ProviderError
 from baton_ls.providers.failures import is_overflow
 from baton_ls.providers.history import portable
 from baton_ls.providers.limits import Told, limits_of
-from baton_ls.providers.quirks import KEY_VARIABLES
 from baton_ls.session.entries import AssistantMessage, Message, Native, Text, ToolResult, entry_text
 from baton_ls.settings import ModelSettings
 from baton_ls.templates import render_prompt
@@ -117,8 +117,7 @@ class CommandModel:
 
     def _environment(self) -> dict[str, str]:
         """With a key in sight, `claude` would bill that key and not the subscription."""
-        hidden = KEY_VARIABLES - {self.settings.api_key_env}
-        return {name: value for name, value in os.environ.items() if name not in hidden} | _SWITCHES
+        return keyless_environment(keep=self.settings.api_key_env) | _SWITCHES
 
 
 class _Output(asyncio.SubprocessProtocol):

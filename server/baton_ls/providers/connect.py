@@ -5,8 +5,7 @@ from baton_ls.home import config_path
 from baton_ls.providers.base import Model
 from baton_ls.providers.command import CommandModel
 from baton_ls.providers.model import HttpModel
-from baton_ls.providers.quirks import KEY_VARIABLES
-from baton_ls.settings import ModelSettings, Settings
+from baton_ls.settings import ModelSettings
 
 
 def connect(settings: ModelSettings) -> Model:
@@ -17,9 +16,3 @@ def connect(settings: ModelSettings) -> Model:
             "`baton doctor` shows how"
         )
     return CommandModel(settings) if settings.command else HttpModel(settings)
-
-
-def key_variables(settings: Settings) -> set[str]:
-    """The environment variables that commands must not inherit."""
-    models = [settings.model, settings.summary_model, *settings.models.values()]
-    return {*KEY_VARIABLES, *(model.api_key_env for model in models if model.api_key_env)}

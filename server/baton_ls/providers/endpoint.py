@@ -81,7 +81,7 @@ class Endpoint:
 
 
 def endpoint_of(settings: ModelSettings) -> Endpoint:
-    url = parse_url(settings.base_url.strip() or f"https://{_default_vendor(settings).host}", "baseUrl")
+    url = parse_url(settings.base_url.strip() or _default_url(settings), "baseUrl")
     official = url.scheme == "https" and url.port in (None, 443)
     vendor = next((each for each in VENDORS if official and url.hostname == each.host), None)
     path = url.path.rstrip("/")
@@ -107,27 +107,29 @@ def parse_url(text: str, setting: str) -> SplitResult:
     raise BatonError(f"Fix {setting}: it must be a whole URL, such as http://localhost:11434/v1")
 
 
-def _default_vendor(settings: ModelSettings) -> Vendor:
-    if settings.api == "anthropic":
-        return ANTHROPIC
-    named = next((each for each in VENDORS if each.models and re.match(each.models, settings.name)), None)
-    if named and settings.api in (None, named.api):
-        return named
-    if settings.api:
-        return OPENAI
+def _default_url(settings: ModelSettings) -> str:
+    if vendor := _default_vendor(settings):
+        return f"https://{vendor.host}"
     raise BatonError(
         f"Baton cannot tell who serves {settings.name}: set baseUrl (BATON_BASE_URL), "
         "such as http://localhost:11434 for Ollama"
     )
 
 
+def _default_vendor(settings: ModelSettings) -> Vendor | None:
+    if settings.api == "anthropic":
+        return ANTHROPIC
+    named = next((each for each in VENDORS if each.models and re.match(each.models, settings.name)), None)
+    if named and settings.api in (None, named.api):
+        return named
+    return OPENAI if settings.api else None
+
+
 def _key(settings: ModelSettings, vendor: Vendor | None) -> tuple[str, str]:
     variable = "" if settings.api_key else settings.api_key_env
     key = (settings.api_key.get_secret_value() if settings.api_key else os.environ.get(variable, "")).strip()
     # With no address, another model's name is enough to change the host. The key must stay behind.
-    strayed = not settings.base_url and any(
-        each is not vendor and each.key_form and re.match(each.key_form, key) for each in VENDORS
-    )
+    strayed = not settings.base_url and _default_vendor(settings.key_owner) is not vendor
     if vendor and (strayed or not (key or variable)):
         return os.environ.get(vendor.key_variable, "").strip(), vendor.key_variable
     return key, variable

@@ -26,7 +26,6 @@ class Vendor:
     api: Api
     key_variable: str
     models: str = ""  # names that mean this vendor when no address is given
-    key_form: str = ""  # how its keys begin
     quirks: Quirks = field(default_factory=Quirks)
 
 
@@ -36,17 +35,15 @@ OPENAI = Vendor(
     "openai-responses",
     "OPENAI_API_KEY",
     models=r"gpt-\d|o\d|chatgpt-|codex-",
-    key_form=r"sk-(?!ant-)",
     quirks=Quirks(output_field="max_completion_tokens"),
 )
-ANTHROPIC = Vendor("api.anthropic.com", "/v1", "anthropic", "ANTHROPIC_API_KEY", "claude-", "sk-ant-")
+ANTHROPIC = Vendor("api.anthropic.com", "/v1", "anthropic", "ANTHROPIC_API_KEY", "claude-")
 GEMINI = Vendor(
     "generativelanguage.googleapis.com",
     "/v1beta/openai",
     "openai-chat",
     "GEMINI_API_KEY",
     models="gemini-",
-    key_form=r"AIza|AQ\.",
     quirks=Quirks(
         unsent=frozenset({"prompt_cache_key"}),
         # Google documents this value for calls that Gemini did not make.
@@ -66,7 +63,6 @@ DEEPSEEK = Vendor(
     quirks=Quirks(reply_defaults={"reasoning_content": ""}),
 )
 VENDORS = [OPENAI, ANTHROPIC, GEMINI, OPENROUTER, DEEPSEEK]
-KEY_VARIABLES = frozenset({"BATON_API_KEY", *(vendor.key_variable for vendor in VENDORS)})
 
 # Pattern, window, output. Open models are absent: whoever serves one chooses its window.
 FAMILIES = [

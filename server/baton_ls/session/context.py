@@ -36,7 +36,7 @@ class Context:
     checkpoint: Checkpoint | None = None
     model: str = ""
     last_id: int = 0
-    unpinned_at: int = 0
+    edited_at: int = 0  # the last entry that changed the request's start in a way that no other field shows
 
     @classmethod
     def of(cls, log: Iterable[Entry]) -> "Context":
@@ -51,11 +51,11 @@ class Context:
         return context.compacted(compaction) if compaction else context
 
     def extended(self, added: Iterable[Entry]) -> "Context":
-        """With further entries. A `Compaction` or an `Undo` among them has no effect here."""
+        """With further entries. A `Compaction` or an `Undo` among them does not change what is kept."""
         instructions, checkpoint, model = self.instructions, self.checkpoint, self.model
         entries, pins, grants = list(self.entries), list(self.pins), list(self.grants)
         queued = {entry.id: entry for entry in self.queued}
-        last_id, unpinned_at = self.last_id, self.unpinned_at
+        last_id, edited_at = self.last_id, self.edited_at
         for entry in added:
             last_id = max(last_id, entry.id)
             if isinstance(entry, Visible):
@@ -70,7 +70,9 @@ class Context:
                 case Unpin():
                     pins = [pin for pin in pins if pin.id != entry.pin_id]
                     entries = [kept for kept in entries if kept.id != entry.pin_id]
-                    unpinned_at = entry.id
+                    edited_at = entry.id
+                case Undo() if max(edited_at, instructions.id if instructions else 0) > entry.compaction_id:
+                    edited_at = entry.id  # that later change would hide the undo from `epoch`
                 case Instructions():
                     instructions = entry
                 case Grant():
@@ -90,7 +92,7 @@ class Context:
             checkpoint,
             model,
             last_id,
-            unpinned_at,
+            edited_at,
         )
 
     def compacted(self, compaction: Compaction) -> "Context":
@@ -103,7 +105,7 @@ class Context:
     def epoch(self) -> int:
         """Changes whenever something before the end of the request does."""
         starts = (entry.id for entry in (self.instructions, self.compaction) if entry)
-        return max([self.unpinned_at, *starts])
+        return max([self.edited_at, *starts])
 
     @property
     def earlier_pins(self) -> list[Pin]:

@@ -91,6 +91,7 @@ class AssistantMessage(_Entry):
     origin: str = ""  # `raw` parts go back only to the model whose `Model.origin` this is
     usage: Usage | None = None
     epoch: int = -1  # `Context.epoch` when Baton asked for it
+    saw: int = 0  # where the log ended then; 0 when unknown
     type: Literal["assistant"] = "assistant"
 
     @property

@@ -33,7 +33,7 @@ def messages_of(context: Context) -> list[Message]:
     answers = _answers(context.entries)
     answered = {result.id for results in answers.values() for result in results.values()}
     used_ids: set[str] = set()
-    for entry in [*opening, *context.earlier_pins, *context.entries]:
+    for entry in [*opening, *context.earlier_pins, *_as_seen(context.entries)]:
         if isinstance(entry, AssistantMessage):
             messages += _exchange(entry, answers.get(entry.id, {}), used_ids)
         elif not (isinstance(entry, ToolResult) and entry.id in answered):
@@ -59,6 +59,17 @@ def measure(entry: Entry) -> int:
             return count_tokens(entry.text) + MESSAGE_TOKENS
         case _:
             return 0
+
+
+def _as_seen(entries: list[Visible]) -> list[Visible]:
+    """A pin made while a reply streamed goes after it, since signed thinking is bound to what came before."""
+    ordered: list[Visible] = []
+    for entry in entries:
+        at = len(ordered)
+        while at and isinstance(entry, AssistantMessage) and 0 < entry.saw < ordered[at - 1].id:
+            at -= 1
+        ordered.insert(at, entry)
+    return ordered
 
 
 def _answers(entries: list[Visible]) -> dict[int, dict[str, ToolResult]]:

@@ -155,7 +155,7 @@ class Store:
         compaction = next(iter(standing(self._select("id = ?", live[-1]))), None) if live else None
         start = compaction.first_kept_id if compaction else 0
         state = self._select(
-            "type IN ('pin', 'unpin', 'grant', 'model', 'instructions')"
+            "type IN ('pin', 'unpin', 'grant', 'model', 'instructions', 'undo')"
             " OR id = (SELECT max(id) FROM entries WHERE type = 'checkpoint' AND ref = 0)"
             " OR type = 'queued' AND id > (SELECT coalesce(max(ref), 0) FROM entries WHERE type = 'user')"
         )

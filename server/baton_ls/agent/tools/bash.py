@@ -5,9 +5,10 @@ import shutil
 
 from pydantic import Field
 
-from baton_ls.agent.process import keyless_environment, run_process
+from baton_ls.agent.process import run_process
 from baton_ls.agent.tools.base import Job, Tool
 from baton_ls.errors import BatonError
+from baton_ls.keys import keyless_environment
 
 MAX_TIMEOUT = 3600  # seconds, unless the user's own setting is higher
 # Nobody is there to page, edit a message or type a password.
@@ -33,7 +34,7 @@ class Bash(Tool):
         await job.start(self.command)
         usual = bench.settings.agent.command_timeout
         timeout = min(self.timeout or usual, max(usual, MAX_TIMEOUT))
-        environment = keyless_environment(bench.settings) | _UNATTENDED
+        environment = keyless_environment() | _UNATTENDED
         command = [shell, "-c", "--", self.command]
         job.exit_code = await run_process(command, bench.root, environment, timeout, job.output.write)
         if job.exit_code is None:

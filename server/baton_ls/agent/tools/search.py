@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from baton_ls.agent.process import keyless_environment, run_process
+from baton_ls.agent.process import run_process
 from baton_ls.agent.tools.base import Job, Tool
 from baton_ls.errors import BatonError
+from baton_ls.keys import keyless_environment
 
 SEARCH_TIMEOUT = 20  # seconds
 _SEARCHER = Path(__file__).parents[1] / "searcher.py"
@@ -43,7 +44,7 @@ async def _search(job: Job, where: str, glob: str, *pattern: str) -> None:
     # It starts outside the workspace, so that no PYTHONPATH makes it import the repository's code.
     command = [sys.executable, "-P", str(_SEARCHER), str(bench.root), str(path), glob, *pattern]
     code = await run_process(
-        command, _SEARCHER.parent, keyless_environment(bench.settings), SEARCH_TIMEOUT, job.output.write
+        command, _SEARCHER.parent, keyless_environment(), SEARCH_TIMEOUT, job.output.write
     )
     if code is None:
         raise BatonError(
