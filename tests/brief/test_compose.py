@@ -161,3 +161,10 @@ def test_any_text_stays_inside_its_item(texts):
     assert [heading.title for heading in parsed.headings].count("Goal") == 1
     assert "\x1b" not in composition.text and composition.text.encode()
     assert {"goal", "next"} <= {item.section for item in composition.items}
+
+
+def test_a_models_items_outrank_the_facts_that_may_fade(example):
+    brief = written(*(("done", f"Finished step {number} of the long migration") for number in range(70)))
+    composition = example.compose(brief, 1900)
+    assert composition.brief.folded == 0 and "Just written" not in composition.text
+    assert all(path in composition.text for path in example.facts.changed_files())

@@ -83,7 +83,7 @@ async def test_a_failed_settling_call_is_reported_and_loses_no_window(rig):
 
 @pytest.mark.parametrize("states_its_limit", [True, False])
 async def test_a_refused_window_is_halved_and_the_next_request_fits_the_real_limit(rig, states_its_limit):
-    r = rig(turns(20), window=8000 if states_its_limit else 200_000, model={"context_window": 200_000})
+    r = rig(turns(24), window=8000 if states_its_limit else 200_000, model={"context_window": 200_000})
     too_long = Fault(400, "Your input exceeds the context window.", "context_length_exceeded")
     r.provider.respond = lambda request: too_long if request.tokens > 8000 else Reply(DOCUMENT)
     last_turn = r.session.context.entries[-2:]
@@ -92,7 +92,7 @@ async def test_a_refused_window_is_halved_and_the_next_request_fits_the_real_lim
     first, second = r.provider.requests[:2]
     assert second.tokens <= first.tokens // 2 + 10
     accepted = [each for each in r.provider.requests if each.tokens <= 8000 and not each.refusal]
-    assert {topic for each in accepted for topic in topics(each)} == set(range(19))
+    assert {topic for each in accepted for topic in topics(each)} == set(range(23))
     assert (await r.request()).tokens < 8000
     assert r.session.context.entries[-2:] == last_turn
 

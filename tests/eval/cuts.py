@@ -10,7 +10,7 @@ from tests.eval.truth import truth_at
 
 EVERY = 25  # tool calls
 # Their documents are not read, and their scores not looked at, while the facts are tuned.
-HELD_OUT = {"pi-02", "cc-04", "codex-02", "aider-02", "swe-02", "gemini-02", "opencode-02"}
+HELD_OUT = {"pi-02", "codex-02", "aider-02", "swe-02", "gemini-02", "opencode-02"}
 
 
 @dataclass

@@ -15,7 +15,7 @@ from baton_ls.brief.wording.at_hand import at_hand
 from baton_ls.brief.wording.budget import fit
 from baton_ls.brief.wording.carried import carried
 from baton_ls.brief.wording.next_steps import next_steps, open_question
-from baton_ls.brief.wording.offer import KEPT, NEEDED, Offer, Scene, offer
+from baton_ls.brief.wording.offer import KEPT, NEEDED, WRITTEN, Offer, Scene, offer
 from baton_ls.session.entries import Layout, Pin
 from baton_ls.tokens import count_tokens
 
@@ -98,7 +98,7 @@ def _offers(
 def _written(brief: Brief) -> Iterator[Offer]:
     for age, item in zip(range(len(brief.items), 0, -1), brief.items, strict=True):
         folds = item.section == "done" or (item.section in _FOLDING and item.author == "model")
-        rank = NEEDED + 2 + 2 * _FOLDING.index(item.section) + 20 * age / (age + 40) if folds else KEPT
+        rank = WRITTEN + _FOLDING.index(item.section) / 15 + age / (age + 40) * 2 / 3 if folds else KEPT
         short = shorten(item.text, _BULK) if item.author == "model" else item.text
         yield Offer(item, ((rank, short), (max(rank, NEEDED), item.text)))
 

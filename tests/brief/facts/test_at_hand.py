@@ -52,3 +52,9 @@ def test_a_finished_turn_has_no_working_set():
     story = working().run("git log", "abc1234 a commit that is long enough to be worth showing\n" * 3)
     assert "`git log` printed:" in story.text and "Imports of" in story.text
     assert "```" not in story.says("There is no tax yet.").text
+
+
+def test_a_secret_in_the_last_output_is_masked():
+    output = "SHELL=/bin/sh\n" * 8 + "DB_PASSWORD=hunter2-and-more\n"
+    text = working().run("printenv", output).text
+    assert "`printenv` printed:" in text and "hunter2" not in text

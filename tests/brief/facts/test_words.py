@@ -207,3 +207,15 @@ def test_a_short_request_in_another_language_is_a_task_with_its_rule(task, rule)
     story = Story().user(rule).says("OK?").user(task).says("OK.")
     assert task in story.under("goal") and "in answer to" not in story.text
     assert rule in story.under("constraints")
+
+
+@pytest.mark.parametrize(
+    ("said", "rule"),
+    [
+        ("Fix it, and keep the public API unchanged.", "keep the public API unchanged."),
+        ("Add a cache, and keep it small.", "Add a cache, and keep it small."),
+        ("If CI is red, and you must push, ask.", "If CI is red, and you must push, ask."),
+    ],
+)
+def test_a_rule_stands_without_the_task_that_came_with_it(said, rule):
+    assert Story().user(said).under("constraints") == f"“{rule}”"

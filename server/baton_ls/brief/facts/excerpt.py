@@ -1,5 +1,6 @@
 """Taking pieces of what people and agents wrote, so that they stay safe and well-formed Markdown."""
 
+import functools
 import re
 
 from baton_ls.brief.masking import mask
@@ -105,6 +106,7 @@ def without_line_numbers(read: str) -> str:
     return _READ_FRAMING.sub("", read)
 
 
+@functools.lru_cache(maxsize=4)  # a request is split for its rules, and for those that it takes back
 def sentences(text: str) -> list[str]:
     """Of the prose only: no code blocks, tables, headings or quoted lines."""
     found: list[str] = []

@@ -59,7 +59,7 @@ def rules_in(message: str) -> list[str]:
     typed = len(message) <= _TYPED
     opening = [] if typed else sentences(message.partition("\n\n")[0][:_TYPED])[:4]
     return [
-        sentence
+        _without_task(sentence)
         for sentence in sentences(message)
         if len(sentence) <= _LONGEST and not sentence.endswith(("?", "？"))
         if (_ORDER.search(sentence) or ((typed or sentence in opening) and _PREFERENCE.search(sentence)))
@@ -90,6 +90,14 @@ def takes_back(later: str, rule: str) -> bool:
     if forbade and not forbids:
         return bool(_PERMITS.search(later) or (len(shared) > 1 and _RETRACTS.search(later)))
     return not forbade and bool(_RETRACTS.search(later) or (forbids and len(shared) == len(set(topic))))
+
+
+def _without_task(sentence: str) -> str:
+    """Of "Fix it, and keep the API", the half that lasts. A rule that points back needs both."""
+    task, rule = [*re.split(r", (?:and|but) ", sentence, maxsplit=1), ""][:2]
+    is_own = _PREFERENCE.match(rule) and not re.search(r"\b(?:it|them|that|those|there)\b", rule)
+    is_task = not (_PREFERENCE.search(task) or _ORDER.search(task) or re.search(r"(?i)\b(?:if|when)\b", task))
+    return rule if is_own and is_task else sentence
 
 
 @functools.lru_cache(maxsize=256)  # each sentence is held against each rule

@@ -88,7 +88,8 @@ class Runs:
         if run.failed:
             self._failures.append(run)
             return
-        run.lines = [tally.strip("= \t") for tally in _TALLY.findall(output[-600:])[-1:]]
+        if "pass" in (ending := output[-600:]) or ", 0" in ending:
+            run.lines = [tally.strip("= \t") for tally in _TALLY.findall(ending)[-1:]]
         self.passed |= {job.name: run for job in run.jobs}
         if len(self.passed) > _KEPT * 4:
             del self.passed[next(iter(self.passed))]

@@ -3,7 +3,7 @@
 import functools
 import posixpath
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from baton_ls.brief.facts.files import Files
 from baton_ls.brief.shell import Command, parse_shell
@@ -17,16 +17,16 @@ _MAX_WORDS = 500
 _parsed = functools.lru_cache(maxsize=256)(parse_shell)  # agents run the same few commands over and over
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Step:
     program: str
     arguments: list[str]
     folder: str
     command: Command
+    operands: list[str] = field(init=False)
 
-    @functools.cached_property
-    def operands(self) -> list[str]:
-        return [word for word in self.arguments if word and not word.startswith("-")]
+    def __post_init__(self) -> None:
+        self.operands = [word for word in self.arguments if word and not word.startswith("-")]
 
 
 def steps_of(text: str, folder: str, files: Files) -> list[Step]:

@@ -18,7 +18,7 @@ _LOOK = 8000  # characters. A short read is a place that was looked for; a whole
 _UNFINISHED = re.compile(r"(?:^|[(\[{:,=\\]|\bdo)$|^(?:/[/*]|[*#@])")
 _PATH = r"(?:\./)?(?!\.\.)([\w./@()\[\]-]{1,200}\.[A-Za-z]\w{0,7})"
 _HIT = re.compile(rf"^ ?{_PATH}(?:(:\d+)?:| +\||$)", re.MULTILINE)
-_BARS = re.compile(r"(?<=\S) {1,200}\| +\d+ [+-]*$", re.MULTILINE)  # of `git diff --stat`
+_BARS = re.compile(r"(?<=\S) {1,200}\| +\d+ ?[+-]*$", re.MULTILINE)  # of `git diff --stat`
 _NAMED = re.compile(rf"[`@]{_PATH}(?=[`\s:,])")
 
 
@@ -36,14 +36,14 @@ def at_hand(scene: Scene) -> Iterator[Offer]:
 
 
 def _code(recent: list[Sample], lengths: int) -> Iterator[Offer]:
-    pieces = [
+    pieces = (
         each
-        for at, each in enumerate(recent)
+        for at, each in reversed(list(enumerate(recent)))
         if (each.how != "read" or (len(each.text) < _LOOK and at >= len(recent) - 4))
         and (each.file.is_code or (each is recent[-1] and each.how == "edit"))
         and not any(_outdates(later, each) for later in recent[at + 1 :])
-    ]
-    for age, each in enumerate(reversed(pieces[-_PIECES:])):
+    )
+    for age, each in enumerate(itertools.islice(pieces, _PIECES)):
         label = f"Just {'read' if each.how == 'read' else 'written'} in {code(each.file.path)}:"
         sizes = [(HELPFUL - 10 + 8 * age, 700), (HELPFUL + 12 * age, 1600), (SPARE + 12 * age, 3000)]
         texts = [(rank, _lines(each.text, size)) for rank, size in sizes[: 2 if age else lengths]]
@@ -59,7 +59,7 @@ def _imports(scene: Scene) -> Iterator[Offer]:
         for each in (each for each in scene.facts.files.samples if each.file is file):
             gone = lines if each.how == "write" else imports(each.old)
             lines = {module: line for module, line in lines.items() if module not in gone}
-            lines |= imports(without_line_numbers(each.text[:_LOOK]))
+            lines |= imports(without_line_numbers(first_lines(each.text, _LOOK)))
         own = [line for line in lines.values() if not re.fullmatch(r"(?:import|use) \w+|#include <.*", line)]
         if len(own) > 1:
             text = f"Imports of {code(file.path)}:" + fenced(shorten("\n".join(own), 1200, pointer="…"))
@@ -80,7 +80,7 @@ def _outputs(scene: Scene) -> Iterator[Offer]:
             continue
         labels = {"change": "Around the last edit of {}:", "search": "The search for {} gave:"}
         label = labels.get(call.kind, "{} printed:").format(command(scene, call.subject))
-        sizes = [(USEFUL + 8 + 15 * age, 700), (HELPFUL + 15 * age, 2000)]
+        sizes = [(USEFUL + 15 * age, 700), (USEFUL + 8 + 25 * age, 2400)]
         forms = [
             (rank, label + fenced(shorten(textwrap.dedent(text), size, pointer="…"))) for rank, size in sizes
         ]
@@ -88,11 +88,12 @@ def _outputs(scene: Scene) -> Iterator[Offer]:
 
 
 def _recent(scene: Scene) -> list[Sample]:
-    """Not from work that was committed before the newest request."""
+    """Work that was committed before the newest request counts only if its file has come up again."""
     facts = scene.facts
-    asked = max((each.id for each in facts.dialogue.requests[-1:]), default=0)
-    since = max(facts.last_id - _RECENT, min(asked, facts.history.committed))
-    samples = (each for each in facts.files.samples if each.id > since)
+    samples = [each for each in facts.files.samples if facts.last_id - each.id < _RECENT]
+    for request in facts.dialogue.requests[-1:]:
+        live = {each.file for each in samples if each.id > min(request.id, facts.history.committed)}
+        samples = [each for each in samples if each.file in live or each.file.path in request.text]
     return [each for each in samples if scene.is_new(each.id) and not scene.is_gone(each.file)]
 
 

@@ -21,6 +21,7 @@ from baton_ls.brief.wording.symbols import Symbols, symbols_by_file
 
 _TOKENS_A_LINE = 160  # of the budget, for each changed file that has a line of its own
 _GROUP = 25
+_LATELY = 150  # entries
 _AT_HAND = 12  # the newest files, whose outline an unfinished turn needs
 
 
@@ -74,7 +75,8 @@ def _read(scene: Scene, files: list[File], symbols: dict[File, Symbols]) -> Iter
     """Newest first. Only an unfinished turn needs to know what they define."""
     is_open = not scene.facts.dialogue.closing
     files = [file for file in files if not (is_outside(file.path) and scene.facts.files.root)]
-    outlined = [file for file in files if is_open and file in symbols and symbols[file].others][:8]
+    lately = [file for file in files if is_open and scene.facts.last_id - file.read < _LATELY]
+    outlined = [file for file in lately if file in symbols and symbols[file].others][:8]
     for age, file in enumerate(outlined):
         sizes = [(NEEDED + 12 + 2 * age, 4), (USEFUL + 4 + 4 * age, 10)]
         line, names = f"Read {code(file.path)}, which defines", symbols[file].others

@@ -70,7 +70,7 @@ def _fix(scene: Scene, run: Run) -> str:
 def _request(scene: Scene, live: list[Request]) -> str:
     facts, newest = scene.facts, live[-1]
     started = any(call.id > newest.id for call in facts.calls) or newest.reply
-    task = next((each for each in reversed(live) if each.stands_alone), newest)
+    task = next((each for each in reversed(live) if each.stands_alone or each.size > 20), newest)
     words = inline(task.text.partition("\n")[0] if len(task.text) > 200 else task.text, 200)
     text = f"{'Carry on with' if started else 'Start on'} {words}"
     edited = [each.file for each in facts.files.samples if each.how != "read" and each.id > newest.id]

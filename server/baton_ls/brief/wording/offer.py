@@ -16,6 +16,7 @@ from baton_ls.brief.model import Brief, Item, Section
 # Ranks: the lowest is taken first. Older material adds its age to its rank.
 KEPT = 0  # never folds
 NEEDED = 10
+WRITTEN = 13  # up to 14: a model's items, which cannot be read from the log again
 USEFUL = 30
 HELPFUL = 50
 SPARE = 70
