@@ -2,6 +2,8 @@
 
 import re
 
+# Scripts that put no spaces between words, as the inside of a character class.
+UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # The tags that Baton's prompts put around material.
 _TAGS = (
     "conversation|previous-summary|additional-context|summary|handoff|pinned|rules|notice|attachment"
@@ -37,6 +39,17 @@ def well_formed(text: str) -> str:
 def one_line(text: str, limit: int) -> str:
     line = " ".join(strip_escapes(text[: limit * 8]).split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def more_ticks(text: str, least: int) -> str:
+    """A run of backticks that none in the text can close."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def code_block(text: str, language: str = "") -> str:
+    """In which no image, link or HTML is live."""
+    fence, body = more_ticks(text, 3), text.strip("\n")
+    return f"{fence}{language}\n{body}\n{fence}"
 
 
 def thousands(count: int) -> str:

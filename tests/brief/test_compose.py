@@ -111,7 +111,8 @@ def test_git_itself_outranks_what_the_log_showed(example):
 
 def test_a_linked_session_does_not_repeat_its_parents_facts(example):
     before = example.compose(written(("decisions", "**Poll**: it is simple")))
-    after = example.add(Note(kind="handoff", text=before.text)).compose()
+    facts = [item.text for item in before.items if item.author == "fact"]
+    after = example.add(Note(kind="handoff", text=before.text, facts=facts)).compose()
     assert [item.text for item in after.items if item.id.startswith("h")] == ["**Poll**: it is simple"]
 
 

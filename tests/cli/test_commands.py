@@ -31,9 +31,7 @@ def test_a_handoff_prints_the_document_alone_within_its_budget(workspace):
     assert baton(workspace, "check", "HANDOFF.md").returncode == 0
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"), [(None, "no file"), ("", "empty"), ("hello\n", "session")]
-)
+@pytest.mark.parametrize(("content", "cause"), [(None, "no file"), ("", "empty"), ("hello\n", "session")])
 def test_a_file_that_is_no_session_gives_one_line(content, cause, workspace):
     if content is not None:
         (workspace / "log.jsonl").write_text(content)
@@ -84,9 +82,16 @@ def test_a_draft_is_edited_accepted_and_undone_across_processes(workspace):
     assert context_of(session).entries == before
 
 
-def test_a_session_continues_from_a_document_and_recalls_its_source(workspace):
+def test_a_session_continues_from_an_edited_document_and_recalls_its_source(workspace):
     baton(workspace, "handoff", worked_session(workspace), "-o", "HANDOFF.md")
+    document = workspace / "HANDOFF.md"
+    document.write_text(
+        document.read_text().replace("## Next Steps\n", "## Next Steps\n1. Fix `rows` first.\n")
+    )
     (child,) = baton(workspace, "continue", "HANDOFF.md").stdout.split()
+    again = baton(workspace, "handoff", child, "--draft").stdout
+    assert again.count("Fix `rows` first.") == again.count("## Goal") == 1
+    assert again.count("Check part 0") == document.read_text().count("Check part 0")
     assert "marker1x40" in baton(workspace, "recall", child, "marker1x40").stdout
 
 
@@ -113,7 +118,9 @@ def test_no_model_keeps_a_configured_model_out_of_it(workspace, provider):
 
 
 def test_run_refuses_what_needs_approval_when_nobody_can_be_asked(workspace, provider):
-    provider.script(Reply(calls=[("bash", {"command": "touch ran"})]), Reply("\x1b]0;title\x07I could not.", chunks=1))
+    provider.script(
+        Reply(calls=[("bash", {"command": "touch ran"})]), Reply("\x1b]0;title\x07I could not.", chunks=1)
+    )
     done = baton(workspace, "run", "Touch it", env=provider.env())
     assert done.stdout == "I could not.\n"
     assert not (workspace / "ran").exists()

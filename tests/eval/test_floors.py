@@ -37,7 +37,9 @@ def test_a_linked_session_recognises_every_fact_in_the_document_that_it_starts_f
         for cut in [*regular_cuts(name, log)[::3], Cut(name, log, len(log.records))]:
             story = Story()
             story.log = cut.before
-            items = story.add(Note(kind="handoff", text=story.text)).compose(budget=50_000).items
+            first = story.compose()
+            note = Note(kind="handoff", text=first.text, facts=[item.text for item in first.items])
+            items = story.add(note).compose(budget=50_000).items
             assert [item.text for item in items if item.id.startswith(f"h{cut.at + 1}n")] == [], name
 
 

@@ -3,10 +3,12 @@
 import functools
 import re
 
+from baton_ls.text import UNSPACED
+
 Words = frozenset[str]
 
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+|\w+")
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_WORD = re.compile(rf"[{UNSPACED}]+|\w+")
+_UNSPACED = re.compile(rf"[{UNSPACED}]")
 _NEGATION = re.compile(r"\b(?:\w+n['’]t|dont|never|no|cannot|avoid|without)\b")
 _CLAUSE_END = re.compile(r"[,;(]| (?:with|so|and) ")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ing|ied|ies|ed|es|[esy])$")

@@ -84,7 +84,7 @@ def origin_of(text: str, path: Path | None = None) -> Origin | None:
     try:
         record = json.loads(path.with_suffix(".json").read_bytes())
         items = tuple(
-            SourcedItem(item["text"], tuple(Source(**source) for source in item["sources"]))
+            SourcedItem(item["text"], tuple(Source(**source) for source in item["sources"]), item["is_fact"])
             for item in record["items"]
         )
         return Origin(record["session"], record["workspace"], path.name.startswith("draft-"), path, items)

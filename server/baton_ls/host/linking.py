@@ -44,13 +44,13 @@ def session_from_document(path: Path, text: str, project: Path) -> Session:
     goal = next((item for item in items if item.section == "goal"), items[0])
     header = Header(id="", workspace=str(project), title=one_line(goal.text, 80))
     entries: list[Entry] = [as_described(document, path.stat().st_mtime if path.exists() else time.time())]
+    note = Note(kind="handoff", text=document, time=time.time())
     if origin and (parent := _parent(origin.session, project)):
         with parent:
-            header, entries = (
-                replace(_child_header(parent), imported_in=str(project)),
-                [*entries, *_carried(parent)],
-            )
-    return Session.create(header, [*entries, Note(kind="handoff", text=document, time=time.time())])
+            header = replace(_child_header(parent), imported_in=str(project))
+            entries += _carried(parent)
+        note.facts = [item.text for item in origin.items if item.is_fact]
+    return Session.create(header, [*entries, note])
 
 
 def _parent(session: str, project: Path) -> Session | None:

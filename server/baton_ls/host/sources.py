@@ -11,7 +11,7 @@ from baton_ls.brief.masking import mask
 from baton_ls.brief.model import Item
 from baton_ls.session.entries import AssistantMessage, Compaction, Entry, ToolResult, entry_text
 from baton_ls.session.log import Log
-from baton_ls.text import strip_escapes, well_formed
+from baton_ls.text import UNSPACED, code_block, strip_escapes, well_formed
 
 _MAX_SOURCES = 4
 _EXCERPT = 500
@@ -32,6 +32,7 @@ class Source:
 class SourcedItem:
     text: str
     sources: tuple[Source, ...]
+    is_fact: bool
 
 
 def sourced(log: Log, items: Iterable[Item]) -> list[SourcedItem]:
@@ -46,7 +47,7 @@ def sourced(log: Log, items: Iterable[Item]) -> list[SourcedItem]:
         found = filter(None, map(read, list(dict.fromkeys(item.sources))[-_MAX_SOURCES:]))
         return tuple(Source(e.id, _label(e), _excerpt(text, item.text), _checksum(e)) for e, text in found)
 
-    return [SourcedItem(_safe(item.text), sources(item)) for item in items]
+    return [SourcedItem(_safe(item.text), sources(item), item.author == "fact") for item in items]
 
 
 def sources_of(text: str, items: Sequence[SourcedItem], shown: Iterable[str]) -> tuple[Source, ...]:
@@ -79,14 +80,8 @@ def entry_markdown(log: Log, entry: Entry) -> str:
     if isinstance(entry, ToolResult) and (call := _call_of(log, entry)):
         failed = f"Failed with exit code {entry.exit_code}" if entry.exit_code else "Failed"
         outcome = "Refused" if entry.refused else failed if entry.is_error or entry.exit_code else "Result"
-        blocks += ["## Call", fenced(_safe(call)), f"## {outcome}"]
-    return "\n\n".join([*blocks, fenced(_safe(entry_text(entry)))]) + "\n"
-
-
-def fenced(text: str) -> str:
-    """As a code block that nothing inside can close, so that no image, link or HTML in it is live."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
-    return f"{fence}text\n{text.strip(chr(10))}\n{fence}"
+        blocks += ["## Call", code_block(_safe(call), "text"), f"## {outcome}"]
+    return "\n\n".join([*blocks, code_block(_safe(entry_text(entry)), "text")]) + "\n"
 
 
 def _call_of(log: Log, result: ToolResult) -> str:
@@ -119,7 +114,7 @@ def _checksum(entry: Entry) -> int:
 
 def _words(text: str) -> set[str]:
     # Chinese and Japanese have no spaces, so there each character is a word.
-    return set(re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.lower()))
+    return set(re.findall(rf"[{UNSPACED}]|[^\W{UNSPACED}]+", text.lower()))
 
 
 def _safe(text: str) -> str:

@@ -1,6 +1,7 @@
 """The requests under `baton/`, each a few lines over the host."""
 
 import asyncio
+import gc
 import re
 from collections.abc import Callable
 from dataclasses import asdict
@@ -66,6 +67,7 @@ class Requests:
 
     async def session_close(self, params: p.InSession) -> None:
         await opening.close_session(self._host, params.session)
+        gc.collect()  # the server hardly ever does this by itself, and a session's facts hang in cycles
 
     async def session_delete(self, params: p.InSession) -> Json:
         return {"message": await opening.delete_session(self._host, params.session)}

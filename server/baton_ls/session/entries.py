@@ -121,6 +121,7 @@ class Note(_Entry):
     # handoff: a document that the session starts from. summary: another agent's account of a branch or a
     # sub-agent's work. context: anything else that a harness told the model. drift: how the workspace moved.
     kind: Literal["handoff", "summary", "context", "drift"] = "context"
+    facts: list[str] = field(default_factory=list)  # a handoff's items that a linked parent's log gives again
     type: Literal["note"] = "note"
 
 

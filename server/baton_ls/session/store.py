@@ -17,7 +17,7 @@ from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
 from baton_ls.session.context import Context, standing
 from baton_ls.session.entries import Entry, Header, Instructions, Queued, UserMessage, entry_text
-from baton_ls.text import one_line, well_formed
+from baton_ls.text import UNSPACED, one_line, well_formed
 
 FORMAT = 1
 MEMORY = Path(":memory:")
@@ -41,11 +41,11 @@ COMMIT;
 """
 _PAGE = 500
 _T = TypeVar("_T", bound=Entry | Header)
-# These scripts put no spaces between words, so each character is indexed as a word.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_UNSPACED = re.compile(rf"[{UNSPACED}]")
 
 
 def spaced(text: str) -> str:
+    """In scripts without spaces, each character is indexed as a word."""
     return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
 
 

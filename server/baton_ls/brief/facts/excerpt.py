@@ -4,7 +4,7 @@ import functools
 import re
 
 from baton_ls.brief.masking import mask
-from baton_ls.text import strip_escapes, well_formed
+from baton_ls.text import code_block, more_ticks, strip_escapes, well_formed
 
 CUT = "[…]"
 FIRST_PERSON = re.compile(r"\bI\b(?![/.])|\b(?:[Ww]e|[Mm]y|[Oo]ur|me|us|[Ll]et['’]s)\b")
@@ -87,7 +87,7 @@ def inert(text: str) -> str:
 
 def code(text: str, limit: int = 300) -> str:
     text = shorten(" ".join(clean(text).split()), limit, pointer="…")
-    ticks = _more_ticks(text, 1)
+    ticks = more_ticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
@@ -97,8 +97,7 @@ def listed(names: list[str], count: int) -> str:
 
 
 def fenced(text: str) -> str:
-    ticks = _more_ticks(text, 3)
-    return f"\n{ticks}\n{text}\n{ticks}"
+    return "\n" + code_block(text)
 
 
 def without_line_numbers(read: str) -> str:
@@ -172,7 +171,3 @@ def _inert(prose: str) -> str:
         _LIVE_MARKUP.sub(lambda found: found["escaped"] or f"\\{found[0]}", piece) for piece in pieces[::2]
     ]
     return "".join(pieces)
-
-
-def _more_ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

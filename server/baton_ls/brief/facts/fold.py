@@ -64,7 +64,7 @@ class Facts:
         self.calls: deque[Call] = deque(maxlen=30)
         self.refusals: deque[Call] = deque(maxlen=8)
         self.answers: deque[Call] = deque(maxlen=8)
-        self.handoff: Source | None = None  # the document that the session started from
+        self.handoff: Note | None = None  # the document that the session started from
         self.summary: Source | None = None  # the newest that another agent wrote
         self.broke_off = ""  # the provider's error, when the last reply ended in one
         self._waiting: dict[str, tuple[ToolCall, Action, Call]] = {}
@@ -86,7 +86,7 @@ class Facts:
                 self.dialogue.hear(entry)
                 self.sources.hear(entry)
             case Note(kind="handoff"):
-                self.handoff = Source(entry.id, "handoff", bounded(entry.text, _DOCUMENT))
+                self.handoff = replace(entry, text=bounded(entry.text, _DOCUMENT))
             case Note(kind="summary"):
                 self.sources.report(entry.id, "", entry.text)
             case Compaction(method="imported") if entry.document.strip():

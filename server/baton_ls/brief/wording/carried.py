@@ -10,6 +10,7 @@ from baton_ls.brief.facts.sources import Source
 from baton_ls.brief.model import Section
 from baton_ls.brief.parse import parse, section_named
 from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Offer, Scene, hashed, offer
+from baton_ls.session.entries import Note
 
 _NOTHING = re.compile(r"No(?:ne\b.*| [^\n]*\b(?:w(?:as|ere)|ha(?:s|ve) been|encountered)\b.*)")
 _FRESH = 40  # entries after which a summary's open work is too old to pass on
@@ -29,17 +30,6 @@ _TITLES: list[tuple[str, Section | None]] = [
     ("complete|done|accomplish", "done"),
     ("decision", "decisions"),
 ]
-# How Baton opens the items that it makes from facts. A linked session has those facts in its own log.
-_FACT = re.compile(
-    r"(?:The (?:user|agent|work|last|next open box|plan in|search for)|A sub-agent|An earlier|From an earlier"
-    r"|Request|Asked|Ask the|Said|Found|Focus|Task text|Wait|Carry on|Start|Finish|Around the last edit)"
-    r"\b[^“\n]*(?:“|:\n)"
-    r"|(?:Workspace|Branch|Rerun|Fix|Opened pull request|The user refused|Go over the changes to|Imports of"
-    r"|(?:Just \w+|Changed|Wrote|Moved|Deleted|Read|Also read)(?: in|, now in)?) `|Committed [`“]"
-    r"|Last steps,|Named or listed|Older detail|Nothing is left open|No push|The last reply broke"
-    r"|`.*` (?:failed|passed|printed:|is in `)"
-    r"|.*an earlier summary\)$|“.*”(?: \(request \d+\))?$|\*\*.*\*\*: “"
-)
 _STATUS = re.compile(r"\b(?:in progress|currently|remain\w*|so far|pending|not yet|was working)\b", re.I)
 
 
@@ -51,15 +41,14 @@ def carried(scene: Scene) -> Iterator[Offer]:
         yield from _summary(scene, facts.summary)
 
 
-def _handoff(scene: Scene, source: Source) -> Iterator[Offer]:
+def _handoff(scene: Scene, source: Note) -> Iterator[Offer]:
     facts = scene.facts
-    linked = any(request.id < source.id for request in facts.dialogue.requests[:1])
     moved_on = any(call.id > source.id for call in facts.calls) or any(
         each.id > source.id for each in facts.dialogue.requests
     )
-    planned = {task.text for task in facts.plan.tasks.values()}
+    known = set(map(_bare, [*source.facts, *(task.text for task in facts.plan.tasks.values())]))
     for index, (section, _, text) in enumerate(_items(source.text)):
-        if (linked and _FACT.match(text)) or text in planned or _is_taken_back(scene, section, text, source):
+        if _bare(text) in known or _is_taken_back(scene, section, text, source.id):
             continue
         if section != "constraints" and not scene.is_new(source.id):
             continue
@@ -80,7 +69,7 @@ def _summary(scene: Scene, source: Source) -> Iterator[Offer]:
     parts: dict[tuple[Section, str], list[str]] = defaultdict(list)
     for section, title, text in _items(facts.files.relative(source.text)):
         if section == "constraints":
-            if not _is_taken_back(scene, section, text, source):
+            if not _is_taken_back(scene, section, text, source.id):
                 text = f"{impersonal(text, 400)} (from an earlier summary)"
                 yield offer(hashed("h", text), section, source.id, (NEEDED + 4, text))
         elif section == "goal" and overtaken:
@@ -105,8 +94,12 @@ def _summary(scene: Scene, source: Source) -> Iterator[Offer]:
             yield offer(f"h{source.id}n{index}", section, source.id, *forms)
 
 
-def _is_taken_back(scene: Scene, section: Section, text: str, source: Source) -> bool:
-    return section == "constraints" and scene.facts.dialogue.was_taken_back(text, source.id)
+def _is_taken_back(scene: Scene, section: Section, text: str, said_in: int) -> bool:
+    return section == "constraints" and scene.facts.dialogue.was_taken_back(text, said_in)
+
+
+def _bare(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text))
 
 
 def _items(document: str) -> Iterator[tuple[Section, str, str]]:

@@ -15,9 +15,9 @@ from baton_ls.brief.parse import Heading, ParsedItem
 from baton_ls.errors import BatonError
 from baton_ls.host.checking import workspace_of
 from baton_ls.host.documents import origin_of, source_places
-from baton_ls.host.sources import Source, fenced, sources_of
+from baton_ls.host.sources import Source, sources_of
 from baton_ls.lsp.language.buffer import Positions
-from baton_ls.text import one_line
+from baton_ls.text import code_block, one_line
 
 MAX_DIAGNOSTICS = 200
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
@@ -99,7 +99,10 @@ class Handoff:
             return None
         client = self._client.text_document
         if client and client.hover and types.MarkupKind.Markdown in (client.hover.content_format or ()):
-            kind, parts = types.MarkupKind.Markdown, [f"**{s.label}**\n{fenced(s.excerpt)}" for s in sources]
+            kind, parts = (
+                types.MarkupKind.Markdown,
+                [f"**{s.label}**\n{code_block(s.excerpt, 'text')}" for s in sources],
+            )
         else:
             kind, parts = types.MarkupKind.PlainText, [f"{s.label}\n{s.excerpt}" for s in sources]
         where = self._range(self._document.lines(item.line, item.end_line))

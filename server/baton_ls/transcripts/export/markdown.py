@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.excerpt import fenced
 from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
@@ -19,7 +18,7 @@ from baton_ls.session.entries import (
     UserMessage,
 )
 from baton_ls.session.log import Log
-from baton_ls.text import one_line
+from baton_ls.text import code_block, one_line
 from baton_ls.transcripts.export.cleaning import clean, clean_value
 
 _ACTIVE_MARKUP = re.compile(r"<[A-Za-z/!?]|!\[|\][(:]\s{0,8}(?!https?://)[\w&#;\\]{1,40}(?::\D|&)")
@@ -39,11 +38,11 @@ def _blocks(entry: Entry) -> Iterator[str]:
         case UserMessage():
             yield from (f"## User (e{entry.id})", _prose(entry.text))
             for attachment in entry.attachments:
-                yield from (f"Attached: {_label(attachment.label)}", _fenced(clean(attachment.text)))
+                yield from (f"Attached: {_label(attachment.label)}", code_block(clean(attachment.text)))
         case AssistantMessage():
             yield from _reply(entry)
         case ToolResult():
-            yield from (f"**Result** (e{entry.id}{_outcome(entry)})", _fenced(clean(entry.text)))
+            yield from (f"**Result** (e{entry.id}{_outcome(entry)})", code_block(clean(entry.text)))
         case Note() | Pin():
             kind = "Pinned" if isinstance(entry, Pin) else "Handoff" if entry.kind == "handoff" else "Note"
             yield from (f"### {kind} (e{entry.id})", _prose(entry.text))
@@ -66,7 +65,7 @@ def _reply(reply: AssistantMessage) -> Iterator[str]:
             )
             yield from (
                 f"**Call** {_label(part.name)}",
-                _fenced("\n".join(arguments) or clean(part.malformed or "")),
+                code_block("\n".join(arguments) or clean(part.malformed or "")),
             )
         elif part.text.strip():
             yield _prose(part.text) if isinstance(part, Text) else f"*Thinking*\n\n{_prose(part.text)}"
@@ -90,9 +89,5 @@ def _prose(text: str) -> str:
     """A quotation ends whatever the text left open."""
     text = clean(text).strip()
     if _ACTIVE_MARKUP.search(text):
-        return _fenced(text)
+        return code_block(text)
     return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
-
-
-def _fenced(text: str) -> str:
-    return fenced(text.rstrip()).lstrip()
