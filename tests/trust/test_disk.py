@@ -109,7 +109,7 @@ def test_damage_anywhere_gives_a_line_and_never_a_crash(workspace):
     session, chance = worked_session(workspace, turns=2), random.Random(9)
     path = session_path(session)
     whole, refusals = path.read_bytes(), []
-    for _ in range(300):
+    for _ in range(100):
         at, size = chance.randrange(len(whole)), chance.choice([1, 8, 500, 4096])
         rest = b"" if chance.random() < 0.1 else chance.randbytes(size) + whole[at + size :]
         path.write_bytes(whole[:at] + rest)

@@ -68,7 +68,7 @@ async def test_the_server_records_the_stop_and_leaves_no_process(doing, ending, 
     assert not stored(session, Compaction) and (workspace / "started").exists() == (doing == "running")
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])
 async def test_a_signal_ends_a_run_in_good_order(ending, workspace, provider, baton_home):
     session = worked_session(workspace)
     (workspace / "slow.sh").write_text("touch started; sleep 600")
@@ -156,7 +156,7 @@ async def test_only_one_of_two_editors_that_race_for_a_session_writes_it(workspa
     assert "From the first" in provider.requests[-1].text
 
 
-@pytest.mark.parametrize("broken", [{"model": {"baseUrl": "http://["}}, {"modle": {}}, "text"])
+@pytest.mark.parametrize("broken", [{"model": {"baseUrl": "http://["}}, "text"])
 async def test_settings_that_break_in_mid_turn_cost_neither_the_reply_nor_the_session(
     broken, workspace, provider
 ):

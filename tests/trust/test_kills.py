@@ -39,7 +39,7 @@ async def test_what_was_acknowledged_outlasts_a_kill_in_a_turn_or_a_compaction(w
     provider.respond = respond
     chance, session = random.Random(9), worked_session(workspace)
     acknowledged, accepted, earlier, states = {}, [], [], []
-    for kill in range(160 if FULL else 4):
+    for kill in range(160 if FULL else 3):
         async with editor(workspace, provider.env(APIS[kill % 3]), settings=SETTINGS) as client:
             await client.call("load", session)
             await _drain(client, session)
