@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -155,3 +156,8 @@ def test_run_fails_with_the_cause(workspace, provider):
     assert done.returncode == 1
     assert "key" in done.stderr
     assert "wrong-key-123" not in done.stderr
+
+
+def test_the_manual_has_exactly_the_commands_that_the_help_lists(workspace):
+    listed = re.findall(r"^ {4}([a-z]+)\b", baton(workspace, "--help").stdout, re.MULTILINE)
+    assert set(listed) == set(re.findall(r"`baton ([a-z]+)", (ROOT / "docs/commands.md").read_text()))

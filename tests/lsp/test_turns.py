@@ -140,7 +140,10 @@ async def test_a_prompt_that_was_waiting_at_a_crash_runs_after_the_restart(works
     ("fault", "cause"),
     [
         (Fault(status=401, message="Incorrect API key"), "key"),
-        (Fault(cut=Reply("Let me look at it", calls=[("read", {"path": "a.py"})])), "before the reply was complete"),
+        (
+            Fault(cut=Reply("Let me look at it", calls=[("read", {"path": "a.py"})])),
+            "before the reply was complete",
+        ),
     ],
 )
 async def test_a_failed_turn_says_why_and_the_session_goes_on(fault, cause, client, provider):
