@@ -107,7 +107,8 @@ async def endure(rounds, show):
                 if show:
                     print("".join(chunks), document, sep="\n=== merged\n", file=sys.stderr, flush=True)
         finally:
-            session.delete()
+            session.close()
+            Session.delete(session.id)
             await model.aclose()
     print(", ".join(f"{outcomes[each]} {each}" for each in ["passed", "repaired", "fell back"]))
     print(f"{rounds - invalid} of {rounds} documents valid")

@@ -124,6 +124,11 @@ def test_new_steps_come_first_and_a_forgotten_one_waits_behind_them():
     )
 
 
+def test_a_forgotten_step_that_is_in_progress_is_not_pending_too():
+    step = "## Next Steps\n1. Add retries to the HTTP client"
+    assert texts(merged(FIRST, step, "## Next Steps\n1. Tag it"), "pending") == ["Profile the date parser"]
+
+
 def test_a_full_rewrite_ends_the_steps_and_blockers_that_it_leaves_out():
     rewrite = FIRST.replace("Profile the date parser", "Tag the release").replace(
         "- No access to staging", ""

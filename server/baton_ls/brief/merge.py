@@ -104,10 +104,13 @@ class _Merging:
         # A model that wrote nearly everything again has not forgotten what it left out.
         lasting = [item.id for item in self.earlier if item.section not in _OPEN]
         rewritten = sum(each in self.mentioned for each in lasting) >= max(len(lasting) * 0.75, 2)
+        begun = [item.text for item in self.items.values() if item.section == "in_progress"]
         for item in list(self.items.values()):
             if item.id in self.mentioned or item.author != "model":
                 continue
-            if rewritten and item.section in ("next", "blocked"):
+            if (rewritten and item.section in ("next", "blocked")) or (
+                item.section == "next" and any(alike(item.text, each) for each in begun)
+            ):
                 del self.items[item.id]
             elif item.section == "next":
                 self.items[item.id] = replace(item, section="pending")
