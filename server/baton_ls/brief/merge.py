@@ -76,7 +76,7 @@ class _Merging:
             same += (item for item in near if share(text, item.text) >= 0.6)
         if same:
             self._repeated(list({item.id: item for item in same}.values()), section, text)
-        elif not self._is_fact(written, section):
+        elif not self._is_fact(written, section) and not self._echoes_work(text, section):
             self._put(Item(id=f"m{self.next_number}", section=section, text=text, author="model"))
             self.next_number += 1
 
@@ -162,8 +162,13 @@ class _Merging:
         return any(
             alike(fact.text, written.text) or (fact.section == section and includes(fact.text, written.text))
             for fact in self.facts.values()
-            if fact.section == section or not {fact.section, section} & {"next", *_ORDERS}
+            if fact.section == section or (section not in ("next", *_ORDERS) and fact.section not in _ORDERS)
         )
+
+    def _echoes_work(self, text: str, section: Section) -> bool:
+        """Copied into the context, a step would stay there after it is done."""
+        work = (item for item in self.items.values() if item.section in _WORK)
+        return section in ("context", "notes") and any(words(item.text) == words(text) for item in work)
 
     def _put(self, item: Item) -> None:
         if item.id in self.items and self.items[item.id].section != item.section:
