@@ -174,7 +174,8 @@ def test_the_users_own_item_can_be_finished_but_not_reworded_or_closed():
 
 def test_a_step_copied_under_another_heading_does_not_outlive_the_step():
     step = Item(id="n0", section="next", text="Rerun the linter on the importer", author="fact")
-    reply = f"### In Progress\n- {step.text}\n## Critical Context\n- Profile the date parser\n- Dates are in UTC\n"
+    reply = f"### In Progress\n- {step.text}\n"
+    reply += "## Critical Context\n- Profile the date parser\n- Dates are in UTC\n"
     brief = merge(merged(FIRST), read_update(reply), [step], lambda _: "")
     assert texts(brief, "in_progress") == ["Add retries to the HTTP client"]
     assert texts(brief, "context") == ["Dates are in UTC"]
