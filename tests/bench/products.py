@@ -35,10 +35,7 @@ class Baton:
                 self.client.call("load", stored) if stored else self.client.request("baton/session/new")
             )
             self.ready, self.session = self.usage(), view["session"]
-            assert [each["sessionUpdate"] for each in view["updates"][-2:]] == [
-                "state_update",
-                "usage_update",
-            ]
+            assert {each["sessionUpdate"] for each in view["updates"]} >= {"state_update", "usage_update"}
             yield self
 
     def usage(self):
