@@ -67,7 +67,7 @@ class BatonServer(LanguageServer):
     async def run(self) -> None:
         """However the editor leaves, work is stopped and recorded as `shutdown` would have it."""
         self.protocol.set_writer(wire.Writer(sys.stdout.buffer))
-        asyncio.get_running_loop().call_later(1, collect_in_small_steps)
+        asyncio.get_running_loop().call_later(1, collect_in_small_steps)  # if no request comes sooner
         try:
             reader = StdinAsyncReader(sys.stdin.buffer, self.thread_pool)
             await run_async(threading.Event(), reader, self.protocol)
@@ -86,6 +86,7 @@ class BatonServer(LanguageServer):
                 if not self._router:
                     module = await asyncio.to_thread(importlib.import_module, "baton_ls.lsp.router")
                     self._router = module.Router(self)
+                    collect_in_small_steps()
             return await self._router.handle(name, params, token)
 
         return handle

@@ -3,7 +3,6 @@
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path
 from baton_ls.providers.base import Model
-from baton_ls.providers.command import CommandModel
 from baton_ls.providers.model import HttpModel
 from baton_ls.settings import ModelSettings
 
@@ -15,4 +14,8 @@ def connect(settings: ModelSettings) -> Model:
             f"No model is set: set BATON_MODEL, or name one under [model] in {config_path()}. "
             "`baton doctor` shows how"
         )
-    return CommandModel(settings) if settings.command else HttpModel(settings)
+    if not settings.command:
+        return HttpModel(settings)
+    from baton_ls.providers.command import CommandModel
+
+    return CommandModel(settings)

@@ -26,7 +26,8 @@ def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
     try:
         if path.stat().st_size > MAX_FILE_SIZE:
             raise BatonError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MiB, the most that Baton reads")
-        with path.open("rb", buffering=2**16) as file:
+        # A thread that reads often retakes Python's lock before a waiting event loop has woken.
+        with path.open("rb", buffering=2**20) as file:
             for value in _values(path, file, skipped):
                 for item in value if isinstance(value, list) else [value]:
                     if isinstance(item, dict):
