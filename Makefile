@@ -8,7 +8,8 @@ NODE := $(if $(shell command -v npm),editors/vscode/node_modules $(TOOLS)/omp)
 .PHONY: demo test lint tools install vscode bench eval
 
 demo: .venv/.installed
-	@$(BIN)/baton handoff --no-model "$${SESSION:-examples/session.jsonl}"
+	@log="$${SESSION:-examples/session.jsonl}"; case "$$log" in "~/"*) log="$$HOME/$${log#??}";; esac; \
+		$(BIN)/baton handoff --no-model "$$log"
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile

@@ -94,7 +94,7 @@ async def _examine_model(title: str, settings: ModelSettings, chats: bool) -> Re
         lines += _route(settings)
         async with contextlib.aclosing(connect(settings)) as model:
             lines.append(await _answer(model, chats))
-            lines += _limits(model.known_limits(), settings)
+            lines += _limits(await model.limits(), settings)  # a server that was starting can tell now
     except BatonError as error:
         return _section(heading, [*lines, "Answers: no"], [str(error)])
     return _section(heading, lines, [])
