@@ -87,3 +87,8 @@ def test_a_rule_that_the_system_prompt_holds_is_not_copied_into_the_document(jud
 
 def test_a_finding_leads_to_the_message_that_stated_it(judge):
     assert judge("context", "The header gets read twice").sources == (5,)
+
+
+def test_paths_in_the_workspace_become_relative(judge, workspace):
+    item = judge("done", f"Fixed `{workspace}/src/there.py` in `{workspace}`")
+    assert (item.text, item.unverified) == (f"Fixed `src/there.py` in `{workspace}`", "")

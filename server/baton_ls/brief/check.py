@@ -95,6 +95,7 @@ class _Gate:
         source = said_in or max(named, default=0)
         return replace(
             item,
+            text=self._relative(item.text),
             section="notes" if item.section == "constraints" and not asked_in else item.section,
             sources=(source,) if source else item.sources,
             unverified=one_line("; ".join(doubts), 300),
@@ -126,6 +127,11 @@ class _Gate:
         if item.section != "constraints":
             copied -= evidence.from_agent
         return bool(copied) and len(copied) * 2 >= len(phrases)
+
+    def _relative(self, text: str) -> str:
+        """Models copy whole paths from their tools, and those are false in any other clone."""
+        root = self._workspace.rstrip("/")
+        return re.sub(rf"(?<![\w/.:]){re.escape(root)}/(?=[\w.])", "", text) if root else text
 
     def _exists(self, name: str) -> bool:
         return bool(self._files and " " not in name and self._files.find(name))
