@@ -169,3 +169,8 @@ def test_a_models_items_outrank_the_facts_that_may_fade(example):
     composition = example.compose(brief, 1900)
     assert composition.brief.folded == 0 and "Just written" not in composition.text
     assert all(path in composition.text for path in example.facts.changed_files())
+
+
+def test_the_code_in_hand_stays_beside_a_models_items(example):
+    brief = replace(written(("decisions", "**Poll**: it is simple")), covers=len(example.log.records))
+    assert "return min(int(header), 3600)" in example.compose(brief).text

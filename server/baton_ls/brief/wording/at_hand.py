@@ -76,7 +76,7 @@ def _outputs(scene: Scene) -> Iterator[Offer]:
         text = without_line_numbers(first_lines(call.output, _LOOK))
         text = _BARS.sub("", facts.files.relative(text))
         is_spent = call.id < since or call.ended in read or facts.files.last_change > call.ended
-        if is_spent or len(text) < 80 or not scene.is_new(call.id) or scene.is_stale(text):
+        if is_spent or len(text) < 80 or scene.is_stale(text):
             continue
         labels = {"change": "Around the last edit of {}:", "search": "The search for {} gave:"}
         label = labels.get(call.kind, "{} printed:").format(command(scene, call.subject))
@@ -94,7 +94,7 @@ def _recent(scene: Scene) -> list[Sample]:
     for request in facts.dialogue.requests[-1:]:
         live = {each.file for each in samples if each.id > min(request.id, facts.history.committed)}
         samples = [each for each in samples if each.file in live or each.file.path in request.text]
-    return [each for each in samples if scene.is_new(each.id) and not scene.is_gone(each.file)]
+    return [each for each in samples if not scene.is_gone(each.file)]
 
 
 def _outdates(later: Sample, sample: Sample) -> bool:
