@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from baton_ls.keys import known_keys
+from baton_ls.text import strip_escapes, well_formed
 
 MASK = "[secret]"
 
@@ -49,6 +50,11 @@ _PLACEHOLDER = re.compile(
 )
 _CODE = re.compile(r"[(\[{<]|^[A-Za-z_]+(?:\??\.[A-Za-z_]\w*)+!?\)*$|^[A-Z]+(?:_[A-Z0-9]+)+$")
 _LOWER = {upper: upper + 32 for upper in range(ord("A"), ord("Z") + 1)}
+
+
+def safe_text(text: str) -> str:
+    """Fit to write or show. Escapes go first, since one inside a secret would hide it from the patterns."""
+    return mask(strip_escapes(well_formed(text)))
 
 
 def mask(text: str) -> str:

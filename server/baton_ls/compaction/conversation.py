@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from baton_ls.brief.masking import mask
+from baton_ls.brief.masking import safe_text
 from baton_ls.compaction.shorten import without_middle
 from baton_ls.session.context import standing
 from baton_ls.session.entries import AssistantMessage, Entry, Note, ToolResult, UserMessage, entry_text
 from baton_ls.session.log import Log
-from baton_ls.text import escape_tags, one_line, strip_escapes, well_formed
+from baton_ls.text import escape_tags, one_line
 
 Tag = Literal["user", "assistant", "attachment", "tool-call", "tool-result", "notice"]
 GAP = "[…]"
@@ -95,4 +95,4 @@ def _argument(argument: tuple[str, object]) -> str:
 
 
 def _clean(text: str) -> str:
-    return mask(strip_escapes(well_formed(without_middle(text, _LONGEST, GAP)))).strip()
+    return safe_text(without_middle(text, _LONGEST, GAP)).strip()

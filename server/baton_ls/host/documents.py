@@ -13,13 +13,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from baton_ls.brief.mark import FOLDER, Mark, mark_of, without_mark
-from baton_ls.brief.masking import mask
+from baton_ls.brief.masking import safe_text
 from baton_ls.brief.model import Item
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
 from baton_ls.host.sources import Source, SourcedItem, entry_markdown, find_entry, sourced
 from baton_ls.session.log import Log
-from baton_ls.text import strip_escapes, well_formed
 
 __all__ = [
     "Origin",
@@ -64,7 +63,7 @@ def save_document(
         "workspace": log.header.workspace,
         "items": [asdict(item) for item in sourced(log, items)],
     }
-    marked = f"{without_mark(mask(strip_escapes(well_formed(text)))).rstrip()}\n\n{Mark(folder.name, name)}\n"
+    marked = f"{without_mark(safe_text(text)).rstrip()}\n\n{Mark(folder.name, name)}\n"
     write_private(path.with_suffix(".json"), json.dumps(record))
     write_private(path, marked)
     if target:

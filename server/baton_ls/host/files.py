@@ -3,12 +3,11 @@
 from itertools import islice
 from pathlib import Path
 
-from baton_ls.brief.masking import mask
+from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, config_path, home, write_private
 from baton_ls.session.entries import Attachment
 from baton_ls.session.log import Log
-from baton_ls.text import strip_escapes, well_formed
 
 MAX_ATTACHMENT = 400_000  # characters: about half of a large window
 
@@ -37,7 +36,7 @@ def config_file() -> Path:
 
 def report_file(name: str, text: str, session_id: str = "") -> Path:
     path = (artifacts_folder(session_id) if session_id else home()) / name
-    write_private(path, mask(strip_escapes(well_formed(text))))
+    write_private(path, safe_text(text))
     return path
 
 

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from baton_ls.brief.masking import mask
+from baton_ls.brief.masking import safe_text
 from baton_ls.brief.parse import parse
 from baton_ls.compaction.draft import Draft
 from baton_ls.errors import BatonError
@@ -13,7 +13,7 @@ from baton_ls.host.drift import as_described
 from baton_ls.host.opening import import_session
 from baton_ls.session.entries import Entry, Header, Message, ModelChange, Note, Pin
 from baton_ls.session.stored import Session, is_stored
-from baton_ls.text import one_line, strip_escapes, well_formed
+from baton_ls.text import one_line
 
 
 def linked_session(parent: Session, draft: Draft, drafted_at: int) -> Session:
@@ -34,7 +34,7 @@ def linked_session(parent: Session, draft: Draft, drafted_at: int) -> Session:
 
 def session_from_document(path: Path, text: str, project: Path) -> Session:
     """From any handoff, whoever wrote it. One of Baton's own is linked to the session that it came from."""
-    document = mask(strip_escapes(well_formed(without_mark(text)))).removeprefix("\ufeff").strip()
+    document = safe_text(without_mark(text)).removeprefix("\ufeff").strip()
     items = parse(document).items
     if not items:
         raise BatonError(f"{path} is empty: there is nothing to continue from")

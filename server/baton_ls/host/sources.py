@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from baton_ls.brief.facts.excerpt import inert
-from baton_ls.brief.masking import mask
+from baton_ls.brief.masking import safe_text
 from baton_ls.brief.model import Item
 from baton_ls.session.entries import AssistantMessage, Compaction, Entry, ToolResult, entry_text
 from baton_ls.session.log import Log
-from baton_ls.text import UNSPACED, code_block, strip_escapes, well_formed
+from baton_ls.text import UNSPACED, code_block
 
 _MAX_SOURCES = 4
 _EXCERPT = 500
@@ -41,13 +41,13 @@ def sourced(log: Log, items: Iterable[Item]) -> list[SourcedItem]:
     @functools.cache
     def read(entry_id: int) -> tuple[Entry, str] | None:
         entry = log.entry(entry_id)
-        return (entry, _safe(entry_text(entry))) if entry else None
+        return (entry, safe_text(entry_text(entry))) if entry else None
 
     def sources(item: Item) -> tuple[Source, ...]:
         found = filter(None, map(read, list(dict.fromkeys(item.sources))[-_MAX_SOURCES:]))
         return tuple(Source(e.id, _label(e), _excerpt(text, item.text), _checksum(e)) for e, text in found)
 
-    return [SourcedItem(_safe(item.text), sources(item), item.author == "fact") for item in items]
+    return [SourcedItem(safe_text(item.text), sources(item), item.author == "fact") for item in items]
 
 
 def sources_of(text: str, items: Sequence[SourcedItem], shown: Iterable[str]) -> tuple[Source, ...]:
@@ -75,13 +75,13 @@ def find_entry(log: Log, source: Source) -> Entry | None:
 
 def entry_markdown(log: Log, entry: Entry) -> str:
     if isinstance(entry, Compaction):
-        return inert(_safe(entry.document)).rstrip() + "\n"
+        return inert(safe_text(entry.document)).rstrip() + "\n"
     blocks = [f"# {_label(entry)}"]
     if isinstance(entry, ToolResult) and (call := _call_of(log, entry)):
         failed = f"Failed with exit code {entry.exit_code}" if entry.exit_code else "Failed"
         outcome = "Refused" if entry.refused else failed if entry.is_error or entry.exit_code else "Result"
-        blocks += ["## Call", code_block(_safe(call), "text"), f"## {outcome}"]
-    return "\n\n".join([*blocks, code_block(_safe(entry_text(entry)), "text")]) + "\n"
+        blocks += ["## Call", code_block(safe_text(call), "text"), f"## {outcome}"]
+    return "\n\n".join([*blocks, code_block(safe_text(entry_text(entry)), "text")]) + "\n"
 
 
 def _call_of(log: Log, result: ToolResult) -> str:
@@ -115,7 +115,3 @@ def _checksum(entry: Entry) -> int:
 def _words(text: str) -> set[str]:
     # Chinese and Japanese have no spaces, so there each character is a word.
     return set(re.findall(rf"[{UNSPACED}]|[^\W{UNSPACED}]+", text.lower()))
-
-
-def _safe(text: str) -> str:
-    return mask(strip_escapes(well_formed(text)))

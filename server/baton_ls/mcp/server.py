@@ -13,13 +13,12 @@ from mcp.types import ToolAnnotations
 
 from baton_ls import __version__
 from baton_ls.agent.ports import NoEditor
-from baton_ls.brief.masking import mask
+from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
 from baton_ls.host.events import Event, Report
 from baton_ls.host.host import Host
 from baton_ls.mcp.tools import Tools
 from baton_ls.templates import render_prompt
-from baton_ls.text import strip_escapes, well_formed
 
 if TYPE_CHECKING:
     from baton_ls.agent.ports import Answer, Question
@@ -50,15 +49,11 @@ def _masked(tool: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable[str]
     @functools.wraps(tool)
     async def call(**arguments: object) -> str:
         try:
-            return _clean(await tool(**arguments))
+            return safe_text(await tool(**arguments))
         except BatonError as error:
-            raise ToolError(_clean(str(error))) from None
+            raise ToolError(safe_text(str(error))) from None
 
     return call
-
-
-def _clean(text: str) -> str:
-    return mask(strip_escapes(well_formed(text)))
 
 
 class _Unattended:

@@ -3,8 +3,8 @@
 import functools
 import re
 
-from baton_ls.brief.masking import mask
-from baton_ls.text import code_block, more_ticks, strip_escapes, well_formed
+from baton_ls.brief.masking import safe_text
+from baton_ls.text import code_block, more_ticks
 
 CUT = "[…]"
 FIRST_PERSON = re.compile(r"\bI\b(?![/.])|\b(?:[Ww]e|[Mm]y|[Oo]ur|me|us|[Ll]et['’]s)\b")
@@ -29,7 +29,7 @@ _LIVE_MARKUP = re.compile(
 
 
 def clean(text: str) -> str:
-    return mask(strip_escapes(well_formed(text))).strip()
+    return safe_text(text).strip()
 
 
 def bounded(text: str, limit: int) -> str:
