@@ -1,7 +1,6 @@
 """One turn: ask the model, run its calls, and go round until it has no more."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -19,6 +18,7 @@ from baton_ls.session.entries import AssistantMessage, Part, Stop, Text, Thinkin
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
 from baton_ls.text import well_formed
+from baton_ls.waiting import wait_out
 
 _CUT_OFF = "The reply was cut off at the model's output limit"
 _CIRCLING = (
@@ -47,10 +47,8 @@ async def run_turn(turn: Turn) -> None:
         unfinished = await asyncio.shield(steps)
     except asyncio.CancelledError:
         steps.cancel()
-        while not steps.done():  # a second stop must not interrupt the recording of the first
-            with contextlib.suppress(asyncio.CancelledError):
-                await asyncio.wait([steps])
-        steps.result()  # a failure to record it matters more than the stop
+        # A second stop must not interrupt the recording of the first, and a failure to record it comes first.
+        await wait_out(steps)
         raise
     if unfinished:
         turn.listener.notice("warning", unfinished)

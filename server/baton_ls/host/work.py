@@ -5,6 +5,8 @@ import importlib
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from baton_ls.waiting import wait_out
+
 _T = TypeVar("_T")
 
 
@@ -19,13 +21,7 @@ def start(work: Coroutine[Any, Any, _T], *groups: set[asyncio.Task[Any]]) -> asy
 
 async def finish(work: Coroutine[Any, Any, _T]) -> _T:
     """A cancellation that comes now comes too late: the work has one outcome, and that is reported."""
-    task = asyncio.create_task(work)
-    while not task.done():
-        try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError:
-            continue
-    return task.result()
+    return await wait_out(asyncio.create_task(work))
 
 
 async def preload(*modules: str) -> None:

@@ -18,6 +18,7 @@ from baton_ls.session.context import Context
 from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Undo
 from baton_ls.session.messages import measure
 from baton_ls.session.store import Store
+from baton_ls.waiting import wait_out
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -91,10 +92,7 @@ class Session:
         try:
             await asyncio.shield(write)
         except asyncio.CancelledError:
-            while not write.done():
-                with suppress(asyncio.CancelledError):
-                    await asyncio.wait([write])
-            write.result()
+            await wait_out(write)
             raise
 
     def write(self, *entries: Entry) -> None:
