@@ -1,13 +1,19 @@
-"""The protocol page says what the types say."""
+"""The protocol page says what the types say, and the server keeps to the wire format."""
 
+import asyncio
 import dataclasses
+import os
 import re
+import signal
+import time
 import typing
 
 import pytest
 from pydantic.alias_generators import to_camel
 
 from baton_ls.lsp import protocol
+from tests.support.hosted import worked_session
+from tests.support.lsp import editor
 from tests.support.needs import ROOT
 
 PAGE = (ROOT / "docs/protocol.md").read_text()
@@ -44,3 +50,15 @@ async def test_the_server_offers_its_commands_and_ends_cleanly(client):
     await client.request("shutdown")
     client.notify("exit")
     assert await client.process.wait() == 0
+
+
+async def test_a_long_message_arrives_whole_when_a_signal_interrupts_its_write(workspace):
+    """Unbuffered, standard output takes only what the pipe held at that moment."""
+    session = worked_session(workspace, turns=60)
+    async with editor(workspace, {"PYTHONUNBUFFERED": "1"}) as client:
+        await client.call("load", session)
+        view = client.send("baton/session/load", session=session)
+        for number in (signal.SIGSTOP, signal.SIGCONT):
+            time.sleep(0.5)  # blocking, so that nothing reads and the pipe fills
+            os.kill(client.process.pid, number)
+        assert (await asyncio.wait_for(view, 20))["session"] == session

@@ -13,6 +13,8 @@ from baton_ls.errors import BatonError
 def main() -> None:
     # Most of what is allocated, by imports and by reading a log, lives on: looking for cycles in it is waste.
     gc.set_threshold(300_000, 20, 100)
+    # With PYTHONUNBUFFERED, a write that a signal cuts short would lose its end. A buffer finishes it.
+    sys.stdout = io.TextIOWrapper(io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False)))
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
