@@ -68,7 +68,7 @@ async def test_a_background_job_does_not_hold_up_the_turn_and_may_keep_printing(
 async def test_nothing_outlives_baton(provider, workspace, how):
     command = FAMILY if how == "killed" else FAMILY.removesuffix("; wait")
     program = (
-        "import asyncio, os, sys; from baton_ls.agent.process import run_process;"
+        "import asyncio, os, sys; from baton_ls.process import run_process;"
         "asyncio.run(run_process(['bash', '-c', sys.argv[1]], '.', dict(os.environ), 60, len))"
     )
     with subprocess.Popen([sys.executable, "-c", program, command], cwd=workspace) as baton:

@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -99,14 +100,36 @@ async def test_a_command_cannot_be_the_agent():
         await program("print('Hi')").complete(request())
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
-async def test_cancelling_ends_the_commands_children(tmp_path):
-    """The child holds a pipe open, so the pipe's end proves that it is gone."""
-    os.mkfifo(pipe := tmp_path / "pipe")
-    model = connect(ModelSettings(command=["sh", "-c", 'sleep 600 > "$0" & wait', str(pipe)]))
-    task = asyncio.create_task(model.complete(FOR_TEXT))
-    with await asyncio.to_thread(pipe.open) as reader:
-        task.cancel()
-        assert await asyncio.to_thread(reader.read) == ""
+@pytest.fixture
+def family(tmp_path):
+    """A command with a child, and a test that the child is gone: it holds a pipe open while it lives."""
+    if sys.platform == "win32":
+        pytest.skip("needs named pipes")
+    os.mkfifo(tmp_path / "pipe")
+    words = ["sh", "-c", '{ touch "$0/started"; sleep 60; } > "$0/pipe" & wait', str(tmp_path)]
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
+        yield words, lambda: reader.read(1) == b""
+
+
+async def test_cancelling_at_the_first_chance_ends_the_commands_children(provider, family, tmp_path):
+    words, is_gone = family
+    task = asyncio.create_task(connect(ModelSettings(command=words)).complete(FOR_TEXT))
+    while not (tmp_path / "started").exists():
+        await asyncio.sleep(0)
+        time.sleep(0.1)
+    task.cancel()
+    await provider.until(is_gone)
     with pytest.raises(asyncio.CancelledError):
         await task
+
+
+async def test_a_command_does_not_outlive_a_killed_baton(provider, family, tmp_path, baton_home):
+    words, is_gone = family
+    baton_home.mkdir()
+    (baton_home / "config.toml").write_text(f"[summaryModel]\ncommand = {json.dumps(words)}\n")
+    log = Path(__file__).parents[2] / "examples" / "session.jsonl"
+    baton = await asyncio.create_subprocess_exec(sys.executable, "-m", "baton_ls", "handoff", log)
+    await provider.until((tmp_path / "started").exists)
+    baton.kill()
+    await baton.wait()
+    await provider.until(is_gone)

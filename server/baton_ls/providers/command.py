@@ -1,15 +1,13 @@
 """A summariser that is a program: the prompt on its standard input, the reply on its standard output."""
 
 import asyncio
-import contextlib
-import os
+import io
 import shutil
-import signal
-import sys
 import tempfile
 from pathlib import Path
 
 from baton_ls.keys import keyless_environment
+from baton_ls.process import run_process
 from baton_ls.providers.base import Limits, OnDelta, Request
 from baton_ls.providers.errors import ContextOverflowError, ProviderError
 from baton_ls.providers.failures import is_overflow
@@ -46,7 +44,7 @@ class CommandModel:
         prompt = await asyncio.to_thread(_prompt, request)
         # An empty folder, so that the program reads no project's rules, hooks or files.
         with tempfile.TemporaryDirectory(prefix="baton-", ignore_cleanup_errors=True) as folder:
-            text = await self._run(prompt.encode(errors="replace"), folder)
+            text = await self._run(prompt.encode(errors="replace"), Path(folder))
         if on_delta and text:
             on_delta("text", text)
         name = self.settings.name or self._program
@@ -60,43 +58,24 @@ class CommandModel:
     async def aclose(self) -> None:
         pass
 
-    async def _run(self, prompt: bytes, folder: str) -> str:
-        loop = asyncio.get_running_loop()
-        try:
-            process, output = await loop.subprocess_exec(
-                _Output,
-                self._executable(),
-                *self.settings.command[1:],
-                cwd=folder,
-                env=self._environment(),
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            raise ProviderError(
-                f"Cannot run {self._program}: {error}. Fix `command` in the settings"
-            ) from None
-        try:
-            stdin = process.get_pipe_transport(0)
-            assert isinstance(stdin, asyncio.WriteTransport)
-            stdin.write(prompt)
-            stdin.write_eof()
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                await output.stopped.wait()
-        except TimeoutError:
+    async def _run(self, prompt: bytes, folder: Path) -> str:
+        command = [await asyncio.to_thread(self._executable), *self.settings.command[1:]]
+        output, errors = _Kept(self._program), _Kept(self._program)
+        status = await run_process(
+            command,
+            folder,
+            self._environment(),
+            TIMEOUT_SECONDS,
+            output.add,
+            write_errors=errors.add,
+            given=prompt,
+            keep_jobs=False,
+        )
+        if status is None:
             raise ProviderError(
                 f"{self._program} gave no reply in {TIMEOUT_SECONDS} s. It may be waiting for a login"
-            ) from None
-        finally:
-            # Also after a clean exit: a child that it left behind would hold the pipes open.
-            _end_group(process)
-            with contextlib.closing(process):
-                await asyncio.wait([output.closed], timeout=1)
-        return self._reply(output, process.get_returncode())
-
-    def _reply(self, output: "_Output", status: int | None) -> str:
-        if output.too_long:
-            raise ProviderError(f"{self._program} wrote more than {MAX_OUTPUT_MIB} MiB. Check `command`")
-        reply, log = (output.streams[pipe].decode("utf-8-sig", "replace").strip() for pipe in (1, 2))
+            )
+        reply, log = (kept.getvalue().removeprefix("\ufeff").strip() for kept in (output, errors))
         if status == 0:
             return strip_escapes(reply)
         # `claude` reports a failure on standard output, and `codex` at the end of a long log.
@@ -106,7 +85,7 @@ class CommandModel:
 
     def _executable(self) -> str:
         given = Path(self.settings.command[0]).expanduser()
-        found = shutil.which(given)
+        found = shutil.which(str(given))
         # A relative path would be looked up in the workspace, which may be anyone's.
         if not (found and Path(found).is_absolute()):
             raise ProviderError(
@@ -120,33 +99,15 @@ class CommandModel:
         return keyless_environment(keep=self.settings.api_key_env) | _SWITCHES
 
 
-class _Output(asyncio.SubprocessProtocol):
-    def __init__(self) -> None:
-        self.streams = {1: bytearray(), 2: bytearray()}
-        self.too_long = False
-        self.stopped = asyncio.Event()
-        self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+class _Kept(io.StringIO):
+    def __init__(self, program: str) -> None:
+        super().__init__()
+        self._program = program
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if len(self.streams[fd]) + len(data) > MAX_OUTPUT_MIB * 2**20:
-            self.too_long = True
-            self.stopped.set()
-        else:
-            self.streams[fd] += data
-
-    def process_exited(self) -> None:
-        self.stopped.set()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed.set_result(None)
-
-
-def _end_group(process: asyncio.SubprocessTransport) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.get_pid(), signal.SIGKILL)
+    def add(self, text: str) -> None:
+        if self.tell() + len(text) > MAX_OUTPUT_MIB * 2**20:
+            raise ProviderError(f"{self._program} wrote more than {MAX_OUTPUT_MIB} MiB. Check `command`")
+        self.write(text)
 
 
 def _prompt(request: Request) -> str:

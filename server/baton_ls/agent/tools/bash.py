@@ -5,10 +5,10 @@ import shutil
 
 from pydantic import Field
 
-from baton_ls.agent.process import run_process
 from baton_ls.agent.tools.base import Job, Tool
 from baton_ls.errors import BatonError
 from baton_ls.keys import keyless_environment
+from baton_ls.process import run_process
 
 MAX_TIMEOUT = 3600  # seconds, unless the user's own setting is higher
 # Nobody is there to page, edit a message or type a password.

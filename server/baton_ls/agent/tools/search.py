@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from baton_ls.agent.process import run_process
 from baton_ls.agent.tools.base import Job, Tool
 from baton_ls.errors import BatonError
 from baton_ls.keys import keyless_environment
+from baton_ls.process import run_process
 
 SEARCH_TIMEOUT = 20  # seconds
 _SEARCHER = Path(__file__).parents[1] / "searcher.py"

@@ -3,9 +3,10 @@
 That happens when Baton stops the command, and also when Baton exits or is killed, which Baton could not act
 on by itself. It is run as a script, once per command, so it imports little.
 
-Usage: guard.py MARKER COUNT, with the command's COUNT words in BATON_GUARD_0 and onward; as arguments they
-would make `pgrep -f` find the guard. When the command exits, MARKER and a line with the exit code follow its
-output, because a background child may keep the pipe open for much longer.
+Usage: guard.py MARKER COUNT SIZE, with the command's COUNT words in BATON_GUARD_0 and onward; as arguments
+they would make `pgrep -f` find the guard. The first SIZE bytes of standard input are the command's. When it
+exits, MARKER and a line with the exit code follow on both output streams, because a background child may keep
+them open for much longer.
 """
 
 import contextlib
@@ -20,22 +21,30 @@ _GRACE = 0.5  # seconds in which a program may remove its lock files
 _CHECK = 1.0  # seconds between looks at what still runs in the background
 
 
-def main(marker: str, count: str) -> None:
+def main(marker: str, count: str, size: str) -> None:
     command = [os.environ.pop(f"BATON_GUARD_{index}") for index in range(int(count))]
     # Whatever ends every Python process ends Baton too, and then there is work to do here.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    given = sys.stdin.buffer.read(int(size))
     try:
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=1, start_new_session=True)
+        stdin = subprocess.PIPE if given else subprocess.DEVNULL
+        child = subprocess.Popen(command, stdin=stdin, start_new_session=True)
     except OSError as error:
-        os.write(1, f"Cannot start {command[0]}: {error.strerror}\n{marker}127\n".encode())
+        os.write(2, f"Cannot start {command[0]}: {error.strerror}\n".encode())
+        _report(marker, 127)
         return
     ending = threading.Thread(target=_end_when_abandoned, args=[child.pid], daemon=True)
     ending.start()
-    code = child.wait()
-    with contextlib.suppress(OSError):
-        os.write(1, f"{marker}{code if code >= 0 else 128 - code}\n".encode())
+    child.communicate(given)
+    _report(marker, child.returncode)
     while ending.is_alive() and _groups(child.pid):
         ending.join(_CHECK)
+
+
+def _report(marker: str, code: int) -> None:
+    for stream in (1, 2):
+        with contextlib.suppress(OSError):
+            os.write(stream, f"{marker}{code if code >= 0 else 128 - code}\n".encode())
 
 
 def _end_when_abandoned(leader: int) -> None:
