@@ -27,6 +27,108 @@ def test_the_line_that_names_a_fault_is_picked_from_noise(line):
     assert diagnostic_lines(f"{noise}\x1b[31m{line}\x1b[0m\r\n{noise[:500]}") == [line]
 
 
+# The lines to keep start with a plus.
+OUTPUTS = {
+    "rustc": """
++error[E0308]: mismatched types
++ --> src/cart.rs:1:25
+   |
++error: aborting due to 1 previous error""",
+    "cargo test": """
++thread 'adds' panicked at src/cart.rs:2:12:
++assertion `left == right` failed
++  left: 2
++ right: 3
+ stack backtrace:
+              at /rustc/5980/library/std/src/panicking.rs:689:5""",
+    "jest": """
++  ● totals › adds tax
+     expect(received).toBe(expected)
++    Expected: 12
++    Received: 10
+     >  9 |     expect(total(10)).toBe(12);
+       at run (node_modules/jest-circus/build/run.js:9:1)
++      at Object.<anonymous> (src/sum.test.ts:9:23)
+       at main (src/main.ts:2:1)
++Tests:       1 failed, 3 passed, 4 total""",
+    "java": """
++Exception in thread "main" java.lang.RuntimeException: start failed
++\tat shop.Main.main(Main.java:8)
++Caused by: java.lang.IllegalStateException: pool closed
+ \tat java.base/java.util.Optional.orElseThrow(Optional.java:403)
++\tat shop.Pool.take(Pool.java:31)""",
+    "python": """
+ Traceback (most recent call last):
+   File "main.py", line 9, in <module>
++  File "shop/load.py", line 3, in load
+     return json.loads(text)
+   File "/usr/lib/python3.11/json/decoder.py", line 353, in raw_decode
+     obj, end = self.scan_once(s, idx)
++json.decoder.JSONDecodeError: Expecting value: line 1 column 1 (char 0)""",
+    "go test": """
++--- FAIL: TestSum (0.00s)
++    sum_test.go:12: Sum(1, 2) = 4, want 3
+ FAIL""",
+    "ruff": """
++F401 [*] `os` imported but unused
++ --> shop/load.py:1:8
+ 1 | import os
++Found 1 error.""",
+    "ld": """
+ /usr/bin/ld: main.o: in function `main':
++main.c:(.text+0x5): undefined reference to `total'
++collect2: error: ld returned 1 exit status""",
+    "cmake": """
+ -- Detecting C compile features - done
++CMake Error at CMakeLists.txt:3 (find_package):
++  Could not find a package configuration file provided by "LLVM"
+ -- Configuring incomplete""",
+    "eslint with warnings only": """
+   3:7  warning  'error' is never used  no-unused-vars
+ ✖ 1 problem (0 errors, 1 warning)""",
+}
+
+
+@pytest.mark.parametrize("tool", OUTPUTS)
+def test_a_fault_comes_with_its_values_and_its_place_in_the_project(tool):
+    lines = OUTPUTS[tool].split("\n")
+    picked = diagnostic_lines("\n".join(line[1:] for line in lines))
+    assert sorted(picked) == sorted(line[1:].strip() for line in lines if line.startswith("+"))
+
+
+def test_the_first_fault_is_told_in_full_and_the_failed_tests_are_named():
+    faults = "".join(
+        f"E   assert {n} == 0\nE    +  where {n} = f()\n\ntest_a.py:{n}: Error\n" for n in range(40)
+    )
+    names = "".join(f"FAILED test_a.py::test_{n}\n" for n in range(40))
+    story = Story().run("pytest", f"{faults}{names}40 failed in 1s", 1)
+    for line in ("where 0 = f()", "test_a.py:0: Error", "FAILED test_a.py::test_1\n", "40 failed in 1s"):
+        assert line in story.under("blocked")
+    assert story.under("next").startswith("Fix `test_a.py::test_0`")
+
+
+def test_an_assertion_that_prints_a_whole_page_is_still_quoted():
+    story = Story().run("pytest", "E   assert 'Total' in '" + "<p>row</p> " * 900, 1)
+    assert "assert 'Total' in '<p>row" in story.under("blocked") and len(story.text) < 1500
+
+
+def test_output_in_no_known_shape_gives_the_lines_that_sound_like_trouble():
+    steps = "".join(f"step {n}\n" for n in range(20))
+    assert (
+        "bucket: access denied" in Story().run("./deploy", f"{steps}bucket: access denied\n{steps}", 1).text
+    )
+
+
+def test_errors_that_passing_tests_log_are_no_failure():
+    logged = "ValueError: bad row\n" + "." * 400
+    assert "ValueError" not in Story().run("pytest | tail", f"{logged}\n12 passed in 1s").text
+    assert "ValueError" in Story().run("pytest | tail", f"{logged}\n1 failed, 12 passed in 1s").text
+
+
+def test_a_dry_run_clears_nothing():
+    assert ERROR in Story().run("make test", ERROR, 2).run("make -n test", "pytest").under("blocked")
+
+
 @pytest.mark.parametrize(
     ("failed", "passed"),
     [

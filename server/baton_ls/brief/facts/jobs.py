@@ -78,6 +78,8 @@ def job_of(step: Step, root: str) -> Job | None:
     program, operands = step.program, step.operands
     if not program or program in _INCIDENTAL or (program == "git" and not _GIT_JOBS & set(operands[:1])):
         return None
+    if "--dry-run" in step.arguments or (program == "make" and "-n" in step.arguments):
+        return None
     if _INTERPRETERS.fullmatch(program):
         if not operands or step.command.heredocs or {"-c", "-e", "-p", "--eval"} & set(step.arguments[:2]):
             return Job(INLINE, step.folder)

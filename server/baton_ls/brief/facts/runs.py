@@ -10,6 +10,7 @@ from baton_ls.brief.facts.steps import Step
 from baton_ls.session.entries import ToolResult
 
 _KEPT = 12
+_LINES = 12  # of one failure
 _SHORT_LIFE = 12  # commands after which a failed experiment, unlike a failed check, no longer matters
 _MERGES = ("git merge", "git rebase", "git pull", "git cherry-pick")
 _SETTLES = ("git commit", "git push")  # git allows these only once a conflict is resolved
@@ -22,6 +23,7 @@ _FRAMING = re.compile(
 )
 _TALLY = re.compile(r"^.{0,40}\b\d+ (?:passed|pass|passing|tests?, 0 failures|examples, 0)\b.{0,80}$", re.M)
 _ECHO = re.compile(r"\n([>$] .*)")
+_TROUBLE = re.compile(r"(?i)error|fail|fatal|invalid|cannot|can't|could not|unable to|denied|not found")
 _TEST_FAULT = re.compile(r"FAIL|Assert|assert|\d+ (?:failed|failures?)")
 
 
@@ -51,7 +53,8 @@ class Runs:
         failed = result.is_error or bool(result.exit_code)
         # In `pytest | tail` the status is tail's, and some agents record none.
         trusted = result.exit_code == 0 and all(step.command.joiner == "&&" for step in steps[1:])
-        lines = diagnostic_lines(result.text) if failed or (jobs and not trusted) else []
+        in_doubt = jobs and not trusted and not (len(jobs) == 1 and _ends_well(result.text))
+        lines = diagnostic_lines(result.text, _LINES) if failed or in_doubt else []
         if failed and not lines:
             lines = _last_lines(result.text)
             failed = bool(lines or jobs)  # grep finds nothing, silently
@@ -105,6 +108,16 @@ def _repeats(run: Run, failure: Run, echoed: set[str]) -> bool:
     )
 
 
+def _ends_well(output: str) -> bool:
+    """Tests that pass may log errors on purpose."""
+    ending = output[-400:]
+    return bool(_TALLY.search(ending)) and not _TROUBLE.search(re.sub(r"\b0 \w+", "", ending))
+
+
 def _last_lines(output: str) -> list[str]:
+    """Of output in no known shape."""
     lines = [line.strip() for line in clean(bounded(output, 8000)).split("\n") if not _FRAMING.match(line)]
-    return lines if len(lines) <= 5 else [lines[0], "…", *lines[-4:]]
+    if len(lines) <= 5:
+        return lines
+    troubled = list(dict.fromkeys(filter(_TROUBLE.search, lines[:-3])))
+    return [*(troubled[:3] or lines[:1]), "…", *lines[-3:]]

@@ -65,7 +65,7 @@ def failures(scene: Scene) -> Iterator[Offer]:
                 continue  # an experiment that the edits have overtaken
             text += ", and has not been run again since later edits"
         lines = [shorten(line, 300) for line in run.lines]
-        short, whole = (text + (":" + fenced("\n".join(lines[:count])) if lines else "") for count in (2, 8))
+        short, whole = (text + (":" + fenced("\n".join(lines[:count])) if lines else "") for count in (3, 12))
         is_open = blocks(scene, run) or run is facts.runs.newest
         forms = [(KEPT if is_open and age < 4 else USEFUL + 5 * age, short), (NEEDED + 12 * age, whole)]
         section: Section = "blocked" if blocks(scene, run) else "context"
