@@ -27,6 +27,14 @@ MODEL_VARIABLES = {
 }
 
 
+class NoModelError(BatonError):
+    def __init__(self) -> None:
+        super().__init__(
+            f"No model is set: set BATON_MODEL, or name one under [model] in {config_path()}. "
+            "`baton doctor` shows how"
+        )
+
+
 def _plain(key: str) -> str:
     return key.replace("_", "").replace("-", "").lower()
 

@@ -109,7 +109,7 @@ def test_sub_agents_empty_sessions_and_damaged_files_are_left_out(workspace):
     logs.write_opencode_database(data, opencode(said("user", "sub"), cwd=str(workspace), parentID="ses_0"))
     logs.write_opencode_database(data, opencode(cwd=str(workspace), session="ses_2"))
     Session.create(Header(id="", workspace=str(workspace))).close()
-    for path in (good.with_stem("bad"), data / "opencode-dev.db", sessions_folder() / "0123456789ab.db"):
+    for path in (good.with_stem("bad"), data / "opencode-dev.db", sessions_folder() / "notes.db"):
         path.write_bytes(b"\x00\xff" * 100)
     good.with_stem("folder").mkdir()
     assert titles(workspace) == ["good"]

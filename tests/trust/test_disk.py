@@ -1,5 +1,6 @@
 """A disk that is full or read-only, and stores that are damaged or from a later version."""
 
+import os
 import random
 import sqlite3
 import subprocess
@@ -10,11 +11,12 @@ from pathlib import Path
 import pytest
 
 from baton_ls.errors import BatonError
+from baton_ls.host.listing import list_sessions
 from baton_ls.session.entries import Header, UserMessage
 from baton_ls.session.recall import recall
 from baton_ls.session.stored import Session, session_path
 from tests.support.hosted import baton, stored, worked_session
-from tests.support.lsp import BATON, RequestError, editor
+from tests.support.lsp import BATON, RequestError, editor, path_of
 from tests.support.needs import missing, program
 from tests.trust.rig import files_in, long_log
 
@@ -123,19 +125,74 @@ def test_damage_anywhere_gives_a_line_and_never_a_crash(workspace):
     assert refusals and all(str(path) in each and "\n" not in each for each in refusals)
 
 
-def test_a_damaged_session_hides_no_other_and_can_be_deleted(workspace, baton_home):
+def spoil(session, how):
+    path = session_path(session)
+    if how == "gone":
+        path.unlink()
+    elif how in ("overwritten", "emptied"):
+        path.write_bytes(b"not a database" * 100 * (how == "overwritten"))
+    else:
+        changes = {
+            "newer": "PRAGMA user_version = 2",
+            "garbled": "UPDATE entries SET body = '{' WHERE id = 1",
+        }
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute(changes[how])
+
+
+@pytest.mark.parametrize(
+    ("how", "cause", "names_its_project"),
+    [
+        ("overwritten", "is damaged", False),
+        ("emptied", "is damaged", False),
+        ("garbled", "is damaged", True),
+        ("newer", "newer Baton", True),
+    ],
+)
+def test_a_session_that_cannot_be_opened_is_listed_with_the_cause_and_never_passed_over(
+    how, cause, names_its_project, workspace, baton_home, tmp_path_factory
+):
     good, bad = worked_session(workspace), worked_session(workspace)
-    session_path(bad).write_bytes(b"not a database" * 100)
-    assert "is damaged" in baton(workspace, "handoff", bad, check=False).stderr
-    assert good in baton(workspace, "sessions").stdout
+    os.utime(session_path(good), (1000, 1000))
+    spoil(bad, how)
+    first, second = list_sessions(workspace)
+    assert (first.session, second.session) == (bad, good) and cause in first.title
+    assert bool(list_sessions(tmp_path_factory.mktemp("other"))) != names_its_project
+    refused = baton(workspace, "handoff", check=False)
+    assert refused.returncode == 1 and cause in refused.stderr and not refused.stdout
     baton(workspace, "delete", bad)
     assert {path.stem for path in files_in(baton_home)} == {good}
 
 
+@pytest.mark.parametrize(
+    ("how", "cause", "from_file"),
+    [("overwritten", "is damaged", False), ("garbled", "is damaged", False), ("gone", "is gone", True)],
+)
+async def test_a_linked_session_goes_on_without_its_parent_and_says_so(
+    how, cause, from_file, workspace, provider
+):
+    parent = worked_session(workspace)
+    async with editor(workspace) as client:
+        done = await client.command("baton.handoff", session=parent, newSession=not from_file)
+        child = (await client.command("baton.continue", uri=done["uri"]) if from_file else done)["session"]
+    spoil(parent, how)
+
+    async with editor(workspace, provider.env()) as client:
+        view = await client.call("load", child)
+        await client.turn(child, "Go on")
+        await client.turn(child, "And on")
+        done = await client.command("baton.handoff", session=child, noModel=True)
+        told = [*(each.get("text", "") for each in view["updates"]), *client.notices()]
+    assert sum(f"from {parent}" in text and cause in text for text in told) == 1
+    assert "Check part 5 of the importer" in path_of(done["uri"]).read_text()
+    assert cause in baton(workspace, "recall", child, "part 0").stderr
+    if how != "gone":
+        baton(workspace, "delete", parent)
+
+
 def test_a_store_from_a_later_version_is_refused_and_left_as_it_is(workspace):
     session = worked_session(workspace)
-    with closing(sqlite3.connect(session_path(session))) as database:
-        database.execute("PRAGMA user_version = 2")
+    spoil(session, "newer")
     before = session_path(session).read_bytes()
     assert "newer Baton" in baton(workspace, "pin", session, "Keep it", check=False).stderr
     assert session_path(session).read_bytes() == before

@@ -36,7 +36,7 @@ class Approvals:
     def __init__(self, session: Session, root: Path, settings: ApprovalSettings, ask: Ask) -> None:
         """`root` is the workspace's real path. It blocks."""
         self._session, self._root, self._settings, self._ask = session, root, settings, ask
-        self._artifacts = [artifacts_folder(store.header.id).resolve() for store, _ in session.chain()]
+        self._artifacts = [artifacts_folder(each).resolve() for each in session.lineage()]
         self._own = [home().resolve(), config_path().resolve()]
         self._user = Path.home().resolve()
         self._asking = asyncio.Lock()

@@ -57,6 +57,7 @@ def unpin(arguments: Namespace) -> None:
 def recall(arguments: Namespace) -> None:
     with open_log(arguments.session) as log:
         found = control.search(log, " ".join(arguments.query))
+        output.tell(*log.notices)
     for each in found:
         output.show(f"{each.label}\n    {each.snippet}")
     output.tell(f"`baton show {arguments.session} ENTRY` prints one in full" if found else "Nothing matches")
@@ -65,6 +66,7 @@ def recall(arguments: Namespace) -> None:
 def show(arguments: Namespace) -> None:
     with open_log(arguments.session) as log:
         if not (entry := log.entry(arguments.entry)):
+            output.tell(*log.notices)
             raise BatonError(f"The session has no entry e{arguments.entry}")
         output.show(entry_markdown(log, entry), end="")
 

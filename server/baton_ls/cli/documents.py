@@ -93,8 +93,7 @@ def _wish(arguments: Namespace, **more: Any) -> wishes.Wish:
 def _report(outcome: Outcome, output: Path | None = None, *, printed: bool = False) -> int:
     if printed and not output:
         show(outcome.text, end="")
-    for notice in outcome.notices:
-        tell(notice)
+    tell(*outcome.notices)
     document = output or outcome.document
     sizes = (
         "{:,} → {:,} tokens".format(*outcome.tokens) if outcome.tokens and outcome.status == "done" else ""

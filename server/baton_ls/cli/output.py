@@ -12,8 +12,9 @@ def show(text: str, end: str = "\n") -> None:
     print(strip_escapes(text), end=end, flush=True)
 
 
-def tell(text: str) -> None:
-    print(mask(strip_escapes(text)), file=sys.stderr, flush=True)
+def tell(*lines: str) -> None:
+    for line in lines:
+        print(mask(strip_escapes(line)), file=sys.stderr, flush=True)
 
 
 class LogLines(logging.Handler):

@@ -30,8 +30,7 @@ def import_log(arguments: Namespace) -> None:
 
     session, notices = import_session(arguments.file, Path.cwd())
     with session:
-        for notice in notices:
-            tell(notice)
+        tell(*notices)
         show(session.id)
 
 
@@ -50,6 +49,7 @@ def export(arguments: Namespace) -> None:
                 file.writelines(pieces)
         else:
             sys.stdout.writelines(pieces)
+        tell(*log.notices)
 
 
 def fork(arguments: Namespace) -> None:

@@ -31,7 +31,7 @@ class Listed:
         what = {"handoff": "Handed off", "imported": "Compacted by the other agent"}.get(
             done.method, f"Compacted ({done.method})"
         )
-        if done.method != "imported" and not done.tokens_before:  # what a linked session opens with
+        if done.opens_session:
             what = "Continued from an earlier session"
         sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
         return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))
@@ -63,7 +63,7 @@ def _to_undo(session: Session, entry_id: int | None) -> list[Compaction]:
     undone = [compaction for compaction in in_force if compaction.id >= first]
     if not undone or undone[0].id != first:
         raise BatonError(f"e{first} is no compaction, or is undone already")
-    if session.header.parent and not undone[0].tokens_before:
+    if session.header.parent and undone[0].opens_session:
         raise BatonError(f"This session starts from that handoff: its history is in {session.header.parent}")
     return undone
 

@@ -52,7 +52,7 @@ async def _write(host: Host, log: Log, session: str, wish: Wish, report: Report)
         on_progress=report,
     )
     draft = await hand_off(job)
-    notices = [*(log.notices if isinstance(log, Transcript) else []), *draft.notices]
+    notices = [*log.notices, *draft.notices]
     try:
         path = await asyncio.to_thread(
             save_document, log, session, draft.text, draft.items, target=wish.target

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from baton_ls.errors import BatonError
-from baton_ls.host.events import Changed, Delta, Event, Stored
+from baton_ls.host.events import Changed, Delta, Event, Notice, Stored
 from baton_ls.host.host import Host
 from baton_ls.providers.base import Model
 from baton_ls.session.entries import Entry, Queued
@@ -32,7 +32,7 @@ class LiveSession:
         self.compacting: Compacting | None = (
             None  # made at first need: resuming must not wait for its imports
         )
-        self.warned: set[str] = set()
+        self._warned: set[str] = set()
         self._floor = asyncio.Lock()
         self._prompt_id = 0  # the one that has the floor
 
@@ -62,6 +62,15 @@ class LiveSession:
     def emit(self, event: Event) -> None:
         self.host.front.emit(self, event)
 
+    def warn_once(self, *texts: str) -> None:
+        for notice in self.warnings(*(text for text in texts if text not in self._warned)):
+            self.emit(notice)
+
+    def warnings(self, *texts: str) -> list[Notice]:
+        """For the caller to show, after which they count as given."""
+        self._warned.update(texts)
+        return [Notice("warning", text) for text in texts]
+
     async def append(self, *entries: Entry) -> None:
         await self.session.append(*entries)
         for entry in entries:
@@ -82,6 +91,7 @@ class LiveSession:
             finally:
                 self._prompt_id = 0
                 self.streamed.clear()
+                self.warn_once(*self.session.notices)
                 self.set_state("idle")
 
     def require_idle(self, action: str) -> None:

@@ -1,6 +1,7 @@
 """Making, importing, opening, forking and deleting sessions."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -13,7 +14,7 @@ from baton_ls.host.live import LiveSession
 from baton_ls.host.work import finish, preload
 from baton_ls.session.entries import Entry, Grant, Header, Queued
 from baton_ls.session.store import Store
-from baton_ls.session.stored import Session, is_stored
+from baton_ls.session.stored import Session, is_stored, session_path
 
 
 async def new_session(host: Host) -> LiveSession:
@@ -85,7 +86,7 @@ async def delete_session(host: Host, session_id: str) -> str:
 
         await asyncio.to_thread(forget_log, Path(session_id))
         return f"Deleted what Baton had saved about {session_id}. The log itself is unchanged"
-    if children := await asyncio.to_thread(_children, session_id):
+    if children := await asyncio.to_thread(_dependants, session_id):
         raise BatonError(
             f"Session {children[0]} continues from {session_id} and needs it: delete that one first"
         )
@@ -102,12 +103,27 @@ def names_log(session: str) -> bool:
     return bool(Path(session).suffix) or Path(session).name != session
 
 
+def _dependants(session_id: str) -> list[str]:
+    """Its children, unless they cannot read it anyway."""
+    children = _children(session_id) if is_stored(session_id) else []
+    return children if children and _is_readable(session_id) else []
+
+
+def _is_readable(session_id: str) -> bool:
+    try:
+        with closing(Store(session_path(session_id), to="read")) as store:
+            deque(store.entries(), maxlen=0)
+    except BatonError:
+        return False
+    return True
+
+
 def _children(session_id: str) -> list[str]:
     children = []
     for path in sessions_folder().glob("*.db"):
         try:
             with closing(Store(path, to="peek")) as store:
-                if session_id and store.header.parent == session_id:
+                if store.header.parent == session_id:
                     children.append(store.header.id)
         except BatonError:
             continue  # a damaged session needs nothing

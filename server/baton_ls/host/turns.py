@@ -8,7 +8,6 @@ from typing import Literal
 
 from baton_ls.agent.ports import Level
 from baton_ls.errors import BatonError
-from baton_ls.home import config_path
 from baton_ls.host.events import Changed, Delta, Notice, Running, Stored
 from baton_ls.host.live import LiveSession
 from baton_ls.host.work import finish, preload, start
@@ -23,6 +22,7 @@ from baton_ls.session.entries import (
     ToolCall,
     UserMessage,
 )
+from baton_ls.settings import NoModelError
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +57,7 @@ def is_cut_short(live: LiveSession) -> bool:
 
 def require_model(model: Model | None) -> Model:
     if not model:
-        raise BatonError(
-            f"No model is set: name one in {config_path()} or in BATON_MODEL, then run `baton doctor`"
-        )
+        raise NoModelError
     return model
 
 
@@ -148,12 +146,11 @@ def _opening(live: LiveSession, window: int) -> list[Entry]:
 
 async def _warn_of_guessed_window(live: LiveSession, model: Model) -> None:
     limits = await model.limits()
-    if limits.source == "guess" and model.origin not in live.warned:
-        live.warned.add(model.origin)
+    if limits.source == "guess":
         text = (
             f"The context window of {model.settings.name} is unknown, so {limits.window:,} tokens is assumed"
         )
-        live.emit(Notice("warning", f"{text}: set model.contextWindow to the real figure"))
+        live.warn_once(f"{text}: set model.contextWindow to the real figure")
 
 
 class _Listener:

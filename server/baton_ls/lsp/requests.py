@@ -57,7 +57,8 @@ class Requests:
         if turns.is_cut_short(live):
             notices.append("The last turn did not finish: send a message to go on")
         view = await _view(live)
-        view["updates"] += [update for text in notices for update in updates_for(live, Notice("info", text))]
+        told = [*(Notice("info", text) for text in notices), *live.warnings(*live.session.notices)]
+        view["updates"] += [update for notice in told for update in updates_for(live, notice)]
         # After the view has been sent, or the client would take the first updates for part of it.
         asyncio.get_running_loop().call_later(0.01, turns.run_queue, live)
         return view
@@ -137,7 +138,9 @@ class Requests:
         return {"message": "Unpinned"}
 
     async def session_recall(self, params: p.RecallParams) -> Json:
-        found = await asyncio.to_thread(control.search, (await self._reader(params)).session, params.query)
+        live = await self._reader(params)
+        found = await asyncio.to_thread(control.search, live.session, params.query)
+        live.warn_once(*live.session.notices)
         return {
             "hits": [{"entry": each.entry, "label": each.label, "snippet": each.snippet} for each in found]
         }

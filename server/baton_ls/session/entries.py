@@ -209,6 +209,11 @@ class Compaction(_Entry):
     automatic: bool = False
     type: Literal["compaction"] = "compaction"
 
+    @property
+    def opens_session(self) -> bool:
+        """Whether it is the handoff that a linked session starts from."""
+        return self.method != "imported" and not self.tokens_before
+
 
 @dataclass(slots=True, kw_only=True)
 class Undo(_Entry):

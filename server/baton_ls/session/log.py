@@ -17,6 +17,10 @@ class Log(Protocol):
     @property
     def context(self) -> Context: ...
 
+    @property
+    def notices(self) -> list[str]:
+        """What could not be read, and what the reader chose."""
+
     def entries(self, after: int = 0) -> Iterator[Entry]:
         """The whole history in order, linked parents included. It blocks, so use a thread."""
 
@@ -29,7 +33,7 @@ class Transcript:
 
     header: Header
     records: list[Entry]
-    notices: list[str] = field(default_factory=list)  # what the reader skipped or chose
+    notices: list[str] = field(default_factory=list)
 
     @cached_property
     def context(self) -> Context:

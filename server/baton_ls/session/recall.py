@@ -1,13 +1,14 @@
 """Ranked search of a session's whole history, its parents' included."""
 
 import re
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
 from baton_ls.session.entries import Entry, entry_text
 from baton_ls.session.log import Log
 from baton_ls.session.store import MEMORY, Store, spaced
-from baton_ls.session.stored import EVERY_ID, Session
+from baton_ls.session.stored import Session
 from baton_ls.text import strip_escapes
 
 _MAX_TERMS = 24
@@ -23,19 +24,20 @@ class Hit:
 def recall(log: Log, query: str, limit: int = 8) -> list[Hit]:
     """Entries with every word come first, then those with some. The query is plain text. It blocks."""
     if isinstance(log, Session):
-        return _ranked(log, log.chain(), query, limit)
+        return _ranked(log, log.search, query, limit)
     with closing(Store(MEMORY, new=log.header)) as index:  # another agent's log has none of its own
         index.append(log.entries())
-        return _ranked(log, [(index, EVERY_ID)], query, limit)
+        return _ranked(log, index.search, query, limit)
 
 
-def _ranked(log: Log, chain: list[tuple[Store, int]], query: str, limit: int) -> list[Hit]:
+def _ranked(
+    log: Log, search: Callable[[str, int], list[tuple[int, float]]], query: str, limit: int
+) -> list[Hit]:
     terms = [term for term in query.split() if re.search(r"[^\W_]", term)][:_MAX_TERMS]
     phrases = ['"' + " ".join(re.findall(r"[^\W_]+", spaced(term))) + '"' for term in terms]
     found: dict[int, Entry] = {}
     for match in dict.fromkeys(filter(None, [" AND ".join(phrases), " OR ".join(phrases)])):
-        scored = [hit for store, last_id in chain for hit in store.search(match, last_id, limit)]
-        for entry_id, _ in sorted(scored, key=lambda hit: -hit[1]):
+        for entry_id, _ in sorted(search(match, limit), key=lambda hit: -hit[1]):
             if len(found) < limit and (entry := log.entry(entry_id)):
                 found[entry_id] = entry
         if len(found) == limit:

@@ -20,6 +20,7 @@ from baton_ls.session.entries import Entry, Header, Instructions, Queued, UserMe
 from baton_ls.text import UNSPACED, one_line, well_formed
 
 FORMAT = 1
+EVERY_ID = 2**62
 MEMORY = Path(":memory:")
 _SCHEMA = f"""
 PRAGMA journal_mode = MEMORY;
@@ -44,6 +45,13 @@ _T = TypeVar("_T", bound=Entry | Header)
 _UNSPACED = re.compile(rf"[{UNSPACED}]")
 
 
+class StoreError(BatonError):
+    def __init__(self, path: Path, cause: str, remedy: str, header: Header | None = None) -> None:
+        super().__init__(f"Cannot use the session file {path}: {cause}. {remedy}")
+        self.cause = cause
+        self.header = header  # if that much could be read
+
+
 def spaced(text: str) -> str:
     """In scripts without spaces, each character is indexed as a word."""
     return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
@@ -66,6 +74,7 @@ class Store:
         """A peek is for a glance at many sessions: it skips the set-up that following a writer takes."""
         self.path = path
         self._lock = threading.Lock()
+        self._known: Header | None = None
         with self._guard():
             if new and path != MEMORY:
                 path.touch(mode=0o600, exist_ok=False)
@@ -100,9 +109,14 @@ class Store:
                 self._db.execute("INSERT INTO header VALUES (?)", [_storable(_header_codec(), new)[1]])
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
-            raise BatonError(
-                f"{self.path} was written by a newer Baton (format {version}): upgrade to open it"
-            )
+            with suppress(sqlite3.Error, ValueError):  # to learn which project it belongs to
+                self._known = self._header()
+            cause = f"it was written by a newer Baton (format {version})"
+            raise StoreError(self.path, cause, "Upgrade to open it", self._known)
+        self._known = self._header()
+        return self._known
+
+    def _header(self) -> Header:
         row = self._db.execute("SELECT body FROM header").fetchone()
         return _header_codec().validate_json(row[0] if row else "")
 
@@ -181,7 +195,7 @@ class Store:
     def entry(self, entry_id: int) -> Entry | None:
         return next(iter(self._select("id = ?", entry_id)), None)
 
-    def search(self, match: str, last_id: int, limit: int) -> list[tuple[int, float]]:
+    def search(self, match: str, limit: int, last_id: int = EVERY_ID) -> list[tuple[int, float]]:
         """Ids and scores, best first, for an FTS5 expression."""
         query = "SELECT rowid, -rank FROM search WHERE search MATCH ? AND rowid <= ? ORDER BY rank LIMIT ?"
         return self._rows(query, [match, last_id, limit])
@@ -201,7 +215,7 @@ class Store:
             try:
                 yield
             except (sqlite3.Error, OSError, ValueError) as error:
-                raise BatonError(f"Cannot use the session file {self.path}: {_explain(error)}") from error
+                raise StoreError(self.path, *_explain(error, self.path), self._known) from error
 
 
 def _storable(codec: TypeAdapter[_T], value: _T) -> tuple[_T, str]:
@@ -222,16 +236,21 @@ def _cleaned(value: object) -> object:
     return hide_keys(well_formed(value)) if isinstance(value, str) else value
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, path: Path) -> tuple[str, str]:
+    """The cause and the remedy."""
     name = getattr(error, "sqlite_errorname", "")
+    elsewhere = "Fix that, or set BATON_HOME to another folder"
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-        return "the disk is full or failing. Free some space; what was stored before is intact"
+        return "the disk is full or failing", "Free some space; what was stored before is intact"
     if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
-        return "it or its folder is not writable. Fix that, or set BATON_HOME to another folder"
+        return "it or its folder is not writable", elsewhere
     if isinstance(error, OSError):
-        return f"{error.strerror}. Fix that, or set BATON_HOME to another folder"
+        return str(error.strerror), elsewhere
     if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-        return "another program has locked it. Close that one"
+        return "another program has locked it", "Close that one"
     if isinstance(error, sqlite3.ProgrammingError):
-        return "it has been closed. Open the session again"
-    return "it is damaged. Restore it from a backup, or salvage it with sqlite3's .recover"
+        return "it has been closed", "Open the session again"
+    remedy = (
+        f"Restore it from a backup, salvage it with sqlite3's .recover, or run `baton delete {path.stem}`"
+    )
+    return "it is damaged", remedy

@@ -7,7 +7,7 @@ import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,15 +15,14 @@ from typing import TYPE_CHECKING
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, sessions_folder
 from baton_ls.session.context import Context
-from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Undo
+from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Note, Undo
 from baton_ls.session.messages import measure
-from baton_ls.session.store import Store
+from baton_ls.session.store import EVERY_ID, Store, StoreError
 from baton_ls.waiting import wait_out
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-EVERY_ID = 2**62
 _ID = re.compile(r"[0-9a-f]{12}")
 
 
@@ -46,7 +45,8 @@ class Session:
         _require_stored(session_id)
         self._claim = claim or (_claim(session_id) if write else None)
         self._writing = threading.Lock()
-        self._stores: list[tuple[Store, int]] = []
+        self._stores: list[tuple[Store, int]] = []  # its own and its parents', with the last id to take
+        self._lost: dict[str, str] = {}  # why each parent that failed could not be read
         try:
             self.store = Store(session_path(session_id), to="write" if write else "read")
             self._stores.append((self.store, EVERY_ID))
@@ -82,6 +82,15 @@ class Session:
     def writable(self) -> bool:
         return self._claim is not None
 
+    @property
+    def notices(self) -> list[str]:
+        """Damage deep in a parent shows only once it has been reached."""
+        return [
+            f"This session continues from {parent}, which cannot be read ({cause}): what was said up to that"
+            " handoff may be missing from recall and export, and known only from its document"
+            for parent, cause in list(self._lost.items())
+        ]
+
     def require_writable(self) -> None:
         if not self.writable:
             raise SessionBusyError(f"Session {self.id} is open for reading only: open it again, or fork it")
@@ -113,23 +122,35 @@ class Session:
                 self.context = self.context.extended(entries)
             self.header.title = self.header.title or self.store.title()
 
-    def chain(self) -> list[tuple[Store, int]]:
-        """This session's store, then its parents', each with the last id that belongs to this history."""
-        return self._stores
+    def lineage(self) -> list[str]:
+        """This session's id, then those of the parents that it can read."""
+        return [store.path.stem for store, _ in self._stores]
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
         for store, last_id in reversed(self._stores):
-            for entry in store.entries(after):
-                if entry.id > last_id:
-                    break
-                yield entry
+            with self._noting_loss(store.path.stem):
+                for entry in store.entries(after):
+                    if entry.id > last_id:
+                        break
+                    yield _standing_alone(entry) if self._lost else entry
 
     def entry(self, entry_id: int) -> Entry | None:
         if not 0 < entry_id <= self.context.last_id:
             return None
-        return next(
-            (store.entry(entry_id) for store, _ in self._stores if entry_id >= store.header.first_id), None
-        )
+        for store, _ in self._stores:
+            if entry_id >= store.header.first_id:
+                with self._noting_loss(store.path.stem):
+                    return store.entry(entry_id)
+                break
+        return None
+
+    def search(self, match: str, limit: int) -> list[tuple[int, float]]:
+        """`Store.search` along the chain: up to `limit` from each."""
+        found = []
+        for store, last_id in self._stores:
+            with self._noting_loss(store.path.stem):
+                found += store.search(match, limit, last_id)
+        return found
 
     def close(self, *, drop_if_empty: bool = False) -> None:
         with self._writing:
@@ -156,10 +177,31 @@ class Session:
 
     def _open_parents(self) -> None:
         child = self.header
-        while is_stored(child.parent) and all(store.header.id != child.parent for store, _ in self._stores):
-            parent = Store(session_path(child.parent), to="read")
-            self._stores.append((parent, child.first_id - 1))
-            child = parent.header
+        while child.parent and not self._lost and child.parent not in self.lineage():
+            if not is_stored(child.parent):
+                self._lost[child.parent] = "its file is gone"
+                return
+            with self._noting_loss(child.parent):
+                parent = Store(session_path(child.parent), to="read")
+                self._stores.append((parent, child.first_id - 1))
+                child = parent.header
+
+    @contextmanager
+    def _noting_loss(self, session_id: str) -> Iterator[None]:
+        """A session goes on without a parent that fails."""
+        try:
+            yield
+        except StoreError as error:
+            if session_id == self.store.path.stem:
+                raise
+            self._lost[session_id] = error.cause
+
+
+def _standing_alone(entry: Entry) -> Entry:
+    """The handoff that a linked session opens with, as the only source of what its parent's log held."""
+    if isinstance(entry, Compaction) and entry.opens_session:
+        return Note(id=entry.id, time=entry.time, tokens=entry.tokens, kind="handoff", text=entry.document)
+    return replace(entry, facts=[]) if isinstance(entry, Note) else entry
 
 
 def _require_stored(session_id: str) -> None:

@@ -82,9 +82,9 @@ class Recall(Tool):
     def _search(self, job: Job) -> str:
         # Searches hold the words searched for, this one included, and would push out what was meant.
         hits = [hit for hit in recall(job.bench.session, self.query, _HITS * 3) if not _is_search(hit.entry)]
-        if not hits:
-            return "Nothing found. Try fewer or other words."
-        return "\n".join([_FOUND, *(f"{_label(hit.entry)}: {hit.snippet}" for hit in hits[:_HITS])])
+        lines = [f"{_label(hit.entry)}: {hit.snippet}" for hit in hits[:_HITS]]
+        opening = _FOUND if hits else "Nothing found. Try fewer or other words."
+        return "\n".join([opening, *lines, *job.bench.session.notices])
 
     def _page(self, job: Job) -> str:
         entry = job.bench.session.entry(int(self.entry.lstrip("eE")))
