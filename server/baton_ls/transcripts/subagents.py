@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from baton_ls.brief.facts.actions import action_of
+from baton_ls.brief.facts.actions import DELEGATED, action_of
 from baton_ls.errors import BatonError
 from baton_ls.session.entries import AssistantMessage, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
@@ -50,4 +50,4 @@ def add_change(build: Builder, call: ToolCall, output: str, time: float) -> None
         }
     elif action.kind != "shell" or not _CHANGING.search(action.text):
         return
-    build.delegated(call, f"[done by a sub-agent]\n{output[:_OUTPUT_KEPT]}".strip(), time)
+    build.delegated(call, f"{DELEGATED}\n{output[:_OUTPUT_KEPT]}".strip(), time)

@@ -53,7 +53,8 @@ def test_a_moved_file_keeps_its_symbols_and_a_deleted_one_says_so():
     story = (
         Story().edit("a.py", "def old_name():", "def parse_row():").edit("b.py").run("mv a.py c.py; rm b.py")
     )
-    assert story.under("done") == "Changed `c.py` (renamed from `a.py`): added `parse_row`\nDeleted `b.py`"
+    moved = "Changed `c.py` (renamed from `a.py`): added `parse_row`; removed `old_name`"
+    assert story.under("done") == f"{moved}\nDeleted `b.py`"
 
 
 def test_a_symbol_that_a_later_edit_removed_is_not_listed():

@@ -11,6 +11,7 @@ Kind = Literal[
     "read", "change", "shell", "poll", "search", "todo", "ask", "plan", "agent", "finish", "think", "other"
 ]
 
+DELEGATED = "[done by a sub-agent]"  # opens the result of a call that a reader took from another log
 _NAMES: dict[Kind, str] = {
     "read": "read readfile readmanyfiles view viewfile open notebookread",
     "change": "edit editfile multiedit replace strreplace insert notebookedit write writefile writetofile"

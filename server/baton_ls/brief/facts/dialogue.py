@@ -25,7 +25,7 @@ _ANSWER = re.compile(
     r"(?:yes|yeah|yep|no|nope|sure|ok|go|do|continue|option|both|the \w+ one|\w)\b.{0,80}$", re.I
 )
 _PASSING = re.compile(
-    r"^[a-z]+$|^(?!.*\b(?:can|could|would) (?:you|we)\b)(?:.*[?？]$|where |what |how )"
+    r"^[a-z]+$|^(?!.*\b(?:can|could|would) (?:you|we)\b)(?:.*[?？]$|where |what |how\b)"
     r"|\b(?:thanks|wow|amazing|awesome|works|well done)\b",
     re.IGNORECASE,
 )
@@ -71,8 +71,12 @@ class Request:
         """Praise or a passing question, which changed nothing and got no long answer."""
         if self.led_to_changes or self.attached or self.size > 80:
             return False
-        passing = self.is_small_talk or (_PASSING.search(self.text) and not _CONCRETE.search(self.text))
-        return bool(passing) and len(self.reply.text if self.reply else "") < 600
+        return self.is_passing and len(self.reply.text if self.reply else "") < 600
+
+    @property
+    def is_passing(self) -> bool:
+        """By its words alone."""
+        return self.is_small_talk or bool(_PASSING.search(self.text) and not _CONCRETE.search(self.text))
 
     @property
     def stands_alone(self) -> bool:

@@ -12,6 +12,9 @@ from baton_ls.brief.facts.actions import Change
 
 _SAMPLE = 24_000  # characters
 _DOCUMENTS = (".md", ".txt", ".rst", ".json", ".jsonl", ".csv", ".log", ".lock", ".yaml", ".yml", ".toml")
+_PRIVATE = re.compile(
+    r"(?:^|/)(?:\.env(?:\.\w+)*|\.envrc|\.\w+rc|\.pgpass|(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml))?)$"
+)
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
 
@@ -29,6 +32,11 @@ class File:
     @property
     def is_code(self) -> bool:
         return not self.path.endswith(_DOCUMENTS)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether any value in it may be a secret, whatever its name."""
+        return bool(_PRIVATE.search(self.path))
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from baton_ls.brief.facts.steps import Step
 
 _COMMITTED = re.compile(r"^\[(.{1,200}?) (?:\(root-commit\) )?([0-9a-f]{7,40})\] (.{1,400})", re.MULTILINE)
 _BRANCH = re.compile(
-    r"^(?:On branch |Switched to (?:a new )?branch '|## )([\w./-]+?)(?:'|\.\.\.|$)", re.MULTILINE
+    r"^(?:On branch |Switched to (?:a new )?branch '|## |\* )([\w./-]+?)(?:'|\.\.\.|$)", re.MULTILINE
 )
 _PULL_REQUEST = re.compile(r"https://\S{1,200}/(?:pull|merge_requests)/\d+")
 
@@ -38,7 +38,7 @@ class History:
                     self._commit(entry_id, step, output, failed)
                 case "git", ["push", *_] if not failed:
                     self.pushed = entry_id
-                case "git", ["status" | "checkout" | "switch", *_] if step.folder == ".":
+                case "git", ["status" | "checkout" | "switch" | "branch", *_] if step.folder == ".":
                     self.branch = found[1] if (found := _BRANCH.search(output[:2000])) else self.branch
                 case "gh" | "glab", ["pr" | "mr", "create", *_] if not failed:
                     self.pull_requests |= dict.fromkeys(_PULL_REQUEST.findall(output)[-1:], entry_id)

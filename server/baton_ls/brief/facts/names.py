@@ -2,18 +2,25 @@
 
 import re
 
+_MODIFIER = (
+    r"export|default|pub(?:\(\w+\))?|public|private|protected|internal|static|async|abstract|final|local"
+    r"|sealed|partial|override|virtual|open|data|suspend|inline|unsafe|synchronized"
+)
+_TYPE = r"(?!new |return |await |else )[\w:.]+(?:<[^()\n;=]{1,80}>)?[\[\]?*&]{0,3} [*&]?"
 _DEFINITION = re.compile(
-    r"^[ \t]{0,12}(?:\d{1,6}(?:→|\t|[|:] ?))?[ \t]{0,12}"
-    r"(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async|abstract|final|local) ){0,4}"
+    rf"^[ \t]{{0,12}}(?:\d{{1,6}}(?:→|\t|[|:] ?))?[ \t]{{0,12}}(?:(?:{_MODIFIER}) ){{0,4}}"
     # After a keyword. `type Name,` is part of an import.
     r"(?:(?:def[pm]?|defmodule|defmacro|class|function\*?|fn|fun|func(?: \([^)\n]{1,80}\))?|interface"
-    r"|type(?! \w+,)|struct|enum|trait|module|actor) +([A-Za-z_][\w.]*)"
-    r"(?= ?[(<{:=\[?!,]| do\b| extends| implements| struct| interface|\r?$)"
+    r"|type(?! \w+,)|struct|enum|trait|module|actor|record|protocol|(?:object|message|service)(?= [A-Z])"
+    r"|CREATE (?:TABLE|VIEW)(?: IF NOT EXISTS)?) +(?:self\.)?([A-Za-z_][\w.]*)"
+    r"(?= ?[(<{:=\[?!,]| do\b| extends| implements| struct| interface| AS\b|\r?$)"
     # A function in a variable, a constant, and a method or C function.
-    r"|(?:const|let|var) ([a-z]*[A-Z_]\w*)(?:: [^=\n]{1,80})? = (?:async )?"
+    r"|(?:(?:const|let|var) )?([a-z]*[A-Z_]\w*)(?:: [^=\n]{1,80})? = (?:async )?"
     r"(?:function|\([^()\n]{0,200}\)(?::| =>))"
     r"|(?:const )?([A-Z][A-Z0-9]*_[A-Z0-9_]+)(?:: [^=\n]{1,80})? = "
-    r"|(?:[\w:<>*]+ \*?){0,2}([A-Za-z_]\w{3,})\([^()\n]{0,200}\)(?:: [^\n{;]{1,80})?(?: ?\{|\n\{))",
+    rf"|(?:{_TYPE}){{0,2}}(?:\w+::)?([A-Za-z_]\w{{3,}})\([^()\n]{{0,200}}\)"
+    r"(?:: [^\n{;]{1,80}| const| async| throws [\w., ]{1,80}\w)?"
+    r"(?: ?\{|\r?\n[ \t]{0,12}(?:\d{1,6}[→\t][ \t]{0,12})?\{\r?$))",
     re.MULTILINE,
 )
 # An exported value, a class's own field, and a method whose parameters run over lines.
@@ -29,7 +36,7 @@ _IMPORT = re.compile(
 )
 _WORD = re.compile(r"\b[A-Za-z_]\w{4,59}\b", re.ASCII)
 _COMPOUND = re.compile(r"[a-z][A-Z]|[A-Za-z]_[A-Za-z]")
-_KEYWORDS = {"while", "switch", "catch", "return", "function", "constructor", "foreach", "__init__"}
+_KEYWORDS = {"while", "switch", "catch", "return", "function", "constructor", "foreach", "using", "__init__"}
 
 
 def definitions(text: str) -> list[str]:

@@ -23,6 +23,13 @@ _NARRATION = re.compile(
     r"|next|first|if )",
     re.IGNORECASE,
 )
+# A step that is announced, or a guess.
+_UNSETTLED = re.compile(
+    r"\b(?:let me|let's|(?:i|we)(?:'ll| will| need| should| want)|i'm (?:now |also )?\w+ing|might|maybe|seems"
+    r"|likely|suggests|probably|looks like|appears)\b|^(?:now|first|next|then|step \d+)\b|!$",
+    re.IGNORECASE,
+)
+_LIST_ITEM = re.compile(r"\s*(?:[-*]|\d+[.)]) ")
 _STEPS = re.compile(
     r"^(?:\w+ )?(?:next steps?|remaining (?:work|tasks|steps)|still to do|to-?do|follow-ups?)\b[^\n.]{0,30}\n"
     r"(?:\n|[^\n]{0,80}:\n){0,4}((?:(?:[-*]|\d+[.)]) .*\n?(?: .*\n?)*\n?)+)",
@@ -49,6 +56,23 @@ def steps_in(reply: str) -> tuple[list[str], str]:
 def statements(reply: str) -> list[str]:
     said = (_CHEER.sub("", each) for each in sentences(plain(reply).replace("’", "'")))
     return [each for each in said if len(each.encode(errors="replace")) > 8]
+
+
+def substance(remark: str) -> str:
+    """Its statements and lists, without its code, its guesses and what it says that it will do."""
+    kept: list[str] = []
+    lead_in: list[str] = []
+    keeps_list = True
+    for line in "".join(piece for piece, is_code in blocks(plain(remark)) if not is_code).split("\n"):
+        if _LIST_ITEM.match(line):
+            kept += [*lead_in, line] if keeps_list else []
+            lead_in = []
+        elif said := statements(line):
+            settled = [each for each in said if not _UNSETTLED.search(each) and each[-1] != "?"]
+            keeps_list = said[-1] in settled  # else the list is a plan
+            lead_in = [each for each in settled[-1:] if each.endswith(":")]
+            kept += filter(None, [" ".join(each for each in settled if each not in lead_in)])
+    return "\n".join(kept)
 
 
 def is_report(sentence: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
 from baton_ls.brief.facts.excerpt import bounded, clean
-from baton_ls.brief.facts.jobs import Job, job_of, jobs_named
+from baton_ls.brief.facts.jobs import INLINE, Job, job_of, jobs_named
 from baton_ls.brief.facts.steps import Step
 from baton_ls.session.entries import ToolResult
 
@@ -44,6 +44,7 @@ class Runs:
         self._failures: list[Run] = []
         self.passed: dict[str, Run] = {}  # the newest of each job, oldest first
         self.newest: Run | None = None
+        self.script: Run | None = None  # the newest that gave an interpreter its code
 
     def record(self, command: str, steps: list[Step], result: ToolResult) -> Run | None:
         """None when the command was stopped, which says nothing of its outcome."""
@@ -64,6 +65,7 @@ class Runs:
         )
         self._settle(run, result.text)
         self.newest = run
+        self.script = run if any(job.name == INLINE for job in jobs) else self.script
         return run
 
     def open_failures(self) -> list[Run]:

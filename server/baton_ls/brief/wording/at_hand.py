@@ -5,7 +5,15 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from baton_ls.brief.facts.excerpt import code, fenced, first_lines, listed, shorten, without_line_numbers
+from baton_ls.brief.facts.excerpt import (
+    clean,
+    code,
+    fenced,
+    first_lines,
+    listed,
+    shorten,
+    without_line_numbers,
+)
 from baton_ls.brief.facts.files import Sample, is_outside
 from baton_ls.brief.facts.names import after_imports, imports
 from baton_ls.brief.masking import mask
@@ -13,7 +21,7 @@ from baton_ls.brief.wording.offer import HELPFUL, SPARE, USEFUL, Offer, Scene, e
 from baton_ls.brief.wording.work import command
 
 _RECENT = 60  # entries
-_PIECES = 5
+_PIECES = 7
 _LOOK = 8000  # characters. A short read is a place that was looked for; a whole file is better read again
 _UNFINISHED = re.compile(r"(?:^|[(\[{:,=\\]|\bdo)$|^(?:/[/*]|[*#@])")
 _PATH = r"(?:\./)?(?!\.\.)([\w./@()\[\]-]{1,200}\.[A-Za-z]\w{0,7})"
@@ -26,11 +34,13 @@ def at_hand(scene: Scene) -> Iterator[Offer]:
     facts = scene.facts
     if facts.dialogue.closing:
         # Of finished work, only a change so small that one piece shows most of it.
-        edits = [each for each in _recent(scene) if each.how == "edit" and each.id > facts.history.committed]
-        yield from _code(edits[-1:] if len(facts.changed_files()) == 1 else [], lengths=1)
+        since = min([facts.history.committed, *(each.id for each in facts.dialogue.requests[-1:])])
+        edits = [each for each in _recent(scene) if each.how == "edit" and each.id > since]
+        yield from _code(edits[-1:] if len(facts.changed_files()) == 1 else [], lengths=2)
     else:
         yield from _code(_recent(scene), lengths=3)
         yield from _imports(scene)
+        yield from _script(scene)
         yield from _outputs(scene)
         yield from _searches(scene)
 
@@ -41,6 +51,7 @@ def _code(recent: list[Sample], lengths: int) -> Iterator[Offer]:
         for at, each in reversed(list(enumerate(recent)))
         if (each.how != "read" or (len(each.text) < _LOOK and at >= len(recent) - 4))
         and (each.file.is_code or (each is recent[-1] and each.how == "edit"))
+        and not each.file.is_private
         and not any(_outdates(later, each) for later in recent[at + 1 :])
     )
     for age, each in enumerate(itertools.islice(pieces, _PIECES)):
@@ -65,6 +76,17 @@ def _imports(scene: Scene) -> Iterator[Offer]:
             text = f"Imports of {code(file.path)}:" + fenced(shorten("\n".join(own), 1200, pointer="…"))
             source = file.changed or file.read
             yield offer(hashed("l", file.path), "context", source, (USEFUL + 12 + 12 * age, text))
+
+
+def _script(scene: Scene) -> Iterator[Offer]:
+    """A script given to an interpreter is in no file, and the agent tends to run it again."""
+    runs = scene.facts.runs
+    run = runs.script
+    if run and runs.newest and runs.newest.number - run.number < 6 and run.id > scene.facts.history.committed:
+        text = scene.facts.files.relative(run.command)
+        if "\n" in text.strip() and not scene.is_stale(text):
+            label = f"The last script that was run{', which failed' * run.failed}:"
+            yield offer(f"l{run.id}s", "context", run.id, (HELPFUL, label + fenced(clean(text))))
 
 
 def _outputs(scene: Scene) -> Iterator[Offer]:
@@ -141,7 +163,7 @@ def _searches(scene: Scene) -> Iterator[Offer]:
     named = _NAMED.findall(facts.files.relative(" ".join(reversed(told))) + " ")
     named = [path for path in named if "/" in path and not scene.is_stale(path)]
     if paths := [path for path in dict.fromkeys(named + seen) if path not in opened]:
-        sizes = [(USEFUL + 10, 6), (HELPFUL + 5, 14)]
+        sizes = [(USEFUL + 10, 6), (HELPFUL + 5, 14), (SPARE, 30)]
         forms = [
             (rank, f"Named or listed, but not yet opened: {listed(paths, size)}") for rank, size in sizes
         ]

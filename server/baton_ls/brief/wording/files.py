@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from baton_ls.brief.facts.excerpt import code, listed
 from baton_ls.brief.facts.files import File, is_outside
+from baton_ls.brief.wording.edits import last_edit
 from baton_ls.brief.wording.offer import (
     HELPFUL,
     NEEDED,
@@ -51,24 +52,28 @@ def _changed(scene: Scene, file: File, symbols: Symbols, age: int) -> Offer:
     line = f"{_verb(scene, file)} {code(file.path)}"
     line += f" (renamed from {code(file.moved_from)})" if file.moved_from else ""
     rank = _rank(scene, file)
-    sizes = [(USEFUL - 8 + 1.5 * age, 4, 0)]
+    edit = "" if file.written or symbols.added or symbols.removed else last_edit(scene.facts, file)
+    sizes = [(USEFUL - 8 + 1.5 * age, 4, 0, "" if symbols.edited else edit)]
     if not scene.facts.dialogue.closing and age < _AT_HAND:
-        sizes += [(USEFUL + 3 * age, 8, 5), (HELPFUL + 6 * age, 14, 10)]
+        sizes += [(USEFUL + 3 * age, 8, 5, edit), (HELPFUL + 6 * age, 14, 10, edit)]
+    else:
+        sizes += [(HELPFUL + 2 * age, 8, 0, edit)]
     forms: list[Form] = [(rank, line)]
-    for extra, own, others in sizes:
-        parts = {"added": symbols.added[:own], "edited": symbols.edited}
-        parts["it also has" if symbols.added or symbols.edited else "it has"] = symbols.others[:others]
+    for extra, own, others, told in sizes:
         if file.written:
-            parts = {
-                "defines": [*symbols.edited, *symbols.added, *symbols.others][
-                    : own + (others if age < 2 else 0)
-                ]
-            }
-        if detail := "; ".join(
-            f"{verb} {listed(names, len(names))}" for verb, names in parts.items() if names
-        ):
+            names = [*symbols.edited, *symbols.added, *symbols.others][: own + (others if age < 2 else 0)]
+            parts = [_named("defines", names)]
+        else:
+            parts = [_named("added", symbols.added[:own]), _named("edited", symbols.edited)]
+            parts += [_named("removed", symbols.removed[:own]), told]
+            parts += [_named("it also has" if any(parts[:3]) else "the file has", symbols.others[:others])]
+        if detail := "; ".join(filter(None, parts)):
             forms.append((max(rank, extra), f"{line}: {detail}"))
     return offer(hashed("f", file.path), "done", file.changed, *forms, said=(file.path,))
+
+
+def _named(verb: str, names: list[str]) -> str:
+    return f"{verb} {listed(names, len(names))}" if names else ""
 
 
 def _read(scene: Scene, files: list[File], symbols: dict[File, Symbols]) -> Iterator[Offer]:

@@ -70,7 +70,8 @@ def _fix(scene: Scene, run: Run) -> str:
 def _request(scene: Scene, live: list[Request]) -> str:
     facts, newest = scene.facts, live[-1]
     started = any(call.id > newest.id for call in facts.calls) or newest.reply
-    task = next((each for each in reversed(live) if each.stands_alone or each.size > 20), newest)
+    tasks = (each for each in reversed(live) if each.stands_alone or each.size > 20)
+    task = next((each for each in tasks if not (each.reply and each.is_passing and each.size < 40)), newest)
     words = inline(task.text.partition("\n")[0] if len(task.text) > 200 else task.text, 200)
     text = f"{'Carry on with' if started else 'Start on'} {words}"
     edited = [each.file for each in facts.files.samples if each.how != "read" and each.id > newest.id]
@@ -87,7 +88,8 @@ def _wrap_up(scene: Scene) -> str:
     if not files:
         request = last_answered(scene)
         if request and request.reply and not request.led_to_changes and len(request.reply.text) > 1500:
-            points = inline(outcome(request.reply.text) or plain(request.reply.text), 160)
+            reply = facts.files.relative(request.reply.text)
+            points = inline(outcome(reply) or plain(reply), 160)
             return f"Ask the user which points of the agent's answer to act on. It opens: {points}"
         return "Nothing is left open: ask the user what comes next."
     paths = listed([file.path for file in sorted(files, key=lambda file: -file.changed)], 3)

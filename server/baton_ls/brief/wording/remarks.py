@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from baton_ls.brief.facts.dialogue import Remark, Request, question_in
 from baton_ls.brief.facts.excerpt import FIRST_PERSON, code, inline, quote, without_line_numbers
-from baton_ls.brief.facts.replies import is_lead_in, is_report, plain, statements, steps_in
-from baton_ls.brief.wording.offer import HELPFUL, NEEDED, USEFUL, Offer, Scene, hashed, offer
+from baton_ls.brief.facts.replies import is_lead_in, is_report, plain, statements, steps_in, substance
+from baton_ls.brief.wording.offer import HELPFUL, NEEDED, USEFUL, Form, Offer, Scene, hashed, offer
 from baton_ls.brief.wording.work import passed_checks
 
 _FINDINGS = 8
+_NOTES = 8
 _DECISIONS = 8
 _LAST_WORDS = ((NEEDED + 1, 500), (USEFUL, 1400))  # ranks and sizes
 _ASKED = 60  # requests
@@ -56,6 +57,7 @@ def left_off(scene: Scene) -> Iterator[Offer]:
 def last_reply(scene: Scene) -> Iterator[Offer]:
     if (request := last_answered(scene)) and (reply := request.reply):
         behind = scene.facts.last_id - reply.id if reply.request < len(scene.facts.dialogue.requests) else 0
+        behind = min(behind, 15) if _is_taken_up(scene, request) else behind
         rank = NEEDED + 2 + min(behind / 3, 30)
         label = "The agent's last reply:"
         if reply is not scene.facts.dialogue.closing:
@@ -78,12 +80,18 @@ def last_answered(scene: Scene) -> Request | None:
         return None
     reply = request.reply.text
     is_built_on = len(reply) > 400 and (question_in(reply) or not request.led_to_changes)
-    is_recent = scene.facts.last_id - request.reply.id < 60
+    is_recent = scene.facts.last_id - request.reply.id < 60 or _is_taken_up(scene, request)
     return (
         request
         if (dialogue.closing and len(reply) > 12 and not is_lead_in(reply)) or (is_built_on and is_recent)
         else None
     )
+
+
+def _is_taken_up(scene: Scene, request: Request) -> bool:
+    """A few words after an answer that changed nothing, such as a plan, lean on it for the whole turn."""
+    later = scene.facts.dialogue.requests[request.number :]
+    return len(later) == 1 and later[0].size < 200 and not (request.led_to_changes or later[0].reply)
 
 
 def findings(scene: Scene) -> Iterator[Offer]:
@@ -93,20 +101,33 @@ def findings(scene: Scene) -> Iterator[Offer]:
     mended = max([facts.history.committed, *(run.id for run in passed_checks(scene))])
     found: list[Offer] = []
     counts: Counter[int] = Counter()
+    notes = 0
     for remark, said in _said(scene):
         behind = len(facts.dialogue.requests) - remark.request
-        if behind > 3 or len(found) == _FINDINGS:
+        if behind > 3 or counts.total() == _FINDINGS:
             break
-        noted = [
-            each for each in said if _is_finding(each) and not (remark.id < mended and _SYMPTOM.match(each))
-        ]
-        if noted and remark.id not in quoted and counts[remark.request] < (2 if behind else 5):
+        if remark.id in quoted:
+            continue
+        true = [each for each in said if not (remark.id < mended and _SYMPTOM.match(each))]
+        forms: list[Form] = []
+        if (finding := next(filter(_is_finding, true), "")) and counts[remark.request] < (2 if behind else 5):
+            text = f"Found{' earlier' * bool(behind)}: {inline(finding, 450)}"
+            forms.append((USEFUL + 3 * (counts.total() + behind), text))
             counts[remark.request] += 1
-            text = f"Found{' earlier' * bool(behind)}: {inline(noted[0], 450)}"
-            found.append(
-                offer(f"o{remark.id}", "context", remark.id, (USEFUL + 3 * (len(found) + behind), text))
-            )
+        # No closing reply has summed up an open turn, so what it learned is only in these remarks.
+        is_open = not (behind or facts.dialogue.closing) and remark.id > facts.history.committed
+        if is_open and true == said and notes < _NOTES and (note := _note(scene, remark, finding)):
+            forms.append((USEFUL + 8 + 5 * notes, "Noted on the way:" + quote(note, 900)))
+            notes += 1
+        if forms:
+            found.append(offer(f"o{remark.id}", "context", remark.id, *forms))
     yield from reversed(found)
+
+
+def _note(scene: Scene, remark: Remark, finding: str) -> str:
+    note = substance(scene.facts.files.relative(remark.text))
+    says_more = len(note) > max(120, len(finding) + 60) and _CONCRETE.search(note)
+    return note if says_more and not scene.is_stale(note) else ""
 
 
 def decisions(scene: Scene) -> Iterator[Offer]:
@@ -140,16 +161,15 @@ def reports(scene: Scene) -> Iterator[Offer]:
         count = 1 if facts.dialogue.closing or behind > 2 else 2 if age else 3
         forms = [(rank + 5 * behind, label + quote(text, size)) for rank, size in sizes[:count]]
         yield offer(hashed("i", task.label), "context", task.id, *forms)
-    fresh = [
-        each for each in facts.sources.reports if each.id > facts.history.committed and scene.is_new(each.id)
-    ]
+    since = min(facts.history.committed, facts.last_id - 30)  # the commit may be the sub-agent's own
+    fresh = [each for each in facts.sources.reports if each.id > since and scene.is_new(each.id)]
     for age, report in enumerate(reversed([] if facts.dialogue.closing else fresh[-3:])):
         label = (
             f"A sub-agent's report on {inline(report.label, 80)}:" if report.label else "An earlier report:"
         )
         text = plain(re.sub(r"(?s)<(task_metadata|usage)>.*", "", relative(report.text)))
         sizes = [(USEFUL + 8 + 6 * age, 500), (HELPFUL + 8 + 10 * age, 1400)]
-        forms = [(rank, label + quote(text, size)) for rank, size in sizes[: 1 if age else 2]]
+        forms = [(rank, label + quote(text, size)) for rank, size in sizes]
         yield offer(f"o{report.id}", "context", report.id, *forms)
 
 

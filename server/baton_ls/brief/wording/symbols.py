@@ -1,6 +1,7 @@
 """Which names to show beside a file: those that its edits added or fell in, and those that it defines."""
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -9,13 +10,15 @@ from baton_ls.brief.facts.excerpt import without_line_numbers
 from baton_ls.brief.facts.files import File, Sample
 from baton_ls.brief.facts.names import definitions, enclosing, identifiers
 
-_SAMPLES = 12  # of one file
+_SAMPLES = 30  # of one file
+_MODULE = re.compile(r"\.[A-Z]")  # a module's name says no more than its path
 
 
 @dataclass(slots=True)
 class Symbols:
     added: list[str] = field(default_factory=list)
     edited: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)  # defined in the code that was read
 
 
@@ -34,7 +37,7 @@ def symbols_by_file(facts: Facts) -> dict[File, Symbols]:
 
 def _symbols(newest_first: list[Sample]) -> Symbols:
     symbols = Symbols()
-    removed: set[str] = set()
+    removed: dict[str, bool] = {}  # with whether it was there before the session and is gone now
     for age, sample in enumerate(newest_first):
         if sample.how == "read" and age > 5:
             continue
@@ -42,16 +45,23 @@ def _symbols(newest_first: list[Sample]) -> Symbols:
         before, after = definitions(sample.old), definitions(sample.text)
         for name in (name for name in after if name not in removed):
             (symbols.added if is_new and name not in before else symbols.others).append(name)
-        removed.update(name for name in before if name not in sample.text)
+        removed |= {name: False for name in after if name in removed and is_new and name not in before}
+        kept = {*symbols.added, *symbols.others}
+        removed |= {name: name not in kept for name in before if name not in sample.text}
         if sample.how == "edit" and len(symbols.edited) < 3:
-            symbols.edited += {_place(sample, newest_first[age + 1 :])} - removed - {"", *symbols.edited}
+            symbols.edited += (
+                {_place(sample, newest_first[age + 1 :])} - removed.keys() - {"", *symbols.edited}
+            )
         if sample.how == "write":
             break
+    symbols.removed = [name for name, is_gone in removed.items() if is_gone]
     symbols.added = list(dict.fromkeys(symbols.added))
-    # A dotted name is the module's, which says no more than the path.
-    symbols.edited = [name for name in symbols.edited if name not in symbols.added and "." not in name]
+    symbols.edited = [
+        name for name in symbols.edited if name not in symbols.added and not _MODULE.search(name)
+    ]
     listed = {*symbols.added, *symbols.edited}
     symbols.others = [name for name in dict.fromkeys(symbols.others) if name not in listed]
+    symbols.others = [name for name in symbols.others if not _MODULE.search(name)]
     return symbols
 
 
