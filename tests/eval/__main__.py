@@ -12,6 +12,7 @@ from baton_ls.tokens import count_tokens
 from tests.eval import writers
 from tests.eval.cuts import HELD_OUT, Cut, regular_cuts, sessions, summarised_cuts
 from tests.eval.plot import plot
+from tests.eval.rules import rule_shares
 from tests.eval.score import MEASURES, scored
 from tests.support.needs import CORPUS
 
@@ -46,6 +47,7 @@ def main():
     table("Whole sessions, short ones included", ends, COMPARED, options.budget)
     score_summaries(logs, options.budget)
     score_compactions(cuts, options.budget)
+    score_rules()
     if options.plot:
         series = {
             name: {each: scored(cuts, write, each) for each in BUDGETS} for name, write in COMPARED.items()
@@ -68,6 +70,12 @@ def score_compactions(cuts, budget):
     compared = {f"after {count}": writers.after_compactions(count) for count in (1, 5, 20)}
     with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, BATON_HOME=home):
         table("Repeated compactions with no model", list(last.values()), compared, budget)
+
+
+def score_rules():
+    print("\n### Rules, twelve requests later\n\n| messages | under Constraints | anywhere |\n|---|---|---|")
+    for label, (bound, kept) in rule_shares().items():
+        print(f"| {'with a rule' if label == 'RULE' else 'without one'} | {bound:.0%} | {kept:.0%} |")
 
 
 def score_model(cuts, options):

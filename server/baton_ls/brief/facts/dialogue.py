@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from baton_ls.brief.facts.excerpt import bounded, clean, sentences
 from baton_ls.brief.facts.replies import plain
-from baton_ls.brief.facts.rules import is_for_now, rules_in, takes_back
+from baton_ls.brief.facts.reversals import is_for_now, lifts_a_rule, takes_back
+from baton_ls.brief.facts.rules import is_promised, rules_in
 from baton_ls.session.entries import UserMessage
 
 _REQUEST = 16_000  # characters kept of one message
@@ -53,6 +54,7 @@ class Request:
     answers: str = ""  # the question that a short message answers
     attached: list[str] = field(default_factory=list)
     reply: Remark | None = None  # the words that closed its turn
+    led_to_calls: bool = False
     led_to_changes: bool = False
     left_open: bool = False  # with a failure, or with tasks in its plan
     withdrawn: list[str] = field(default_factory=list)  # its rules that the user took back later
@@ -128,18 +130,30 @@ class Dialogue:
         spoke = self.remarks and self.remarks[-1].request == len(self.requests)
         self.closing = self.remarks[-1] if closes and spoke else None
         if self.closing and self.requests:
-            self.requests[-1].reply, self.requests[-1].left_open = self.closing, left_open
+            request = self.requests[-1]
+            request.reply, request.left_open = self.closing, left_open
+            if not request.led_to_calls and request.stands_alone and is_promised(request.text, text):
+                self._promise(request)
+        elif self.requests:
+            self.requests[-1].led_to_calls = True
 
     def was_taken_back(self, rule: str, after: int) -> bool:
         later = (request.text for request in self.requests[-200:] if request.id > after)
         return any(takes_back(sentence, rule) for text in later for sentence in sentences(text)[:12])
 
+    def _promise(self, request: Request) -> None:
+        """Unless its words gave a rule already, or took one back."""
+        newest = next(reversed(self.rules.values()), None)
+        if not (newest and newest.request is request) and not lifts_a_rule(request.text):
+            self.rules[request.text.lower()] = Rule(request, 0, request.text)
+
     def _revise_rules(self, request: Request) -> None:
         said = sentences(request.text)[:12] if self.rules else []
         for key, rule in list(itertools.islice(reversed(self.rules.items()), _RULES_COMPARED)):
-            if is_for_now(rule.text) and request.number > rule.request.number + 1:
+            at_once = request.number == rule.request.number + 1
+            if is_for_now(rule.text) and not at_once:
                 del self.rules[key]
-            elif any(sentence.lower() != key and takes_back(sentence, rule.text) for sentence in said):
+            elif any(each.lower() != key and takes_back(each, rule.text, at_once=at_once) for each in said):
                 del self.rules[key]
                 rule.request.withdrawn.append(rule.text)
         for index, text in enumerate(rules_in(request.text)):

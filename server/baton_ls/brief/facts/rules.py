@@ -1,106 +1,74 @@
-"""Standing rules among the user's sentences, and the later words that take one back."""
+"""Standing rules among the user's sentences."""
 
-import functools
 import re
 
-from baton_ls.brief.facts.excerpt import sentences
+from baton_ls.brief.facts.excerpt import blocks, sentences
+from baton_ls.brief.facts.rule_forms import FORMS, LASTING, NOT, ORDER
 
-_TYPED = 1200  # characters; a longer message is mostly pasted, and only its plain orders count
+_TYPED = 1200  # characters; a longer message is mostly pasted, and in its middle only plain orders count
 _LONGEST = 400
-_LEAD = r"(?:^|[,;:] |[-—] |\b(?:and|but|please|also|so|just|you) )"
-_NOT = (
-    r"(?:never(?! ?mind)|do not|don['’]?t|dont)(?! (?:worry|know|think|see|understand|have|get|care|seem)\b)"
-)
-_ORDER = re.compile(
-    rf"^\W*(?:(?:please|also|and|but|important|note|rule|remember)\W+)*(?:you )?(?:{_NOT}|always|must"
-    r"|avoid)\b"
-    r"|\b(?:from now on|going forward|under no circumstances|at all times)\b"
-    r"|^\W*(?:nunca|sempre|siempre|jamais|toujours|nie|niemals|immer|mai|никогда|всегда"
-    r"|не \w+(?:й|йте|ите))\b"
-    r"|不要|禁止|必须|务必|不得|始终|ないで|必ず|지 ?마|반드시|항상|절대",
-    re.IGNORECASE,
-)
-_PREFERENCE = re.compile(
-    rf"{_LEAD}(?:{_NOT}|always|avoid|prefer|make sure|remember (?:to|that)|stick (?:to|with)|only use"
-    r"|keep(?! (?:going|working|on|it up|trying|getting))|preserve|stop \w+ing|no (?:new|more|extra"
-    r"|external))\b"
-    r"|\b(?:must(?! (?:be something|have been))|mustn['’]t|should (?:not|never|always|only)|shouldn['’]t"
-    r"|(?:not|never) (?:acceptable|allowed)|off[- ]limits|(?:has|have|needs?) to (?:stay|remain)"
-    r"|without (?:changing|touching|breaking|adding|modifying|asking))\b"
-    r"|\b(?:i|we)(?:['’]d| would)? (?:only want|want no|prefer|rather|never|always"
-    r"|(?:don['’]?t|do not) (?:want|use))\b"
-    rf"|{_LEAD}use .{{1,60}}\b(?:instead|not|never|only|rather than|for (?:all|every))\b"
-    rf"|{_LEAD}leave .{{1,60}}\b(?:alone|as is|untouched|unchanged)\b|^no \w+[\w ]{{0,30}}(?:, please)?[.!]?$"
-    r"|\b(?:nunca|não (?:use|altere|mude|mexa)|no (?:uses|cambies|toques)|niemals|bitte (?:keine?|nicht)"
-    r"|n(?:e |['’])\w+ (?:pas|jamais|aucune?)|non (?:usare|modificare|toccare)|нельзя)\b",
-    re.IGNORECASE,
+_LISTED = 12  # rules under one heading
+_HEADING = re.compile(
+    rf"^\W{{0,8}}(?:(?P<order>{NOT}|always|avoid)|(?:\w+ ){{0,3}}(?:rules|constraints|conventions))"
+    r"[^\w\n]*\n+(?P<items>(?: {0,3}(?:[-*]|\d+[.)]) .+\n*)+)",
+    re.IGNORECASE | re.MULTILINE,
 )
 _OUTPUT = re.compile(
-    r"^\W*(?:\w*error|warning|hint|fatal|note: `)|^\S+:\d+|^(?://|/\*|\$ |\+ )|[{};]$|\": ", re.I
+    r"^\W*(?:\w*error|warning|hint|fatal|note: `)|^\S+:\d+|^(?://|/\*|\$ |\+ )|[{};]$|\": |^\w+ says\b", re.I
 )
-_FORBIDS = re.compile(rf"\b(?:{_NOT}|not|no|avoid|stop|without|\w+n['’]t)\b", re.IGNORECASE)
-_PERMITS = re.compile(r"\b(?:you (?:can|may)|go ahead|(?:fine|ok|okay|allowed) to|feel free|is fine)\b", re.I)
-_RETRACTS = re.compile(
-    r"\b(?:actually|instead|no longer|after all|forget|scratch|switch|changed my mind)\b", re.I
-)
-_FOR_NOW = re.compile(r"\b(?:code|change|implement|edit|start)\b.*\b(?:yet|for now)\b", re.IGNORECASE)
-_GO = re.compile(r"(?:\w+,? ){0,3}(?:go ahead|implement|proceed|do it)\b", re.IGNORECASE)
-_KEEPS = {"keep", "preserve", "leave", "retain"}
-# Compared by their letters, since people type "remoev".
-_REMOVES = {"".join(sorted(verb)) for verb in ("remove", "delete", "drop", "kill", "rid", "discard")}
-_FILLER = set(
-    """the and but for you are not any all this that these those with from into our your its please
-    also just never always don dont must should can only make sure want would now them then when
-    have has""".split()  # noqa: SIM905
+_POLITE = re.compile(r"\b(?:can|could|would) you (?:please )?(?:stop|quit|always|never|avoid|not)\b", re.I)
+_PROMISE = re.compile(
+    rf"{LASTING}|\bI won['’]t\b"
+    r"|\bI(?:['’]ll| will) (?:keep|remember|stick|avoid|always|never|only|make sure)",
+    re.IGNORECASE,
 )
 
 
 def rules_in(message: str) -> list[str]:
-    typed = len(message) <= _TYPED
-    opening = [] if typed else sentences(message.partition("\n\n")[0][:_TYPED])[:4]
-    return [
+    listed, rest = _under_headings(message)
+    typed = said = sentences(rest)
+    if len(rest) > _TYPED:
+        ending = rest.strip().rpartition("\n\n")[2]
+        typed = sentences(rest.partition("\n\n")[0][:_TYPED])[:4]
+        typed += sentences(ending) if len(ending) < _LONGEST else []
+    return listed + [
         _without_task(sentence)
-        for sentence in sentences(message)
-        if len(sentence) <= _LONGEST and not sentence.endswith(("?", "？"))
-        if (_ORDER.search(sentence) or ((typed or sentence in opening) and _PREFERENCE.search(sentence)))
-        if not _OUTPUT.search(sentence)
+        for sentence in said
+        if _could_bind(sentence) and (ORDER.search(sentence) or (sentence in typed and _has_form(sentence)))
     ]
 
 
-def is_for_now(rule: str) -> bool:
-    """As in "no code yet", which holds for a turn or two."""
-    return bool(_FOR_NOW.search(rule))
+def is_promised(message: str, reply: str) -> bool:
+    """A statement that the agent only promised to heed is a rule, whatever its wording."""
+    is_plain = "\n" not in message and len(message) > 12 and _could_bind(message)
+    return is_plain and len(reply) < _LONGEST and bool(_PROMISE.search(reply))
 
 
-def takes_back(later: str, rule: str) -> bool:
-    """Whether a later sentence plainly reverses a rule. In doubt the rule stands."""
-    if _GO.match(later) and is_for_now(rule):
-        return True
-    topic, said = _words(rule), _words(later)
-    shared = set(topic) & set(said)
-    if not shared:
-        return False
-    forbade, forbids = bool(_FORBIDS.search(rule)), bool(_FORBIDS.search(later))
-    if kept := next((topic[at + 1 : at + 3] for at, word in enumerate(topic) if word in _KEEPS), None):
-        removed = (said[at + 1 : at + 3] for at, word in enumerate(said) if "".join(sorted(word)) in _REMOVES)
-        if not forbids and any(kept[0] in words for words in removed):
-            return True
-    if later.endswith("?") or len(shared) * 2 < len(set(topic[:6])):
-        return False
-    if forbade and not forbids:
-        return bool(_PERMITS.search(later) or (len(shared) > 1 and _RETRACTS.search(later)))
-    return not forbade and bool(_RETRACTS.search(later) or (forbids and len(shared) == len(set(topic))))
+def _has_form(sentence: str) -> bool:
+    return any(form.search(sentence) for form in FORMS)
+
+
+def _could_bind(sentence: str) -> bool:
+    asks = sentence.endswith(("?", "？")) and not _POLITE.search(sentence)
+    return len(sentence) <= _LONGEST and not asks and not _OUTPUT.search(sentence)
+
+
+def _under_headings(message: str) -> tuple[list[str], str]:
+    """The items of lists such as "Rules:" and "Do not:", and the message without those lists."""
+    rules = []
+    for prose in (piece for piece, is_code in blocks(message) if not is_code):
+        for found in _HEADING.finditer(prose):
+            items = [line.strip().partition(" ")[2] for line in found["items"].split("\n") if line.strip()]
+            if len(items) <= _LISTED and all(map(_could_bind, items)):
+                rules += [f"{found['order']}: {item}" if found["order"] else item for item in items]
+                message = message.replace(found[0], "\n")
+    return rules, message
 
 
 def _without_task(sentence: str) -> str:
     """Of "Fix it, and keep the API", the half that lasts. A rule that points back needs both."""
     task, rule = [*re.split(r", (?:and|but) ", sentence, maxsplit=1), ""][:2]
-    is_own = _PREFERENCE.match(rule) and not re.search(r"\b(?:it|them|that|those|there)\b", rule)
-    is_task = not (_PREFERENCE.search(task) or _ORDER.search(task) or re.search(r"(?i)\b(?:if|when)\b", task))
+    points_back = re.search(r"\b(?:it|them|that|those|there)\b", rule)
+    is_own = any(form.match(rule) for form in FORMS) and not points_back
+    is_task = not (_has_form(task) or ORDER.search(task) or re.search(r"(?i)\b(?:if|when)\b", task))
     return rule if is_own and is_task else sentence
-
-
-@functools.lru_cache(maxsize=256)  # each sentence is held against each rule
-def _words(sentence: str) -> list[str]:
-    found = re.findall(r"\w[\w./-]+\w", sentence.lower())
-    return [word.removesuffix("s") for word in found if word not in _FILLER]

@@ -15,6 +15,10 @@ _LIVE = 3  # requests shown as the goal, beside the one that they follow from
 _HISTORY = 60
 _RECENT = 3  # earlier requests shown whatever they were, with their replies
 _OLDER = 6  # and before those, requests that set a task
+_STATEMENTS = 16  # and short ones that tell the agent something
+_REACTION = re.compile(
+    r"\W*(?:no|nope|yes|yeah|wait|it|that|this|why|what|how|i (?:think|see|mean|said))\b", re.I
+)
 _QUESTION = re.compile(
     r"\W*(?:\w+\W+){0,2}?(?:why|what|how|where|are|is|isn't|do|does|did|any)\b[^.\n]*\?", re.I
 )
@@ -83,13 +87,16 @@ def history(scene: Scene) -> Iterator[Offer]:
     said = [each for each in requests[-_HISTORY:-3] if not each.is_chatter] + requests[-3:]
     newest = {request.text: request for request in said}  # of those that were sent again
     earlier = [request for request in said if request.id not in shown and newest[request.text] is request]
-    earlier = [*list(filter(_sets_a_task, earlier[:-_RECENT]))[-_OLDER:], *earlier[-_RECENT:]]
+    # What is short and asks nothing costs little, and may be a rule in words that were not recognised.
+    older = [*list(filter(_sets_a_task, earlier[:-_RECENT]))[-_OLDER:], *earlier[-_RECENT:]]
+    told = [each for each in earlier if each not in older and _is_statement(each)][-_STATEMENTS:]
+    earlier = sorted(older + told, key=lambda request: request.id)
     quoted = last_answered(scene)
     section: Section = "done" if all(each.finished and each.led_to_changes for each in earlier) else "context"
     for age, request in zip(range(len(earlier) - 1, -1, -1), earlier, strict=True):
         state = "superseded" if _is_ended(scene, request) else "answered" if request.finished else ""
         label = f"Request {request.number}" + (f", {state}" if state else "")
-        rank = NEEDED + age if age < _RECENT else USEFUL + 3.0 * age
+        rank = NEEDED + age if age < _RECENT else USEFUL + (20 + age if request in told else 3.0 * age)
         forms = _forms(request, label, (rank, 500 if age < 2 else 240))
         if request.reply and request is not quoted and scene.is_new(request.id) and age < _RECENT:
             reply = outcome(scene.facts.files.relative(request.reply.text))
@@ -106,6 +113,11 @@ def _afterwords(requests: list[Request]) -> list[Request]:
 def _sets_a_task(request: Request) -> bool:
     says_enough = request.stands_alone and (request.led_to_changes or request.size > 80)
     return says_enough and not _QUESTION.match(request.text)
+
+
+def _is_statement(request: Request) -> bool:
+    is_reaction = request.answers or _REACTION.match(request.text)
+    return request.stands_alone and request.size < 240 and "?" not in request.text and not is_reaction
 
 
 def _opening(scene: Scene) -> Request | None:
