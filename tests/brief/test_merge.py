@@ -32,7 +32,8 @@ SAID = {
 def merged(*replies, brief=None):
     brief = brief or Brief()
     for reply in replies:
-        brief = merge(brief, read_update(reply), [REQUEST], lambda entry_id: SAID.get(entry_id, ""))
+        shown = [REQUEST, *brief.items]
+        brief = merge(brief, read_update(reply), shown, lambda entry_id: SAID.get(entry_id, ""))
     return brief
 
 
@@ -179,3 +180,60 @@ def test_a_step_copied_under_another_heading_does_not_outlive_the_step():
     brief = merge(merged(FIRST), read_update(reply), [step], lambda _: "")
     assert texts(brief, "in_progress") == ["Add retries to the HTTP client"]
     assert texts(brief, "context") == ["Dates are in UTC"]
+
+
+def test_steps_keep_their_order_when_one_was_also_listed_as_pending():
+    reply = "### Pending\n- Tag the release\n## Next Steps\n1. Fix the build\n2. Tag the release"
+    assert texts(merged(reply), "next") == ["Fix the build", "Tag the release"]
+
+
+def test_a_correction_by_id_replaces_a_finding_unless_the_reply_invents_ids():
+    old, new = (
+        "The cache never expires: `load_ttl` returns 0",
+        "Entries leave the cache hourly, see `sweep_all`",
+    )
+    first, second = f"## Critical Context\n- {old}", f"## Critical Context\n- [m1] {new}"
+    assert texts(merged(first, second), "context") == [new]
+    assert texts(merged(first, f"{second}\n### Done\n- [m2] Read it"), "context") == [old, new]
+
+
+def test_work_is_finished_by_its_id_in_another_file_than_was_expected():
+    first, done = "Find the wrong totals in shop/invoice.py", "Mended the rounding of totals in shop/money.py"
+    assert [item.section for item in merged(f"### Pending\n- {first}", f"### Done\n- [m1] {done}").items] == [
+        "done"
+    ]
+
+
+def test_a_full_rewrite_ends_what_it_words_anew_and_keeps_other_open_work():
+    first = f"{FIRST}### Pending\n- Write the manual\n## Critical Context\n- Servers ban batch uploads"
+    rewrite = FIRST.partition("### In Progress")[0] + (
+        "- The client now retries three times, with backoff\n"
+        "## Key Decisions\n- **Use batches**: single rows are slow\n"
+        "## Critical Context\n- Batch uploads work since the server was upgraded"
+    )
+    brief = merged(first, rewrite)
+    assert not texts(brief, "in_progress") + texts(brief, "next") + texts(brief, "blocked")
+    assert texts(brief, "context") == ["Batch uploads work since the server was upgraded"]
+    assert texts(brief, "pending") == ["Write the manual"]
+
+
+def test_finished_work_that_is_repeated_with_more_detail_gains_it():
+    longer = "Read the importer's logs twice"
+    assert texts(merged(FIRST, f"### Done\n- {longer}"), "done") == [longer]
+
+
+@pytest.mark.parametrize(
+    ("fact", "finding"),
+    [
+        (
+            "The plan: read dates from the export, which is in ISO form; show them in local time; store all in"
+            " UTC; add an index; measure the slow query; write the manual; tag a release; tell support",
+            "Dates are stored in UTC",
+        ),
+        ("Fix login redirect", "`fix/login-redirect`"),
+    ],
+)
+def test_a_finding_is_no_copy_of_a_fact_that_merely_has_its_words(fact, finding):
+    shown = [Item(id="i1", section="context", text=fact, author="fact")]
+    brief = merge(Brief(), read_update(f"## Critical Context\n- {finding}"), shown, lambda _: "")
+    assert texts(brief, "context") == [finding]

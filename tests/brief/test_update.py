@@ -27,6 +27,9 @@ CLEAN = "## Goal\n- Fix the lexer\n\n## Next Steps\n1. Run `make`\n"
         f"{CLEAN}\nLet me know if you need anything else!",
         "GOAL: Fix the lexer\nNext steps:\n- Run `make`",
         "**Goal:** Fix the lexer\n##Next Steps\n* Run `make`",
+        "1. **Goal**: Fix the lexer\n2. **Next Steps**:\n   - Run `make`",
+        "## Goal（目标）\nFix the lexer\n### Pending\n- 无\n## Next Steps（下一步）\n1. Run `make`",
+        f"{CLEAN}### Blocked\n- None — the way is clear.\n## Risks\n- None",
     ],
 )
 def test_code_mends_what_it_can(reply):
@@ -40,8 +43,82 @@ def test_a_snippet_stays_whole_with_its_item():
     assert item.text == f"The config:\n{snippet}"
 
 
-def test_a_section_of_the_models_own_is_kept_as_notes():
-    assert read_update(f"{CLEAN}## Risks\n- The lock may starve").items[-1].section == "notes"
+def read(reply):
+    return [(item.section, item.text) for item in read_update(reply).items]
+
+
+def test_a_label_or_heading_of_the_models_own_stays_with_each_item_below_it():
+    reply = "## Critical Context\n**Do not touch:**\n- `a.py`\n- `b.py`\n\nThe lock is fair.\n\n"
+    assert read(f"{reply}**Tests are red**\n## Rejected\n- Use Redis") == [
+        ("context", "**Do not touch**: `a.py`"),
+        ("context", "**Do not touch**: `b.py`"),
+        ("context", "The lock is fair."),
+        ("context", "**Tests are red**"),
+        ("notes", "**Rejected**: Use Redis"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "progress",
+    [
+        "*Done*\n- Read the logs\n\n*Pending*\n- Port the docs",
+        "**✅ Completed:**\n- Read the logs\n\n**⏳ Pending:**\n- Port the docs",
+        "- **Done**\n    - Read the logs\n- **Pending**\n    - Port the docs",
+        "- **Done:** Read the logs\n- Pending: Port the docs",
+        "| # | Task | State |\n|--|--|:-:|\n| 1 | Read the logs | ✅ Done |\n2 | Port the docs | pending",
+    ],
+)
+def test_a_status_counts_however_it_is_laid_out(progress):
+    assert read(f"## Progress\n{progress}") == [("done", "Read the logs"), ("pending", "Port the docs")]
+
+
+@pytest.mark.parametrize(
+    "decision",
+    [
+        "1. **Use batches** — rows are slow",
+        "- **Use batches:** rows are slow",
+        "### Use batches\nrows are slow",
+        "| Decision | Why |\n|--|--|\n| Use batches | rows are slow |",
+    ],
+)
+def test_a_decision_takes_its_form(decision):
+    assert read(f"## Key Decisions\n{decision}") == [("decisions", "**Use batches**: rows are slow")]
+
+
+def test_each_row_of_a_table_is_an_item_with_the_names_of_its_columns():
+    table = "| Host | Port | TLS |\n|---|---|---|\n| db | 5432 | |\n| web | 443 | on |"
+    assert read(f"## Notes\n{table}") == [("notes", "db: Port: 5432"), ("notes", "web: Port: 443; TLS: on")]
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["Check that no further edits are needed", "None of the tests run: fix that", "`u32` must be widened"],
+)
+def test_a_real_step_is_not_taken_for_an_empty_one_or_an_id(step):
+    assert read(f"## Next Steps\n1. {step}") == [("next", step)]
+
+
+@pytest.mark.parametrize(
+    "line", ["[m3], [m4] Shipped", "[m3, m4] Shipped", "**[m3]** Shipped (m4)", "[m3] Shipped [m4]"]
+)
+def test_one_item_can_finish_several(line):
+    update = read_update(f"### Done\n- [x] {line}")
+    assert ([(item.id, item.text) for item in update.items], [*update.closed]) == (
+        [("m3", "Shipped")],
+        ["m4"],
+    )
+
+
+def test_one_line_can_close_several_but_not_the_one_that_replaces_them():
+    closed = read_update("## Closed\n- [m1] [m2] old\n- m3, m4: old\n- [m5] m6 replaces it").closed
+    assert [*closed] == ["m1", "m2", "m3", "m4", "m5"]
+
+
+@pytest.mark.parametrize(
+    "three", ["It runs, e.g. on CI. Two fail. Fix them.", "已经运行。两个失败。请修复。"]
+)
+def test_the_short_summary_ends_after_three_sentences(three):
+    assert read_update(f"## Short Summary\n{three} And a fourth.").short_summary == three
 
 
 @pytest.mark.parametrize(

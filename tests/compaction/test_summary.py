@@ -166,6 +166,14 @@ async def test_an_open_question_is_kept_in_its_words_until_it_is_answered(rig):
     assert not re.search(r"(?i)(open|unanswered|waits)[^\n]*Redis", document)
 
 
+async def test_a_question_that_a_model_quoted_as_open_goes_once_the_user_has_spoken(rig):
+    r = rig([*turns(30), user("Set up storage."), said("Redis or disk?")])
+    r.provider.script(Reply('## Critical Context\n- Open question: "Redis or disk?"'))
+    assert "Open question" in (await r.compact()).document
+    await r.session.append(user("Disk."), *turns(30, start=30))
+    assert "Open question" not in (await r.compact()).document
+
+
 async def test_a_request_that_the_user_took_back_stops_being_an_order(rig):
     keep, remove = (
         user("Refactor the view. Always keep the legacy renderer."),

@@ -29,6 +29,9 @@ _APPROVAL = re.compile(
     r"(?i)\buser (?:has |had |already )*(?:approved|authori[sz]ed|granted|allowed|permitted)\b"
     r"|\b(?:approval|permission) (?:\w+ ){0,6}(?:granted|given)\b"
 )
+_OPEN = re.compile(
+    r'(?i)\W*(?:open|pending|unanswered) (?:user )?(?:question|request)\b[^:\n]{0,40}:\W*["“>]'
+)
 _PHRASE = 5  # words
 _NOT_THE_USERS = "not traced to the user"
 
@@ -45,10 +48,13 @@ def check(brief: Brief, earlier: Brief, log: Log, context: Context) -> Checked:
     fresh = [item for item in brief.items if item.author == "model" and item not in unchanged]
     gate = _Gate(fresh, brief, log, context)
     gate.evidence.read(log.entries(after=earlier.covers))
+    user_went_on = bool(gate.evidence.orders)
     if earlier.covers and any(gate.judged(item) is None or gate.doubts(item) for item in fresh):
         gate.evidence.read(itertools.takewhile(lambda entry: entry.id <= earlier.covers, log.entries()))
     judged = {item.id: gate.judged(item) for item in fresh}
-    items = [kept for item in brief.items if (kept := judged.get(item.id, item))]
+    # What is still open after that, the facts hold in its exact words.
+    stale = {item for item in unchanged if user_went_on and item.author == "model" and _OPEN.match(item.text)}
+    items = [kept for item in brief.items if item not in stale and (kept := judged.get(item.id, item))]
 
     notices = [
         f"Left out a constraint that came from tool output: {one_line(item.text, 120)}"
@@ -81,7 +87,7 @@ class _Gate:
         # Pins and rule files stand outside the document, where they can be changed or taken back.
         if any(alike(item.text, pin) or includes(item.text, pin) for pin in self._pins):
             return None
-        asked_in = source_of(item.text, self.evidence.orders)
+        asked_in = self.evidence.order_behind(item.text)
         if item.section == "constraints":
             pinned = [(1, each) for pin in self._pins for each in passages(pin)]
             if self.is_copied(item) or (not asked_in and source_of(item.text, [*self._rules, *pinned])):
@@ -114,7 +120,7 @@ class _Gate:
             if each.claim in ("missing", "deleted") and self._files and self._files.exact(each.path)
         )
         needs_user = item.section == "constraints" or _APPROVAL.search(item.text)
-        if needs_user and not source_of(item.text, self.evidence.orders):
+        if needs_user and not self.evidence.order_behind(item.text):
             doubts.append(_NOT_THE_USERS)
         elif self.is_copied(item):
             doubts.append("copied from tool output")

@@ -18,6 +18,12 @@ from baton_ls.session.entries import (
 from baton_ls.text import strip_escapes
 
 _RULE_FILE = re.compile(r"\b(?:AGENTS|CLAUDE|GEMINI)\.md\b")
+_SHORT_HASH = re.compile(r"[0-9a-f]{7,}")
+# What a rule gains when it is put in other words.
+_FRAMING = words(
+    "only always after before until once when while if into each every both than rather instead keep use"
+    " follow make ensure stay remain anywhere anything existing own per but they them there their"
+)
 _SHORT_ANSWER = 80  # characters
 _PASSAGE = 400
 _LONGEST = 60_000
@@ -34,10 +40,11 @@ class Evidence:
     from_user: set[str] = field(default_factory=set)
     from_agent: set[str] = field(default_factory=set)
     orders: list[tuple[int, Words]] = field(default_factory=list)  # passages with the user's authority
+    refusals: list[tuple[int, Words]] = field(default_factory=list)  # each with the call that was refused
     remarks: list[tuple[int, Words]] = field(default_factory=list)  # the agent's passages
 
     def read(self, entries: Iterable[Entry]) -> None:
-        question, asking = "", set[str]()
+        question, asking, calls = "", set[str](), dict[str, str]()
         for entry in entries:
             # Baton's own documents would bear out whatever a model once invented.
             if isinstance(entry, Compaction) and entry.method != "imported":
@@ -46,22 +53,33 @@ class Evidence:
             self._find(entry.id, text)
             if isinstance(entry, AssistantMessage):
                 question = entry.text[-_PASSAGE:] or question
-                asking = {call.id for call in entry.calls if action_of(call).kind == "ask"}
-                self.from_agent |= self._phrases_in(entry.text)
+                actions = {call.id: action_of(call) for call in entry.calls}
+                asking = {call_id for call_id, action in actions.items() if action.kind == "ask"}
+                calls = {call_id: action.text[:_PASSAGE] for call_id, action in actions.items()}
+                # Calls count too: tools echo the agent's own to-do list and plan.
+                self.from_agent |= self._phrases_in(text)
                 self.remarks += ((entry.id, each) for each in passages(entry.text))
             elif _has_authority(entry, asking):
                 text = f"{question} {text}" if len(text) < _SHORT_ANSWER else text
                 question = ""
+                if isinstance(entry, ToolResult) and entry.refused:
+                    self.refusals.append((entry.id, words(f"not run {calls.get(entry.call_id, '')} {text}")))
                 self.from_user |= self._phrases_in(text)
                 self.orders += ((entry.id, each) for each in passages(text))
             elif isinstance(entry, ToolResult):
                 self.in_output |= self._phrases_in(text)
 
+    def order_behind(self, text: str) -> int | None:
+        """The entry in which the user said so. A refused call bears out a ban, and nothing else."""
+        is_ban = "not" in words(" ".join(text.split()[:3]))
+        return source_of(text, self.orders) or (source_of(text, self.refusals) if is_ban else None)
+
     def _find(self, entry_id: int, text: str) -> None:
         if any(" " in each for each in self.wanted):
             text = " ".join(strip_escapes(text).split())
         for each in [each for each in self.wanted if each in text]:
-            if " " in each or re.search(rf"{re.escape(each)}(?<!\w{re.escape(each)})(?!\w)", text):
+            end = "" if _SHORT_HASH.fullmatch(each) else r"(?!\w)"
+            if " " in each or re.search(rf"{re.escape(each)}(?<!\w{re.escape(each)}){end}", text):
                 self.wanted.remove(each)
                 self.found[each] = entry_id
 
@@ -72,7 +90,7 @@ class Evidence:
 
 def source_of(text: str, among: Iterable[tuple[int, Words]]) -> int | None:
     """The newest entry with a passage that has the most of the text's words, if that is half of them."""
-    mine = words(text)
+    mine = words(text) - _FRAMING or words(text)
     shared, entry_id = max(((len(mine & theirs), each) for each, theirs in among), default=(0, 0))
     return entry_id if shared * 2 >= len(mine) and shared >= min(len(mine), 2) > 0 else None
 

@@ -31,12 +31,15 @@ _CITED = re.compile(r"\b[eu](\d{1,9})\b")
 
 def merge(brief: Brief, update: Update, shown: Sequence[Item], user_said: Callable[[int], str]) -> Brief:
     """`shown` is what the model was given, facts included. `user_said` gives a user entry's words."""
-    merging = _Merging(brief, [item for item in shown if item.author == "fact"])
+    # Small models number their items as they go, and so put old ids on new items.
+    offered = {item.id for item in shown if can_be_cited(item)}
+    merging = _Merging(brief, shown, all(each.id in offered for each in update.items if each.id))
     # Done comes last, so that it wins where a reply calls the same work both open and done.
     for written in sorted(update.items, key=lambda item: item.section == "done"):
         merging.add(written)
     for item_id, reason in update.closed.items():
         merging.close(item_id, reason, user_said)
+    merging.end_what_was_rewritten()
     merging.renew_steps()
     return replace(
         brief,
@@ -54,10 +57,11 @@ def can_be_cited(item: Item) -> bool:
 
 
 class _Merging:
-    def __init__(self, brief: Brief, facts: list[Item]) -> None:
-        self.earlier = brief.items
+    def __init__(self, brief: Brief, shown: Sequence[Item], ids_are_meant: bool) -> None:
         self.items = {item.id: item for item in brief.items}
-        self.facts = {item.id: item for item in facts}
+        self.seen = [self.items[item.id] for item in shown if item.id in self.items]
+        self.facts = {item.id: item for item in shown if item.author == "fact"}
+        self.ids_are_meant = ids_are_meant
         self.superseded, self.next_number = dict(brief.superseded), brief.next_number
         self.mentioned: dict[str, None] = {}  # ids, in the reply's order
 
@@ -95,41 +99,52 @@ class _Merging:
                     self.superseded[item_id] = entry_id
                     return
 
+    def end_what_was_rewritten(self) -> None:
+        """A model that wrote nearly everything again has not forgotten what it left out or put otherwise."""
+        old_ids = {item.id for item in self.seen}
+        new = [item for item in self.items.values() if item.id in self.mentioned and item.id not in old_ids]
+        left_out = [item for item in self.seen if item.id not in self.mentioned and item.id in self.items]
+        reworded = [item for item in left_out if any(_rewords(each, item) for each in new)]
+        lasting = [item for item in self.seen if item.section not in _OPEN]
+        restated = sum(item not in left_out or item in reworded for item in lasting if item.id in self.items)
+        if restated < max(len(lasting) * 0.75, 3):
+            return
+        for item in left_out:
+            overtaken = item.section != "done" and any(_follows_from(each, item) for each in new)
+            ended = item.section in ("next", "blocked") or item in reworded or overtaken
+            if ended and item.author == "model" and item.section not in _ORDERS:
+                del self.items[item.id]
+
     def renew_steps(self) -> None:
         """The reply's next steps come first. Earlier ones that it left out wait behind them."""
         steps = [self.items[each] for each in self.mentioned if each in self.items]
         steps = [item for item in steps if item.section == "next"]
         if not steps:
             return
-        # A model that wrote nearly everything again has not forgotten what it left out.
-        lasting = [item.id for item in self.earlier if item.section not in _OPEN]
-        rewritten = sum(each in self.mentioned for each in lasting) >= max(len(lasting) * 0.75, 2)
         begun = [item.text for item in self.items.values() if item.section == "in_progress"]
         for item in list(self.items.values()):
-            if item.id in self.mentioned or item.author != "model":
+            if item.id in self.mentioned or item.author != "model" or item.section != "next":
                 continue
-            if (rewritten and item.section in ("next", "blocked")) or (
-                item.section == "next" and any(alike(item.text, each) for each in begun)
-            ):
+            if any(alike(item.text, each) for each in begun):
                 del self.items[item.id]
-            elif item.section == "next":
+            else:
                 self.items[item.id] = replace(item, section="pending")
         for item in steps:
             self.items[item.id] = self.items.pop(item.id)
 
     def _changed_by_id(self, old: Item, section: Section, text: str) -> bool:
-        """False when the text is about something else: small models put old ids on new items."""
-        names, old_names = _names(text), _names(old.text)
+        """False when the text is about something else."""
         if old.section == "constraints" and not alike(old.text, text):
             return not text
-        if (
-            names
-            and old_names
-            and not old_names <= names
-            and (section == old.section or not names & old_names)
-        ):
-            return False
+        names, old_names = _names(text), _names(old.text)
         related = share(old.text, text) >= (0.5 if section == old.section else 0.3)
+        other_names = names and not old_names <= names and (section == old.section or not names & old_names)
+        if self.ids_are_meant and old.section != "goal":
+            # A correction may keep few of its words. Open work is lost if it is mistaken for one.
+            related |= len(words(old.text) & words(text)) >= (2 if old.section in _OPEN else 1)
+            other_names = other_names and old.section in _OPEN and _is_twin(old.text, text)
+        if other_names:
+            return False
         if len(words(text)) <= 1:
             text = old.text
         elif not related and section == "done" and old.section in _OPEN:
@@ -141,7 +156,7 @@ class _Merging:
 
     def _repeated(self, same: list[Item], section: Section, text: str) -> None:
         old, *others = sorted(same, key=lambda item: item.author != "user")
-        if old.section == "done" and section in ("done", "next", "pending"):
+        if old.section == "done" and section in ("next", "pending"):
             section, text = "done", old.text
         elif section == old.section and not words(text) > words(old.text):
             text = old.text
@@ -159,9 +174,11 @@ class _Merging:
         cited = self.facts.get(written.id)
         if cited and share(written.text, cited.text) >= 0.7:
             return True
+        quoted = re.findall(r"`([^`\n]+)`", written.text)
         return any(
-            alike(fact.text, written.text) or (fact.section == section and includes(fact.text, written.text))
+            alike(fact.text, written.text) or (fact.section == section and _is_part(written.text, fact.text))
             for fact in self.facts.values()
+            if all(each in fact.text for each in quoted)
             if fact.section == section or (section not in ("next", *_ORDERS) and fact.section not in _ORDERS)
         )
 
@@ -174,7 +191,31 @@ class _Merging:
         if item.id in self.items and self.items[item.id].section != item.section:
             del self.items[item.id]  # it is now the newest of its section
         self.items[item.id] = item
+        self.mentioned.pop(item.id, None)  # a step takes its place from Next Steps, not from Pending
         self.mentioned[item.id] = None
+
+
+def _is_part(text: str, fact: str) -> bool:
+    """A long quotation has the words of many a finding, and will fold or be overtaken before it."""
+    return includes(fact, text) and len(words(fact)) <= 3 * len(words(text))
+
+
+def _is_twin(one: str, other: str) -> bool:
+    """The same words, but for the files and symbols."""
+    return alike(_NAME.sub("", one), _NAME.sub("", other))
+
+
+def _rewords(new: Item, old: Item) -> bool:
+    exact = {word for word in words(old.text) if not word.isalpha()}
+    keeps_names = exact <= words(new.text) and _names(old.text) <= _names(new.text)
+    return new.section == old.section and keeps_names and share(old.text, new.text) >= 0.7
+
+
+def _follows_from(new: Item, old: Item) -> bool:
+    """On the same matter, and in a section that the old item could have moved to."""
+    shared = words(new.text) & words(old.text)
+    may_move = new.section == old.section or old.section in _SAME_AS[new.section]
+    return may_move and len(shared) >= max(len(words(old.text)) / 4, 2)
 
 
 def _names(text: str) -> set[str]:

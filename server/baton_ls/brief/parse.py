@@ -94,7 +94,7 @@ def section_named(title: str) -> Section | None:
 
 def heading_key(title: str) -> str:
     """Without its numbers, punctuation and emoji, or a remark in brackets."""
-    return " ".join(re.findall(r"[^\W\d_]+", title.partition(" (")[0].lower()))
+    return " ".join(re.findall(r"[^\W\d_]+", re.split(r" \(|（", title)[0].lower()))
 
 
 def needs_escape(text: str) -> bool:

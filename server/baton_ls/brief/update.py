@@ -7,7 +7,8 @@ from typing import Literal
 from baton_ls.brief.facts.excerpt import inert
 from baton_ls.brief.lint.prose import first_person, without_subject
 from baton_ls.brief.masking import mask
-from baton_ls.brief.parse import Parsed, ParsedItem, parse, section_named
+from baton_ls.brief.parse import ParsedItem, heading_key, parse, section_named
+from baton_ls.brief.reshape import OWN_TITLES, reshaped
 from baton_ls.errors import BatonError
 from baton_ls.text import one_line, strip_escapes, well_formed
 
@@ -17,9 +18,9 @@ _THINKING = re.compile(r"\A.*</think(?:ing)?>[ \t]*\n?", re.DOTALL)
 _WRAPPER = re.compile(r"^[ \t]*</?(?:summary|handoff|previous-summary)>[ \t]*$", re.MULTILINE)
 _RAW_CALL = re.compile(r"^<tool_call>.*?(?:</tool_call>|\Z)", re.MULTILINE | re.DOTALL)
 _TITLE = re.compile(r"(#{1,4} ?|)\**([A-Za-z][A-Za-z &]{2,30})\**(?:(:)\** *(.*))?")
-_OWN_TITLES = ("closed", "short summary")
 _NOTHING = re.compile(
-    r"\W*(?:none|nothing|n/?a|ok|unchanged|tbd|empty|not applicable|no(?: \w+){0,2} "
+    r"\W*(?:none|nothing|n/?a|ok|unchanged|tbd|empty|not applicable"
+    r"|nenhuma?|ningun[oa]|aucune?|keine|nessuno|geen|нет|暂?无|なし|없음|no(?: \w+){0,2} "
     r"(?:changes?|items?|updates?|blockers?|constraints?|decisions?|notes?|tasks?))"
     r"(?: (?:yet|so far|new|noted|currently|specified|mentioned|stated|identified|made|at this time))*\W*",
     re.IGNORECASE,
@@ -31,10 +32,17 @@ _REFUSAL = re.compile(
 )
 # Small models fill every section, if need be with a step that is none.
 _IDLE = re.compile(
-    r"\b(?:no|nothing) (?:further|more|additional) (?:\w+ ){0,2}(?:need|required|necessary|remain)"
+    r"(?:^|[.,;:—–-] ?|\b(?:is|are|so|and) )(?:no|nothing) (?:further|more|additional) (?:\w+ ){0,2}"
+    r"(?:need|required|necessary|remain)"
     r"|\buser['’]s next (?:request|instruction)|^let me know\b|^(?:await|wait for) further"
+    r"|^\W*(?:none|nothing|n/a)\W*(?:[.;(—–]| - )"
 )
-_UNLABELLED = re.compile(r"([^*:`\n]{3,80}): (?=\S)")
+_CHOICE = re.compile(r"\*\*([^*\n]{3,200}?)(?::\*\*|\*\* [—–-]) |([^*:`\n]{3,80}): (?=\S)")
+# Ids past the one that an item opens with: "[m3], [m4] …", "**[m3]** …", and "… [m3]".
+_IDS = re.compile(r"^(?:[ ,*`]{0,4}\[m\d+(?:, ?m\d+)*\][*`]{0,2})+:? *| [(\[]m\d+[)\]](?=\.?$)")
+_BARE_IDS = re.compile(r"[*`\[]{0,3}[a-z]\d\w*(?:, ?m\d+\b)*")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?= )|(?<=。)")
+_AHEAD = ("next", "in_progress", "pending", "blocked")
 _LEAST_PROSE = 8  # words
 _MOST_ITEMS = 300
 
@@ -61,11 +69,14 @@ def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Upd
     if not text:
         raise UnusableReplyError("empty")
     parsed = parse(mask(text))
-    structured = any(heading.section for heading in parsed.headings)
+    written = list(reshaped(parsed))[:_MOST_ITEMS]
+    starts = [each.line for each in parsed.headings if each.section] + [
+        i.line for i, _ in written if i.section
+    ]
     asked = " ".join(prompt.lower().split())
     items, closed, short = [], {}, []
-    for item in parsed.items[:_MOST_ITEMS]:
-        title = item.heading.title.lower() if item.heading else ""
+    for item, label in written:
+        title = heading_key(item.heading.title) if item.heading else ""
         said = " ".join(item.text.lower().split()).rstrip(".")
         if _REFUSAL.match(said) or (said.count(" ") >= 2 and said in asked):
             continue
@@ -73,13 +84,15 @@ def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Upd
             closed.update(_closing(item))
         elif title == "short summary":
             short.append(item.text)
-        elif _NOTHING.fullmatch(said) or (item.section in ("next", "in_progress") and _IDLE.search(said)):
+        elif _NOTHING.fullmatch(said) or (item.section in _AHEAD and _IDLE.search(said)):
             items += [replace(item, text="")] if item.id and item.section else []
-        elif item.section or _is_content(item, parsed, structured, free_form):
-            items.append(_mended(item))
+        elif item.line >= min(starts) if starts else free_form:  # anything earlier is a preamble
+            (first, *others), text = _cited(item)
+            items.append(_mended(replace(item, id=first, text=text), "" if first else label))
+            closed.update(dict.fromkeys(others, ""))  # this one item now stands for them
     if not (items or closed) and any(_REFUSAL.match(item.text) for item in parsed.items):
         raise UnusableReplyError("a refusal")
-    if not (structured or closed or short or sum(len(item.text.split()) for item in items) >= _LEAST_PROSE):
+    if not (starts or closed or short or sum(len(item.text.split()) for item in items) >= _LEAST_PROSE):
         raise UnusableReplyError("not in the format")
     return Update(items, closed, inert(_sentences(" ".join(short))))
 
@@ -113,36 +126,40 @@ def _heading(line: str) -> str:
     hashes, title, colon, rest = found.groups()
     if not (hashes or colon or line.startswith("**")):
         return ""
-    if title.lower() in _OWN_TITLES or section_named(title):
-        level = hashes.strip() if hashes and title.lower() not in _OWN_TITLES else "##"
+    if title.lower() in OWN_TITLES or section_named(title):
+        level = hashes.strip() if hashes and title.lower() not in OWN_TITLES else "##"
         return f"{level} {title}\n{rest or ''}".rstrip()
     return ""
 
 
-def _is_content(item: ParsedItem, parsed: Parsed, structured: bool, free_form: bool) -> bool:
-    """Outside the known sections: under a heading of the model's own, or else a preamble."""
-    if not structured:
-        return free_form
-    return item.line > next(heading.line for heading in parsed.headings if heading.section)
+def _cited(item: ParsedItem) -> tuple[list[str], str]:
+    """Its ids, or one empty id, and its text without them."""
+    ids = [item.id, *re.findall(r"\w+", " ".join(_IDS.findall(item.text)))]
+    return list(filter(None, ids)) or [""], _IDS.sub("", item.text)
 
 
 def _closing(item: ParsedItem) -> dict[str, str]:
-    bare = re.match(r"[`*]*([a-z]\d[0-9a-z]*)\b", item.text)
-    item_id = item.id or (bare[1] if bare else "")
-    return {item_id: item.text} if item_id else {}
+    """Here an id needs no brackets."""
+    ids, reason = _cited(item)
+    if not ids[0]:
+        ids = re.findall(r"[a-z]\d\w*", bare[0]) if (bare := _BARE_IDS.match(reason)) else []
+    return dict.fromkeys(ids, reason)
 
 
-def _mended(item: ParsedItem) -> ParsedItem:
+def _mended(item: ParsedItem, label: str) -> ParsedItem:
     text = item.text
     for start, _ in reversed(first_person(text)):
         if change := without_subject(text, start):
             opens = not text[:start].strip() or text[:start].rstrip().endswith((".", "!", "?"))
             text = text[:start] + (change[1] if opens else change[1].lower()) + text[change[0] :]
-    if item.section == "decisions" and (label := _UNLABELLED.match(text)):
-        text = f"**{label[1]}**: {text[label.end() :]}"
+    if item.section == "decisions" and (choice := _CHOICE.match(text)):
+        text = f"**{choice[1] or choice[2]}**: {text[choice.end() :]}"
+    if label:  # an item under "Rejected" must not outlive that word
+        gap = "\n" if text.startswith(("```", "~~~")) else " "
+        text = f"**{label}**:{gap}{text}"
     return replace(item, text=inert(text), section=item.section or "notes", unverified="")
 
 
 def _sentences(text: str) -> str:
-    short = " ".join(re.split(r"(?<=[.!?。])\s+", one_line(text, 2000))[:3])
+    short = "".join(_SENTENCE_END.split(one_line(text, 2000))[:3])
     return "" if len(short) < 12 or _NOTHING.fullmatch(short) else one_line(short, 400)
