@@ -96,6 +96,10 @@ def test_a_fault_comes_with_its_values_and_its_place_in_the_project(tool):
     assert sorted(picked) == sorted(line[1:].strip() for line in lines if line.startswith("+"))
 
 
+def test_a_fault_is_found_behind_a_progress_bar():
+    assert diagnostic_lines("Rebasing (3/9)\rerror: could not apply fb89") == ["error: could not apply fb89"]
+
+
 def test_the_first_fault_is_told_in_full_and_the_failed_tests_are_named():
     faults = "".join(
         f"E   assert {n} == 0\nE    +  where {n} = f()\n\ntest_a.py:{n}: Error\n" for n in range(40)
@@ -139,6 +143,11 @@ def test_a_dry_run_clears_nothing():
         ("npx vitest run", "npm test"),
         ("ruff check . && pytest", "pytest"),
         ("git push", "git push -u origin topic"),
+        ("./gradlew test", "./gradlew clean test"),
+        ("mvn test", "./mvnw -q clean verify"),
+        ("cargo build", "cargo test"),
+        ("pytest", "bash -lc 'pytest -q'"),
+        ("pytest", "pytest > out.txt 2>&1; tail -3 out.txt"),
     ],
 )
 def test_a_failure_is_cleared_by_a_run_in_another_spelling(failed, passed):
@@ -159,6 +168,25 @@ def test_a_failure_is_cleared_by_a_run_in_another_spelling(failed, passed):
 )
 def test_a_run_that_leaves_out_what_failed_clears_nothing(other):
     assert ERROR in Story().run("pytest", ERROR, 1).run(other, "3 passed").under("blocked")
+
+
+@pytest.mark.parametrize(
+    ("failed", "other"),
+    [
+        ("pytest", "pytest --collect-only"),
+        ("pytest", "pytest --deselect tests/test_a.py::test_sum"),
+        ("pytest", "pytest --ignore=tests/test_a.py"),
+        ("pytest", "pytest > out.txt 2>&1; echo done"),
+        ("pytest", "pytest | head -3"),
+        ("pytest", "pytest &"),
+        ("cargo test", "cargo test other"),
+        ("mvn test", "mvn test -Dtest=Other"),
+        ("mvn test", "mvn install -DskipTests"),
+        ("python manage.py test", "python manage.py migrate"),
+    ],
+)
+def test_a_run_that_does_not_show_the_test_passing_clears_nothing(failed, other):
+    assert ERROR in Story().run(failed, ERROR, 1).run(other, "collected 3 items").under("blocked")
 
 
 def test_a_pipe_does_not_hide_a_failure():

@@ -101,3 +101,39 @@ def test_hundreds_of_changed_files_fit_by_folder():
 def test_a_deletion_is_not_claimed_once_unknown_files_were_moved_there():
     story = Story().run("cp old/a.ts ui/a.ts").run("rm -rf ui").run("mkdir ui && mv old/*.ts ui/")
     assert story.under("done") == "Changed `ui/`"
+
+
+@pytest.mark.parametrize(
+    ("command", "done"),
+    [
+        ("git apply <<'E'\n--- a/x.py\n+++ b/x.py\n@@ -1 +1 @@\n-a\n+b\nE", "Changed `x.py`"),
+        ("git apply --check <<'E'\n--- a/x.py\n+++ b/x.py\nE", ""),
+        ("patch -p1 <<'E'\n--- a/x.py\n+++ /dev/null\nE", "Deleted `x.py`"),
+        (
+            "python3 - <<'E'\nq = Path('y.py')\np = Path('x.py')\np.write_text(q.read_text())\nE",
+            "Changed `x.py`",
+        ),
+        ("python3 -c \"p='x.py'; s=open(p).read(); open(p, 'w').write(s)\"", "Changed `x.py`"),
+        ("bash -c 'echo hi > x.txt'", "Wrote `x.txt`"),
+        ("cd web && npm install -D zod", "Changed `web/package.json`"),
+        ("npm install && npm install -g zod", ""),
+        ("rm -rf node_modules build .pytest_cache", ""),
+        ("touch build/x.py && rm -r build", "Deleted `build/x.py`, which the session had written"),
+    ],
+)
+def test_other_ways_in_which_a_command_changes_files(command, done):
+    assert Story().run(command).under("done") == done
+
+
+def test_a_commit_that_was_reset_is_not_listed():
+    def committed():
+        return Story().edit("a.py").run("git commit -am Fix", "[main abc1234] Fix")
+
+    assert committed().run("git reset --soft HEAD~1").under("done") == "Changed `a.py`"
+    assert committed().run("git reset --hard HEAD^").under("done") == ""
+
+
+def test_work_left_in_the_stash_is_told():
+    story = Story().edit("a.py").run("git stash", "Saved working directory and index state WIP")
+    assert "`git stash`" in story.run("git stash list").under("context")
+    assert "`git stash` and" not in story.run("git stash pop").under("context")

@@ -219,3 +219,15 @@ def test_a_short_request_in_another_language_is_a_task_with_its_rule(task, rule)
 )
 def test_a_rule_stands_without_the_task_that_came_with_it(said, rule):
     assert Story().user(said).under("constraints") == f"“{rule}”"
+
+
+def test_what_a_reply_says_is_left_becomes_the_next_steps():
+    story = (
+        Story().user("Fix the sum").edit("a.py").says("It rounds now. Two things remain:\n- refunds\n- docs")
+    )
+    assert story.under("next") == "The agent proposed: “refunds”\nThe agent proposed: “docs”"
+
+
+def test_a_choice_between_two_ways_is_a_decision():
+    story = Story().says("I'll fix the model instead of the view because three views share it.")
+    assert story.under("decisions") == "**Fix the model instead of the view**: “three views share it.”"

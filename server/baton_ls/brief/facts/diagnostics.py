@@ -63,7 +63,8 @@ def diagnostic_lines(text: str, limit: int = 6) -> list[str]:
         return []
     ranks: dict[str, float] = {}
     verdict = ""
-    lines = [line.strip()[:_LONGEST] for line in strip_escapes(text).split("\n")]
+    # A message may follow a progress bar, after a carriage return.
+    lines = [line.strip()[:_LONGEST] for line in strip_escapes(re.sub(r"\r\n?", "\n", text)).split("\n")]
     kinds = [_kind(lines, at) for at in range(len(lines))]
     seen: Counter[str] = Counter()
     for at, (line, kind) in enumerate(zip(lines, kinds, strict=True)):

@@ -6,15 +6,22 @@ from dataclasses import replace
 
 from baton_ls.brief.facts.actions import Change, patch_changes
 from baton_ls.brief.facts.files import Files
+from baton_ls.brief.facts.scripts import diff_changes, written_by
 from baton_ls.brief.facts.steps import Step
 
 _READERS = {"cat", "head", "tail", "nl", "bat", "sed"}
 _FILE_NAME = re.compile(r"[\w@~./\[\]()+ -]*(?:\w\.[A-Za-z]\w{0,9}|file)")
 _UNKNOWN = re.compile(r"[$`{\n]|^/dev/")
-_SCRIPT_WRITES = re.compile(
-    r"""open\(["']([^"'\n]+)["'], *["'][wa]|writeFileSync\(["']([^"'\n]+)["']"""
-    r"""|Path\(["']([^"'\n]+)["']\)\.write_"""
-)
+# Made by tools, and removed to start afresh.
+_GENERATED = re.compile(r"(?:^|/)(?:node_modules|__pycache__|\.\w+_cache|\.next|\.venv|dist|_?build|target)$")
+_MANIFESTS = {
+    **dict.fromkeys(
+        ["npm install", "npm i", "npm uninstall", "pnpm add", "yarn add", "bun add"], "package.json"
+    ),
+    **dict.fromkeys(["uv add", "uv remove", "poetry add"], "pyproject.toml"),
+    "cargo add": "Cargo.toml",
+    "go get": "go.mod",
+}
 
 
 def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, committed: int) -> None:
@@ -56,9 +63,8 @@ def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed
             for path in _paths(files, step, operands):
                 files.add_folder(path)
         case "rm" | "unlink":
-            changes += [
-                Change("delete", path) for path in _paths(files, step, operands) if path not in spared
-            ]
+            gone = (path for path in _paths(files, step, operands) if path not in spared)
+            changes += [Change("delete", path) for path in gone if not _is_generated(files, path)]
         case "mv" | "cp" if len(operands) > 1:
             for folder in _paths(files, step, operands[-1:]) if "*" in "".join(operands[:-1]) else []:
                 files.refill(entry_id, folder)
@@ -76,12 +82,18 @@ def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed
             changes += [
                 files.resolved(each, step.folder) for each in patch_changes(content or "".join(operands))
             ]
+        case "patch" | "git" if content and "--check" not in step.arguments and _applies(step):
+            changes += [files.resolved(each, step.folder) for each in diff_changes(content)]
         case "git":
             for path in _paths(files, step, _restored(step)):
                 files.revert(path, committed)
         case "python" | "python3" | "node":
-            named = ["".join(found) for found in _SCRIPT_WRITES.findall(content or "".join(operands))]
+            named = written_by(content or "".join(operands))
             changes += [Change("edit", path) for path in _paths(files, step, named)]
+        case _ if len(operands) > 1 and (manifest := _MANIFESTS.get(f"{step.program} {operands[0]}")):
+            # Any other flag may send the package elsewhere.
+            if {*step.arguments} <= {*operands, "-D", "--dev", "--save", "--save-dev"}:
+                changes += [Change("edit", path) for path in _paths(files, step, [manifest])]
     for change in changes:
         files.apply(entry_id, change)
 
@@ -107,6 +119,14 @@ def _pairs(files: Files, step: Step) -> list[tuple[str, str]]:
     return pairs
 
 
+def _is_generated(files: Files, path: str) -> bool:
+    return bool(_GENERATED.search(path)) and not files.has_changes(path)
+
+
+def _applies(step: Step) -> bool:
+    return step.program == "patch" or step.operands[:1] == ["apply"]
+
+
 def _in_place(step: Step) -> bool:
     return any(re.match(r"-[Enprw0]*i|--in-place", word) for word in step.arguments)
 
@@ -119,6 +139,6 @@ def _restored(step: Step) -> list[str]:
             return step.operands[1:]
         case ["checkout", path] if "." in path:
             return [path]
-        case ["reset", "--hard"] | ["reset", "--hard", "HEAD"]:
+        case ["reset", "--hard", *target] if "".join(target).startswith("HEAD") or not target:
             return ["."]
     return []

@@ -140,6 +140,12 @@ class Files:
     def is_folder(self, path: str) -> bool:
         return path in self._folders
 
+    def has_changes(self, path: str) -> bool:
+        """Whether the session changed this file, or one in this folder."""
+        return any(
+            file.changed for file in ([self.known[path]] if path in self.known else self._inside(path))
+        )
+
     def matching(self, pattern: str) -> list[str]:
         """The known files that a shell pattern names."""
         folder = posixpath.dirname(pattern)

@@ -10,6 +10,8 @@ _COMMITTED = re.compile(r"^\[(.{1,200}?) (?:\(root-commit\) )?([0-9a-f]{7,40})\]
 _BRANCH = re.compile(
     r"^(?:On branch |Switched to (?:a new )?branch '|## |\* )([\w./-]+?)(?:'|\.\.\.|$)", re.MULTILINE
 )
+_BACK = re.compile(r"HEAD(?:\^|~(\d{0,3}))")
+_UNSTASH = (["pop"], ["apply"], ["drop"], ["clear"])
 _PULL_REQUEST = re.compile(r"https://\S{1,200}/(?:pull|merge_requests)/\d+")
 
 
@@ -25,6 +27,7 @@ class History:
         self.branch = branch
         self.commits: deque[Commit] = deque(maxlen=20)
         self.pushed = 0  # the entry of the newest push
+        self.stashed = False
         self.pull_requests: dict[str, int] = {}
 
     @property
@@ -40,6 +43,11 @@ class History:
                     self.pushed = entry_id
                 case "git", ["status" | "checkout" | "switch" | "branch", *_] if step.folder == ".":
                     self.branch = found[1] if (found := _BRANCH.search(output[:2000])) else self.branch
+                case "git", ["reset", target] if not failed and (back := _BACK.fullmatch(target)):
+                    for _ in range(min(int(back[1] or 1), len(self.commits))):
+                        self.commits.pop()
+                case "git", ["stash", *more] if not failed and more[:1] not in (["list"], ["show"]):
+                    self.stashed = "Saved working directory" in output and more[:1] not in _UNSTASH
                 case "gh" | "glab", ["pr" | "mr", "create", *_] if not failed:
                     self.pull_requests |= dict.fromkeys(_PULL_REQUEST.findall(output)[-1:], entry_id)
 

@@ -18,9 +18,10 @@ _INCIDENTAL = set(
 _GIT_JOBS = {"commit", "push", "pull", "merge", "rebase", "cherry-pick"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 _SUBCOMMANDS = _PACKAGE_MANAGERS | set(
-    """git gh go cargo mix make just dotnet mvn gradle gradlew docker deno swift ruff biome pip uv rake
-    next""".split()  # noqa: SIM905
+    """git gh go cargo mix make just dotnet mvn gradle docker deno swift ruff biome pip uv rake next
+    manage.py artisan rails flutter""".split()  # noqa: SIM905
 )
+_GOALS = {"make": "make", "mvn": "mvn", "mvnw": "mvn", "gradle": "gradle", "gradlew": "gradle"}
 _INTERPRETERS = re.compile(r"python[\d.]*|node|tsx|ts-node|ruby|perl|php|bash|sh|zsh")
 _SAME = {
     **dict.fromkeys(["jest", "vitest", "mocha", "npm t"], "npm test"),
@@ -30,12 +31,25 @@ _SAME = {
     "next build": "npm build",
     "cargo nextest": "cargo test",
     "cargo check": "cargo build",
+    "make all": "make",
+    **dict.fromkeys(["mvn verify", "mvn package", "mvn install"], "mvn test"),
+    **dict.fromkeys(["gradle check", "gradle build"], "gradle test"),
 }
+# Tests that pass were compiled first.
+_BUILDS = {"cargo test": "cargo build", "go test": "go build", "dotnet test": "dotnet build"}
 _CHECK = re.compile(
     r"(?<!la)test|\br?spec|check|lint|build|compile|credo|clippy|vet|tsc|mypy|pyright|^make"
     r"|^git (?:commit|push|merge|rebase)"
 )
-_FILTERS = {"-k", "-m", "-t", "--grep", "--filter", "-run", "--only", "--testNamePattern", "-p", "-w"}
+_FILTERS = {
+    *("-k", "-m", "-t", "-p", "-w", "-C", "-R", "-run", "-Dtest", "-pl", "--grep", "--filter", "--only"),
+    *("--test", "--tests", "--testNamePattern", "--testPathPattern", "--testPathPatterns"),
+}
+_EXCLUDES = {"--deselect", "--ignore", "--skip", "-skip", "--exclude", "--testPathIgnorePatterns"}
+_NO_RUN = {
+    *("--help", "--version", "--dry-run", "--collect-only", "--co", "--no-run", "--list", "--listTests"),
+    *("-DskipTests", "-Dmaven.test.skip=true"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +57,7 @@ class Job:
     name: str
     folder: str
     targets: tuple[str, ...] = ()  # the files, folders or tests that it was limited to
+    left_out: tuple[str, ...] = ()
 
     @property
     def is_check(self) -> bool:
@@ -51,7 +66,9 @@ class Job:
     def covers(self, failed: "Job", errors: str) -> bool:
         """Whether this run repeats all that went wrong in an earlier one."""
         runs_all_tests = self.name in ("make test", "just test") and "test" in failed.name
-        if self.name != failed.name and not runs_all_tests:
+        if failed.name not in (self.name, _BUILDS.get(self.name)) and not runs_all_tests:
+            return False
+        if any(posixpath.basename(each.rstrip("/")) in errors for each in self.left_out):
             return False
         if not self.targets:
             return self.folder in (".", failed.folder) or failed.folder.startswith(f"{self.folder}/")
@@ -75,25 +92,38 @@ def jobs_named(text: str) -> set[str]:
 
 
 def job_of(step: Step, root: str) -> Job | None:
-    program, operands = step.program, step.operands
-    if not program or program in _INCIDENTAL or (program == "git" and not _GIT_JOBS & set(operands[:1])):
+    program = step.program
+    if not program or program in _INCIDENTAL or (program == "git" and not _GIT_JOBS & set(step.operands[:1])):
         return None
-    if "--dry-run" in step.arguments or (program == "make" and "-n" in step.arguments):
+    if not _NO_RUN.isdisjoint(step.arguments) or (program == "make" and "-n" in step.arguments):
         return None
+    words = [each for word in step.arguments for each in (word.split("=", 1) if word[:1] == "-" else [word])]
+    filters, left_out = (
+        [value for flag, value in itertools.pairwise(words) if flag in flags]
+        for flags in (_FILTERS, _EXCLUDES)
+    )
+    operands = [word for word in step.operands if word not in filters and word not in left_out]
     if _INTERPRETERS.fullmatch(program):
         if not operands or step.command.heredocs or {"-c", "-e", "-p", "--eval"} & set(step.arguments[:2]):
             return Job(INLINE, step.folder)
         program, operands = posixpath.basename(operands[0]), operands[1:]
-    elif program in _SUBCOMMANDS:
-        if program in _PACKAGE_MANAGERS:
-            program, operands = "npm", operands[operands[:1] == ["run"] :]
-        program, operands = " ".join([program, *operands[:1]]), operands[1:]
-    name = _SAME.get(program, program)
+    name, operands = _named(program, operands)
     if name.startswith("git"):
         return Job(name, ".")
-    filters = [value for flag, value in itertools.pairwise(step.arguments) if flag in _FILTERS]
-    paths = [word for word in operands if re.search(r"/|\w\.[A-Za-z]|::|^tests?$|^src$", word)]
+    takes_names = name in ("cargo test", "manage.py test")
+    paths = [word for word in operands if takes_names or re.search(r"/|\w\.[A-Za-z]|::|^tests?$|^src$", word)]
     targets = (
         posixpath.normpath(word.removeprefix(f"{root}/").removesuffix("/...")) for word in filters + paths
     )
-    return Job(name, step.folder, tuple(target for target in targets if target not in (".", root)))
+    return Job(name, step.folder, tuple(each for each in targets if each not in (".", root)), tuple(left_out))
+
+
+def _named(program: str, operands: list[str]) -> tuple[str, list[str]]:
+    """The job's name, and the operands that are no part of it."""
+    if program in _PACKAGE_MANAGERS:
+        program, operands = "npm", operands[operands[:1] == ["run"] :]
+    elif program in _GOALS:
+        program, operands = _GOALS[program], [word for word in operands if word != "clean"]
+    if program in _SUBCOMMANDS:
+        program, operands = " ".join([program, *operands[:1]]), operands[1:]
+    return _SAME.get(program, program), operands

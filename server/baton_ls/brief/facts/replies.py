@@ -31,7 +31,9 @@ _UNSETTLED = re.compile(
 )
 _LIST_ITEM = re.compile(r"\s*(?:[-*]|\d+[.)]) ")
 _STEPS = re.compile(
-    r"^(?:\w+ )?(?:next steps?|remaining (?:work|tasks|steps)|still to do|to-?do|follow-ups?)\b[^\n.]{0,30}\n"
+    r"(?:^(?:\w+ )?(?:next steps?|remaining (?:work|tasks|steps)|still to do|to-?do|follow-ups?)\b"
+    r"[^\n.]{0,30}|(?:^|(?<=\. ))(?:[\w'’]+ ){0,4}"
+    r"(?:remains?|remaining|left(?: to do)?|outstanding|not (?:yet )?done):)\n"
     r"(?:\n|[^\n]{0,80}:\n){0,4}((?:(?:[-*]|\d+[.)]) .*\n?(?: .*\n?)*\n?)+)",
     re.IGNORECASE | re.MULTILINE,
 )

@@ -24,6 +24,7 @@ _FRAMING = re.compile(
 _TALLY = re.compile(r"^.{0,40}\b\d+ (?:passed|pass|passing|tests?, 0 failures|examples, 0)\b.{0,80}$", re.M)
 _ECHO = re.compile(r"\n([>$] .*)")
 _TROUBLE = re.compile(r"(?i)error|fail|fatal|invalid|cannot|can't|could not|unable to|denied|not found")
+_PASSED = re.compile(r"(?i)\b(?:pass(?:ed|ing)?|ok|0 failures|success\w*)\b")
 _TEST_FAULT = re.compile(r"FAIL|Assert|assert|\d+ (?:failed|failures?)")
 
 
@@ -50,7 +51,7 @@ class Runs:
         """None when the command was stopped, which says nothing of its outcome."""
         if _STOPPED.search(result.text[-200:]):
             return None
-        jobs = [job for step in steps if (job := job_of(step, self._root))]
+        jobs = [job for step in _witnessed(steps, command) if (job := job_of(step, self._root))]
         failed = result.is_error or bool(result.exit_code)
         # In `pytest | tail` the status is tail's, and some agents record none.
         trusted = result.exit_code == 0 and all(step.command.joiner == "&&" for step in steps[1:])
@@ -59,6 +60,8 @@ class Runs:
         if failed and not lines:
             lines = _last_lines(result.text)
             failed = bool(lines or jobs)  # grep finds nothing, silently
+        if not (failed or lines or _PASSED.search(result.text[-2000:])) and _is_filtered(steps):
+            jobs = [job for job in jobs if "test" not in job.name]
         number = self.newest.number + 1 if self.newest else 1
         run = Run(
             result.id, number, bounded(command, 2000), jobs, failed or bool(lines), result.exit_code, lines
@@ -108,6 +111,25 @@ def _repeats(run: Run, failure: Run, echoed: set[str]) -> bool:
         failed.name in echoed or any(job.covers(failed, errors) for job in run.jobs)
         for failed in failure.jobs
     )
+
+
+def _witnessed(steps: list[Step], command: str) -> list[Step]:
+    """Without those of which neither the status nor the output came back."""
+    seen = []
+    is_detached, sets_status, is_shown = command.rstrip().endswith(" &"), True, False
+    for step in reversed(steps):
+        is_logged = step.command.redirects and any(each.writes for each in step.command.redirects)
+        if not is_detached and (sets_status or is_shown or not is_logged):
+            seen.append(step)
+        is_detached = step.command.joiner == "&"
+        sets_status = sets_status and step.command.joiner == "&&"
+        is_shown = is_shown or step.program in ("cat", "tail", "grep")
+    return seen[::-1]
+
+
+def _is_filtered(steps: list[Step]) -> bool:
+    """Then a test run's silence proves nothing: the failure may be in what was cut off."""
+    return any(step.command.joiner == "|" and step.program in ("head", "grep", "rg", "wc") for step in steps)
 
 
 def _ends_well(output: str) -> bool:

@@ -3,7 +3,7 @@
 import functools
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from baton_ls.brief.facts.files import Files
 from baton_ls.brief.shell import Command, parse_shell
@@ -14,6 +14,7 @@ _LOOP = re.compile(r"\bfor (\w+) in ([^;\n$`]{1,4000})[;\n]")
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 _BRACES = re.compile(r"\{([^{},]{0,200}(?:,[^{},]{0,200}){1,50})\}")
 _MAX_WORDS = 500
+_MAX_DEPTH = 2  # shells within shells
 _parsed = functools.lru_cache(maxsize=256)(parse_shell)  # agents run the same few commands over and over
 
 
@@ -29,7 +30,7 @@ class Step:
         self.operands = [word for word in self.arguments if word and not word.startswith("-")]
 
 
-def steps_of(text: str, folder: str, files: Files) -> list[Step]:
+def steps_of(text: str, folder: str, files: Files, depth: int = 0) -> list[Step]:
     """A `cd` is a step too, in the folder that it leads to."""
     values = {name: [word.strip("\"'") for word in words.split()] for name, words in _LOOP.findall(text)}
     steps: list[Step] = []
@@ -43,6 +44,13 @@ def steps_of(text: str, folder: str, files: Files) -> list[Step]:
             words = [each for word in words[:_MAX_WORDS] for each in _unbraced(word)]
         words = _unwrapped(words[:_MAX_WORDS])
         program, arguments = posixpath.basename(words[0]) if words else "", words[1:]
+        if program in ("bash", "sh", "zsh") and arguments[:1] in (["-c"], ["-lc"]) and depth < _MAX_DEPTH:
+            inner = steps_of(" ".join(arguments[1:2]), folder, files, depth + 1)
+            for step in inner[:1]:  # parsed commands are shared, so this is a copy
+                redirects = [*step.command.redirects, *command.redirects]
+                step.command = replace(step.command, joiner=command.joiner, redirects=redirects)
+            steps += inner
+            continue
         if program in ("cd", "pushd") and arguments:
             folder = files.resolve(arguments[-1], folder)
         if program == "git" and arguments[:1] == ["-C"] and len(arguments) > 2:

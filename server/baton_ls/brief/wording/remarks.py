@@ -17,7 +17,7 @@ _DECISIONS = 8
 _LAST_WORDS = ((NEEDED + 1, 500), (USEFUL, 1400))  # ranks and sizes
 _ASKED = 60  # requests
 _TYPED = 1200  # characters; a longer message is mostly pasted
-_REASONS = (" because ", " since ", " so ", " to avoid ", " to prevent ")
+_REASONS = (" because ", " since ", " so ", " as ", " to avoid ", " to prevent ")
 _LISTED = re.compile(r"^(?:[-*]|\d+\.) ", re.MULTILINE)
 _FINDING = re.compile(
     r"\b(?:(?:issue|problem|bug|cause|reason|culprit|error|failure|difference)s? (?:here )?(?:is|was|are"
@@ -36,11 +36,13 @@ _EMPTY = re.compile(r"(?:This|That|It|But|So|I)\b|The (?:issue|problem) is (?:in
 _SYMPTOM = re.compile(r"(?i)^(?!.*root cause).*\b(?:fail|error|issue|problem|missing|n[o']t exist|still|yet)")
 # With no subject, only a verb that reports: "Use X because" may be one option among several.
 _DECISION = re.compile(
-    r"(?:(?:I|we)(?:'ll| will|'m going to|'m|'ve| have)? |let me |let's |(?=\w+(?:ed|ing) |chose"
-    r"|kept))(?:just )?"
-    r"(?P<what>(?:decided|chose|opted|go(?:ing)? with|switch(?:ed|ing)?|us(?:e|ed|ing)|keep(?:ing)?|kept"
+    r"(?:(?:I|we)(?:'ll| will|'m going to|'m|'ve| have| should)? |let me |let's "
+    r"|the (?:best|simplest|cleanest|right) \w+ is to |(?=\w+(?:ed|ing) |chose|kept|rather than|instead of))"
+    r"(?:just )?(?P<what>(?:rather than|instead of|(?=.{5,100} (?:rather than|instead of) )\w+"
+    r"|decided|chose|opted|go(?:ing)? with|switch(?:ed|ing)?|us(?:e|ed|ing)|keep(?:ing)?|kept"
     r"|leav(?:e|ing)|left|skip(?:ped|ping)?|stor(?:e|ed|ing)|mov(?:e|ed)|put|pick(?:ed)?)\b.{5,160}?)"
-    r",? (?:(?:because|since) (?P<why>.{10,300})|(?P<aim>(?:so that|so it|so the|to avoid"
+    r",? (?:(?:because|since|as(?= (?:it|the|they) )) (?P<why>.{10,300})"
+    r"|(?P<aim>(?:so that|so it|so the|so we|to avoid"
     r"|to prevent) .{8,300}))",
     re.IGNORECASE,
 )

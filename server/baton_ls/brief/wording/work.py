@@ -146,6 +146,7 @@ def repository(scene: Scene, repo: RepoState | None) -> Iterator[Offer]:
             if history.pushed >= history.committed
             else "no push since the last commit"
         )
+    parts += ["the session put changes into `git stash` and left them there"] * history.stashed
     label = "uncommitted changes" if repo else "changed since that commit"
     forms = []
     for rank, count in ((NEEDED - 7, 3), (USEFUL, 10), (SPARE, 25)):
