@@ -1,15 +1,14 @@
 import base64
 import collections
-import inspect
 import re
 import subprocess
-import textwrap
 
 import pytest
 
 from baton_ls.compaction.runner import compact
 from baton_ls.errors import BatonError
 from baton_ls.providers.connect import connect
+from baton_ls.session.entries import Attachment, UserMessage
 from tests.compaction.rig import DOCUMENT, edited, filler, part, ran, said, turns, user
 from tests.support import needs
 from tests.support.provider import Fault, Reply
@@ -67,6 +66,17 @@ async def test_by_hand_the_default_is_a_summary_and_by_itself_a_handoff(rig):
     assert (await automatic.compactor.make_room()).compaction.method == "handoff"
 
 
+async def test_an_endpoint_comes_before_images_and_a_handoff(rig):
+    r = rig(turns(25), window=32_000, model={"snapcompact": True})
+    r.settings = r.settings.model_copy(update={"remote_endpoint": r.provider.remote_endpoint})
+    assert (await r.compactor.make_room()).compaction.method == "remote"
+
+
+async def test_by_hand_too_only_the_listed_methods_are_tried(rig):
+    r = rig(turns(30), method_order=["shake", "remote"])
+    assert (await r.compact()).method == "extract" and not r.provider.requests
+
+
 async def test_with_no_model_the_facts_alone_are_the_document(rig):
     r = rig(turns(40))
     assert (await r.compact(model=None)).method == "extract"
@@ -103,6 +113,13 @@ async def test_shake_that_frees_too_little_passes_on_and_a_summary_reads_the_ori
     assert "log0 30 " in part(r.provider.requests[0], "conversation")
 
 
+async def test_shake_takes_written_files_and_attachments_too_but_no_words_of_a_message(rig):
+    asked = UserMessage(text=filler(300, "wish"), attachments=[Attachment("a.txt", filler(2000, "pasted"))])
+    r = rig([asked, *ran("Saved.", tool="write", path="b.txt", content=filler(2000, "written")), *turns(30)])
+    await r.compact("shake")
+    assert asked.text in r.seen and "pasted 99 " not in r.seen and "written 99 " not in r.seen
+
+
 async def test_shake_keeps_the_document_before_it(rig):
     r = rig(turns(30))
     summary = await r.compact()
@@ -137,12 +154,10 @@ PROSE = [
 
 
 async def test_the_images_can_be_read_back(rig, tmp_path):
-    licences = [needs.ROOT / "LICENSE", *(needs.ROOT / "server/baton_ls/compaction").glob("*.LICENSE")]
-    texts = [
-        *PROSE,
-        *(path.read_text() for path in licences),
-        inspect.getsource(textwrap.TextWrapper)[4000:9000],
-    ]
+    licences = [needs.ROOT / "LICENSE", *needs.ROOT.glob("server/baton_ls/compaction/*.LICENSE")]
+    # The same pages on every run: no text that changes with Python or with the project.
+    code = "\n".join(PROSE[1].replace("job", noun) for noun in re.findall(r"[a-z]{4,}", PROSE[0]))
+    texts = [*PROSE, *(path.read_text() for path in sorted(licences)), code, filler(600, "step")]
     history = [user(texts[0]), *ran(texts[2]), *map(said, [texts[1], *texts[3:]]), *ran(filler(9000))]
     r = rig([*history, user("Stop.")], model={"snapcompact": True})
     compaction = await r.compact()
