@@ -60,6 +60,16 @@ async def test_a_prepared_document_is_committed_with_no_call_and_later_turns_fol
     assert r.session.context.entries[-6:] == later
 
 
+@pytest.mark.parametrize(("count", "enabled", "prepares"), [(22, True, 1), (22, False, 0), (15, True, 0)])
+async def test_a_document_is_prepared_only_when_asked_for_and_near_the_threshold(
+    rig, count, enabled, prepares
+):
+    r, tasks = rig(turns(count), window=WINDOW, async_enabled=enabled), asyncio.all_tasks()
+    await r.compactor.make_room()
+    await asyncio.gather(*(asyncio.all_tasks() - tasks))
+    assert len(r.provider.requests) == prepares
+
+
 async def test_a_failed_preparation_leaves_no_entry_and_the_model_is_asked_afresh(rig):
     r = rig(turns(22), window=WINDOW, async_enabled=True)
     r.provider.script(Fault(401, "bad key"))
@@ -160,7 +170,8 @@ async def test_a_tail_of_large_user_messages_lands_well_under_the_threshold(rig)
 async def test_a_model_whose_output_limit_is_its_window_needs_no_compaction_for_a_small_prompt(rig):
     r = rig([user("Hello.")], window=8000, server={"max_output": 8000})
     assert await r.compactor.make_room() is None
-    assert (await r.request()).last == "Hello."
+    request = await r.request()
+    assert request.last == "Hello." and request.tokens + request.max_output <= 8000 and not r.provider.refused
 
 
 async def test_a_trigger_below_what_must_stay_does_not_compact_before_every_request(rig):

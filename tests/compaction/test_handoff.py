@@ -7,7 +7,7 @@ import pytest
 from baton_ls.brief.facts import Facts
 from baton_ls.compaction.runner import Job, hand_off
 from baton_ls.errors import BatonError
-from baton_ls.session.entries import Instructions, Note, Pin, UserMessage
+from baton_ls.session.entries import AssistantMessage, Instructions, Note, Pin, Text, ToolCall, UserMessage
 from baton_ls.session.log import Transcript
 from baton_ls.transcripts import transcript_of
 from tests.compaction.rig import DOCUMENT, edited, id_of, part, said, turns, under, user
@@ -94,6 +94,17 @@ async def test_tool_calls_in_the_reply_are_ignored(rig):
     r.provider.script(Reply(DOCUMENT, calls=[("bash", {"command": "touch stray"})]))
     await r.hand_off()
     assert "Traced the stall" in r.seen and "stray" not in r.seen
+
+
+async def test_the_text_blocks_of_a_reply_are_joined_with_a_newline(rig):
+    async def in_blocks(request, on_delta=None):
+        return AssistantMessage(
+            parts=[Text("### Done"), ToolCall("1", "bash", {}), Text("- Ported the lexer")]
+        )
+
+    r = rig(turns(30))
+    r.model.complete = in_blocks
+    assert "Ported the lexer" in under((await r.hand_off()).document, "Done")
 
 
 @pytest.mark.parametrize("step", [Fault(200, "overloaded", after=Reply(DOCUMENT)), Reply(""), Reply("OK")])

@@ -89,6 +89,13 @@ def test_no_cut_parts_a_call_from_its_result(session, keep):
     assert kept and {entry.call_id for entry in kept if isinstance(entry, ToolResult)} <= calls
 
 
+async def test_after_parallel_calls_every_size_of_tail_starts_with_no_result(rig):
+    session = rig([user("Compare."), *ran("a", "b", "c"), *ran("d", "e"), said("Alike.")]).session
+    for keep in range(session.context.tokens):
+        first = session.entry(find_cut(session, session.context, keep, 10**6).first_kept_id)
+        assert not isinstance(first, ToolResult)
+
+
 @settings(max_examples=15)
 @given(sessions, st.sampled_from([4096, 8000, 32_000]), st.sampled_from(APIS), st.integers(0, 1000))
 def test_whatever_the_model_does_requests_are_valid_and_fit_and_the_users_rule_stays(

@@ -7,6 +7,7 @@ from baton_ls.errors import BatonError
 from baton_ls.providers.connect import connect
 from baton_ls.session.entries import AssistantMessage, Compaction, Text, Thinking
 from tests.compaction.rig import DOCUMENT, edited, filler, id_of, part, ran, said, turns, under, user
+from tests.support.hosted import git
 from tests.support.provider import APIS, Fault, Reply, ScriptedProvider
 
 
@@ -153,6 +154,14 @@ async def test_changed_files_and_the_newest_request_stay_when_the_model_names_no
     assert "Rename the flags" not in under(document, "Next Steps")
 
 
+async def test_the_repository_and_the_last_check_stay_when_the_model_names_neither(rig, workspace):
+    git(workspace, "init", "-b", "fix-stall")
+    (workspace / "notes.txt").touch()
+    r = rig([user("Run the tests."), *ran("41 passed in 2s", command="pytest"), *turns(30)])
+    context = under((await r.compact()).document, "Critical Context")
+    assert "branch `fix-stall`; uncommitted changes: `notes.txt`" in context and "41 passed" in context
+
+
 async def test_an_open_question_is_kept_in_its_words_until_it_is_answered(rig):
     r = rig([*turns(30), user("Set up storage."), said("Should the cache live in Redis or on disk?")])
     assert "Should the cache live in Redis or on disk?" in under(
@@ -217,13 +226,13 @@ async def test_a_separate_model_writes_and_sees_no_reasoning_or_secret(rig):
         )
         r.summariser = connect(cheap.settings("openai-responses"))
         await r.compact()
-        await r.session.append(*turns(10, start=40))
+        await r.session.append(*turns(10, start=40), user(f"Again: {secret}"))
         await r.hand_off()
     assert not r.provider.requests and len(cheap.requests) == 2
     assert not any(word in request.text for request in cheap.requests for word in ("private musing", secret))
     request = await r.request()
     assert "Traced the stall" in request.text
-    assert b"scratch" not in request.raw and secret not in request.text
+    assert b"scratch" not in request.raw and secret not in r.session.context.compaction.document
 
 
 @pytest.mark.parametrize(

@@ -33,3 +33,8 @@ def test_the_trigger_can_be_set_but_always_leaves_room_for_a_reply(settings, tri
     marks = thresholds(200_000, CompactionSettings(**settings))
     assert marks.trigger == trigger
     assert marks.keep_recent <= trigger // 3
+
+
+@pytest.mark.parametrize(("wanted", "kept"), [(0, 0), (50_000, 50_000), (10**6, 85_000)])
+def test_how_much_is_kept_can_be_set_up_to_half_of_the_trigger(wanted, kept):
+    assert thresholds(200_000, CompactionSettings(keep_recent_tokens=wanted)).keep_recent == kept

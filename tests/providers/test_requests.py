@@ -123,6 +123,8 @@ async def test_a_request_for_text_differs_only_in_its_tool_choice(provider, mode
     [
         (400, 'Only "auto" is supported for tool_choice', ["none", "auto"]),
         (400, "tool_choice is not supported", ["none"]),
+        (400, 'tool_choice must be "auto"', ["none"]),
+        (400, 'Only "auto" is supported for truncation', ["none"]),
         (422, 'Only "auto" is supported for tool_choice', ["none"]),
     ],
 )
@@ -130,7 +132,7 @@ async def test_only_one_refusal_turns_none_into_auto_and_only_once(
     provider, model_for, status, message, choices
 ):
     provider.respond = lambda seen: Fault(status, message)
-    with pytest.raises(ProviderError, match="tool_choice"):
+    with pytest.raises(ProviderError, match=message):
         await model_for().complete(request(tool_choice="none"))
     assert [seen.tool_choice for seen in provider.requests] == choices
 

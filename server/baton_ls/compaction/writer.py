@@ -14,7 +14,7 @@ from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.plan import Plan
 from baton_ls.compaction.prompting import Known, Prompt
 from baton_ls.providers.base import Limits, OnDelta, Request
-from baton_ls.providers.errors import ProviderError, TransientError
+from baton_ls.providers.errors import TransientError
 from baton_ls.session.entries import AssistantMessage, Layout, UserMessage
 from baton_ls.session.log import Log
 from baton_ls.settings import Method
@@ -92,8 +92,6 @@ def checked_draft(plan: Plan, method: Method, layout: Layout, brief: Brief, shor
 
 
 def _read(reply: AssistantMessage, prompt: Prompt) -> Update:
-    if reply.stop in ("error", "aborted"):
-        raise ProviderError(reply.error or "the reply was aborted")
     if reply.stop in ("length", "refusal"):
         raise UnusableReplyError("cut off" if reply.stop == "length" else "a refusal")
     update = read_update(reply.text, prompt=prompt.instructions, free_form=prompt.free_form)
