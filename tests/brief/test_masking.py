@@ -21,6 +21,17 @@ KEY = "-----BEGIN OPENSSH PRIVATE" + " KEY-----"
         ('{"apiKey": "', RANDOM, '"}'),
         ("  password: ", "hunter22", "\n"),
         ("mysql --password ", "swordfish", " shop"),
+        ("mysql -u root -p", "swordfish", " shop"),
+        ("curl -s -u admin:", "swordfish", " localhost"),
+        ("docker login -u me -p ", "swordfish", ""),
+        ("CREATE USER app WITH PASSWORD '", "swordfish", "';"),
+        ("<password>", "swordfish", "</password>"),
+        ("'password' => '", "hunter22", "',"),
+        ("  POSTGRES_PASSWORD: ", "swordfish", "\n"),
+        ("the password is ", "Tr0ub4dor&3", ". Log in."),
+        ("my API key is ", RANDOM, "."),
+        ("git clone https://", RANDOM, "@git.example/a/b"),
+        ("Cookie: session=", RANDOM, "; theme=dark"),
         ("", f"{KEY}\n{RANDOM}\n{RANDOM}\nAb==\n-----END OPENSSH PRIVATE KEY-----", "\nnext"),
         ('"', f"{KEY}\\n{RANDOM}\\n{RANDOM}", '"'),
         ("", f"{KEY}\n     2→{RANDOM}\n     3→{RANDOM}", "\n[cut]"),
@@ -41,6 +52,8 @@ def test_a_secret_is_masked_and_nothing_around_it(before, secret, after):
         "const token = await getToken(user2); password: string; apiKey: process.env.API_KEY",
         "cache_key = 'user-profile-2024-01-01-v2'",
         "PASS: tests/test_login2.py",
+        "the password is required, and the token is expired; DB_PASSWORD: string",
+        "mysql -p shop; docker run -u 1000:1000 -p 8080:80 web; curl -u $USER:$PASS https://me@host.example",
         f"the file starts with {KEY} and so on",
     ],
 )
@@ -48,7 +61,10 @@ def test_hashes_paths_and_code_are_left_alone(text):
     assert mask(text) == text
 
 
-@pytest.mark.parametrize("unit", ["eyJ", "sk-", "://a:", "token=", "key ", KEY + "\n", "Bearer ", 'pass="'])
+@pytest.mark.parametrize(
+    "unit",
+    ["eyJ", "sk-", "://a:", "token=", "key ", KEY + "\n", "Bearer ", 'pass="', "curl ", "://" + "a" * 30],
+)
 def test_a_near_miss_repeated_is_scanned_once(unit):
     """A pattern that backtracked would run into the test's time limit."""
     assert mask(unit * 40_000 + " DB_PASSWORD=hunter22").endswith(MASK)
