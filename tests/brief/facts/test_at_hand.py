@@ -148,5 +148,5 @@ def test_a_sub_agents_commit_changes_neither_the_branch_nor_its_report():
 
 def test_a_question_about_progress_is_not_the_task_to_carry_on():
     story = Story().user("Rebase on main").run("git status").user("how's it going?")
-    story.says("Two conflicts are left. " * 30 + "Shall I go on?").user("yes").run("git status")
+    story.says("Two conflicts are left. " * 30).user("go on").run("git status")
     assert story.under("next") == "Carry on with “Rebase on main”."

@@ -231,3 +231,19 @@ def test_what_a_reply_says_is_left_becomes_the_next_steps():
 def test_a_choice_between_two_ways_is_a_decision():
     story = Story().says("I'll fix the model instead of the view because three views share it.")
     assert story.under("decisions") == "**Fix the model instead of the view**: “three views share it.”"
+
+
+@pytest.mark.parametrize(
+    ("reply", "said", "step"),
+    [
+        ("Added. Add tests too?", "yes", "Act on the user's answer “yes” to “Add tests too?”."),
+        ("", "wait, use semicolons", "Carry on with “Add CSV export”, and with what the user added to it."),
+        ("", "stop!", "The user stopped the work: ask what they want instead."),
+        ("The writer is in. Next I'll add the button.", "", "Carry on with “Add CSV export”"),
+        ("Added.", "also rename the page", "Start on “also rename the page”."),
+    ],
+)
+def test_the_next_step_follows_from_how_the_turn_ended(reply, said, step):
+    story = Story().user("Add CSV export").edit("a.py")
+    story = story.says(reply) if reply else story
+    assert (story.user(said) if said else story).under("next").startswith(step)

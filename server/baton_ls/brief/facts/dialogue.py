@@ -32,6 +32,7 @@ _PASSING = re.compile(
 )
 _CONCRETE = re.compile(r"[`/_(]|\w\.\w|[a-z][A-Z]")
 _GAVE_UP = re.compile(r"\b(?:unable to|could(?: not|n['’]t)|can(?:not|['’]t)|not yet|still fail\w*)\b", re.I)
+_GOING_ON = re.compile(r"\b(?:(?:Next|Now),? (?:I['’]ll|I will|let me)|I(?:['’]ll| will) now) [^.\n]*\.?\s*$")
 _INVITATION = re.compile(
     r"\b(?:let me know (?:which|whether|how|what)|please (?:confirm|choose|select))\b", re.I
 )
@@ -93,7 +94,9 @@ class Request:
 
     @property
     def finished(self) -> bool:
-        return bool(self.reply and not self.left_open and not _GAVE_UP.search(self.reply.text[:200]))
+        if not self.reply or self.left_open:
+            return False
+        return not (_GAVE_UP.search(self.reply.text[:200]) or _GOING_ON.search(self.reply.text[-200:]))
 
 
 @dataclass(slots=True)

@@ -14,6 +14,8 @@ from baton_ls.brief.wording.requests import live_requests
 from baton_ls.brief.wording.work import blocks, command, passed_checks
 
 _FAILED_TEST = re.compile(r"(?:FAILED|(?:--- )?FAIL:?|ERROR) +([^\s(]\S+)")
+_HALT = re.compile(r"\W*(?:no,? )?(?:stop|wait|cancel|abort|hold on|never ?mind)\W*", re.IGNORECASE)
+_STEERS = re.compile(r"(?:also|and|but|wait|no|oh|btw)\b", re.IGNORECASE)
 
 
 def next_steps(scene: Scene) -> Iterator[Offer]:
@@ -69,15 +71,27 @@ def _fix(scene: Scene, run: Run) -> str:
 
 def _request(scene: Scene, live: list[Request]) -> str:
     facts, newest = scene.facts, live[-1]
-    started = any(call.id > newest.id for call in facts.calls) or newest.reply
-    tasks = (each for each in reversed(live) if each.stands_alone or each.size > 20)
-    task = next((each for each in tasks if not (each.reply and each.is_passing and each.size < 40)), newest)
-    words = inline(task.text.partition("\n")[0] if len(task.text) > 200 else task.text, 200)
-    text = f"{'Carry on with' if started else 'Start on'} {words}"
+    if _HALT.fullmatch(newest.text):
+        return "The user stopped the work: ask what they want instead."
+    if newest.answers and not newest.stands_alone:
+        text = f"Act on the user's answer {inline(newest.text, 100)} to {inline(newest.answers, 200)}"
+    else:
+        task = next((each for each in reversed(live) if _is_task(each)), newest)
+        started = any(call.id > task.id for call in facts.calls) or task.reply
+        words = inline(task.text.partition("\n")[0] if len(task.text) > 200 else task.text, 200)
+        text = f"{'Carry on with' if started else 'Start on'} {words}"
+        if any(each.id > task.id and _STEERS.match(each.text) for each in live):
+            text += ", and with what the user added to it"
     edited = [each.file for each in facts.files.samples if each.how != "read" and each.id > newest.id]
     if edited and not scene.is_gone(edited[-1]):
         return f"{text}; the newest edit was to {code(edited[-1].path)}."
     return f"{text}."
+
+
+def _is_task(request: Request) -> bool:
+    if _STEERS.match(request.text) or (request.reply and request.is_passing and request.size < 40):
+        return False
+    return request.stands_alone or request.size > 20
 
 
 def _wrap_up(scene: Scene) -> str:
