@@ -48,6 +48,7 @@ class _Said:
     objects: dict[str, list[str]]  # the two words after each verb
 
 
+@functools.lru_cache(maxsize=256)  # asked of each rule at each request
 def is_for_now(rule: str) -> bool:
     """As in "no code yet", which holds for a turn or two."""
     return bool(_FOR_NOW.search(rule))

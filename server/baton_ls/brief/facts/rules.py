@@ -3,7 +3,7 @@
 import re
 
 from baton_ls.brief.facts.excerpt import blocks, sentences
-from baton_ls.brief.facts.rule_forms import FORMS, LASTING, NOT, ORDER
+from baton_ls.brief.facts.rule_forms import FORM, LASTING, NOT, ORDER
 
 _TYPED = 1200  # characters; a longer message is mostly pasted, and in its middle only plain orders count
 _LONGEST = 400
@@ -25,7 +25,7 @@ _PROMISE = re.compile(
 
 
 def rules_in(message: str) -> list[str]:
-    listed, rest = _under_headings(message)
+    listed, rest = _under_headings(message) if "\n" in message else ([], message)
     typed = said = sentences(rest)
     if len(rest) > _TYPED:
         ending = rest.strip().rpartition("\n\n")[2]
@@ -34,7 +34,7 @@ def rules_in(message: str) -> list[str]:
     return listed + [
         _without_task(sentence)
         for sentence in said
-        if _could_bind(sentence) and (ORDER.search(sentence) or (sentence in typed and _has_form(sentence)))
+        if _is_rule(sentence, typed=sentence in typed) and _could_bind(sentence)
     ]
 
 
@@ -44,8 +44,9 @@ def is_promised(message: str, reply: str) -> bool:
     return is_plain and len(reply) < _LONGEST and bool(_PROMISE.search(reply))
 
 
-def _has_form(sentence: str) -> bool:
-    return any(form.search(sentence) for form in FORMS)
+def _is_rule(sentence: str, *, typed: bool) -> bool:
+    text = sentence[:_LONGEST].lower()
+    return bool(ORDER.search(text) or (typed and FORM.search(text)))
 
 
 def _could_bind(sentence: str) -> bool:
@@ -69,6 +70,6 @@ def _without_task(sentence: str) -> str:
     """Of "Fix it, and keep the API", the half that lasts. A rule that points back needs both."""
     task, rule = [*re.split(r", (?:and|but) ", sentence, maxsplit=1), ""][:2]
     points_back = re.search(r"\b(?:it|them|that|those|there)\b", rule)
-    is_own = any(form.match(rule) for form in FORMS) and not points_back
-    is_task = not (_has_form(task) or ORDER.search(task) or re.search(r"(?i)\b(?:if|when)\b", task))
+    is_own = FORM.match(rule.lower()) and not points_back
+    is_task = not (_is_rule(task, typed=True) or re.search(r"(?i)\b(?:if|when)\b", task))
     return rule if is_own and is_task else sentence

@@ -60,7 +60,7 @@ class Runs:
         if failed and not lines:
             lines = _last_lines(result.text)
             failed = bool(lines or jobs)  # grep finds nothing, silently
-        if not (failed or lines or _PASSED.search(result.text[-2000:])) and _is_filtered(steps):
+        if jobs and _is_filtered(steps) and not (failed or lines or _PASSED.search(result.text[-2000:])):
             jobs = [job for job in jobs if "test" not in job.name]
         number = self.newest.number + 1 if self.newest else 1
         run = Run(

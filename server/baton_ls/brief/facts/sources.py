@@ -12,7 +12,8 @@ from baton_ls.session.entries import UserMessage
 
 _TEXT = 8000  # characters
 _POINTER = re.compile(
-    r"https?://[^\s)>\"']+|(?<=#)\d+|(?<=issue )\d+|[\w.-]+\.(?:md|txt|rst)\b|\b[A-Za-z]+-\w+"
+    r"https?://[^\s)>\"']+|(?<=#)\d+|(?<=issue )\d+"
+    r"|(?<![\w.-])[\w.-]+\.(?:md|txt|rst)\b|\b[A-Za-z]++-\w+"
 )
 _GENERAL = re.compile(r"readme|agents|claude|gemini|changelog|contributing|requirements", re.IGNORECASE)
 _SHOWS = {"show", "view", "get"}  # as in: gh issue view 12
