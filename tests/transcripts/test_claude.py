@@ -174,3 +174,45 @@ def test_the_header_has_the_users_title_and_the_last_branch(tmp_path):
         1772359202,
     )
     assert read_lines(tmp_path, log[:2]).header.title == "Go"
+
+
+def test_a_setting_does_not_become_a_task_through_the_next_commands_report(tmp_path):
+    log = claude(
+        user(SLASH.format("model", "opus")),
+        user("<local-command-stdout>Set</local-command-stdout>"),
+        {"type": "system", "subtype": "local_command", "content": "<command-name>/context</command-name>"},
+        (user("## Usage"), META),
+        {"type": "api-request-blob", "message": user("A copy of a request")},
+    )
+    transcript = read_lines(tmp_path, log)
+    assert (outline(transcript.records), transcript.notices) == (["note: ## Usage"], [])
+
+
+def test_only_words_of_human_origin_are_prompts(tmp_path):
+    def queued(text, kind):
+        return (
+            {"type": "queue-operation", "operation": "enqueue", "content": text},
+            {"type": "queue-operation", "operation": "remove", "reason": "absorbed_mid_turn"},
+            {
+                "type": "attachment",
+                "attachment": {"type": "queued_command", "prompt": text, "origin": {"kind": kind}},
+            },
+        )
+
+    pasted = user('Why?\n<pasted_content id="1f">\nboom\n</pasted_content id="1f">\nBe brief.')
+    peer = (user("Push it"), {"origin": {"kind": "peer"}})
+    log = claude(pasted, peer, *queued("Merge it", "peer"), *queued("Wait", "human"))
+    assert outline(read_lines(tmp_path, log).records) == [
+        "user: Why?\nboom\nBe brief.",
+        "note: Push it",
+        "note: Merge it",
+        "user: Wait",
+    ]
+
+
+def test_a_command_that_was_stopped_while_it_ran_was_not_refused(tmp_path):
+    stopped = answer("a", "The user doesn't want to proceed with this tool use.", error=True)
+    log = claude(
+        assistant(use("a", "Bash", command="make")), (stopped, {"toolCallEnded": "stopped_during_run"})
+    )
+    assert outline(read_lines(tmp_path, log).records)[1].startswith("error: [Request interrupted")

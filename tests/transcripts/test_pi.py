@@ -97,3 +97,8 @@ def test_a_sub_agents_edits_come_from_the_folder_beside_the_log(tmp_path):
     write_lines(tmp_path / "log" / "0-Task.jsonl", child)
     transcript = read_transcript(write_lines(tmp_path / "log.jsonl", pi(user("Delegate"))))
     assert calls_of(transcript) == [("write", {"path": "a.py"})]
+
+
+def test_its_own_prompt_and_its_accounts_are_known_and_left_out(tmp_path):
+    transcript = read_lines(tmp_path, pi({"role": "system", "content": ""}, user("Go"), {"type": "usage"}))
+    assert (outline(transcript.records), transcript.notices) == (["user: Go"], [])

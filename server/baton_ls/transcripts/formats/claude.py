@@ -14,19 +14,20 @@ _TITLES = {
     "custom-title": "customTitle",
 }  # the later, the better
 _INTERFACE = {
-    *(
-        "file-history-snapshot",
-        "permission-mode",
-        "last-prompt",
-        "agent-name",
-        "agent-color",
-        "agent-setting",
-    ),
-    *("tag", "mode", "pr-link", "worktree-state", "attribution-snapshot", "content-replacement"),
+    *("file-history-snapshot", "file-history-delta", "attribution-snapshot", "content-replacement"),
+    *("agent-name", "agent-color", "agent-setting", "mode", "permission-mode", "last-prompt", "tag"),
+    *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "cost-state"),
+    *("call-started", "declined-call", "tools-used", "atis-latch", "isolation-latch", "worktree-state"),
+    *("pr-link", "frame-link", "bridge-session", "session-owner", "fork-context-ref", "continued-in"),
+    *("relocated", "history-suppression", "artifact-comment-monitor", "artifact-autoreact-ledger"),
 }
 _OPENING_TAG = re.compile(r"\s*<([a-z][a-z_-]*)[ >]")
 _NOISE = ("system-reminder", "ide_opened_file", "ide_diagnostics", "local-command-caveat")
-_NOTES = ("task-notification", "teammate-message", "agent-notification", "user-prompt-submit-hook")
+_NOTES = {
+    *("task-notification", "agent-notification", "user-prompt-submit-hook"),
+    *("teammate-message", "agent-message", "cross-session-message"),
+}
+_PASTE = re.compile(r'</?pasted_content id="\w+">\n?')
 _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\n?")
 _REFUSALS = (
     "The user doesn't want to proceed with this tool use",
@@ -84,9 +85,11 @@ class _Reader:
                 self._sidechain(record["data"]["message"])
         elif kind == "system":
             self.boundary = record.get("compactMetadata") or self.boundary
+            if string(record.get("content")).startswith("<command-name>"):  # what follows is this one's
+                self.slash_command = ""
         elif kind == "attachment":
             if record["attachment"].get("type") == "queued_command" and not record.get("isSidechain"):
-                self._deliver(text_of(record["attachment"]["prompt"]))
+                self._deliver(text_of(record["attachment"]["prompt"]), typed=_is_typed(record["attachment"]))
         elif kind == "queue-operation":
             self._queue(record)
         elif kind in _TITLES:
@@ -126,7 +129,7 @@ class _Reader:
             self._reply(record, content)
             return
         for block in results:
-            self._result(block, record.get("toolUseResult"))
+            self._result(block, record)
         if len(results) < len(content):
             self._user(record, text_of([block for block in content if block.get("type") != "tool_result"]))
 
@@ -150,13 +153,17 @@ class _Reader:
         reply = build.reply(parts_of(content), message.get("model"), extend=continues)
         if message.get("stop_reason") == "max_tokens":
             reply.stop = "length"
-        self.shell_calls.update(block["id"] for block in content if block.get("name") == "Bash")
+        self.shell_calls.update(
+            block["id"] for block in content if block.get("name") in ("Bash", "PowerShell")
+        )
 
-    def _result(self, block: Record, detail: object) -> None:
+    def _result(self, block: Record, record: Record) -> None:
         text, failed = _without_reminders(text_of(block.get("content"))), block.get("is_error")
-        detail = detail if isinstance(detail, dict) else {}
+        detail = detail if isinstance(detail := record.get("toolUseResult"), dict) else {}
         code = None
-        if failed and (status := _EXIT.match(text)):
+        if failed and record.get("toolCallEnded") == "stopped_during_run":  # worded as a refusal
+            text = "[Request interrupted by user while this ran]"
+        elif failed and (status := _EXIT.match(text)):
             code, text = int(status[1]), text[status.end() :]
         elif failed and text.startswith("<tool_use_error>"):
             text = between(text, "tool_use_error")
@@ -199,7 +206,7 @@ class _Reader:
         elif plan := string(record.get("planContent")):
             build.user(text.replace(plan.strip(), "").partition("\n")[0] or text, [Attachment("plan", plan)])
         else:
-            self._prompt(text, typed=not record.get("isMeta"))
+            self._prompt(text, typed=_is_typed(record))
 
     def _prompt(self, text: str, *, typed: bool = True) -> None:
         build, attachments = self.build, []
@@ -222,7 +229,8 @@ class _Reader:
         elif tag in _NOTES or not typed:
             build.note(text)
         elif text.strip():
-            build.user(between(text, tag) if tag == "user-memory-input" else text, attachments)
+            text = between(text, tag) if tag == "user-memory-input" else _PASTE.sub("", text)
+            build.user(text, attachments)
 
     def _queue(self, record: Record) -> None:
         """What is typed during a turn is `remove`d into that turn, and some versions log it nowhere else."""
@@ -233,13 +241,18 @@ class _Reader:
                 self.queue.clear()
             case operation if self.queue:
                 text = self.queue.pop(0)
-                if operation == "remove":
+                if operation == "remove" and "reason" not in record:  # else an attachment tells of it
                     self._deliver(text_of(record.get("content")) or text)
 
-    def _deliver(self, text: str) -> None:
+    def _deliver(self, text: str, *, typed: bool = True) -> None:
         if text != self.delivered:
             self.delivered = text
-            self._prompt(text)
+            self._prompt(text, typed=typed)
+
+
+def _is_typed(record: Record) -> bool:
+    """Other agents, timers and finished tasks speak in the user's role too."""
+    return not record.get("isMeta") and (record.get("origin") or {}).get("kind", "human") == "human"
 
 
 def _without_reminders(text: str) -> str:

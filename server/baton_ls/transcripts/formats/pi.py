@@ -11,7 +11,7 @@ from baton_ls.transcripts.values import between, blocks, parts_of, string, text_
 _STOPS: dict[str, Stop] = {"aborted": "aborted", "error": "error", "length": "length"}
 _SETTINGS = {
     *("model_change", "thinking_level_change", "service_tier_change", "mode_change", "model_usage"),
-    *("custom", "label", "session_init", "ttsr_injection", "credential_pin"),
+    *("custom", "label", "session_init", "ttsr_injection", "credential_pin", "usage", "context_edit"),
 }
 _EXIT = re.compile(r"^Command exited with code (-?\d{1,10})$", re.MULTILINE)
 _SKILL = re.compile(r'<skill name="([^"\n]+)"[^>\n]*>')
@@ -78,6 +78,8 @@ class _Reader:
                 reply.stop = _STOPS.get(message.get("stopReason", ""), reply.stop)
                 if reply.stop == "error":
                     reply.error = string(message.get("errorMessage"))
+            case "system":
+                pass  # its own prompt and tools
             case "toolResult":
                 self._result(message)
             case "user" if not message.get("synthetic") and message.get("attribution") != "agent":
@@ -111,7 +113,7 @@ class _Reader:
     def _result(self, message: Record) -> None:
         text, failed = text_of(message["content"]), message.get("isError")
         code = None
-        if message.get("toolName") == "bash":
+        if message.get("toolName") in ("bash", "powershell"):
             status = _EXIT.search(text[-200:]) if failed else None
             running = isinstance(details := message.get("details"), dict) and "async" in details
             code = int(status[1]) if status else None if failed or running else 0
