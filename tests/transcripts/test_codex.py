@@ -1,6 +1,11 @@
 import json
 
+import pytest
+
+from baton_ls.brief.facts.actions import patch_changes
 from baton_ls.transcripts import read_transcript
+from baton_ls.transcripts.discovery import discover
+from baton_ls.transcripts.project import Project
 from tests.support.logs import assistant, calls_of, codex, outline, read_lines, user, write_lines
 
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n@@\n-a\n+b\n*** End Patch"
@@ -15,12 +20,35 @@ def output(call_id, text, status=""):
     return {"type": "function_call_output", "call_id": call_id, "output": header + text}
 
 
-def event(kind, **fields):
+def event(kind, /, **fields):
     return "event_msg", {"type": kind, **fields}
 
 
 def patch(call_id):
     return {"type": "custom_tool_call", "call_id": call_id, "name": "apply_patch", "input": PATCH}
+
+
+def item(kind, item_id, /, **fields):
+    return event("item_completed", item={"type": kind, "id": item_id, **fields})
+
+
+def script(call_id, source):
+    return {"type": "custom_tool_call", "call_id": call_id, "name": "exec", "input": source}
+
+
+def printed(call_id, *texts, state="completed"):
+    content = [f"Script {state}\nWall time 0.1 seconds\nOutput:\n", *texts]
+    return {"type": "custom_tool_call_output", "call_id": call_id, "output": content}
+
+
+def thread(number):
+    return f"{number:08}-0000-0000-0000-{0:012}"
+
+
+def rollout(home, name, *payloads, base=None, folder="sessions/2026/03/01"):
+    meta = {"history_base": {"thread_id": base[0], "end_ordinal_exclusive": base[1]}} if base else {}
+    log = enumerate(codex(*payloads, cwd=str(home), **meta), base[1] if base else 0)
+    return write_lines(home / folder / f"rollout-t-{name}.jsonl", [each | {"ordinal": n} for n, each in log])
 
 
 def test_messages_are_read_once_and_without_the_harness(tmp_path):
@@ -114,8 +142,150 @@ def test_early_logs_have_no_envelope(tmp_path):
 
 
 def test_a_spawned_agents_patches_reach_the_parent(tmp_path):
-    child, day = "0" * 8 + "-0000" * 3 + "-" + "0" * 12, tmp_path / "2026" / "03" / "01"
-    write_lines(day / f"rollout-t-{child}.jsonl", codex(user("Sub"), patch("p"), output("p", "Success")))
-    log = codex(call("s", "spawn_agent"), output("s", json.dumps({"agent_id": child})))
-    (_, (_, arguments)) = calls_of(read_transcript(write_lines(day / "rollout-parent.jsonl", log)))
+    rollout(
+        tmp_path, thread(2), user("Sub"), patch("p"), output("p", "Success"), folder="sessions/2026/03/02"
+    )
+    log = rollout(
+        tmp_path, thread(1), call("s", "spawn_agent"), output("s", json.dumps({"agent_id": thread(2)}))
+    )
+    (_, (_, arguments)) = calls_of(read_transcript(log))
     assert arguments == {"input": "*** Begin Patch\n*** Update File: cart.py\n*** End Patch"}
+
+
+def test_goals_and_answers_are_the_users_words_unless_the_model_set_them(tmp_path):
+    answers = json.dumps([{"question": "Round up?", "answer": "No, down"}])
+    reply = f"<send_user_message_question_reply>{answers}</send_user_message_question_reply>"
+    log = codex(
+        event("thread_goal_updated", goal={"objective": "Use cents"}),
+        event("thread_goal_updated", goal={"objective": "Use cents", "status": "paused"}),
+        event("thread_goal_updated", goal={"objective": "Push it"}, turnId="t"),
+        event("thread_goal_updated", goal={"objective": "Push it", "status": "paused"}),
+        user(reply),
+        item("UserMessage", "u", content=[{"type": "text", "text": reply}]),
+        event("task_complete", error={"message": "Out of quota"}),
+    )
+    assert outline(read_lines(tmp_path, log).records) == [
+        "user: /goal Use cents",
+        "user: No, down",
+        "assistant: Out of quota",
+    ]
+
+
+def test_the_summary_that_a_compaction_asked_for_is_no_reply(tmp_path):
+    log = codex(user("One"), assistant("So far"), ("compacted", {"message": "So far"}), assistant("Next"))
+    assert outline(read_lines(tmp_path, log).records) == [
+        "user: One",
+        "compaction: So far",
+        "assistant: Next",
+    ]
+
+
+def test_a_scripts_commands_and_patches_come_from_its_events(tmp_path):
+    changes = {
+        "/shop/a.py": {"type": "update", "unified_diff": "@@ -1 +1 @@\n-a\n+b\n", "move_path": "/shop/b.py"},
+        "/shop/new.py": {"type": "add", "content": "x\n"},
+    }
+    ran = {"command": ["bash", "-lc", "pytest"], "cwd": "file:///my%20shop", "aggregated_output": "boom"}
+    log = codex(
+        script("a", "await tools.apply_patch(patch); text((await tools.exec_command({cmd})).output)"),
+        item("FileChange", "exec-1", changes=changes, status="completed", stdout="Success"),
+        item("CommandExecution", "exec-2", status="failed", exit_code=1, **ran),
+        printed("a", "boom"),
+        script("b", "await tools.exec_command({cmd: 'rm x'})"),
+        item("CommandExecution", "exec-3", command=["bash", "-lc", "rm x"], status="declined"),
+        output("b", "aborted by user"),
+        ("token_usage_record", {}),
+        history_mode="paginated",
+    )
+    transcript = read_lines(tmp_path, log)
+    assert outline(transcript.records)[1::2] == [
+        "result: Success",
+        "error 1: boom",
+        "refused: ",
+        "error: aborted by user",
+    ]
+    (_, patched), command, *_ = calls_of(transcript)
+    assert [(c.how, c.path, c.new.strip(), c.moved_to) for c in patch_changes(patched["input"])] == [
+        ("edit", "/shop/a.py", "b", "/shop/b.py"),
+        ("write", "/shop/new.py", "x", ""),
+    ]
+    assert (command, transcript.notices) == (("exec_command", {"cmd": "pytest", "workdir": "/my shop"}), [])
+
+
+def test_without_events_a_scripts_literal_calls_are_read(tmp_path):
+    source = r"""// tools.exec_command({cmd: "never"})
+    await tools.update_plan({plan: [{step: 'It\'s "done"', status: "completed"},]});
+    for (const r of await Promise.all([
+        tools.exec_command({cmd: `echo "tools.x()"`, workdir: root}), tools.exec_command({"cmd": "make\n"}),
+    ])) text(r);"""
+    log = codex(
+        script("a", source),
+        printed(
+            "a", json.dumps({"chunk_id": "1", "exit_code": 0, "output": "hi"}), state="running with cell ID 4"
+        ),
+        call("w", "wait", cell_id="4"),
+        printed("w", json.dumps({"chunk_id": "2", "session_id": 7, "output": "cc\n"})),
+        script("b", "text(await tools.write_stdin({session_id: 7}))"),
+        printed("b", json.dumps({"chunk_id": "3", "exit_code": 2, "output": "boom"})),
+    )
+    transcript = read_lines(tmp_path, log)
+    assert calls_of(transcript)[:3] == [
+        ("update_plan", {"plan": [{"step": 'It\'s "done"', "status": "completed"}]}),
+        ("exec_command", {"cmd": 'echo "tools.x()"', "workdir": None}),
+        ("exec_command", {"cmd": "make\n"}),
+    ]
+    assert outline(transcript.records)[3:6:2] == ["result 0: hi", "error 2: cc\nboom"]
+
+
+@pytest.mark.parametrize(
+    ("source", "answer"),
+    [
+        ("tools.exec_command({cmd: `cat ${name}`})", [printed("a", "x")]),
+        ("tools.exec_command({cmd: 'a'}); tools.exec_command({cmd: 'b'})", [printed("a", "both")]),
+        ("tools.mcp__docs__search({q: 'a'})", [printed("a", "x")]),
+        ("tools.exec_command({cmd: 'a'})", [printed("a", "Script error:\nno", state="failed")]),
+        ("tools.exec_command({cmd: 'a'})", []),
+    ],
+)
+def test_a_script_that_cannot_be_unfolded_stays_as_it_is(tmp_path, source, answer):
+    assert calls_of(read_lines(tmp_path, codex(script("a", source), *answer))) == [
+        ("exec", {"input": source})
+    ]
+
+
+def test_a_forked_agent_adds_only_its_own_patches(tmp_path):
+    def patched(name):
+        return event("patch_apply_end", call_id=f"exec-{name}", changes={name: {"type": "delete"}})
+
+    rollout(tmp_path, thread(2), patched("parents.py"), patched("own.py"))
+    started = item("SubAgentActivity", "s", kind="started", agent_thread_id=thread(2))
+    transcript = read_transcript(rollout(tmp_path, thread(1), patched("parents.py"), started))
+    paths = [patch_changes(arguments["input"])[0].path for _, arguments in calls_of(transcript)]
+    assert paths == ["parents.py", "own.py"]
+
+
+def test_a_rewind_and_a_fork_go_on_from_the_files_before_them(tmp_path):
+    first = rollout(tmp_path, thread(1), user("One"), user("Wrong"))
+    rollout(
+        tmp_path, f"{thread(1)}_{thread(2)}", user("Two"), base=(thread(1), 2), folder="archived_sessions"
+    )
+    fork = rollout(tmp_path, thread(3), user("Three"), base=(thread(2), 4))
+    assert outline(read_transcript(fork).records) == ["user: One", "user: Two", "user: Three"]
+    first.unlink()
+    transcript = read_transcript(fork)
+    assert outline(transcript.records) == ["user: Two", "user: Three"]
+    assert "start of this session is missing" in transcript.notices[0]
+
+
+def test_files_that_go_on_from_each_other_are_read_once(tmp_path):
+    rollout(tmp_path, thread(1), user("One"), base=(thread(1), 0))
+    log = rollout(tmp_path, thread(2), user("Two"), base=(thread(1), 2))
+    assert outline(read_transcript(log).records) == ["user: One", "user: Two"]
+
+
+def test_a_rewound_thread_is_listed_once_under_its_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    rollout(tmp_path, thread(1), user("One"), user("Wrong"))
+    rewound = rollout(tmp_path, f"{thread(1)}_{thread(2)}", base=(thread(1), 2))
+    write_lines(tmp_path / "session_index.jsonl", [{"id": thread(1), "thread_name": "Cart"}])
+    assert [(found.session, found.title) for found in discover(Project(tmp_path))] == [(str(rewound), "Cart")]

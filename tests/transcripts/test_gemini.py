@@ -1,4 +1,8 @@
+import pytest
+
 from baton_ls.transcripts import read_transcript
+from baton_ls.transcripts.discovery import discover
+from baton_ls.transcripts.project import Project
 from tests.support.logs import calls_of, gemini, outline, read_lines, write_json, write_lines
 
 
@@ -65,3 +69,56 @@ def test_a_document_in_its_folder_has_a_workspace_and_its_sub_agents_changes(tmp
     )
     assert refusal.refused
     assert ("write_file", {"file_path": "a.py"}) in calls_of(transcript)
+
+
+def test_commands_are_read_through_their_wrappers(tmp_path):
+    wrapped = "<untrusted_context>\nOutput: boom\nExit Code: 2\n</untrusted_context>"
+    ran = "I ran the following shell command:\n```sh\necho \\`x\\`\n```\n\n"
+    ran += "This produced the following result:\n```\nCommand exited with code 1.\nno x\n```"
+    log = gemini(
+        message("1", "gemini", "", tool("run_shell_command", output=wrapped)),
+        message("2", "gemini", "[The previous response was interrupted before it completed.]"),
+        message("3", "user", ran),
+    )
+    transcript = read_lines(tmp_path, log)
+    assert outline(transcript.records)[1:] == [
+        "error 2: boom",
+        "assistant: bash()",
+        "error 1: Command exited with code 1.\nno x",
+    ]
+    assert calls_of(transcript)[1] == ("bash", {"command": "echo `x`"})
+
+
+def test_the_copies_that_follow_a_snapshot_stand_for_their_originals(tmp_path):
+    turns = [message(key, "user", "Go on") for key in "123"]
+    log = gemini(
+        *turns[:2],
+        message("r", "gemini", "", tool("read_file", output="text")),
+        turns[2],
+        message("s", "user", "<state_snapshot>So far</state_snapshot>"),
+        message("2b", "user", "Go on"),
+        message("rb", "gemini", [{"functionCall": {"name": "read_file"}}]),
+        message("3b", "user", "Go on"),
+        {"$patch": {"removeIds": ["1", "2", "r", "3"]}},
+    )
+    history = ["user: Go on", "compaction: So far", "user: Go on", "assistant: read_file()", "result: text"]
+    transcript = read_lines(tmp_path, log)
+    assert (outline(transcript.records), transcript.notices) == ([*history, "user: Go on"], [])
+    assert outline(read_lines(tmp_path, [*log, {"$rewindTo": "3b"}]).records) == history
+
+
+def test_a_session_is_listed_however_late_its_first_prompt_comes(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
+    folder = tmp_path / ".gemini" / "tmp" / "shop"
+    notices = [message(str(n), "info", "Model set") for n in range(30)]
+    write_lines(folder / "chats" / "session-1.jsonl", gemini(*notices, message("u", "user", "Go")))
+    (folder / ".project_root").write_text(str(tmp_path))
+    assert [found.title for found in discover(Project(tmp_path))] == ["Go"]
+
+
+@pytest.mark.parametrize("taken_back", [{"$rewindTo": "1"}, {"$patch": {"removeIds": ["1"]}}])
+def test_a_request_that_ran_out_of_quota_is_kept(tmp_path, taken_back):
+    transcript = read_lines(
+        tmp_path, gemini(message("1", "user", "Go"), taken_back, message("2", "error", "429"))
+    )
+    assert (outline(transcript.records), transcript.notices) == (["user: Go", "assistant: 429"], [])

@@ -43,6 +43,23 @@ SAMPLES = [
     pi(*CHAT[:2], {"type": "compaction", "summary": "S", "firstKeptEntryId": "2"}),
     claude(*CHAT, {"type": "system", "compactMetadata": {}}, (user("S"), {"isCompactSummary": True})),
     codex(CHAT[0], {"type": "function_call", "call_id": "a", "name": "shell", "arguments": "{}"}),
+    codex(
+        {
+            "type": "custom_tool_call",
+            "call_id": "a",
+            "name": "exec",
+            "input": "tools.update_plan({plan: []})",
+        },
+        ("event_msg", {"type": "patch_apply_end", "call_id": "exec-1", "changes": {"a": {"type": "delete"}}}),
+        {"type": "custom_tool_call_output", "call_id": "a", "output": "Script completed\nTime\nOutput:\n"},
+        history_base={"thread_id": "gone"},
+    ),
+    gemini(
+        {"id": "1", "type": "user", "content": "Hi"},
+        {"id": "2", "type": "user", "content": "<state_snapshot>S</state_snapshot>"},
+        {"id": "3", "type": "user", "content": "Hi"},
+        {"$patch": {"removeIds": ["1"]}},
+    ),
     gemini({"id": "1", "type": "gemini", "content": "Hi", "toolCalls": [TOOL]}, {"$set": {"summary": "T"}}),
     [opencode(said("user", "Hi"), ({"role": "assistant", "error": {"name": "E"}}, [PART]))],
     [

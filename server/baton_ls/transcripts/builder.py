@@ -59,6 +59,7 @@ class Builder:
         self.left_out = 0  # rewound, or on another branch
         self.first_prompt = ""
         self.branch = 0  # what is added belongs to this branch; see `fork`
+        self.calls: dict[str, ToolCall] = {}
         self._parents = [0]
         self._steps: list[_Step] = []
         self._waiting: dict[str, _Step] = {}
@@ -115,7 +116,7 @@ class Builder:
             if isinstance(part, ToolCall):
                 self._made_calls += not part.id
                 part.id = part.id or f"imported_{self._made_calls}"
-                self._waiting[part.id] = self._steps[-1]
+                self.calls[part.id], self._waiting[part.id] = part, self._steps[-1]
                 reply.stop = "tools"
             elif not part.text.strip():
                 continue

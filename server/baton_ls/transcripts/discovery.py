@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from dataclasses import dataclass, replace
+from itertools import chain, takewhile
 from pathlib import Path
 
 from baton_ls.errors import BatonError
+from baton_ls.transcripts import codex_store
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats import aider, gemini
 from baton_ls.transcripts.opencode_store import database, session_tables, size_of
@@ -21,7 +22,6 @@ from baton_ls.transcripts.values import MALFORMED, seconds, string
 
 _TAIL = 16_384
 _TITLE_LINE = re.compile(rb'"(?:custom-title|ai-title|session_info|title_change|thread_name_updated)"')
-_GEMINI_HEAD = 12  # its reader replays all that it is given before it finds a prompt
 _CLAUDE_NAME_LENGTH = 200  # a longer folder name is cut here, and ends in a hash
 
 
@@ -37,11 +37,11 @@ class Found:
 
 def discover(project: Project) -> list[Found]:
     """Without sub-agents' files, empty sessions and whatever cannot be read."""
-    logs = dict.fromkeys(chain(_claude_logs(project), _codex_logs(), _pi_logs()))
+    logs = dict.fromkeys(chain(_claude_logs(project), _pi_logs()))
     found = [_glance(log, project) for log in logs]
-    found += [_glance(log, project, workspace, _GEMINI_HEAD) for log, workspace in _gemini_logs(project)]
-    found += [_glance(log, project, workspace) for log, workspace in _aider_logs(project)]
-    return [*filter(None, found), *_opencode_sessions(project)]
+    placed = chain(_gemini_logs(project), _aider_logs(project))
+    found += [_glance(log, project, workspace) for log, workspace in placed]
+    return [*filter(None, found), *_codex_sessions(project), *_opencode_sessions(project)]
 
 
 def _folder(variable: str, default: Path) -> Path:
@@ -69,9 +69,12 @@ def _claude_logs(project: Project) -> Iterator[Path]:
             yield from _files(folder, "*.jsonl")
 
 
-def _codex_logs() -> Iterator[Path]:
+def _codex_sessions(project: Project) -> Iterator[Found]:
     home = _folder("CODEX_HOME", Path.home() / ".codex")
-    return chain(_files(home / "sessions", "**/*.jsonl"), _files(home / "archived_sessions", "**/*.jsonl"))
+    names = codex_store.thread_names(home)
+    for log in codex_store.current_logs(home):
+        if found := _glance(log, project):
+            yield replace(found, title=names.get(codex_store.thread_of(log)) or found.title)
 
 
 def _pi_logs() -> Iterator[Path]:
@@ -102,7 +105,7 @@ def _aider_logs(project: Project) -> Iterator[tuple[Path, str]]:
     return ((log, folder) for log, folder in logs.items() if project.may_hold(folder))
 
 
-def _glance(log: Path, project: Project, workspace: str = "", limit: int | None = None) -> Found | None:
+def _glance(log: Path, project: Project, workspace: str = "") -> Found | None:
     """Run the log's own reader as far as the first prompt, or until it shows another project."""
     build = Builder(log)
     build.glancing, header = True, build.header
@@ -116,7 +119,7 @@ def _glance(log: Path, project: Project, workspace: str = "", limit: int | None 
         if not log.is_file():
             return None
         stat = log.stat()
-        head = takewhile(undecided, islice(records, limit))
+        head = takewhile(undecided, records)
         read_records(chain(head, _late_titles(build, stat.st_size)), build)
         if build.position and not build.is_subagent and project.may_hold(header.workspace):
             title = header.title or build.first_prompt

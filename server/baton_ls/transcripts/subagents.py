@@ -33,7 +33,8 @@ def add_subagent(build: Builder, log: Path) -> None:
     calls: dict[str, ToolCall] = {}
     for entry in child.finish().records:
         if isinstance(entry, AssistantMessage):
-            calls = {call.id: call for call in entry.calls}
+            # A forked agent's log starts with a copy of its parent's.
+            calls = {call.id: call for call in entry.calls if call != build.calls.get(call.id)}
         elif isinstance(entry, ToolResult) and entry.call_id in calls and not entry.is_error:
             add_change(build, calls[entry.call_id], entry.text, entry.time)
 

@@ -1,33 +1,28 @@
 """Codex: the items that its model saw, among events that mostly repeat them."""
 
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 
-from baton_ls.session.entries import Attachment, Part, Text, Thinking, ToolResult
+from baton_ls.session.entries import AssistantMessage, Part, Text, Thinking, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
+from baton_ls.transcripts.codex_scripts import Script, command_call, patch_call
+from baton_ls.transcripts.codex_store import inherited, log_beside
+from baton_ls.transcripts.codex_wrappers import is_harness, typed, unwrapped
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import MALFORMED, between, blocks, integer, string, text_of, tool_call
+from baton_ls.transcripts.values import between, blocks, integer, string, text_of, tool_call
 
 _ITEMS = {
     *("message", "reasoning", "function_call", "custom_tool_call", "local_shell_call", "web_search_call"),
     *("function_call_output", "custom_tool_call_output"),
 }
-_UNREAD = ("ghost_snapshot", "compaction", "compaction_summary", "tool_search_call", "tool_search_output")
-_TAG = re.compile(r"</?([a-z_]+)[ >]")
-_HARNESS = (
-    "# AGENTS.md instructions",
-    "Warning: apply_patch was requested",
-    "Warning: The maximum number of",
-)
-_REQUEST = "## My request for Codex:"
-_ENVELOPE = ("Chunk ID: ", "Command: ", "Exit code: ", "Wall time: ")
-_STATUS = re.compile(
-    r"^(?:(?:Process exited with code|Exit code:) (-?\d{1,10})|Process running with session ID (\d{1,15}))$",
-    re.MULTILINE,
-)
+_UNREAD = {
+    *("ghost_snapshot", "compaction", "compaction_summary", "context_compaction", "additional_tools"),
+    *("tool_search_call", "tool_search_output", "image_generation_call", "configuration_update"),
+    *("world_state", "token_usage_record", "inter_agent_communication_metadata", "retained_context"),
+}
+_SCRIPTED = "exec-"  # starts the id of a call that a script made
 _SPAWNED = re.compile(r'\{"agent_id": ?"([0-9a-f-]{36})"')
 _REFUSALS = ("exec command rejected by user", "patch rejected by user", "rejected by user")
 _FAILURES = (
@@ -36,6 +31,7 @@ _FAILURES = (
     "exec_command failed",
     "write_stdin failed",
     "aborted",
+    "unsupported call",
 )
 
 
@@ -49,6 +45,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "codex"
     reader = _Reader(build)
     build.each(records, reader.record)
+    reader.end_scripts()
     for process in reader.processes.values():
         process.result.text = "".join(process.output)
 
@@ -68,14 +65,18 @@ class _Process:
 class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
+        self.has_begun = False
         self.model = ""
         self.replying = False  # items belong to one response until an output or a prompt comes
         self.said = ""
+        self.goal = ""
         self.turns: list[int] = []  # the branch before each prompt
         self.processes: dict[str, _Process] = {}  # by the id of the call that started it
         self.sessions: dict[object, _Process] = {}
         self.polls: dict[str, Record] = {}
         self.ended: set[str] = set()
+        self.scripts: dict[str, Script] = {}  # those that still run, by the id of the call that awaits each
+        self.has_command_events = False
 
     def record(self, record: Record) -> None:
         self.build.at(record.get("timestamp"))
@@ -89,10 +90,8 @@ class _Reader:
         elif kind == "turn_context":
             self.model = string(payload.get("model"))
         elif kind == "compacted":
-            summary = string(payload.get("message"))
-            opening, _, rest = summary.partition("\n")
-            self.build.compaction(rest if opening.startswith("Another language model") else summary)
-        elif "record_type" not in record:
+            self._compacted(string(payload.get("message")))
+        elif "record_type" not in record and kind not in _UNREAD:
             self.build.unknown(kind)
 
     def _describe(self, meta: Record) -> None:
@@ -101,33 +100,100 @@ class _Reader:
         header.id = header.id or string(meta.get("id"))  # a fork goes on to quote its parent's
         header.workspace = header.workspace or string(meta.get("cwd"))
         header.branch = string((meta.get("git") or {}).get("branch")) or header.branch
+        self.has_command_events |= meta.get("history_mode") == "paginated"
+        if not self.has_begun:
+            self._inherit(meta)
+
+    def _inherit(self, meta: Record) -> None:
+        build, self.has_begun = self.build, True
+        earlier = inherited(build.path, meta, build.skipped, build.notices)
+        build.each(takewhile(lambda _: not (build.glancing and build.first_prompt), earlier), self.record)
+
+    def _compacted(self, summary: str) -> None:
+        opening, _, rest = summary.partition("\n")
+        summary = rest if opening.startswith("Another language model") else summary
+        if isinstance(reply := self.build.last, AssistantMessage) and summary.strip() == self.said:
+            reply.parts = [part for part in reply.parts if isinstance(part, ToolCall)]  # it was no answer
+        self.build.compaction(summary)
+        self.replying = False
 
     def _event(self, event: Record) -> None:
+        if event["type"] == "item_completed":  # how newer versions wrap their events
+            event = event["item"] | {"call_id": event["item"].get("id")}
         match event["type"]:
-            case "user_message" if _is_harness(text := string(event["message"]).strip()):
-                self._prompt(text)  # typed after all, though its item looked like the harness's
+            case "user_message" | "UserMessage":
+                text = text_of(event.get("message") or event.get("content")).strip()
+                if is_harness(text):
+                    self._prompt(text)  # typed after all, though its item looked like the harness's
             case "agent_message":
                 self._say(string(event["message"]))
+            case "AgentMessage" if event.get("delivery") == "async":
+                self._say("\n".join(string(block["text"]) for block in event["content"]))
             case "task_started" | "task_complete":
+                self.end_scripts()
                 self.replying = False
+                if error := event.get("error"):
+                    self.build.failure(string(error["message"]))
             case "turn_aborted":
+                self.end_scripts()
                 self.build.interrupt()
             case "error":
                 self.build.failure(string(event["message"]))
                 self.replying = False
+            case "thread_goal_updated" if (goal := string(event["goal"]["objective"])) != self.goal:
+                self.goal = goal
+                if not event.get("turnId"):  # within a turn, it is the model that sets one
+                    self.build.user(f"/goal {goal}")
             case "thread_name_updated":
                 self.build.header.title = string(event.get("thread_name"))
             case "thread_rolled_back" if self.turns and (count := integer(event["num_turns"]) or 0) > 0:
                 self.build.branch, self.replying = self.turns[-count:][0], False
                 del self.turns[-count:]
-            case "exec_command_end" if process := self.processes.get(event["call_id"]):
-                process.end(integer(event.get("exit_code")))
-                if output := string(event.get("aggregated_output")):
-                    process.output = [output]
-                    self.ended.add(event["call_id"])
+            case "exec_command_end" | "CommandExecution":
+                self._command_ended(string(event["call_id"]), event)
+            case "patch_apply_end" | "FileChange" if event["call_id"].startswith(_SCRIPTED):
+                output = string(event.get("stdout")) + string(event.get("stderr"))
+                self._scripted(patch_call(event["call_id"], event), output, event)
+            case "sub_agent_activity" | "SubAgentActivity" if event["kind"] == "started":
+                self._subagent(event["agent_thread_id"])
+
+    def _command_ended(self, call_id: str, event: Record) -> None:
+        output = string(event.get("aggregated_output"))
+        if process := self.processes.get(call_id):
+            process.end(integer(event.get("exit_code")))
+            if output:
+                process.output = [output]
+                self.ended.add(call_id)
+        elif call_id.startswith(_SCRIPTED):
+            self.has_command_events = True
+            self._scripted(command_call(call_id, event), output, event)
+
+    def _scripted(self, call: ToolCall, output: str, event: Record) -> None:
+        for script in self.scripts.values():
+            script.events += 1
+        self._add(call)
+        self.replying = False
+        status, code = event.get("status"), event.get("exit_code")
+        self.build.result(
+            call.id, output, error=status == "failed", exit_code=code, refused=status == "declined"
+        )
+
+    def end_scripts(self) -> None:
+        for call_id in list(self.scripts):
+            self._end_script(self.scripts.pop(call_id))
+
+    def _end_script(self, script: Script) -> None:
+        for call, output in script.steps(has_command_events=self.has_command_events):
+            self._call(call)
+            if output is not None:
+                self._output(call.id, output)
+
+    def _subagent(self, thread: object) -> None:
+        if not self.build.is_subagent and (log := log_beside(self.build.path, thread)):
+            self.build.subagent(log)
 
     def _item(self, item: Record) -> None:
-        call_id = item.get("call_id")
+        call_id = string(item.get("call_id"))
         match kind := item["type"]:
             case "message" if item["role"] == "assistant":
                 self._say(text_of(item["content"]))
@@ -136,21 +202,39 @@ class _Reader:
             case "reasoning":
                 self._add(Thinking(text_of(item.get("content") or item.get("summary"))))
             case "function_call":
-                call = tool_call(call_id, item["name"], item["arguments"])
-                if call.name == "write_stdin":
-                    self.polls[call.id] = call.arguments
-                self._add(call)
+                self._call(tool_call(call_id, item["name"], item["arguments"]))
             case "custom_tool_call":
-                self._add(tool_call(call_id, item["name"], {"input": item["input"]}))
+                call = tool_call(call_id, item["name"], {"input": string(item["input"])})
+                if call.name == "exec":
+                    self.scripts[call.id] = Script(call)
+                else:
+                    self._add(call)
+            case "agent_message":  # from another agent
+                self.build.note(text_of(item["content"]))
             case "local_shell_call":
                 self._add(tool_call(call_id, "shell", item["action"]))
             case "web_search_call":
                 self._add(call := tool_call("", "web_search", item.get("action")))
                 self.build.result(call.id, "[results not logged]")
+            case "function_call_output" if not call_id:  # the harness adds context this way
+                self.build.note(text_of(item["output"]))
+            case "function_call_output" | "custom_tool_call_output" if script := self.scripts.get(call_id):
+                script.answer(item["output"])
+                if not script.cell:
+                    self._end_script(self.scripts.pop(call_id))
             case "function_call_output" | "custom_tool_call_output":
-                self._output(string(call_id), item["output"])
+                self._output(call_id, item["output"])
             case _ if kind != "message" and kind not in _UNREAD:
                 self.build.unknown(kind)
+
+    def _call(self, call: ToolCall) -> None:
+        cell = call.arguments.get("cell_id") if call.name == "wait" else None
+        if awaited := next((key for key, script in self.scripts.items() if script.cell == cell), None):
+            self.scripts[call.id] = self.scripts.pop(awaited)
+            return
+        if call.name == "write_stdin":
+            self.polls[call.id] = call.arguments
+        self._add(call)
 
     def _say(self, text: str) -> None:
         """A fork holds its parent's words as events only; otherwise each comes as an event and as an item."""
@@ -164,35 +248,32 @@ class _Reader:
 
     def _user(self, texts: list[str]) -> None:
         self.replying = False
-        for text in filter(_is_harness, texts):
+        for text in filter(is_harness, texts):
             if text.startswith("<user_shell_command>"):
-                output, code, _ = _unwrapped(between(text, "result"))
+                output, code, _ = unwrapped(between(text, "result"))
                 self.build.command(between(text, "command"), output, code)
             elif text.startswith(("<skill>", "<subagent_notification>", "<user_action>")):
                 self.build.note(text)
             elif text.startswith("<environment_context>") and not self.build.header.workspace:
                 self.build.header.workspace = between(text, "cwd")
-        self._prompt("\n".join(text for text in texts if not _is_harness(text)))
+        self._prompt("\n".join(text for text in texts if not is_harness(text)))
 
     def _prompt(self, text: str) -> None:
         if not text.strip():
             return
-        self.said = ""
+        self.end_scripts()
+        self.said, self.replying = "", False
         self.turns.append(self.build.branch)
         self.build.fork(self.build.branch)
-        context, found, request = text.partition(_REQUEST)
-        if found and request.strip():
-            self.build.user(request, [Attachment("editor", context.strip())])
-        else:
-            self.build.user(text)
+        self.build.user(*typed(text))
 
     def _output(self, call_id: str, output: object) -> None:
         self.replying = False
         if isinstance(output, dict):
             output = output.get("content")
-        text, code, session = _unwrapped(text_of(output))
-        if (spawned := _SPAWNED.match(text)) and len(days := self.build.path.absolute().parents) > 3:
-            self.build.subagents_in(days[3], f"[0-9]*/[0-9]*/[0-9]*/rollout-*-{spawned[1]}.jsonl")
+        text, code, session = unwrapped(text_of(output))
+        if spawned := _SPAWNED.match(text):
+            self._subagent(spawned[1])
         poll = self.polls.pop(call_id, {})
         if process := self.sessions.get(integer(poll.get("session_id"))):
             process.end(code)
@@ -203,26 +284,8 @@ class _Reader:
             self.build.result(call_id, text)
             return
         bare = code is None and session is None
-        failed, refused = bare and text.startswith(_FAILURES), text.startswith(_REFUSALS)
+        failed = bare and (text.startswith(_FAILURES) or "\nScript error:\n" in f"\n{text}")
+        refused = text.startswith(_REFUSALS)
         result = self.build.result(call_id, text, error=failed, exit_code=code, refused=refused)
         if session is not None:
             self.sessions[session] = self.processes[call_id] = _Process(result, [text])
-
-
-def _is_harness(text: str) -> bool:
-    tag = _TAG.match(text)
-    return text.startswith(_HARNESS) or bool(tag and (tag[1] == "image" or text.endswith(f"</{tag[1]}>")))
-
-
-def _unwrapped(output: str) -> tuple[str, int | None, int | None]:
-    """A command's own output, its exit code, and the id of its session while it still runs."""
-    if output.startswith('{"output":'):
-        with suppress(*MALFORMED):
-            envelope = json.loads(output)
-            return string(envelope["output"]), integer(envelope["metadata"]["exit_code"]), None
-    if output.startswith(_ENVELOPE):
-        head, found, body = output.partition("\nOutput:")
-        if found and (status := _STATUS.search(head)):
-            code, session = (int(number) if number else None for number in status.groups())
-            return body.removeprefix("\n"), code, session
-    return output, None, None

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from baton_ls.session.entries import Attachment, Part, Text, Thinking
@@ -13,6 +14,14 @@ from baton_ls.transcripts.values import between, blocks, string, text_of, tool_c
 
 _REFERENCED = "--- Content from referenced files ---"
 _HARNESS = ("<session_context>", "This is the Gemini CLI. We are setting up", "System: Please continue.")
+_STAND_INS = ("Got it. Thanks for the", "[The previous response was interrupted")
+_RAN, _RAN_RESULT = (
+    "I ran the following shell command:\n```sh\n",
+    "\n```\n\nThis produced the following result:\n```\n",
+)
+_RAN_EXIT = re.compile(r"Command exited with code (-?\d{1,10})")
+_ESCAPED = re.compile(r"\\([\\`])")
+_UNTRUSTED = re.compile(r"<untrusted_context[^>\n]*>\n(.*)\n</untrusted_context>", re.DOTALL)
 _EXIT = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
 _FOOTER = re.compile(
     r"(?:\n(?:Error: \(none\)|(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*)){1,5}\Z"
@@ -25,9 +34,10 @@ def claims(record: Record) -> bool:
 
 def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "gemini"
-    messages: dict[object, Record] = {}
-    build.each(records, lambda record: _replay(record, messages, build))
-    build.each(messages.values(), lambda message: _message(message, build))
+    history = _History(build)
+    build.each(takewhile(lambda _: not (build.glancing and history.has_prompt()), records), history.replay)
+    history.drop_undone()
+    build.each(history.messages.values(), lambda message: _message(message, build))
 
 
 def project_hash(folder: Path) -> str:
@@ -41,36 +51,79 @@ def project_of(folder: Path) -> str:
     return ""
 
 
-def _replay(record: Record, messages: dict[object, Record], build: Builder) -> None:
-    if "$rewindTo" in record:
-        while record["$rewindTo"] in messages:
-            messages.popitem()
-            build.left_out += 1
-    elif "$set" in record or claims(record):
-        update = record.get("$set", record)
-        if "messages" in update:
-            _replace(update["messages"], messages, build)
-        _describe(update, build)
-    else:
-        _keep(record, messages)
+class _History:
+    """The messages that stand once every line has been replayed."""
+
+    def __init__(self, build: Builder) -> None:
+        self.build = build
+        self.messages: dict[object, Record] = {}
+        self.undone: list[Record] = []  # by a rewind that no message has followed yet
+        self.snapshot: Record = {}  # of a compression that is still being written
+        self.originals: dict[object, object] = {}  # the ids that a compression's copies stand for
+
+    def replay(self, record: Record) -> None:
+        if "$rewindTo" in record:
+            self.drop_undone()
+            self.undone = self._take_from(self.originals.get(record["$rewindTo"], record["$rewindTo"]))
+        elif "$patch" in record:
+            # It only trims what the model is sent, and the history keeps all of that.
+            if self.snapshot and record["$patch"].get("removeIds"):
+                self._fold_copies()
+        elif "$set" in record or claims(record):
+            update = record.get("$set", record)
+            if "messages" in update:
+                self._replace(update["messages"])
+            _describe(update, self.build)
+        else:
+            if record["type"] == "error":  # it takes a failed request back by itself, but the user did ask
+                for message in self.undone:
+                    _keep(message, self.messages)
+                self.undone.clear()
+            self.drop_undone()
+            self.snapshot = record if _snapshot(record) else self.snapshot
+            _keep(record, self.messages)
+
+    def has_prompt(self) -> bool:
+        return any(text and not text.startswith(_HARNESS) for text in map(_prompt, self.messages.values()))
+
+    def drop_undone(self) -> None:
+        self.build.left_out += sum(message.get("type") in ("user", "gemini") for message in self.undone)
+        self.undone.clear()
+
+    def _replace(self, new: list[Record]) -> None:
+        kept: dict[object, Record] = {}
+        self.build.each(new, lambda message: _keep(message, kept))
+        # After a compression the old messages stay in the history, ahead of their snapshot.
+        if not any(map(_snapshot, kept.values())):
+            self.messages.clear()
+        for key in kept:
+            self.messages.pop(key, None)
+        self.messages.update(kept)
+        self.snapshot = {}
+
+    def _fold_copies(self) -> None:
+        """Bare copies of the messages that it keeps follow a snapshot. Put it before the originals."""
+        snapshot, self.snapshot = self.snapshot, {}
+        copies = self._take_from(snapshot["id"])[1:]
+        earlier = (message for message in reversed(self.messages.values()) if _prompt(message))
+        first = None
+        for copy in filter(_prompt, reversed(copies)):
+            if original := next((each for each in earlier if _prompt(each) == _prompt(copy)), None):
+                first = self.originals[copy["id"]] = original["id"]
+        for message in [snapshot, *self._take_from(first)]:
+            _keep(message, self.messages)
+
+    def _take_from(self, key: object) -> list[Record]:
+        taken = []
+        while key in self.messages:
+            taken.append(self.messages.popitem()[1])
+        return taken[::-1]
 
 
 def _keep(message: Record, messages: dict[object, Record]) -> None:
     for tool in message.get("toolCalls") or []:
         tool.pop("resultDisplay", None)  # most of a log's bytes, and only for its interface
     messages[message.get("id", object())] = message  # a later copy takes the earlier one's place
-
-
-def _replace(new: list[Record], messages: dict[object, Record], build: Builder) -> None:
-    kept: dict[object, Record] = {}
-    build.each(new, lambda message: _keep(message, kept))
-    # After a compression the old messages stay in the history, ahead of the snapshot that stands for them.
-    snapshot_at = next((key for key, message in kept.items() if _snapshot(message)), None)
-    if snapshot_at is None:
-        messages.clear()
-    for key in kept:
-        messages.pop(key, None)
-    messages.update(kept)
 
 
 def _describe(session: Record, build: Builder) -> None:
@@ -92,9 +145,17 @@ def _describe(session: Record, build: Builder) -> None:
         build.subagents_in(build.path.parent / header.id, "*.json*")
 
 
-def _snapshot(message: Record) -> str:
+def _opening(message: Record) -> str:
     content = blocks(message.get("content"))
-    text = string(content[0].get("text")).lstrip() if content else ""
+    return string(content[0].get("text")).lstrip() if content else ""
+
+
+def _prompt(message: Record) -> str:
+    return _opening(message) if message.get("type") == "user" else ""
+
+
+def _snapshot(message: Record) -> str:
+    text = _opening(message)
     return between(text, "state_snapshot") if text.startswith(("<state_snapshot>", "<scratchpad>")) else ""
 
 
@@ -105,10 +166,14 @@ def _message(message: Record, build: Builder) -> None:
     match kind := message["type"]:
         case "user" | "gemini" if snapshot := _snapshot(message):
             build.compaction(snapshot)
+        case "user" if text.startswith(_RAN):
+            command, _, output = text[len(_RAN) :].removesuffix("\n```").partition(_RAN_RESULT)
+            status = _RAN_EXIT.match(output)
+            build.command(_ESCAPED.sub(r"\1", command), _ESCAPED.sub(r"\1", output), status and status[1])
         case "user" if not text.startswith(_HARNESS):
             typed, _, files = text.partition(_REFERENCED)
             build.user(typed, [Attachment("referenced files", files.strip())] if files else [])
-        case "gemini" if not text.startswith("Got it. Thanks for the"):
+        case "gemini" if not text.startswith(_STAND_INS):
             _reply(message, text, build)
         case "info" if text.startswith("Request cancelled"):
             build.interrupt()
@@ -138,6 +203,8 @@ def _tool(tool: Record, build: Builder) -> None:
     if not responses and tool.get("status") not in ("success", "error", "cancelled"):
         return
     text = "\n".join(text_of(response.get("output") or response.get("error")) for response in responses)
+    if wrapped := _UNTRUSTED.match(text):
+        text = wrapped[1] + text[wrapped.end() :]
     failed = tool.get("status") in ("error", "cancelled") or any(
         "error" in response for response in responses
     )

@@ -1,0 +1,60 @@
+"""The text that Codex puts around a user's words and a command's output."""
+
+import json
+import re
+from contextlib import suppress
+
+from baton_ls.session.entries import Attachment
+from baton_ls.transcripts.values import MALFORMED, between, integer, string
+
+_TAG = re.compile(r"</?([a-z_]+)[ >]")
+_HARNESS = (
+    "# AGENTS.md instructions",
+    "Warning: apply_patch was requested",
+    "Warning: The maximum number of",
+)
+_REQUEST = "## My request for Codex:"
+_ENVELOPE = ("Chunk ID: ", "Command: ", "Exit code: ", "Wall time: ")
+_STATUS = re.compile(
+    r"^(?:(?:Process exited with code|Exit code:) (-?\d{1,10})|Process running with session ID (\d{1,15}))$",
+    re.MULTILINE,
+)
+_ANSWERS = "send_user_message_question_reply"
+
+
+def is_harness(text: str) -> bool:
+    tag = _TAG.match(text)
+    return text.startswith(_HARNESS) or bool(tag and (tag[1] == "image" or text.endswith(f"</{tag[1]}>")))
+
+
+def typed(text: str) -> tuple[str, list[Attachment]]:
+    """The user's own words in a prompt, and what came with them."""
+    if text.startswith(f"<{_ANSWERS}>"):
+        with suppress(*MALFORMED):
+            answers = json.loads(between(text, _ANSWERS))
+            questions = [Attachment("question", string(each["question"])) for each in answers]
+            return "\n".join(string(each["answer"]) for each in answers), questions
+    context, found, request = text.partition(_REQUEST)
+    return (request, [Attachment("editor", context.strip())]) if found and request.strip() else (text, [])
+
+
+def unwrapped(output: str) -> tuple[str, int | None, int | None]:
+    """A command's own output, its exit code, and the id of its session while it still runs."""
+    if output.startswith('{"output":'):
+        with suppress(*MALFORMED):
+            envelope = json.loads(output)
+            return string(envelope["output"]), integer(envelope["metadata"]["exit_code"]), None
+    if output.startswith(('{"chunk_id":', '{"wall_time_seconds":')):  # a script printed the whole result
+        with suppress(*MALFORMED):
+            result = json.loads(output)
+            return (
+                string(result["output"]),
+                integer(result.get("exit_code")),
+                integer(result.get("session_id")),
+            )
+    if output.startswith(_ENVELOPE):
+        head, found, body = output.partition("\nOutput:")
+        if found and (status := _STATUS.search(head)):
+            code, session = (int(number) if number else None for number in status.groups())
+            return body.removeprefix("\n"), code, session
+    return output, None, None
