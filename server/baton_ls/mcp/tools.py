@@ -52,8 +52,8 @@ class Tools:
     def _recall(self, session: str, query: str, entry: str, offset: int) -> str:
         with open_log(self._listed(session)) as log:
             if not entry:
-                found = control.search(log, query, _HITS)
-                return "\n".join(f"{each.label}\n  {each.snippet}" for each in found) or "Nothing matches"
+                hits = [f"{each.label}\n  {each.snippet}" for each in control.search(log, query, _HITS)]
+                return "\n".join([*(hits or ["Nothing matches"]), *(f"({each})" for each in log.notices)])
             number = re.fullmatch(r"e?([0-9]{1,15})", entry.strip())
             if not number or not (wanted := log.entry(int(number[1]))):
                 raise BatonError(f"The session has no entry {entry}: give an id such as e12, from a search")
