@@ -156,7 +156,7 @@ PROSE = [
 async def test_the_images_can_be_read_back(rig, tmp_path):
     licences = [needs.ROOT / "LICENSE", *needs.ROOT.glob("server/baton_ls/compaction/*.LICENSE")]
     # The same pages on every run: no text that changes with Python or with the project.
-    code = "\n".join(PROSE[1].replace("job", noun) for noun in re.findall(r"[a-z]{4,}", PROSE[0]))
+    code = "\n".join(re.sub("job|queue", name, PROSE[1]) for name in re.findall(r"[a-z]{4,}", PROSE[0]))
     texts = [*PROSE, *(path.read_text() for path in sorted(licences)), code, filler(600, "step")]
     history = [user(texts[0]), *ran(texts[2]), *map(said, [texts[1], *texts[3:]]), *ran(filler(9000))]
     r = rig([*history, user("Stop.")], model={"snapcompact": True})

@@ -11,8 +11,8 @@ from baton_ls.brief.parse import Parsed, ParsedItem, heading_key, parse, section
 OWN_TITLES = ("closed", "short summary")  # in a reply, and in no document
 _STATUSES: tuple[Section, ...] = ("done", "in_progress", "blocked", "pending")
 _LISTED = re.compile(r" *(?:[-*+]|\d+[.)])\s")
-_LABEL = re.compile(r"[*_]{1,2}([^*\n]{2,40}?):?[*_]{1,2}:?|([^*\n]{2,40}):")
-_STATUS = re.compile(r"([^:`\n]{4,30})(?::[*_]{0,2} *|(?=\n))(.+)", re.DOTALL)
+_LABEL = re.compile(r"[*_]{1,2}([^*\n]{2,60}?):?[*_]{1,2}:?|([^*\n]{2,40}):")
+_STATUS = re.compile(r"([^:`\n]{4,30})(?::[*_]{0,2} *|(?=\n *[-*+] ))(.+)", re.DOTALL)
 _TABLE_RULE = re.compile(r"(?=.*\|)[ |:]*--[ |:-]*")
 
 
@@ -26,7 +26,7 @@ def reshaped(parsed: Parsed) -> Iterator[tuple[ParsedItem, str]]:
             yield item, ""
             continue
         if item.heading is not heading or (is_used and not is_listed):
-            heading, label = item.heading, "" if section_named(title) else title.strip("*: ")
+            heading, label = item.heading, _label_of(item, title)
         leads = following and following.heading is heading  # otherwise a line in bold is a statement
         if leads and not is_listed and (found := _LABEL.fullmatch(item.text)):
             label, is_used = found[1] or found[2], False
@@ -39,13 +39,21 @@ def reshaped(parsed: Parsed) -> Iterator[tuple[ParsedItem, str]]:
                 yield each, label
 
 
+def _label_of(item: ParsedItem, title: str) -> str:
+    """Empty under a heading of the format. "Completed work" counts as the heading that it opens with."""
+    if section_named(title):
+        return ""
+    opening = (" ".join(heading_key(title).split()[:count]) for count in (2, 1))
+    named = next((each for each in opening if section_named(each) and each != "progress"), "")
+    return named if named and item.section in (None, "in_progress") else title.strip("*: ")
+
+
 def _by_status(item: ParsedItem) -> list[ParsedItem]:
     """`- **Done**: …` directly under Progress, or in a reply that has no headings."""
     found = _STATUS.fullmatch(item.text)
     section = section_named(found[1]) if found else None
-    if not (
-        found and section and (not item.heading or (item.section == "in_progress" and section in _STATUSES))
-    ):
+    applies = not item.heading or (item.section == "in_progress" and section in _STATUSES)
+    if not (found and section and applies):
         return []
     inner = parse(f"## {heading_key(found[1])}\n{found[2]}")
     return [
@@ -63,9 +71,8 @@ def _rows(item: ParsedItem) -> list[ParsedItem]:
     for row in rows:
         cells = [(name, cell) for name, cell in zip(names, row, strict=False) if cell and name != "#"]
         section = item.section
-        if section in _STATUSES and (
-            status := next((c for c in cells if section_named(c[1]) in _STATUSES), None)
-        ):
+        status = next((cell for cell in cells if section_named(cell[1]) in _STATUSES), None)
+        if status and section in _STATUSES:
             section = section_named(status[1])
             cells.remove(status)
         if cells:

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 # The largest page that neither OpenAI nor Anthropic scales down.
 _WIDTH, _HEIGHT = 1536, 768
-_SIZE, _LINE, _EDGE = 13, 16, 8  # pixels; with closer lines, descenders and brackets run into the next
+_SIZE, _LINE, _EDGE = 14, 17, 8  # pixels; any smaller or closer, and OCR misreads one word of code in twenty
 ROWS = (_HEIGHT - 2 * _EDGE) // _LINE
 
 
