@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 
 import pytest
@@ -18,3 +19,29 @@ async def rig(workspace):
             return made
 
         yield make
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """`rounds(model)` is a list that gets, for each call, the length of the chain of calls that it ends."""
+
+    async def at_once(work, *arguments, **options):
+        return work(*arguments, **options)
+
+    # With no threads, every call of a wave starts before any reply is read, however busy the machine is.
+    monkeypatch.setattr(asyncio, "to_thread", at_once)
+
+    def watch(model):
+        started, ended, complete = [], [0], model.complete
+
+        async def counted(*arguments):
+            started.append(number := max(ended) + 1)
+            try:
+                return await complete(*arguments)
+            finally:
+                ended.append(number)
+
+        model.complete = counted
+        return started
+
+    return watch

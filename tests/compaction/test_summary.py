@@ -121,21 +121,19 @@ async def test_a_prompt_file_in_the_users_folder_replaces_the_shipped_one(rig, b
     assert re.search(r"At most \d+ words, in verse", r.provider.requests[0].last)
 
 
-async def test_a_cut_inside_a_turn_summarises_its_start_in_the_same_round(rig):
+async def test_a_cut_inside_a_turn_summarises_its_start_in_the_same_round(rig, rounds):
     steps = [entry for _ in range(30) for entry in ran(filler(1000))]
     r = rig([*turns(5), user("Now migrate every table."), *steps])
     r.provider.respond = lambda q: Reply(
-        "### In Progress\n- Half of the tables are migrated"
-        if "first part of a turn" in q.last
-        else DOCUMENT,
-        delay=0.2,
+        "### In Progress\n- Half of the tables are migrated" if "first part of a turn" in q.last else DOCUMENT
     )
+    calls = rounds(r.model)
     document = (await r.compact()).document
 
     history, prefix = sorted(r.provider.requests, key=lambda q: "first part of a turn" in q.last)
     assert "migrate every table" in part(prefix, "conversation")
     assert "migrate every table" not in part(history, "conversation")
-    assert r.provider.serial_rounds() == 1
+    assert calls == [1, 1]
     assert "Half of the tables" in document and "Traced the stall" in document
     assert isinstance(r.session.context.entries[0], AssistantMessage)
 

@@ -25,17 +25,17 @@ def settling(request):
 
 def report(request):
     if settling(request) or not topics(request):
-        return Reply("## Short Summary\nAll of the topics were looked into.", delay=0.1)
-    return Reply(f"### Done\n- [x] Studied part_{topics(request)[0]}", delay=0.1)
+        return Reply("## Short Summary\nAll of the topics were looked into.")
+    return Reply(f"### Done\n- [x] Studied part_{topics(request)[0]}")
 
 
-async def test_windows_run_in_waves_merge_in_order_and_end_with_one_settling_call(rig):
+async def test_windows_run_in_waves_merge_in_order_and_end_with_one_settling_call(rig, rounds):
     r, progress = rig(turns(110), window=32_000), []
-    r.provider.respond = report
+    r.provider.respond, calls = report, rounds(r.model)
     draft = await compact(r.job(on_progress=lambda message, fraction: progress.append((message, fraction))))
 
     *windows, last = r.provider.requests
-    assert 4 < len(windows) <= 8 and r.provider.serial_rounds() == 3 and not r.provider.refused
+    assert 4 < len(windows) <= 8 and max(calls) == 3 and not r.provider.refused
     assert settling(last) and last.tokens < windows[0].tokens / 3
     sent = sorted(topic for each in windows for topic in topics(each))
     assert sent == list(range(len(sent))) and len(sent) > 100
@@ -44,12 +44,12 @@ async def test_windows_run_in_waves_merge_in_order_and_end_with_one_settling_cal
     assert (f"Window 3 of {len(windows)}", 2 / (len(windows) + 1)) in progress
 
 
-async def test_at_one_window_at_a_time_each_updates_the_summary_of_those_before(rig):
+async def test_at_one_window_at_a_time_each_updates_the_summary_of_those_before(rig, rounds):
     r = rig(turns(60), window=32_000, parallel_windows=1)
-    r.provider.respond = report
+    r.provider.respond, calls = report, rounds(r.model)
     await r.compact()
     requests = r.provider.requests
-    assert r.provider.serial_rounds() == len(requests) > 2 and not any(map(settling, requests))
+    assert max(calls) == len(requests) > 2 and not any(map(settling, requests))
     assert "<previous-summary>" not in requests[0].last
     for before, after in itertools.pairwise(requests):
         assert f"part_{topics(before)[0]}" in part(after, "previous-summary")
@@ -121,6 +121,7 @@ async def test_cancelling_ends_every_call_and_leaves_the_context(rig):
     before, task = r.session.context, asyncio.create_task(r.compact())
     await r.provider.until(lambda: len(r.provider.requests) == 4)
     task.cancel()
+    await asyncio.wait([task])
     await r.provider.until(lambda: all(request.closed for request in r.provider.requests))
     assert task.cancelled() and r.session.context == before
 
@@ -157,12 +158,13 @@ async def test_no_request_asks_for_more_output_than_the_model_gives(rig):
 
 
 @pytest.mark.parametrize("write", [compact, hand_off])
-async def test_a_long_real_session_takes_few_rounds_on_a_small_window(rig, write):
+async def test_a_long_real_session_takes_few_rounds_on_a_small_window(rig, rounds, write):
     r, log = rig(window=32_000), read_transcript(needs.corpus("pi/pi-01.jsonl"))
-    r.provider.respond = lambda request: Reply(DOCUMENT, delay=0.4)
+    r.provider.respond = lambda request: Reply(DOCUMENT)
+    calls = rounds(r.model)
     draft = await write(Job(log=log, facts=Facts(log.header), settings=r.settings, model=r.model))
 
-    assert r.provider.serial_rounds() <= 4 and not r.provider.refused
+    assert max(calls) <= 4 and not r.provider.refused
     sent = "\n".join(part(request, "conversation") for request in r.provider.requests)
     asked = [each for each in log.entries(0) if isinstance(each, UserMessage)]
     dropped = [each.text for each in asked if each.id < draft.compaction.first_kept_id]

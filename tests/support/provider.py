@@ -87,16 +87,6 @@ class ScriptedProvider:
     def refused(self):
         return [seen for seen in self.requests if seen.refusal]
 
-    def serial_rounds(self, since=0):
-        """The longest chain of requests, one after another. Give replies a `delay` so that they overlap."""
-        rounds, free_at = 0, 0.0
-        for end, start in sorted(
-            (seen.end or time.monotonic(), seen.start) for seen in self.requests[since:]
-        ):
-            if start >= free_at:
-                rounds, free_at = rounds + 1, end
-        return rounds
-
     async def until(self, condition, timeout=30):
         """For example `await p.until(lambda: p.requests and p.requests[0].closed)`."""
         async with asyncio.timeout(timeout):
