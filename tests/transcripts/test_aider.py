@@ -55,6 +55,23 @@ def test_of_two_blocks_only_the_one_that_did_not_match_fails(tmp_path):
     assert [result.is_error for result in records[2:]] == [False, True]
 
 
+def test_a_complaint_of_many_lines_is_not_the_models(tmp_path):
+    complaint = (
+        "\n> Tokens: 9 sent  \n> # 1 SEARCH/REPLACE block failed to match!\n\nSEARCH\ngone\n=======  \n\n"
+    )
+    records = read(tmp_path, "#### Fix  \n\n", edit("a.py", "gone"), complaint, "Sorry").records
+    assert [line[:10] for line in outline(records)] == ["user: Fix", "assistant:", "error: # 1", "assistant:"]
+
+
+def test_a_command_whose_output_was_not_logged_failed_if_aider_offered_to_fix_it(tmp_path):
+    shared = own(
+        "Add 0.1k tokens of command output to the chat? (Y)es/(N)o: y", "Added 3 lines of output to the chat."
+    )
+    run = "#### /run make  " + shared
+    records = read(tmp_path, run, run, "#### What's wrong? Fix  \n").records
+    assert outline(records)[1::2] == ["result: [output not logged]", "error: [output not logged]"]
+
+
 def test_an_undone_edit_no_longer_stands(tmp_path):
     records = read(
         tmp_path,

@@ -23,6 +23,8 @@ _COMMIT = re.compile(r"^Commit ([0-9a-f]{7,40}) (.+)$", re.MULTILINE)
 _REMOVED = re.compile(r"^Removed: ([0-9a-f]{7,40}) .*", re.MULTILINE)
 _CHECK = re.compile(r"^## Running: (.+)\n", re.MULTILINE)
 _SUGGESTED = re.compile(r"^Running (.+)$", re.MULTILINE)
+_SHARED = re.compile(r"^Add(?:ed)? .{0,40} output to the chat[.?].*", re.MULTILINE)
+_NOT_LOGGED = "[output not logged]"
 
 Speaker = Literal["user", "aider", "model"]
 
@@ -77,13 +79,14 @@ def _spoken(lines: list[str]) -> Iterator[tuple[Speaker, str]]:
     marked = any(line.startswith("#### ") and line.endswith("  ") for line in lines)
     speaker: Speaker = "aider"
     after_command = in_output = False
-    for line in lines:
+    for before, line in pairwise(["", *lines]):
         closed = line.endswith("  ") or not marked
+        goes_on = after_command or (speaker == "aider" and bool(before))  # a blank line precedes a reply
         if line.startswith("#### ") and closed:
             speaker, after_command, in_output = "user", bool(_SHELL.match(line[5:])), False
             yield speaker, line[5:].rstrip()
-        elif in_output or ((line.startswith("> ") or line == ">") and (closed or after_command)):
-            # A command's output of many lines has the mark on its first line only.
+        elif in_output or ((line.startswith("> ") or line == ">") and (closed or goes_on)):
+            # A message of many lines has the mark on its first line only.
             yield (speaker := "aider"), (line if in_output else line[2:]).rstrip()
             after_command, in_output = False, not closed
         elif not line.startswith(_LAUNCH):
@@ -102,17 +105,22 @@ class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
         self.asked = ""
+        self.run: ToolResult | None = None
         self.test: ToolResult | None = None
         self.uncommitted: list[ToolResult] = []
         self.commits: dict[str, list[ToolResult]] = {}
         self.failing: list[str] = []  # lint commands
 
     def prompt(self, text: str, outcome: str) -> None:
-        self.test = None
+        run, self.run, self.test = self.run, None, None
         if shell := _SHELL.match(text):
-            result = self.build.command(shell[1].strip(), outcome)
-            self.test = result if text.startswith("/test") else None
+            is_test = text.startswith("/test")
+            output = _SHARED.sub("", outcome).strip() or ("" if is_test and not outcome else _NOT_LOGGED)
+            self.run = self.build.command(shell[1].strip(), output)
+            self.test = self.run if is_test else None
             return
+        if run and text.startswith("What's wrong? Fix"):  # aider offers these words after a command fails
+            run.is_error = True
         if _MODE.match(text) or not _COMMAND.match(text):
             text = _MODE.sub("", text, count=1) if text.startswith("/") else text
             if text not in (self.asked, "<blank>"):  # `/ask` logs its question twice
@@ -173,7 +181,7 @@ class _Reader:
             # An undo takes back the errors together with the edit that caused them.
             (self.uncommitted or next(reversed(self.commits.values()), [])).append(result)
         for command in _SUGGESTED.findall(before):
-            self.build.command(command, "[output not logged]")
+            self.build.command(command, _NOT_LOGGED)
 
 
 def _call(edit: _Edit) -> ToolCall:
