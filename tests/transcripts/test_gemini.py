@@ -79,6 +79,7 @@ def test_commands_are_read_through_their_wrappers(tmp_path):
         message("1", "gemini", "", tool("run_shell_command", output=wrapped)),
         message("2", "gemini", "[The previous response was interrupted before it completed.]"),
         message("3", "user", ran),
+        message("4", "user", "- **Workspace Directories:**\n  - /shop"),
     )
     transcript = read_lines(tmp_path, log)
     assert outline(transcript.records)[1:] == [

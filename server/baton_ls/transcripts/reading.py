@@ -11,6 +11,7 @@ from baton_ls.errors import BatonError
 from baton_ls.session.log import Transcript
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats import format_of, messages, openhands
+from baton_ls.transcripts.launch import restore_handoff
 from baton_ls.transcripts.opencode_store import is_reference, session_at
 from baton_ls.transcripts.source import Record, records_of
 
@@ -24,6 +25,7 @@ def read_transcript(path: Path) -> Transcript:
     transcript = build.finish()
     if not transcript.records:
         raise BatonError(f"{path} has no messages yet: `baton sessions` lists the sessions that do")
+    restore_handoff(transcript.records)
     return transcript
 
 

@@ -21,6 +21,7 @@ _UNREAD = {
     *("ghost_snapshot", "compaction", "compaction_summary", "context_compaction", "additional_tools"),
     *("tool_search_call", "tool_search_output", "image_generation_call", "configuration_update"),
     *("world_state", "token_usage_record", "inter_agent_communication_metadata", "retained_context"),
+    *("security_risk_score", "id_allocation"),
 }
 _SCRIPTED = "exec-"  # starts the id of a call that a script made
 _SPAWNED = re.compile(r'\{"agent_id": ?"([0-9a-f-]{36})"')
@@ -210,7 +211,10 @@ class _Reader:
                 else:
                     self._add(call)
             case "agent_message":  # from another agent
-                self.build.note(text_of(item["content"]))
+                text = text_of(item["content"])
+                self.build.note(
+                    text, "summary" if text.startswith("Message Type: FINAL_ANSWER") else "context"
+                )
             case "local_shell_call":
                 self._add(tool_call(call_id, "shell", item["action"]))
             case "web_search_call":

@@ -13,7 +13,12 @@ from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import between, blocks, string, text_of, tool_call
 
 _REFERENCED = "--- Content from referenced files ---"
-_HARNESS = ("<session_context>", "This is the Gemini CLI. We are setting up", "System: Please continue.")
+_HARNESS = (
+    "<session_context>",
+    "This is the Gemini CLI. We are setting up",
+    "System: Please continue.",
+    "- **Workspace Directories:**",
+)
 _STAND_INS = ("Got it. Thanks for the", "[The previous response was interrupted")
 _RAN, _RAN_RESULT = (
     "I ran the following shell command:\n```sh\n",
