@@ -10,7 +10,6 @@ from baton_ls.host.events import Undone
 from baton_ls.host.live import LiveSession
 from baton_ls.host.work import finish
 from baton_ls.keys import hide_keys
-from baton_ls.session.context import standing
 from baton_ls.session.entries import Compaction, Pin, Undo, Unpin
 from baton_ls.session.log import Log
 from baton_ls.session.recall import recall
@@ -37,11 +36,10 @@ class Listed:
         return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))
 
 
-def compactions(session: Session) -> list[Listed]:
+def compactions(session: Session, first: int = 0) -> list[Listed]:
     """Oldest first. It blocks."""
-    entries = session.store.entries_of_type("compaction", "undo")
-    in_force = {compaction.id for compaction in standing(entries)}
-    return [Listed(entry, entry.id not in in_force) for entry in entries if isinstance(entry, Compaction)]
+    in_force = set(session.store.in_force())
+    return [Listed(entry, entry.id not in in_force) for entry in session.store.compactions(first)]
 
 
 async def undo(live: LiveSession, entry_id: int | None = None) -> str:
@@ -56,13 +54,13 @@ async def undo(live: LiveSession, entry_id: int | None = None) -> str:
 
 
 def _to_undo(session: Session, entry_id: int | None) -> list[Compaction]:
-    in_force = [listed.compaction for listed in compactions(session) if not listed.undone]
+    in_force = session.store.in_force()
     if not in_force:
         raise BatonError("There is no compaction to undo")
-    first = entry_id or in_force[-1].id
-    undone = [compaction for compaction in in_force if compaction.id >= first]
-    if not undone or undone[0].id != first:
+    first = entry_id or in_force[-1]
+    if first not in in_force:
         raise BatonError(f"e{first} is no compaction, or is undone already")
+    undone = [listed.compaction for listed in compactions(session, first) if not listed.undone]
     if session.header.parent and undone[0].opens_session:
         raise BatonError(f"This session starts from that handoff: its history is in {session.header.parent}")
     return undone

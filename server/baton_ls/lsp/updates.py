@@ -5,7 +5,7 @@ from itertools import groupby
 
 from baton_ls.agent.describe import describe
 from baton_ls.brief.masking import mask
-from baton_ls.host.control import Listed, compactions
+from baton_ls.host.control import Listed
 from baton_ls.host.events import Delta, Event, Notice, Running, Stored, Undone
 from baton_ls.host.live import LiveSession
 from baton_ls.host.meter import meter
@@ -88,10 +88,7 @@ def page(live: LiveSession, before: int) -> Page:
             0,
         )
         entries = entries[start:]
-    has_dividers = any(isinstance(entry, Compaction) for entry in entries)
-    undone = (
-        {each.compaction.id for each in compactions(live.session) if each.undone} if has_dividers else set()
-    )
+    undone = {each.id for each in entries if isinstance(each, Compaction)} - {*live.session.store.in_force()}
     updates = [update for entry in entries for update in _replay(live, entry, undone)]
     return {"updates": updates, "before": entries[0].id} if more else {"updates": updates}
 

@@ -16,7 +16,7 @@ from pydantic import Field, TypeAdapter
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
 from baton_ls.session.context import Context, standing
-from baton_ls.session.entries import Entry, Header, Instructions, Queued, UserMessage, entry_text
+from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Queued, UserMessage, entry_text
 from baton_ls.text import UNSPACED, one_line, well_formed
 
 FORMAT = 1
@@ -40,7 +40,7 @@ CREATE VIRTUAL TABLE search USING fts5 (
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_PAGE = 500
+_PAGE = 100  # the allocator keeps, for each thread, the most that the thread ever held
 _T = TypeVar("_T", bound=Entry | Header)
 _UNSPACED = re.compile(rf"[{UNSPACED}]")
 
@@ -157,8 +157,8 @@ class Store:
     def last_id(self) -> int:
         return int(self._rows("SELECT max(id) FROM entries")[0][0] or self.header.first_id - 1)
 
-    def context(self) -> Context:
-        """Reads only what is live, so the cost does not grow with the history."""
+    def in_force(self) -> list[int]:
+        """The ids of the compactions that have not been undone, oldest first."""
         marks = self._rows(
             "SELECT id, CASE type WHEN 'undo' THEN json_extract(body, '$.compaction_id') END FROM entries"
             " WHERE type IN ('compaction', 'undo') ORDER BY id"
@@ -166,6 +166,11 @@ class Store:
         live: list[int] = []
         for entry_id, undone in marks:
             live = [each for each in live if each < undone] if undone else [*live, entry_id]
+        return live
+
+    def context(self) -> Context:
+        """Reads only what is live, so the cost does not grow with the history."""
+        live = self.in_force()
         compaction = next(iter(standing(self._select("id = ?", live[-1]))), None) if live else None
         start = compaction.first_kept_id if compaction else 0
         state = self._select(
@@ -189,8 +194,10 @@ class Store:
     def entries_before(self, before: int, limit: int) -> list[Entry]:
         return self._select("id < ? ORDER BY id DESC LIMIT ?", before, limit)[::-1]
 
-    def entries_of_type(self, *types: str) -> list[Entry]:
-        return self._select(f"type IN ({','.join('?' * len(types))}) ORDER BY id", *types)
+    def compactions(self, first: int = 0) -> list[Compaction]:
+        """From that id on, undone ones too."""
+        found = self._select("type = 'compaction' AND ref = 0 AND id >= ? ORDER BY id", first)
+        return [each for each in found if isinstance(each, Compaction)]
 
     def entry(self, entry_id: int) -> Entry | None:
         return next(iter(self._select("id = ?", entry_id)), None)
