@@ -1,6 +1,7 @@
 """Waiting for work that a cancellation must not leave half done."""
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TypeVar
 
@@ -13,3 +14,13 @@ async def wait_out(work: asyncio.Future[_T]) -> _T:
         with suppress(asyncio.CancelledError):
             await asyncio.wait([work])
     return work.result()
+
+
+async def uninterrupted(work: Awaitable[_T]) -> _T:
+    """A cancellation takes effect once the work is over, so that none of it lands later."""
+    future = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        await wait_out(future)
+        raise

@@ -1,5 +1,6 @@
 """One agent turn in a terminal."""
 
+import asyncio
 import sys
 from argparse import Namespace
 
@@ -19,6 +20,10 @@ def run(arguments: Namespace) -> int:
         if arguments.model:
             await turns.set_model(live, arguments.model)
         await turns.prompt(live, text)
+        if (
+            task := asyncio.current_task()
+        ) and task.cancelling():  # Ctrl-C, while the prompt was being stored
+            asyncio.get_running_loop().call_soon(task.cancel)
         try:
             if live.worker:
                 await live.worker

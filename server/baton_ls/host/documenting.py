@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from baton_ls.brief.facts import Facts
+from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.runner import hand_off
 from baton_ls.errors import BatonError
@@ -51,7 +52,10 @@ async def _write(host: Host, log: Log, session: str, wish: Wish, report: Report)
         budget=wish.budget,
         on_progress=report,
     )
-    draft = await hand_off(job)
+    return await finish(_deliver(host, log, session, await hand_off(job), wish))
+
+
+async def _deliver(host: Host, log: Log, session: str, draft: Draft, wish: Wish) -> Outcome:
     notices = [*log.notices, *draft.notices]
     try:
         path = await asyncio.to_thread(
@@ -68,9 +72,7 @@ async def _write(host: Host, log: Log, session: str, wish: Wish, report: Report)
     from baton_ls.host.linking import session_from_document
     from baton_ls.host.opening import adopt
 
-    child = adopt(
-        host, await finish(asyncio.to_thread(session_from_document, path, draft.text, host.workspace))
-    )
+    child = adopt(host, await asyncio.to_thread(session_from_document, path, draft.text, host.workspace))
     return replace(outcome, message=f"Handed off to the new session {child.id}", session=child.id)
 
 

@@ -11,7 +11,7 @@ from baton_ls.errors import BatonError
 from baton_ls.host import drafts
 from baton_ls.host.compacting import compacting
 from baton_ls.host.documenting import require_messages
-from baton_ls.host.documents import save_document
+from baton_ls.host.documents import Origin, save_document
 from baton_ls.host.events import Report
 from baton_ls.host.host import Host
 from baton_ls.host.linking import linked_session
@@ -29,8 +29,9 @@ async def hand_off(live: LiveSession, wish: Wish) -> Outcome:
         return await finish(_conclude(live, drafts.Pending(draft, wish.new_session), wish))
 
     live.require_idle("hand off")
+    await asyncio.to_thread(require_messages, live.session)  # before it shows as work that can be stopped
+    live.require_idle("hand off")
     async with live.floor("compacting"):
-        await asyncio.to_thread(require_messages, live.session)
         return await attempt(live.host, "Handoff", work, live.work)
 
 
@@ -55,7 +56,11 @@ async def accept(host: Host, path: Path, text: str) -> Outcome:
     live.require_idle("accept a draft")
     async with live.floor("compacting"):
         edited = replace(pending, draft=await asyncio.to_thread(revise, pending.draft, text))
-        outcome = await finish(_commit(live, edited, None))
+        return await finish(_accept(live, edited, origin))
+
+
+async def _accept(live: LiveSession, pending: drafts.Pending, origin: Origin) -> Outcome:
+    outcome = await _commit(live, pending, None)
     await asyncio.to_thread(drafts.forget, origin)
     return outcome
 

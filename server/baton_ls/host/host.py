@@ -63,7 +63,8 @@ class Host:
             task.cancel()
 
     async def aclose(self) -> None:
-        for live in list(self.sessions.values()):
-            await live.aclose()
+        async with self.opening:  # a session that is being opened or closed is not among them
+            for live in list(self.sessions.values()):
+                await live.aclose()
         self.stop()
         await asyncio.gather(*self.work, *(model.aclose() for model in self._models), return_exceptions=True)

@@ -72,9 +72,12 @@ class LiveSession:
         return [Notice("warning", text) for text in texts]
 
     async def append(self, *entries: Entry) -> None:
-        await self.session.append(*entries)
-        for entry in entries:
-            self.emit(Stored(entry))
+        try:
+            await self.session.append(*entries)
+        finally:  # a stop does not undo the write
+            for entry in entries:
+                if entry.id:
+                    self.emit(Stored(entry))
 
     def set_state(self, state: State) -> None:
         self.state = state

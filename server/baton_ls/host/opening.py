@@ -11,10 +11,11 @@ from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
 from baton_ls.host.host import Host
 from baton_ls.host.live import LiveSession
-from baton_ls.host.work import finish, preload
+from baton_ls.host.work import preload
 from baton_ls.session.entries import Entry, Grant, Header, Queued
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
+from baton_ls.waiting import uninterrupted
 
 
 async def new_session(host: Host) -> LiveSession:
@@ -39,17 +40,21 @@ async def open_session(host: Host, session_id: str, *, write: bool = True) -> Li
         live = host.sessions.get(session_id)
         if live and live.session.writable:
             return live
-        # A reader's copy is opened afresh, since the writer may have gone on.
-        session = await asyncio.to_thread(Session, session_id, write=write)
-        if live:
-            await live.aclose()
-        return adopt(host, session)
+        return await uninterrupted(_open_afresh(host, session_id, write))
+
+
+async def _open_afresh(host: Host, session_id: str, write: bool) -> LiveSession:
+    """A reader's copy is replaced, since the writer may have gone on."""
+    session = await asyncio.to_thread(Session, session_id, write=write)
+    if live := host.sessions.get(session_id):
+        await live.aclose()
+    return adopt(host, session)
 
 
 async def close_session(host: Host, session_id: str) -> None:
     async with host.opening:  # or a load that follows at once would find the session still claimed
         if live := host.sessions.get(session_id):
-            await finish(live.aclose())
+            await live.aclose()
 
 
 def adopt(host: Host, session: Session) -> LiveSession:
@@ -92,7 +97,7 @@ async def delete_session(host: Host, session_id: str) -> str:
         )
     async with host.opening:
         if live := host.sessions.get(session_id):
-            await finish(live.aclose())
+            await live.aclose()
         if not live or is_stored(session_id):
             await asyncio.to_thread(Session.delete, session_id)
     return f"Deleted session {session_id}"

@@ -39,6 +39,8 @@ async def attempt(
         try:
             return await task
         except asyncio.CancelledError as stop:
+            if task.done() and not task.cancelled() and not task.exception():
+                return task.result()  # the stop came one step too late
             if not stop.args or not stop.args[0]:
                 return Outcome(status="cancelled", message=f"{what} cancelled")
             cause = str(stop.args[0])

@@ -23,6 +23,7 @@ from baton_ls.session.entries import (
     UserMessage,
 )
 from baton_ls.settings import NoModelError
+from baton_ls.waiting import uninterrupted
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ async def set_model(live: LiveSession, name: str) -> None:
 
 async def _work(live: LiveSession) -> None:
     try:
-        while waiting := live.session.context.queued:
+        while live.is_open and (waiting := live.session.context.queued):
             async with live.floor("replying", prompt_id=waiting[0].id):
                 stopped = await _attend(live, waiting[0])
             if not stopped and live.session.context.queued[:1] == waiting[:1]:
@@ -81,7 +82,7 @@ async def _work(live: LiveSession) -> None:
 async def _attend(live: LiveSession, queued: Queued) -> bool:
     """Run one turn and tell the user how it ended. Returns whether they stopped it."""
     try:
-        await start(_turn(live, queued), live.work, live.host.work)
+        await _stoppable_turn(live, queued)
     except asyncio.CancelledError:
         if live.worker and live.worker.cancelling():
             raise
@@ -95,14 +96,19 @@ async def _attend(live: LiveSession, queued: Queued) -> bool:
     return False
 
 
-async def _turn(live: LiveSession, queued: Queued) -> None:
+async def _stoppable_turn(live: LiveSession, queued: Queued) -> None:
     model = require_model(live.model)
     try:
-        await _warn_of_guessed_window(live, model)
-    finally:  # even when stopped already: a prompt that was left waiting would run again
-        await finish(_begin(live, queued, model.known_limits().window))
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
+        await start(_turn(live, queued, model), live.work, live.host.work)
+    except asyncio.CancelledError:
+        if queued in live.session.context.queued:  # left waiting, it would run after all
+            await finish(_begin(live, queued, model))
+        raise
+
+
+async def _turn(live: LiveSession, queued: Queued, model: Model) -> None:
+    await _warn_of_guessed_window(live, model)
+    await _begin(live, queued, model)
 
     from baton_ls.agent.loop import Turn, run_turn
     from baton_ls.host.compacting import compacting
@@ -122,14 +128,14 @@ async def _turn(live: LiveSession, queued: Queued) -> None:
     try:
         await run_turn(turn)
     finally:
-        await asyncio.to_thread(record, live.session, live.workspace)
+        await uninterrupted(asyncio.to_thread(record, live.session, live.workspace))
     await make_room(False)
 
 
-async def _begin(live: LiveSession, queued: Queued, window: int) -> None:
+async def _begin(live: LiveSession, queued: Queued, model: Model) -> None:
     """Put the prompt in the conversation."""
     await preload("agent.loop", "host.compacting", "host.drift")
-    opening = await asyncio.to_thread(_opening, live, window)
+    opening = await asyncio.to_thread(_opening, live, model.known_limits().window)
     await live.append(
         *opening, UserMessage(text=queued.text, attachments=queued.attachments, queued_id=queued.id)
     )

@@ -38,13 +38,13 @@ class Commands:
         await preload("host.handoffs")
         from baton_ls.host.handoffs import accept
 
-        return self._result(await accept(self._host, *await self._document(params.uri)))
+        return self._draft_ended(await accept(self._host, *await self._document(params.uri)))
 
     async def baton_discard(self, params: DocumentParams) -> CommandResult:
         await preload("host.handoffs")
         from baton_ls.host.handoffs import discard
 
-        return self._result(await discard(*await self._document(params.uri)))
+        return self._draft_ended(await discard(*await self._document(params.uri)))
 
     async def baton_continue(self, params: DocumentParams) -> CommandResult:
         await preload("host.linking")
@@ -69,6 +69,10 @@ class Commands:
         text = await self._front.editor.read(Path(name))
         return Path(name), text if text is not None else await asyncio.to_thread(read_document, Path(name))
 
+    def _draft_ended(self, outcome: Outcome) -> CommandResult:
+        self._front.refresh_lenses()
+        return self._result(outcome)
+
     def _result(self, outcome: Outcome) -> CommandResult:
         result: CommandResult = {"status": outcome.status, "message": outcome.message}
         if outcome.document:
@@ -77,7 +81,6 @@ class Commands:
             result["session"] = outcome.session
         if outcome.tokens:
             result["tokensBefore"], result["tokensAfter"] = outcome.tokens
-        self._front.refresh_lenses()  # a draft may have stopped being one
         live = self._host.sessions.get(outcome.session)
         for text in outcome.notices:
             if live:

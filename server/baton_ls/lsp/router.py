@@ -15,6 +15,7 @@ from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.host.events import Changed
 from baton_ls.host.host import Host
+from baton_ls.host.work import finish
 from baton_ls.lsp.commands import Commands
 from baton_ls.lsp.front import EditorFront
 from baton_ls.lsp.progress import offered_token
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from baton_ls.lsp.server import BatonServer
 
 _WITHOUT_SETTINGS = ("baton/session/cancel", "baton/session/close", "baton/settings/open")
+# These may wait for a model. Any other is carried out, since "cancelled" must mean that nothing has changed.
+_CANCELLABLE = ("baton.handoff", "baton.compact", "baton/session/prompt", "baton/doctor")
 _MAX_INTEGER = 2**53  # as JSON is commonly read
 
 
@@ -48,7 +51,7 @@ class Router:
         try:
             if name not in _WITHOUT_SETTINGS:
                 self.host.refresh_settings()
-            return await handler(params)
+            return await (handler(params) if name in _CANCELLABLE else finish(handler(params)))
         except (BatonError, OSError) as error:
             code = SESSION_BUSY if isinstance(error, SessionBusyError) else types.LSPErrorCodes.RequestFailed
             raise JsonRpcException(mask(str(error)), int(code)) from None

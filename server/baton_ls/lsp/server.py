@@ -62,7 +62,7 @@ class BatonServer(LanguageServer):
 
         @self.feature(types.SHUTDOWN)
         async def shutdown(_: None) -> None:
-            await self._close()
+            await self.close_sessions()
 
     async def run(self) -> None:
         """However the editor leaves, work is stopped and recorded as `shutdown` would have it."""
@@ -72,9 +72,9 @@ class BatonServer(LanguageServer):
             reader = StdinAsyncReader(sys.stdin.buffer, self.thread_pool)
             await run_async(threading.Event(), reader, self.protocol)
         finally:
-            await self._close()
+            await self.close_sessions()
 
-    async def _close(self) -> None:
+    async def close_sessions(self) -> None:
         if self._router:
             await self._router.host.aclose()
 

@@ -18,7 +18,7 @@ from baton_ls.session.context import Context
 from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Note, Undo
 from baton_ls.session.messages import measure
 from baton_ls.session.store import EVERY_ID, Store, StoreError
-from baton_ls.waiting import wait_out
+from baton_ls.waiting import uninterrupted
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -45,6 +45,7 @@ class Session:
         _require_stored(session_id)
         self._claim = claim or (_claim(session_id) if write else None)
         self._writing = threading.Lock()
+        self._closed = False
         self._stores: list[tuple[Store, int]] = []  # its own and its parents', with the last id to take
         self._lost: dict[str, str] = {}  # why each parent that failed could not be read
         try:
@@ -92,17 +93,14 @@ class Session:
         ]
 
     def require_writable(self) -> None:
+        if self._closed:
+            raise BatonError(f"Session {self.id} has been closed: open it again")
         if not self.writable:
             raise SessionBusyError(f"Session {self.id} is open for reading only: open it again, or fork it")
 
     async def append(self, *entries: Entry) -> None:
         """Number, count and store the entries, all or none. A cancellation waits until the write is over."""
-        write = asyncio.get_running_loop().run_in_executor(None, self.write, *entries)
-        try:
-            await asyncio.shield(write)
-        except asyncio.CancelledError:
-            await wait_out(write)
-            raise
+        await uninterrupted(asyncio.get_running_loop().run_in_executor(None, self.write, *entries))
 
     def write(self, *entries: Entry) -> None:
         """`append`, for callers that may block. Sets `id`, `time` and `tokens` on the entries."""
@@ -154,6 +152,7 @@ class Session:
 
     def close(self, *, drop_if_empty: bool = False) -> None:
         with self._writing:
+            self._closed = True
             for store, _ in self._stores:
                 store.close()
             claim, self._claim = self._claim, None

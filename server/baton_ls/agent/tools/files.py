@@ -14,6 +14,7 @@ from baton_ls.agent.output import MAX_SAVED_BYTES
 from baton_ls.agent.tools.base import Bench
 from baton_ls.errors import BatonError
 from baton_ls.session.stored import Session
+from baton_ls.waiting import uninterrupted
 
 MAX_FILE_BYTES = MAX_SAVED_BYTES
 BOM = "\ufeff"
@@ -42,7 +43,7 @@ async def save(bench: Bench, file: File, text: str) -> bool:
     """Says whether the disk has the new text, which it does not when the editor could not save."""
     if file.buffer:
         return await bench.editor.write(file.buffer, file.text or "", text)
-    await asyncio.to_thread(_replace, file.path, text.encode())
+    await uninterrupted(asyncio.to_thread(_replace, file.path, text.encode()))
     return True
 
 
