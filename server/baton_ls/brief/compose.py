@@ -46,11 +46,12 @@ def compose(
     repo: RepoState | None = None,
     focus: str = "",
     pins: Iterable[Pin] = (),
+    kept_from: int = 0,
 ) -> Composition:
-    """It blocks: it counts tokens and looks at the workspace."""
-    scene = Scene(facts, brief, frozenset(re.findall(r"\w[\w./-]{2,}\w", focus.lower())) - _COMMON)
+    """It blocks. Entries from `kept_from` on follow the document word for word, so they need no excerpts."""
+    scene = Scene(facts, brief, frozenset(re.findall(r"\w[\w./-]{2,}\w", focus.lower())) - _COMMON, repo)
     pinned = [offer(f"p{pin.id}", "constraints", pin.id, (KEPT, pin.text)) for pin in pins]
-    offers = [_focused(scene, each) for each in _offers(scene, budget, repo, focus, pinned)]
+    offers = [_focused(scene, each) for each in _offers(scene, budget, focus, pinned, kept_from)]
     while True:
         items = fit(_distinct(offers, brief), layout, budget, brief.folded)
         shown = {item.id for item in items}
@@ -65,18 +66,18 @@ def compose(
     return Composition(items, text, brief, count_tokens(text) > budget, _short_summary(scene))
 
 
-def _offers(
-    scene: Scene, budget: int, repo: RepoState | None, focus: str, pins: list[Offer]
-) -> Iterator[Offer]:
+def _offers(scene: Scene, budget: int, focus: str, pins: list[Offer], kept_from: int) -> Iterator[Offer]:
     """In the order that they have within each section."""
     yield from next_steps(scene)
     yield from pins
     yield from _written(scene.brief)
     yield from requests.goal(scene)
     if focus.strip():
-        yield offer("g1", "goal", 0, (KEPT, f"Focus for what follows: {inline(focus, 600)}"))
+        yield offer(
+            "g1", "context", 0, (KEPT, f"This document was written with a focus on {inline(focus, 600)}")
+        )
     yield from requests.rules(scene)
-    yield from work.repository(scene, repo)
+    yield from work.repository(scene)
     yield from work.plan(scene)
     yield from work.failures(scene)
     yield from work.checks(scene)
@@ -92,7 +93,7 @@ def _offers(
     yield from remarks.reports(scene)
     yield from carried(scene)
     yield from files.files(scene, budget)
-    yield from at_hand(scene)
+    yield from (each for each in at_hand(scene) if not 0 < kept_from <= max(each.item.sources, default=0))
 
 
 def _written(brief: Brief) -> Iterator[Offer]:

@@ -58,10 +58,19 @@ def measured(plan: Plan, draft: Draft, unseen_tokens: int = 0) -> Draft:
 
 def composed(plan: Plan, brief: Brief, layout: Layout, budget: int, pins: Sequence[Pin] = ()) -> Composition:
     job = plan.job
+    # A handoff has to stand alone.
+    kept_from = plan.cut.first_kept_id if layout == "summary" and not plan.cut.shortens else 0
     with _using_facts:
         job.facts.update(job.log)
         return compose(
-            job.facts, brief, layout=layout, budget=budget, repo=plan.repo, focus=job.focus, pins=pins
+            job.facts,
+            brief,
+            layout=layout,
+            budget=budget,
+            repo=plan.repo,
+            focus=job.focus,
+            pins=pins,
+            kept_from=kept_from,
         )
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from baton_ls.brief.facts.actions import DELEGATED
 from baton_ls.brief.facts.names import definitions
+from baton_ls.brief.repo import RepoState
 from tests.support.story import Story
 
 SOURCE = """from shop.db import connect
@@ -150,3 +151,14 @@ def test_a_question_about_progress_is_not_the_task_to_carry_on():
     story = Story().user("Rebase on main").run("git status").user("how's it going?")
     story.says("Two conflicts are left. " * 30).user("go on").run("git status")
     assert story.under("next") == "Carry on with “Rebase on main”."
+
+
+def test_code_that_stays_in_the_context_is_not_repeated():
+    assert "sum(order.prices)" in working().under("context", kept_from=4)
+    assert "sum(order.prices)" not in working().under("context", kept_from=2)
+
+
+def test_changes_that_git_knows_are_committed_need_no_next_step():
+    story = working().edit("a.py").says("The tax is in.")
+    assert "no commit" in story.under("next")
+    assert "Nothing is left open" in story.under("next", repo=RepoState("main", "abc", ()))

@@ -1,6 +1,7 @@
 import pytest
 
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
+from baton_ls.session.entries import Note
 from tests.support.story import Story
 
 ERROR = "FAILED tests/test_a.py::test_sum - assert 1 == 2"
@@ -193,8 +194,9 @@ def test_a_pipe_does_not_hide_a_failure():
     assert ERROR in Story().run("pytest | tail -5", ERROR).under("blocked")
 
 
-def test_an_interrupted_run_settles_nothing():
-    assert ERROR in Story().run("pytest", ERROR, 1).run("pytest", "Command aborted", 1).under("blocked")
+@pytest.mark.parametrize("words", ["Command aborted", "User aborted the command", "aborted by user after 2s"])
+def test_an_interrupted_run_settles_nothing(words):
+    assert ERROR in Story().run("pytest", ERROR, 1).run("pytest", words).under("blocked")
 
 
 def test_errors_that_were_only_looked_at_are_not_open():
@@ -219,3 +221,19 @@ def test_edits_after_a_failure_ask_for_a_rerun():
 def test_a_script_that_prints_the_failed_tool_clears_it():
     story = Story().run("npx tsgo --noEmit", "a.ts(1,1): error TS2304: no name", 1)
     assert "TS2304" not in story.run("npm run check", "> biome check . && tsgo --noEmit\n").text
+
+
+def test_a_background_run_counts_when_a_notice_tells_its_end():
+    story = (
+        Story()
+        .user("Test it")
+        .call("Bash", {"command": "pytest"}, "Command running in background with ID: b1")
+    )
+    story.add(
+        Note(
+            text="<task-notification>\n<task-id>b1</task-id>\n<output-file>/tmp/b1.output</output-file>\n"
+            '<summary>Background command "pytest" failed with exit code 1</summary>'
+        )
+    )
+    assert "`pytest` failed (exit 1)" in story.under("blocked") and "/tmp/b1.output" in story.text
+    assert "left running" not in story.text

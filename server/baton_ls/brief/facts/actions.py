@@ -17,7 +17,7 @@ _NAMES: dict[Kind, str] = {
     "change": "edit editfile multiedit replace strreplace insert notebookedit write writefile writetofile"
     " create createfile patch applypatch delete deletefile undoedit",
     "shell": "bash shell sh run execcommand executebash executecommand runshellcommand runcommand"
-    " runterminalcmd localshell shellcommand terminal",
+    " runterminalcmd localshell shellcommand terminal powershell",
     "poll": "writestdin bashoutput taskoutput",
     "search": "grep grepsearch glob find findfile ls list listdirectory search searchdir searchfile"
     " searchfilecontent recall",

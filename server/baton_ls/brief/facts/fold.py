@@ -33,6 +33,10 @@ _WAITING = 200  # calls with no result yet
 _ONE_SHELL = ("claude", "openhands", "swe")  # agents whose `cd` lasts until the next command
 _ONE_REPLY = "aider"  # its edits and its closing words are one message
 _BACKGROUND = re.compile(r"running (?:in background with ID:|with session ID) (\w+)|<status>running")
+_ENDED = re.compile(
+    r"<task-notification>\s*<task-id>(\w+)<(?s:.{0,300}?)<output-file>([^<]+)<"
+    r"(?s:.{0,5000})exit code (\d{1,3})"
+)
 _ANSWERS = re.compile(r'"="([^"]+)"')  # "question"="answer"
 _EXIT_CODE = re.compile(r"<exit_code>(\d+)<")
 
@@ -68,7 +72,7 @@ class Facts:
         self.summary: Source | None = None  # the newest that another agent wrote
         self.broke_off = ""  # the provider's error, when the last reply ended in one
         self._waiting: dict[str, tuple[ToolCall, Action, Call]] = {}
-        self._background: dict[str, Action] = {}
+        self._background: dict[str, tuple[Action, Call]] = {}
         self._folder = "."
 
     def update(self, log: Log) -> None:
@@ -87,6 +91,11 @@ class Facts:
                 self.sources.hear(entry)
             case Note(kind="handoff"):
                 self.handoff = replace(entry, text=bounded(entry.text, _DOCUMENT))
+            case Note(kind="context") if (ended := _ENDED.match(entry.text)) and ended[1] in self._background:
+                text = f"Its output is in {ended[2]}"
+                self._collect(
+                    ended[1], ToolResult(id=entry.id, call_id="", text=text, exit_code=int(ended[3]))
+                )
             case Note(kind="summary"):
                 self.sources.report(entry.id, "", entry.text)
             case Compaction(method="imported") if entry.document.strip():
@@ -135,14 +144,14 @@ class Facts:
             noted.detail = bounded(result.text, 1000)
             self.refusals.append(noted)
         elif action.kind == "shell":
-            noted.outcome = self._shell(action, result)
+            noted.outcome = self._shell(action, noted, result)
             run = self.runs.newest
             if noted.outcome == "ok" and run and not any(job.is_check for job in run.jobs):
                 noted.output = result.text
         elif action.kind == "poll":
             key = next((str(value) for name, value in call.arguments.items() if name.endswith("_id")), "")
             if key in self._background and not _BACKGROUND.search(result.text[:400]):
-                self._shell(self._background.pop(key), _with_exit_code(result))
+                self._collect(key, _with_exit_code(result))
         elif result.is_error or result.exit_code:
             noted.outcome, noted.detail = "failed", bounded(result.text, 1000)
         else:
@@ -181,9 +190,13 @@ class Facts:
             case _:
                 self.sources.fetched(result.id, list(call.arguments.values()), result.text)
 
-    def _shell(self, action: Action, result: ToolResult) -> str:
+    def _collect(self, key: str, result: ToolResult) -> None:
+        action, noted = self._background.pop(key)
+        noted.outcome = self._shell(action, noted, result)
+
+    def _shell(self, action: Action, noted: Call, result: ToolResult) -> str:
         if (started := _BACKGROUND.search(result.text[:400])) and started[1]:
-            self._background[started[1]] = action
+            self._background[started[1]] = action, noted
             return "running"
         folder = self.files.resolve(action.folder) if action.folder else self._folder
         steps = steps_of(action.text, folder, self.files)

@@ -14,7 +14,10 @@ _LINES = 12  # of one failure
 _SHORT_LIFE = 12  # commands after which a failed experiment, unlike a failed check, no longer matters
 _MERGES = ("git merge", "git rebase", "git pull", "git cherry-pick")
 _SETTLES = ("git commit", "git push")  # git allows these only once a conflict is resolved
-_STOPPED = re.compile(r"(?:Command|Operation) (?:was )?(?:aborted|cancell?ed)|\[Request interrupted")
+_STOPPED = re.compile(
+    r"(?:Command|Operation) (?:was )?(?:aborted|cancell?ed)|\[Request interrupted"
+    r"|User aborted|aborted by user"
+)
 _FRAMING = re.compile(
     r"\W*(?:Exit code|(?:Command|Process) (?:exited|finished)|Chunk ID|Wall time|Original token|Output:"
     r"|Signal:"

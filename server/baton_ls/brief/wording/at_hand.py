@@ -93,7 +93,8 @@ def _outputs(scene: Scene) -> Iterator[Offer]:
     """What the last calls showed, since nothing has been done with it yet."""
     facts = scene.facts
     since = max([facts.history.committed, *(each.id for each in facts.dialogue.requests[-1:])])
-    read = {each.id for each in facts.files.samples if each.text and each.how == "read"}
+    # Those have an excerpt already, and the lines around a long edit add nothing to it.
+    read = {each.id for each in facts.files.samples if len(each.text) > (0 if each.how == "read" else 400)}
     for age, call in enumerate(reversed(list(facts.calls)[-3:])):
         text = without_line_numbers(first_lines(call.output, _LOOK))
         text = _BARS.sub("", facts.files.relative(text))

@@ -99,7 +99,7 @@ def _wrap_up(scene: Scene) -> str:
     facts = scene.facts
     changed = (file for file in facts.files.known.values() if file.changed > facts.history.committed)
     files = [file for file in changed if not (scene.is_gone(file) or is_outside(file.path))]
-    if not files:
+    if not files or (scene.repo and not scene.repo.uncommitted):
         request = last_answered(scene)
         if request and request.reply and not request.led_to_changes and len(request.reply.text) > 1500:
             reply = facts.files.relative(request.reply.text)
@@ -110,4 +110,4 @@ def _wrap_up(scene: Scene) -> str:
     checks = passed_checks(scene)
     if checks and any(file.is_code and file.changed > checks[0].id for file in files):
         return f"Rerun {command(scene, checks[0].command)}, which has not run since the last edit."
-    return f"Go over the changes to {paths} with the user; the session did not commit them."
+    return f"Go over the changes to {paths} with the user; the log shows no commit of them."

@@ -12,6 +12,7 @@ from baton_ls.brief.facts import Facts
 from baton_ls.brief.facts.files import File, is_outside
 from baton_ls.brief.facts.plan import Checklist
 from baton_ls.brief.model import Brief, Item, Section
+from baton_ls.brief.repo import RepoState
 
 # Ranks: the lowest is taken first. Older material adds its age to its rank.
 KEPT = 0  # never folds
@@ -49,6 +50,7 @@ class Scene:
     facts: Facts
     brief: Brief
     focus: frozenset[str]  # its words, in lower case
+    repo: RepoState | None
 
     def is_in_focus(self, text: str) -> bool:
         return any(word in text.lower() for word in self.focus)

@@ -18,7 +18,6 @@ from baton_ls.brief.facts.jobs import INLINE
 from baton_ls.brief.facts.replies import plain
 from baton_ls.brief.facts.runs import Run
 from baton_ls.brief.model import Section
-from baton_ls.brief.repo import RepoState
 from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, SPARE, USEFUL, Offer, Scene, hashed, offer
 
 _VERBS = {"read": "read", "change": "changed", "shell": "ran", "search": "searched for", "agent": "delegated"}
@@ -127,8 +126,8 @@ def commits(scene: Scene) -> Iterator[Offer]:
         yield offer(hashed("c", address), "done", entry_id, (NEEDED + 5, text), said=(address,))
 
 
-def repository(scene: Scene, repo: RepoState | None) -> Iterator[Offer]:
-    facts, history = scene.facts, scene.facts.history
+def repository(scene: Scene) -> Iterator[Offer]:
+    facts, history, repo = scene.facts, scene.facts.history, scene.repo
     parts = [f"Workspace {code(facts.header.workspace)}"] if facts.header.workspace else []
     paths: list[str] = []
     if repo:
