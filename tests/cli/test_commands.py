@@ -158,6 +158,47 @@ def test_run_fails_with_the_cause(workspace, provider):
     assert "wrong-key-123" not in done.stderr
 
 
+def test_a_prompt_needs_no_quotes(workspace, provider):
+    baton(workspace, "run", "Fix", "the", "test", env=provider.env())
+    assert provider.requests[-1].last == "Fix the test"
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "printed", "told"),
+    [
+        ("baton", 0, "usage: baton [", ""),
+        ("baton help pin", 0, "usage: baton pin", ""),
+        ("baton export log.jsonl -o -", 0, "# ", ""),
+        ("baton export log.jsonl -o no/such.md", 1, "", "baton: Cannot use no/such.md: No such file"),
+        ("baton continue log.jsonl", 1, "", "baton: log.jsonl is no handoff document"),
+        ("baton sessions >&-", 0, "", "No session"),
+        ("baton sessions 2>&-", 0, "", ""),
+        ("baton run - <&-", 1, "", "baton: The prompt is empty"),
+        ("mkdir gone; cd gone; rmdir ../gone; baton sessions", 1, "", "baton: The current folder has been"),
+    ],
+)
+def test_odd_arguments_and_streams_get_a_plain_answer(line, status, printed, told, workspace):
+    (workspace / "log.jsonl").write_bytes(EXAMPLE.read_bytes())
+    command = line.replace("baton", shlex.quote(BATON))
+    done = subprocess.run(command, shell=True, cwd=workspace, capture_output=True, text=True)
+    assert done.returncode == status and done.stderr.count("\n") == bool(told)
+    assert done.stdout.startswith(printed) and bool(done.stdout) == bool(printed)
+    assert done.stderr.startswith(told)
+
+
+def test_a_handoff_is_printed_though_nobody_reads_its_progress(workspace):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([BATON, "handoff", EXAMPLE], cwd=workspace, stdout=subprocess.PIPE, stderr=writing)
+    os.close(writing)
+    assert done.stdout.startswith(b"## Goal")
+
+
+def test_a_draft_of_another_agents_log_starts_no_session(workspace):
+    baton(workspace, "handoff", EXAMPLE, "--draft", "--new-session")
+    assert json.loads(baton(workspace, "sessions", "--json").stdout) == []
+
+
 def test_the_manual_has_exactly_the_commands_that_the_help_lists(workspace):
     listed = re.findall(r"^ {4}([a-z]+)\b", baton(workspace, "--help").stdout, re.MULTILINE)
     assert set(listed) == set(re.findall(r"`baton ([a-z]+)", (ROOT / "docs/commands.md").read_text()))

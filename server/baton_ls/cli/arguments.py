@@ -57,7 +57,7 @@ def parser() -> argparse.ArgumentParser:
     each.add_argument("documents", metavar="DOC", type=Path, nargs="+")
 
     each = command("run", "run:run", "run one agent turn")
-    each.add_argument("prompt", metavar="PROMPT", help="or - for standard input")
+    each.add_argument("prompt", metavar="PROMPT", nargs="+", help="or - for standard input")
     each.add_argument("--session", metavar="ID", help="go on in this session, and not in a new one")
     each.add_argument("--model", metavar="NAME", help="change the session's model")
 
@@ -70,7 +70,7 @@ def parser() -> argparse.ArgumentParser:
         "session", metavar="SESSION", nargs="?", default="", help=f"{_ANY}; by default the newest"
     )
     each.add_argument("--format", choices=["markdown", "pi"], default="markdown")
-    each.add_argument("-o", "--output", metavar="FILE", type=Path)
+    each.add_argument("-o", "--output", metavar="FILE", type=output)
     command("fork", "sessions:fork", "copy a session; prints the new id", session=True)
     each = command("delete", "sessions:delete", "delete a session and all that belongs to it")
     each.add_argument("session", metavar="SESSION", help=f"{_ANY}, which loses only Baton's documents of it")
@@ -105,7 +105,14 @@ def _drafting(command: argparse.ArgumentParser) -> None:
     command.add_argument("--focus", metavar="TEXT", default="", help="what the document should dwell on")
     command.add_argument("--budget", metavar="TOKENS", type=int, help="the document's size; 4,000 by default")
     command.add_argument("--draft", action="store_true", help="change nothing until `baton accept`")
-    command.add_argument("-o", "--output", metavar="FILE", type=Path, help="write the document to this file")
+    command.add_argument(
+        "-o", "--output", metavar="FILE", type=output, help="write the document to this file"
+    )
+
+
+def output(name: str) -> Path | None:
+    """By custom, - is standard output."""
+    return None if name == "-" else Path(name)
 
 
 def entry(text: str) -> int:

@@ -13,7 +13,7 @@ from baton_ls.host.opening import new_session, open_session
 
 
 def run(arguments: Namespace) -> int:
-    text = sys.stdin.read() if arguments.prompt == "-" else arguments.prompt
+    text = sys.stdin.read() if arguments.prompt == ["-"] else " ".join(arguments.prompt)
 
     async def turn(host: Host) -> None:
         live = await (open_session(host, arguments.session) if arguments.session else new_session(host))

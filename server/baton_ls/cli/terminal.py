@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -102,7 +102,12 @@ class Terminal:
     @contextmanager
     def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
         """Ctrl-C cancels. The title waits for the first report, so that instant work says nothing."""
-        yield lambda message, _: tell(f"{title} {message}")
+
+        def report(message: str, _: float | None) -> None:
+            with suppress(OSError):  # the result may still have a reader
+                tell(f"{title} {message}")
+
+        yield report
 
     def _end_line(self) -> None:
         if self._mid_line:

@@ -66,7 +66,7 @@ async def _deliver(host: Host, log: Log, session: str, draft: Draft, wish: Wish)
             raise
         return Outcome(message="Handoff not saved", text=draft.text, notices=[*notices, str(error)])
     outcome = Outcome(message="Handoff written", text=draft.text, document=path, notices=notices)
-    if not wish.new_session:
+    if wish.preview or not wish.new_session:
         return outcome
     await preload("host.linking")
     from baton_ls.host.linking import session_from_document

@@ -34,6 +34,8 @@ def linked_session(parent: Session, draft: Draft, drafted_at: int) -> Session:
 
 def session_from_document(path: Path, text: str, project: Path) -> Session:
     """From any handoff, whoever wrote it. One of Baton's own is linked to the session that it came from."""
+    if path.suffix.lower() in (".json", ".jsonl"):
+        raise BatonError(f"{path.name} is no handoff document: `baton import` copies a session's log in")
     document = safe_text(without_mark(text)).removeprefix("\ufeff").strip()
     items = parse(document).items
     if not items:
