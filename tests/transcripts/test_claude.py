@@ -25,7 +25,9 @@ SUB_AGENT = [
     answer("e", "done"),
     assistant(use("f", "Write", file_path="failed.py", content="x")),
     answer("f", "denied", error=True),
-    assistant(use("m", "Bash", command="git mv a.py b.py"), use("l", "Bash", command="ls 2>/dev/null")),
+    assistant(
+        use("m", "Bash", command="git -C 'my shop' mv a.py b.py"), use("l", "Bash", command="ls 2>/dev/null")
+    ),
     answer("m", ""),
     answer("l", "b.py"),
 ]
@@ -145,7 +147,7 @@ def test_a_sub_agents_changes_reach_the_parent_without_its_chatter(tmp_path, pla
     transcript = read_lines(tmp_path, log)
     assert calls_of(transcript)[1:] == [
         ("Edit", {"file_path": "cart.py"}),
-        ("Bash", {"command": "git mv a.py b.py"}),
+        ("Bash", {"command": "git -C 'my shop' mv a.py b.py"}),
     ]
     lines = outline(transcript.records)
     assert (lines[2], lines[-1], len(lines)) == ("result: Renamed", "assistant: Done", 7)

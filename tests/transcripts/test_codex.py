@@ -78,6 +78,18 @@ def test_messages_are_read_once_and_without_the_harness(tmp_path):
     assert "SEALED" not in repr(records)
 
 
+def test_what_the_desktop_app_adds_is_not_the_users(tmp_path):
+    timer = "<heartbeat>Check the build</heartbeat>"
+    log = codex(
+        user(["<app-context>Desktop</app-context>", "# Files mentioned:\n## a.png\n## My request:\nFix it"]),
+        event("agent_message", message="Done"),
+        assistant("Done\n<oai-mem-citation>notes</oai-mem-citation>"),
+        user(timer),
+        event("user_message", message=timer),
+    )
+    assert outline(read_lines(tmp_path, log).records) == ["user: Fix it", "assistant: Done", f"note: {timer}"]
+
+
 def test_polls_and_late_events_give_a_command_its_outcome(tmp_path):
     log = codex(
         call("a", "exec_command", cmd="pytest"),
@@ -168,6 +180,20 @@ def test_goals_and_answers_are_the_users_words_unless_the_model_set_them(tmp_pat
         "user: /goal Use cents",
         "user: No, down",
         "assistant: Out of quota",
+    ]
+
+
+def test_a_server_that_is_ended_with_codex_has_not_failed(tmp_path):
+    log = codex(
+        item("EnteredReviewMode", "r", user_facing_hint="current changes"),
+        call("a", "exec_command", cmd="serve"),
+        output("a", "listening", "running with session ID 7"),
+        event("task_complete"),
+        item("CommandExecution", "a", status="failed", exit_code=137),
+    )
+    assert outline(read_lines(tmp_path, log).records)[::2] == [
+        "user: /review current changes",
+        "result: listening",
     ]
 
 

@@ -7,13 +7,13 @@ from contextlib import suppress
 from baton_ls.session.entries import Attachment
 from baton_ls.transcripts.values import MALFORMED, between, integer, string
 
-_TAG = re.compile(r"</?([a-z_]+)[ >]")
+_TAG = re.compile(r"</?([a-z_-]+)[ >]")
 _HARNESS = (
     "# AGENTS.md instructions",
     "Warning: apply_patch was requested",
     "Warning: The maximum number of",
 )
-_REQUEST = "## My request for Codex:"
+_REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
 _ENVELOPE = ("Chunk ID: ", "Command: ", "Exit code: ", "Wall time: ")
 _STATUS = re.compile(
     r"^(?:(?:Process exited with code|Exit code:) (-?\d{1,10})|Process running with session ID (\d{1,15}))$",
@@ -34,8 +34,9 @@ def typed(text: str) -> tuple[str, list[Attachment]]:
             answers = json.loads(between(text, _ANSWERS))
             questions = [Attachment("question", string(each["question"])) for each in answers]
             return "\n".join(string(each["answer"]) for each in answers), questions
-    context, found, request = text.partition(_REQUEST)
-    return (request, [Attachment("editor", context.strip())]) if found and request.strip() else (text, [])
+    if (heading := _REQUEST.search(text)) and (request := text[heading.end() :].strip()):
+        return request, [Attachment("editor", text[: heading.start()].strip())]
+    return text, []
 
 
 def unwrapped(output: str) -> tuple[str, int | None, int | None]:

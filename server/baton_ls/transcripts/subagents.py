@@ -14,7 +14,8 @@ _CONTENT = {
     *("edits", "new_source", "instruction", "description"),
 }
 _CHANGING = re.compile(
-    r"(?:^|[;&|(]) {0,4}(?:rm|mv|cp|tee|touch|sed -i\S{0,8}|git (?:rm|mv|commit|push)|gh pr create) "
+    r"(?:^|[;&|(]) {0,4}(?:rm|mv|cp|tee|touch|sed -i\S{0,8}|gh pr create"
+    r"""|git(?: -[Cc] (?:"[^"\n]{0,300}"|'[^'\n]{0,300}'|\S{1,300})){0,4} (?:rm|mv|commit|push)) """
     r"|(?<![\d>=-])>>? ?(?!/dev/)[\w./]",
     re.MULTILINE,
 )

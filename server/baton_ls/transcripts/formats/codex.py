@@ -23,6 +23,8 @@ _UNREAD = {
     *("world_state", "token_usage_record", "inter_agent_communication_metadata", "retained_context"),
     *("security_risk_score", "id_allocation"),
 }
+_NOTES = ("<skill>", "<subagent_notification>", "<user_action>", "<heartbeat>", "<codex_delegation>")
+_KILLED = (-1, 137, 143)
 _SCRIPTED = "exec-"  # starts the id of a call that a script made
 _SPAWNED = re.compile(r'\{"agent_id": ?"([0-9a-f-]{36})"')
 _REFUSALS = ("exec command rejected by user", "patch rejected by user", "rejected by user")
@@ -66,7 +68,7 @@ class _Process:
 class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
-        self.has_begun = False
+        self.has_begun = self.is_idle = False
         self.model = ""
         self.replying = False  # items belong to one response until an output or a prompt comes
         self.said = ""
@@ -124,7 +126,7 @@ class _Reader:
         match event["type"]:
             case "user_message" | "UserMessage":
                 text = text_of(event.get("message") or event.get("content")).strip()
-                if is_harness(text):
+                if is_harness(text) and not text.startswith(_NOTES):
                     self._prompt(text)  # typed after all, though its item looked like the harness's
             case "agent_message":
                 self._say(string(event["message"]))
@@ -132,7 +134,7 @@ class _Reader:
                 self._say("\n".join(string(block["text"]) for block in event["content"]))
             case "task_started" | "task_complete":
                 self.end_scripts()
-                self.replying = False
+                self.replying, self.is_idle = False, event["type"] == "task_complete"
                 if error := event.get("error"):
                     self.build.failure(string(error["message"]))
             case "turn_aborted":
@@ -145,6 +147,8 @@ class _Reader:
                 self.goal = goal
                 if not event.get("turnId"):  # within a turn, it is the model that sets one
                     self.build.user(f"/goal {goal}")
+            case "entered_review_mode" | "EnteredReviewMode":
+                self.build.user(f"/review {string(event.get('user_facing_hint'))}")
             case "thread_name_updated":
                 self.build.header.title = string(event.get("thread_name"))
             case "thread_rolled_back" if self.turns and (count := integer(event["num_turns"]) or 0) > 0:
@@ -159,9 +163,11 @@ class _Reader:
                 self._subagent(event["agent_thread_id"])
 
     def _command_ended(self, call_id: str, event: Record) -> None:
-        output = string(event.get("aggregated_output"))
+        output, code = string(event.get("aggregated_output")), integer(event.get("exit_code"))
+        if self.is_idle and code in _KILLED:  # a server that Codex ended on its way out has not failed
+            return
         if process := self.processes.get(call_id):
-            process.end(integer(event.get("exit_code")))
+            process.end(code)
             if output:
                 process.output = [output]
                 self.ended.add(call_id)
@@ -242,6 +248,9 @@ class _Reader:
 
     def _say(self, text: str) -> None:
         """A fork holds its parent's words as events only; otherwise each comes as an event and as an item."""
+        text = text.partition("<oai-mem-citation>")[
+            0
+        ]  # its sources in Codex's memory; only the item has them
         if text.strip() != self.said:
             self.said = text.strip()
             self._add(Text(text))
@@ -256,7 +265,7 @@ class _Reader:
             if text.startswith("<user_shell_command>"):
                 output, code, _ = unwrapped(between(text, "result"))
                 self.build.command(between(text, "command"), output, code)
-            elif text.startswith(("<skill>", "<subagent_notification>", "<user_action>")):
+            elif text.startswith(_NOTES):
                 self.build.note(text)
             elif text.startswith("<environment_context>") and not self.build.header.workspace:
                 self.build.header.workspace = between(text, "cwd")
