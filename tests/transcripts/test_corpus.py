@@ -29,8 +29,8 @@ DIFFERENT = {
     "claude-code/cc-04.jsonl": (9, 76, 0),
     # The table counts every call of the inline sub-agents; Baton keeps those that changed something.
     "claude-code/cc-07.jsonl": (2, 45, 0),
-    # Three changes come from a sub-agent's own file.
-    "claude-code/cc-08.jsonl": (2, 43, 0),
+    # Four changes come from a sub-agent's own file.
+    "claude-code/cc-08.jsonl": (2, 44, 0),
     # Its compaction is encrypted.
     "codex/codex-01.jsonl": (7, 126, 0),
     # The newest of three runs, in which `think` and `finish` are the agent's words.
