@@ -237,3 +237,7 @@ def test_a_background_run_counts_when_a_notice_tells_its_end():
     )
     assert "`pytest` failed (exit 1)" in story.under("blocked") and "/tmp/b1.output" in story.text
     assert "left running" not in story.text
+
+
+def test_a_run_whose_outcome_was_not_logged_has_not_passed():
+    assert "passed" not in Story().call("bash", {"command": "pytest"}, "[output not logged]").text

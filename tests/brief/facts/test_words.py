@@ -247,3 +247,21 @@ def test_the_next_step_follows_from_how_the_turn_ended(reply, said, step):
     story = Story().user("Add CSV export").edit("a.py")
     story = story.says(reply) if reply else story
     assert (story.user(said) if said else story).under("next").startswith(step)
+
+
+def test_a_background_sub_agent_reports_in_its_notice_and_not_in_its_receipt():
+    story = (
+        Story().user("Split the work").call("Agent", {"description": "Tax"}, "Async agent launched. id: a1")
+    )
+    assert "report" not in story.text and "(in the background)" in story.text
+    story.add(
+        Note(text='<task-notification><summary>Agent "Tax" finished</summary><result>It is in.</result>')
+    )
+    assert "A sub-agent's report on “Tax”: “It is in.”" in story.text
+
+
+def test_a_carried_handoff_keeps_its_steps_and_not_its_view_of_the_workspace():
+    first = Story().user("Add the tax").edit("a.py").text
+    story = Story().add(Note(kind="handoff", text=first)).run("ls").says("I have read it.")
+    assert story.text.count("Workspace") == 1
+    assert story.under("next").startswith("As of the earlier handoff: Carry on with “Add the tax”")

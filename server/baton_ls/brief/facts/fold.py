@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import dataclass, replace
 
 from baton_ls.brief.facts.actions import DELEGATED, Action, action_of
+from baton_ls.brief.facts.background import Ending, ending_in, is_receipt, still_running, with_exit_code
 from baton_ls.brief.facts.dialogue import Dialogue
 from baton_ls.brief.facts.effects import apply_steps
 from baton_ls.brief.facts.excerpt import bounded
@@ -32,13 +33,7 @@ _DOCUMENT = 200_000  # characters of a handoff or summary that are carried forwa
 _WAITING = 200  # calls with no result yet
 _ONE_SHELL = ("claude", "openhands", "swe")  # agents whose `cd` lasts until the next command
 _ONE_REPLY = "aider"  # its edits and its closing words are one message
-_BACKGROUND = re.compile(r"running (?:in background with ID:|with session ID) (\w+)|<status>running")
-_ENDED = re.compile(
-    r"<task-notification>\s*<task-id>(\w+)<(?s:.{0,300}?)<output-file>([^<]+)<"
-    r"(?s:.{0,5000})exit code (\d{1,3})"
-)
 _ANSWERS = re.compile(r'"="([^"]+)"')  # "question"="answer"
-_EXIT_CODE = re.compile(r"<exit_code>(\d+)<")
 
 
 @dataclass(slots=True)
@@ -49,7 +44,7 @@ class Call:
     name: str
     kind: str
     subject: str  # its path, command or question
-    outcome: str = "waiting"  # or: ok, failed, refused, stopped, running
+    outcome: str = "waiting"  # or: ok, failed, refused, stopped, running, started
     detail: str = ""  # the error, the reason for a refusal, or the answer to a question
     ended: int = 0  # the entry of its result
     output: str = ""  # of a search, of a command that is no check, or the lines around an edit
@@ -91,11 +86,8 @@ class Facts:
                 self.sources.hear(entry)
             case Note(kind="handoff"):
                 self.handoff = replace(entry, text=bounded(entry.text, _DOCUMENT))
-            case Note(kind="context") if (ended := _ENDED.match(entry.text)) and ended[1] in self._background:
-                text = f"Its output is in {ended[2]}"
-                self._collect(
-                    ended[1], ToolResult(id=entry.id, call_id="", text=text, exit_code=int(ended[3]))
-                )
+            case Note(kind="context") if ending := ending_in(entry.text):
+                self._ended(entry.id, ending)
             case Note(kind="summary"):
                 self.sources.report(entry.id, "", entry.text)
             case Compaction(method="imported") if entry.document.strip():
@@ -150,8 +142,8 @@ class Facts:
                 noted.output = result.text
         elif action.kind == "poll":
             key = next((str(value) for name, value in call.arguments.items() if name.endswith("_id")), "")
-            if key in self._background and not _BACKGROUND.search(result.text[:400]):
-                self._collect(key, _with_exit_code(result))
+            if key in self._background and not still_running(result):
+                self._collect(key, with_exit_code(result))
         elif result.is_error or result.exit_code:
             noted.outcome, noted.detail = "failed", bounded(result.text, 1000)
         else:
@@ -180,6 +172,8 @@ class Facts:
             case "search":
                 self.sources.searched(result.id, action.text, result.text)
                 noted.output = result.text
+            case "agent" if is_receipt(result):
+                noted.outcome = "started"
             case "agent":
                 self.sources.report(result.id, action.text, result.text)
             case "plan":
@@ -190,12 +184,22 @@ class Facts:
             case _:
                 self.sources.fetched(result.id, list(call.arguments.values()), result.text)
 
+    def _ended(self, entry_id: int, ending: Ending) -> None:
+        if ending.report:
+            task = ending.summary.partition('"')[2].rpartition('"')[0]
+            self.sources.report(entry_id, task, ending.report)
+        elif ending.task in self._background and ending.exit_code is not None:
+            text = f"Its output is in {ending.output_file}"
+            self._collect(
+                ending.task, ToolResult(id=entry_id, call_id="", text=text, exit_code=ending.exit_code)
+            )
+
     def _collect(self, key: str, result: ToolResult) -> None:
         action, noted = self._background.pop(key)
         noted.outcome = self._shell(action, noted, result)
 
     def _shell(self, action: Action, noted: Call, result: ToolResult) -> str:
-        if (started := _BACKGROUND.search(result.text[:400])) and started[1]:
+        if (started := still_running(result)) and started[1]:
             self._background[started[1]] = action, noted
             return "running"
         folder = self.files.resolve(action.folder) if action.folder else self._folder
@@ -224,8 +228,3 @@ class Facts:
             if job_of(step, self.files.root) and steps[at + 1].command.joiner == "&&":
                 return steps[: at + 1]
         return steps
-
-
-def _with_exit_code(result: ToolResult) -> ToolResult:
-    found = _EXIT_CODE.search(result.text[:400])
-    return replace(result, exit_code=int(found[1])) if found else result

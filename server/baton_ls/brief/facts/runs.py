@@ -63,6 +63,8 @@ class Runs:
         if failed and not lines:
             lines = _last_lines(result.text)
             failed = bool(lines or jobs)  # grep finds nothing, silently
+        if not failed and result.text.endswith(" not logged]"):
+            jobs = []
         if jobs and _is_filtered(steps) and not (failed or lines or _PASSED.search(result.text[-2000:])):
             jobs = [job for job in jobs if "test" not in job.name]
         number = self.newest.number + 1 if self.newest else 1

@@ -50,6 +50,9 @@ def _handoff(scene: Scene, source: Note) -> Iterator[Offer]:
     for index, (section, _, text) in enumerate(_items(source.text)):
         if _bare(text) in known or _is_taken_back(scene, section, text, source.id):
             continue
+        is_overtaken = text.startswith("Workspace `") if facts.header.workspace else False
+        if is_overtaken or (moved_on and text.startswith("Nothing is left open")):
+            continue
         if section != "constraints" and not scene.is_new(source.id):
             continue
         rank = KEPT if section in ("goal", "constraints", *_OPEN) else USEFUL - 10 + index / 4

@@ -21,7 +21,9 @@ _STEERS = re.compile(r"(?:also|and|but|wait|no|oh|btw)\b", re.IGNORECASE)
 def next_steps(scene: Scene) -> Iterator[Offer]:
     """These stand before a model's own steps, so beside those they cover only what is newer."""
     steps = list(_open_work(scene))
-    if (closing := scene.facts.dialogue.closing) and not steps:
+    # Until the user has asked for something here, the steps are those of the handoff that it began with.
+    is_carried = scene.facts.handoff and not scene.facts.dialogue.requests
+    if (closing := scene.facts.dialogue.closing) and not (steps or is_carried):
         steps = [("c", closing.id, _wrap_up(scene))]
     for kind, source, text in steps:
         if kind == "q" or not scene.has_written("next") or (kind != "t" and scene.is_new(source)):

@@ -24,6 +24,7 @@ _VERBS = {"read": "read", "change": "changed", "shell": "ran", "search": "search
 _OUTCOMES = {
     "waiting": " (no result recorded)",
     "running": " (left running)",
+    "started": " (in the background)",
     "stopped": " (interrupted)",
     "refused": " (refused)",
     "failed": " (failed)",
