@@ -1,6 +1,8 @@
 """Drives a real Neovim as a user does: keys go in, and the screen is read back."""
 
 import os
+import re
+import select
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +14,7 @@ from tests.support.needs import ROOT, program
 
 PLUGIN = ROOT / "editors" / "nvim"
 PATIENCE = 60  # seconds; reached only when a test is about to fail
+ERROR = re.compile(r"stack traceback|\.lua:\d+:|\bE\d+:|: Error ")
 
 READ_SCREEN = """
 vim.cmd.redraw()
@@ -48,15 +51,20 @@ class Neovim:
         return self
 
     def __exit__(self, *_):
+        """Any error that Neovim showed fails the test, and is printed beside any other failure."""
         try:
             self.keys("<C-\\><C-n>")
             messages = self.nvim.command_output("messages")
-            assert "stack traceback" not in messages, messages
+            servers = [os.pidfd_open(pid) for pid in self.children()]
         finally:
             self.nvim.close()
             self.process.terminate()
             self.process.communicate()
             self.folder.cleanup()
+        for server in servers:  # it holds its session until it has gone
+            select.select([server], [], [], PATIENCE)
+            os.close(server)
+        assert not ERROR.search(messages), messages
 
     def keys(self, keys):
         self.nvim.input(keys)
@@ -96,7 +104,7 @@ class Neovim:
             if not self.nvim.api.get_mode()["blocking"] and (result := condition()):
                 return result
             time.sleep(0.05)
-        self.keys("<C-c>")
+        self.keys("<C-\\><C-n>")  # CTRL-C would interrupt Lua, and add a traceback of its own
         raise AssertionError("It never happened. The screen:\n" + self.screen())
 
     def sees(self, text):
@@ -119,6 +127,9 @@ class Neovim:
         line = [line for line in self.screen().splitlines() if text in line][-1]
         self.keys(line.split(":")[0].strip() + "<CR>")
 
+    def children(self):
+        return self.nvim.api.get_proc_children(self.process.pid)
+
     def kill_server(self):
-        (server,) = self.nvim.api.get_proc_children(self.nvim.funcs.getpid())
+        (server,) = self.children()
         os.kill(server, 9)

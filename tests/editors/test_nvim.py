@@ -10,6 +10,7 @@ from tests.support.provider import Reply
 
 CHAT = "baton://chat"
 LOADED = "return vim.tbl_filter(function(name) return name:find('^baton') end, vim.tbl_keys(package.loaded))"
+ANSWERED = "return next(vim.lsp.get_clients()[1].requests) == nil"
 
 
 @pytest.fixture
@@ -94,6 +95,10 @@ def test_an_edit_outside_the_workspace_says_so_and_cancelling_closes_its_diff(vi
     vim.keys("<CR>")
     vim.until(lambda: vim.nvim.eval("&diff"))
     vim.sees("is outside the workspace")
+    vim.run("quit")
+    vim.until(lambda: len(vim.nvim.tabpages) == 1)
+    vim.run("Baton review")
+    vim.until(lambda: vim.nvim.eval("&diff"))
     vim.run("Baton cancel")
     vim.idle()
     assert len(vim.nvim.tabpages) == 1
@@ -141,20 +146,77 @@ def test_a_prompt_typed_while_busy_waits_and_the_reply_only_appends(vim, story):
     assert "Paragraph 11." in vim.screen()
 
 
-def test_a_reply_that_arrives_while_a_mapping_locks_the_text_is_drawn_afterwards(vim, story):
+def test_a_handoff_that_ends_while_a_mapping_locks_the_text_is_shown_afterwards(vim, story):
+    turn(vim, story)
+    vim.lua(f"""
+        vim.keymap.set("i", "Q", function()
+          vim.wait(60000, function() {ANSWERED} end)
+          return "unlocked"
+        end, {{ expr = true }})
+    """)
     with story.held():
-        vim.send("Go on")
-        vim.sees("Replying…")
-        vim.lua("""
-            vim.keymap.set("i", "Q", function()
-              vim.wait(60000, function() return not require("baton").statusline():find("Replying") end)
-              vim.wait(200)
-              return "unlocked"
-            end, { expr = true })
-        """)
+        vim.send("/handoff")
+        vim.sees("Generating handoff…")
         vim.keys("Q")
     vim.sees("unlocked")
-    vim.sees(s.ANSWER)
+    vim.sees(":Baton continue")
+
+
+def test_a_handoff_that_ends_in_the_command_line_window_is_shown_afterwards(vim, story):
+    turn(vim, story)
+    with story.held():
+        vim.run("Baton handoff --new-session")
+        vim.sees("Generating handoff…")
+        vim.keys("q:")
+        vim.until(vim.nvim.funcs.getcmdwintype)
+    vim.until(lambda: vim.lua(ANSWERED))
+    vim.run("quit")
+    vim.sees(":Baton continue")
+    vim.sees("Handed off to the new session")
+
+
+def test_a_handoff_can_be_edited_and_wiped_at_any_moment(vim, story):
+    (story.project / "HANDOFF.md").write_text("## Goal\nFinish the cart.\n")
+    vim.run("edit HANDOFF.md")
+    vim.sees(":Baton continue")
+    vim.lua("""
+        vim.cmd("Baton restart")
+        vim.wait(60000, function() return #vim.lsp.get_clients() == 0 end, 1)
+        vim.fn.append("$", "Then the checkout.")
+    """)
+    vim.until(lambda: "Next Steps" in str(vim.lua("return vim.diagnostic.get(0)")))
+    vim.keys("Go## Next Steps<CR>1. Test `cart.py`.<Esc>")
+    vim.until(lambda: "Next Steps" not in str(vim.lua("return vim.diagnostic.get(0)")))
+    # Timers that the edit started fall due together with the wipe.
+    vim.lua('vim.fn.append(0, "") vim.defer_fn(function() vim.cmd("bwipeout!") end, 1) vim.uv.sleep(300)')
+    vim.until(lambda: not vim.name())
+
+
+def test_leaving_a_busy_session_asks_and_the_next_prompt_goes_to_the_new_one(vim, story):
+    with story.held():
+        vim.send("First")
+        vim.sees("Replying…")
+        vim.run("Baton new")
+        vim.pick("Stop it and leave")
+        vim.until(lambda: "Ask below" in vim.chat())
+    turn(vim, story, prompt="Second")
+    vim.lua('vim.cmd("Baton new") vim.cmd("Baton chat Third")')
+    vim.until(lambda: vim.chat() == f"▌ Third\n\n{s.ANSWER}\n")
+
+
+def test_the_chat_takes_the_usual_vim_commands(vim, story):
+    vim.run("autocmd FileType baton setlocal number")
+    turn(vim, story, prompt="Crème 🍮")
+    vim.keys("<Esc>u")
+    vim.until(lambda: vim.text() == "Crème 🍮")
+    before = vim.chat()
+    vim.run("wincmd k | edit | let g:emptied = getline(1) == ''")
+    vim.until(lambda: vim.nvim.vars.get("emptied") and vim.chat() == before)
+    vim.run("Baton")
+    vim.until(lambda: len(vim.nvim.windows) == 1)
+    vim.run("tabnew | Baton")
+    vim.sees("▌ Crème")
+    assert vim.nvim.eval(f"getwinvar(bufwinid('{CHAT}'), '&number')")
 
 
 def test_text_from_the_conversation_runs_no_modeline_or_status_line_item(vim, story):
@@ -252,7 +314,7 @@ def test_the_chat_survives_being_closed_and_deleted_in_the_middle_of_a_turn(vim,
         vim.sees("Replying…")
         vim.run("quit")
         vim.until(lambda: len(vim.nvim.windows) == 1)
-        vim.run(f"bdelete {CHAT} | bwipeout baton://prompt")
+        vim.run(f"execute 'bunload' bufnr('{CHAT}') | bwipeout baton://prompt")
     vim.sees("run :Baton review")
     vim.run("Baton allow always")
     vim.run("Baton")

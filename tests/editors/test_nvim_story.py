@@ -52,7 +52,7 @@ def first_run(vim, story):
     assert s.OTHER_PROMPT in vim.text()
     assert "the discount field" in vim.text()
     assert "Generating handoff" in vim.nvim.vars["activities"]
-    vim.sees("Continue")
+    vim.sees(":Baton continue")
     vim.sees("No model is set")
 
 
@@ -110,7 +110,7 @@ def undo(vim, story):
 def preview(vim, story):
     vim.run("Baton preview the missing test")
     vim.until(lambda: "draft-" in vim.name())
-    vim.sees("Accept")
+    vim.sees("<!--   :Baton accept  :Baton discard")
     vim.go_to(s.NEXT_STEP)
     vim.keys(f"o2. {EDITED}<Esc>")
     vim.sees(EDITED)
@@ -139,13 +139,13 @@ def cancel(vim, story):
         vim.sees("Handoff cancelled")
     vim.idle()
     assert vim.chat().count("u undo") == dividers
-    assert "┆" not in vim.chat()
+    vim.until(lambda: "┆" not in vim.chat())
 
 
 def hover(vim, story):
     vim.run("Baton handoff")
     vim.until(lambda: "handoff-" in vim.name())
-    vim.sees("Continue")
+    vim.sees(":Baton continue")
     vim.go_to("ignores quantities")
     vim.keys("K")
     floats = "getwininfo()->filter({_, w -> win_gettype(w.winid) == 'popup'})->map({_, w -> w.bufnr})"
@@ -154,7 +154,8 @@ def hover(vim, story):
 
 
 def follow_to_source(vim, story):
-    vim.keys("<C-]>")
+    assert "vim.lsp.tagfunc" in vim.nvim.eval("&tagfunc")
+    vim.run("lua vim.lsp.buf.definition()")  # as CTRL-] does, but that gives up after a second
     vim.until(lambda: "entry-" in vim.name())
     assert s.FIX in vim.text()
     assert not vim.nvim.eval("&modeline")

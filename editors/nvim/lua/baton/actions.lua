@@ -53,6 +53,7 @@ local function send()
   end
   local text = table.concat(api.nvim_buf_get_lines(0, 0, -1, false), "\n")
   if not text:find("%S") then return state.question and approval.review() end
+  vim.go.undolevels = vim.go.undolevels -- starts a new undo step, so that `u` brings the prompt back
   api.nvim_buf_set_lines(0, 0, -1, false, {})
   M.prompt(text)
 end

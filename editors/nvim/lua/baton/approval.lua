@@ -36,7 +36,6 @@ function M.on_update(update)
   if call and (update.toolCallId == call.toolCallId or update.state == "idle") then M.withdraw() end
 end
 
----Neovim runs the handler of a request in a coroutine, so it can wait.
 function M.ask(question)
   if question.sessionId ~= state.id then return CANCELLED end
   for _, option in ipairs(question.options) do
@@ -90,13 +89,14 @@ local function open_diff(call, options)
   local path = vim.fn.fnamemodify(call.diff.path, ":.")
   diff_buffers = { open_side("tab", "before/" .. path, call.diff.oldText, title) }
   diff_buffers[2] = open_side("rightbelow vertical", "after/" .. path, call.diff.newText, answers)
+  windows.pair(unpack(vim.tbl_map(windows.showing, diff_buffers)))
   vim.cmd("silent! normal! G99[c")
 end
 
 ---Shows an edit as a diff in a tab page of its own, or lists the answers to anything else.
 function M.review()
   vim.cmd.stopinsert()
-  task.wait(vim.schedule) -- until Insert mode has ended
+  task.pause() -- until Insert mode has ended
   local question = open_question()
   if question.toolCall.diff then return open_diff(question.toolCall, question.options) end
   chat.open()

@@ -14,10 +14,8 @@ local function split(text) return vim.split(text or "", "\r?\n", { trimempty = t
 
 ---Adds a line for each line of `text`, after the `margin` piece.
 local function add(lines, text, group, margin)
-  return vim.list_extend(
-    lines,
-    vim.tbl_map(function(line) return { margin or { "" }, { line, group } } end, split(text))
-  )
+  local added = vim.tbl_map(function(line) return { margin or { "" }, { line, group } } end, split(text))
+  return vim.list_extend(lines, added)
 end
 
 local function hint(key, does) return { INDENT, { key, "BatonKey" }, { " " .. does, MUTED } } end
@@ -30,15 +28,15 @@ end
 function M.earlier() return { state.before and hint("Enter", "shows earlier messages") } end
 
 function M.welcome(block)
+  if not block.open then return {} end
   local unset = state.session.model == ""
-  return not block.open and {}
-    or {
-      { { unset and "No model is set. Handoffs work without one." or "Ask below, or pick up earlier work." } },
-      {},
-      hint(":Baton handoff ", " hand off any agent's session"),
-      hint(":Baton sessions", " go on with one here"),
-      hint(":Baton settings", unset and " add a model, to chat" or " edit the settings"),
-    }
+  return {
+    { { unset and "No model is set. Handoffs work without one." or "Ask below, or pick up earlier work." } },
+    {},
+    hint(":Baton handoff ", " hand off any agent's session"),
+    hint(":Baton sessions", " go on with one here"),
+    hint(":Baton settings", unset and " add a model, to chat" or " edit the settings"),
+  }
 end
 
 function M.user_message_chunk(block)
@@ -90,10 +88,8 @@ function M.question()
     end
     table.insert(lines, hint("Enter", #changes > DIFF_LINES and "shows the rest of the diff" or "opens the diff"))
   end
-  return vim.list_extend(
-    lines,
-    vim.tbl_map(function(option) return hint(option.key, option.name) end, state.question.options)
-  )
+  local answers = vim.tbl_map(function(option) return hint(option.key, option.name) end, state.question.options)
+  return vim.list_extend(lines, answers)
 end
 
 return M

@@ -82,9 +82,8 @@ function M.diagnostics(params)
   local buf, found = params.uri and M.find(params.uri), {}
   for _, item in ipairs((buf or not params.uri) and vim.diagnostic.get(buf) or {}) do
     local uri, severity = vim.uri_from_bufnr(item.bufnr), ({ "error", "warning", "info", "hint" })[item.severity]
-    local fields =
-      { uri = uri, line = item.lnum + 1, severity = severity, message = item.message, source = item.source }
-    if item.source ~= "baton" then table.insert(found, fields) end
+    local each = { uri = uri, line = item.lnum + 1, severity = severity, message = item.message, source = item.source }
+    if item.source ~= "baton" then table.insert(found, each) end
   end
   return { diagnostics = found }
 end

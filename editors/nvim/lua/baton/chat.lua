@@ -8,6 +8,9 @@ local M = {}
 local PROMPT_HEIGHT, MIN_WIDTH = 5, 44
 local PLAIN = [[setlocal wrap linebreak breakindent smoothscroll winfixbuf winfixwidth scrolloff=0 signcolumn=no nolist
   \ nonumber norelativenumber nocursorline nospell nofoldenable foldcolumn=0 colorcolumn= statuscolumn=\  fillchars+=eob:\ ]]
+local CHAT = [[conceallevel=2 concealcursor=nc formatlistpat=^\ *[-*▌┆▸▾]\  breakindentopt=list:-1
+  \ winbar=%{%v:lua.require'baton.status'.chat_bar()%}]]
+local PROMPT = [[winfixheight winbar=%{%v:lua.require'baton.status'.prompt_bar()%}]]
 local prompt
 
 function M.prompt_buffer()
@@ -17,15 +20,11 @@ end
 
 function M.window() return windows.showing(transcript.buffer()) end
 
-local function furnish(win, partner, filetype, options)
+local function furnish(win, filetype, options)
   api.nvim_win_call(win, function() vim.cmd(PLAIN .. " " .. options) end)
   local buf = api.nvim_win_get_buf(win)
-  if vim.bo[buf].filetype ~= filetype then
-    require("baton.actions").map_keys(buf, filetype)
-    vim.bo[buf].filetype = filetype -- last, so that the user's FileType autocommands have the final word
-  end
-  local close = vim.schedule_wrap(function() pcall(api.nvim_win_close, partner, true) end) -- it may be gone, or the last
-  api.nvim_create_autocmd("WinClosed", { pattern = tostring(win), once = true, callback = close })
+  require("baton.actions").map_keys(buf, filetype)
+  vim.bo[buf].filetype = filetype -- last, so that the user's FileType autocommands have the final word
 end
 
 ---@param focus? boolean Move to the prompt.
@@ -38,15 +37,9 @@ function M.open(focus)
     top = top
       or api.nvim_open_win(transcript.buffer(), false, { split = side, win = -1, width = vim.fn.float2nr(width) })
     bottom = bottom or api.nvim_open_win(prompt, false, { split = "below", win = top, height = PROMPT_HEIGHT })
-    furnish(
-      top,
-      bottom,
-      "baton",
-      [[conceallevel=2 concealcursor=nc breakindentopt=list:-1 formatlistpat=^\ *[-*▌┆▸▾]\ ]]
-    )
-    -- For a code lens on a first line, Neovim 0.12 puts a diff's filler line in whichever window is current.
-    furnish(bottom, top, "batonprompt", [[winfixheight winhighlight=DiffDelete:Normal fillchars+=diff:\ ]])
-    require("baton.status").refresh()
+    furnish(top, "baton", CHAT)
+    furnish(bottom, "batonprompt", PROMPT)
+    windows.pair(top, bottom)
     transcript.draw()
     transcript.scroll_to_end(top)
   end

@@ -13,7 +13,7 @@ local M = {}
 
 ---Each runs as a task, with the text after its name and the lines of the range.
 ---@type table<string, fun(text: string, selection?: {text: string, startLine: integer, endLine: integer}): any>
-local run = { review = approval.review, cancel = actions.cancel, restart = server.restart }
+local run = { review = approval.review, cancel = actions.cancel, restart = server.restart, new = session.create }
 
 local handoff_flags = { "--pick", "--preview", "--new-session", "--no-model", "--budget=" }
 local words = { handoff = handoff_flags, preview = handoff_flags, diff = { "--pick" }, allow = { "always" } }
@@ -50,13 +50,10 @@ end
 ---Offers `items`, each shown as its `first` and `second` fields.
 local function choose(items, prompt, none, first, second)
   if #items == 0 then chat.fail(none, "info") end
-  return task.select(
-    items,
-    prompt,
-    function(item)
-      return item[first] .. (second and " · " .. item[second] or "") .. (item.current and " (in use)" or "")
-    end
-  )
+  local function describe(item)
+    return item[first] .. (second and " · " .. item[second] or "") .. (item.current and " (in use)" or "")
+  end
+  return task.select(items, prompt, describe)
 end
 
 local function sessions(only_batons)
@@ -78,10 +75,8 @@ local function file_beside() return api.nvim_buf_get_name(api.nvim_win_get_buf(w
 local function attach(path, selection)
   path = path ~= "" and vim.fs.abspath(path) or selection and api.nvim_buf_get_name(0) or file_beside()
   if not selection and (path == "" or path:find("^baton://")) then chat.fail("Name a file, or select some lines.") end
-  table.insert(
-    state.attachments,
-    vim.tbl_extend("error", { path = path ~= "" and path or "untitled" }, selection or {})
-  )
+  local attachment = vim.tbl_extend("error", { path = path ~= "" and path or "untitled" }, selection or {})
+  table.insert(state.attachments, attachment)
   require("baton.status").refresh()
 end
 
@@ -141,7 +136,7 @@ end
 
 function run.delete()
   local id = choose_session("Delete which session?", true)
-  if task.select({ "Keep", "Delete" }, "Delete it and its documents for good?", tostring) == "Keep" then return end
+  task.confirm("Delete it and its documents for good?", "Delete")
   local message = server.call("baton/session/delete", { session = id }).message
   if id == state.id then session.show(server.call("baton/session/new")) end
   chat.say(message)
@@ -185,7 +180,6 @@ function run.refuse(reason) approval.answer("reject_once", reason) end
 function run.preview(text) run.handoff("--preview " .. text) end
 function run.undo() chat.say(session.call("undo").message) end
 function run.compactions() session.call("open", { entry = choose_compaction("Open which compaction?") }) end
-function run.new() session.switch(server.call("baton/session/new")) end
 function run.sessions() run.resume(choose_session("Go on with which session?")) end
 function run.export() session.call("export") end
 function run.doctor() server.call("baton/doctor") end

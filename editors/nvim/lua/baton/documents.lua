@@ -14,9 +14,20 @@ local function may_be_handoff(buf, name)
   return name:find("hand%-?off") or #vim.fn.matchbufline(buf, telling, 1, "$") > 0
 end
 
+---Shows each lens as the command that runs it. Neovim 0.12's own display raises an error if the buffer is
+---wiped soon after an edit, as an accepted draft is.
+local function show_lenses(buf)
+  local document = { textDocument = { uri = vim.uri_from_bufnr(buf) } }
+  local lenses = require("baton.server").try("textDocument/codeLens", document)
+  if not (lenses and api.nvim_buf_is_loaded(buf)) then return end
+  local function hint(lens) return { lens.command.command:gsub("^baton%.", "  :Baton "), "BatonKey" } end
+  local mark = { id = 1, virt_text = vim.tbl_map(hint, lenses), right_gravity = false }
+  api.nvim_buf_set_extmark(buf, api.nvim_create_namespace("baton.lenses"), 0, 0, mark)
+end
+
 local function attach(buf)
-  local client = api.nvim_buf_is_loaded(buf) and vim.b[buf].baton_handoff and require("baton.server").connect()
-  if client and api.nvim_buf_is_loaded(buf) then vim.lsp.buf_attach_client(buf, client.id) end
+  local client = api.nvim_buf_is_loaded(buf) and vim.b[buf].baton_handoff and require("baton.server").start()
+  if client and vim.lsp.buf_attach_client(buf, client.id) then require("baton.task").run(show_lenses, buf) end
 end
 
 ---Called when a file has been read, which is before its modelines run, or written.
@@ -26,19 +37,10 @@ function M.inspect(buf)
   if handoff or is_artifact(path) then vim.bo[buf].modeline = false end
   if not (handoff and require("baton.config").program()) then return end
   vim.b[buf].baton_handoff = true
-  vim.schedule(function() require("baton.task").run(attach, buf) end)
+  require("baton.task").schedule(function() attach(buf) end)
 end
 
 function M.attach_all() vim.tbl_map(attach, api.nvim_list_bufs()) end
-
-function M.on_attach(_, buf)
-  local lenses = vim.lsp.codelens --[[@as table]]
-  if lenses.enable then return lenses.enable(true, { bufnr = buf }) end
-  local function refresh() lenses.refresh({ bufnr = buf }) end -- Neovim 0.11 does not keep them up to date
-  local group = api.nvim_create_augroup("baton.lenses." .. buf, {})
-  api.nvim_create_autocmd({ "TextChanged", "InsertLeave" }, { group = group, buffer = buf, callback = refresh })
-  refresh()
-end
 
 ---@param params lsp.ShowDocumentParams
 function M.show(params)

@@ -17,21 +17,33 @@ local function without_nulls(value)
   if value ~= vim.NIL then return value end
 end
 
+---Neovim runs the handler of a request in a coroutine, so it can wait.
+local function on_request(handle)
+  return function(_, params, context)
+    task.pause()
+    return handle(without_nulls(params), context) or vim.NIL
+  end
+end
+
+local function on_notification(handle)
+  return function(...) task.run(on_request(handle), ...) end
+end
+
+local function show_message(params) chat.say(params.message, ({ "error", "warning" })[params.type]) end
+
 local function handlers()
   local buffers = require("baton.buffers")
-  return vim.tbl_map(function(handle)
-    return function(_, params, context) return handle(without_nulls(params), context) or vim.NIL end
-  end, {
-    ["baton/session/update"] = require("baton.session").on_update,
-    ["baton/session/requestPermission"] = require("baton.approval").ask,
-    ["baton/editor/read"] = buffers.read,
-    ["baton/editor/save"] = buffers.save,
-    ["baton/editor/diagnostics"] = buffers.diagnostics,
-    ["workspace/applyEdit"] = buffers.apply_edit,
-    ["window/showDocument"] = require("baton.documents").show,
-    ["window/showMessage"] = function(params) chat.say(params.message, ({ "error", "warning" })[params.type]) end,
-    ["$/progress"] = require("baton.status").on_progress,
-  })
+  return {
+    ["baton/session/update"] = on_notification(require("baton.session").on_update),
+    ["window/showMessage"] = on_notification(show_message),
+    ["$/progress"] = on_notification(require("baton.status").on_progress),
+    ["baton/session/requestPermission"] = on_request(require("baton.approval").ask),
+    ["baton/editor/read"] = on_request(buffers.read),
+    ["baton/editor/save"] = on_request(buffers.save),
+    ["baton/editor/diagnostics"] = on_request(buffers.diagnostics),
+    ["workspace/applyEdit"] = on_request(buffers.apply_edit),
+    ["window/showDocument"] = on_request(require("baton.documents").show),
+  }
 end
 
 local function send(method, params)
@@ -50,10 +62,11 @@ local function on_init(started)
   while ready and queue[1] do
     table.remove(queue, 1)()
   end
-  if ready then require("baton.documents").attach_all() end
 end
 
 local function on_exit(code, signal)
+  task.pause()
+  if vim.v.exiting ~= vim.NIL then return end
   local waiting, was_ready, stopped = vim.list_extend(vim.tbl_keys(pending), queue), ready, on_stop
   client, ready, on_stop, queue, pending = nil, false, nil, {}, {}
   require("baton.session").on_disconnect()
@@ -66,7 +79,9 @@ local function on_exit(code, signal)
   if M.connect() then chat.say(news .. " and was started again.", "warning") end
 end
 
-local function start()
+---@return vim.lsp.Client? client It may not be ready yet.
+function M.start()
+  if client then return client end
   local program, problem = config.program()
   if not program then return chat.say(problem, "error") end
   local options, mistakes = config.get()
@@ -78,18 +93,19 @@ local function start()
     init_options = { editor = true, settings = options.settings },
     handlers = handlers(),
     commands = require("baton.actions").lens_commands,
-    on_attach = require("baton.documents").on_attach,
     on_init = function(started) task.run(on_init, started) end,
-    on_exit = vim.schedule_wrap(function(...) return vim.v.exiting == vim.NIL and task.run(on_exit, ...) end),
+    on_exit = vim.schedule_wrap(function(...) task.run(on_exit, ...) end),
   }, { attach = false, reuse_client = function() return false end })
   client = id and vim.lsp.get_client_by_id(id)
+  -- At once: Neovim stops syncing, for good, a buffer that is edited while it has no client.
+  if client then require("baton.documents").attach_all() end
+  return client
 end
 
 ---Waits for the server, starting it if need be.
 ---@return vim.lsp.Client? client nil if it cannot start, which the user has been told
 function M.connect()
-  if not client then start() end
-  if client and not ready then task.wait(function(resume) table.insert(queue, resume) end) end
+  if M.start() and not ready then task.wait(function(resume) table.insert(queue, resume) end) end
   return client
 end
 

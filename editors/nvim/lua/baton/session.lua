@@ -4,13 +4,14 @@ local chat = require("baton.chat")
 local server = require("baton.server")
 local state = require("baton.state")
 local status = require("baton.status")
+local task = require("baton.task")
 local transcript = require("baton.transcript")
 
 local M = {}
 
 local LOCKED = -32001
 local fields = { usage_update = "usage", state_update = "session" }
-local workspace
+local workspace, switching
 
 local function apply(update)
   if not fields[update.sessionUpdate] then return transcript.apply(update) end
@@ -39,31 +40,37 @@ function M.show(view)
   status.emit("Session")
 end
 
----Shows a view, and lets other windows have the session that was on show.
-function M.switch(view)
+---Shows the view that a request returns, and lets other windows have the session that was on show.
+---@return string? locked Why it did not, if another process writes that session.
+local function switch(method, params)
+  local leaves_work = params.session ~= state.id and (state.session.state or "idle") ~= "idle"
+  if leaves_work then task.confirm("This session is still working.", "Stop it and leave") end
+  switching = true
+  local view, failure = server.try(method, params)
+  switching = false
+  if failure then return failure.code == LOCKED and failure.message or chat.fail(failure.message) end
   local old = state.id
   chat.open()
   M.show(view)
   if old and old ~= view.session then server.try("baton/session/close", { session = old }) end
 end
 
+function M.create() switch("baton/session/new", {}) end
+
 ---@param session string A Baton session's id, or the path of any agent's log.
 function M.load(session)
-  local view, failure = server.try("baton/session/load", { session = session })
-  if not failure then return M.switch(view) end
-  if failure.code ~= LOCKED then chat.fail(failure.message) end
-  local choices = { fork = "Go on in a copy", read = "Open it read-only" }
-  local mode = require("baton.task").select(
-    { "fork", "read" },
-    failure.message,
-    function(name) return choices[name] end
-  )
-  M.switch(server.call("baton/session/load", { session = session, mode = mode }))
+  local locked = switch("baton/session/load", { session = session })
+  if not locked then return end
+  local function describe(mode) return mode == "fork" and "Go on in a copy" or "Open it read-only" end
+  switch("baton/session/load", { session = session, mode = task.select({ "fork", "read" }, locked, describe) })
 end
 
 ---The id of the session on show, or else of a new one; or nil and the failure.
 function M.try_ensure()
   if not server.connect() then return nil, {} end
+  while switching do -- what is asked for now is meant for the session that is opening
+    task.wait(function(resume) vim.defer_fn(resume, 20) end)
+  end
   if state.id then return state.id end
   local view, failure = server.try("baton/session/new")
   if view and not state.id then M.show(view) end
@@ -90,13 +97,12 @@ end
 
 ---Brings a new server to the session on show, with `send`, before any other request reaches it.
 function M.on_connect(root, send)
-  local moved, view, failure = root ~= workspace, nil, nil
+  local moved = root ~= workspace
   workspace = root
   if not state.id then return end
+  if moved then return M.show(send("baton/session/new")) end
   local mode = state.session.readOnly and "read" or "write"
-  if not moved then
-    view, failure = send("baton/session/load", { session = state.id, mode = mode })
-  end
+  local view, failure = send("baton/session/load", { session = state.id, mode = mode })
   if failure and not failure.message then return end -- this server has stopped too
   local problem = failure and not transcript.is_empty() and failure.message -- an empty session is not kept
   M.show(view or send("baton/session/new"))
@@ -104,9 +110,8 @@ function M.on_connect(root, send)
 end
 
 function M.on_disconnect()
+  state.progress, state.session.state, state.session.queued = {}, "idle", {}
   approval.withdraw()
-  state.progress = {}
-  apply(vim.tbl_extend("force", state.session, { sessionUpdate = "state_update", state = "idle", queued = {} }))
 end
 
 return M

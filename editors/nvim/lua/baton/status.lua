@@ -34,21 +34,22 @@ function M.line()
   return item(activity and meter and activity .. " · " .. meter or activity or meter or "")
 end
 
-local bars = {}
-
-function bars.baton(width)
+---The window bar of the conversation. Neovim calls it, and the next, each time it draws them.
+function M.chat_bar()
   local title, usage = state.session.title or "", state.usage or { label = "", threshold = 0 }
   local near = usage.threshold > 0 and usage.used > 0.85 * usage.threshold
-  title = M.fit(title ~= "" and title or "Baton", width - vim.fn.strdisplaywidth(usage.label) - 4)
+  title = M.fit(title ~= "" and title or "Baton", vim.fn.winwidth(0) - vim.fn.strdisplaywidth(usage.label) - 4)
   return M.bar(item(title, "BatonTitle"), item(usage.label, near and "BatonWarning" or nil))
 end
 
-function bars.batonprompt()
+function M.prompt_bar()
   local model = state.session.readOnly and "Read-only" or state.session.model
-  local left, hint = item(model == "" and "No model" or model or "", "BatonMuted"), "Enter sends · g? help"
+  local escape = vim.fn.mode() == "i" and "Esc " or "" -- these keys are for Normal mode
+  local left = item(model == "" and "No model" or model or "", "BatonMuted")
+  local hint = ("Enter sends · %sg? help"):format(escape)
   if M.activity() then
     left = item(M.activity(), state.question and "BatonWarning" or "BatonInfo")
-    hint = state.question and "Enter reviews" or "Esc cancels"
+    hint = escape .. (state.question and state.question.options[1].key .. " allows" or "Esc cancels")
   end
   for _, file in ipairs(state.attachments) do
     local lines = file.startLine and (":%d-%d"):format(file.startLine, file.endLine) or ""
@@ -58,10 +59,6 @@ function bars.batonprompt()
 end
 
 function M.refresh()
-  for _, win in ipairs(vim.api.nvim_list_wins()) do
-    local bar = bars[vim.bo[vim.api.nvim_win_get_buf(win)].filetype]
-    if bar then vim.wo[win][0].winbar = bar(vim.api.nvim_win_get_width(win)) end
-  end
   vim.cmd("redrawstatus!")
   M.emit("Status", { state = state.session.state, activity = M.activity(), usage = state.usage })
 end

@@ -1,6 +1,7 @@
 -- The chat's buffer: a list of blocks, of which only the changed lines are ever written.
 local looks = require("baton.blocks")
 local markdown = require("baton.markdown")
+local task = require("baton.task")
 
 local api = vim.api
 local M = {}
@@ -29,11 +30,8 @@ local function write(first, last, lines)
 end
 
 local function flatten(pieces)
-  local texts = {}
-  for index, piece in ipairs(pieces) do
-    texts[index] = piece[1]:gsub("\n", " ")
-  end
-  return table.concat(texts)
+  local texts = vim.iter(ipairs(pieces)):map(function(_, piece) return piece[1] end)
+  return (texts:join(""):gsub("\n", " "))
 end
 
 local function paint(top, rich)
@@ -50,7 +48,8 @@ end
 
 ---Chunks come faster than a screen can show them, so they are drawn a frame at a time.
 local function touch(block)
-  block.drawn, frame = false, frame or vim.defer_fn(M.draw, FRAME_MS)
+  block.drawn = false
+  frame = frame or vim.defer_fn(function() task.schedule(M.draw) end, FRAME_MS)
 end
 
 local function draw_block(block, top, previous)
@@ -91,8 +90,6 @@ end
 function M.draw()
   frame = nil
   M.buffer()
-  -- Text is locked while a completion function or an expression mapping waits.
-  if not pcall(write, -1, -1, {}) then return touch(named.queued) end
   local following, top, previous = vim.tbl_filter(follows, vim.fn.win_findbuf(buf)), 0, nil
   for _, block in ipairs(blocks) do
     if not block.drawn then draw_block(block, top, previous) end
@@ -121,14 +118,20 @@ function M.clear()
   named.welcome.open = true
 end
 
----The buffer, made again from the blocks if the user has deleted it.
+local function draw_afresh()
+  for _, block in ipairs(blocks) do
+    block.lines = {}
+    touch(block)
+  end
+end
+
+---The buffer, made again from the blocks if the user has deleted it, or emptied it with `:edit`.
 function M.buffer()
   if buf and api.nvim_buf_is_loaded(buf) then return buf end
   buf = require("baton.windows").scratch("baton://chat")
   vim.bo[buf].undolevels, vim.bo[buf].modifiable = -1, false
-  for _, block in ipairs(blocks) do
-    block.lines, block.drawn = {}, false
-  end
+  api.nvim_create_autocmd("BufReadCmd", { buffer = buf, callback = draw_afresh })
+  draw_afresh()
   return buf
 end
 

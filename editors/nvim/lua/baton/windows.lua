@@ -19,6 +19,14 @@ function M.map(buf, mode, key, description, action)
   vim.keymap.set(mode, key, action, { buffer = buf, nowait = true, desc = "Baton: " .. description })
 end
 
+---Closing either window closes the other, unless that is the last one.
+function M.pair(first, second)
+  for win, other in pairs({ [first] = second, [second] = first }) do
+    local function close() pcall(api.nvim_win_close, other, true) end
+    api.nvim_create_autocmd("WinClosed", { pattern = tostring(win), once = true, callback = vim.schedule_wrap(close) })
+  end
+end
+
 ---@return integer? win The window of this tab page that shows `buf`.
 function M.showing(buf) return vim.fn.bufwinid(buf) ~= -1 and vim.fn.bufwinid(buf) or nil end
 
@@ -41,7 +49,6 @@ function M.show(buf, focus)
   win = win or api.nvim_open_win(buf, false, { split = side, win = -1 })
   vim.fn.win_execute(win, "hide buffer " .. buf)
   if focus and not typing then api.nvim_set_current_win(win) end
-  return win
 end
 
 return M
