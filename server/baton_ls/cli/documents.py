@@ -94,7 +94,7 @@ def _report(outcome: Outcome, output: Path | None = None, *, printed: bool = Fal
     if printed and not output:
         show(outcome.text, end="")
     tell(*outcome.notices)
-    document = output or outcome.document
+    document = outcome.document and (output or outcome.document)
     sizes = (
         "{:,} → {:,} tokens".format(*outcome.tokens) if outcome.tokens and outcome.status == "done" else ""
     )
