@@ -57,6 +57,7 @@ def test_a_day_of_work(code, story):
         refuse_then_approve_an_edit(window, story)
         cross_the_threshold_and_undo(window)
         cancel_a_handoff(window, story)
+        discard_a_preview(window)
         preview_edit_and_accept_a_handoff(window, story)
         crash_and_reload(window, code, story)
 
@@ -65,6 +66,10 @@ def refuse_then_approve_an_edit(window, story):
     cart = story.project / "cart.py"
     diff = window.page.locator(".monaco-diff-editor")
     window.send(told.FIX)
+    expect(diff).to_contain_text("item.quantity")
+    window.tab.locator(".codicon-close").click()
+    expect(diff).to_have_count(0)
+    window.button("Show diff").click()
     expect(diff).to_contain_text("item.quantity")
     window.page.keyboard.press("Alt+n")
     reason = window.chat.get_by_label("Reason for refusing")
@@ -138,17 +143,32 @@ def cancel_a_handoff(window, story):
     expect(window.chat.locator(".divider")).to_have_count(1)
 
 
-def preview_edit_and_accept_a_handoff(window, story):
-    window.command("Baton: Preview Handoff…")
+def discard_a_preview(window):
+    window.command("Baton: Preview Compaction…")
     window.enter("What should the document")
+    add_a_step_that_names_a_missing_file(window)
+    window.page.get_by_role("button", name="Discard Preview").click()
+    window.expect_message("Draft discarded")
+    expect(window.tab).to_contain_text("cart.py")
+    expect(window.status.get_by_role("button", name="No Problems")).to_be_visible()
+
+
+def add_a_step_that_names_a_missing_file(window):
     expect(window.lens("Accept")).to_be_visible()
     window.editor.get_by_text("Make the cart total").click()
     window.page.keyboard.press("Control+End")
     window.page.keyboard.insert_text("2. Refund order 1017 and update `billing/gone.py`.\n")
     expect(window.page.locator(".squiggly-error, .squiggly-warning").first).to_be_attached()
+
+
+def preview_edit_and_accept_a_handoff(window, story):
+    window.command("Baton: Preview Handoff…")
+    window.enter("What should the document")
+    add_a_step_that_names_a_missing_file(window)
     window.screenshot("preview")
     window.page.keyboard.press("Control+Home")
-    window.use_lens("Accept", "Context handed off and compacted in place")
+    window.lens("Accept").click()
+    window.expect_message("Context handed off and compacted in place")
     expect(window.chat.locator(".divider")).to_have_count(2)
     expect(window.lens("Continue")).to_be_visible()
     window.screenshot("handoff")
@@ -200,7 +220,8 @@ def test_the_first_run_from_a_missing_server_to_a_model(code, story):
 
         set_up_a_model(window, code, story)
         cancel_from_the_editor(window, story)
-        window.use_lens("Continue", "Started a session")
+        window.lens("Continue").click()
+        window.expect_message("Started a session")
         expect(window.button("Continue a session")).to_be_hidden()
         window.send("Go on.")
         window.expect_reply(told.ANSWER)
@@ -241,6 +262,14 @@ def the_key_stays_with_its_address(window, code, story):
         window.send("Who are you?")
         window.expect_reply("Done.")
         assert story.provider.key not in str(other.requests[0].headers)
+
+
+def test_with_no_folder_it_offers_to_open_one(code):
+    with code.window(None) as window:
+        window.open_chat()
+        expect(window.page.locator(".sidebar")).to_contain_text("Baton works on a project")
+        expect(window.page.locator(".sidebar").get_by_role("button", name="Open Folder")).to_be_visible()
+        window.screenshot("no-folder")
 
 
 def test_a_long_session_in_a_hostile_workspace(code, story):
@@ -310,7 +339,7 @@ def attach_queue_and_stop(window, story):
         expect(window.log).to_contain_text(told.ANSWER[:5])
         assert "Prices are in cents" in story.provider.requests[-1].last
         window.send("And then this")
-        expect(window.chat.locator(".queued")).to_have_text("And then this")
+        expect(window.chat.locator(".queued")).to_have_text("Queued: And then this")
         window.screenshot("queued")
         stopped = story.provider.requests[-1]
         window.prompt.press("Escape")

@@ -142,7 +142,7 @@ class Installation:
         page = self.browser.new_page()
         window = Window(page)
         try:
-            page.goto(f"{self.url}/?folder={project}")
+            page.goto(f"{self.url}/?folder={project}" if project else f"{self.url}/?ew=true")
             yield window
         finally:
             window.screenshot("last", themes=[])
@@ -193,15 +193,6 @@ class Window:
 
     def lens(self, title):
         return self.page.locator(".codelens-decoration a", has_text=title).first
-
-    def use_lens(self, title, message):
-        """VS Code drops a click that comes while it refreshes the lenses, and says "not found"."""
-        self.lens(title).click()
-        expect(self.message(re.compile(f"{message}|command not found"))).to_be_visible()
-        if self.message("command not found").count():
-            self.expect_message("command not found")
-            return self.use_lens(title, message)
-        return self.expect_message(message)
 
     def message(self, text):
         return self.page.locator(".notifications-toasts .notification-list-item", has_text=text).first

@@ -64,7 +64,8 @@ export class Chat implements vscode.WebviewViewProvider {
 
   /** Brings the chat forward, then gives it the message. */
   async reveal(message: ToView = { type: "focus", on: "prompt" }): Promise<void> {
-    await vscode.commands.executeCommand("baton.chat.focus");
+    const view = vscode.workspace.workspaceFolders?.length ? "baton.chat" : "baton.noFolder";
+    await vscode.commands.executeCommand(`${view}.focus`);
     if (this.ready) this.post(message);
     else this.waiting.push(message);
   }

@@ -36,10 +36,10 @@ export function commands(parts: Parts): Record<string, (argument?: unknown) => u
     await session.execute("baton.compact", { session: await session.open(), focus: await askFocus(title), ...options });
   }
 
-  function onDocument(command: string) {
-    const uri = vscode.window.activeTextEditor?.document.uri.toString();
+  function onDocument(command: string, given: unknown) {
+    const uri = given instanceof vscode.Uri ? given : vscode.window.activeTextEditor?.document.uri;
     if (!uri) throw new Error("Open the handoff document first.");
-    return session.execute(command, { uri });
+    return session.execute(command, { uri: uri.toString() });
   }
 
   return {
@@ -75,9 +75,9 @@ export function commands(parts: Parts): Record<string, (argument?: unknown) => u
     "session.unpin": () => unpin(session),
     "session.recall": () => recall(session),
 
-    "document.accept": () => onDocument("baton.accept"),
-    "document.discard": () => onDocument("baton.discard"),
-    "document.continue": () => onDocument("baton.continue"),
+    "document.accept": (uri) => onDocument("baton.accept", uri),
+    "document.discard": (uri) => onDocument("baton.discard", uri),
+    "document.continue": (uri) => onDocument("baton.continue", uri),
 
     "approval.allow": () => approvals.answer("allow_once"),
     "approval.always": () => approvals.answer("allow_always"),

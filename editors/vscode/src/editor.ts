@@ -52,12 +52,9 @@ function diagnostics(only?: string): object {
 }
 
 /** In a tab of its own, so that following one of its links does not replace it. */
-export async function showDocument({ uri, selection }: ShowDocumentParams): Promise<{ success: boolean }> {
-  const start = selection && new vscode.Position(selection.start.line, selection.start.character);
-  await vscode.window.showTextDocument(vscode.Uri.parse(uri), {
-    preview: false,
-    selection: start && new vscode.Range(start, start),
-  });
+export async function showDocument({ uri }: ShowDocumentParams): Promise<{ success: boolean }> {
+  // showTextDocument would keep the document, and so its diagnostics, for minutes after its tab has closed.
+  await vscode.commands.executeCommand("vscode.openWith", vscode.Uri.parse(uri), "default", { preview: false });
   return { success: true };
 }
 

@@ -27,7 +27,7 @@ export class Server {
   problem = "";
   onUpdate?: (session: string, update: Update) => void;
   onPermission?: (question: Permission, token: vscode.CancellationToken) => Promise<Outcome>;
-  /** Runs the server's commands when a code lens or another extension calls them. */
+  /** Runs the server's commands when a key binding or another extension calls them. */
   onCommand?: (command: string, argument: Arguments) => Promise<void>;
 
   private readonly changed = new vscode.EventEmitter<"stopped" | "started" | "configured" | "crashed" | "failed">();
@@ -117,6 +117,7 @@ export class Server {
         },
         middleware: {
           window: { showDocument },
+          provideCodeLenses: async (document, token, next) => (await next(document, token))?.map(withoutArguments),
           executeCommand: (name, [argument]) => reporting(() => this.onCommand?.(name, (argument ?? {}) as Arguments)),
         },
       },
@@ -155,6 +156,12 @@ export class Server {
     this.changed.fire("failed");
     return new Problem(message, REMEDIES);
   }
+}
+
+/** VS Code loses a click on a lens that has arguments if it refreshes the lenses just then, as it does on focus. */
+function withoutArguments({ range, command }: vscode.CodeLens): vscode.CodeLens {
+  const plain = command && { title: command.title, command: command.command.replace("baton.", "baton.document.") };
+  return new vscode.CodeLens(range, plain);
 }
 
 /** Relative paths are never tried: they would run a program from the workspace. */

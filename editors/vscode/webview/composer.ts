@@ -5,8 +5,8 @@ import type { State } from "../src/protocol";
 import { button, el, fill, host, icon, iconButton, run, send } from "./dom";
 
 const SLASH = [
-  { name: "/handoff", hint: "Write a handoff, with any focus" },
-  { name: "/compact", hint: "Summarise older messages" },
+  { name: "/handoff", hint: "Write a handoff" },
+  { name: "/compact", hint: "Shrink the context" },
 ];
 
 export class Composer {
@@ -14,7 +14,7 @@ export class Composer {
   private readonly menu = el("div", "slash");
   private readonly chipRow = el("div", "chips");
   private readonly model = Object.assign(button("model", run("model.pick")), { title: "Choose a model" });
-  private readonly stop = iconButton("debug-stop", "Stop (Esc)", run("session.cancel"));
+  private readonly stop = iconButton("stop-circle", "Stop (Esc)", run("session.cancel"));
   private readonly submit = iconButton("arrow-up", "Send (Enter)", () => this.send());
   readonly element = el(
     "div",

@@ -86,8 +86,8 @@ export function activity({ state }: State, draft?: HTMLElement): HTMLElement {
 }
 
 export function queued(text: string): HTMLElement {
-  return Object.assign(el("div", "queued row muted", icon("watch"), el("span", "clip", text)), {
-    title: `Queued: ${text}`,
+  return Object.assign(el("div", "queued row muted", icon("watch"), el("span", "clip", `Queued: ${text}`)), {
+    title: text,
   });
 }
 
