@@ -195,7 +195,7 @@ def test_a_handoff_can_be_edited_and_wiped_at_any_moment(vim, story):
 def test_leaving_a_busy_session_asks_and_the_next_prompt_goes_to_the_new_one(vim, story):
     with story.held():
         vim.send("First")
-        vim.sees("Replying…")
+        vim.sees(s.ANSWER[:5])
         vim.run("Baton new")
         vim.pick("Stop it and leave")
         vim.until(lambda: "Ask below" in vim.chat())

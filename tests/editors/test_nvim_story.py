@@ -110,7 +110,7 @@ def undo(vim, story):
 def preview(vim, story):
     vim.run("Baton preview the missing test")
     vim.until(lambda: "draft-" in vim.name())
-    vim.sees("<!--   :Baton accept  :Baton discard")
+    vim.sees(":Baton accept  :Baton discard")
     vim.go_to(s.NEXT_STEP)
     vim.keys(f"o2. {EDITED}<Esc>")
     vim.sees(EDITED)

@@ -28,7 +28,7 @@ end
 function M.earlier() return { state.before and hint("Enter", "shows earlier messages") } end
 
 function M.welcome(block)
-  if not block.open then return {} end
+  if not (block.open and state.id) then return {} end
   local unset = state.session.model == ""
   return {
     { { unset and "No model is set. Handoffs work without one." or "Ask below, or pick up earlier work." } },

@@ -21,7 +21,7 @@ local function show_lenses(buf)
   local lenses = require("baton.server").try("textDocument/codeLens", document)
   if not (lenses and api.nvim_buf_is_loaded(buf)) then return end
   local function hint(lens) return { lens.command.command:gsub("^baton%.", "  :Baton "), "BatonKey" } end
-  local mark = { id = 1, virt_text = vim.tbl_map(hint, lenses), right_gravity = false }
+  local mark = { id = 1, virt_text = vim.tbl_map(hint, lenses), virt_text_pos = "right_align", right_gravity = false }
   api.nvim_buf_set_extmark(buf, api.nvim_create_namespace("baton.lenses"), 0, 0, mark)
 end
 
