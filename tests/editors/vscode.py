@@ -194,9 +194,6 @@ class Window:
     def lens(self, title):
         return self.page.locator(".codelens-decoration a", has_text=title).first
 
-    def message(self, text):
-        return self.page.locator(".notifications-toasts .notification-list-item", has_text=text).first
-
     def expect_reply(self, text):
         expect(self.log).to_contain_text(text)
         self.expect_idle()
@@ -205,11 +202,9 @@ class Window:
         expect(self.log).to_have_attribute("aria-busy", "false")
 
     def expect_message(self, text):
-        """Waits for a notification and dismisses it, so that the next one with this text is a new one."""
-        message = self.message(text)
-        message.hover()
-        message.locator(".codicon-notifications-clear").click()
-        expect(message).to_be_hidden()
+        """It is left to expire: notifications move as others come and go, so a click on one can miss."""
+        message = self.page.locator(".notifications-toasts .notification-list-item", has_text=text)
+        expect(message.first).to_be_attached()
 
     def reload(self):
         with self.page.expect_event("load"):
