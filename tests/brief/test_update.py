@@ -147,3 +147,11 @@ def test_junk_is_refused(reply, flaw, free_form):
 def test_any_reply_is_read_or_refused(lines):
     with contextlib.suppress(UnusableReplyError):
         assert all(item.section for item in read_update("\n".join(lines)).items)
+
+
+def test_sections_written_as_bullets_under_one_title_need_no_repair():
+    update = read_update("## Summary\n* **Goal**: Round once.\n* **Next Steps**:\n  1. Run the test again")
+    assert [(item.section, item.text) for item in update.items] == [
+        ("goal", "Round once."),
+        ("next", "Run the test again"),
+    ]

@@ -49,10 +49,10 @@ def _label_of(item: ParsedItem, title: str) -> str:
 
 
 def _by_status(item: ParsedItem) -> list[ParsedItem]:
-    """`- **Done**: …` directly under Progress, or in a reply that has no headings."""
+    """`- **Done**: …` directly under Progress, or under no known heading."""
     found = _STATUS.fullmatch(item.text)
     section = section_named(found[1]) if found else None
-    applies = not item.heading or (item.section == "in_progress" and section in _STATUSES)
+    applies = not item.section or (item.section == "in_progress" and section in _STATUSES)
     if not (found and section and applies):
         return []
     inner = parse(f"## {heading_key(found[1])}\n{found[2]}")
