@@ -32,11 +32,12 @@ def reshaped(parsed: Parsed) -> Iterator[tuple[ParsedItem, str]]:
             label, is_used = found[1] or found[2], False
             continue
         is_used = True
-        for each in _rows(item) or _by_status(item) or [item]:
+        named = _by_status(item)
+        for each in _rows(item) or named or [item]:
             if section := section_named(label):
                 yield replace(each, section="done" if each.checked else section), ""
             else:
-                yield each, label
+                yield each, "" if named and not item.section else label
 
 
 def _label_of(item: ParsedItem, title: str) -> str:
