@@ -23,7 +23,7 @@ async def test_it_waits_for_the_threshold_and_then_tells_its_listener(rig):
     assert await r.compactor.make_room() is None and not r.heard
     await r.session.append(user("More."), *ran(filler(2500)))
     draft = await r.compactor.make_room()
-    assert list(dict.fromkeys(r.heard[:-1])) == ["started", "Writing the handoff", "wrote"]
+    assert list(dict.fromkeys(r.heard[:-1])) == ["started", "Waiting for the model", "wrote"]
     assert r.heard[-1] is draft and draft.compaction == r.session.context.compaction
     assert draft.compaction.automatic and r.session.context.tokens < TRIGGER * 0.65
 

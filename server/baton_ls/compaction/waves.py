@@ -200,6 +200,6 @@ class _Waves:
         total = self.total
         written = len(self.done) + sum(bool(part.answer) for part in self.waiting)
         if total == 1 and not written:
-            self.plan.job.on_progress(f"Writing the {self.layout}", None)
+            self.plan.job.on_progress("Waiting for the model", None)
         elif written < total:
             self.plan.job.on_progress(f"Window {written + 1} of {total}", written / (total + 1))

@@ -49,7 +49,7 @@ async def _on_live_prefix(plan: Plan, model: Model) -> Draft | None:
     def request_for(text: str) -> Request:
         return replace(live, messages=[*live.messages, UserMessage(text=text)], tool_choice="none")
 
-    plan.job.on_progress("Writing the handoff", None)
+    plan.job.on_progress("Waiting for the model", None)
     try:
         answer = await ask(plan, model, request_for, prompt, stream=True)
     except ContextOverflowError:
