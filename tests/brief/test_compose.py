@@ -174,3 +174,16 @@ def test_a_models_items_outrank_the_facts_that_may_fade(example):
 def test_the_code_in_hand_stays_beside_a_models_items(example):
     brief = replace(written(("decisions", "**Poll**: it is simple")), covers=len(example.log.records))
     assert "return min(int(header), 3600)" in example.compose(brief).text
+
+
+def test_a_models_open_items_do_not_crowd_out_the_changed_files():
+    story = Story().user("Fix them all")
+    for number in range(20):
+        story.edit(f"shop/part{number}.py")
+    steps = [
+        Item(id=f"m{n}", section="next", text=f"Look into matter {n} again", author="model")
+        for n in range(60)
+    ]
+    text = story.says("Done.").compose(Brief(items=tuple(steps)), budget=600).text
+    assert all(f"part{number}.py" in text for number in range(20))
+    assert "Go over the changes" not in text

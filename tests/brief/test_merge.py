@@ -226,8 +226,9 @@ def test_finished_work_that_is_repeated_with_more_detail_gains_it():
     ("fact", "finding"),
     [
         (
-            "The plan: read dates from the export, which is in ISO form; show them in local time; store all in"
-            " UTC; add an index; measure the slow query; write the manual; tag a release; tell support",
+            "The plan: read dates from the export, which is in ISO form; show them in local time;"
+            " store all in UTC; add an index; measure the slow query; write the manual; tag a release;"
+            " tell support",
             "Dates are stored in UTC",
         ),
         ("Fix login redirect", "`fix/login-redirect`"),
@@ -237,3 +238,20 @@ def test_a_finding_is_no_copy_of_a_fact_that_merely_has_its_words(fact, finding)
     shown = [Item(id="i1", section="context", text=fact, author="fact")]
     brief = merge(Brief(), read_update(f"## Critical Context\n- {finding}"), shown, lambda _: "")
     assert texts(brief, "context") == [finding]
+
+
+def test_an_id_put_on_the_words_of_another_item_makes_no_duplicate():
+    first = "### Pending\n- Review the cart module\n- Review the cart module tests and docs today"
+    brief = merged(first, "### Pending\n- [m2] Review the `cart` module.")
+    assert len(merged(first).items) == 2 and len(brief.items) == 1
+
+
+def test_a_record_of_finished_work_is_no_next_step():
+    brief = merged(
+        "## Next Steps\n1. Fixed in `a.py`: tests pass.\n2. Updated the schema, but it needs a run"
+    )
+    assert texts(brief, "done") == ["Fixed in `a.py`: tests pass."] and len(texts(brief, "next")) == 1
+
+
+def test_the_step_that_stands_in_for_none_is_not_copied():
+    assert not merged("## Next Steps\n1. Go over the changes in a.py with the user.").items

@@ -1,7 +1,7 @@
 """Applying a model's changes to a brief. What the model leaves out stays, and what it repeats stays once."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from baton_ls.brief.likeness import alike, includes, share, words
@@ -43,7 +43,7 @@ def merge(brief: Brief, update: Update, shown: Sequence[Item], user_said: Callab
     merging.renew_steps()
     return replace(
         brief,
-        items=tuple(merging.items.values()),
+        items=_each_once(merging.items.values()),
         superseded=merging.superseded,
         next_number=merging.next_number,
     )
@@ -193,6 +193,15 @@ class _Merging:
         self.items[item.id] = item
         self.mentioned.pop(item.id, None)  # a step takes its place from Next Steps, not from Pending
         self.mentioned[item.id] = None
+
+
+def _each_once(items: Iterable[Item]) -> tuple[Item, ...]:
+    """A change by id can give an item the words of another."""
+    distinct: dict[tuple[str, ...], Item] = {}
+    for item in items:
+        said = re.sub(r"[`*]|\.$", "", item.text.lower()) if item.author == "model" else item.id
+        distinct.setdefault((item.section, said), item)
+    return tuple(distinct.values())
 
 
 def _is_part(text: str, fact: str) -> bool:

@@ -35,7 +35,12 @@ _IDLE = re.compile(
     r"(?:^|[.,;:—–-] ?|\b(?:is|are|so|and) )(?:no|nothing) (?:further|more|additional) (?:\w+ ){0,2}"
     r"(?:need|required|necessary|remain)"
     r"|\buser['’]s next (?:request|instruction)|^let me know\b|^(?:await|wait for) further"
-    r"|^\W*(?:none|nothing|n/a)\W*(?:[.;(—–]| - )"
+    r"|^\W*(?:none|nothing|n/a)\W*(?:[.;(—–]| - )|^go over the changes .* with the user"
+)
+# Or they fill it with what they have done.
+_RECORD = re.compile(
+    r"(?:Fixed|Edited|Changed|Added|Updated|Removed|Wrote) (?:in |the |`|\S+\.\w)"
+    r"(?!.*\b(?:but|still|needs?|must|should|remains?|not|yet|next|now|then|is|are)\b)"
 )
 _CHOICE = re.compile(r"\*\*([^*\n]{3,200}?)(?::\*\*|\*\* [—–-]) |([^*:`\n]{3,80}): (?=\S)")
 # Ids past the one that an item opens with: "[m3], [m4] …", "**[m3]** …", and "… [m3]".
@@ -152,6 +157,8 @@ def _mended(item: ParsedItem, label: str) -> ParsedItem:
         if change := without_subject(text, start):
             opens = not text[:start].strip() or text[:start].rstrip().endswith((".", "!", "?"))
             text = text[:start] + (change[1] if opens else change[1].lower()) + text[change[0] :]
+    if item.section in ("next", "pending") and _RECORD.match(text):
+        item = replace(item, section="done")
     if item.section == "decisions" and (choice := _CHOICE.match(text)):
         text = f"**{choice[1] or choice[2]}**: {text[choice.end() :]}"
     if label:  # an item under "Rejected" must not outlive that word

@@ -7,6 +7,7 @@ from typing import Literal
 from baton_ls.brief.merge import can_be_cited
 from baton_ls.brief.model import Brief, Item
 from baton_ls.brief.render import render
+from baton_ls.brief.wording.next_steps import is_stand_in
 from baton_ls.compaction.assemble import composed, within
 from baton_ls.compaction.language import language_of
 from baton_ls.compaction.plan import Plan
@@ -56,7 +57,8 @@ def known_so_far(plan: Plan, brief: Brief, layout: Layout, tokens: int) -> Known
     # Some facts only stand in until a model has written. Shown as kept, they would be lost.
     written = replace(brief, items=brief.items or (_FIRST_ITEM,))
     items = composed(plan, written, layout, max(tokens * 5 // 6, 100)).items  # ids add about a sixth
-    items = within([item for item in items if item.id != _FIRST_ITEM.id], layout, tokens)
+    items = [item for item in items if item.id != _FIRST_ITEM.id and not is_stand_in(item)]
+    items = within(items, layout, tokens)
     base = plan.context.compaction
     return Known(items, bool(brief.items or (base and base.document)))
 

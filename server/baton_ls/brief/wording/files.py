@@ -9,6 +9,7 @@ from baton_ls.brief.facts.files import File, is_outside
 from baton_ls.brief.wording.edits import last_edit
 from baton_ls.brief.wording.offer import (
     HELPFUL,
+    KEPT,
     NEEDED,
     SPARE,
     USEFUL,
@@ -21,6 +22,7 @@ from baton_ls.brief.wording.offer import (
 from baton_ls.brief.wording.symbols import Symbols, symbols_by_file
 
 _TOKENS_A_LINE = 160  # of the budget, for each changed file that has a line of its own
+_TOKENS_A_NAME = 25  # and for each that never folds
 _GROUP = 25
 _LATELY = 150  # entries
 _AT_HAND = 12  # the newest files, whose outline an unfinished turn needs
@@ -38,20 +40,22 @@ def files(scene: Scene, budget: int) -> Iterator[Offer]:
     groups: dict[tuple[str, str], list[File]] = defaultdict(list)
     for file in sorted(set(changed) - set(alone), key=lambda file: file.path):
         groups[_verb(scene, file), posixpath.dirname(file.path.rstrip("/"))].append(file)
+    # A model's open items never fold, so beside those the newest files must not either.
+    kept = set(present[: budget // _TOKENS_A_NAME] if scene.brief.items else [])
     for file in sorted(alone, key=lambda file: file.path):
-        yield _changed(scene, file, symbols.get(file, Symbols()), ages.get(file, len(ages)))
+        rank = _rank(scene, file, kept)
+        yield _changed(scene, file, symbols.get(file, Symbols()), ages.get(file, len(ages)), rank)
     for (verb, folder), members in sorted(groups.items(), key=lambda group: group[0][0] == "Deleted"):
         for start in range(0, len(members), _GROUP):
-            yield _group(scene, verb, folder, members[start : start + _GROUP])
+            yield _group(scene, verb, folder, members[start : start + _GROUP], kept)
     read = [file for file in known if file.read and not file.changed]
     read.sort(key=lambda file: (not scene.is_in_focus(file.path), -file.read))
     yield from _read(scene, [file for file in read[:30] if not scene.is_gone(file)], symbols)
 
 
-def _changed(scene: Scene, file: File, symbols: Symbols, age: int) -> Offer:
+def _changed(scene: Scene, file: File, symbols: Symbols, age: int, rank: float) -> Offer:
     line = f"{_verb(scene, file)} {code(file.path)}"
     line += f" (renamed from {code(file.moved_from)})" if file.moved_from else ""
-    rank = _rank(scene, file)
     edit = "" if file.written or symbols.added or symbols.removed else last_edit(scene.facts, file)
     sizes = [(USEFUL - 8 + 1.5 * age, 4, 0, "" if symbols.edited else edit)]
     if not scene.facts.dialogue.closing and age < _AT_HAND:
@@ -95,9 +99,9 @@ def _read(scene: Scene, files: list[File], symbols: dict[File, Symbols]) -> Iter
         yield offer("f0", "context", files[0].read, *forms, said=tuple(paths))
 
 
-def _group(scene: Scene, verb: str, folder: str, members: list[File]) -> Offer:
+def _group(scene: Scene, verb: str, folder: str, members: list[File], kept: set[File]) -> Offer:
     newest = max(members, key=lambda file: file.changed)
-    rank, paths = _rank(scene, newest), [file.path for file in members]
+    rank, paths = _rank(scene, newest, kept), [file.path for file in members]
     forms: list[Form] = [(rank, f"{verb} {listed(paths, _GROUP)}")]
     if verb == "Deleted" and all(file.written for file in members):
         forms = [(rank, f"Deleted {listed(paths, 2)}, which the session had written")]
@@ -115,7 +119,9 @@ def _verb(scene: Scene, file: File) -> str:
     return "Wrote" if file.written else "Changed" if file.edited else "Moved"
 
 
-def _rank(scene: Scene, file: File) -> float:
+def _rank(scene: Scene, file: File, kept: set[File]) -> float:
     scratch = is_outside(file.path) and scene.facts.files.root
     passing = file.deleted and file.written  # the session made it and removed it again
+    if file in kept and not scratch:
+        return KEPT
     return (USEFUL if scratch or passing else NEEDED - 5) - file.changed / (scene.facts.last_id + 1)

@@ -8,6 +8,7 @@ from baton_ls.brief.facts.excerpt import code, inline, listed
 from baton_ls.brief.facts.files import is_outside
 from baton_ls.brief.facts.replies import outcome, plain, steps_in
 from baton_ls.brief.facts.runs import Run
+from baton_ls.brief.model import Item
 from baton_ls.brief.wording.offer import KEPT, Offer, Scene, offer
 from baton_ls.brief.wording.remarks import last_answered
 from baton_ls.brief.wording.requests import live_requests
@@ -26,8 +27,13 @@ def next_steps(scene: Scene) -> Iterator[Offer]:
     if (closing := scene.facts.dialogue.closing) and not (steps or is_carried):
         steps = [("c", closing.id, _wrap_up(scene))]
     for kind, source, text in steps:
-        if kind == "q" or not scene.has_written("next") or (kind != "t" and scene.is_new(source)):
+        if kind == "q" or not scene.has_written("next") or (kind not in ("t", "c") and scene.is_new(source)):
             yield offer(f"n{source}{kind}", "next", source, (KEPT, text))
+
+
+def is_stand_in(item: Item) -> bool:
+    """The step that says what to do when nothing is open. A model that saw it would make steps like it."""
+    return item.author == "fact" and item.section == "next" and item.id.endswith("c")
 
 
 def open_question(scene: Scene) -> tuple[int, str]:
