@@ -20,9 +20,8 @@ def run(arguments: Namespace) -> int:
         if arguments.model:
             await turns.set_model(live, arguments.model)
         await turns.prompt(live, text)
-        if (
-            task := asyncio.current_task()
-        ) and task.cancelling():  # Ctrl-C, while the prompt was being stored
+        # Ctrl-C, while the prompt was being stored.
+        if (task := asyncio.current_task()) and task.cancelling():
             asyncio.get_running_loop().call_soon(task.cancel)
         try:
             if live.worker:

@@ -12,6 +12,7 @@ Kind = Literal[
 ]
 
 DELEGATED = "[done by a sub-agent]"  # opens the result of a call that a reader took from another log
+NOT_LOGGED = "[output not logged]"  # the result of a command of which the log tells nothing
 _NAMES: dict[Kind, str] = {
     "read": "read readfile readmanyfiles view viewfile open notebookread",
     "change": "edit editfile multiedit replace strreplace insert notebookedit write writefile writetofile"

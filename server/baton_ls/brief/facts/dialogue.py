@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from baton_ls.brief.facts.excerpt import bounded, clean, sentences
-from baton_ls.brief.facts.replies import plain
+from baton_ls.brief.facts.replies import LIST_ITEM, plain
 from baton_ls.brief.facts.reversals import is_for_now, lifts_a_rule, takes_back
 from baton_ls.brief.facts.rules import is_promised, rules_in
 from baton_ls.session.entries import UserMessage
@@ -167,7 +167,7 @@ def question_in(reply: str) -> str:
     """The question that a reply ends on, in its exact words."""
     ending = [sentence for sentence in sentences(reply)[-6:] if len(sentence) > 3]
     asks = [s.rstrip("*_ )").endswith(("?", "？")) or bool(_INVITATION.search(s)) for s in ending]
-    lists_options = bool(re.match(r"\s*(?:[-*]|\d+[.)]) ", reply.strip().rpartition("\n")[2]))
+    lists_options = bool(LIST_ITEM.match(reply.strip().rpartition("\n")[2]))
     if not any(asks if lists_options else asks[-2:]):
         return ""
     return " ".join(ending[asks.index(True) :])

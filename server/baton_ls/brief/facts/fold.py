@@ -4,7 +4,7 @@ import re
 from collections import deque
 from dataclasses import dataclass, replace
 
-from baton_ls.brief.facts.actions import DELEGATED, Action, action_of
+from baton_ls.brief.facts.actions import Action, action_of
 from baton_ls.brief.facts.background import Ending, ending_in, is_receipt, still_running, with_exit_code
 from baton_ls.brief.facts.dialogue import Dialogue
 from baton_ls.brief.facts.effects import apply_steps
@@ -207,10 +207,7 @@ class Facts:
         run = self.runs.record(action.text, steps, result)
         if not run:
             return "stopped"
-        branch = self.history.branch
         self.history.record(result.id, steps, result.text, failed=run.failed)
-        if result.text.startswith(DELEGATED):  # a sub-agent may work in a worktree of its own
-            self.history.branch = branch
         if run.failed and re.search(r"\bcd:", result.text[:400]):
             return "failed"
         reached = self._reached(steps) if result.is_error or result.exit_code else steps

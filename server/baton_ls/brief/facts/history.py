@@ -4,6 +4,7 @@ import re
 from collections import deque
 from dataclasses import dataclass
 
+from baton_ls.brief.facts.actions import DELEGATED
 from baton_ls.brief.facts.steps import Step
 
 _COMMITTED = re.compile(r"^\[(.{1,200}?) (?:\(root-commit\) )?([0-9a-f]{7,40})\] (.{1,400})", re.MULTILINE)
@@ -41,7 +42,7 @@ class History:
                     self._commit(entry_id, step, output, failed)
                 case "git", ["push", *_] if not failed:
                     self.pushed = entry_id
-                case "git", ["status" | "checkout" | "switch" | "branch", *_] if step.folder == ".":
+                case "git", ["status" | "checkout" | "switch" | "branch", *_] if _is_here(step, output):
                     self.branch = found[1] if (found := _BRANCH.search(output[:2000])) else self.branch
                 case "git", ["reset", target] if not failed and (back := _BACK.fullmatch(target)):
                     for _ in range(min(int(back[1] or 1), len(self.commits))):
@@ -56,9 +57,14 @@ class History:
             self.commits.pop()
         made = _COMMITTED.findall(output)
         for branch, short_hash, subject in made:
-            self.branch = branch if step.folder == "." and "HEAD" not in branch else self.branch
+            self.branch = branch if _is_here(step, output) and "HEAD" not in branch else self.branch
             if (commit := Commit(entry_id, short_hash, subject)) not in self.commits:
                 self.commits.append(commit)
         message = next(iter(step.operands[1:]), "$")
         if not made and not failed and "nothing to commit" not in output:
             self.commits.append(Commit(entry_id, "", "" if "$" in message else message.partition("\n")[0]))
+
+
+def _is_here(step: Step, output: str) -> bool:
+    """Whether its branch is the session's. Another folder, or a sub-agent, may have a worktree of its own."""
+    return step.folder == "." and not output.startswith(DELEGATED)

@@ -29,7 +29,7 @@ _UNSETTLED = re.compile(
     r"|likely|suggests|probably|looks like|appears)\b|^(?:now|first|next|then|step \d+)\b|!$",
     re.IGNORECASE,
 )
-_LIST_ITEM = re.compile(r"\s*(?:[-*]|\d+[.)]) ")
+LIST_ITEM = re.compile(r"\s*(?:[-*]|\d+[.)]) ")
 _STEPS = re.compile(
     r"(?:^(?:\w+ )?(?:next steps?|remaining (?:work|tasks|steps)|still to do|to-?do|follow-ups?)\b"
     r"[^\n.]{0,30}|(?:^|(?<=\. ))(?:[\w'’]+ ){0,4}"
@@ -66,7 +66,7 @@ def substance(remark: str) -> str:
     lead_in: list[str] = []
     keeps_list = True
     for line in "".join(piece for piece, is_code in blocks(plain(remark)) if not is_code).split("\n"):
-        if _LIST_ITEM.match(line):
+        if LIST_ITEM.match(line):
             kept += [*lead_in, line] if keeps_list else []
             lead_in = []
         elif said := statements(line):

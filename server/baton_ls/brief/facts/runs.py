@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from baton_ls.brief.facts.actions import NOT_LOGGED
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
 from baton_ls.brief.facts.excerpt import bounded, clean
 from baton_ls.brief.facts.jobs import INLINE, Job, job_of, jobs_named
@@ -63,7 +64,7 @@ class Runs:
         if failed and not lines:
             lines = _last_lines(result.text)
             failed = bool(lines or jobs)  # grep finds nothing, silently
-        if not failed and result.text.endswith(" not logged]"):
+        if not failed and result.text.endswith(NOT_LOGGED):
             jobs = []
         if jobs and _is_filtered(steps) and not (failed or lines or _PASSED.search(result.text[-2000:])):
             jobs = [job for job in jobs if "test" not in job.name]

@@ -9,6 +9,7 @@ from baton_ls.brief.facts.excerpt import clean, impersonal, inline, quote, sente
 from baton_ls.brief.facts.sources import Source
 from baton_ls.brief.model import Section
 from baton_ls.brief.parse import parse, section_named
+from baton_ls.brief.wording.next_steps import NOTHING_OPEN
 from baton_ls.brief.wording.offer import HELPFUL, KEPT, NEEDED, USEFUL, Offer, Scene, hashed, offer
 from baton_ls.session.entries import Note
 
@@ -50,8 +51,8 @@ def _handoff(scene: Scene, source: Note) -> Iterator[Offer]:
     for index, (section, _, text) in enumerate(_items(source.text)):
         if _bare(text) in known or _is_taken_back(scene, section, text, source.id):
             continue
-        is_overtaken = text.startswith("Workspace `") if facts.header.workspace else False
-        if is_overtaken or (moved_on and text.startswith("Nothing is left open")):
+        is_overtaken = facts.header.workspace and text.startswith("Workspace `")
+        if is_overtaken or (moved_on and text.startswith(NOTHING_OPEN)):
             continue
         if section != "constraints" and not scene.is_new(source.id):
             continue

@@ -14,6 +14,7 @@ from baton_ls.brief.wording.remarks import last_answered
 from baton_ls.brief.wording.requests import live_requests
 from baton_ls.brief.wording.work import blocks, command, passed_checks
 
+NOTHING_OPEN = "Nothing is left open"
 _FAILED_TEST = re.compile(r"(?:FAILED|(?:--- )?FAIL:?|ERROR) +([^\s(]\S+)")
 _HALT = re.compile(r"\W*(?:no,? )?(?:stop|wait|cancel|abort|hold on|never ?mind)\W*", re.IGNORECASE)
 _STEERS = re.compile(r"(?:also|and|but|wait|no|oh|btw)\b", re.IGNORECASE)
@@ -24,10 +25,10 @@ def next_steps(scene: Scene) -> Iterator[Offer]:
     steps = list(_open_work(scene))
     # Until the user has asked for something here, the steps are those of the handoff that it began with.
     is_carried = scene.facts.handoff and not scene.facts.dialogue.requests
-    if (closing := scene.facts.dialogue.closing) and not (steps or is_carried):
+    if (closing := scene.facts.dialogue.closing) and not (steps or is_carried or scene.has_written("next")):
         steps = [("c", closing.id, _wrap_up(scene))]
     for kind, source, text in steps:
-        if kind == "q" or not scene.has_written("next") or (kind not in ("t", "c") and scene.is_new(source)):
+        if kind == "q" or not scene.has_written("next") or (kind != "t" and scene.is_new(source)):
             yield offer(f"n{source}{kind}", "next", source, (KEPT, text))
 
 
@@ -113,7 +114,7 @@ def _wrap_up(scene: Scene) -> str:
             reply = facts.files.relative(request.reply.text)
             points = inline(outcome(reply) or plain(reply), 160)
             return f"Ask the user which points of the agent's answer to act on. It opens: {points}"
-        return "Nothing is left open: ask the user what comes next."
+        return f"{NOTHING_OPEN}: ask the user what comes next."
     paths = listed([file.path for file in sorted(files, key=lambda file: -file.changed)], 3)
     checks = passed_checks(scene)
     if checks and any(file.is_code and file.changed > checks[0].id for file in files):

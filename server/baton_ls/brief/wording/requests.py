@@ -46,16 +46,14 @@ def goal(scene: Scene) -> Iterator[Offer]:
     for at, request in enumerate([opening, *live] if opening else live):
         label, sizes = "The user then said" if at else "The user asked", [(KEPT, 300), (NEEDED, 1200)]
         if request is live[-1] and request.finished:
-            label, sizes = (
-                "The user last asked, and was answered",
-                [*sizes, (USEFUL + 5, 2400), (SPARE, 6000)],
-            )
+            label = "The user last asked, and was answered"
+            sizes += [(USEFUL + 5, 2400), (SPARE, 6000)]
         elif request is live[-1]:
             label = "The user now asks" if request.number > 1 else "The user asks"
             sizes = [(KEPT, 700), (1, 2400), (USEFUL - 5, 6000), (HELPFUL, 16_000)]
         elif request is opening:
-            label, sizes = "The work began with this", [(KEPT, 300), (NEEDED + 5, 900), (HELPFUL, 2000)]
-            sizes.append((SPARE + 10, 6000))
+            label = "The work began with this"
+            sizes = [(KEPT, 300), (NEEDED + 5, 900), (HELPFUL, 2000), (SPARE + 10, 6000)]
         elif not scene.facts.dialogue.closing:
             sizes.append((USEFUL + 5, 4000))
         label += f" (request {request.number})" if len(requests) > 1 else ""

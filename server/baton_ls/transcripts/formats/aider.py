@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 from typing import Literal
 
+from baton_ls.brief.facts.actions import NOT_LOGGED
 from baton_ls.session.entries import Text, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
@@ -24,7 +25,6 @@ _REMOVED = re.compile(r"^Removed: ([0-9a-f]{7,40}) .*", re.MULTILINE)
 _CHECK = re.compile(r"^## Running: (.+)\n", re.MULTILINE)
 _SUGGESTED = re.compile(r"^Running (.+)$", re.MULTILINE)
 _SHARED = re.compile(r"^Add(?:ed)? .{0,40} output to the chat[.?].*", re.MULTILINE)
-_NOT_LOGGED = "[output not logged]"
 
 Speaker = Literal["user", "aider", "model"]
 
@@ -115,7 +115,7 @@ class _Reader:
         run, self.run, self.test = self.run, None, None
         if shell := _SHELL.match(text):
             is_test = text.startswith("/test")
-            output = _SHARED.sub("", outcome).strip() or ("" if is_test and not outcome else _NOT_LOGGED)
+            output = _SHARED.sub("", outcome).strip() or ("" if is_test and not outcome else NOT_LOGGED)
             self.run = self.build.command(shell[1].strip(), output)
             self.test = self.run if is_test else None
             return
@@ -181,7 +181,7 @@ class _Reader:
             # An undo takes back the errors together with the edit that caused them.
             (self.uncommitted or next(reversed(self.commits.values()), [])).append(result)
         for command in _SUGGESTED.findall(before):
-            self.build.command(command, _NOT_LOGGED)
+            self.build.command(command, NOT_LOGGED)
 
 
 def _call(edit: _Edit) -> ToolCall:

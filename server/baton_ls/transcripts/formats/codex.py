@@ -248,9 +248,8 @@ class _Reader:
 
     def _say(self, text: str) -> None:
         """A fork holds its parent's words as events only; otherwise each comes as an event and as an item."""
-        text = text.partition("<oai-mem-citation>")[
-            0
-        ]  # its sources in Codex's memory; only the item has them
+        # Only the item has its sources in Codex's memory.
+        text = text.partition("<oai-mem-citation>")[0]
         if text.strip() != self.said:
             self.said = text.strip()
             self._add(Text(text))
