@@ -112,6 +112,13 @@ class ApprovalSettings(_Table):
 class AgentSettings(_Table):
     max_steps: int = Field(default=200, ge=1)
     command_timeout: int = Field(default=120, ge=1)
+    default: str = ""  # who runs a new session's turns
+    fallback: list[str] = []  # who takes over, in order, when a quota or login has run out
+
+
+class HostedAgentSettings(_Table):
+    command: list[str] = Field(min_length=1)
+    env: dict[str, str] = {}
 
 
 class Settings(_Table):
@@ -121,6 +128,7 @@ class Settings(_Table):
     compaction: CompactionSettings = Field(default_factory=CompactionSettings)
     approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
     agent: AgentSettings = Field(default_factory=AgentSettings)
+    agents: dict[str, HostedAgentSettings] = {}
 
     def chat_model(self, choice: str = "") -> ModelSettings:
         """A `[models.NAME]` table, or else another model on the default model's server."""

@@ -151,7 +151,7 @@ async def test_every_way_out_of_the_workspace_asks_before_it_tells_anything(rig,
         ("edit", {"path": "link/secret", "old": "pin\nguess", "new": "x"}),
         ("write", {"path": "link/new", "content": "x"}),
     )
-    assert all(result.refused for result in results) and not rig.started
+    assert all(result.outcome == "refused" for result in results) and not rig.started
     assert all(str(secret.parent) in question.detail for question in rig.questions)
     assert "1234" not in (await rig.call("read", path="loop/../link/secret")).text
 
@@ -182,7 +182,7 @@ async def test_accepted_edits_stop_short_of_files_that_decide_what_runs(rig, bat
         ".vscode/settings.json",
     ]
     results = await rig.calls(*(("write", {"path": path, "content": "x"}) for path in ["a", "b/c", *guarded]))
-    assert [result.refused for result in results] == [False] * 2 + [True] * len(guarded)
+    assert [result.outcome == "refused" for result in results] == [False] * 2 + [True] * len(guarded)
     assert len(rig.questions) == len(guarded) + (not by_setting)
 
 

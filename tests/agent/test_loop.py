@@ -162,7 +162,7 @@ async def test_stopping_at_a_question_answers_every_call_and_runs_none(rig, prov
     touch = ("bash", {"command": "touch ran"})
     provider.script(Reply(calls=[("read", {"path": "a"}), touch, touch]))
     await rig.stop_when(lambda: rig.questions)
-    assert [result.refused for result in rig.results] == [False, True, True]
+    assert [result.outcome for result in rig.results] == ["ok", "not_run", "not_run"]
     assert rig.entries[1:] == rig.results and not (rig.workspace / "ran").exists()
 
 
@@ -238,6 +238,10 @@ async def test_after_a_question_nothing_is_asked_or_compacted_until_the_user_ans
 async def test_a_refusal_and_its_reason_reach_the_model_as_a_result(rig, provider):
     rig.answer = lambda _: Answer("refuse", "use the Makefile")
     result = await rig.call("bash", command="touch ran")
-    assert result.refused and result.exit_code is None and "use the Makefile" in provider.requests[-1].last
+    assert (
+        result.outcome == "refused"
+        and result.exit_code is None
+        and "use the Makefile" in provider.requests[-1].last
+    )
     assert not rig.started and not (rig.workspace / "ran").exists()
     assert sum(isinstance(entry, UserMessage) for entry in rig.session.entries()) == 1

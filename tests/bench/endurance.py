@@ -51,7 +51,10 @@ def turn(number):
     def step(index, words, tool, arguments, result, code=None):
         call = ToolCall(f"call_{number}_{index}", tool, arguments)
         reply = AssistantMessage(parts=[Text(words), call], stop="tools")
-        return [reply, ToolResult(call_id=call.id, text=result, exit_code=code, is_error=bool(code))]
+        return [
+            reply,
+            ToolResult(call_id=call.id, text=result, exit_code=code, outcome="failed" if code else "ok"),
+        ]
 
     edit = {"path": path, "old": f"def handle_{name}(item):", "new": f"def handle_{name}(item):  # {remedy}"}
     return path, [

@@ -15,7 +15,7 @@ PLANNED = "Move the header check out of the row loop"
 
 def refused(command):
     call, result = ran("Denied.", command=command)
-    return call, replace(result, refused=True)
+    return call, replace(result, outcome="refused")
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def judge(workspace):
         said("The header is read twice. Shall tabs be the only separator?"),
         user("yes"),
         Note(text="# AGENTS.md\nCommit messages are written in lower case."),
-        ToolResult(call_id="x", text="The user refused this: no network calls in tests", refused=True),
+        ToolResult(call_id="x", text="The user refused this: no network calls in tests", outcome="refused"),
         *ran("afceb02d0ae598e95dc970b74767f19372d61af8", command="git rev-parse HEAD"),
         *ran(f"Saved: {PLANNED}", tool="todo", items=[{"text": PLANNED}]),
         *refused("git checkout Cargo.lock"),

@@ -64,7 +64,10 @@ def ran(*outputs, tool="bash", failed=False, **arguments):
     calls = [ToolCall(f"call_{next(_calls)}", tool, arguments or {"command": "cat log"}) for _ in outputs]
     results = [
         ToolResult(
-            call_id=call.id, text=text, is_error=failed, exit_code=int(failed) if tool == "bash" else None
+            call_id=call.id,
+            text=text,
+            outcome="failed" if failed else "ok",
+            exit_code=int(failed) if tool == "bash" else None,
         )
         for call, text in zip(calls, outputs, strict=True)
     ]

@@ -60,7 +60,7 @@ def _exchanges(entries):
     for entry in entries:
         if isinstance(entry, AssistantMessage):
             calls.update((call.id, call) for call in entry.calls)
-        elif isinstance(entry, ToolResult) and entry.call_id in calls and not entry.refused:
+        elif isinstance(entry, ToolResult) and entry.call_id in calls and entry.outcome != "refused":
             yield calls[entry.call_id], entry
 
 

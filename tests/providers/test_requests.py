@@ -63,7 +63,7 @@ async def test_another_agents_history_is_made_valid(provider, model_for, api):
         UserMessage(text="", images=["aGk="]),
         AssistantMessage(parts=[Thinking("Foreign.", {"signature": "x"}), Text("First.")]),
         AssistantMessage(parts=calls),
-        *(ToolResult(call_id=each, text="", is_error=True) for each in ids),
+        *(ToolResult(call_id=each, text="", outcome="failed") for each in ids),
         AssistantMessage(parts=[Text("Last words. "), Thinking("Trailing.")]),
     ]
     await model_for(api, reasoning="high").complete(request(*history))

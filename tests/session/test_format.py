@@ -32,12 +32,21 @@ def holds(read, written):
     return read == written
 
 
+def as_format_1(entry):
+    fields = asdict(entry)
+    if entry.type == "result":
+        return fields | {"is_error": entry.is_error, "refused": entry.outcome == "refused"}
+    if entry.type == "compaction":
+        return fields | {"replacements": [as_format_1(each) for each in entry.replacements]}
+    return fields
+
+
 def test_every_field_of_every_entry_is_read(path):
     with closing(sqlite3.connect(path)) as database:
         written = [json.loads(body) for (body,) in database.execute("SELECT body FROM entries ORDER BY id")]
     assert len({entry["type"] for entry in written}) == 13
     with Session(path.stem) as session:
-        assert holds([asdict(entry) for entry in session.entries()], written)
+        assert holds([as_format_1(entry) for entry in session.entries()], written)
         assert (session.header.workspace, session.header.title[:22]) == ("/shop", "Round the cart's total")
 
 

@@ -31,7 +31,7 @@ def outline(entries):
             parts = [f"{p.name}()" if isinstance(p, ToolCall) else p.text for p in entry.parts]
             lines.append(f"assistant: {' | '.join(parts) or entry.error}")
         elif isinstance(entry, ToolResult):
-            outcome = "refused" if entry.refused else "error" if entry.is_error else "result"
+            outcome = "refused" if entry.outcome == "refused" else "error" if entry.is_error else "result"
             lines.append(f"{outcome}{'' if entry.exit_code is None else f' {entry.exit_code}'}: {entry.text}")
         else:
             lines.append(f"{entry.type}: {entry.document if isinstance(entry, Compaction) else entry.text}")

@@ -31,7 +31,9 @@ class Story:
         return self.call("edit", {"path": path, "old": old, "new": new})
 
     def run(self, command, output="", code=0):
-        return self.call("bash", {"command": command}, output, exit_code=code, is_error=bool(code))
+        return self.call(
+            "bash", {"command": command}, output, exit_code=code, outcome="failed" if code else "ok"
+        )
 
     @property
     def facts(self):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from baton_ls.brief.facts.actions import patch_changes
+from baton_ls.session.actions import patch_changes
 from baton_ls.transcripts import read_transcript
 from baton_ls.transcripts.discovery import discover
 from baton_ls.transcripts.project import Project

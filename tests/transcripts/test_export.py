@@ -64,7 +64,7 @@ def test_a_pi_export_has_the_compaction_in_force_and_exit_codes(tmp_path):
     log = log_of(
         UserMessage(text="Old"),
         AssistantMessage(parts=[ToolCall("a", "bash", {"command": "make"})]),
-        ToolResult(call_id="a", text="boom", is_error=True, exit_code=2),
+        ToolResult(call_id="a", text="boom", outcome="failed", exit_code=2),
         Compaction(document="Standing", first_kept_id=2, method="soft"),
         Compaction(document="Undone", first_kept_id=5, method="soft"),
         Undo(compaction_id=5),

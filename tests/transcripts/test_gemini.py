@@ -67,7 +67,7 @@ def test_a_document_in_its_folder_has_a_workspace_and_its_sub_agents_changes(tmp
         "See @a.py",
         "x = 1",
     )
-    assert refusal.refused
+    assert refusal.outcome == "refused"
     assert ("write_file", {"file_path": "a.py"}) in calls_of(transcript)
 
 

@@ -30,7 +30,7 @@ def history():
         call = ToolCall(f"call_{n}", "bash", {"command": f"pytest -k case{n}"})
         yield AssistantMessage(parts=[Thinking("Try it."), call], stop="tools")
         yield ToolResult(
-            call_id=call.id, text=f"case{n} is off by a cent\n" * 100, is_error=True, exit_code=1
+            call_id=call.id, text=f"case{n} is off by a cent\n" * 100, outcome="failed", exit_code=1
         )
         yield UserMessage(text=f"Go on {n}")
     yield AssistantMessage(parts=[ToolCall("never_answered", "read", {"path": "cart.py"})], stop="aborted")

@@ -62,7 +62,10 @@ def test_a_repository_can_neither_configure_baton_nor_make_it_run_code(workspace
         done = baton(workspace, *command, env=provider.env())
         assert is_harmless(done.stdout + done.stderr)
     assert not trap.exists() and "far.invalid" not in provider.requests[0].text
-    assert "needle" in stored(session, ToolResult)[-4].text and stored(session, ToolResult)[-1].refused
+    assert (
+        "needle" in stored(session, ToolResult)[-4].text
+        and stored(session, ToolResult)[-1].outcome == "refused"
+    )
 
 
 @pytest.mark.parametrize(
@@ -90,7 +93,7 @@ async def test_a_log_cannot_choose_what_may_be_read_or_changed(cwd, workspace, p
         session = (await client.call("load", str(log)))["session"]
         await client.turn(session, "Go on")
         saved = await client.command("baton.handoff", session=str(log), noModel=True)
-    assert [each.refused for each in stored(session, ToolResult)] == [True, True]
+    assert [each.outcome == "refused" for each in stored(session, ToolResult)] == [True, True]
     assert not stored(session, Grant | ModelChange) and provider.requests[0].body["model"] == "scripted"
     assert path_of(saved["uri"]).parent.parent == baton_home / "artifacts"
 

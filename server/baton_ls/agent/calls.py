@@ -71,7 +71,7 @@ class Calls:
             async with self._slots:
                 await parse_call(job.call).run(job)
         except RefusedError as refusal:
-            failure, result.refused = str(refusal), True
+            failure, result.outcome = str(refusal), "refused"
         except BatonError as error:
             failure = str(error)
         except OSError as error:
@@ -80,7 +80,9 @@ class Calls:
             _log.exception("The %s tool failed", job.call.name)
             failure = f"The tool failed: {error!r}"
         result.text = await asyncio.to_thread(job.output.finish, failure)
-        result.is_error, result.exit_code = bool(failure), job.exit_code
+        result.exit_code = job.exit_code
+        if failure and result.outcome == "ok":
+            result.outcome = "failed"
         self._results[index] = result
         return result
 
@@ -94,10 +96,10 @@ class Calls:
                 text = self._jobs[index].output.finish(
                     "Stopped by the user; it may have partly taken effect."
                 )
-                result = ToolResult(call_id=call.id, text=text, is_error=True)
+                result = ToolResult(call_id=call.id, text=text, outcome="stopped")
             else:
                 text = "Not run: the user stopped the turn before this was approved or started."
-                result = ToolResult(call_id=call.id, text=text, is_error=True, refused=True)
+                result = ToolResult(call_id=call.id, text=text, outcome="not_run")
             results.append(result)
         return [result for result in results if not result.id]
 

@@ -4,7 +4,7 @@ from pathlib import Path, PurePath
 
 from baton_ls.agent.ports import Kind
 from baton_ls.agent.visible import visible
-from baton_ls.brief.facts.actions import action_of, text_of
+from baton_ls.session.actions import action_of, text_of
 from baton_ls.session.entries import ToolCall
 from baton_ls.text import one_line
 

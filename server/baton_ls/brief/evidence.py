@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from baton_ls.brief.facts.actions import action_of
 from baton_ls.brief.likeness import Words, words
+from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
@@ -62,7 +62,7 @@ class Evidence:
             elif _has_authority(entry, asking):
                 text = f"{question} {text}" if len(text) < _SHORT_ANSWER else text
                 question = ""
-                if isinstance(entry, ToolResult) and entry.refused:
+                if isinstance(entry, ToolResult) and entry.outcome == "refused":
                     self.refusals.append((entry.id, words(f"not run {calls.get(entry.call_id, '')} {text}")))
                 self.from_user |= self._phrases_in(text)
                 self.orders += ((entry.id, each) for each in passages(text))
@@ -110,6 +110,6 @@ def _has_authority(entry: Entry, asking: set[str]) -> bool:
         case Note():
             return entry.kind == "handoff" or bool(_RULE_FILE.search(entry.text[:_PASSAGE]))
         case ToolResult():
-            return entry.refused or entry.call_id in asking
+            return entry.outcome == "refused" or entry.call_id in asking
         case _:
             return isinstance(entry, UserMessage)

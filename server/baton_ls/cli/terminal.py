@@ -62,7 +62,7 @@ class Terminal:
                 from baton_ls.agent.describe import describe
 
                 tell(f"· {describe(call, live.workspace)[0]}")
-            case Stored(ToolResult() as result) if result.is_error or result.refused:
+            case Stored(ToolResult() as result) if result.is_error:
                 last_line = result.text.strip().rpartition("\n")[2]
                 tell(f"  {one_line(last_line, 200)}")
             case Stored(Note(kind="drift", text=text)):

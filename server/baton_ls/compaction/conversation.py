@@ -70,7 +70,7 @@ def _passages(entry: Entry) -> Iterator[Passage]:
                 values = sorted(map(_argument, call.arguments.items()), key=len)
                 yield Passage(entry.id, "tool-call", _clean(" ".join([one_line(call.name, 80), *values])))
         case ToolResult():
-            label = " refused" if entry.refused else " failed" if entry.is_error else ""
+            label = " refused" if entry.outcome == "refused" else " failed" if entry.is_error else ""
             yield Passage(entry.id, "tool-result", _clean(entry.text), label)
         case Note():
             yield Passage(entry.id, "attachment" if entry.kind == "context" else "notice", _clean(entry.text))

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from baton_ls.brief.facts.actions import action_of
 from baton_ls.brief.mentions import mentions
 from baton_ls.brief.parse import parse
 from baton_ls.brief.repo import branch_and_head
+from baton_ls.session.actions import action_of
 from baton_ls.session.entries import AssistantMessage, Checkpoint, Entry, Note
 from baton_ls.session.log import Transcript
 from baton_ls.session.stored import Session

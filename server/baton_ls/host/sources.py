@@ -79,7 +79,13 @@ def entry_markdown(log: Log, entry: Entry) -> str:
     blocks = [f"# {_label(entry)}"]
     if isinstance(entry, ToolResult) and (call := _call_of(log, entry)):
         failed = f"Failed with exit code {entry.exit_code}" if entry.exit_code else "Failed"
-        outcome = "Refused" if entry.refused else failed if entry.is_error or entry.exit_code else "Result"
+        outcome = (
+            "Refused"
+            if entry.outcome == "refused"
+            else failed
+            if entry.is_error or entry.exit_code
+            else "Result"
+        )
         blocks += ["## Call", code_block(safe_text(call), "text"), f"## {outcome}"]
     return "\n\n".join([*blocks, code_block(safe_text(entry_text(entry)), "text")]) + "\n"
 

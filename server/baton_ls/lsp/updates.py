@@ -155,7 +155,7 @@ def _result(result: ToolResult) -> ToolCallUpdate:
     return {
         "sessionUpdate": "tool_call_update",
         "toolCallId": result.call_id,
-        "status": "failed" if result.is_error or result.refused else "completed",
+        "status": "failed" if result.is_error else "completed",
         "output": strip_escapes(
             text if len(text) <= 2 * _OUTPUT else f"{text[:_OUTPUT]}\n…\n{text[-_OUTPUT:]}"
         ),

@@ -40,6 +40,57 @@ class Thinking:
     type: Literal["thinking"] = "thinking"
 
 
+ActionKind = Literal[
+    "read",
+    "change",
+    "shell",
+    "poll",
+    "search",
+    "fetch",
+    "todo",
+    "ask",
+    "plan",
+    "agent",
+    "finish",
+    "think",
+    "other",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    how: Literal["write", "edit", "delete"]
+    path: str
+    old: str = ""
+    new: str = ""
+    moved_to: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """An item of the agent's to-do list."""
+
+    key: str
+    text: str  # empty when an update leaves it as it was
+    status: Literal["pending", "in_progress", "blocked", "done", "dropped"] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """What a call does, whichever agent made it and whatever it calls its tools."""
+
+    kind: ActionKind
+    paths: tuple[str, ...] = ()  # read or changed, as the call spelled them
+    changes: tuple[Change, ...] = ()
+    text: str = ""  # the command, pattern, address, question, plan, task or closing words
+    folder: str = ""  # where a command starts, if the log says
+    keeps_folder: bool = False  # a `cd` in it lasts until the next command
+    posix: bool = True  # false for a shell that Baton does not parse, such as PowerShell
+    tasks: tuple[Task, ...] = ()
+    replaces_tasks: bool = True  # false when `tasks` holds only those that are added or changed
+    by: Literal["agent", "user", "subagent"] = "agent"
+
+
 @dataclass(slots=True)
 class ToolCall:
     id: str
@@ -47,6 +98,7 @@ class ToolCall:
     arguments: dict[str, Any]
     malformed: str | None = None  # the argument text, when it was no JSON object
     raw: dict[str, Any] | None = None
+    action: Action | None = None  # set where the name and arguments do not tell; see `action_of`
     type: Literal["call"] = "call"
 
     @property
@@ -103,14 +155,33 @@ class AssistantMessage(_Entry):
         return [part for part in self.parts if isinstance(part, ToolCall)]
 
 
+# stopped: it began, and was interrupted. refused: the user said no. not_run: it never began, for any other
+# reason. running: it goes on in the background. unknown: the log does not tell how it ended.
+Outcome = Literal["ok", "failed", "stopped", "refused", "not_run", "running", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """The user's own words inside a tool's result: an answer, or the reason for a refusal."""
+
+    words: str
+    question: str = ""
+
+
 @dataclass(slots=True, kw_only=True)
 class ToolResult(_Entry):
     call_id: str
     text: str
-    is_error: bool = False
+    outcome: Outcome = "ok"
     exit_code: int | None = None  # of a shell command, when known
-    refused: bool = False  # the user did not let it run
+    said: list[Said] = field(default_factory=list)
+    job: str = ""  # the id of the background work that it started, or that it reports on
+    output_file: str = ""  # where that work writes
     type: Literal["result"] = "result"
+
+    @property
+    def is_error(self) -> bool:
+        return self.outcome in ("failed", "stopped", "refused", "not_run")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -119,8 +190,10 @@ class Note(_Entry):
 
     text: str
     # handoff: a document that the session starts from. summary: another agent's account of a branch or a
-    # sub-agent's work. context: anything else that a harness told the model. drift: how the workspace moved.
-    kind: Literal["handoff", "summary", "context", "drift"] = "context"
+    # sub-agent's work. command: what a slash command or ticket that the user named was expanded to.
+    # context: anything else that a harness told the model. drift: how the workspace moved.
+    kind: Literal["handoff", "summary", "command", "context", "drift"] = "context"
+    label: str = ""  # the sub-agent's task, or the command's name
     facts: list[str] = field(default_factory=list)  # a handoff's items that a linked parent's log gives again
     type: Literal["note"] = "note"
 
@@ -180,6 +253,42 @@ class Checkpoint(_Entry):
     type: Literal["checkpoint"] = "checkpoint"
 
 
+@dataclass(slots=True, kw_only=True)
+class Goal(_Entry):
+    """A standing goal, which a harness keeps outside its messages. Empty text ends it."""
+
+    text: str
+    type: Literal["goal"] = "goal"
+
+
+@dataclass(slots=True, kw_only=True)
+class Skill(_Entry):
+    """A skill that the agent has loaded."""
+
+    name: str
+    path: str = ""
+    type: Literal["skill"] = "skill"
+
+
+@dataclass(slots=True, kw_only=True)
+class JobEnded(_Entry):
+    """Background work has ended, and the harness said so outside any tool's result."""
+
+    job: str  # as in `ToolResult.job`; empty for all of them, as when the harness was restarted
+    outcome: Outcome = "unknown"
+    exit_code: int | None = None
+    type: Literal["job_ended"] = "job_ended"
+
+
+@dataclass(slots=True, kw_only=True)
+class Moved(_Entry):
+    """The session goes on in another folder, or on another branch. An empty field is unchanged."""
+
+    folder: str = ""
+    branch: str = ""
+    type: Literal["moved"] = "moved"
+
+
 Message = UserMessage | AssistantMessage | ToolResult
 Layout = Literal["summary", "handoff"]
 
@@ -235,6 +344,10 @@ Entry = (
     | Checkpoint
     | Compaction
     | Undo
+    | Goal
+    | Skill
+    | JobEnded
+    | Moved
 )
 
 
@@ -245,7 +358,7 @@ def entry_text(entry: Entry) -> str:
             return "\n\n".join([entry.text, *(f"{each.label}\n{each.text}" for each in entry.attachments)])
         case AssistantMessage():
             return "\n".join(_call_text(p) if isinstance(p, ToolCall) else p.text for p in entry.parts)
-        case ToolResult() | Note() | Pin() | Instructions():
+        case ToolResult() | Note() | Pin() | Instructions() | Goal():
             return entry.text
         case Compaction():
             return entry.document

@@ -91,7 +91,7 @@ def _exchange(reply: AssistantMessage, answers: dict[str, ToolResult], used_ids:
     for index, part in enumerate(reply.parts):
         if isinstance(part, ToolCall):
             result = answers.get(part.id) or ToolResult(
-                call_id=part.id, text=render_prompt("context-no-result"), is_error=True
+                call_id=part.id, text=render_prompt("context-no-result"), outcome="not_run"
             )
             if not part.id or part.id in used_ids:
                 part = replace(part, id=f"call_{reply.id}_{index}")

@@ -1,6 +1,7 @@
 """One session in one SQLite file. Every method blocks, and any thread may call it."""
 
 import functools
+import json
 import re
 import sqlite3
 import textwrap
@@ -17,9 +18,10 @@ from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
 from baton_ls.session.context import Context, standing
 from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Queued, UserMessage, entry_text
+from baton_ls.session.format1 import is_format_1, upgraded
 from baton_ls.text import UNSPACED, one_line, well_formed
 
-FORMAT = 1
+FORMAT = 2
 EVERY_ID = 2**62
 MEMORY = Path(":memory:")
 _SCHEMA = f"""
@@ -108,6 +110,7 @@ class Store:
             with self._db:
                 self._db.execute("INSERT INTO header VALUES (?)", [_storable(_header_codec(), new)[1]])
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        self._format: int = version
         if version > FORMAT:
             with suppress(sqlite3.Error, ValueError):  # to learn which project it belongs to
                 self._known = self._header()
@@ -132,6 +135,9 @@ class Store:
         """Store numbered entries: all of them or none. Returns whether they were stored as they are."""
         unchanged = True
         with self._guard(), self._db:
+            if self._format < FORMAT:  # an earlier Baton would misread what follows
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+                self._format = FORMAT
             for given in entries:
                 entry, body = _storable(_codec(), given)
                 unchanged &= entry is given
@@ -210,7 +216,7 @@ class Store:
     def _select(self, where: str, *values: object) -> list[Entry]:
         with self._guard():
             rows = self._db.execute(f"SELECT body FROM entries WHERE {where}", values).fetchall()
-            return [_codec().validate_json(body) for (body,) in rows]
+            return [_decoded(body) for (body,) in rows]
 
     def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._guard():
@@ -223,6 +229,12 @@ class Store:
                 yield
             except (sqlite3.Error, OSError, ValueError) as error:
                 raise StoreError(self.path, *_explain(error, self.path), self._known) from error
+
+
+def _decoded(body: str) -> Entry:
+    if is_format_1(body):
+        return _codec().validate_python(upgraded(json.loads(body)))
+    return _codec().validate_json(body)
 
 
 def _storable(codec: TypeAdapter[_T], value: _T) -> tuple[_T, str]:

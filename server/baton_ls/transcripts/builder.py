@@ -136,9 +136,8 @@ class Builder:
         result = ToolResult(
             call_id=string(call_id),
             text=text,
-            is_error=bool(error or code or refused),
+            outcome="refused" if refused else "failed" if error or code else "ok",
             exit_code=code,
-            refused=refused,
             time=self.time,
         )
         if step := self._waiting.pop(result.call_id, None):

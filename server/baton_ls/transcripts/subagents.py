@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from baton_ls.brief.facts.actions import DELEGATED, action_of
 from baton_ls.errors import BatonError
+from baton_ls.session.actions import DELEGATED, action_of
 from baton_ls.session.entries import AssistantMessage, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.reading import read_log

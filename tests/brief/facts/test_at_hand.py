@@ -1,8 +1,8 @@
 import pytest
 
-from baton_ls.brief.facts.actions import DELEGATED
 from baton_ls.brief.facts.names import definitions
 from baton_ls.brief.repo import RepoState
+from baton_ls.session.actions import DELEGATED
 from tests.support.story import Story
 
 SOURCE = """from shop.db import connect

@@ -24,8 +24,8 @@ def test_every_agents_way_to_change_a_file_is_seen(name, arguments):
 
 
 def test_a_change_that_failed_or_was_refused_changes_nothing():
-    story = Story().call("edit", {"path": "a.py"}, "no match", is_error=True)
-    story.call("write", {"path": "b.py"}, refused=True).call("edit", {"path": None, "old": 3})
+    story = Story().call("edit", {"path": "a.py"}, "no match", outcome="failed")
+    story.call("write", {"path": "b.py"}, outcome="refused").call("edit", {"path": None, "old": 3})
     story.run("mv c.py d.py; ls", "mv: c.py: No such file or directory").run("pytest && touch e.py", code=1)
     assert story.facts.changed_files() == []
 

@@ -89,7 +89,9 @@ def test_a_ticket_that_the_user_named_is_quoted_and_gives_no_rule():
 
 
 def test_a_refusal_stands_until_the_same_thing_is_allowed():
-    story = Story().call("bash", {"command": "git push"}, "Refused. Reason: not before review", refused=True)
+    story = Story().call(
+        "bash", {"command": "git push"}, "Refused. Reason: not before review", outcome="refused"
+    )
     assert "The user refused `git push`, saying “not before review”" in story.text
     assert "The user refused" not in story.run("git push").text
 

@@ -4,10 +4,11 @@ import posixpath
 import re
 from dataclasses import replace
 
-from baton_ls.brief.facts.actions import Change, patch_changes
 from baton_ls.brief.facts.files import Files
 from baton_ls.brief.facts.scripts import diff_changes, written_by
 from baton_ls.brief.facts.steps import Step
+from baton_ls.session.actions import patch_changes
+from baton_ls.session.entries import Change
 
 _READERS = {"cat", "head", "tail", "nl", "bat", "sed"}
 _FILE_NAME = re.compile(r"[\w@~./\[\]()+ -]*(?:\w\.[A-Za-z]\w{0,9}|file)")

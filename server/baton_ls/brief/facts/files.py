@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 from typing import Literal
 
-from baton_ls.brief.facts.actions import Change
+from baton_ls.session.entries import Change
 
 _SAMPLE = 24_000  # characters
 _DOCUMENTS = (".md", ".txt", ".rst", ".json", ".jsonl", ".csv", ".log", ".lock", ".yaml", ".yml", ".toml")

@@ -4,7 +4,6 @@ import re
 from collections import deque
 from dataclasses import dataclass, replace
 
-from baton_ls.brief.facts.actions import Action, action_of
 from baton_ls.brief.facts.background import Ending, ending_in, is_receipt, still_running, with_exit_code
 from baton_ls.brief.facts.dialogue import Dialogue
 from baton_ls.brief.facts.effects import apply_steps
@@ -17,7 +16,9 @@ from baton_ls.brief.facts.replies import is_lead_in
 from baton_ls.brief.facts.runs import Runs
 from baton_ls.brief.facts.sources import Source, Sources
 from baton_ls.brief.facts.steps import Step, steps_of
+from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
+    Action,
     AssistantMessage,
     Compaction,
     Entry,
@@ -130,9 +131,9 @@ class Facts:
         return failing or any(task.id > asked and task.section != "done" for task in self.plan.tasks.values())
 
     def _result(self, call: ToolCall, action: Action, noted: Call, result: ToolResult) -> None:
-        noted.outcome = "refused" if result.refused else "failed" if result.is_error else "ok"
+        noted.outcome = "refused" if result.outcome == "refused" else "failed" if result.is_error else "ok"
         noted.ended = result.id
-        if result.refused:
+        if result.outcome == "refused":
             noted.detail = bounded(result.text, 1000)
             self.refusals.append(noted)
         elif action.kind == "shell":

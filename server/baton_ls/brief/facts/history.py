@@ -4,8 +4,8 @@ import re
 from collections import deque
 from dataclasses import dataclass
 
-from baton_ls.brief.facts.actions import DELEGATED
 from baton_ls.brief.facts.steps import Step
+from baton_ls.session.actions import DELEGATED
 
 _COMMITTED = re.compile(r"^\[(.{1,200}?) (?:\(root-commit\) )?([0-9a-f]{7,40})\] (.{1,400})", re.MULTILINE)
 _BRANCH = re.compile(

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from baton_ls.brief.facts.actions import Change, records_of, text_of
 from baton_ls.brief.facts.excerpt import bounded
 from baton_ls.brief.model import Section
-from baton_ls.session.entries import ToolCall, ToolResult
+from baton_ls.session.actions import records_of, text_of
+from baton_ls.session.entries import Change, ToolCall, ToolResult
 
 _SECTIONS: dict[str, Section | None] = {
     **dict.fromkeys(["done", "completed", "complete"], "done"),

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from baton_ls.brief.facts.actions import NOT_LOGGED
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
 from baton_ls.brief.facts.excerpt import bounded, clean
 from baton_ls.brief.facts.jobs import INLINE, Job, job_of, jobs_named
 from baton_ls.brief.facts.steps import Step
+from baton_ls.session.actions import NOT_LOGGED
 from baton_ls.session.entries import ToolResult
 
 _KEPT = 12

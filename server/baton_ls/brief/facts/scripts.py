@@ -2,7 +2,7 @@
 
 import re
 
-from baton_ls.brief.facts.actions import Change
+from baton_ls.session.entries import Change
 
 _PATH = r"""(?:(?:pathlib\.)?Path\()?["']([^"'\n]{1,300})["']\)?"""
 _ASSIGNED = re.compile(rf"\s*(?:const |let |var )?(\w+) ?= ?{_PATH}(?:;|$)")

@@ -74,7 +74,7 @@ def _reply(reply: AssistantMessage) -> Iterator[str]:
 
 
 def _outcome(result: ToolResult) -> str:
-    if result.refused:
+    if result.outcome == "refused":
         return ", refused"
     if result.exit_code:
         return f", exit code {result.exit_code}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 from typing import Literal
 
-from baton_ls.brief.facts.actions import NOT_LOGGED
+from baton_ls.session.actions import NOT_LOGGED
 from baton_ls.session.entries import Text, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
@@ -120,7 +120,7 @@ class _Reader:
             self.test = self.run if is_test else None
             return
         if run and text.startswith("What's wrong? Fix"):  # aider offers these words after a command fails
-            run.is_error = True
+            run.outcome = "failed"
         if _MODE.match(text) or not _COMMAND.match(text):
             text = _MODE.sub("", text, count=1) if text.startswith("/") else text
             if text not in (self.asked, "<blank>"):  # `/ask` logs its question twice
@@ -129,7 +129,7 @@ class _Reader:
         for removed in _REMOVED.finditer(outcome):
             for result in self.commits.pop(removed[1], []):
                 if result.exit_code is None and not result.is_error:  # an edit
-                    result.text, result.is_error, result.refused = "[undone by the user]", True, True
+                    result.text, result.outcome = "[undone by the user]", "refused"
                 else:
                     self.build.retract(result)
             self.build.note(f"/undo\n{removed[0]}")
@@ -137,7 +137,7 @@ class _Reader:
 
     def reply(self, text: str, outcome: str) -> None:
         if self.test:  # the model is shown a test's output only when it fails
-            self.test.is_error = True
+            self.test.outcome = "failed"
         self.asked, self.test = "", None
         applied, mismatch = _APPLIED.findall(outcome), _MISMATCH.search(outcome)
         prose, edits = _split_edits(text) if applied or mismatch else (text, [])
@@ -177,7 +177,7 @@ class _Reader:
             self.build.command(command, "", 0)
         for command, output in failed.items():
             result = self.build.command(command, output.strip())
-            result.is_error = True
+            result.outcome = "failed"
             # An undo takes back the errors together with the edit that caused them.
             (self.uncommitted or next(reversed(self.commits.values()), [])).append(result)
         for command in _SUGGESTED.findall(before):

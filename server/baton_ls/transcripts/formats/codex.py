@@ -62,7 +62,7 @@ class _Process:
 
     def end(self, code: int | None) -> None:
         if code is not None:
-            self.result.exit_code, self.result.is_error = code, code != 0
+            self.result.exit_code, self.result.outcome = code, "failed" if code else "ok"
 
 
 class _Reader:

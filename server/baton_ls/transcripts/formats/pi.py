@@ -92,7 +92,7 @@ class _Reader:
                 result = build.command(
                     string(message["command"]), string(message.get("output")), message.get("exitCode")
                 )
-                result.is_error |= bool(message.get("cancelled"))
+                result.outcome = "stopped" if message.get("cancelled") else result.outcome
             case "pythonExecution":
                 build.note(f"{string(message['code'])}\n\n{string(message.get('output'))}")
             case "fileMention":

@@ -2,18 +2,13 @@
 
 import re
 import shlex
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-from baton_ls.session.entries import ToolCall
-
-Kind = Literal[
-    "read", "change", "shell", "poll", "search", "todo", "ask", "plan", "agent", "finish", "think", "other"
-]
+from baton_ls.session.entries import Action, ActionKind, Change, ToolCall
 
 DELEGATED = "[done by a sub-agent]"  # opens the result of a call that a reader took from another log
 NOT_LOGGED = "[output not logged]"  # the result of a command of which the log tells nothing
-_NAMES: dict[Kind, str] = {
+_NAMES: dict[ActionKind, str] = {
     "read": "read readfile readmanyfiles view viewfile open notebookread",
     "change": "edit editfile multiedit replace strreplace insert notebookedit write writefile writetofile"
     " create createfile patch applypatch delete deletefile undoedit",
@@ -38,25 +33,9 @@ _CONTENT = ("content", "file_text", "contents")
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n(?:\*\*\* Move to: (.+))?", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
-    how: Literal["write", "edit", "delete"]
-    path: str
-    old: str = ""
-    new: str = ""
-    moved_to: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Action:
-    kind: Kind
-    paths: tuple[str, ...] = ()  # read or changed, as the call spelled them
-    changes: tuple[Change, ...] = ()
-    text: str = ""  # the command, pattern, question, plan, task or closing words
-    folder: str = ""  # where a command runs, if the call says
-
-
 def action_of(call: ToolCall) -> Action:
+    if call.action:
+        return call.action
     arguments, name = call.arguments, _plain(call.name)
     if name in _EDITORS:
         name = _plain(text_of(arguments, "command"))
