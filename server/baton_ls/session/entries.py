@@ -108,6 +108,12 @@ class ToolCall:
 
 Part = Text | Thinking | ToolCall
 Stop = Literal["end", "tools", "length", "refusal", "aborted", "error"]
+# Why a turn ended. limit: of steps or of output. quota and login: waiting a moment will not help, so another
+# agent may take over. unavailable: a passing failure, such as a rate limit or the network. interrupted: Baton
+# itself was killed.
+StopReason = Literal[
+    "end", "stopped", "limit", "refusal", "quota", "login", "unavailable", "error", "interrupted"
+]
 
 
 @dataclass(slots=True)
@@ -115,6 +121,7 @@ class Usage:
     input: int  # the whole prompt, cached part included
     output: int
     cached: int = 0
+    cost: float = 0.0  # of this reply in US dollars, where the provider or agent reports it
 
 
 @dataclass(slots=True)
@@ -177,6 +184,8 @@ class ToolResult(_Entry):
     said: list[Said] = field(default_factory=list)
     job: str = ""  # the id of the background work that it started, or that it reports on
     output_file: str = ""  # where that work writes
+    saved_output: str = ""  # the file that holds all of the output, when `text` was shortened
+    diff: str = ""  # what it changed, as a unified diff; for the user only
     type: Literal["result"] = "result"
 
     @property

@@ -1,0 +1,74 @@
+"""The interface between the host and whoever runs a turn: Baton's own loop, or a hosted agent."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from baton_ls.agent.ports import Ask, DeltaKind, Editor, Level
+from baton_ls.session.entries import Entry, StopReason, Task, ToolCall, UserMessage
+from baton_ls.session.stored import Session
+from baton_ls.settings import Settings
+
+
+class Runner(Protocol):
+    async def run(self, turn: "Turn") -> "Ending":
+        """Answer the turn's prompt, storing each reply and result in the session as it is complete.
+
+        Cancel the task to stop it. However it ends, each stored call has a result. A `BatonError` counts
+        as `Ending("error")`.
+        """
+
+    async def aclose(self) -> None:
+        """End its processes and connections."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Turn:
+    session: Session
+    prompt: UserMessage  # already stored
+    workspace: Path  # chosen by the host, never taken from a log
+    settings: Settings
+    editor: Editor
+    ask: Ask
+    listener: "TurnListener"
+    # Stores and returns the messages that the user has sent since. Call it between steps, when every call
+    # has its result. A message that no runner takes starts the next turn.
+    take_steering: Callable[[], Awaitable[list[UserMessage]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    reason: StopReason = "end"
+    message: str = ""  # for the user; empty when the turn simply finished
+
+
+@dataclass(frozen=True, slots=True)
+class ContextUse:
+    """A hosted agent's own account of how full its context is."""
+
+    used: int
+    window: int
+
+
+class TurnListener(Protocol):
+    """Shows a turn as it runs. Call it on the event loop."""
+
+    def delta(self, kind: DeltaKind, text: str) -> None:
+        """Streamed text. The host keeps it safe from a crash until the reply is stored."""
+
+    def stored(self, entry: Entry) -> None:
+        """The runner has appended this entry to the session."""
+
+    def running(self, call: ToolCall) -> None:
+        """A stored call is approved and has started."""
+
+    def output(self, call_id: str, text: str) -> None:
+        """More output of a running call, already cleaned of escapes and keys."""
+
+    def plan(self, tasks: Sequence[Task]) -> None:
+        """The whole to-do list, as it now stands."""
+
+    def context_use(self, use: ContextUse) -> None: ...
+
+    def notice(self, level: Level, text: str) -> None: ...
