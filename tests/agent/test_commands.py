@@ -12,7 +12,7 @@ from baton_ls.agent import output
 from baton_ls.keys import HIDDEN_KEY, learn_keys
 from baton_ls.session.entries import Header, entry_text
 from baton_ls.session.stored import Session
-from baton_ls.settings import Settings
+from baton_ls.settings import parse_settings
 from tests.agent.rig import is_running, pids_in
 from tests.support.provider import APIS, Reply
 
@@ -135,7 +135,7 @@ async def test_keys_reach_neither_commands_nor_the_session(rig, provider, baton_
 @given(st.integers(4080, 4100) | st.integers(8180, 8200), st.integers(1, 9000))
 def test_a_key_is_hidden_wherever_the_chunks_end(position, size):
     key = "sk-0123456789abcdef"
-    learn_keys(Settings(model={"apiKey": key}))
+    parse_settings({"model": {"apiKey": key}}, "a test")
     collected = output.Output(Path("unused"), 100_000)
     text = "x" * position + key + "y" * 9000
     for start in range(0, len(text), size):

@@ -1,4 +1,4 @@
-"""One turn: ask the model, run its calls, and go round until it has no more."""
+"""Baton's own agent: ask the model, run its calls, and repeat until a reply has none."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
+from baton_ls.agent import runner
 from baton_ls.agent.approvals import Approvals
 from baton_ls.agent.calls import Calls
 from baton_ls.agent.ports import Ask, DeltaKind, Editor, Listener
+from baton_ls.agent.runner import Ending
 from baton_ls.agent.tools import tool_specs
 from baton_ls.agent.tools.base import Bench
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import Model, Request, live_request
-from baton_ls.providers.errors import ContextOverflowError
+from baton_ls.providers.errors import AuthError, ContextOverflowError, QuotaError, TransientError
 from baton_ls.session.entries import AssistantMessage, Part, Stop, Text, Thinking, ToolCall
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
@@ -21,126 +23,153 @@ from baton_ls.text import well_formed
 from baton_ls.waiting import wait_out
 
 _CUT_OFF = "The reply was cut off at the model's output limit"
+_EMPTY = "The model's reply was empty. Send a message to try again."
 _CIRCLING = (
     "Stopped: after each compaction the agent only repeats calls that it has already made, so this work"
     " does not fit the context window. Ask for a smaller step, or use a model with a larger window."
 )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Turn:
-    session: Session  # its instructions and the user's message are already stored
-    workspace: Path  # the host's own, never the one that a log names
-    model: Model
-    settings: Settings
-    editor: Editor
-    ask: Ask
-    listener: Listener
-    # Called before each request, and with True after one overflowed. Says whether it compacted.
-    make_room: Callable[[bool], Awaitable[bool]]
+class Loop:
+    """The `Runner` that talks to a model directly, and uses Baton's tools."""
+
+    def __init__(self, model: Model, make_room: Callable[[bool], Awaitable[bool]]) -> None:
+        """`make_room` is called before each request, and with True after one has overflowed the window.
+
+        It returns whether it compacted.
+        """
+        self._model, self._make_room = model, make_room
+
+    async def run(self, turn: runner.Turn) -> Ending:
+        steps = asyncio.create_task(self._steps(turn))
+        try:
+            return await asyncio.shield(steps)
+        except asyncio.CancelledError:
+            steps.cancel()
+            await wait_out(steps)  # a second stop must not interrupt the recording of the first
+            raise
+        except QuotaError as error:
+            return Ending("quota", str(error))
+        except AuthError as error:
+            return Ending("login", str(error))
+        except TransientError as error:
+            return Ending("unavailable", str(error))
+
+    async def aclose(self) -> None:
+        """There is nothing to end: the model belongs to the host."""
+
+    async def _steps(self, turn: runner.Turn) -> Ending:
+        bench = await asyncio.to_thread(_bench, turn)
+        circling = _Circling()
+        was_cut_off = False
+        for _ in range(steps := turn.settings.agent.max_steps):
+            await turn.take_steering()
+            await self._make_room(False)
+            if circling.detected(turn.session):
+                return Ending("limit", _CIRCLING)
+            reply = await self._reply(turn)
+            await Calls(reply, bench, turn.listener, self._model.known_limits().window).store_and_run()
+            circling.saw(reply.calls)
+
+            if reply.stop == "refusal":
+                why = f" ({reply.error})" if reply.error else ""
+                return Ending("refusal", f"The model declined to answer{why}. Try other words or models.")
+            if reply.stop == "length":
+                if was_cut_off or not reply.calls:
+                    remedy = "Ask it to go on in smaller steps, or raise model.maxOutputTokens."
+                    return Ending("limit", f"{_CUT_OFF}. {remedy}")
+                turn.listener.notice("info", f"{_CUT_OFF}, so its calls were not run. Asking again.")
+            if not reply.calls:
+                return Ending() if reply.text.strip() else Ending("error", _EMPTY)
+            was_cut_off = reply.stop == "length"
+        return Ending("limit", f"Stopped after {steps} steps (agent.maxSteps). Send a message to go on.")
+
+    async def _reply(self, turn: runner.Turn) -> AssistantMessage:
+        limits = await self._model.limits()
+        try:
+            return await self._stream(turn)
+        except ContextOverflowError:
+            # If the refusal revealed the real window, asking for less output may be enough.
+            if not await self._make_room(True) and self._model.known_limits() == limits:
+                raise
+        return await self._stream(turn)
+
+    async def _stream(self, turn: runner.Turn) -> AssistantMessage:
+        """When a reply fails or is stopped, what the user has seen of it is stored."""
+        context, limits = turn.session.context, self._model.known_limits()
+        arrived: list[tuple[DeltaKind, str]] = []
+
+        def build() -> Request:
+            return live_request(context, tool_specs(), turn.session.id, limits.output_room(context.tokens))
+
+        def on_delta(kind: DeltaKind, text: str) -> None:
+            if kind == "retry":
+                arrived.clear()
+            else:
+                arrived.append((kind, text))
+            turn.listener.delta(kind, text)
+
+        try:
+            reply = await self._model.complete(await asyncio.to_thread(build), on_delta)
+        except asyncio.CancelledError:
+            await self._store_partial(turn, arrived, "aborted")
+            raise
+        except BatonError as error:
+            await self._store_partial(turn, arrived, "error", str(error))
+            raise
+        reply.epoch, reply.saw = context.epoch, context.last_id
+        return reply
+
+    async def _store_partial(
+        self, turn: runner.Turn, arrived: list[tuple[DeltaKind, str]], stop: Stop, error: str = ""
+    ) -> None:
+        parts: list[Part] = []
+        for kind, deltas in groupby(arrived, key=lambda delta: delta[0]):
+            text = well_formed("".join(text for _, text in deltas))
+            parts.append(Text(text) if kind == "text" else Thinking(text))
+        if parts:
+            partial = AssistantMessage(parts=parts, stop=stop, error=error, model=self._model.settings.name)
+            await turn.session.append(partial)
+            turn.listener.stored(partial)
 
 
-async def run_turn(turn: Turn) -> None:
-    """Cancel the task to stop it. However it ends, each call has a result and the session can go on."""
-    steps = asyncio.create_task(_steps(turn))
-    try:
-        unfinished = await asyncio.shield(steps)
-    except asyncio.CancelledError:
-        steps.cancel()
-        # A second stop must not interrupt the recording of the first, and a failure to record it comes first.
-        await wait_out(steps)
-        raise
-    if unfinished:
-        turn.listener.notice("warning", unfinished)
-
-
-async def _steps(turn: Turn) -> str:
-    """Why the turn ended early, if it did."""
-    bench = await asyncio.to_thread(_bench, turn)
-    circling = _Circling()
-    was_cut_off = False
-    for _ in range(turn.settings.agent.max_steps):
-        await turn.make_room(False)
-        if circling.detected(turn.session):
-            return _CIRCLING
-        reply = await _reply(turn)
-        await Calls(reply, bench, turn.listener, turn.model.known_limits().window).store_and_run()
-        circling.saw(reply.calls)
-
-        if reply.stop == "refusal":
-            return "The model declined to answer. Try other words, or another model."
-        if reply.stop == "length":
-            if was_cut_off or not reply.calls:
-                return f"{_CUT_OFF}. Ask it to go on in smaller steps, or raise model.maxOutputTokens."
-            turn.listener.notice("info", f"{_CUT_OFF}, so its calls were not run. Asking again.")
-        if not reply.calls:
-            return "" if reply.text.strip() else "The model's reply was empty. Send a message to try again."
-        was_cut_off = reply.stop == "length"
-    return f"Stopped after {turn.settings.agent.max_steps} steps (agent.maxSteps). Send a message to go on."
-
-
-def _bench(turn: Turn) -> Bench:
+def _bench(turn: runner.Turn) -> Bench:
     root = turn.workspace.resolve()
     approvals = Approvals(turn.session, root, turn.settings.approvals, turn.ask)
     return Bench(turn.session, turn.workspace, root, turn.settings, turn.editor, approvals)
 
 
-async def _reply(turn: Turn) -> AssistantMessage:
-    limits = await turn.model.limits()
-    try:
-        return await _stream(turn)
-    except ContextOverflowError:
-        # A refusal that taught the real window may need only a smaller allowance for output.
-        if not await turn.make_room(True) and turn.model.known_limits() == limits:
-            raise
-    return await _stream(turn)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Turn:
+    session: Session
+    workspace: Path
+    model: Model
+    settings: Settings
+    editor: Editor
+    ask: Ask
+    listener: Listener
+    make_room: Callable[[bool], Awaitable[bool]]
+
+    async def take_steering(self) -> None: ...
+
+    async def before_change(self) -> None: ...
 
 
-async def _stream(turn: Turn) -> AssistantMessage:
-    """Whatever the user has already seen of a reply that fails is stored."""
-    context, limits = turn.session.context, turn.model.known_limits()
-    arrived: list[tuple[DeltaKind, str]] = []
-
-    def build() -> Request:
-        return live_request(context, tool_specs(), turn.session.id, limits.output_room(context.tokens))
-
-    def on_delta(kind: DeltaKind, text: str) -> None:
-        if kind != "retry":
-            arrived.append((kind, text))
-        turn.listener.delta(kind, text)
-
-    try:
-        reply = await turn.model.complete(await asyncio.to_thread(build), on_delta)
-    except asyncio.CancelledError:
-        await _store_partial(turn, arrived, "aborted")
-        raise
-    except BatonError as error:
-        await _store_partial(turn, arrived, "error", str(error))
-        raise
-    reply.epoch, reply.saw = context.epoch, context.last_id
-    return reply
-
-
-async def _store_partial(
-    turn: Turn, arrived: list[tuple[DeltaKind, str]], stop: Stop, error: str = ""
-) -> None:
-    parts: list[Part] = []
-    for kind, deltas in groupby(arrived, key=lambda delta: delta[0]):
-        text = well_formed("".join(text for _, text in deltas))
-        parts.append(Text(text) if kind == "text" else Thinking(text))
-    if parts:
-        partial = AssistantMessage(parts=parts, stop=stop, error=error, model=turn.model.settings.name)
-        await turn.session.append(partial)
-        turn.listener.stored(partial)
+async def run_turn(turn: Turn) -> None:
+    ending = await Loop(turn.model, turn.make_room).run(turn)  # type: ignore[arg-type]
+    if ending.reason in ("quota", "login", "unavailable"):
+        raise BatonError(ending.message)
+    if ending.message:
+        turn.listener.notice("warning", ending.message)
 
 
 @dataclass(slots=True)
 class _Circling:
-    """Two stretches in a row, each from one compaction to the next, in which no call was new."""
+    """Notices an agent that only repeats earlier calls, because each compaction drops their results."""
 
     made: set[str] = field(default_factory=set)
     compaction_id: int | None = None
-    stretches: int = 0  # begun since the last new call
+    compactions: int = 0  # since the last new call
 
     def saw(self, calls: list[ToolCall]) -> None:
         # Looking things up and rewording the plan are what a circling agent does, so they are no progress.
@@ -151,11 +180,11 @@ class _Circling:
         } - self.made
         if new:
             self.made |= new
-            self.stretches = 0
+            self.compactions = 0
 
     def detected(self, session: Session) -> bool:
         now = session.context.compaction.id if session.context.compaction else 0
         if self.compaction_id not in (None, now):
-            self.stretches += 1
+            self.compactions += 1
         self.compaction_id = now
-        return self.stretches > 2
+        return self.compactions > 2

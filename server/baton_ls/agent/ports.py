@@ -55,6 +55,13 @@ class Diff:
 
 
 @dataclass(frozen=True, slots=True)
+class Option:
+    id: str
+    label: str
+    kind: Literal["allow_once", "allow_always", "reject_once", "reject_always"]
+
+
+@dataclass(frozen=True, slots=True)
 class Question:
     """Its texts are for showing: hidden characters in them are spelled out."""
 
@@ -63,13 +70,28 @@ class Question:
     kind: Kind
     detail: str  # the whole command, or the real path and why it needs approval
     diff: Diff | None = None
-    always: str = ""  # the label of the always-option; empty when none can be offered
+    always: str = ""  # says exactly what "always" would allow; empty when that is not offered
+    options: tuple[Option, ...] = ()  # a hosted agent's own, which replace the usual ones
+
+    @property
+    def choices(self) -> tuple[Option, ...]:
+        """What the user may pick from."""
+        always = [Option("always", self.always, "allow_always")] if self.always else []
+        once, refuse = Option("once", "Allow once", "allow_once"), Option("refuse", "Refuse", "reject_once")
+        return self.options or (once, *always, refuse)
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    choice: Literal["once", "always", "refuse"]
-    reason: str = ""
+    choice: Literal["once", "always", "refuse", "unasked"]  # unasked: the front had nobody to ask
+    reason: str = ""  # the user's words with a refusal, or why nobody was asked
+    option: str = ""  # the id of the option that was picked
+
+    @classmethod
+    def of(cls, option: Option, reason: str = "") -> "Answer":
+        if option.kind.startswith("reject"):
+            return cls("refuse", reason, option.id)
+        return cls("once" if option.kind == "allow_once" else "always", reason, option.id)
 
 
 Ask = Callable[[Question], Awaitable[Answer]]
