@@ -1,5 +1,16 @@
 """The root of every failure that a user is meant to read."""
 
+from typing import Literal
+
+# What would help. Each front offers it in its own way: an editor as a button, a terminal as a command.
+Remedy = Literal["set_up_model", "change_agent", "retry", "extract", "choose_session"]
+
 
 class BatonError(Exception):
-    """Its text is one line that names the cause and, where there is one, the remedy."""
+    """Its text is one line that names the cause, in words that fit a terminal and an editor alike."""
+
+    remedy: Remedy | None = None
+
+    def __init__(self, *message: object, remedy: Remedy | None = None) -> None:
+        super().__init__(*message)
+        self.remedy = remedy or self.remedy

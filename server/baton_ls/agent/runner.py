@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from baton_ls.agent.ports import Ask, DeltaKind, Editor, Level
+from baton_ls.errors import Remedy
 from baton_ls.session.entries import Entry, StopReason, Task, ToolCall, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
@@ -35,20 +36,15 @@ class Turn:
     # Stores and returns the messages that the user has sent since. Call it between steps, when every call
     # has its result. A message that no runner takes starts the next turn.
     take_steering: Callable[[], Awaitable[list[UserMessage]]]
+    # Await it before anything that may change a file, so that the turn can be rewound.
+    before_change: Callable[[], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True)
 class Ending:
     reason: StopReason = "end"
     message: str = ""  # for the user; empty when the turn simply finished
-
-
-@dataclass(frozen=True, slots=True)
-class ContextUse:
-    """A hosted agent's own account of how full its context is."""
-
-    used: int
-    window: int
+    remedy: Remedy | None = None
 
 
 class TurnListener(Protocol):
@@ -69,6 +65,7 @@ class TurnListener(Protocol):
     def plan(self, tasks: Sequence[Task]) -> None:
         """The whole to-do list, as it now stands."""
 
-    def context_use(self, use: ContextUse) -> None: ...
+    def changed(self) -> None:
+        """The agent's meter, options or commands have changed."""
 
     def notice(self, level: Level, text: str) -> None: ...

@@ -12,7 +12,7 @@ from baton_ls.home import sessions_folder
 from baton_ls.host.host import Host
 from baton_ls.host.live import LiveSession
 from baton_ls.host.work import preload
-from baton_ls.session.entries import Entry, Grant, Header, Queued
+from baton_ls.session.entries import AgentSession, Entry, Grant, Header, Queued
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
 from baton_ls.waiting import uninterrupted
@@ -80,7 +80,11 @@ def fork_session(session_id: str) -> Session:
 
 def _inherited(original: Session) -> Iterator[Entry]:
     # A waiting prompt runs once, in the original; an approval was given to the original alone.
-    return (entry for entry in original.store.entries() if not isinstance(entry, Queued | Grant))
+    return (
+        entry
+        for entry in original.store.entries(rewound=True)
+        if not isinstance(entry, Queued | Grant | AgentSession)
+    )
 
 
 async def delete_session(host: Host, session_id: str) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from baton_ls.session.entries import (
+    AgentChange,
+    AgentSession,
     AssistantMessage,
     Checkpoint,
     Compaction,
@@ -15,17 +17,21 @@ from baton_ls.session.entries import (
     Note,
     Pin,
     Queued,
+    Revoke,
+    Rewind,
+    TurnEnd,
     Undo,
     Unpin,
     UserMessage,
+    Withdrawn,
 )
 
 Visible = Message | Note | Pin
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Context:
-    """A snapshot, safe to hand to a thread while the log grows."""
+    """A snapshot. It is never changed once made, so a thread can use it while the log grows."""
 
     instructions: Instructions | None = None
     compaction: Compaction | None = None
@@ -35,7 +41,12 @@ class Context:
     grants: list[Grant] = field(default_factory=list)
     checkpoint: Checkpoint | None = None
     model: str = ""
+    agent: str = ""
+    agent_sessions: list[AgentSession] = field(default_factory=list)  # the newest of each, oldest first
+    turn_end: TurnEnd | None = None  # the newest, even if it was rewound
     last_id: int = 0
+    undone_at: int = 0  # the newest undo of a compaction
+    rewound_at: int = 0  # the newest rewind of the conversation
     edited_at: int = 0  # the last entry that changed the request's start in a way that no other field shows
 
     @classmethod
@@ -43,57 +54,67 @@ class Context:
         """Needs the compaction in force and what it keeps, and may be given any other entries too."""
         entries = list(log)
         compactions = standing(entries)
-        live = {0} | {compaction.id for compaction in compactions}
-        compaction = compactions[-1] if compactions else None
+        return cls.under(compactions[-1] if compactions else None, [each.id for each in compactions], entries)
+
+    @classmethod
+    def under(cls, compaction: Compaction | None, in_force: Iterable[int], log: Iterable[Entry]) -> "Context":
+        """For a caller that knows the compactions in force, and the newest of them."""
+        live = {0, *in_force}
         context = cls().extended(
-            entry for entry in entries if not isinstance(entry, Instructions) or entry.compaction_id in live
+            entry for entry in log if not isinstance(entry, Instructions) or entry.compaction_id in live
         )
         return context.compacted(compaction) if compaction else context
 
     def extended(self, added: Iterable[Entry]) -> "Context":
-        """With further entries. A `Compaction` or an `Undo` among them does not change what is kept."""
-        instructions, checkpoint, model = self.instructions, self.checkpoint, self.model
-        entries, pins, grants = list(self.entries), list(self.pins), list(self.grants)
-        queued = {entry.id: entry for entry in self.queued}
-        last_id, edited_at = self.last_id, self.edited_at
+        """With further entries. A compaction, undo or rewind among them does not change what is kept."""
+        context = replace(self, entries=list(self.entries))
         for entry in added:
-            last_id = max(last_id, entry.id)
-            if isinstance(entry, Visible):
-                entries.append(entry)
-            match entry:
-                case UserMessage():
-                    queued.pop(entry.queued_id, None)
-                case Queued():
-                    queued[entry.id] = entry
-                case Pin():
-                    pins.append(entry)
-                case Unpin():
-                    pins = [pin for pin in pins if pin.id != entry.pin_id]
-                    entries = [kept for kept in entries if kept.id != entry.pin_id]
-                    edited_at = entry.id
-                case Undo() if max(edited_at, instructions.id if instructions else 0) > entry.compaction_id:
-                    edited_at = entry.id  # that later change would hide the undo from `epoch`
-                case Instructions():
-                    instructions = entry
-                case Grant():
-                    grants.append(entry)
-                case Checkpoint():
-                    checkpoint = entry
-                case ModelChange():
-                    model = entry.model
-        waiting = list(queued.values())
-        return Context(
-            instructions,
-            self.compaction,
-            entries,
-            pins,
-            waiting,
-            grants,
-            checkpoint,
-            model,
-            last_id,
-            edited_at,
-        )
+            context._add(entry)
+        return context
+
+    def _add(self, entry: Entry) -> None:
+        """Only `entries` is changed in place, since the other lists are shared with earlier snapshots."""
+        self.last_id = max(self.last_id, entry.id)
+        if isinstance(entry, Visible):
+            self.entries.append(entry)
+        match entry:
+            case UserMessage() | Withdrawn():
+                self.queued = [each for each in self.queued if each.id != entry.queued_id]
+            case Queued():
+                self.queued = [*self.queued, entry]
+            case Pin():
+                self.pins = [*self.pins, entry]
+            case Unpin():
+                self.pins = [pin for pin in self.pins if pin.id != entry.pin_id]
+                self.entries = [kept for kept in self.entries if kept.id != entry.pin_id]
+                self.edited_at = entry.id
+            case Undo():
+                self.undone_at = entry.id
+                if (
+                    max(self.edited_at, self.instructions.id if self.instructions else 0)
+                    > entry.compaction_id
+                ):
+                    self.edited_at = entry.id  # that later change would hide the undo from `epoch`
+            case Rewind() if entry.first_id:
+                # A hosted agent's own session still holds what was rewound, so it cannot be resumed.
+                self.rewound_at, self.agent_sessions = entry.id, []
+            case Instructions():
+                self.instructions = entry
+            case Grant():
+                self.grants = [*self.grants, entry]
+            case Revoke():
+                self.grants = [grant for grant in self.grants if grant.id != entry.grant_id]
+            case Checkpoint():
+                self.checkpoint = entry
+            case ModelChange():
+                self.model = entry.model
+            case AgentChange():
+                self.agent = entry.agent
+            case AgentSession():
+                others = [each for each in self.agent_sessions if each.remote_id != entry.remote_id]
+                self.agent_sessions = [*others, entry]
+            case TurnEnd():
+                self.turn_end = entry
 
     def compacted(self, compaction: Compaction) -> "Context":
         """As it is with this compaction in force, committed or not."""
@@ -137,10 +158,14 @@ class Context:
 
 def standing(log: Iterable[Entry]) -> list[Compaction]:
     """The compactions that have not been undone, oldest first."""
-    compactions: list[Compaction] = []
-    for entry in log:
-        if isinstance(entry, Compaction):
-            compactions.append(entry)
-        elif isinstance(entry, Undo):
-            compactions = [each for each in compactions if each.id < entry.compaction_id]
-    return compactions
+    marks = [entry for entry in log if isinstance(entry, Compaction | Undo)]
+    ids = not_undone((mark.id, mark.compaction_id if isinstance(mark, Undo) else None) for mark in marks)
+    return [mark for mark in marks if isinstance(mark, Compaction) and mark.id in ids]
+
+
+def not_undone(marks: Iterable[tuple[int, int | None]]) -> list[int]:
+    """Each mark is the id of a compaction with None, or of an undo with the compaction that it takes back."""
+    ids: list[int] = []
+    for entry_id, undone in marks:
+        ids = [*ids, entry_id] if undone is None else [each for each in ids if each < undone]
+    return ids

@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from baton_ls.errors import Remedy
+
 
 @dataclass(slots=True, kw_only=True)
 class Header:
@@ -121,7 +123,7 @@ class Usage:
     input: int  # the whole prompt, cached part included
     output: int
     cached: int = 0
-    cost: float = 0.0  # of this reply in US dollars, where the provider or agent reports it
+    cost: float | None = None  # in US dollars, where the provider or agent reports it
 
 
 @dataclass(slots=True)
@@ -136,7 +138,7 @@ class UserMessage(_Entry):
 
     text: str
     attachments: list[Attachment] = field(default_factory=list)
-    images: list[str] = field(default_factory=list)  # PNG, base64
+    images: list[str] = field(default_factory=list)  # PNG, JPEG, GIF or WebP, in base64
     queued_id: int = 0
     type: Literal["user"] = "user"
 
@@ -175,6 +177,16 @@ class Said:
     question: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """Lines of a file that the model has been shown, or wrote itself."""
+
+    path: str  # real
+    digest: str  # of the whole text at that time
+    first: int
+    last: int
+
+
 @dataclass(slots=True, kw_only=True)
 class ToolResult(_Entry):
     call_id: str
@@ -186,6 +198,7 @@ class ToolResult(_Entry):
     output_file: str = ""  # where that work writes
     saved_output: str = ""  # the file that holds all of the output, when `text` was shortened
     diff: str = ""  # what it changed, as a unified diff; for the user only
+    seen: Seen | None = None
     type: Literal["result"] = "result"
 
     @property
@@ -213,7 +226,29 @@ class Queued(_Entry):
 
     text: str
     attachments: list[Attachment] = field(default_factory=list)
+    images: list[str] = field(default_factory=list)
     type: Literal["queued"] = "queued"
+
+
+@dataclass(slots=True, kw_only=True)
+class Withdrawn(_Entry):
+    """A waiting prompt was taken back, and will never run."""
+
+    queued_id: int
+    by_stop: bool = False  # the user stopped the turn that it was waiting for
+    type: Literal["withdrawn"] = "withdrawn"
+
+
+@dataclass(slots=True, kw_only=True)
+class TurnEnd(_Entry):
+    """How a turn that Baton hosted ended. It is for the user, and no model sees it."""
+
+    prompt_id: int
+    reason: StopReason = "end"
+    message: str = ""
+    remedy: Remedy | None = None
+    spent: Usage | None = None  # by the whole session so far, so that resuming need not add it up
+    type: Literal["turn_end"] = "turn_end"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -247,9 +282,50 @@ class ModelChange(_Entry):
 class Grant(_Entry):
     """An "always for this session" answer. Only the host writes one, and no importer."""
 
-    scope: Literal["command", "edit", "read"]
-    value: str  # a command prefix, or a folder
+    scope: Literal["command", "script", "edit", "read"]
+    value: str  # a command's words, a whole command line, or a folder
     type: Literal["grant"] = "grant"
+
+
+@dataclass(slots=True, kw_only=True)
+class Revoke(_Entry):
+    grant_id: int
+    type: Literal["revoke"] = "revoke"
+
+
+@dataclass(slots=True, kw_only=True)
+class AgentChange(_Entry):
+    """Who runs the turns from here on."""
+
+    agent: str
+    reason: str = ""  # why it took over by itself; empty when the user chose it
+    type: Literal["agent"] = "agent"
+
+
+@dataclass(slots=True, kw_only=True)
+class Briefing(_Entry):
+    """Exactly what a hosted agent was sent beside a prompt."""
+
+    agent: str
+    text: str
+    kind: Literal["handoff", "catch_up"]
+    type: Literal["briefing"] = "briefing"
+
+
+@dataclass(slots=True, kw_only=True)
+class AgentSession(_Entry):
+    """A hosted agent's own session, as a turn left it."""
+
+    agent: str
+    remote_id: str
+    seen: int  # the newest entry that it knows of
+    base: int = 0  # the compaction that was in force when it began
+    used: int = 0
+    window: int = 0
+    cost: float = 0
+    currency: str = ""
+    options: dict[str, str] = field(default_factory=dict)  # the mode and model that the user picked
+    type: Literal["agent_session"] = "agent_session"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -260,6 +336,16 @@ class Checkpoint(_Entry):
     head: str = ""
     files: dict[str, str] = field(default_factory=dict)  # path: a stamp of its content, empty when gone
     type: Literal["checkpoint"] = "checkpoint"
+
+
+@dataclass(slots=True, kw_only=True)
+class Snapshot(_Entry):
+    """The workspace's files, as a commit in the private store (agent/snapshots.py)."""
+
+    commit: str
+    since: str = ""  # the commit before the changes that this one closes; empty when it opens them
+    files: list[str] = field(default_factory=list)  # changed since then, relative to the workspace
+    type: Literal["snapshot"] = "snapshot"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -341,6 +427,23 @@ class Undo(_Entry):
     type: Literal["undo"] = "undo"
 
 
+@dataclass(slots=True, kw_only=True)
+class Rewind(_Entry):
+    """The history leaves out everything from `first_id` up to this entry, except the `LASTING` types.
+
+    To undo a rewind, name it as `first_id`: it is left out, so what it had left out is back.
+    """
+
+    first_id: int = 0  # 0 when only files were put back
+    undoes: int = 0  # the rewind that this one takes back
+    prompt_id: int = 0  # the prompt that it went back to
+    files: bool = False  # whether files were put back
+    type: Literal["rewind"] = "rewind"
+
+
+# The user's standing choices and the queue of prompts, which are no part of the conversation.
+LASTING = ("pin", "unpin", "grant", "revoke", "model", "agent", "queued", "withdrawn")
+
 Entry = (
     Message
     | Note
@@ -357,6 +460,14 @@ Entry = (
     | Skill
     | JobEnded
     | Moved
+    | Withdrawn
+    | TurnEnd
+    | Revoke
+    | AgentChange
+    | Briefing
+    | AgentSession
+    | Snapshot
+    | Rewind
 )
 
 

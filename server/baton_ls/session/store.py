@@ -8,7 +8,7 @@ import textwrap
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -16,8 +16,17 @@ from pydantic import Field, TypeAdapter
 
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
-from baton_ls.session.context import Context, standing
-from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Queued, UserMessage, entry_text
+from baton_ls.session.context import Context, not_undone
+from baton_ls.session.entries import (
+    LASTING,
+    Compaction,
+    Entry,
+    Header,
+    Instructions,
+    Queued,
+    UserMessage,
+    entry_text,
+)
 from baton_ls.session.format1 import is_format_1, upgraded
 from baton_ls.text import UNSPACED, one_line, well_formed
 
@@ -153,7 +162,9 @@ class Store:
         return unchanged
 
     def title(self) -> str:
-        first = [] if self.header.title else self._select("type = 'user' ORDER BY id LIMIT 1")
+        first = (
+            [] if self.header.title else self._select(f"type = 'user' AND {self._kept()} ORDER BY id LIMIT 1")
+        )
         if not first:
             return self.header.title
         # Cut between words, since half a secret would get past masking.
@@ -167,51 +178,79 @@ class Store:
         """The ids of the compactions that have not been undone, oldest first."""
         marks = self._rows(
             "SELECT id, CASE type WHEN 'undo' THEN json_extract(body, '$.compaction_id') END FROM entries"
-            " WHERE type IN ('compaction', 'undo') ORDER BY id"
+            f" WHERE type IN ('compaction', 'undo') AND {self._kept()} ORDER BY id"
         )
-        live: list[int] = []
-        for entry_id, undone in marks:
-            live = [each for each in live if each < undone] if undone else [*live, entry_id]
-        return live
+        return not_undone(marks)
 
     def context(self) -> Context:
         """Reads only what is live, so the cost does not grow with the history."""
-        live = self.in_force()
-        compaction = next(iter(standing(self._select("id = ?", live[-1]))), None) if live else None
-        start = compaction.first_kept_id if compaction else 0
+        in_force, kept = self.in_force(), self._kept()
+        compaction = self.compactions(in_force[-1], in_force[-1])[0] if in_force else None
         state = self._select(
-            "type IN ('pin', 'unpin', 'grant', 'model', 'instructions', 'undo')"
-            " OR id = (SELECT max(id) FROM entries WHERE type = 'checkpoint' AND ref = 0)"
-            " OR type = 'queued' AND id > (SELECT coalesce(max(ref), 0) FROM entries WHERE type = 'user')"
+            "type IN ('pin', 'unpin', 'grant', 'revoke', 'model', 'agent', 'instructions', 'undo', 'rewind')"
+            f" AND {kept}"
+            f" OR id = (SELECT max(id) FROM entries WHERE type = 'checkpoint' AND ref = 0 AND {kept})"
+            " OR id = (SELECT max(id) FROM entries WHERE type = 'turn_end' AND ref = 0)"
+            " OR id IN (SELECT max(id) FROM entries WHERE type = 'agent_session'"
+            " GROUP BY json_extract(body, '$.remote_id'))"
+            " OR type IN ('queued', 'withdrawn') AND ref = 0"
+            " AND id > (SELECT coalesce(max(ref), 0) FROM entries WHERE type = 'user')"
         )
-        kept = self._select("id >= ? AND +type IN ('user', 'assistant', 'result', 'note')", start)
-        in_force = {0, *live}
-        state = [
-            each for each in state if not isinstance(each, Instructions) or each.compaction_id in in_force
-        ]
-        context = Context(last_id=self.last_id()).extended(sorted(state + kept, key=lambda entry: entry.id))
-        return context.compacted(compaction) if compaction else context
+        start = compaction.first_kept_id if compaction else 0
+        messages = self._select(
+            f"id >= ? AND +type IN ('user', 'assistant', 'result', 'note') AND {kept}", start
+        )
+        context = Context.under(compaction, in_force, sorted(state + messages, key=lambda entry: entry.id))
+        return replace(context, last_id=self.last_id())
 
-    def entries(self, after: int = 0) -> Iterator[Entry]:
-        while page := self._select("id > ? ORDER BY id LIMIT ?", after, _PAGE):
+    def entries(self, after: int = 0, last_id: int = EVERY_ID, *, rewound: bool = False) -> Iterator[Entry]:
+        """The history as it stood at `last_id`. With `rewound`, every row."""
+        kept = "1" if rewound else self._kept(last_id)
+        while page := self._select(
+            f"id > ? AND id <= ? AND {kept} ORDER BY id LIMIT ?", after, last_id, _PAGE
+        ):
             yield from page
             after = page[-1].id
 
     def entries_before(self, before: int, limit: int) -> list[Entry]:
-        return self._select("id < ? ORDER BY id DESC LIMIT ?", before, limit)[::-1]
+        return self._select(f"id < ? AND {self._kept()} ORDER BY id DESC LIMIT ?", before, limit)[::-1]
 
-    def compactions(self, first: int = 0) -> list[Compaction]:
-        """From that id on, undone ones too."""
-        found = self._select("type = 'compaction' AND ref = 0 AND id >= ? ORDER BY id", first)
-        return [each for each in found if isinstance(each, Compaction)]
+    def of_type(self, kind: type[_T], limit: int = -1, *, rewound: bool = False) -> list[_T]:
+        """The newest entries of one type in the history, oldest first."""
+        name = next(each.default for each in fields(kind) if each.name == "type")
+        kept = "1" if rewound else self._kept()
+        found = self._select(f"type = ? AND {kept} ORDER BY id DESC LIMIT ?", name, limit)
+        return [each for each in reversed(found) if isinstance(each, kind)]
 
-    def entry(self, entry_id: int) -> Entry | None:
-        return next(iter(self._select("id = ?", entry_id)), None)
+    def compactions(self, first: int = 0, last: int = EVERY_ID) -> list[Compaction]:
+        """Between those ids, undone ones too."""
+        where = f"type = 'compaction' AND ref = 0 AND id BETWEEN ? AND ? AND {self._kept()} ORDER BY id"
+        return [each for each in self._select(where, first, last) if isinstance(each, Compaction)]
+
+    def entry(self, entry_id: int, last_id: int = EVERY_ID, *, rewound: bool = False) -> Entry | None:
+        kept = "1" if rewound else self._kept(last_id)
+        return next(iter(self._select(f"id = ? AND {kept}", entry_id)), None)
 
     def search(self, match: str, limit: int, last_id: int = EVERY_ID) -> list[tuple[int, float]]:
         """Ids and scores, best first, for an FTS5 expression."""
-        query = "SELECT rowid, -rank FROM search WHERE search MATCH ? AND rowid <= ? ORDER BY rank LIMIT ?"
+        query = (
+            "SELECT id, -rank FROM search JOIN entries ON id = search.rowid"
+            f" WHERE search MATCH ? AND id <= ? AND {self._kept(last_id)} ORDER BY rank LIMIT ?"
+        )
         return self._rows(query, [match, last_id, limit])
+
+    def _kept(self, last_id: int = EVERY_ID) -> str:
+        """An SQL condition for the entries that no rewind up to `last_id` leaves out."""
+        rewinds = self._rows(
+            "SELECT id, json_extract(body, '$.first_id') FROM entries"
+            " WHERE type = 'rewind' AND ref = 0 ORDER BY id DESC"
+        )
+        left_out = ["0"]
+        for rewind_id, first_id in rewinds:
+            if first_id and rewind_id <= last_id:
+                left_out.append(f"id BETWEEN {int(first_id)} AND {rewind_id - 1}")
+                last_id = first_id - 1  # a rewind that is itself left out has no effect
+        return f"(NOT ({' OR '.join(left_out)}) OR +type IN {LASTING})"
 
     def _select(self, where: str, *values: object) -> list[Entry]:
         with self._guard():

@@ -10,18 +10,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import filelock
 
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, sessions_folder
 from baton_ls.session.context import Context
-from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Note, Undo
+from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Note, Rewind, Undo
 from baton_ls.session.messages import measure
 from baton_ls.session.store import EVERY_ID, Store, StoreError
 from baton_ls.waiting import uninterrupted
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 _ID = re.compile(r"[0-9a-f]{12}")
 
@@ -41,7 +39,9 @@ def is_stored(session_id: str) -> bool:
 class Session:
     """Opening blocks. After that `header` and `context` are in memory, and `append` does not block."""
 
-    def __init__(self, session_id: str, *, write: bool = True, claim: "BaseFileLock | None" = None) -> None:
+    def __init__(
+        self, session_id: str, *, write: bool = True, claim: filelock.BaseFileLock | None = None
+    ) -> None:
         _require_stored(session_id)
         self._claim = claim or (_claim(session_id) if write else None)
         self._writing = threading.Lock()
@@ -114,7 +114,7 @@ class Session:
                 for entry in entries:
                     entry.id = 0
                 raise
-            if not unchanged or any(isinstance(entry, Compaction | Undo) for entry in entries):
+            if not unchanged or any(isinstance(entry, Compaction | Undo | Rewind) for entry in entries):
                 self.context = self.store.context()
             else:
                 self.context = self.context.extended(entries)
@@ -127,18 +127,16 @@ class Session:
     def entries(self, after: int = 0) -> Iterator[Entry]:
         for store, last_id in reversed(self._stores):
             with self._noting_loss(store.path.stem):
-                for entry in store.entries(after):
-                    if entry.id > last_id:
-                        break
+                for entry in store.entries(after, last_id):
                     yield _standing_alone(entry) if self._lost else entry
 
     def entry(self, entry_id: int) -> Entry | None:
         if not 0 < entry_id <= self.context.last_id:
             return None
-        for store, _ in self._stores:
+        for store, last_id in self._stores:
             if entry_id >= store.header.first_id:
                 with self._noting_loss(store.path.stem):
-                    return store.entry(entry_id)
+                    return store.entry(entry_id, last_id)
                 break
         return None
 
@@ -205,8 +203,7 @@ def _standing_alone(entry: Entry) -> Entry:
 
 def _require_stored(session_id: str) -> None:
     if not is_stored(session_id):
-        remedy = "`baton sessions` lists them, and `baton import` copies another agent's log in"
-        raise BatonError(f"There is no Baton session {session_id}: {remedy}")
+        raise BatonError(f"There is no Baton session {session_id}", remedy="choose_session")
 
 
 def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
@@ -220,7 +217,7 @@ def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
         yield entry
 
 
-def _remove(session_id: str, claim: "BaseFileLock") -> None:
+def _remove(session_id: str, claim: filelock.BaseFileLock) -> None:
     """The database goes last, so that a removal that was cut short can be asked for again."""
     path = session_path(session_id)
     try:
@@ -244,9 +241,7 @@ def _sweep() -> None:
                 claim.release()
 
 
-def _claim(session_id: str) -> "BaseFileLock":
-    import filelock  # 50 ms that readers never need
-
+def _claim(session_id: str) -> filelock.BaseFileLock:
     lock = filelock.FileLock(session_path(session_id).with_suffix(".lock"), mode=0o600, thread_local=False)
     try:
         make_private_folder(sessions_folder())
