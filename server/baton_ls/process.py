@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
+from queue import SimpleQueue
 from typing import IO
 
 from baton_ls.errors import BatonError
@@ -43,7 +44,7 @@ async def run_process(
     if any("\0" in word for word in command):
         raise BatonError("A command or pattern cannot hold a NUL character: write it as an escape")
     # No await between the start and the `try`: a cancellation there would leave the program running.
-    process = _Process(command, folder, environment, given, [write, *filter(None, [write_errors])])
+    process = Process(command, folder, environment, given, [write, *filter(None, [write_errors])])
     streams = [asyncio.wrap_future(stream) for stream in process.streams]
     exited = False
     try:
@@ -58,23 +59,27 @@ async def run_process(
     return None
 
 
-class _Process:
-    """Not asyncio's subprocess, which kills its child when the loop closes: the guard must survive that."""
+class Process:
+    """A running program. `given` is all of its standard input, or None to `send` that as it runs.
+
+    `writes` take its output and its errors, on other threads. This is not asyncio's subprocess, which kills
+    its child when the loop closes: the guard must survive that.
+    """
 
     def __init__(
         self,
         command: Sequence[str],
         folder: Path,
         environment: dict[str, str],
-        given: bytes,
+        given: bytes | None,
         writes: list[Write],
     ) -> None:
         # Each gets the exit code, once all that the command wrote to it has been passed on.
         self.streams: list[Future[int]] = [Future() for _ in writes]
-        self._sent: Future[None] = Future()
+        self._input: SimpleQueue[bytes | None] = SimpleQueue()
         self._marker = f"\x1e{secrets.token_hex(8)}"
         self._guard = subprocess.Popen(
-            [*_GUARD, self._marker, str(len(command)), str(len(given))],
+            [*_GUARD, self._marker, str(len(command)), str(-1 if given is None else len(given))],
             cwd=folder,
             env=environment | {f"BATON_GUARD_{index}": word for index, word in enumerate(command)},
             stdin=subprocess.PIPE,
@@ -82,26 +87,31 @@ class _Process:
             stderr=subprocess.PIPE if len(writes) > 1 else subprocess.STDOUT,
             start_new_session=True,  # out of reach of the Ctrl-C or the kill that ends Baton's own group
         )
-        threading.Thread(target=self._attend, args=[given], daemon=True).start()
+        self.send(given or b"")
+        for target in (self._feed, self.wait):
+            threading.Thread(target=target, daemon=True).start()
         for stream in zip([self._guard.stdout, self._guard.stderr], writes, self.streams, strict=False):
             threading.Thread(target=self._follow, args=stream, daemon=True).start()
 
+    def send(self, data: bytes) -> None:
+        self._input.put(data)
+
     def end(self) -> None:
-        self._sent.add_done_callback(lambda _: self._hang_up())
+        """End the program and all that it started, once what was sent has been passed on."""
+        self._input.put(None)
 
-    def _hang_up(self) -> None:
-        assert self._guard.stdin
-        with contextlib.suppress(OSError):
-            self._guard.stdin.close()
-
-    def _attend(self, given: bytes) -> None:
-        assert self._guard.stdin
-        with contextlib.suppress(OSError):  # the guard was killed, which the streams report
-            self._guard.stdin.write(given)
-            self._guard.stdin.flush()
-        self._sent.set_result(None)
+    def wait(self) -> None:
+        """Block until nothing of it runs any more."""
         self._guard.wait()
-        self._hang_up()
+        self.end()
+
+    def _feed(self) -> None:
+        assert self._guard.stdin
+        # An error means that the guard was killed, which the streams report.
+        with contextlib.suppress(OSError), self._guard.stdin as pipe:
+            for data in iter(self._input.get, None):
+                pipe.write(data)
+                pipe.flush()
 
     def _follow(self, pipe: IO[bytes], write: Write, stream: Future[int]) -> None:
         chunks: Iterator[bytes] = iter(lambda: os.read(pipe.fileno(), _CHUNK), b"")
