@@ -2,35 +2,66 @@
 
 import re
 import shlex
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
-from baton_ls.session.entries import Action, ActionKind, Change, ToolCall
+from baton_ls.session.entries import Action, ActionKind, Change, Task, ToolCall
 
-DELEGATED = "[done by a sub-agent]"  # opens the result of a call that a reader took from another log
-NOT_LOGGED = "[output not logged]"  # the result of a command of which the log tells nothing
+DELEGATED = "[done by a sub-agent]"
+NOT_LOGGED = "[output not logged]"
+# Names are in lower case, without separators or an MCP server's prefix.
 _NAMES: dict[ActionKind, str] = {
-    "read": "read readfile readmanyfiles view viewfile open notebookread",
-    "change": "edit editfile multiedit replace strreplace insert notebookedit write writefile writetofile"
-    " create createfile patch applypatch delete deletefile undoedit",
+    "read": "read readfile readtextfile readmanyfiles readmultiplefiles view viewfile open notebookread",
+    "change": "edit editfile editblock multiedit replace strreplace searchreplace replaceinfile insert"
+    " notebookedit editnotebook write writefile writetofile create createfile createnewfile createtextfile"
+    " patch applypatch applydiff delete deletefile undoedit movefile replacetextinfile replacesymbolbody"
+    " replacecontent insertaftersymbol insertbeforesymbol",
     "shell": "bash shell sh run execcommand executebash executecommand runshellcommand runcommand"
     " runterminalcmd localshell shellcommand terminal powershell",
-    "poll": "writestdin bashoutput taskoutput",
-    "search": "grep grepsearch glob find findfile ls list listdirectory search searchdir searchfile"
-    " searchfilecontent recall",
-    "todo": "todo todowrite writetodos updateplan taskcreate taskupdate tasktracker",
-    "ask": "ask askuser askuserquestion question requestuserinput askfollowupquestion",
-    "plan": "exitplanmode",
-    "agent": "task agent invokeagent spawnagent",
-    "finish": "finish submit attemptcompletion",
+    "poll": "writestdin bashoutput taskoutput readbash readpowershell readagent waitagent",
+    "search": "grep rg grepsearch glob find findfile ls list listdirectory listfiles search searchdir"
+    " searchfile searchfiles searchfilecontent semanticsearch codebasesearch recall",
+    "fetch": "fetch webfetch websearch googlewebsearch",
+    "todo": "todo todowrite writetodos updatetodo updatetodolist updateplan taskcreate taskupdate"
+    " tasktracker",
+    "ask": "ask askuser askquestion askuserquestion question requestuserinput askfollowupquestion",
+    "plan": "exitplanmode createplan plan",
+    "agent": "task agent subagent invokeagent spawnagent",
+    "finish": "finish submit attemptcompletion taskcomplete",
     "think": "think",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor"}  # their `command` names the tool
-_PATH = ("path", "file_path", "filePath", "absolute_path", "notebook_path", "target_file", "filename")
-_OLD = ("old", "old_string", "oldString", "oldText", "old_str", "old_text")
-_NEW = ("new", "new_string", "newString", "newText", "new_str", "new_text", "new_source")
-_CONTENT = ("content", "file_text", "contents")
-_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n(?:\*\*\* Move to: (.+))?", re.MULTILINE)
+# Any MCP server may have a `create` or a `search`. Only longer names say that a tool works on files.
+_MCP_FILE_TOOL = re.compile(r"file$|files$|symbol|editblock|replacecontent")
+_PATH = (
+    *("path", "file_path", "filePath", "absolute_path", "notebook_path", "target_file", "target_notebook"),
+    *("filename", "relative_path", "pathInProject"),
+)
+_TEXTS: dict[ActionKind, tuple[str, ...]] = {
+    "search": ("pattern", "regex", "glob_pattern", "query"),
+    "fetch": ("url", "query", "search_term", "prompt"),
+    "plan": ("plan", "summary"),
+    "agent": ("description", "task_name", "prompt", "message"),
+    "finish": ("final_thought", "message", "result", "summary"),
+    "think": ("thought",),
+}
+_TASK_LISTS = ("items", "todos", "plan", "task_list")
+_TASK_TEXT = ("text", "subject", "content", "step", "title")
+_STATUSES: dict[str, Literal["pending", "in_progress", "blocked", "done", "dropped"]] = {
+    **dict.fromkeys(["done", "completed", "complete", "x"], "done"),
+    **dict.fromkeys(["inprogress", "active", "~"], "in_progress"),
+    **dict.fromkeys(["cancelled", "canceled", "deleted", "abandoned"], "dropped"),
+    "blocked": "blocked",
+}
+_CHECKBOX = re.compile(r"^ *(?:[-*] )?\[(.)\] +(.+)", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)(?:\n\*\*\* Move to: (.+))?", re.MULTILINE)
+_PATCH_VERBS: dict[str, Literal["write", "edit", "delete"]] = {
+    "Add": "write",
+    "Update": "edit",
+    "Delete": "delete",
+}
+_WINDOWS_SHELL = re.compile(r"(?:^|[/\\])(?:powershell|pwsh|cmd)(?:\.exe)?$", re.IGNORECASE)
 
 
 def action_of(call: ToolCall) -> Action:
@@ -39,40 +70,55 @@ def action_of(call: ToolCall) -> Action:
     arguments, name = call.arguments, _plain(call.name)
     if name in _EDITORS:
         name = _plain(text_of(arguments, "command"))
-    kind = _KINDS.get(name, "other")
-    match kind:
+    match kind := _KINDS.get(name, "other"):
         case "read":
-            return Action(kind, tuple(filter(None, [text_of(arguments, *_PATH)])))
+            listed = arguments.get("paths")
+            paths = listed if isinstance(listed, list) else [text_of(arguments, *_PATH)]
+            return Action(kind, tuple(path for path in paths if path and isinstance(path, str)))
         case "change":
-            changes = _changes(name, arguments)
-            return Action(kind, tuple(change.moved_to or change.path for change in changes), changes)
+            return changing(_changes(name, arguments))
         case "shell":
-            return Action(
-                kind, text=_command(arguments), folder=text_of(arguments, "workdir", "cwd", "dir_path")
-            )
+            return _shell(name, arguments)
+        case "todo":
+            return _todo(arguments)
         case "ask":
-            asked = (text_of(each, "question") for each in records_of(arguments, "questions") or [arguments])
-            return Action(kind, text=" ".join(asked))
-        case "agent":
-            return Action(kind, text=text_of(arguments, "description", "prompt", "message"))
+            return Action(kind, text=" ".join(questions_of(call)))
         case _:
-            return Action(
-                kind, text=text_of(arguments, "pattern", "plan", "final_thought", "message", "thought")
-            )
+            return Action(kind, text=text_of(arguments, *_TEXTS.get(kind, ())))
+
+
+def kind_of(call: ToolCall) -> ActionKind:
+    """The kind of `action_of(call)`, without the cost of reading the arguments."""
+    name = _plain(call.name)
+    return action_of(call).kind if call.action or name in _EDITORS else _KINDS.get(name, "other")
+
+
+def changing(changes: tuple[Change, ...]) -> Action:
+    return Action("change", tuple(change.moved_to or change.path for change in changes), changes)
 
 
 def patch_changes(patch: str) -> tuple[Change, ...]:
     """The files of a patch in the `*** Begin Patch` format."""
-    pieces = _PATCHED_FILE.split(patch)
-    changes = []
-    for verb, path, moved_to, body in zip(*(pieces[start::4] for start in range(1, 5)), strict=True):
-        lines = body.split("\n")
-        old, new = (
-            "\n".join(line[1:].lstrip("@") for line in lines if line[:1] in f" @{sign}") for sign in "-+"
-        )
-        how: Any = {"Add": "write", "Update": "edit", "Delete": "delete"}[verb]
-        changes.append(Change(how, path.strip(), old, new, (moved_to or "").strip()))
-    return tuple(changes)
+    return tuple(
+        Change(_PATCH_VERBS[verb], path.strip(), moved_to=moved_to.strip())
+        for verb, path, moved_to in _PATCHED_FILE.findall(patch)
+    )
+
+
+def checklist(text: str) -> tuple[Task, ...]:
+    """A to-do list that was sent as Markdown."""
+    boxes = enumerate(_CHECKBOX.findall(text), 1)
+    return tuple(task(str(n), item.strip(), mark.replace("-", "~")) for n, (mark, item) in boxes)
+
+
+def task(key: str, text: str, status: str) -> Task:
+    """With the agent's own word for the status. None means that the status is unchanged."""
+    return Task(key, text, _STATUSES.get(_plain(status), "pending") if status else None)
+
+
+def questions_of(call: ToolCall) -> list[str]:
+    asked = records_of(call.arguments, "questions") or [call.arguments]
+    return [text_of(each, "question", "prompt", "message") for each in asked]
 
 
 def text_of(record: dict[str, Any], *names: str) -> str:
@@ -84,31 +130,62 @@ def text_of(record: dict[str, Any], *names: str) -> str:
 
 
 def records_of(record: dict[str, Any], *names: str) -> list[dict[str, Any]]:
+    """The objects in the first of these arguments that is a list."""
     listed = next((value for name in names if isinstance(value := record.get(name), list)), [])
     return [each for each in listed if isinstance(each, dict)]
 
 
 def _changes(name: str, arguments: dict[str, Any]) -> tuple[Change, ...]:
-    path = text_of(arguments, *_PATH)
-    if not path:
+    if name == "movefile":
+        source, target = text_of(arguments, "source"), text_of(arguments, "destination")
+        return (Change("edit", source, moved_to=target),) if source and target else ()
+    if not (path := text_of(arguments, *_PATH)):
         return patch_changes(text_of(arguments, "input", "patch", "patchText"))
+    if arguments.get("dryRun") is True or "repo" in arguments:  # `repo` names a repository on a server
+        return ()
     if name.startswith("delete"):
         return (Change("delete", path),)
-    if name.startswith(("write", "create")):
-        return (Change("write", path, new=text_of(arguments, *_CONTENT)),)
-    edits = records_of(arguments, "edits") or [arguments]
-    old, new = ("\n".join(text_of(edit, *names) for edit in edits) for names in (_OLD, _NEW))
-    return (Change("edit", path, old, new),)
+    return (Change("write" if name.startswith(("write", "create")) else "edit", path),)
 
 
-def _command(arguments: dict[str, Any]) -> str:
-    words = arguments.get("command")
+def _shell(name: str, arguments: dict[str, Any]) -> Action:
+    shell, words = text_of(arguments, "shell") or name, arguments.get("command")
     if not isinstance(words, list):
-        return text_of(arguments, "command", "cmd")
-    if len(words) == 3 and words[1] in ("-c", "-lc"):
-        return str(words[2])
-    return shlex.join(map(str, words))
+        command = text_of(arguments, "command", "cmd")
+    elif len(words) > 2 and str(words[-2]).lower() in ("-c", "-lc", "-command", "/c") and _is_shell(words[0]):
+        shell, command = str(words[0]), str(words[-1])
+    else:
+        command = shlex.join(map(str, words))
+    folder = text_of(arguments, "workdir", "cwd", "dir_path", "working_directory")
+    return Action("shell", text=command, folder=folder, posix=not _WINDOWS_SHELL.search(shell))
 
 
+def _is_shell(program: object) -> bool:
+    return str(program).endswith(("sh", "sh.exe")) or bool(_WINDOWS_SHELL.search(str(program)))
+
+
+def _todo(arguments: dict[str, Any]) -> Action:
+    if any(isinstance(arguments.get(name), list) for name in _TASK_LISTS):
+        merges = arguments.get("merge") is True
+        tasks = tuple(
+            task(
+                str(each.get("id", number)),
+                text_of(each, *_TASK_TEXT, "description"),
+                text_of(each, "status") or ("" if merges else "pending"),
+            )
+            for number, each in enumerate(records_of(arguments, *_TASK_LISTS), 1)
+        )
+        return Action("todo", tasks=tasks, replaces_tasks=not merges)
+    if listed := text_of(arguments, "todos"):
+        return Action("todo", tasks=checklist(listed))
+    if "taskId" in arguments:
+        key, text = str(arguments["taskId"]), text_of(arguments, "subject")
+        return Action("todo", tasks=(task(key, text, text_of(arguments, "status")),), replaces_tasks=False)
+    return Action("todo", replaces_tasks=False)
+
+
+@lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
-    return name.rpartition(".")[2].lower().replace("_", "").replace("-", "")
+    """A name as `_NAMES` spells it. It is empty for an MCP tool that does not work on files."""
+    tool = name.rpartition("__")[2].rpartition(".")[2].lower().replace("_", "").replace("-", "")
+    return tool if "__" not in name or tool == "fetch" or _MCP_FILE_TOOL.search(tool) else ""

@@ -2,24 +2,30 @@
 
 import errno
 import hashlib
-import heapq
-import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeVar
 
 from baton_ls.brief.masking import mask
+from baton_ls.session.actions import action_of, kind_of
 from baton_ls.session.entries import (
+    Action,
     AssistantMessage,
     Attachment,
     Compaction,
     Entry,
+    Goal,
     Header,
+    JobEnded,
+    Moved,
     Note,
+    Outcome,
     Part,
+    Said,
+    Skill,
     ToolCall,
     ToolResult,
     UserMessage,
@@ -27,16 +33,25 @@ from baton_ls.session.entries import (
 from baton_ls.session.log import Transcript
 from baton_ls.text import one_line, strip_escapes
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import MALFORMED, integer, seconds, string, tool_call
+from baton_ls.transcripts.values import MALFORMED, integer, seconds, string
 
 _Run = TypeVar("_Run")
 _TITLE_LENGTH = 80
+_SKILL_FILE = re.compile(r"([^/\\]{1,200})[/\\]SKILL\.md$")
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 
 
 def as_title(text: str) -> str:
     # Masked before it is cut, since half a secret is no longer recognised.
     return one_line(mask(strip_escapes(text.strip()[: _TITLE_LENGTH * 4])), _TITLE_LENGTH)
+
+
+@dataclass
+class AgentLog(Transcript):
+    """Another agent's session, as it was read."""
+
+    # The ids of the entries that the agent no longer sees, since it last compacted.
+    forgotten: set[int] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -60,13 +75,16 @@ class Builder:
         self.first_prompt = ""
         self.branch = 0  # what is added belongs to this branch; see `fork`
         self.calls: dict[str, ToolCall] = {}
+        self.folder = ""  # where the session has moved to, if it has
+        self.jobs: dict[str, str] = {}  # the command or task of each background job, by its id
+        self.subagent_logs: dict[Path, int] = {}  # with the position at which each was named
         self._parents = [0]
         self._steps: list[_Step] = []
         self._waiting: dict[str, _Step] = {}
         self._kept_from: list[tuple[Compaction, int]] = []
-        self._delegated: list[tuple[float, int, ToolCall, str]] = []  # a heap
-        self._delegated_ids: set[str] = set()
-        self._subagent_logs: set[Path] = set()
+        self._delegated: dict[str, tuple[int, ToolCall, ToolResult]] = {}
+        self._forgotten: list[tuple[int, int, set[str]]] = []  # branch, position, and the prompts that stay
+        self._goal = ""
         self._made_calls = 0
         self._retracted: set[str] = set()
 
@@ -102,9 +120,44 @@ class Builder:
             self.first_prompt = self.first_prompt or text
             self._add(UserMessage(text=text.strip(), attachments=list(attachments), time=self.time))
 
-    def note(self, text: str, kind: Literal["handoff", "summary", "context"] = "context") -> None:
+    def note(
+        self,
+        text: str,
+        kind: Literal["handoff", "summary", "command", "context"] = "context",
+        label: str = "",
+    ) -> None:
         if text.strip():
-            self._add(Note(text=text.strip(), kind=kind, time=self.time))
+            self._add(Note(text=text.strip(), kind=kind, label=label, time=self.time))
+
+    def goal(self, text: str) -> None:
+        """Set the standing goal. Empty text ends it."""
+        if text != self._goal:
+            self._goal = text
+            self._add(Goal(text=text, time=self.time))
+
+    def skill(self, name: str, path: str = "") -> Skill:
+        self._add(skill := Skill(name=name, path=path, time=self.time))
+        return skill
+
+    def skill_read(self, path: str) -> None:
+        """For agents that load a skill by reading its file. Any other path is ignored."""
+        if skill := _SKILL_FILE.search(path):
+            self.skill(skill[1], path)
+
+    def job_ended(self, job: str, outcome: Outcome = "unknown", exit_code: int | None = None) -> None:
+        """With no id, every job has ended."""
+        if job or self.jobs:
+            self._add(JobEnded(job=job, outcome=outcome, exit_code=exit_code, time=self.time))
+
+    def located(self, folder: str = "", branch: str = "") -> None:
+        """Say where the session is. The first place goes in the header, and each change is an entry."""
+        header = self.header
+        header.workspace = header.workspace or folder
+        new_folder = folder if folder != (self.folder or header.workspace) else ""
+        new_branch = branch if header.branch and branch != header.branch else ""
+        self.folder, header.branch = new_folder or self.folder, branch or header.branch
+        if new_folder or new_branch:
+            self._add(Moved(folder=new_folder, branch=new_branch, time=self.time))
 
     def reply(self, parts: Iterable[Part], model: object = "", *, extend: bool = False) -> AssistantMessage:
         """With `extend`, the parts join the newest entry if that is a reply."""
@@ -127,29 +180,42 @@ class Builder:
         self,
         call_id: object,
         text: str,
+        outcome: Outcome | None = None,
         *,
-        error: object = False,
         exit_code: object = None,
-        refused: bool = False,
+        said: Iterable[Said] = (),
+        job: str = "",
     ) -> ToolResult:
-        code = integer(exit_code)
+        """With no `outcome` the exit code decides, and a command that has none ends as unknown."""
+        key, code = string(call_id), integer(exit_code)
+        call = self.calls.get(key)
+        if not outcome:
+            is_unknown = code is None and call and kind_of(call) == "shell"
+            outcome = "unknown" if is_unknown else "failed" if code else "ok"
+        words = [each for each in said if each.words.strip()]
         result = ToolResult(
-            call_id=string(call_id),
-            text=text,
-            outcome="refused" if refused else "failed" if error or code else "ok",
-            exit_code=code,
-            time=self.time,
+            call_id=key, text=text, outcome=outcome, exit_code=code, said=words, job=job, time=self.time
         )
-        if step := self._waiting.pop(result.call_id, None):
+        if job and call:
+            self.jobs.setdefault(job, action_of(call).text)
+        if step := self._waiting.pop(key, None):
             step.entries.append(result)
         else:
             self._add(result)
         return result
 
-    def command(self, command: str, output: str, exit_code: object = None) -> ToolResult:
-        """A shell command that the user ran."""
-        call = tool_call("", "bash", {"command": command})
-        self.reply([call])
+    def command(
+        self,
+        command: str,
+        output: str,
+        exit_code: object = None,
+        *,
+        by: Literal["agent", "user"] = "user",
+        posix: bool = True,
+    ) -> ToolResult:
+        """A shell command that no model called: the user's own, or one that the harness ran."""
+        action = Action("shell", text=command, by=by, posix=posix)
+        self.reply([call := ToolCall("", "bash", {"command": command}, action=action)])
         return self.result(call.id, output, exit_code=exit_code)
 
     def failure(self, error: str) -> None:
@@ -157,33 +223,34 @@ class Builder:
         self._add(AssistantMessage(parts=[], stop="error", error=error, time=self.time))
 
     def subagent(self, log: Path) -> None:
-        """Take in the changes from a sub-agent's own log."""
-        if log not in self._subagent_logs and not self.glancing:
-            from baton_ls.transcripts.subagents import add_subagent  # which reads with a builder in turn
-
-            self._subagent_logs.add(log)
-            add_subagent(self, log)
+        """Name a sub-agent's own log, which is read after this one."""
+        self.subagent_logs.setdefault(log, self.position)
 
     def subagents_in(self, folder: Path, pattern: str) -> None:
         for log in [] if self.glancing else sorted(folder.glob(pattern)):
             if log.is_file():
                 self.subagent(log)
 
-    def delegated(self, call: ToolCall, output: str, time: float) -> None:
-        """A change that a sub-agent made. It is added once the log has passed its time."""
-        if call.id not in self._delegated_ids:
-            self._delegated_ids.add(call.id)
-            heapq.heappush(self._delegated, (time, len(self._delegated_ids), call, output))
+    def delegated(self, call: ToolCall, result: ToolResult, position: int) -> None:
+        """A sub-agent's change. It goes where its time belongs, but not before `position`."""
+        self._delegated.setdefault(call.id, (position, call, result))
 
     def interrupt(self) -> None:
-        """The user stopped the newest reply."""
-        if isinstance(reply := self.last, AssistantMessage):
+        """The user stopped the turn, perhaps before the model had said anything."""
+        reply = self.last
+        if not isinstance(reply, AssistantMessage) or any(action_of(c).by == "user" for c in reply.calls):
+            reply = self.reply([])
+        if not reply.error:
             reply.stop = "aborted"
 
     def compaction(self, document: str, kept_from: int | None = None, tokens_before: object = 0) -> None:
         """The agent's own summary. `kept_from` is the `position` from which it kept the conversation."""
         if document.strip():
             self._cut(document.strip(), kept_from).tokens_before = integer(tokens_before) or 0
+
+    def forget(self, before: int, but_prompts: Iterable[str] = ()) -> None:
+        """The agent no longer sees what came before this position, except for these prompts."""
+        self._forgotten.append((self.branch, before, set(but_prompts)))
 
     def retract(self, result: ToolResult) -> None:
         """Take out a `command` that turned out to count for nothing."""
@@ -211,47 +278,59 @@ class Builder:
         self.branch = len(self._parents)
         self._parents.append(parent)
 
-    def finish(self) -> Transcript:
-        self._add_delegated(math.inf)
+    def finish(self) -> AgentLog:
         live, branch = {0}, self.branch
         while branch:
             live.add(branch)
             branch = self._parents[branch]
         entries: list[Entry] = []
         first_ids = []
-        for step in self._steps:
+        delegated = dict(self._delegated_steps())
+        for position, step in enumerate(self._steps):
             first_ids.append(len(entries) + 1)
             first, last = step.entries[0], step.entries[-1]
             if step.branch not in live or (isinstance(last, ToolResult) and last.call_id in self._retracted):
                 self.left_out += len(step.entries)
-            elif not isinstance(first, AssistantMessage) or first.parts or first.error:
+                continue
+            if not isinstance(first, AssistantMessage) or first.parts or first.stop in ("error", "aborted"):
                 entries += step.entries
+            entries += delegated.get(position, ())
+        first_ids.append(len(entries) + 1)
         for number, entry in enumerate(entries, 1):
             entry.id = number
         for compaction, position in self._kept_from:
             compaction.first_kept_id = first_ids[position]
-        return Transcript(self._finished_header(entries), entries, self._finished_notices())
+        log = AgentLog(self._finished_header(entries), entries, self._finished_notices())
+        if cuts := [(position, kept) for branch, position, kept in self._forgotten if branch in live]:
+            position, kept = cuts[-1]
+            earlier = entries[: first_ids[position] - 1]
+            log.forgotten = {e.id for e in earlier if not (isinstance(e, UserMessage) and e.text in kept)}
+        return log
 
     def _add(self, entry: Entry) -> None:
-        if self._delegated and self._delegated[0][0] < self.time:
-            self._add_delegated(self.time)
         self._steps.append(_Step([entry], self.branch))
 
-    def _add_delegated(self, until: float) -> None:
-        changes: dict[str, tuple[ToolCall, ToolResult]] = {}
-        while self._delegated and self._delegated[0][0] < until:
-            time, _, call, output = heapq.heappop(self._delegated)
-            key = call.name + call.arguments_json
-            changes.pop(key, None)
-            changes[key] = call, ToolResult(call_id=call.id, text=output, time=time)
-        if changes:
-            reply = AssistantMessage(parts=[call for call, _ in changes.values()], stop="tools", time=time)
-            self._steps.append(_Step([reply, *(result for _, result in changes.values())], self.branch))
+    def _delegated_steps(self) -> Iterator[tuple[int, list[Entry]]]:
+        """Sub-agents' changes as replies with their results, each with the position that it follows."""
+        groups: defaultdict[int, dict[Action, tuple[ToolCall, ToolResult]]] = defaultdict(dict)
+        passed = 0
+        for named, call, result in sorted(self._delegated.values(), key=lambda each: each[2].time):
+            while passed < len(self._steps) and self._steps[passed].entries[0].time <= result.time:
+                passed += 1
+            group = groups[max(passed, named, 1) - 1]
+            group.pop(action_of(call), None)  # ten edits of one file say no more than the last
+            group[action_of(call)] = call, result
+        for position, group in groups.items():
+            results = [result for _, result in group.values()]
+            calls: list[Part] = [call for call, _ in group.values()]
+            yield position, [AssistantMessage(parts=calls, stop="tools", time=results[-1].time), *results]
 
     def _cut(self, document: str, kept_from: int | None) -> Compaction:
         entry = Compaction(document=document, first_kept_id=0, method="imported", time=self.time)
         self._add(entry)
-        self._kept_from.append((entry, self.position - 1 if kept_from is None else kept_from))
+        position = self.position - 1 if kept_from is None else kept_from
+        self._kept_from.append((entry, position))
+        self.forget(position)
         return entry
 
     def _finished_header(self, entries: list[Entry]) -> Header:

@@ -4,7 +4,7 @@ import json
 import re
 from contextlib import suppress
 
-from baton_ls.session.entries import Attachment
+from baton_ls.session.entries import Attachment, Outcome, Said, ToolCall
 from baton_ls.transcripts.values import MALFORMED, between, integer, string
 
 _TAG = re.compile(r"</?([a-z_-]+)[ >]")
@@ -19,6 +19,19 @@ _STATUS = re.compile(
     r"^(?:(?:Process exited with code|Exit code:) (-?\d{1,10})|Process running with session ID (\d{1,15}))$",
     re.MULTILINE,
 )
+_REFUSAL = re.compile(
+    r"(?:exec command |patch |exec_command failed.{0,2000}?)?\brejected(?:: | |\(\W{1,4}rejected )(by user|)",
+    re.IGNORECASE,
+)
+_ABORTED = re.compile(r"Wall time: .*\naborted by user")
+_NOT_RUN = (
+    "unsupported call",
+    "failed to parse",
+    "approval policy is",
+    "Command blocked by",
+    "Tool call blocked by",
+)
+_FAILURES = ("apply_patch verification failed", "failed ", "exec_command failed", "write_stdin failed")
 _ANSWERS = "send_user_message_question_reply"
 
 
@@ -37,6 +50,28 @@ def typed(text: str) -> tuple[str, list[Attachment]]:
     if (heading := _REQUEST.search(text)) and (request := text[heading.end() :].strip()):
         return request, [Attachment("editor", text[: heading.start()].strip())]
     return text, []
+
+
+def answers(call: ToolCall, output: str) -> list[Said]:
+    """What the user chose or wrote. The output names each question by its id."""
+    with suppress(*MALFORMED):
+        asked = {each["id"]: string(each["question"]) for each in call.arguments["questions"]}
+        return [
+            Said("\n".join(string(each).removeprefix("user_note: ") for each in given["answers"]), asked[key])
+            for key, given in json.loads(output)["answers"].items()
+        ]
+    return []
+
+
+def outcome_of(output: str) -> Outcome | None:
+    """For an output with no exit code. Codex has no error flag, so only its own wording tells."""
+    if refusal := _REFUSAL.match(output):
+        return "refused" if refusal[1] == "by user" else "not_run"
+    if output.startswith("aborted") or _ABORTED.match(output):
+        return "stopped"
+    if output.startswith(_NOT_RUN):
+        return "not_run"
+    return "failed" if output.startswith(_FAILURES) or "\nScript error:\n" in f"\n{output}" else None
 
 
 def unwrapped(output: str) -> tuple[str, int | None, int | None]:

@@ -5,23 +5,58 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from baton_ls.errors import BatonError
 from baton_ls.session.log import Transcript
-from baton_ls.transcripts.builder import Builder
-from baton_ls.transcripts.formats import format_of, messages, openhands
+from baton_ls.transcripts.builder import AgentLog, Builder
+from baton_ls.transcripts.formats import (
+    aider,
+    claude,
+    codex,
+    gemini,
+    messages,
+    opencode,
+    opencode2,
+    openhands,
+    pi,
+    swe_agent,
+)
 from baton_ls.transcripts.launch import restore_handoff
 from baton_ls.transcripts.opencode_store import is_reference, session_at
 from baton_ls.transcripts.source import Record, records_of
+from baton_ls.transcripts.subagents import add_changes
 
+
+class Format(Protocol):
+    def claims(self, record: Record) -> bool:
+        """Whether this record, from near the start of a file, is of this format."""
+
+    def read(self, records: Iterator[Record], build: Builder) -> None: ...
+
+
+# The first to claim a record reads the file, so the loosest shape comes last.
+_FORMATS: list[Format] = [
+    pi,
+    claude,
+    codex,
+    gemini,
+    opencode2,
+    opencode,
+    aider,
+    openhands,
+    swe_agent,
+    messages,
+]
 _RECORDS_TO_RECOGNISE = 1000
 
 
-def read_transcript(path: Path) -> Transcript:
+def read_transcript(path: Path) -> AgentLog:
     """Another agent's session, whatever its format. It blocks, and never writes to the file."""
     build = Builder(path)
-    read_log(build)
+    _read_log(build)
+    if not build.is_subagent:
+        _read_subagents(build)
     transcript = build.finish()
     if not transcript.records:
         raise BatonError(f"{path} has no messages yet: `baton sessions` lists the sessions that do")
@@ -36,7 +71,18 @@ def transcript_of(conversation: Iterable[Mapping[str, Any]], system: str = "") -
     return build.finish()
 
 
-def read_log(build: Builder) -> None:
+def _read_subagents(build: Builder) -> None:
+    """One level is read, so logs that name each other cannot loop."""
+    for log, position in build.subagent_logs.items():
+        child = Builder(log, is_subagent=True)
+        try:
+            _read_log(child)
+        except BatonError:
+            build.skipped["in a sub-agent's unreadable log"] += 1
+        add_changes(build, child.finish().records, position)
+
+
+def _read_log(build: Builder) -> None:
     path = build.path
     if is_reference(path):
         read_records(iter([session_at(path)]), build)
@@ -51,7 +97,7 @@ def read_records(records: Iterator[Record], build: Builder) -> None:
     head = []
     for record in islice(records, _RECORDS_TO_RECOGNISE):
         head.append(record)
-        if reader := format_of(record):
+        if reader := next((each for each in _FORMATS if each.claims(record)), None):
             reader.read(chain(head, records), build)
             return
     raise BatonError(

@@ -1,55 +1,44 @@
 """What sub-agents changed, for their parent's transcript. The rest of their work stays out."""
 
 import re
-from pathlib import Path
+from dataclasses import replace
 
-from baton_ls.errors import BatonError
-from baton_ls.session.actions import DELEGATED, action_of
-from baton_ls.session.entries import AssistantMessage, ToolCall, ToolResult
+from baton_ls.session.actions import action_of, kind_of
+from baton_ls.session.entries import AssistantMessage, Entry, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
-from baton_ls.transcripts.reading import read_log
 
-_CONTENT = {
-    *("content", "old_string", "new_string", "oldString", "newString", "oldText", "newText"),
-    *("edits", "new_source", "instruction", "description"),
-}
 _CHANGING = re.compile(
     r"(?:^|[;&|(]) {0,4}(?:rm|mv|cp|tee|touch|sed -i\S{0,8}|gh pr create"
     r"""|git(?: -[Cc] (?:"[^"\n]{0,300}"|'[^'\n]{0,300}'|\S{1,300})){0,4} (?:rm|mv|commit|push)) """
     r"|(?<![\d>=-])>>? ?(?!/dev/)[\w./]",
     re.MULTILINE,
 )
-_PATCH_LINE = re.compile(r"^[-+ @].*\n", re.MULTILINE)
 _OUTPUT_KEPT = 300
 
 
-def add_subagent(build: Builder, log: Path) -> None:
-    if build.is_subagent:  # one level is read, so logs that name each other cannot loop
-        return
-    child = Builder(log, is_subagent=True)
-    try:
-        read_log(child)
-    except BatonError:
-        build.skipped["in a sub-agent's unreadable log"] += 1
+def add_changes(build: Builder, entries: list[Entry], position: int) -> None:
+    """From the entries of a sub-agent's log, keep the calls that changed something."""
     calls: dict[str, ToolCall] = {}
-    for entry in child.finish().records:
+    for entry in entries:
         if isinstance(entry, AssistantMessage):
             # A forked agent's log starts with a copy of its parent's.
             calls = {call.id: call for call in entry.calls if call != build.calls.get(call.id)}
-        elif isinstance(entry, ToolResult) and entry.call_id in calls and not entry.is_error:
-            add_change(build, calls[entry.call_id], entry.text, entry.time)
+        elif isinstance(entry, ToolResult) and entry.call_id in calls:
+            add_change(build, calls[entry.call_id], entry, position)
 
 
-def add_change(build: Builder, call: ToolCall, output: str, time: float) -> None:
-    """Keep a call that succeeded if it changed something, without the text that it wrote."""
-    action = action_of(call)
-    if action.kind == "change":
-        output = ""
-        call.arguments = {
-            name: _PATCH_LINE.sub("", value) if isinstance(value, str) else value
-            for name, value in call.arguments.items()
-            if name not in _CONTENT
-        }
-    elif action.kind != "shell" or not _CHANGING.search(action.text):
+def add_change(build: Builder, call: ToolCall, result: ToolResult, position: int) -> None:
+    """Keep a call if it changed something, without the text that it wrote."""
+    if result.outcome not in ("ok", "unknown") or kind_of(call) not in ("change", "shell"):
         return
-    build.delegated(call, f"{DELEGATED}\n{output[:_OUTPUT_KEPT]}".strip(), time)
+    action = replace(action_of(call), by="subagent", keeps_folder=False)
+    if action.changes:
+        arguments, output = {"path": ", ".join(action.paths)}, ""
+    elif _CHANGING.search(action.text):
+        arguments, output = {"command": action.text}, result.text[:_OUTPUT_KEPT]
+    else:
+        return
+    text = f"[done by a sub-agent]\n{output}".strip()
+    build.delegated(
+        ToolCall(call.id, call.name, arguments, action=action), replace(result, text=text), position
+    )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from baton_ls.session.entries import Part, Text, Thinking, ToolCall
+from baton_ls.session.entries import Part, Said, Text, Thinking, ToolCall
 from baton_ls.text import well_formed
 from baton_ls.transcripts.source import MAX_NESTING, Record
 
@@ -103,6 +103,23 @@ def _storable(value: Any, depth: int) -> Any:
     if isinstance(value, list):
         return [_storable(item, depth - 1) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def answers_in(text: str, questions: list[str]) -> list[Said]:
+    """From a result that reads `"question"="answer", "question"="answer". Go on.`
+
+    Either side may hold quotation marks, so the text is cut at the questions that were asked.
+    """
+    places = sorted((at, each) for each in questions if (at := text.find(f'"{each}"="')) >= 0)
+    said = []
+    for (at, question), end in zip(places, [*(at for at, _ in places[1:]), len(text)], strict=False):
+        answer = text[at + len(question) + 4 : end]
+        said.append(Said(answer.rpartition('"')[0] or answer, question))
+    return said
+
+
+def is_windows_path(path: str) -> bool:
+    return path[1:3] in (":\\", ":/") or path.startswith("\\\\")
 
 
 def between(text: str, tag: str) -> str:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 from typing import Literal
 
-from baton_ls.session.actions import NOT_LOGGED
 from baton_ls.session.entries import Text, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import tool_call
 
 FILE_NAME = ".aider.chat.history.md"
+_NOT_LOGGED = "[output not logged]"
 _LAUNCH = "# aider chat started at "
 _SHELL = re.compile(r"(?:/run |/test |/(?=git )|!)(.+)", re.DOTALL)
 _MODE = re.compile(r"/(?:ask|code|architect|context)\s+")
@@ -115,8 +115,7 @@ class _Reader:
         run, self.run, self.test = self.run, None, None
         if shell := _SHELL.match(text):
             is_test = text.startswith("/test")
-            output = _SHARED.sub("", outcome).strip() or ("" if is_test and not outcome else NOT_LOGGED)
-            self.run = self.build.command(shell[1].strip(), output)
+            self.run = self.build.command(shell[1].strip(), _SHARED.sub("", outcome).strip() or _NOT_LOGGED)
             self.test = self.run if is_test else None
             return
         if run and text.startswith("What's wrong? Fix"):  # aider offers these words after a command fails
@@ -144,23 +143,25 @@ class _Reader:
         named = {edit.path for edit in edits}
         edits += [_Edit(path, "", "") for path in applied if path not in named]  # other edit formats
         calls = [_call(edit) for edit in edits]
-        self.build.reply([Text(prose), *calls])
+        self.build.reply(calls or [Text(prose)])
         complaint = outcome[mismatch.start() :] if mismatch else ""
         for edit, call in zip(edits, calls, strict=True):
             old = "\n".join(line.rstrip() for line in edit.old.split("\n"))
             if edit.path not in applied and (not mismatch or f"SEARCH\n{old}\n=====" in complaint):
-                self.build.result(call.id, complaint or "[not applied]", error=True)
+                self.build.result(call.id, complaint or "[not applied]", "failed")
             else:
                 self.uncommitted.append(self.build.result(call.id, f"Applied edit to {edit.path}"))
         self._commits(outcome)
         self._checks(outcome, applied)
+        if calls:  # one message holds the edits and the words that end the turn
+            self.build.reply([Text(prose)])
         if "KeyboardInterrupt" in outcome:
             self.build.interrupt()
 
     def _commits(self, outcome: str) -> None:
         for commit, subject in _COMMIT.findall(outcome):
             result = self.build.command(
-                f"git commit -m {shlex.quote(subject)}", f"[HEAD {commit}] {subject}", 0
+                f"git commit -m {shlex.quote(subject)}", f"[HEAD {commit}] {subject}", 0, by="agent"
             )
             self.commits[commit], self.uncommitted = [*self.uncommitted, result], []
 
@@ -174,14 +175,14 @@ class _Reader:
             *failed,
         ]
         for command in passed:
-            self.build.command(command, "", 0)
+            self.build.command(command, "", 0, by="agent")
         for command, output in failed.items():
-            result = self.build.command(command, output.strip())
+            result = self.build.command(command, output.strip(), by="agent")
             result.outcome = "failed"
             # An undo takes back the errors together with the edit that caused them.
             (self.uncommitted or next(reversed(self.commits.values()), [])).append(result)
         for command in _SUGGESTED.findall(before):
-            self.build.command(command, NOT_LOGGED)
+            self.build.command(command, _NOT_LOGGED, by="agent")
 
 
 def _call(edit: _Edit) -> ToolCall:

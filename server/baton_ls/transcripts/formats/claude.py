@@ -2,38 +2,34 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from baton_ls.session.entries import Attachment
+from baton_ls.session.actions import action_of
+from baton_ls.session.entries import Attachment, Skill, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
+from baton_ls.transcripts.formats.claude_tools import add_notification, add_result, without_reminders
 from baton_ls.transcripts.source import Record
+from baton_ls.transcripts.subagents import add_change
 from baton_ls.transcripts.values import between, blocks, parts_of, seconds, string, text_of, tool_call
 
-_TITLES = {
-    "summary": "summary",
-    "ai-title": "aiTitle",
-    "custom-title": "customTitle",
-}  # the later, the better
+# Record types that name the session, and the field with the name. A later type outranks an earlier one.
+_TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 _INTERFACE = {
     *("file-history-snapshot", "file-history-delta", "attribution-snapshot", "content-replacement"),
     *("agent-name", "agent-color", "agent-setting", "mode", "permission-mode", "last-prompt", "tag"),
     *("api-request", "api-request-blob", "api-request-route", "api-request-shape", "cost-state"),
     *("call-started", "declined-call", "tools-used", "atis-latch", "isolation-latch", "worktree-state"),
     *("pr-link", "frame-link", "bridge-session", "session-owner", "fork-context-ref", "continued-in"),
-    *("relocated", "history-suppression", "artifact-comment-monitor", "artifact-autoreact-ledger"),
+    *("history-suppression", "artifact-comment-monitor", "artifact-autoreact-ledger"),
+    *("memory-mode", "derived-from", "data-flow-records"),
 }
 _OPENING_TAG = re.compile(r"\s*<([a-z][a-z_-]*)[ >]")
 _NOISE = ("system-reminder", "ide_opened_file", "ide_diagnostics", "local-command-caveat")
-_NOTES = {
-    *("task-notification", "agent-notification", "user-prompt-submit-hook"),
-    *("teammate-message", "agent-message", "cross-session-message"),
-}
+_NOTIFICATIONS = ("<task-notification>", "<agent-notification>", "<bash-notification>")
+_NOTES = {"user-prompt-submit-hook", "teammate-message", "agent-message", "cross-session-message"}
+_SKILL_FOLDER = "Base directory for this skill: "
+_WORKTREE = re.compile(r"worktrees[/\\][^/\\]+")
 _PASTE = re.compile(r'</?pasted_content id="\w+">\n?')
-_EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\n?")
-_REFUSALS = (
-    "The user doesn't want to proceed with this tool use",
-    "The user doesn't want to take this action",
-)
-_REASON = re.compile(r"the user said:\n|The user provided the following reason for the rejection: ")
 _SUMMARY_END = re.compile(
     r"^(?:If you need specific details from before|Please continue the conversation"
     r"|Continue the conversation from)",
@@ -52,26 +48,70 @@ def read(records: Iterator[Record], build: Builder) -> None:
     reader = _Reader(build)
     build.each(records, reader.record)
     build.return_to_last_entry()
+    if not build.glancing:
+        reader.deliver(reader.queue.rest())
     build.header.title = next(
         (reader.titles[kind] for kind in reversed(_TITLES) if kind in reader.titles), ""
     )
 
 
+class _Queue:
+    """What the user types during a turn. Some versions log it nowhere but in the queue's own records."""
+
+    def __init__(self) -> None:
+        self._waiting: list[str] = []
+        self._absorbed: list[str] = []  # taken into the running turn, and not logged in any other way yet
+        self._dequeued = 0  # taken out to start a turn, whose prompt is yet to come
+
+    def record(self, operation: str, text: str, reason: object) -> None:
+        if operation == "enqueue":
+            self._waiting.append(text)
+        elif operation == "dequeue":
+            self._dequeued += 1
+        elif operation == "popAll":  # back into the input box
+            self._waiting.clear()
+        elif operation == "remove":
+            # Older versions do not say which. A turn takes in all that waits, except for commands.
+            taken = [each for each in self._waiting if (each == text if text else each[:1] != "/")]
+            self._waiting = [each for each in self._waiting if each not in taken]
+            self._absorbed += taken if reason in (None, "absorbed_mid_turn") else []
+
+    def logged(self, text: str) -> None:
+        """A message has turned up in a record of its own, perhaps reworded."""
+        if texts := next((each for each in (self._absorbed, self._waiting) if text in each), None):
+            texts.remove(text)
+            self._dequeued = max(0, self._dequeued - 1)
+        elif text.startswith(_NOTIFICATIONS):
+            self._dequeued = max(0, self._dequeued - 1)
+
+    def absorbed(self) -> list[str]:
+        """The messages that the reply which starts now has seen, and that no record holds."""
+        del self._waiting[: self._dequeued]
+        absorbed, self._absorbed, self._dequeued = self._absorbed, [], 0
+        return absorbed
+
+    def rest(self) -> list[str]:
+        """Those that no reply has seen when the log ends."""
+        return [*self.absorbed(), *(text for text in self._waiting if text[:1] != "/")]
+
+
 class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
-        self.side_calls: dict[str, Record] = {}
+        self.side_calls: dict[str, ToolCall] = {}
         self.titles: dict[str, str] = {}
         self.nodes: dict[str, tuple[int, int]] = {}  # uuid: its branch and position
         self.agent_id: str | None = None  # not empty when the file is a sub-agent's own
         self.linked = False
         self.response_id: object = None
-        self.shell_calls: set[str] = set()
+        self.home = ""  # where it began, or where `/cd` took it
+        self.place = ("", "")  # the folder and branch of the last message
+        self.skill: Skill | None = None  # launched, and its text is yet to come
         self.boundary: Record = {}
         self.slash_command = ""  # held until the next record shows whether it is a task
         self.shell_command = ""
-        self.queue: list[str] = []
-        self.delivered = ""
+        self.queue = _Queue()
+        self.notifications: set[str] = set()
 
     def record(self, record: Record) -> None:
         kind = record["type"]
@@ -88,16 +128,47 @@ class _Reader:
             if string(record.get("content")).startswith("<command-name>"):  # what follows is this one's
                 self.slash_command = ""
         elif kind == "attachment":
-            if record["attachment"].get("type") == "queued_command" and not record.get("isSidechain"):
-                self._deliver(text_of(record["attachment"]["prompt"]), typed=_is_typed(record["attachment"]))
+            if not record.get("isSidechain"):
+                self._attachment(record["attachment"])
         elif kind == "queue-operation":
-            self._queue(record)
+            text = text_of(record.get("content"))
+            if text.startswith(_NOTIFICATIONS):
+                self._prompt(text)
+            else:
+                self.queue.record(record["operation"], text, record.get("reason"))
+        elif kind == "relocated":
+            self.home = string(record["relocatedCwd"])
+            self.build.located(self.home)
         elif kind in _TITLES:
             # A `summary` at the top of a file describes some other session.
             if kind != "summary" or record.get("leafUuid") in self.nodes:
                 self.titles[kind] = string(record[_TITLES[kind]])
         elif kind not in _INTERFACE:
             self.build.unknown(kind)
+
+    def deliver(self, texts: list[str]) -> None:
+        for text in texts:
+            self._prompt(text)
+
+    def _attachment(self, attachment: Record) -> None:
+        match attachment.get("type"):
+            case "queued_command":
+                self.queue.logged(text := text_of(attachment["prompt"]))
+                self._prompt(text, typed=_is_typed(attachment))
+            case "goal_status":
+                self._start_command()
+                ended = attachment.get("met") or attachment.get("failed")
+                self.build.goal("" if ended else string(attachment["condition"]))
+            case "hook_additional_context":
+                self.build.note(text_of(attachment["content"]))
+            case "hook_success" if attachment.get("hookEvent") == "SessionStart":
+                if attachment.get("hookName") == "SessionStart:resume":
+                    self.build.job_ended("")
+                self.build.note(text_of(attachment.get("content")))
+
+    def _start_command(self) -> None:
+        self.build.user(self.slash_command)
+        self.slash_command = ""
 
     def _parent(self, record: Record) -> int:
         node = self.nodes.get(record.get("parentUuid") or record.get("logicalParentUuid") or "")
@@ -125,11 +196,12 @@ class _Reader:
         self.linked = record.get("parentUuid") in self.nodes
         if uuid:
             self.nodes[uuid] = build.branch, build.position
+        self._locate(string(record.get("cwd")), string(record.get("gitBranch")))
         if record["type"] == "assistant":
             self._reply(record, content)
             return
         for block in results:
-            self._result(block, record)
+            self.skill = add_result(build, block, record) or self.skill
         if len(results) < len(content):
             self._user(record, text_of([block for block in content if block.get("type") != "tool_result"]))
 
@@ -137,61 +209,56 @@ class _Reader:
         header = self.build.header
         self.build.at(record.get("timestamp"))
         header.id = "-".join(filter(None, [string(record.get("sessionId")), self.agent_id])) or header.id
-        header.workspace = header.workspace or string(record.get("cwd"))
-        header.branch = string(record.get("gitBranch")) or header.branch
+
+    def _locate(self, cwd: str, branch: str) -> None:
+        """Each record has the shell's folder. A `cd` is a move only if it leads to another worktree."""
+        if (cwd, branch) == self.place:
+            return
+        build, self.place = self.build, (cwd, branch)
+        self.home = self.home or cwd
+        is_at_home = cwd == self.home or cwd.startswith((f"{self.home}/", f"{self.home}\\"))
+        worktree = _WORKTREE.search(cwd, len(self.home) if is_at_home else 0)
+        folder = cwd[: worktree.end()] if worktree else self.home if is_at_home else ""
+        build.located(folder, "" if branch == "HEAD" else branch)
 
     def _reply(self, record: Record, content: list[Record]) -> None:
         build, message = self.build, record["message"]
+        continues = message.get("id") is not None and message["id"] == self.response_id
+        if not continues:
+            self.deliver(self.queue.absorbed())
         if message.get("model") == "<synthetic>":
             if record.get("isApiErrorMessage"):
+                self._start_command()
                 build.failure(text_of(content))
             return
-        build.user(self.slash_command)
-        self.slash_command = ""
-        continues = message.get("id") is not None and message["id"] == self.response_id
-        self.response_id = message.get("id")
-        reply = build.reply(parts_of(content), message.get("model"), extend=continues)
+        self._start_command()
+        self.response_id, parts = message.get("id"), parts_of(content)
+        for part in parts:
+            if isinstance(part, ToolCall):
+                _place_call(part, record)
+        reply = build.reply(parts, message.get("model"), extend=continues)
         if message.get("stop_reason") == "max_tokens":
             reply.stop = "length"
-        self.shell_calls.update(
-            block["id"] for block in content if block.get("name") in ("Bash", "PowerShell")
-        )
-
-    def _result(self, block: Record, record: Record) -> None:
-        text, failed = _without_reminders(text_of(block.get("content"))), block.get("is_error")
-        detail = detail if isinstance(detail := record.get("toolUseResult"), dict) else {}
-        code = None
-        if failed and record.get("toolCallEnded") == "stopped_during_run":  # worded as a refusal
-            text = "[Request interrupted by user while this ran]"
-        elif failed and (status := _EXIT.match(text)):
-            code, text = int(status[1]), text[status.end() :]
-        elif failed and text.startswith("<tool_use_error>"):
-            text = between(text, "tool_use_error")
-        elif not failed and block["tool_use_id"] in self.shell_calls:
-            code = None if detail.get("backgroundTaskId") or detail.get("interrupted") else 0
-        refused = bool(failed) and text.startswith(_REFUSALS)
-        self.build.result(block["tool_use_id"], text, error=failed, exit_code=code, refused=refused)
-        if refused and (reason := _REASON.search(text)):
-            self.build.user(text[reason.end() :].partition("\n\nNote: The user's next message")[0])
-        if re.fullmatch(r"[\w-]{1,64}", agent_id := string(detail.get("agentId"))):
-            self.build.subagents_in(self.build.path.parent, f"agent-{agent_id}.jsonl")
+        elif message.get("stop_reason") in ("tool_use", "pause_turn"):
+            reply.stop = "tools"
 
     def _sidechain(self, record: Record) -> None:
         """A sub-agent's message, inline or inside a progress record. Several may be interleaved."""
-        from baton_ls.transcripts.subagents import add_change  # few sessions need it
-
         for block in blocks(record.get("message", {}).get("content")):
             if block.get("type") == "tool_use":
-                self.side_calls[block["id"]] = block
-            elif (use := self.side_calls.pop(block.get("tool_use_id", ""), None)) and not block.get(
+                self.side_calls[block["id"]] = made = tool_call(block["id"], block["name"], block["input"])
+                _place_call(made, record)
+            elif (call := self.side_calls.pop(block.get("tool_use_id", ""), None)) and not block.get(
                 "is_error"
             ):
-                call = tool_call(use["id"], use["name"], use["input"])
-                add_change(self.build, call, text_of(block.get("content")), seconds(record.get("timestamp")))
+                text, time = text_of(block.get("content")), seconds(record.get("timestamp"))
+                result = ToolResult(call_id=call.id, text=text, time=time)
+                add_change(self.build, call, result, self.build.position)
 
     def _user(self, record: Record, text: str) -> None:
         build = self.build
         command, self.slash_command = self.slash_command, ""
+        self.queue.logged(text)
         if record.get("isCompactSummary"):
             kept = self.nodes.get(self.boundary.get("preservedSegment", {}).get("headUuid"))
             build.compaction(_summary(text), kept[1] if kept else None, self.boundary.get("preTokens"))
@@ -201,12 +268,24 @@ class _Reader:
             build.interrupt()
         elif text.startswith(("<local-command-stdout>", "<local-command-stderr>")):
             self.slash_command = command if " " in command and not command.startswith("/compact") else ""
-        elif record.get("isMeta") and command:
-            build.user(command, [Attachment(command.split()[0], text)])
-        elif plan := string(record.get("planContent")):
-            build.user(text.replace(plan.strip(), "").partition("\n")[0] or text, [Attachment("plan", plan)])
+        elif record.get("isMeta") and (command or self.skill):
+            self._expansion(command, text)
+        elif plan := string(record.get("planContent")):  # approved, to be carried out in a fresh context
+            build.user(text.replace(plan.strip(), "").partition("\n")[0] or text)
+            build.note(plan, "command", "plan")
         else:
             self._prompt(text, typed=_is_typed(record))
+
+    def _expansion(self, command: str, text: str) -> None:
+        """The text that a slash command or a skill stands for."""
+        build, name = self.build, command.partition(" ")[0]
+        skill, self.skill = self.skill, None
+        build.user(command)
+        if text.startswith(_SKILL_FOLDER):
+            folder, _, text = text.removeprefix(_SKILL_FOLDER).partition("\n")
+            skill = skill if skill and not command else build.skill(name.removeprefix("/"))
+            skill.path = f"{folder.strip()}/SKILL.md"
+        build.note(text, "command" if command else "context", name)
 
     def _prompt(self, text: str, *, typed: bool = True) -> None:
         build, attachments = self.build, []
@@ -218,9 +297,15 @@ class _Reader:
             if opening[1] == "ide_selection":
                 attachments.append(Attachment("selection", text[opening.end() : end]))
             start = end + len(opening[1]) + 3
-        tag, text = opening[1] if opening else "", _without_reminders(text[start:])
-        if tag in ("command-name", "command-message") and typed:
+        tag, text = opening[1] if opening else "", without_reminders(text[start:])
+        if text.lstrip().startswith(_NOTIFICATIONS):
+            if (notification := text.partition(f"</{tag}>")[0].strip()) not in self.notifications:
+                self.notifications.add(notification)  # it is logged when queued, and again when delivered
+                add_notification(build, notification)
+        elif tag in ("command-name", "command-message") and typed:
             self.slash_command = f"{between(text, 'command-name')} {between(text, 'command-args')}".strip()
+            if self.slash_command in ("/exit", "/quit"):
+                build.job_ended("")
         elif tag == "bash-input":
             self.shell_command = between(text, tag)
         elif tag in ("bash-stdout", "bash-stderr"):
@@ -232,41 +317,15 @@ class _Reader:
             text = between(text, tag) if tag == "user-memory-input" else _PASTE.sub("", text)
             build.user(text, attachments)
 
-    def _queue(self, record: Record) -> None:
-        """What is typed during a turn is `remove`d into that turn, and some versions log it nowhere else."""
-        match record["operation"]:
-            case "enqueue":
-                self.queue.append(text_of(record.get("content")))
-            case "popAll":
-                self.queue.clear()
-            case operation if self.queue:
-                text = self.queue.pop(0)
-                if operation == "remove" and "reason" not in record:  # else an attachment tells of it
-                    self._deliver(text_of(record.get("content")) or text)
 
-    def _deliver(self, text: str, *, typed: bool = True) -> None:
-        if text != self.delivered:
-            self.delivered = text
-            self._prompt(text, typed=typed)
+def _place_call(call: ToolCall, record: Record) -> None:
+    if call.name in ("Bash", "PowerShell"):
+        call.action = replace(action_of(call), folder=string(record.get("cwd")), keeps_folder=True)
 
 
 def _is_typed(record: Record) -> bool:
     """Other agents, timers and finished tasks speak in the user's role too."""
     return not record.get("isMeta") and (record.get("origin") or {}).get("kind", "human") == "human"
-
-
-def _without_reminders(text: str) -> str:
-    end = len(text.rstrip()) if "</system-reminder>" in text[-40:] else 0
-    if not end:
-        return text
-    while (
-        text.endswith("</system-reminder>", 0, end)
-        and (start := text.rfind("<system-reminder>", 0, end)) >= 0
-    ):
-        end = start
-        while end and text[end - 1].isspace():
-            end -= 1
-    return text[:end]
 
 
 def _summary(text: str) -> str:

@@ -1,16 +1,27 @@
 """Gemini CLI: one JSON document, or lines that are replayed into one."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from baton_ls.session.entries import Attachment, Part, Text, Thinking
+from baton_ls.session.actions import action_of, questions_of
+from baton_ls.session.entries import Attachment, Part, Said, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import between, blocks, string, text_of, tool_call
+from baton_ls.transcripts.values import (
+    MALFORMED,
+    between,
+    blocks,
+    is_windows_path,
+    string,
+    text_of,
+    tool_call,
+)
 
 _REFERENCED = "--- Content from referenced files ---"
 _HARNESS = (
@@ -28,6 +39,9 @@ _RAN_EXIT = re.compile(r"Command exited with code (-?\d{1,10})")
 _ESCAPED = re.compile(r"\\([\\`])")
 _UNTRUSTED = re.compile(r"<untrusted_context[^>\n]*>\n(.*)\n</untrusted_context>", re.DOTALL)
 _EXIT = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE)
+_BACKGROUND = re.compile(r"Command (?:is running in|moved to) background\W+PID: (\d+)")
+_STOPPED = ("Command was cancelled", "Command was automatically cancelled")
+_BLOCKED = ("Tool execution denied by policy", "Tool execution blocked", "Tool execution for ")
 _FOOTER = re.compile(
     r"(?:\n(?:Error: \(none\)|(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*)){1,5}\Z"
 )
@@ -174,10 +188,14 @@ def _message(message: Record, build: Builder) -> None:
         case "user" if text.startswith(_RAN):
             command, _, output = text[len(_RAN) :].removesuffix("\n```").partition(_RAN_RESULT)
             status = _RAN_EXIT.match(output)
-            build.command(_ESCAPED.sub(r"\1", command), _ESCAPED.sub(r"\1", output), status and status[1])
+            command, output = _ESCAPED.sub(r"\1", command), _ESCAPED.sub(r"\1", output)
+            posix = not is_windows_path(build.header.workspace)
+            build.command(command, output, status and status[1], posix=posix)
         case "user" if not text.startswith(_HARNESS):
+            text, _, added = text.partition("<hook_context>")
             typed, _, files = text.partition(_REFERENCED)
             build.user(typed, [Attachment("referenced files", files.strip())] if files else [])
+            build.note(added.strip().removesuffix("</hook_context>"))
         case "gemini" if not text.startswith(_STAND_INS):
             _reply(message, text, build)
         case "info" if text.startswith("Request cancelled"):
@@ -210,14 +228,37 @@ def _tool(tool: Record, build: Builder) -> None:
     text = "\n".join(text_of(response.get("output") or response.get("error")) for response in responses)
     if wrapped := _UNTRUSTED.match(text):
         text = wrapped[1] + text[wrapped.end() :]
-    failed = tool.get("status") in ("error", "cancelled") or any(
-        "error" in response for response in responses
-    )
-    code = None
-    if call.name == "run_shell_command" and not failed:
-        text, code = _shell_output(text)
-    refused = tool.get("status") == "cancelled" and ("User denied" in text or "did not allow" in text)
-    build.result(call.id, text, error=failed, exit_code=code, refused=refused)
+    failed = tool.get("status") == "error" or any("error" in response for response in responses)
+    if tool.get("status") == "cancelled":
+        refused = "User denied" in text or "did not allow" in text
+        build.result(call.id, text, "refused" if refused else "stopped")
+    elif failed:
+        build.result(call.id, text, "not_run" if text.startswith(_BLOCKED) else "failed")
+    elif call.name == "run_shell_command":
+        if is_windows_path(build.header.workspace):
+            call.action = replace(action_of(call), posix=False)
+        if started := _BACKGROUND.match(text):
+            build.result(call.id, text, "running", job=started[1])
+        else:
+            text, code = _shell_output(text)
+            build.result(call.id, text, "stopped" if text.startswith(_STOPPED) else None, exit_code=code)
+    elif call.name == "ask_user":
+        build.result(call.id, text, said=_answers(call, text))
+    elif call.name == "exit_plan_mode" and text.startswith("Plan rejected"):
+        feedback = text.partition("User feedback: ")[2].partition("\n\nThe plan is stored at")[0]
+        build.result(call.id, text, "refused", said=[Said(feedback)])
+    else:
+        build.result(call.id, text)
+        if call.name == "activate_skill":
+            build.skill(string(call.arguments.get("name")))
+
+
+def _answers(call: ToolCall, output: str) -> list[Said]:
+    """The output names each question by its place in the call."""
+    with suppress(*MALFORMED):
+        asked = questions_of(call)
+        return [Said(string(words), asked[int(n)]) for n, words in json.loads(output)["answers"].items()]
+    return []
 
 
 def _shell_output(text: str) -> tuple[str, int | None]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from baton_ls.session.entries import Attachment, Part, Text, Thinking
+from baton_ls.session.entries import Attachment, Outcome, Part, Text, Thinking
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import between, blocks, parts_of, string, text_of, tool_call
@@ -114,9 +114,8 @@ class _Reader:
     def _user(self, content: list[Record]) -> None:
         for block in content:
             if block.get("type") == "tool_result":
-                self.build.result(
-                    block["tool_use_id"], text_of(block.get("content")), error=block.get("is_error")
-                )
+                outcome: Outcome | None = "failed" if block.get("is_error") else None
+                self.build.result(block["tool_use_id"], text_of(block.get("content")), outcome)
         text = text_of([block for block in content if block.get("type") != "tool_result"])
         if self.running:
             self._result(self.running, text)

@@ -1,16 +1,22 @@
 """opencode 1: messages made of parts, where one part holds a call and its result."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from baton_ls.session.entries import AssistantMessage, Attachment, Text, Thinking, ToolCall
+from baton_ls.session.actions import kind_of, questions_of
+from baton_ls.session.entries import AssistantMessage, Attachment, Said, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.opencode_store import child_of, messages_beside
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import string, tool_call
+from baton_ls.transcripts.values import answers_in, between, string, tool_call
 
 _BOOKKEEPING = ("step-start", "step-finish", "patch", "snapshot", "retry", "agent", "compaction", "file")
-_REFUSALS = ("The user rejected permission", "Error: The user rejected permission")
+_REFUSALS = tuple(
+    f"{prefix}The user {verb}" for prefix in ("", "Error: ") for verb in ("rejected permission", "dismissed")
+)
+_RULE = "The user has specified a rule which prevents"
+_STOPPED = re.compile(r"User aborted the command|terminated command after exceeding timeout")
 _FEEDBACK = "with the following feedback: "
 
 
@@ -45,14 +51,32 @@ def add_call(call: ToolCall, state: Record, outcome: str, build: Builder) -> Non
     metadata = state.get("metadata") or {}
     build.reply([call], extend=True)
     if state["status"] == "completed":
-        build.result(call.id, outcome, exit_code=metadata.get("exit"))
+        _completed(call, outcome, metadata, build)
+    elif state["status"] == "error" and outcome.startswith(_REFUSALS):
+        build.result(call.id, outcome, "refused", said=[Said(outcome.partition(_FEEDBACK)[2])])
     elif state["status"] == "error":
-        refused = outcome.startswith(_REFUSALS)
-        build.result(call.id, outcome, error=True, refused=refused)
-        if refused:
-            build.user(outcome.partition(_FEEDBACK)[2])
+        stopped = outcome.startswith("Tool execution aborted")
+        build.result(call.id, outcome, "stopped" if stopped else "not_run" if _RULE in outcome else "failed")
     if child := child_of(build.path, string(metadata.get("sessionId") or metadata.get("sessionID"))):
         build.subagent(child)
+
+
+def _completed(call: ToolCall, text: str, metadata: Record, build: Builder) -> None:
+    match kind_of(call):
+        case "shell":
+            stopped = metadata.get("exit") is None and _STOPPED.search(text[-500:])
+            build.result(call.id, text, "stopped" if stopped else None, exit_code=metadata.get("exit"))
+        case "ask":
+            build.result(call.id, text, said=answers_in(text, questions_of(call)))
+        case "agent":
+            build.result(
+                call.id, between(text, "task_result") or text.partition("<task_metadata>")[0].strip()
+            )
+        case _:
+            build.result(call.id, text)
+            if call.name == "skill":
+                folder = string(metadata.get("dir"))
+                build.skill(string(call.arguments.get("name")), folder and f"{folder}/SKILL.md")
 
 
 class _Reader:
@@ -60,6 +84,7 @@ class _Reader:
         self.build = build
         self.positions: dict[str, int] = {}
         self.kept_from: int | None = None
+        self.is_users_command = False  # it is logged as the next reply
 
     def session(self, session: Record) -> None:
         build, info = self.build, session.get("info", session)
@@ -77,10 +102,16 @@ class _Reader:
         elif info.get("summary") is True:
             if not info.get("error"):
                 build.compaction(_joined(parts), self.kept_from)
+        elif self.is_users_command:
+            build.each((part for part in parts if part["type"] == "tool"), self._command)
         else:
             reply = build.reply([], info.get("modelID"))
             build.each(parts, self._part)
             _end(reply, info)
+
+    def _command(self, part: Record) -> None:
+        state = part["state"]
+        self.build.command(string(state["input"]["command"]), string(state.get("output")))
 
     def _prompt(self, parts: list[Record]) -> None:
         parts = [part for part in parts if not part.get("ignored")]
@@ -93,9 +124,10 @@ class _Reader:
                 typed += f"\n{string(part.get('prompt'))}"
             elif part["type"] == "file" and string(part.get("mime")).startswith("image/"):
                 typed += "\n[image]"
+        self.is_users_command = added == "The following tool was executed by the user"
         if typed.strip():
             self.build.user(typed, [Attachment("context", added)] if added else [])
-        else:
+        elif not self.is_users_command:
             self.build.note(added)
 
     def _part(self, part: Record) -> None:

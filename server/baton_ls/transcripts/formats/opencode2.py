@@ -8,7 +8,7 @@ from baton_ls.transcripts.formats import opencode
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import blocks, string, text_of, tool_call
 
-_BOOKKEEPING = ("agent-switched", "model-switched", "location-switched", "system")
+_BOOKKEEPING = ("agent-switched", "model-switched", "system")
 
 
 def claims(record: Record) -> bool:
@@ -38,7 +38,11 @@ def _message(message: Record, build: Builder) -> None:
         case "user":
             build.user(string(message["text"]))
         case "synthetic" | "skill":
+            if name := string(message.get("name")) if kind == "skill" else "":
+                build.skill(name)
             build.note(string(message["text"]))
+        case "location-switched":
+            build.located(string((message.get("location") or {}).get("directory")))
         case "assistant":
             reply = build.reply([], message.get("model", {}).get("id"))
             build.each(blocks(message["content"]), lambda block: _block(block, build))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from baton_ls.errors import BatonError
-from baton_ls.session.entries import Text, Thinking, ToolCall
+from baton_ls.session.entries import Action, Outcome, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats.messages import add_task
 from baton_ls.transcripts.source import Record, records_of
@@ -98,6 +98,10 @@ class _Reader:
             response_id = (metadata.get("model_response") or {}).get("id")
             # Some models number their calls from 1 in every reply, so the event's id names the call.
             call = tool_call(f"event_{integer(event.get('id'))}", *_tool(kind, args, metadata))
+            if kind == "run":  # one shell runs them all, and `is_input` types into the one that is running
+                command = string(args["command"])
+                is_input = args.get("is_input") in (True, "true") or not command
+                call.action = Action("poll") if is_input else Action("shell", text=command, keeps_folder=True)
             build.reply([thought, call], extend=response_id is not None and response_id == self.response_id)
             self.calls[event.get("id")], self.response_id = call, response_id
 
@@ -108,13 +112,13 @@ class _Reader:
         header.workspace = header.workspace or string(metadata.get("working_dir"))
         if call := self.calls.pop(event.get("cause"), None):
             code = metadata.get("exit_code", extras.get("exit_code"))
-            self.build.result(
-                call.id,
-                text,
-                error=kind == "error" or (call.name != "bash" and text.startswith("ERROR:")),
-                exit_code=None if code == -1 else code,  # -1: still running
-                refused=kind == "user_rejected",
-            )
+            outcome: Outcome | None = None
+            if kind == "user_rejected":
+                outcome = "refused"
+            elif kind == "error" or (call.name != "bash" and text.startswith("ERROR:")):
+                outcome = "failed"
+            # With -1, the command had not ended when the harness stopped waiting for it.
+            self.build.result(call.id, text, outcome, exit_code=None if code == -1 else code)
         elif kind == "error":
             self.build.note(text)
         elif kind not in _BOOKKEEPING:

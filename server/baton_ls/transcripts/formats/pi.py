@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from baton_ls.session.entries import Attachment, Stop
+from baton_ls.session.actions import kind_of, questions_of, task
+from baton_ls.session.entries import Action, Outcome, Said, Stop
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import between, blocks, parts_of, string, text_of
@@ -14,7 +15,14 @@ _SETTINGS = {
     *("custom", "label", "session_init", "ttsr_injection", "credential_pin", "usage", "context_edit"),
 }
 _EXIT = re.compile(r"^Command exited with code (-?\d{1,10})$", re.MULTILINE)
-_SKILL = re.compile(r'<skill name="([^"\n]+)"[^>\n]*>')
+_SKILL = re.compile(r'<skill name="([^"\n]+)"(?: location="([^"\n]+)")?[^>\n]*>')
+_STOPPED = re.compile(r"(?:Command|Operation) (?:was )?(?:aborted|cancelled|timed out).*\s*\Z")
+_NOT_RUN = (
+    "Skipped due to",
+    "Tool execution was blocked",
+    "Tool call was not executed",
+    "Validation failed for",
+)
 
 
 def claims(record: Record) -> bool:
@@ -106,18 +114,32 @@ class _Reader:
     def _prompt(self, text: str) -> None:
         if skill := _SKILL.match(text):
             body, _, typed = text[skill.end() :].rpartition("</skill>")
-            self.build.user(f"/skill:{skill[1]} {typed.strip()}", [Attachment(skill[1], body.strip())])
+            self.build.user(f"/skill:{skill[1]} {typed.strip()}")
+            self.build.skill(skill[1], skill[2] or "")
+            self.build.note(body)
         else:
             self.build.user(text)
 
     def _result(self, message: Record) -> None:
-        text, failed = text_of(message["content"]), message.get("isError")
-        code = None
-        if message.get("toolName") in ("bash", "powershell"):
-            status = _EXIT.search(text[-200:]) if failed else None
-            running = isinstance(details := message.get("details"), dict) and "async" in details
-            code = int(status[1]) if status else None if failed or running else 0
-        self.build.result(message["toolCallId"], text, error=failed, exit_code=code)
+        build, call = self.build, self.build.calls.get(message["toolCallId"])
+        text, kind = text_of(message["content"]), kind_of(call) if call else "other"
+        details = details if isinstance(details := message.get("details"), dict) else {}
+        if message.get("isError"):
+            status = _EXIT.search(text, max(0, len(text) - 200)) if kind == "shell" else None
+            text = text[: status.start()].rstrip() if status else text
+            build.result(message["toolCallId"], text, _failure(text), exit_code=status and status[1])
+        elif isinstance(job := details.get("async"), dict) and job.get("state", "running") == "running":
+            build.result(message["toolCallId"], text, "running", job=string(job.get("jobId")))
+        elif call and kind == "ask":
+            build.result(call.id, text, said=_answers(details) or [Said(text, " ".join(questions_of(call)))])
+        else:
+            build.result(message["toolCallId"], text, exit_code=0 if kind == "shell" else None)
+            if call and kind == "todo" and "phases" in details:  # the call holds only the change
+                tasks = enumerate((each for phase in details["phases"] for each in phase["tasks"]), 1)
+                listed = (task(str(n), string(each["content"]), string(each["status"])) for n, each in tasks)
+                call.action = Action("todo", tasks=tuple(listed))
+            elif call and kind == "read":
+                build.skill_read(string(call.arguments.get("path")))
 
     def _custom(self, message: Record) -> None:
         text = text_of(message["content"])
@@ -125,3 +147,25 @@ class _Reader:
             self.build.note(between(text, "handoff-context") or text, "handoff")
         else:
             self.build.note(text)
+            if message.get("customType") == "async-result":
+                details = message.get("details") or {}
+                for job in details.get("jobs") or [details]:
+                    if job_id := string(job.get("jobId")):
+                        self.build.job_ended(job_id)
+
+
+def _failure(text: str) -> Outcome:
+    if text.startswith(_NOT_RUN):
+        return "not_run"
+    if text.startswith("Tool call denied by user"):
+        return "refused"
+    return "stopped" if _STOPPED.search(text[-200:]) else "failed"
+
+
+def _answers(details: Record) -> list[Said]:
+    said = []
+    for each in details.get("results") or [details]:
+        chosen = [*each.get("selectedOptions", []), each.get("customInput"), each.get("answer")]
+        if words := ", ".join(filter(None, map(string, chosen))):
+            said.append(Said(words, string(each.get("question"))))
+    return said

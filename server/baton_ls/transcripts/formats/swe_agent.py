@@ -4,7 +4,9 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
+from baton_ls.session.actions import action_of
 from baton_ls.session.entries import Text, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats.messages import add_task, reply_parts
@@ -43,6 +45,9 @@ class _Reader:
             else:
                 parts = [Text(string(message.get("thought"))), self._call(string(message["action"]).strip())]
             self.waiting = self.build.reply(parts).calls
+            for call in self.waiting:
+                if call.name == "bash":  # one shell runs them all
+                    call.action = replace(action_of(call), keeps_folder=True)
             return
         text = text_of(message["content"])
         if footer := _FOOTER.search(text, max(0, len(text) - 1000)):
@@ -50,7 +55,8 @@ class _Reader:
             self.build.header.workspace = self.build.header.workspace or footer[2]
         if self.waiting:
             call, text = self.waiting.pop(0), text.removeprefix("OBSERVATION:\n")
-            self.build.result(call.id, text, error=call.name != "bash" and text.startswith(_FAILURES))
+            failed = call.name != "bash" and text.startswith(_FAILURES)
+            self.build.result(call.id, text, "failed" if failed else None)
         elif self.build.first_prompt:
             self.build.note(text)
         else:
