@@ -42,14 +42,18 @@ def is_harness(text: str) -> bool:
 
 def typed(text: str) -> tuple[str, list[Attachment]]:
     """The user's own words in a prompt, and what came with them."""
-    if text.startswith(f"<{_ANSWERS}>"):
-        with suppress(*MALFORMED):
-            answers = json.loads(between(text, _ANSWERS))
-            questions = [Attachment("question", string(each["question"])) for each in answers]
-            return "\n".join(string(each["answer"]) for each in answers), questions
     if (heading := _REQUEST.search(text)) and (request := text[heading.end() :].strip()):
         return request, [Attachment("editor", text[: heading.start()].strip())]
     return text, []
+
+
+def late_answers(prompt: str) -> list[Said]:
+    """Answers to questions that did not hold the turn up. They come as a prompt."""
+    with suppress(*MALFORMED):
+        if prompt.startswith(f"<{_ANSWERS}>"):
+            given = json.loads(between(prompt, _ANSWERS))
+            return [Said(string(each["answer"]), string(each["question"])) for each in given]
+    return []
 
 
 def answers(call: ToolCall, output: str) -> list[Said]:

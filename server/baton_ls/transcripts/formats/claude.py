@@ -61,6 +61,7 @@ class _Queue:
     def __init__(self) -> None:
         self._waiting: list[str] = []
         self._absorbed: list[str] = []  # taken into the running turn, and not logged in any other way yet
+        self._delivered: list[str] = []  # their own record may still come, a little late
         self._dequeued = 0  # taken out to start a turn, whose prompt is yet to come
 
     def record(self, operation: str, text: str, reason: object) -> None:
@@ -76,18 +77,22 @@ class _Queue:
             self._waiting = [each for each in self._waiting if each not in taken]
             self._absorbed += taken if reason in (None, "absorbed_mid_turn") else []
 
-    def logged(self, text: str) -> None:
-        """A message has turned up in a record of its own, perhaps reworded."""
-        if texts := next((each for each in (self._absorbed, self._waiting) if text in each), None):
+    def is_new(self, text: str) -> bool:
+        """Take note that a message has turned up in a record of its own."""
+        texts = next(
+            (each for each in (self._absorbed, self._waiting, self._delivered) if text in each), None
+        )
+        if texts is self._waiting or text.startswith(_NOTIFICATIONS):
+            self._dequeued = max(0, self._dequeued - 1)
+        if texts:
             texts.remove(text)
-            self._dequeued = max(0, self._dequeued - 1)
-        elif text.startswith(_NOTIFICATIONS):
-            self._dequeued = max(0, self._dequeued - 1)
+        return texts is not self._delivered
 
     def absorbed(self) -> list[str]:
         """The messages that the reply which starts now has seen, and that no record holds."""
         del self._waiting[: self._dequeued]
         absorbed, self._absorbed, self._dequeued = self._absorbed, [], 0
+        self._delivered = [*self._delivered, *absorbed][-8:]
         return absorbed
 
     def rest(self) -> list[str]:
@@ -153,8 +158,8 @@ class _Reader:
     def _attachment(self, attachment: Record) -> None:
         match attachment.get("type"):
             case "queued_command":
-                self.queue.logged(text := text_of(attachment["prompt"]))
-                self._prompt(text, typed=_is_typed(attachment))
+                if self.queue.is_new(text := text_of(attachment["prompt"])):
+                    self._prompt(text, typed=_is_typed(attachment))
             case "goal_status":
                 self._start_command()
                 ended = attachment.get("met") or attachment.get("failed")
@@ -258,7 +263,7 @@ class _Reader:
     def _user(self, record: Record, text: str) -> None:
         build = self.build
         command, self.slash_command = self.slash_command, ""
-        self.queue.logged(text)
+        self.queue.is_new(text)
         if record.get("isCompactSummary"):
             kept = self.nodes.get(self.boundary.get("preservedSegment", {}).get("headUuid"))
             build.compaction(_summary(text), kept[1] if kept else None, self.boundary.get("preTokens"))

@@ -11,7 +11,14 @@ from baton_ls.session.entries import AssistantMessage, Outcome, Part, Text, Thin
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.codex_scripts import Script, command_call, patch_call
 from baton_ls.transcripts.codex_store import inherited, log_beside
-from baton_ls.transcripts.codex_wrappers import answers, is_harness, outcome_of, typed, unwrapped
+from baton_ls.transcripts.codex_wrappers import (
+    answers,
+    is_harness,
+    late_answers,
+    outcome_of,
+    typed,
+    unwrapped,
+)
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import between, blocks, integer, is_windows_path, string, text_of, tool_call
 
@@ -332,6 +339,12 @@ class _Reader:
         build = self.build
         self.end_scripts()
         self.said, self.replying = "", False
+        if said := late_answers(text):
+            build.reply(
+                [call := tool_call("", "ask", {"question": " ".join(each.question for each in said)})]
+            )
+            self._answered(call.id, said)
+            return
         button, _, plan = text.partition("\n")
         approves = button in _APPROVALS
         proposed, self.plan = self.plan, None
@@ -361,11 +374,14 @@ class _Reader:
             self._subagent(spawned[1])
             build.result(call_id, text, "running", job=spawned[1])
         elif call and kind_of(call) == "ask" and (said := answers(call, text)):
-            build.result(call_id, "\n".join(f"{each.question}\n{each.words}" for each in said), said=said)
+            self._answered(call_id, said)
         else:
             result = build.result(call_id, text, outcome_of(text) if code is None else None, exit_code=code)
             if call and result.outcome == "ok":
                 self._succeeded(call, text)
+
+    def _answered(self, call_id: str, said: list[Said]) -> None:
+        self.build.result(call_id, "\n".join(f"{each.question}\n{each.words}" for each in said), said=said)
 
     def _polled(self, call_id: str, process: _Process, keys: str, text: str, code: int | None) -> None:
         """The output goes to the command's own result, so that it can be read in one piece."""

@@ -28,6 +28,7 @@ _HARNESS = (
     "<session_context>",
     "This is the Gemini CLI. We are setting up",
     "System: Please continue.",
+    "System: Potential loop detected.",
     "- **Workspace Directories:**",
 )
 _STAND_INS = ("Got it. Thanks for the", "[The previous response was interrupted")
@@ -226,6 +227,7 @@ def _tool(tool: Record, build: Builder) -> None:
     if not responses and tool.get("status") not in ("success", "error", "cancelled"):
         return
     text = "\n".join(text_of(response.get("output") or response.get("error")) for response in responses)
+    text = text.partition("\n\n<hook_context>")[0]
     if wrapped := _UNTRUSTED.match(text):
         text = wrapped[1] + text[wrapped.end() :]
     failed = tool.get("status") == "error" or any("error" in response for response in responses)
