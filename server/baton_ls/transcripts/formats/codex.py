@@ -7,7 +7,16 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from baton_ls.session.actions import action_of, kind_of
-from baton_ls.session.entries import AssistantMessage, Outcome, Part, Text, Thinking, ToolCall, ToolResult
+from baton_ls.session.entries import (
+    AssistantMessage,
+    Outcome,
+    Part,
+    Said,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+)
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.codex_scripts import Script, command_call, patch_call
 from baton_ls.transcripts.codex_store import inherited, log_beside
