@@ -1,110 +1,164 @@
-"""Scores handoff documents on the corpus of real sessions: `python -m tests.eval --help`."""
+"""Scores handoff documents of real sessions, by an exam and by their facts."""
 
 import argparse
-import os
-import tempfile
+import shlex
+import sys
+from functools import cache, partial
 from pathlib import Path
-from unittest import mock
+from statistics import mean
 
 from baton_ls.errors import BatonError
-from baton_ls.session.entries import entry_text
-from baton_ls.tokens import count_tokens
-from tests.eval import writers
-from tests.eval.cuts import HELD_OUT, Cut, regular_cuts, sessions, summarised_cuts
-from tests.eval.plot import plot
-from tests.eval.rules import rule_shares
-from tests.eval.score import MEASURES, scored
-from tests.support.needs import CORPUS
+from tests.eval import exam, grading, score, writers
+from tests.eval.logs import CHINESE, HELD_OUT, SHARED, regular_cuts
 
-BUDGETS = (500, 1000, 2000, 4000, 8000)
-COMPARED = {"Baton, no model": writers.no_model, "newest tokens": writers.newest}
+STEPS = """\
+exam:    the evidence that each document quotes
+facts:   changed files, requests and errors
+misses:  the facts, and the evidence of --questions, that are wrong or missing outside the held-out sessions
+sheets:  write FOLDER/answer/*.md, each for a fresh model to answer
+blind:   from the answers, write FOLDER/grade/*.md, for another model to grade
+grades:  the score from the grades
+seal:    rewrite exam.tsv from --questions"""
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.eval", description=__doc__)
-    parser.add_argument("--corpus", type=Path, default=CORPUS, help="a folder of AGENT/SESSION files")
-    parser.add_argument("--budget", type=int, default=4000)
-    parser.add_argument("--sessions", action="store_true", help="also one row for each tuning session")
-    parser.add_argument("--plot", type=Path, metavar="SVG", help="also draw retention against budget")
-    parser.add_argument("--model", action="store_true", help="score the configured model, and nothing else")
-    parser.add_argument("--max-cuts", type=int, default=6, help="with --model")
-    parser.add_argument("--max-tokens", type=int, default=30_000, help="with --model: of history at a cut")
+    options = parse_arguments()
+    questions = exam.read_questions(options.questions) if options.questions else exam.sealed_questions()
+    if options.only:
+        questions = [each for each in questions if options.only in each.cut.name]
+    compared = chosen_writers(options)
+    baton = next(iter(compared.values()))
+    if options.step in (None, "exam"):
+        found = {name: exam.evidence_found(questions, write) for name, write in compared.items()}
+        print_exam("Evidence found", found)
+    if options.step in (None, "facts"):
+        print_facts(checked_facts(baton, options.only))
+    match options.step:
+        case "misses":
+            print_misses([each for each in questions if each.text], baton, options.only)
+        case "sheets":
+            grading.write_answer_sheets(questions, compared, options.folder)
+        case "blind":
+            grading.write_grading_sheets(questions, options.folder)
+        case "grades":
+            print_exam("Graded", grading.read_grades(questions, options.folder))
+        case "seal":
+            exam.seal(questions)
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(
+        "python -m tests.eval", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    steps = [line.split(":")[0] for line in STEPS.split("\n")]
+    add = parser.add_argument
+    add("step", nargs="?", choices=steps, metavar="STEP", help=f"exam and facts by default\n{STEPS}")
+    add("folder", nargs="?", type=Path, metavar="FOLDER", help="for sheets, blind and grades")
+    add(
+        "--questions",
+        type=Path,
+        action="append",
+        metavar="FILE",
+        help="the questions in full; may be repeated",
+    )
+    add("--only", default="", metavar="TEXT", help="the cuts whose name holds this, such as pi-01")
+    add("--budget", type=int, default=writers.BUDGET, metavar="TOKENS")
+    add("--baton", type=shlex.split, metavar="COMMAND", help="score this `baton` command, such as a release")
+    add("--model", action="store_true", help="let the configured model write")
+    add("--document", type=Path, metavar="FILE", help="with --only: score this file in place of Baton's")
+    add("--no-baseline", action="store_true", help="leave out the newest tokens")
     options = parser.parse_args()
-    logs = sessions(options.corpus)
-    if not logs:
-        parser.error(f"{options.corpus} holds no sessions: name a folder with --corpus")
-    cuts = [cut for name, log in logs.items() for cut in regular_cuts(name, log)]
-    if options.model:
-        score_model(cuts, options)
-        return
-    tuning = [cut for cut in cuts if cut.session not in HELD_OUT]
-    table("All sessions", cuts, COMPARED, options.budget)
-    table("Sessions used for tuning", tuning, COMPARED, options.budget)
-    table("Held-out sessions", [cut for cut in cuts if cut.session in HELD_OUT], COMPARED, options.budget)
-    for name in dict.fromkeys(cut.session for cut in tuning if options.sessions):
-        table(name, [cut for cut in tuning if cut.session == name], COMPARED, options.budget)
-    ends = [Cut(name, log, len(log.records)) for name, log in logs.items()]
-    table("Whole sessions, short ones included", ends, COMPARED, options.budget)
-    score_summaries(logs, options.budget)
-    score_compactions(cuts, options.budget)
-    score_rules()
-    if options.plot:
-        series = {
-            name: {each: scored(cuts, write, each) for each in BUDGETS} for name, write in COMPARED.items()
-        }
-        options.plot.write_text(plot(series), encoding="utf-8")
+    if not (SHARED / "samples").is_dir():
+        parser.error(f"the real sessions are missing from {SHARED}")
+    if options.step in ("sheets", "blind", "grades") and not (options.folder and options.questions):
+        parser.error(f"{options.step} needs a folder and --questions")
+    if options.step == "seal" and (options.only or not options.questions):
+        parser.error("seal needs --questions, and takes all of them")
+    if options.document and not options.only:
+        parser.error("--document needs --only, to name its cut")
+    return options
 
 
-def score_summaries(logs, budget):
-    def as_long(cut, budget):
-        return writers.no_model(cut, count_tokens(writers.own_summary(cut, budget)))
-
-    cuts = [cut for name, log in logs.items() for cut in summarised_cuts(name, log)]
-    compared = {"the agent's own summary": writers.own_summary, "Baton, held to that summary's size": as_long}
-    table("Where the agent wrote a summary", cuts, compared | COMPARED, budget)
-
-
-def score_compactions(cuts, budget):
-    """At the last cut of each session that is long enough for twenty compactions."""
-    last = {cut.session: cut for cut in cuts if cut.at >= 150}
-    compared = {f"after {count}": writers.after_compactions(count) for count in (1, 5, 20)}
-    with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, BATON_HOME=home):
-        table("Repeated compactions with no model", list(last.values()), compared, budget)
-
-
-def score_rules():
-    print("\n### Rules, twelve requests later\n\n| messages | under Constraints | anywhere |\n|---|---|---|")
-    for label, (bound, kept) in rule_shares().items():
-        print(f"| {'with a rule' if label == 'RULE' else 'without one'} | {bound:.0%} | {kept:.0%} |")
+def chosen_writers(options):
+    """By name, each a function of the cut. The one under test comes first."""
+    name = "Baton, with the model" if options.model else "Baton, no model"
+    if options.document:
+        chosen = {options.document.name: lambda cut, budget: options.document.read_text("utf-8")}
+    elif options.baton or options.model:
+        command = options.baton or [str(Path(sys.executable).with_name("baton"))]
+        chosen = {name: partial(writers.by_command, command, [] if options.model else ["--no-model"])}
+    else:
+        chosen = {name: writers.no_model}
+    if not options.no_baseline:
+        chosen["newest tokens"] = writers.newest
+    return {
+        name: cache(partial(writers.or_empty, name, write, budget=options.budget))
+        for name, write in chosen.items()
+    }
 
 
-def score_model(cuts, options):
-    """On the longest cut of each session that the limit allows, longest first."""
-
-    def size(cut):
-        return sum(count_tokens(entry_text(entry)) for entry in cut.before.records)
-
-    fitting = {cut.session: cut for cut in cuts if size(cut) <= options.max_tokens}
-    chosen = sorted(fitting.values(), key=lambda cut: -cut.at)[: options.max_cuts]
-    failed = []
-
-    def with_model(cut, budget):
+def checked_facts(write, only):
+    found = {}
+    for cut in regular_cuts():
+        if only not in cut.name:
+            continue
         try:
-            return writers.with_model(cut, budget)
+            found[cut] = score.checks_at(cut, write)
         except BatonError as error:
-            failed.append(f"{cut.session}: {error}")
-            return ""
-
-    table("The configured model", chosen, {"Baton, with the model": with_model} | COMPARED, options.budget)
-    print(f"\n{len(failed)} handoffs failed, and were scored as empty.", *failed, sep="\n")
+            print(f"The facts are not scored at {cut.name}: {error}", file=sys.stderr)
+    return found
 
 
-def table(title, cuts, compared, budget):
-    print(f"\n### {title}: {len(cuts)} cuts of {len({cut.session for cut in cuts})} sessions\n")
-    print("| document |", " | ".join(MEASURES), "|\n" + "|---" * (len(MEASURES) + 1) + "|")
-    for name, write in compared.items():
-        shares = scored(cuts, write, budget).values()
-        print(f"| {name} |", " | ".join("-" if s is None else f"{s:.0%}" for s in shares), "|", flush=True)
+def print_exam(title, marks):
+    """`marks` has each writer's mark, from 0 to 1, for each question."""
+    questions = list(next(iter(marks.values()), []))
+    groups = by_sessions(questions, lambda each: each.cut.log)
+    groups |= {kind: [each for each in questions if each.kind == kind] for kind in exam.KINDS}
+    rows = {
+        f"{name} ({len(group)})": [mean(earned[each] for each in group) for earned in marks.values()]
+        for name, group in groups.items()
+        if group
+    }
+    print_table(title, {each.cut for each in questions}, ["questions", *marks], rows)
+
+
+def print_facts(found):
+    rows = {
+        f"{name} ({len(cuts)})": score.shares({cut: found[cut] for cut in cuts}).values()
+        for name, cuts in by_sessions(found, lambda cut: cut.log).items()
+        if cuts
+    }
+    print_table("Facts", found, ["cuts", *score.MEASURES], rows)
+
+
+def print_misses(questions, write, only):
+    tuning = [each for each in questions if each.cut.log not in HELD_OUT]
+    for question, found in exam.evidence_found(tuning, write).items():
+        if not found:
+            print(f"{question.cut.name} {question.kind}: {question.text}\n    {list(question.passages)}")
+    for cut, checks in checked_facts(write, only).items():
+        for measure, things in checks.items():
+            wrong = [
+                thing[: score.QUOTED] for thing, has in things.items() if has == (measure in score.FAULTS)
+            ]
+            if wrong and cut.log not in HELD_OUT:
+                print(f"{cut.name} {measure}: {sorted(wrong)}")
+
+
+def by_sessions(items, log_of):
+    return {
+        "all": list(items),
+        "tuning": [each for each in items if log_of(each) not in HELD_OUT],
+        "held out": [each for each in items if log_of(each) in HELD_OUT],
+        "Chinese": [each for each in items if log_of(each) in CHINESE],
+    }
+
+
+def print_table(title, cuts, columns, rows):
+    print(f"\n### {title}: {len(cuts)} cuts of {len({cut.log for cut in cuts})} sessions\n")
+    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
+    for name, shares in rows.items():
+        print(f"| {name} |", " | ".join("-" if each is None else f"{each:.1%}" for each in shares), "|")
 
 
 if __name__ == "__main__":
