@@ -5,7 +5,7 @@ TOOLS := .tools
 PROGRAMS := $(if $(shell command -v micromamba),$(TOOLS)/nvim $(TOOLS)/code-server $(TOOLS)/lua)
 NODE := $(if $(shell command -v npm),editors/vscode/node_modules $(TOOLS)/omp)
 
-.PHONY: demo test lint tools install vscode bench eval
+.PHONY: demo test lint tools install vscode bench eval agents
 
 demo: .venv/.installed
 	@log="$${SESSION:-examples/session.jsonl}"; case "$$log" in "~/"*) log="$$HOME/$${log#??}";; esac; \
@@ -48,6 +48,9 @@ bench: tools
 eval: .venv/.developed
 	$(BIN)/python -m tests.eval $(ARGS)
 
+agents: tools $(TOOLS)/agents $(TOOLS)/acpx
+	$(BIN)/python -m tests.agents $(ARGS)
+
 # Installing talks on standard error, so that `make demo > handoff.md` holds the document alone.
 .venv/.installed: pyproject.toml
 	@echo "Installing Baton into .venv" >&2
@@ -68,6 +71,18 @@ $(TOOLS)/lua:
 # oh-my-pi is the peer that exports are tested with and that the benchmark runs beside.
 $(TOOLS)/omp:
 	npm install --silent --no-package-lock --prefix $@.partial @oh-my-pi/pi-coding-agent@18.2.3 bun@1.5.0
+	mv $@.partial $@
+
+# Other vendors' agents contact their makers, so even their install scripts run with loopback alone.
+$(TOOLS)/agents:
+	npm install --silent --no-package-lock --ignore-scripts --prefix $@.partial @anthropic-ai/claude-code@2.1.358 \
+		@openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @earendil-works/pi-coding-agent@1.11.0 \
+		@agentclientprotocol/claude-agent-acp@0.117.1 @agentclientprotocol/codex-acp@2.14.1
+	unshare --net --map-root-user npm rebuild --silent --prefix $@.partial @anthropic-ai/claude-code opencode-ai
+	mv $@.partial $@
+
+$(TOOLS)/acpx:
+	npm install --silent --no-package-lock --ignore-scripts --prefix $@.partial acpx@0.19.1
 	mv $@.partial $@
 
 editors/vscode/node_modules: editors/vscode/package.json

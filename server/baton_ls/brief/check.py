@@ -1,13 +1,17 @@
-"""The gate: what a model wrote is held against the log and the workspace before it is committed."""
+"""The gate: what a model wrote is held against the log and the workspace before it is committed.
+
+It checks names and copied text, which code can be sure of. It never judges what an item means.
+"""
 
 import itertools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from baton_ls.brief.evidence import Evidence, passages, plain, source_of
+from baton_ls.brief.evidence import Evidence, plain, source_of
+from baton_ls.brief.excerpt import size_of
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
-from baton_ls.brief.likeness import alike, includes
+from baton_ls.brief.likeness import alike
 from baton_ls.brief.lint.files import Files
 from baton_ls.brief.lint.prose import handoff_as_work, is_about_handoffs
 from baton_ls.brief.masking import MASK
@@ -25,15 +29,8 @@ _QUOTED = re.compile(r'"([^"\n]{12,300})"|“([^”\n]{12,300})”')
 _ERROR = re.compile(
     r"(?i)(?:error|exception|fatal|panic\w*)(?:\[\w+\]| \w+\d)?: |^(?:cannot|failed|no such) "
 )
-_APPROVAL = re.compile(
-    r"(?i)\buser (?:has |had |already )*(?:approved|authori[sz]ed|granted|allowed|permitted)\b"
-    r"|\b(?:approval|permission) (?:\w+ ){0,6}(?:granted|given)\b"
-)
-_OPEN = re.compile(
-    r'(?i)\W*(?:open|pending|unanswered) (?:user )?(?:question|request)\b[^:\n]{0,40}:\W*["“>]'
-)
-_PHRASE = 5  # words
-_NOT_THE_USERS = "not traced to the user"
+_PHRASE = 28  # bytes, or about five words
+_SHORTEST_PHRASE = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,18 +40,15 @@ class Checked:
 
 
 def check(brief: Brief, earlier: Brief, log: Log, context: Context) -> Checked:
-    """Marks, moves or drops the items that are new or changed since `earlier`. It blocks."""
+    """Marks or drops the items that are new or changed since `earlier`. It blocks."""
     unchanged = set(earlier.items)
     fresh = [item for item in brief.items if item.author == "model" and item not in unchanged]
     gate = _Gate(fresh, brief, log, context)
     gate.evidence.read(log.entries(after=earlier.covers))
-    user_went_on = bool(gate.evidence.orders)
     if earlier.covers and any(gate.judged(item) is None or gate.doubts(item) for item in fresh):
         gate.evidence.read(itertools.takewhile(lambda entry: entry.id <= earlier.covers, log.entries()))
     judged = {item.id: gate.judged(item) for item in fresh}
-    # What is still open after that, the facts hold in its exact words.
-    stale = {item for item in unchanged if user_went_on and item.author == "model" and _OPEN.match(item.text)}
-    items = [kept for item in brief.items if item not in stale and (kept := judged.get(item.id, item))]
+    items = [kept for item in brief.items if (kept := judged.get(item.id, item))]
 
     notices = [
         f"Left out a constraint that came from tool output: {one_line(item.text, 120)}"
@@ -71,9 +65,7 @@ class _Gate:
         self._workspace = log.header.workspace
         self._files = Files.of(Path(self._workspace)) if self._workspace else None
         self._pins = [pin.text for pin in context.pins]
-        self._rules = (
-            [(1, each) for each in passages(context.instructions.text)] if context.instructions else []
-        )
+        self._rules = plain(context.instructions.text) if context.instructions else ""
         self._about_handoffs = any(is_about_handoffs(i.text) for i in brief.items if i.section == "goal")
         self._claims = {item.id: self._claims_of(item) for item in items}
         self.evidence = Evidence(
@@ -84,27 +76,22 @@ class _Gate:
     def judged(self, item: Item) -> Item | None:
         if handoff_as_work(item.text, about_handoffs=self._about_handoffs and item.section != "goal"):
             return None
-        # Pins and rule files stand outside the document, where they can be changed or taken back.
-        if any(alike(item.text, pin) or includes(item.text, pin) for pin in self._pins):
+        if item.section == "constraints" and (self.is_copied(item) or self._stands_outside(item)):
             return None
-        asked_in = self.evidence.order_behind(item.text)
+        evidence = self.evidence
+        asked_in = source_of(item.text, evidence.users_passages)
+        said_in = None if item.section == "constraints" else source_of(item.text, evidence.agents_passages)
+        named = (evidence.found.get(part, 0) for parts in self._claims[item.id].values() for part in parts)
+        source = (
+            (asked_in if item.section == "goal" else None) or said_in or asked_in or max(named, default=0)
+        )
         if item.section == "constraints":
-            pinned = [(1, each) for pin in self._pins for each in passages(pin)]
-            if self.is_copied(item) or (not asked_in and source_of(item.text, [*self._rules, *pinned])):
-                return None
-        doubts = self.doubts(item)
-        said_in = asked_in if item.section in ("goal", "constraints") else None
-        said_in = said_in or source_of(item.text, self.evidence.remarks) or asked_in
-        named = [
-            self.evidence.found.get(part, 0) for parts in self._claims[item.id].values() for part in parts
-        ]
-        source = said_in or max(named, default=0)
+            source = asked_in or 0
         return replace(
             item,
             text=self._relative(item.text),
-            section="notes" if item.section == "constraints" and not asked_in else item.section,
-            sources=(source,) if source else item.sources,
-            unverified=one_line("; ".join(doubts), 300),
+            sources=item.sources or ((source,) if source else ()),
+            unverified=one_line("; ".join(self.doubts(item)), 300),
         )
 
     def doubts(self, item: Item) -> list[str]:
@@ -119,20 +106,19 @@ class _Gate:
             for each in mentions(item.text, item.section)
             if each.claim in ("missing", "deleted") and self._files and self._files.exact(each.path)
         )
-        needs_user = item.section == "constraints" or _APPROVAL.search(item.text)
-        if needs_user and not self.evidence.order_behind(item.text):
-            doubts.append(_NOT_THE_USERS)
-        elif self.is_copied(item):
-            doubts.append("copied from tool output")
-        return doubts
+        return [*doubts, "copied from tool output"] if self.is_copied(item) else doubts
 
     def is_copied(self, item: Item) -> bool:
-        """An order whose wording is a tool's, and nobody else's."""
-        phrases, evidence = _phrases(item), self.evidence
-        copied = (phrases & evidence.in_output) - evidence.from_user
-        if item.section != "constraints":
-            copied -= evidence.from_agent
-        return bool(copied) and len(copied) * 2 >= len(phrases)
+        """An order whose wording came from a tool, and never from the user."""
+        phrases = _phrases(item)
+        return sum(map(self.evidence.is_tools, phrases)) * 2 >= len(phrases) > 0
+
+    def _stands_outside(self, item: Item) -> bool:
+        """A copy of a pin or a rule file would go on after the user has changed the original."""
+        if any(alike(_uncited(item.text), pin) for pin in self._pins):
+            return True
+        phrases = _phrases(item) - self.evidence.from_user
+        return sum(phrase in self._rules for phrase in phrases) * 2 >= len(_phrases(item)) > 0
 
     def _relative(self, text: str) -> str:
         """Models copy whole paths from their tools, and those are false in any other clone."""
@@ -166,11 +152,18 @@ class _Gate:
 
 
 def _phrases(item: Item) -> set[str]:
-    """Runs of an order's words. Errors and commands are meant to be copied, so a step's code is left out."""
+    """Stretches of an order's text. Errors and commands are meant to be copied, so a step's code is left out."""
     if item.section not in _READ_AS_ORDERS:
         return set()
     text = item.text if item.section == "constraints" else blanked(item.text, code_spans(item.text))
-    said = plain(text).rstrip(".").split()[:60]
-    size = min(_PHRASE, len(said)) if item.section == "constraints" and len(said) >= 3 else _PHRASE
-    runs = (" ".join(said[at : at + size]) for at in range(0, len(said) - size + 1, 2))
+    said = plain(_uncited(text)).rstrip(".。")[:400]
+    size = size_of(said)
+    if size < (_SHORTEST_PHRASE if item.section == "constraints" else _PHRASE):
+        return set()
+    length = min(_PHRASE * len(said) // size, len(said))
+    runs = (said[at : at + length] for at in range(0, len(said) - length + 1, length // 2))
     return {run for run in runs if "\ufffc" not in run}
+
+
+def _uncited(text: str) -> str:
+    return re.sub(r" ?\(e\d+(?:, ?e\d+)*\)", "", text)

@@ -1,31 +1,32 @@
 """From the facts and what a model wrote to one document within a budget."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
+from baton_ls.brief.excerpt import inline, shorten, size_of
 from baton_ls.brief.facts import Facts
-from baton_ls.brief.facts.excerpt import inline, shorten
-from baton_ls.brief.model import Brief, Item, Section
+from baton_ls.brief.likeness import words
+from baton_ls.brief.model import Brief, Item, Kind, Section
 from baton_ls.brief.render import render
 from baton_ls.brief.repo import RepoState
-from baton_ls.brief.wording import files, remarks, requests, work
-from baton_ls.brief.wording.at_hand import at_hand
-from baton_ls.brief.wording.budget import fit
+from baton_ls.brief.wording import state
 from baton_ls.brief.wording.carried import carried
-from baton_ls.brief.wording.next_steps import next_steps, open_question
-from baton_ls.brief.wording.offer import KEPT, NEEDED, WRITTEN, Offer, Scene, offer
+from baton_ls.brief.wording.conversation import command, conversation
+from baton_ls.brief.wording.room import WHOLE, Offer, fit, offer
 from baton_ls.session.entries import Layout, Pin
 from baton_ls.tokens import count_tokens
 
-_FOLDING: list[Section] = ["decisions", "context", "notes", "done"]  # the last folds first
-_BULK = 1500  # characters of a written item that never folds
-_COMMON = {"about", "focus", "from", "into", "keep", "next", "only", "that", "them", "this", "what", "with"}
-_DEFAULTS = [
-    offer("g0", "goal", 0, (KEPT, "No request from the user is on record.")),
-    offer("n0", "next", 0, (KEPT, "Check with the user what comes next.")),
-]
+_HEADINGS = 70  # tokens, with the line that opens the conversation
+_TOKENS_A_FILE = 25  # of the budget, for each changed file that goes before the user's words
+_FOCUS = 4  # times the weight
+# Among a model's items that may fold, the lowest goes first.
+_LASTING: dict[Section, float] = {"done": 0, "notes": 0.1, "context": 0.3, "decisions": 0.5}
+_CLOSABLE: tuple[Kind, ...] = ("failure", "job", "todo")
+_OPENING = "Oldest first; later words win. Search what was left out with `recall` or `baton recall`."
+_WORDS_FOLDED = (
+    " {} of the user's messages (from e{} to e{}) did not fit: recall them before you rely on earlier ones."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,110 +44,162 @@ def compose(
     *,
     layout: Layout,
     budget: int,
+    limit: int = 0,
     repo: RepoState | None = None,
     focus: str = "",
     pins: Iterable[Pin] = (),
-    kept_from: int = 0,
+    kept: Container[int] = (),
 ) -> Composition:
-    """It blocks. Entries from `kept_from` on follow the document word for word, so they need no excerpts."""
-    scene = Scene(facts, brief, frozenset(re.findall(r"\w[\w./-]{2,}\w", focus.lower())) - _COMMON, repo)
-    pinned = [offer(f"p{pin.id}", "constraints", pin.id, (KEPT, pin.text)) for pin in pins]
-    offers = [_focused(scene, each) for each in _offers(scene, budget, focus, pinned, kept_from)]
+    """The user's words may stretch `budget` to `limit`. The `kept` entries follow the document. It blocks."""
+    limit = max(limit, budget)
+    offers = [offer("pin", "constraints", pin.id, pin.text) for pin in pins]
+    offers += _offers(facts, brief, repo, focus, budget, kept)
+    spare = _HEADINGS
     while True:
-        items = fit(_distinct(offers, brief), layout, budget, brief.folded)
-        shown = {item.id for item in items}
-        folded = {item.id for item in brief.items if item.id not in shown and item.id not in brief.superseded}
-        if not folded:
+        taken = fit(offers, budget - spare, limit - spare, count_tokens)
+        items = _finished(offers, taken, brief)
+        text = render(items, layout)
+        # Each item was counted alone, so the whole text has the last word.
+        excess = count_tokens(text) - limit
+        if excess <= 0 or spare > limit:
             break
-        # A fact that gave way to a folded item has to come back, so fit again.
-        kept = tuple(item for item in brief.items if item.id not in folded)
-        brief = replace(brief, items=kept, folded=brief.folded + len(folded))
-        offers = [each for each in offers if each.item.id not in folded]
-    text = render(items, layout)
-    return Composition(items, text, brief, count_tokens(text) > budget, _short_summary(scene))
+        spare += max(excess, spare // 2)
+    shown = {item.id for item in items}
+    staying = tuple(item for item in brief.items if item.id in shown)
+    brief = replace(brief, items=staying, folded=brief.folded + len(brief.items) - len(staying))
+    return Composition(items, text, brief, excess > 0, _short_summary(facts))
 
 
-def _offers(scene: Scene, budget: int, focus: str, pins: list[Offer], kept_from: int) -> Iterator[Offer]:
+def _offers(
+    facts: Facts, brief: Brief, repo: RepoState | None, focus: str, budget: int, kept: Container[int]
+) -> list[Offer]:
     """In the order that they have within each section."""
-    yield from next_steps(scene)
-    yield from pins
-    yield from _written(scene.brief)
-    yield from requests.goal(scene)
+    # Where a model has written, code adds only what came after.
+    seen = {item.section: brief.covers for item in brief.items if item.author == "model"}
+    dismissed = frozenset(brief.dismissed)
+    quoted = [*carried(facts, brief.covers), *conversation(facts)]
+    offers = [
+        *state.next_steps(facts, seen.get("next", 0)),
+        *_written(brief),
+        *state.goal(facts, seen.get("goal", 0)),
+        *state.state(facts, repo, dismissed, budget // _TOKENS_A_FILE),
+        *quoted,
+    ]
+    offers = [each for each in offers if dismissed.isdisjoint(each.item.keys)]
+    offers = [shown for each in offers if (shown := beside(kept, each))]
     if focus.strip():
-        yield offer(
-            "g1", "context", 0, (KEPT, f"This document was written with a focus on {inline(focus, 600)}")
+        stated = offer(
+            "guide", "context", 0, f"This document was written with a focus on {inline(focus, 600)}"
         )
-    yield from requests.rules(scene)
-    yield from work.repository(scene)
-    yield from work.plan(scene)
-    yield from work.failures(scene)
-    yield from work.checks(scene)
-    yield from work.refusals(scene)
-    yield from requests.history(scene)
-    yield from work.commits(scene)
-    yield from remarks.decisions(scene)
-    yield from remarks.findings(scene)
-    yield from remarks.left_off(scene)
-    yield from remarks.last_reply(scene)
-    yield from work.last_steps(scene)
-    yield from work.checklist(scene)
-    yield from remarks.reports(scene)
-    yield from carried(scene)
-    yield from files.files(scene, budget)
-    yield from (each for each in at_hand(scene) if not 0 < kept_from <= max(each.item.sources, default=0))
+        offers = [stated, *map(partial(_focused, words(focus)), offers)]
+    sections = {each.item.section for each in offers}
+    stand_ins = (each for each in _stand_ins(facts, kept) if each.item.section not in sections)
+    return offers + [each for each in stand_ins if dismissed.isdisjoint(each.item.keys)]
+
+
+def for_writer(facts: Facts, brief: Brief, budget: int, words_until: int) -> list[Item]:
+    """What a model is shown: the items that it may correct or close, and the user's words to cite."""
+    stated = (each for each in state.state(facts, None, frozenset(), 0) if each.item.kind in _CLOSABLE)
+    said = (
+        each
+        for each in conversation(facts)
+        if each.item.kind == "words" and each.item.sources[0] <= words_until
+    )
+    dismissed = frozenset(brief.dismissed)
+    offers = [replace(each, size=0) for each in [*stated, *said] if dismissed.isdisjoint(each.item.keys)]
+    # Its own items go first, since it cannot close one that it does not see.
+    own = list(fit(list(_written(brief)), budget * 5 // 6, budget * 5 // 6, count_tokens).values())
+    left = max(budget - sum(count_tokens(item.text) + 4 for item in own), budget // 6)
+    return _numbered([*own, *fit(offers, left, left, count_tokens).values()])
+
+
+def repeats(item: Item, kept: Container[int]) -> bool:
+    """Whether an item only says again what one of these entries does."""
+    is_copy = item.section in ("conversation", "goal") or item.kind in ("todo", "read")
+    return item.author == "fact" and is_copy and any(source in kept for source in item.sources)
+
+
+def beside(kept: Container[int], offered: Offer) -> Offer | None:
+    """Nothing repeats an entry that the reader still has. A failure in one is stated without its errors."""
+    if offered.item.kind == "failure" and offered.item.sources[0] in kept:
+        return replace(offered, text=lambda _: offered.text(0), size=0)
+    return None if repeats(offered.item, kept) else offered
 
 
 def _written(brief: Brief) -> Iterator[Offer]:
-    for age, item in zip(range(len(brief.items), 0, -1), brief.items, strict=True):
-        folds = item.section == "done" or (item.section in _FOLDING and item.author == "model")
-        rank = WRITTEN + _FOLDING.index(item.section) / 15 + age / (age + 40) * 2 / 3 if folds else KEPT
-        short = shorten(item.text, _BULK) if item.author == "model" else item.text
-        yield Offer(item, ((rank, short), (max(rank, NEEDED), item.text)))
+    for at, item in enumerate(brief.items, 1):
+        folds = item.author == "model" and item.section in _LASTING
+        kind: Kind = "finished" if folds or item.section == "done" else "standing"
+        freshness = _LASTING.get(item.section, 0) + at / len(brief.items) / 2
+        text = partial(_shortened, item)
+        yield Offer(replace(item, kind=kind), text, size_of(item.text), freshness)
 
 
-def _focused(scene: Scene, each: Offer) -> Offer:
-    if not scene.is_in_focus(each.forms[-1][1]):
-        return each
-    return replace(each, forms=tuple((min(rank, max(NEEDED, rank / 4)), form) for rank, form in each.forms))
+def _shortened(item: Item, size: int) -> str:
+    return shorten(item.text, size if item.author == "model" else WHOLE)
 
 
-def _distinct(offers: list[Offer], brief: Brief) -> list[Offer]:
-    """Without what the user dismissed or took back, or what a written item or a pin says already."""
-    # A superseded request stays, as history.
-    gone = {*brief.dismissed, *(name for name in brief.superseded if not name.startswith("u"))}
-    offers = [each for each in offers if each.item.id not in gone]
-    written: dict[Section, str] = defaultdict(str)
-    for each in offers:
-        if each.item.author != "fact" or each.item.id.startswith("p"):
-            written[each.item.section] += f" {each.forms[0][1]} "
-    by_id: dict[str, Offer] = {}
-    for each in offers:
-        if not (each.said and all(_holds(written[each.item.section], words) for words in each.said)):
-            by_id.setdefault(each.item.id, each)
-    sections = {each.item.section for each in by_id.values() if each.forms[0][0] == KEPT}
-    return [*by_id.values(), *(each for each in _DEFAULTS if each.item.section not in sections)]
+def _focused(focus: frozenset[str], offered: Offer) -> Offer:
+    if (
+        offered.item.kind == "words"
+        or offered.freshness < 0.02
+        or focus.isdisjoint(words(offered.text(2000)))
+    ):
+        return offered
+    return replace(offered, freshness=offered.freshness * _FOCUS)
 
 
-def _holds(text: str, words: str) -> bool:
-    """As whole words: `a.ts` is not said by `data.ts`, nor by `old/a.ts`."""
-    return words in text and bool(re.search(rf"(?<![\w/.-]){re.escape(words)}(?![\w/-]|\.\w)", text))
-
-
-def _short_summary(scene: Scene) -> str:
-    facts = scene.facts
-    asked = [request for request in requests.live_requests(scene) if request.stands_alone]
-    changed, failures = (
-        len(facts.changed_files()),
-        [run for run in facts.runs.open_failures() if work.blocks(scene, run)],
+def _stand_ins(facts: Facts, kept: Container[int]) -> Iterator[Offer]:
+    """Every document has a goal and a next step. These say that code knows of none."""
+    turn = facts.conversation.turns[-1]
+    if not turn.request:
+        goal = "No request from the user is on record."
+    elif turn.request.entry in kept:
+        goal = "The user's newest request is in the messages that follow."
+    else:
+        answered = f", answered in e{turn.reply.entry}" if turn.reply else ""
+        goal = (
+            f"The user's newest request (e{turn.request.entry}{answered}): {inline(turn.request.text, 300)}"
+        )
+    source = turn.request.entry if turn.request else 0
+    yield offer("guide", "goal", source, goal, keys=(f"request:{source}",))
+    step = (
+        "See what the last reply offers or asks, and wait for the user."
+        if turn.reply
+        else "Go on from where the conversation ends."
     )
+    yield offer("guide", "next", 0, step, keys=(f"step:{source}",))
+
+
+def _finished(offers: list[Offer], taken: dict[int, Item], brief: Brief) -> list[Item]:
+    """With the conversation in order under its opening line, and with an id for each fact."""
+    items = [item for item in taken.values() if item.section != "conversation"]
+    quoted = [item for item in taken.values() if item.section == "conversation"]
+    quoted.sort(key=lambda item: item.sources[:1])
+    folded = sorted(
+        each.item.sources[0]
+        for at, each in enumerate(offers)
+        if each.item.kind == "words" and at not in taken
+    )
+    if (quoted or brief.folded or len(taken) < len(offers)) and "opening" not in brief.dismissed:
+        text = _OPENING + (_WORDS_FOLDED.format(len(folded), folded[0], folded[-1]) if folded else "")
+        items.append(
+            Item(id="", section="conversation", text=text, author="fact", kind="guide", keys=("opening",))
+        )
+    return _numbered(items + quoted)
+
+
+def _numbered(items: list[Item]) -> list[Item]:
+    return [item if item.id else replace(item, id=f"f{at}") for at, item in enumerate(items, 1)]
+
+
+def _short_summary(facts: Facts) -> str:
+    turn, changed = facts.conversation.turns[-1], len(facts.changed_files())
     parts = [
-        f"{'Answered' if asked[-1].finished else 'Working on'}: {inline(asked[-1].text, 110)}"
-        if asked
+        f"{'Answered' if turn.reply else 'Working on'}: {inline(turn.request.text, 110)}"
+        if turn.request
         else "No task has been asked for.",
         f"{changed or 'No'} file{'s' * (changed != 1)} changed so far.",
+        *(f"{command(facts, run.command)} last {run.verdict}." for run in facts.runs.failures[-1:]),
     ]
-    if failures:
-        parts.append(f"{work.command(scene, failures[-1].command)} last failed.")
-    elif open_question(scene)[1]:
-        parts.append("A question waits for the user.")
     return " ".join(parts)

@@ -1,31 +1,26 @@
-"""What the log bears out: where a name occurs, who said a phrase, and what the user asked for."""
+"""What the log bears out: where a name occurs, who first said a phrase, and which entry an item is like."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from baton_ls.brief.likeness import Words, words
-from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
     Entry,
     Note,
+    Pin,
     ToolResult,
     UserMessage,
     entry_text,
 )
 from baton_ls.text import strip_escapes
 
-_RULE_FILE = re.compile(r"\b(?:AGENTS|CLAUDE|GEMINI)\.md\b")
+Speaker = Literal["user", "agent", "tool", "harness"]
 _SHORT_HASH = re.compile(r"[0-9a-f]{7,}")
-# What a rule gains when it is put in other words.
-_FRAMING = words(
-    "only always after before until once when while if into each every both than rather instead keep use"
-    " follow make ensure stay remain anywhere anything existing own per but they them there their"
-)
-_SHORT_ANSWER = 80  # characters
-_PASSAGE = 400
+_PASSAGE = 400  # characters
 _LONGEST = 60_000
 
 
@@ -36,50 +31,37 @@ class Evidence:
     wanted: set[str]  # names and messages, in exact letter case
     phrases: set[str]
     found: dict[str, int] = field(default_factory=dict)  # of `wanted`: an entry that has it
-    in_output: set[str] = field(default_factory=set)  # of `phrases`
-    from_user: set[str] = field(default_factory=set)
-    from_agent: set[str] = field(default_factory=set)
-    orders: list[tuple[int, Words]] = field(default_factory=list)  # passages with the user's authority
-    refusals: list[tuple[int, Words]] = field(default_factory=list)  # each with the call that was refused
-    remarks: list[tuple[int, Words]] = field(default_factory=list)  # the agent's passages
+    from_user: set[str] = field(default_factory=set)  # of `phrases`
+    first_said: dict[str, tuple[int, Speaker]] = field(default_factory=dict)
+    users_passages: list[tuple[int, Words]] = field(default_factory=list)
+    agents_passages: list[tuple[int, Words]] = field(default_factory=list)
 
     def read(self, entries: Iterable[Entry]) -> None:
-        question, asking, calls = "", set[str](), dict[str, str]()
         for entry in entries:
             # Baton's own documents would bear out whatever a model once invented.
             if isinstance(entry, Compaction) and entry.method != "imported":
                 continue
             text = entry_text(entry)
             self._find(entry.id, text)
+            if said := users_words(entry):
+                self.from_user |= self._phrases_in(said)
+                self.users_passages += _passages(entry.id, said)
             if isinstance(entry, AssistantMessage):
-                question = entry.text[-_PASSAGE:] or question
-                actions = {call.id: action_of(call) for call in entry.calls}
-                asking = {call_id for call_id, action in actions.items() if action.kind == "ask"}
-                calls = {call_id: action.text[:_PASSAGE] for call_id, action in actions.items()}
-                # Calls count too: tools echo the agent's own to-do list and plan.
-                self.from_agent |= self._phrases_in(text)
-                self.remarks += ((entry.id, each) for each in passages(entry.text))
-            elif _has_authority(entry, asking):
-                text = f"{question} {text}" if len(text) < _SHORT_ANSWER else text
-                question = ""
-                if isinstance(entry, ToolResult) and entry.outcome == "refused":
-                    self.refusals.append((entry.id, words(f"not run {calls.get(entry.call_id, '')} {text}")))
-                self.from_user |= self._phrases_in(text)
-                self.orders += ((entry.id, each) for each in passages(text))
-            elif isinstance(entry, ToolResult):
-                self.in_output |= self._phrases_in(text)
+                self.agents_passages += _passages(entry.id, entry.text)
+            heard = entry.id, _speaker(entry)
+            for phrase in self._phrases_in(text):
+                self.first_said[phrase] = min(self.first_said.get(phrase, heard), heard)
 
-    def order_behind(self, text: str) -> int | None:
-        """The entry in which the user said so. A refused call bears out a ban, and nothing else."""
-        is_ban = "not" in words(" ".join(text.split()[:3]))
-        return source_of(text, self.orders) or (source_of(text, self.refusals) if is_ban else None)
+    def is_tools(self, phrase: str) -> bool:
+        """An agent's own note that a tool echoes is not the tool's, and one that obeys a tool is."""
+        return phrase not in self.from_user and self.first_said.get(phrase, (0, "agent"))[1] == "tool"
 
     def _find(self, entry_id: int, text: str) -> None:
         if any(" " in each for each in self.wanted):
             text = " ".join(strip_escapes(text).split())
         for each in [each for each in self.wanted if each in text]:
-            end = "" if _SHORT_HASH.fullmatch(each) else r"(?!\w)"
-            if " " in each or re.search(rf"{re.escape(each)}(?<!\w{re.escape(each)}){end}", text):
+            end = "" if _SHORT_HASH.fullmatch(each) else r"(?![A-Za-z0-9_])"
+            if " " in each or re.search(rf"(?<![A-Za-z0-9_]){re.escape(each)}{end}", text):
                 self.wanted.remove(each)
                 self.found[each] = entry_id
 
@@ -88,28 +70,39 @@ class Evidence:
         return {phrase for phrase in self.phrases if phrase in text}
 
 
+def users_words(entry: Entry | None) -> str:
+    """What the user typed or chose in an entry, by whichever route."""
+    match entry:
+        case UserMessage() | Pin() | Note(kind="handoff" | "command"):
+            return entry.text
+        case ToolResult() if entry.said or entry.outcome == "refused":
+            return "\n".join(f"{each.question} {each.words}" for each in entry.said) or entry.text
+        case _:
+            return ""
+
+
 def source_of(text: str, among: Iterable[tuple[int, Words]]) -> int | None:
-    """The newest entry with a passage that has the most of the text's words, if that is half of them."""
-    mine = words(text) - _FRAMING or words(text)
-    shared, entry_id = max(((len(mine & theirs), each) for each, theirs in among), default=(0, 0))
-    return entry_id if shared * 2 >= len(mine) and shared >= min(len(mine), 2) > 0 else None
-
-
-def passages(text: str) -> Iterator[Words]:
-    """Overlapping stretches, since a long text holds almost any handful of words somewhere."""
-    for start in range(0, min(len(text), _LONGEST), _PASSAGE // 2):
-        yield words(text[start : start + _PASSAGE])
+    """The first entry with a passage that has the most of the text's words, if that is half of them."""
+    mine = words(text)
+    shared, entry_id = max(((len(mine & theirs), -each) for each, theirs in among), default=(0, 0))
+    return -entry_id if shared * 2 >= len(mine) and shared >= min(len(mine), 2) > 0 else None
 
 
 def plain(text: str) -> str:
     return " ".join(text.lower().replace("`", "").replace("*", "").split())
 
 
-def _has_authority(entry: Entry, asking: set[str]) -> bool:
+def _passages(entry_id: int, text: str) -> list[tuple[int, Words]]:
+    """Overlapping stretches, since a long text holds almost any handful of words somewhere."""
+    starts = range(0, min(len(text), _LONGEST), _PASSAGE // 2)
+    return [(entry_id, words(text[start : start + _PASSAGE])) for start in starts]
+
+
+def _speaker(entry: Entry) -> Speaker:
     match entry:
-        case Note():
-            return entry.kind == "handoff" or bool(_RULE_FILE.search(entry.text[:_PASSAGE]))
-        case ToolResult():
-            return entry.outcome == "refused" or entry.call_id in asking
+        case ToolResult() | Note(kind="summary"):
+            return "tool"
+        case AssistantMessage():
+            return "agent"
         case _:
-            return isinstance(entry, UserMessage)
+            return "user" if isinstance(entry, UserMessage) else "harness"

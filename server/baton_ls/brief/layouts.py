@@ -3,6 +3,13 @@
 from baton_ls.brief.model import Section
 from baton_ls.session.entries import Layout
 
+PROGRESS = "## Progress"
+CONVERSATION = "### Conversation"
+# The heading that each third-level heading stands under.
+PARENTS = {
+    **dict.fromkeys(["### Done", "### In Progress", "### Blocked", "### Pending"], PROGRESS),
+    CONVERSATION: "## Critical Context",
+}
 # Each heading, in order, with the sections whose items stand under it.
 LAYOUTS: dict[Layout, list[tuple[str, tuple[Section, ...]]]] = {
     "summary": [
@@ -14,6 +21,7 @@ LAYOUTS: dict[Layout, list[tuple[str, tuple[Section, ...]]]] = {
         ("## Key Decisions", ("decisions",)),
         ("## Next Steps", ("next", "pending")),
         ("## Critical Context", ("context",)),
+        (CONVERSATION, ("conversation",)),
         ("## Additional Notes", ("notes",)),
     ],
     "handoff": [
@@ -24,10 +32,10 @@ LAYOUTS: dict[Layout, list[tuple[str, tuple[Section, ...]]]] = {
         ("### Pending", ("pending",)),
         ("## Key Decisions", ("decisions",)),
         ("## Critical Context", ("context", "notes")),
+        (CONVERSATION, ("conversation",)),
         ("## Next Steps", ("next",)),
     ],
 }
-PROGRESS = "## Progress"  # holds every third-level heading
 BLOCKED = "**Blocked**: "  # marks a blocked item where it has no heading of its own
 UNVERIFIED = " _(unverified: {})_"
 
@@ -47,6 +55,7 @@ HEADINGS: dict[str, Section] = {
     "key decisions": "decisions",
     "decisions": "decisions",
     "critical context": "context",
+    "conversation": "conversation",
     "next steps": "next",
     "next step": "next",
     "additional notes": "notes",

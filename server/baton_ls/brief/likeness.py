@@ -40,6 +40,12 @@ def share(part: str, whole: str) -> float:
     return len(mine & words(whole)) / len(mine) if mine else 0.0
 
 
+def closeness(one: str, other: str) -> float:
+    """From 0 for no word in common to 1 for the same words."""
+    mine, theirs = words(one), words(other)
+    return 2 * len(mine & theirs) / (len(mine) + len(theirs) or 1)
+
+
 def alike(one: str, other: str) -> bool:
     """The same statement, perhaps with a little more detail. A word in another's place makes a new one."""
     short, long = sorted((words(one), words(other)), key=len)

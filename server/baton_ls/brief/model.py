@@ -1,7 +1,7 @@
 """The brief: sections of items with stable ids. Summary and handoff are two layouts of it."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -16,19 +16,54 @@ Section = Literal[
     "pending",
     "decisions",
     "context",
+    "conversation",
     "next",
     "notes",
+]
+OPEN_WORK: tuple[Section, ...] = ("in_progress", "blocked", "pending", "next")
+
+# What an item is. `wording.room.ROOM` says which kinds get room first.
+Kind = Literal[
+    # Written by a model or typed by the user: what still holds, and what may fold away.
+    "standing",
+    "finished",
+    # Stated by code.
+    "pin",
+    "guide",
+    "failure",
+    "job",
+    "repository",
+    "files",
+    "older files",
+    "todo",
+    "skill",
+    "check",
+    "commit",
+    "read",
+    # Quoted from the log.
+    "words",
+    "attachment",
+    "command",
+    "reply",
+    "remark",
+    "plan",
+    "question",
+    "report",
+    "summary",
+    "step",
 ]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
-    # m3 for the third written item; u12 for the user's words in entry 12; other facts have ids of their own.
-    id: str
+    id: str  # what a model cites. A written item keeps its own; a fact's lasts for one document
     section: Section
     text: str  # Markdown, without its bullet or checkbox; it may run over lines and hold a fenced block
-    author: Literal["fact", "model", "user"]  # "user": typed into a draft or a handoff file
+    author: Literal["fact", "model", "user"]  # "user": typed into a draft
+    kind: Kind = "standing"
     sources: tuple[int, ...] = ()  # the entries that it came from
+    keys: tuple[str, ...] = ()  # name the facts that it states, so that deleting it dismisses just those
+    heading: str = ""  # one that the user put above it
     unverified: str = ""  # what the log and the workspace do not bear out
 
 
@@ -37,13 +72,15 @@ class Brief:
     """What passes from one compaction to the next. Facts are not in it: they are read from the log again."""
 
     items: tuple[Item, ...] = ()
-    superseded: dict[str, int] = field(default_factory=dict)  # item id: the later user entry that ended it
-    dismissed: tuple[str, ...] = ()  # ids of facts that the user deleted from a draft
+    dismissed: tuple[str, ...] = ()  # keys of the facts that the user deleted or a model closed
+    deleted: tuple[str, ...] = ()  # written items that the user deleted, which no model may write again
     folded: int = 0  # finished items that only recall still has
     next_number: int = 1  # ids are never used twice
     covers: int = 0  # the last entry that a model had seen when it wrote these items
 
     def dump(self) -> dict[str, Any]:
+        if self == Brief():  # spares a run with no model the import of pydantic
+            return {}
         dumped: dict[str, Any] = _codec().dump_python(self, mode="json")
         return dumped
 

@@ -46,6 +46,7 @@ class ParsedItem:
     id: str = ""  # as cited in an update
     checked: bool | None = None
     unverified: str = ""
+    own_heading: str = ""  # the headings above it that are none of the brief's
 
 
 @dataclass(slots=True)
@@ -62,6 +63,7 @@ def parse(text: str) -> Parsed:
     parsed = Parsed(LINE_END.split(text.removeprefix("\ufeff")))
     tokens = _markdown().parse(_LOOSE_HEADING.sub(_as_heading, "\n".join(parsed.lines)))
     heading = known = None
+    own: list[Heading] = []
     for index, token in enumerate(tokens):
         is_item = token.type == "list_item_open" and token.level == 1
         if not token.map or not (is_item or (token.level == 0 and "list" not in token.type)):
@@ -74,6 +76,10 @@ def parse(text: str) -> Parsed:
             title = tokens[index + 1].content
             heading = Heading(title, int(token.tag[1]), start, section_named(title))
             parsed.headings.append(heading)
+            is_title = len(parsed.headings) == 1 and heading.level == 1
+            own = (
+                [] if heading.section or is_title else [*(h for h in own if h.level < heading.level), heading]
+            )
             if heading.section or (known and heading.level <= known.level):
                 known = heading if heading.section else None
         elif token.type == "hr" or (block.lstrip().startswith("<!--") and block.rstrip().endswith("-->")):
@@ -83,6 +89,7 @@ def parse(text: str) -> Parsed:
             parsed.items[-1].end_line = end
         else:
             item = ParsedItem(heading, known.section if known else None, block.strip(), start, end)
+            item.own_heading = ": ".join(each.title.rstrip(":") for each in own)
             parsed.items.append(_read_marks(item, parsed.lines[start:end] if is_item else None))
     parsed.items = [item for item in parsed.items if item.text or item.id]
     return parsed

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from baton_ls.brief.layouts import BLOCKED, LAYOUTS, PROGRESS, UNVERIFIED
+from baton_ls.brief.layouts import BLOCKED, LAYOUTS, PARENTS, UNVERIFIED
 from baton_ls.brief.model import Item
 from baton_ls.brief.parse import LINE_END, needs_escape
 from baton_ls.session.entries import Layout
@@ -13,14 +13,21 @@ def render(items: Iterable[Item], layout: Layout, *, ids: bool = False) -> str:
     """Empty sections are left out. Ids are for the model that updates the brief, never for a reader."""
     listed = list(items)
     blocks: list[str] = []
+    opened = set()
     for heading, sections in LAYOUTS[layout]:
         under = [item for section in sections for item in listed if item.section == section]
         if not under:
             continue
-        if heading.startswith("###") and PROGRESS not in blocks:
-            blocks.append(PROGRESS)
-        lines = (_item(item, _marker(heading, number), layout, ids) for number, item in enumerate(under, 1))
-        blocks.append("\n".join([heading, *lines]))
+        if (parent := PARENTS.get(heading)) and parent not in opened:
+            blocks.append(parent)
+        opened |= {heading, parent}
+        # Items under a heading of the user's come last, or that heading would take in the others.
+        groups: dict[str, list[Item]] = {"": []}
+        for item in under:
+            groups.setdefault(item.heading, []).append(item)
+        for own, items in groups.items():
+            lines = (_item(item, _marker(heading, at), layout, ids) for at, item in enumerate(items, 1))
+            blocks.append("\n".join([f"#### {own}" if own else heading, *lines]))
     return "\n\n".join(blocks) + "\n" if blocks else ""
 
 

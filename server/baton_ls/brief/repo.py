@@ -5,6 +5,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from baton_ls.programs import find_program
+
 _TIMEOUT = 5  # seconds
 # A repository's own settings can name programs, and `git status` would run these.
 _SAFE = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "protocol.allow": "never"}
@@ -51,6 +53,8 @@ def branch_and_head(workspace: str) -> tuple[str, str]:
 
 
 def _git(workspace: str, settings: dict[str, str], *arguments: str) -> str:
+    if not (git := find_program("git")):
+        raise FileNotFoundError("git")
     # Settings go through the environment because -c cannot spell a filter whose name holds "=".
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
@@ -58,7 +62,7 @@ def _git(workspace: str, settings: dict[str, str], *arguments: str) -> str:
     for index, (name, value) in enumerate(settings.items()):
         environment |= {f"GIT_CONFIG_KEY_{index}": name, f"GIT_CONFIG_VALUE_{index}": value}
     done = subprocess.run(
-        ["git", "-C", workspace, *arguments],
+        [git, "-C", workspace, *arguments],
         env=environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,

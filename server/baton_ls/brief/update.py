@@ -1,13 +1,16 @@
 """Reading a model's reply as changes to a brief. What code can mend is mended, and the rest is refused."""
 
+import bisect
+import itertools
 import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from baton_ls.brief.facts.excerpt import inert
+from baton_ls.brief.excerpt import inert
 from baton_ls.brief.lint.prose import first_person, without_subject
 from baton_ls.brief.masking import mask
 from baton_ls.brief.parse import ParsedItem, heading_key, parse, section_named
+from baton_ls.brief.quoting import fences
 from baton_ls.brief.reshape import OWN_TITLES, reshaped
 from baton_ls.errors import BatonError
 from baton_ls.text import one_line, strip_escapes, well_formed
@@ -30,24 +33,11 @@ _REFUSAL = re.compile(
     r"|I (?:can['’]?t|cannot|won['’]t) (?:help|assist|comply|provide|summari[sz]e|do that))",
     re.IGNORECASE,
 )
-# Small models fill every section, if need be with a step that is none.
-_IDLE = re.compile(
-    r"(?:^|[.,;:—–-] ?|\b(?:is|are|so|and) )(?:no|nothing) (?:further|more|additional) (?:\w+ ){0,2}"
-    r"(?:need|required|necessary|remain)"
-    r"|\buser['’]s next (?:request|instruction)|^let me know\b|^(?:await|wait for) further"
-    r"|^\W*(?:none|nothing|n/a)\W*(?:[.;(—–]| - )|^go over the changes .* with the user"
-)
-# Or they fill it with what they have done.
-_RECORD = re.compile(
-    r"(?:Fixed|Edited|Changed|Added|Updated|Removed|Wrote) (?:in |the |`|\S+\.\w)"
-    r"(?!.*\b(?:but|still|needs?|must|should|remains?|not|yet|next|now|then|is|are)\b)"
-)
 _CHOICE = re.compile(r"\*\*([^*\n]{3,200}?)(?::\*\*|\*\* [—–-]) |([^*:`\n]{3,80}): (?=\S)")
 # Ids past the one that an item opens with: "[m3], [m4] …", "**[m3]** …", and "… [m3]".
 _IDS = re.compile(r"^(?:[ ,*`]{0,4}\[m\d+(?:, ?m\d+)*\][*`]{0,2})+:? *| [(\[]m\d+[)\]](?=\.?$)")
 _BARE_IDS = re.compile(r"[*`\[]{0,3}[a-z]\d\w*(?:, ?m\d+\b)*")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?= )|(?<=。)")
-_AHEAD = ("next", "in_progress", "pending", "blocked")
 _LEAST_PROSE = 8  # words
 _MOST_ITEMS = 300
 
@@ -89,7 +79,7 @@ def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Upd
             closed.update(_closing(item))
         elif title == "short summary":
             short.append(item.text)
-        elif _NOTHING.fullmatch(said) or (item.section in _AHEAD and _IDLE.search(said)):
+        elif _NOTHING.fullmatch(said):
             items += [replace(item, text="")] if item.id and item.section else []
         elif item.line >= min(starts) if starts else free_form:  # anything earlier is a preamble
             (first, *others), text = _cited(item)
@@ -112,15 +102,21 @@ def _document(reply: str) -> str:
         return ""
     lines = _RAW_CALL.sub("", _WRAPPER.sub("", reply)).strip().split("\n")
     first = next((at for at, line in enumerate(lines) if _heading(line)), 0)
-    fences = [at for at, line in enumerate(lines) if line.startswith(("```", "~~~"))]
-    if sum(at < first for at in fences) % 2:  # the document stands inside a fence
-        opening = max(at for at in fences if at < first)
-        lines = lines[opening + 1 : fences[-1] if len(fences) % 2 == 0 else None]
-    mended, in_code = [], False
-    for line in lines:
-        in_code ^= line.startswith(("```", "~~~"))
-        mended.append(line if in_code else _heading(line) or line)
-    return "\n".join(mended).strip()
+    if first in (code := _code_lines(lines)):  # the document stands inside a fence
+        opening = max(at for at in range(first + 1) if at - 1 not in code)
+        marks = [at for at, line in enumerate(lines) if at > opening and line.startswith(("```", "~~~"))]
+        lines = lines[opening + 1 : marks[-1] if len(marks) % 2 else None]
+        code = _code_lines(lines)
+    return "\n".join(line if at in code else _heading(line) or line for at, line in enumerate(lines)).strip()
+
+
+def _code_lines(lines: list[str]) -> set[int]:
+    text = "\n".join(lines)
+    starts = list(itertools.accumulate((len(line) + 1 for line in lines), initial=0))
+    spans = (
+        (bisect.bisect(starts, start) - 1, bisect.bisect_left(starts, end)) for start, end in fences(text)
+    )
+    return {at for first, end in spans for at in range(first, end)}
 
 
 def _heading(line: str) -> str:
@@ -157,8 +153,6 @@ def _mended(item: ParsedItem, label: str) -> ParsedItem:
         if change := without_subject(text, start):
             opens = not text[:start].strip() or text[:start].rstrip().endswith((".", "!", "?"))
             text = text[:start] + (change[1] if opens else change[1].lower()) + text[change[0] :]
-    if item.section in ("next", "pending") and _RECORD.match(text):
-        item = replace(item, section="done")
     if item.section == "decisions" and (choice := _CHOICE.match(text)):
         text = f"**{choice[1] or choice[2]}**: {text[choice.end() :]}"
     if label:  # an item under "Rejected" must not outlive that word

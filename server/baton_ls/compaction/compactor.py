@@ -21,7 +21,7 @@ class NoGainError(BatonError):
     """The context would not shrink, so nothing was committed."""
 
 
-class Listener(Protocol):
+class CompactionListener(Protocol):
     """Hears of an automatic compaction from the moment that it holds up the session."""
 
     def started(self) -> None: ...
@@ -40,7 +40,7 @@ class Compactor:
         session: Session,
         make_job: Callable[[], Job],
         instructions: Callable[[], Instructions],
-        listener: Listener,
+        listener: CompactionListener,
     ) -> None:
         self._session, self._make_job = session, make_job
         self._instructions, self._listener = instructions, listener
@@ -65,7 +65,7 @@ class Compactor:
             )
             if overflow or unreadable or context.tokens > marks.fit or self._is_due(job, marks):
                 return await self._compact(job, marks, overflow)
-            wanted = job.settings.enabled and job.settings.async_enabled
+            wanted = job.settings.enabled and job.settings.async_enabled and not _is_held(context, marks)
             if wanted and not self._prepared and marks.prepare < context.tokens <= marks.trigger:
                 self._prepared_on = _base_id(context)
                 self._prepared = asyncio.create_task(compact_automatically(self._reporting(job)))
@@ -79,12 +79,10 @@ class Compactor:
             if draft.base_id != _base_id(context):
                 raise BatonError("The session was compacted or undone after this draft was made: draft again")
             compaction = replace(draft.compaction, id=0, time=0.0, tokens_before=context.tokens)
-            after = context.compacted(compaction)
-            if after.counted_tokens * scale_of(context) >= context.tokens:
-                raise NoGainError(
-                    f"Nothing was compacted: the context would not shrink from {context.tokens:,} tokens"
-                )
-            compaction.tokens_after = replace(after, instructions=rules).counted_tokens
+            require_gain(compaction, context)
+            compaction.tokens_after = replace(
+                context.compacted(compaction), instructions=rules
+            ).counted_tokens
             if context.instructions and context.instructions.text == rules.text:
                 await self._session.append(compaction)
             else:
@@ -100,8 +98,9 @@ class Compactor:
     def _is_due(self, job: Job, marks: Thresholds) -> bool:
         context, (epoch, size) = self._session.context, self._stuck_at
         # When what must stay is itself past the trigger, wait until there is something new to remove.
-        floor = size + max(size // 4, 1000) if epoch == context.epoch and size else 0
-        return job.settings.enabled and context.tokens > max(marks.trigger, floor)
+        least = size + max(size // 4, 1000) if epoch == context.epoch and size else 0
+        is_over = context.tokens > max(marks.trigger, least)
+        return job.settings.enabled and is_over and not _is_held(context, marks)
 
     async def _compact(self, job: Job, marks: Thresholds, overflow: bool) -> Draft | None:
         committed = None
@@ -154,6 +153,21 @@ class Compactor:
         if self._prepared:
             self._prepared.cancel()
         self._prepared = None
+
+
+def require_gain(compaction: Compaction, context: Context) -> None:
+    if context.compacted(compaction).counted_tokens * scale_of(context) >= context.tokens:
+        raise NoGainError(
+            f"Nothing was compacted: the context would not shrink from {context.tokens:,} tokens"
+        )
+
+
+def _is_held(context: Context, marks: Thresholds) -> bool:
+    """Whether the user undid a compaction to get this large context back. It stays while it fits."""
+    if context.undone_at <= _base_id(context):
+        return False
+    since = sum(entry.tokens for entry in context.entries if entry.id > context.undone_at)
+    return context.tokens - since * scale_of(context) > marks.prepare
 
 
 def _base_id(context: Context) -> int:

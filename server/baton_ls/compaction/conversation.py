@@ -70,10 +70,18 @@ def _passages(entry: Entry) -> Iterator[Passage]:
                 values = sorted(map(_argument, call.arguments.items()), key=len)
                 yield Passage(entry.id, "tool-call", _clean(" ".join([one_line(call.name, 80), *values])))
         case ToolResult():
-            label = " refused" if entry.outcome == "refused" else " failed" if entry.is_error else ""
+            label = "" if entry.outcome in ("ok", "unknown") else f" {entry.outcome.replace('_', '-')}"
             yield Passage(entry.id, "tool-result", _clean(entry.text), label)
+            yield from _answers(entry)
         case Note():
             yield Passage(entry.id, "attachment" if entry.kind == "context" else "notice", _clean(entry.text))
+
+
+def _answers(result: ToolResult) -> Iterator[Passage]:
+    for said in result.said:
+        if said.question:
+            yield Passage(result.id, "assistant", _clean(said.question))
+        yield Passage(result.id, "user", _clean(said.words), f' id="e{result.id}"')
 
 
 def _users_side(entries: Iterable[Entry]) -> Iterator[Passage]:
@@ -87,6 +95,8 @@ def _users_side(entries: Iterable[Entry]) -> Iterator[Passage]:
                 yield Passage(reply.id, "assistant", _clean(reply.text)[-_QUESTION:])
             yield next(_passages(entry))
             reply = None
+        elif isinstance(entry, ToolResult):
+            yield from _answers(entry)
 
 
 def _argument(argument: tuple[str, object]) -> str:

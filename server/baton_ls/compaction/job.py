@@ -18,10 +18,16 @@ class Job:
     summariser: Model | None = None  # writes in the chat model's place
     tools: Sequence[ToolSpec] = ()
     focus: str = ""
-    budget: int | None = None  # tokens of document; `budgetTokens` by default
+    budget: int | None = None  # tokens of document; by default `budgetTokens`, which may stretch
+    keeps_messages: bool = False  # a handoff is committed in place, so the newest messages follow it
     additional_context: Sequence[str] = ()  # more for the writer to know
     on_progress: Callable[[str, float | None], None] = lambda message, fraction: None
     on_text: Callable[[str], None] = lambda chunk: None
+
+    @property
+    def stretch(self) -> int:
+        """How many times its size the user's words may make the document. A budget that they gave is kept."""
+        return 1 if self.budget or "budget_tokens" in self.settings.model_fields_set else 2
 
     @property
     def writer(self) -> Model | None:

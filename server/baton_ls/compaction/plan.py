@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass, field, replace
 
 from baton_ls.brief.model import Brief
-from baton_ls.brief.repo import RepoState, repo_state
 from baton_ls.compaction.cut import Cut, find_cut, last_turn_tokens
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.thresholds import thresholds
@@ -24,7 +23,6 @@ class Plan:
     job: Job
     context: Context
     brief: Brief  # to build on
-    repo: RepoState | None
     cut: Cut
     budget: int  # for the document
     limit: int  # how far the budget may give way
@@ -57,7 +55,6 @@ def standalone_plan(job: Job) -> Plan:
         job=job,
         context=context,
         brief=_brief_of(context),
-        repo=repo_state(job.log.header.workspace),
         cut=Cut(context.last_id + 1),
         budget=budget,
         limit=_UNKNOWN_WINDOW,
@@ -96,7 +93,6 @@ def _plan(job: Job, window: int, refused: int) -> Plan:
         job=job,
         context=context,
         brief=_brief_of(context),
-        repo=repo_state(job.log.header.workspace),
         cut=cut,
         budget=budget,
         limit=max(most - cut.kept_tokens, budget),

@@ -1,14 +1,13 @@
 """The text of a request for a summary or a handoff. Everything here blocks."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from baton_ls.brief.merge import can_be_cited
+from baton_ls.brief.compose import for_writer
 from baton_ls.brief.model import Brief, Item
 from baton_ls.brief.render import render
-from baton_ls.brief.wording.next_steps import is_stand_in
-from baton_ls.compaction.assemble import composed, within
+from baton_ls.brief.wording.carried import items_of
+from baton_ls.compaction.assemble import facts_of, within
 from baton_ls.compaction.language import language_of
 from baton_ls.compaction.plan import Plan
 from baton_ls.session.entries import Layout, UserMessage
@@ -16,8 +15,6 @@ from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
 
 Task = Literal["write", "turn-prefix", "settle"]
-_FIRST_ITEM = Item(id="m0", section="notes", text="…", author="model")
-_LABEL = re.compile(r"^(\S+ (?:\[[ x]\] )?)\[(\w+)\] ", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,35 +29,41 @@ class Prompt:
 class Known:
     """What the document holds before this call."""
 
-    items: list[Item]
+    items: list[Item]  # which it may correct or close
     is_summary: bool  # otherwise only the facts
+    words: tuple[str, ...] = ()  # of the user, each with the entry id to cite
 
 
 def starting_brief(plan: Plan, covers: int) -> Brief:
-    """What a writer builds on. A handoff or summary from elsewhere becomes items that it can change."""
-    brief, budget = plan.brief, plan.job.budget or plan.job.settings.budget_tokens
-    carried = [
+    """What a writer builds on. A handoff that the session began with becomes items that it can change."""
+    brief = plan.brief
+    with facts_of(plan) as facts:
+        note = facts.conversation.handoff
+    carried = items_of(note) if note and brief.covers < note.id <= covers else []
+    adopted = [
         item
-        for item in composed(plan, brief, "summary", budget).items
-        if item.id.startswith("h") and item.section != "constraints" and item.sources[0] <= covers
+        for item in carried
+        if item.section != "conversation" and set(item.keys).isdisjoint(brief.dismissed)
     ]
-    numbered = enumerate(carried, brief.next_number)
+    numbered = (
+        replace(item, id=f"m{number}", keys=()) for number, item in enumerate(adopted, brief.next_number)
+    )
     return replace(
         brief,
-        items=(*brief.items, *(replace(item, id=f"m{number}", author="model") for number, item in numbered)),
-        next_number=brief.next_number + len(carried),
+        items=(*brief.items, *numbered),
+        next_number=brief.next_number + len(adopted),
         covers=max(brief.covers, covers),
     )
 
 
-def known_so_far(plan: Plan, brief: Brief, layout: Layout, tokens: int) -> Known:
-    # Some facts only stand in until a model has written. Shown as kept, they would be lost.
-    written = replace(brief, items=brief.items or (_FIRST_ITEM,))
-    items = composed(plan, written, layout, max(tokens * 5 // 6, 100)).items  # ids add about a sixth
-    items = [item for item in items if item.id != _FIRST_ITEM.id and not is_stand_in(item)]
-    items = within(items, layout, tokens)
+def known_so_far(plan: Plan, brief: Brief, layout: Layout, tokens: int, words_until: int) -> Known:
+    """The user's words after `words_until` are left out, since the writer has them with their ids."""
+    with facts_of(plan) as facts:
+        items = for_writer(facts, brief, max(tokens * 5 // 6, 100), words_until)  # ids add about a sixth
+    words = tuple(item.text for item in items if item.kind == "words")
+    items = within([item for item in items if item.kind != "words"], layout, tokens)
     base = plan.context.compaction
-    return Known(items, bool(brief.items or (base and base.document)))
+    return Known(items, bool(brief.items or (base and base.document)), words)
 
 
 def prompt_for(
@@ -90,25 +93,17 @@ def prompt_for(
     focus = [settings.custom_instructions, plan.job.focus]
     if plan.automatic and layout == "handoff":
         focus.append(render_prompt("handoff-automatic"))
-    facts = [f"[{item.id}] {item.text}" for item in known.items if item.sources and can_be_cited(item)]
+    facts = [] if known.is_summary else [f"[{item.id}] {item.text}" for item in known.items]
+    previous = render(known.items, layout, ids=True).strip() or render_prompt("compaction-nothing")
     text = render_prompt(
         "compaction-request",
         conversation=conversation,
-        previous=escape_tags(_with_ids(known.items, layout)) if known.is_summary else "",
-        additional=[
-            escape_tags(each) for each in [*plan.job.additional_context, *([] if known.is_summary else facts)]
-        ],
+        previous=escape_tags(previous) if known.is_summary else "",
+        additional=[escape_tags(each) for each in [*plan.job.additional_context, *known.words, *facts]],
         instructions=instructions,
         focus=escape_tags(" ".join(filter(None, map(str.strip, focus)))),
     )
     return Prompt(text, instructions, free_form=bool(override))
-
-
-def _with_ids(items: list[Item], layout: Layout) -> str:
-    """An id that a reply can do nothing with only invites a copy of its item."""
-    text = render(items, layout, ids=True).strip()
-    idle = {item.id for item in items if not can_be_cited(item)}
-    return _LABEL.sub(lambda found: found[1] if found[2] in idle else found[0], text)
 
 
 def _template(layout: Layout, task: Task, known: Known) -> str:

@@ -1,14 +1,13 @@
 """Drafting: try the methods in order. Nothing here writes to the log, and any await can be cancelled."""
 
 import asyncio
-import importlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from baton_ls.brief.model import Brief
 from baton_ls.compaction.draft import Draft, Outcome
 from baton_ls.compaction.job import Job
-from baton_ls.compaction.methods import extract
+from baton_ls.compaction.methods import extract, handoff, remote, shake, snapcompact, soft
 from baton_ls.compaction.plan import LANDING, Plan, fixed_tokens, make_plan, scale_of, standalone_plan
 from baton_ls.compaction.thresholds import thresholds
 from baton_ls.errors import BatonError
@@ -21,6 +20,14 @@ from baton_ls.settings import CompactionSettings, Method
 __all__ = ["Job", "compact", "compact_automatically", "hand_off", "lands"]
 
 _WORTH_A_CALL = 300  # tokens of history
+_METHODS: dict[Method, Callable[[Plan], Awaitable[Draft | None]]] = {
+    "remote": remote.run,
+    "snapcompact": snapcompact.run,
+    "handoff": handoff.run,
+    "shake": shake.run,
+    "soft": soft.run,
+    "extract": extract.run,
+}
 _NEEDS: dict[Method, str] = {
     "remote": "set compaction.remoteEndpoint, or nativeCompaction for a model that has it",
     "snapcompact": "it needs snapcompact switched on for the model, and room for an image",
@@ -36,7 +43,7 @@ async def hand_off(job: Job) -> Draft:
         plan = await asyncio.to_thread(standalone_plan, job)
     else:
         plan = await make_plan(job)
-    draft = await _run("handoff", plan) if job.writer else None
+    draft = await handoff.run(plan) if job.writer else None
     return await _finished(plan, draft or await extract.run(plan, "handoff"), [])
 
 
@@ -46,7 +53,7 @@ async def compact(job: Job, method: Method | None = None) -> Draft:
     by_hand = [each for each in job.settings.method_order if each not in ("handoff", "shake")]
     draft, failures = await _first_of([method] if method else by_hand, plan)
     if not draft and failures:
-        raise BatonError(f"{' '.join(failures)} To compact with no model, use --method extract")
+        raise BatonError(" ".join(failures), remedy="extract")
     if not draft and method:
         raise BatonError(f"The method {method} does not apply: {_NEEDS[method]}")
     return await _finished(plan, draft or await extract.run(plan), failures)
@@ -75,7 +82,7 @@ async def _first_of(order: Sequence[Method], plan: Plan) -> tuple[Draft | None, 
         if locked_out and method in ("handoff", "soft"):
             continue
         try:
-            draft = await _run(method, plan)
+            draft = await _METHODS[method](plan)
         except BatonError as error:
             failures.append(f"The {method} method failed: {str(error).rstrip('.')}.")
             locked_out |= method != "remote" and isinstance(error.__cause__ or error, AuthError | QuotaError)
@@ -90,13 +97,6 @@ def _frees_enough(compaction: Compaction, plan: Plan) -> bool:
     if compaction.method != "shake" and not compaction.native:
         return True
     return compaction.tokens_after - fixed_tokens(plan.context) <= plan.room + plan.budget // 2
-
-
-async def _run(method: Method, plan: Plan) -> Draft | None:
-    # Each method's libraries are loaded only when its turn comes, and off the event loop.
-    module = await asyncio.to_thread(importlib.import_module, f"baton_ls.compaction.methods.{method}")
-    run: Callable[[Plan], Awaitable[Draft | None]] = module.run
-    return await run(plan)
 
 
 async def _finished(plan: Plan, draft: Draft, failures: list[str]) -> Draft:

@@ -45,7 +45,11 @@ def _history(plan: Plan, layout: Layout, before: int) -> History | None:
     passages = conversation(log, plan.brief.covers, before)
     if not passages and live and plan.job.focus:  # a new focus is worth a second look
         passages = conversation(log, live[0].id - 1, before)
-    starts = [index for index, each in enumerate(passages) if each.tag == "user"]
+    starts = [
+        index
+        for index, each in enumerate(passages)
+        if each.tag == "user" and isinstance(log.entry(each.entry_id), UserMessage)
+    ]
     at = starts[-1] if starts and layout == "summary" and plan.cut.inside_turn else len(passages)
     return History(passages[:at], passages[at:]) if passages else None
 
@@ -121,7 +125,9 @@ class _Waves:
 
     async def _wave(self, size: int) -> bool:
         """Whether a window was refused as too long. Other failures are raised once the wave is over."""
-        known = await asyncio.to_thread(known_so_far, self.plan, self.brief, self.layout, self.known_tokens)
+        known = await asyncio.to_thread(
+            known_so_far, self.plan, self.brief, self.layout, self.known_tokens, self.plan.brief.covers
+        )
         parts = [part for part in self.waiting if not part.answer][:size]
         self._report()
         results = await asyncio.gather(*(self._write(part, known) for part in parts), return_exceptions=True)
@@ -149,7 +155,9 @@ class _Waves:
         self.plan.job.on_progress(
             "Settling what is done and what is open", len(self.done) / (len(self.done) + 1)
         )
-        known = await asyncio.to_thread(known_so_far, self.plan, self.brief, self.layout, self.capacity // 2)
+        known = await asyncio.to_thread(
+            known_so_far, self.plan, self.brief, self.layout, self.capacity // 2, self.brief.covers
+        )
         room = min(_ENDING, self.capacity // 8)
         slices = await asyncio.to_thread(split, self.done[-1], room // 4)
         ending = Window([block for window in slices[-4:] for block in window.blocks])

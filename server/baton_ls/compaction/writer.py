@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from baton_ls.brief.check import check
+from baton_ls.brief.evidence import users_words
 from baton_ls.brief.merge import merge
 from baton_ls.brief.model import Brief
 from baton_ls.brief.update import UnusableReplyError, Update, read_update
@@ -15,13 +16,11 @@ from baton_ls.compaction.plan import Plan
 from baton_ls.compaction.prompting import Known, Prompt
 from baton_ls.providers.base import Limits, OnDelta, Request
 from baton_ls.providers.errors import TransientError
-from baton_ls.session.entries import AssistantMessage, Layout, UserMessage
-from baton_ls.session.log import Log
+from baton_ls.session.entries import AssistantMessage, Layout
 from baton_ls.settings import Method
 from baton_ls.templates import render_prompt
 
 _MOST_OUTPUT = 16_384  # reasoning counts too
-_SHORT_ANSWER = 200  # characters
 
 
 class Writer(Protocol):
@@ -79,7 +78,7 @@ def output_tokens(limits: Limits) -> int:
 
 def merged(plan: Plan, brief: Brief, update: Update, known: Known) -> Brief:
     """It blocks."""
-    return merge(brief, update, known.items, lambda entry_id: _user_said(plan.job.log, entry_id))
+    return merge(brief, update, known.items, lambda entry_id: bool(users_words(plan.job.log.entry(entry_id))))
 
 
 def checked_draft(plan: Plan, method: Method, layout: Layout, brief: Brief, short_summary: str) -> Draft:
@@ -98,13 +97,3 @@ def _read(reply: AssistantMessage, prompt: Prompt) -> Update:
     if not (update.items or update.closed or update.short_summary or prompt.may_be_empty):
         raise UnusableReplyError("not in the format")
     return update
-
-
-def _user_said(log: Log, entry_id: int) -> str:
-    entry = log.entry(entry_id)
-    if not isinstance(entry, UserMessage):
-        return ""
-    # "Yes, drop it" means what the agent had just asked.
-    before = (log.entry(each) for each in range(entry_id - 1, entry_id - 5, -1))
-    reply = next((each for each in before if isinstance(each, AssistantMessage)), None)
-    return f"{reply.text[-400:]} {entry.text}" if reply and len(entry.text) < _SHORT_ANSWER else entry.text

@@ -1,17 +1,8 @@
-"""What code reads from a session's log, so that it never has to pass through a model."""
+"""What code reads from a session's log, so that it never has to pass through a model.
 
-from typing import TYPE_CHECKING
+Only typed entries are read here: never the wording of a person, a model or a harness.
+"""
+
+from baton_ls.brief.facts.reading import Facts
 
 __all__ = ["Facts"]
-
-if TYPE_CHECKING:
-    from baton_ls.brief.facts.fold import Facts
-else:
-
-    def __getattr__(name):
-        """At first use: showing a session needs `actions` alone, and the rest takes 20 ms to import."""
-        if name not in __all__:
-            raise AttributeError(name)
-        from baton_ls.brief.facts.fold import Facts
-
-        return Facts

@@ -35,6 +35,7 @@ _FAULT = re.compile(
     r"|undefined reference|syntax error)"
     r"|Segmentation fault|CONFLICT \("
 )
+_TEST_COUNT = re.compile(r"\b[1-9]\d* (?:failed|failures?)\b|^E {3,}|AssertionError")
 _RULE = re.compile(r"[A-Z]{1,5}\d{3,4} ")  # a linter's finding, if its place follows
 # Lines that only count the faults.
 _VERDICT = re.compile(
@@ -78,6 +79,10 @@ def diagnostic_lines(text: str, limit: int = 6) -> list[str]:
             verdict = line
     best = set(sorted(ranks, key=ranks.__getitem__)[: limit - bool(verdict)])
     return [line for line in ranks if line in best] + [verdict] * bool(verdict)
+
+
+def shows_failed_test(lines: list[str]) -> bool:
+    return any(_TEST.match(line) or _TEST_COUNT.search(line) for line in lines)
 
 
 def _kind(lines: list[str], at: int) -> str:

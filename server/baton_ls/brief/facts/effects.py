@@ -5,14 +5,14 @@ import re
 from dataclasses import replace
 
 from baton_ls.brief.facts.files import Files
-from baton_ls.brief.facts.scripts import diff_changes, written_by
 from baton_ls.brief.facts.steps import Step
 from baton_ls.session.actions import patch_changes
 from baton_ls.session.entries import Change
 
 _READERS = {"cat", "head", "tail", "nl", "bat", "sed"}
 _FILE_NAME = re.compile(r"[\w@~./\[\]()+ -]*(?:\w\.[A-Za-z]\w{0,9}|file)")
-_UNKNOWN = re.compile(r"[$`{\n]|^/dev/")
+# Not spelled out, no file, or a Windows path whose backslashes the shell has taken for escapes.
+_UNKNOWN = re.compile(r"[$`{\n]|^/dev/|(?:^|/)[A-Za-z]:[^/]|(?i:^nul$)")
 # Made by tools, and removed to start afresh.
 _GENERATED = re.compile(r"(?:^|/)(?:node_modules|__pycache__|\.\w+_cache|\.next|\.venv|dist|_?build|target)$")
 _MANIFESTS = {
@@ -23,13 +23,18 @@ _MANIFESTS = {
     "cargo add": "Cargo.toml",
     "go get": "go.mod",
 }
+_LITERAL = r"""(?:(?:pathlib\.)?Path\()?["']([^"'\n]{1,300})["']\)?"""
+_ASSIGNED = re.compile(rf"\s*(?:const |let |var )?(\w+) ?= ?{_LITERAL}(?:;|$)")
+_WRITES = re.compile(
+    r"""open\(([^,()\n]{1,300}), *["'][wa]|writeFileSync\(([^,()\n]{1,300}),"""
+    r"""|(?:Path\(([^,()\n]{1,300})\)|\b(\w{1,60}))\.write_(?:text|bytes)\("""
+)
+_DIFFED = re.compile(r"^--- (?:a/)?(\S+).*\n\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 
 
 def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, committed: int) -> None:
     """`committed` is the entry of the newest commit, which is as far back as git restores."""
-    printing = [step for step in steps if step.program not in ("cd", "echo") and step.command.joiner != "|"]
     complaints = "\n" + output[:4000]  # as in: "mv: no such file"
-    read: list[str] = []
     spared: list[str] = []  # as in: for f in *; do [ "$f" != keep ] && mv "$f" ...
     for step in steps:
         if (
@@ -42,13 +47,12 @@ def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, com
             spared += _paths(files, step, re.findall(r"!= *[\"']?([^\s\"']+)", " ".join(step.arguments)))
         elif f"\n{step.program}: " not in complaints:
             _apply(files, entry_id, step, spared, committed)
-            read += _paths(files, step, read_by(step))
-    for path in read:  # the output of several files cannot be told apart
-        if path not in files.former:
-            files.read(entry_id, path, output if len(set(read)) == 1 and len(printing) == len(read) else "")
+            for path in _paths(files, step, _read_by(step)):
+                if path not in files.former:
+                    files.read(entry_id, path)
 
 
-def read_by(step: Step) -> list[str]:
+def _read_by(step: Step) -> list[str]:
     reads = step.program in _READERS and not _in_place(step)
     return [word for word in step.operands if _FILE_NAME.fullmatch(word)] if reads else []
 
@@ -58,7 +62,7 @@ def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed
     changes: list[Change] = []
     for redirect in step.command.redirects:
         for path in _paths(files, step, [redirect.target] if redirect.writes else []):
-            changes.append(Change("edit" if ">>" in redirect.operator else "write", path, new=content))
+            changes.append(Change("edit" if ">>" in redirect.operator else "write", path))
     match step.program:
         case "mkdir":
             for path in _paths(files, step, operands):
@@ -84,12 +88,12 @@ def _apply(files: Files, entry_id: int, step: Step, spared: list[str], committed
                 files.resolved(each, step.folder) for each in patch_changes(content or "".join(operands))
             ]
         case "patch" | "git" if content and "--check" not in step.arguments and _applies(step):
-            changes += [files.resolved(each, step.folder) for each in diff_changes(content)]
+            changes += [files.resolved(each, step.folder) for each in _diff_changes(content)]
         case "git":
             for path in _paths(files, step, _restored(step)):
                 files.revert(path, committed)
         case "python" | "python3" | "node":
-            named = written_by(content or "".join(operands))
+            named = _written_by(content or "".join(operands))
             changes += [Change("edit", path) for path in _paths(files, step, named)]
         case _ if len(operands) > 1 and (manifest := _MANIFESTS.get(f"{step.program} {operands[0]}")):
             # Any other flag may send the package elsewhere.
@@ -143,3 +147,25 @@ def _restored(step: Step) -> list[str]:
         case ["reset", "--hard", *target] if "".join(target).startswith("HEAD") or not target:
             return ["."]
     return []
+
+
+def _written_by(script: str) -> list[str]:
+    """The files that an inline script names in a call that writes, or in the last assignment before it."""
+    values: dict[str, str] = {}
+    paths: list[str] = []
+    for line in script.split("\n"):
+        if assigned := _ASSIGNED.match(line):
+            values[assigned[1]] = assigned[2]
+        for target in map("".join, _WRITES.findall(line)):
+            spelled = re.fullmatch(_LITERAL, target)
+            paths += filter(None, [spelled[1] if spelled else values.get(target)])
+    return paths
+
+
+def _diff_changes(diff: str) -> list[Change]:
+    return [
+        Change("delete", old)
+        if new == "/dev/null"
+        else Change("write" if old == "/dev/null" else "edit", new)
+        for old, new in _DIFFED.findall(diff)
+    ]

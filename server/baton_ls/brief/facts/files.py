@@ -4,18 +4,14 @@ import fnmatch
 import functools
 import posixpath
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import dataclass
-from typing import Literal
 
 from baton_ls.session.entries import Change
 
-_SAMPLE = 24_000  # characters
-_DOCUMENTS = (".md", ".txt", ".rst", ".json", ".jsonl", ".csv", ".log", ".lock", ".yaml", ".yml", ".toml")
-_PRIVATE = re.compile(
-    r"(?:^|/)(?:\.env(?:\.\w+)*|\.envrc|\.\w+rc|\.pgpass|(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml))?)$"
-)
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
+# How Git Bash, Cygwin, WSL and long Windows paths spell a drive.
+_OTHER_DRIVE = re.compile(r"(?://\?/([A-Za-z]):|(?:/cygdrive|/mnt)?/([A-Za-z]):?)(?=/|$)")
 
 
 @dataclass(slots=True, eq=False)
@@ -25,57 +21,50 @@ class File:
     first_changed: int = 0
     read: int = 0
     written: bool = False  # as a whole, before anything had read it
-    edited: bool = False  # false when it was only moved
     deleted: bool = False
     moved_from: str = ""
 
-    @property
-    def is_code(self) -> bool:
-        return not self.path.endswith(_DOCUMENTS)
-
-    @property
-    def is_private(self) -> bool:
-        """Whether any value in it may be a secret, whatever its name."""
-        return bool(_PRIVATE.search(self.path))
-
-
-@dataclass(frozen=True, slots=True)
-class Sample:
-    """Code that passed by. Names are picked from it only if a document has room for them."""
-
-    id: int
-    file: File
-    how: Literal["read", "write", "edit"]
-    text: str
-    old: str = ""
-
 
 class Files:
+    """Paths are relative to the folder that the session began in, or else absolute."""
+
     def __init__(self, workspace: str) -> None:
         self.root = _slashes(workspace).rstrip("/")
+        self.current = "."  # the folder that the session works in now
         self.known: dict[str, File] = {}
         self.former: set[str] = set()  # paths that were moved away or deleted
-        self.samples: deque[Sample] = deque(maxlen=120)
         self.last_change = 0  # the entry that last wrote or moved a file
         self._folders = {"."}
         self._placed: dict[str, set[str]] = defaultdict(set)  # by folder: the paths that were ever in it
+        self._spellings: dict[str, str] = {}
 
-    def resolve(self, path: str, folder: str = ".") -> str:
-        """Relative to the workspace when it lies inside, else absolute."""
-        return _resolved(self.root, folder, path)
+    def resolve(self, path: str, folder: str = "") -> str:
+        path = _resolved(self.root, folder or self.current, path)
+        # Windows ignores letter case, so there the first spelling stands for all.
+        return self._spellings.setdefault(path.lower(), path) if _DRIVE.match(self.root) else path
 
-    def resolved(self, change: Change, folder: str = ".") -> Change:
+    def resolved(self, change: Change, folder: str = "") -> Change:
         moved_to = change.moved_to and self.resolve(change.moved_to, folder)
-        return Change(change.how, self.resolve(change.path, folder), change.old, change.new, moved_to)
+        return Change(change.how, self.resolve(change.path, folder), moved_to=moved_to)
+
+    def shown(self, path: str) -> str:
+        """Relative to the folder that the session works in now, if it lies inside."""
+        if self.current == ".":
+            return path
+        if path.startswith(f"{self.current}/"):
+            return path.removeprefix(f"{self.current}/")
+        return path if is_outside(path) else posixpath.join(self.root, path)
 
     def relative(self, text: str) -> str:
-        return text.replace(f"{self.root}/", "") if self.root else text
+        """With the paths in it shortened as `shown` does."""
+        folder = posixpath.normpath(posixpath.join(self.root, self.current))
+        if len(folder) < 4:
+            return text
+        return text.replace(f"{folder}/", "").replace(f"{folder}/".replace("/", "\\"), "")
 
-    def read(self, entry_id: int, path: str, text: str = "") -> None:
+    def read(self, entry_id: int, path: str) -> None:
         if not self.is_folder(path):
-            file = self._present(path)
-            file.read = entry_id
-            self.samples.append(Sample(entry_id, file, "read", _head(text)))
+            self._present(path).read = entry_id
 
     def apply(self, entry_id: int, change: Change) -> None:
         """Its paths must be resolved."""
@@ -84,10 +73,8 @@ class Files:
             return
         is_new = change.path not in self.known or self.known[change.path].deleted
         file = self._changed(entry_id, change.path)
-        file.edited, self.last_change = True, entry_id
+        self.last_change = entry_id
         file.written = file.written or (is_new and change.how == "write")
-        if change.new or change.old:
-            self.samples.append(Sample(entry_id, file, change.how, _head(change.new), _head(change.old)))
         if change.moved_to:
             self.move(entry_id, change.path, change.moved_to)
 
@@ -120,7 +107,7 @@ class Files:
             if path in self.known and self.known[path].deleted:
                 del self.known[path]
                 self.former.discard(path)
-        self._changed(entry_id, f"{folder}/").edited = True
+        self._changed(entry_id, f"{folder}/")
 
     def revert(self, path: str, since: int) -> None:
         """Forget edits that git took back. It leaves new files alone."""
@@ -191,15 +178,18 @@ def is_outside(path: str) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _resolved(root: str, folder: str, path: str) -> str:
     path = _slashes(path.strip().removeprefix("@"))
+    on_windows = _DRIVE.match(root)
+    if on_windows:
+        path = path.replace("\\", "/")
+        if drive := _OTHER_DRIVE.match(path):
+            path = f"{(drive[1] or drive[2]).upper()}:{path[drive.end() :] or '/'}"
     if not is_outside(path) and not path.startswith(f"{root}/"):
         path = posixpath.join(folder if is_outside(folder) else posixpath.join(root, folder), path)
     path = posixpath.normpath(path)
-    return "." if path == root else path.removeprefix(f"{root}/") if root else path
+    start = f"{path}/"[: len(root) + 1]
+    is_inside = root and (start.lower() == f"{root}/".lower() if on_windows else start == f"{root}/")
+    return path[len(start) :] or "." if is_inside else path
 
 
 def _slashes(path: str) -> str:
     return path[0].upper() + path[1:].replace("\\", "/") if _DRIVE.match(path) else path
-
-
-def _head(text: str) -> str:
-    return text if len(text) <= _SAMPLE else text[:_SAMPLE].rpartition("\n")[0]

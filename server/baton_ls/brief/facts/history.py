@@ -5,21 +5,24 @@ from collections import deque
 from dataclasses import dataclass
 
 from baton_ls.brief.facts.steps import Step
-from baton_ls.session.actions import DELEGATED
+from baton_ls.session.entries import Action, ToolResult
 
 _COMMITTED = re.compile(r"^\[(.{1,200}?) (?:\(root-commit\) )?([0-9a-f]{7,40})\] (.{1,400})", re.MULTILINE)
 _BRANCH = re.compile(
     r"^(?:On branch |Switched to (?:a new )?branch '|## |\* )([\w./-]+?)(?:'|\.\.\.|$)", re.MULTILINE
 )
+_PUSHED = re.compile(r"^ [ +*] (?:\w+\.\.\.?\w+|\[new branch\]) +\S+ -> ", re.MULTILINE)
 _BACK = re.compile(r"HEAD(?:\^|~(\d{0,3}))")
-_UNSTASH = (["pop"], ["apply"], ["drop"], ["clear"])
 _PULL_REQUEST = re.compile(r"https://\S{1,200}/(?:pull|merge_requests)/\d+")
+# A line that starts with a commit, and its message's first line, in quotes or in a here-string.
+_SPELLED_COMMIT = re.compile(r"""^git commit(?: -\w+)* -\w*m (?:@['"]\r?\n|['"])([^\n'"$]{1,400})""", re.M)
+_UNSTASH = (["pop"], ["apply"], ["drop"], ["clear"])
 
 
 @dataclass(frozen=True, slots=True)
 class Commit:
-    id: int
-    hash: str  # empty when git was quiet
+    entry: int
+    hash: str  # empty when git did not print it
     subject: str
 
 
@@ -33,38 +36,56 @@ class History:
 
     @property
     def committed(self) -> int:
-        return self.commits[-1].id if self.commits else 0
+        return self.commits[-1].entry if self.commits else 0
 
-    def record(self, entry_id: int, steps: list[Step], output: str, *, failed: bool) -> None:
+    def record(self, action: Action, steps: list[Step], result: ToolResult, folder: str) -> None:
+        output = result.text
         for step in steps:
-            match step.program, step.operands:
-                case "git", ["commit", *_]:
-                    self._commit(entry_id, step, output, failed)
-                case "git", ["push", *_] if not failed:
-                    self.pushed = entry_id
-                case "git", ["status" | "checkout" | "switch" | "branch", *_] if _is_here(step, output):
+            if step.program not in ("git", "gh", "glab") or "--dry-run" in step.arguments:
+                continue
+            worked = step.sets_status and result.outcome == "ok"
+            # Another folder, or a sub-agent, may have a worktree and a branch of its own.
+            is_here = step.folder == folder and action.by != "subagent"
+            match step.operands:
+                case ["commit", *_] if (made := _COMMITTED.findall(output)) or worked:
+                    if "--amend" in step.arguments and self.commits:
+                        self.commits.pop()
+                    self._add(result.id, made or [("", "", _subject(step))], is_here)
+                case ["push", *_] if not {"-n", "--delete", "-d", "--tags"} & set(step.arguments):
+                    self.pushed = result.id if worked or _PUSHED.search(output) else self.pushed
+                case ["status" | "checkout" | "switch" | "branch", *_] if is_here:
                     self.branch = found[1] if (found := _BRANCH.search(output[:2000])) else self.branch
-                case "git", ["reset", target] if not failed and (back := _BACK.fullmatch(target)):
+                case ["reset", target] if worked and (back := _BACK.fullmatch(target)):
                     for _ in range(min(int(back[1] or 1), len(self.commits))):
                         self.commits.pop()
-                case "git", ["stash", *more] if not failed and more[:1] not in (["list"], ["show"]):
+                case ["stash", *more] if step.ran and more[:1] not in (["list"], ["show"]):
                     self.stashed = "Saved working directory" in output and more[:1] not in _UNSTASH
-                case "gh" | "glab", ["pr" | "mr", "create", *_] if not failed:
-                    self.pull_requests |= dict.fromkeys(_PULL_REQUEST.findall(output)[-1:], entry_id)
+                case ["pr" | "mr", "create", *_] if result.outcome != "failed":
+                    self.pull_requests |= dict.fromkeys(_PULL_REQUEST.findall(output)[-1:], result.id)
 
-    def _commit(self, entry_id: int, step: Step, output: str, failed: bool) -> None:
-        if "--amend" in step.arguments and self.commits and not failed:
+    def record_unparsed(self, action: Action, result: ToolResult) -> None:
+        """In a shell that is not parsed, only a commit that is spelled out plainly can be told."""
+        if "git commit" not in action.text or "--dry-run" in action.text:
+            return
+        spelled = _SPELLED_COMMIT.findall(action.text) if result.outcome == "ok" else []
+        made = _COMMITTED.findall(result.text) or [("", "", subject) for subject in spelled]
+        if made and "--amend" in action.text and self.commits:
             self.commits.pop()
-        made = _COMMITTED.findall(output)
+        self._add(result.id, made, is_here=False)
+
+    def _add(self, entry_id: int, made: list[tuple[str, str, str]], is_here: bool) -> None:
         for branch, short_hash, subject in made:
-            self.branch = branch if _is_here(step, output) and "HEAD" not in branch else self.branch
-            if (commit := Commit(entry_id, short_hash, subject)) not in self.commits:
+            if branch and is_here and "HEAD" not in branch:
+                self.branch = branch
+            if (commit := Commit(entry_id, short_hash, subject.strip())) not in self.commits:
                 self.commits.append(commit)
-        message = next(iter(step.operands[1:]), "$")
-        if not made and not failed and "nothing to commit" not in output:
-            self.commits.append(Commit(entry_id, "", "" if "$" in message else message.partition("\n")[0]))
 
 
-def _is_here(step: Step, output: str) -> bool:
-    """Whether its branch is the session's. Another folder, or a sub-agent, may have a worktree of its own."""
-    return step.folder == "." and not output.startswith(DELEGATED)
+def _subject(step: Step) -> str:
+    """The first line of the message, if the command spells it out."""
+    pairs = zip(step.arguments, step.arguments[1:], strict=False)
+    message = next((value for flag, value in pairs if re.fullmatch(r"-\w*m|--message", flag)), "")
+    if message.startswith("$(cat <<"):
+        message = message.partition("\n")[2]
+    subject = (message or "".join(step.command.heredocs)).strip().partition("\n")[0]
+    return "" if "$" in subject else subject

@@ -7,7 +7,15 @@ from dataclasses import dataclass, field, replace
 
 from baton_ls.brief.facts.files import Files
 from baton_ls.brief.shell import Command, parse_shell
+from baton_ls.session.entries import ToolResult
 
+# Programs that look around or shuffle files. When one fails, nothing in the project is broken.
+INCIDENTAL = set(
+    """cd pushd popd ls cat head tail grep egrep rg ag find fd wc echo printf pwd which type sort uniq
+    cut tr awk sed jq nl tree stat file diff du df ps sleep true false test [ [[ export set source .
+    tee xargs mkdir rmdir rm mv cp touch chmod ln kill pkill lsof date open less basename dirname
+    read wait""".split()  # noqa: SIM905
+)
 _WRAPPERS = {"sudo", "time", "env", "timeout", "nice", "nohup", "command", "exec", "npx", "bunx", "uvx"}
 _RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "bundle", "pnpm", "yarn", "npm"}  # before run or exec
 _LOOP = re.compile(r"\bfor (\w+) in ([^;\n$`]{1,4000})[;\n]")
@@ -24,14 +32,40 @@ class Step:
     arguments: list[str]
     folder: str
     command: Command
+    ran: bool = True  # false when the log leaves open whether the shell got this far
+    sets_status: bool = False  # had it failed, the whole command would have
     operands: list[str] = field(init=False)
 
     def __post_init__(self) -> None:
         self.operands = [word for word in self.arguments if word and not word.startswith("-")]
 
 
-def steps_of(text: str, folder: str, files: Files, depth: int = 0) -> list[Step]:
+def steps_of(text: str, folder: str, files: Files, result: ToolResult) -> list[Step]:
     """A `cd` is a step too, in the folder that it leads to."""
+    steps = _steps(text, folder, files, 0)
+    if not text.rstrip().endswith(" &"):
+        _mark_last_chain(steps)
+    may_have_failed = result.outcome == "failed" and "cd:" in result.text[:400]
+    for step in steps:
+        joiner = step.command.joiner
+        step.ran = joiner != "||" and not (may_have_failed and joiner in ("&&", "|"))
+        if result.outcome == "failed" and step.sets_status and step.program not in INCIDENTAL:
+            may_have_failed = True
+    return steps
+
+
+def _mark_last_chain(steps: list[Step]) -> None:
+    """The status is that of the last chain of `&&`, and of a pipeline it is the last program's."""
+    is_piped = False
+    for step in reversed(steps):
+        joiner = step.command.joiner
+        step.sets_status = not is_piped and joiner != "||"
+        is_piped = joiner in ("|", "|&")
+        if not (is_piped or joiner == "&&"):
+            return
+
+
+def _steps(text: str, folder: str, files: Files, depth: int) -> list[Step]:
     values = {name: [word.strip("\"'") for word in words.split()] for name, words in _LOOP.findall(text)}
     steps: list[Step] = []
     for command in _parsed(text).commands:
@@ -45,7 +79,7 @@ def steps_of(text: str, folder: str, files: Files, depth: int = 0) -> list[Step]
         words = _unwrapped(words[:_MAX_WORDS])
         program, arguments = posixpath.basename(words[0]) if words else "", words[1:]
         if program in ("bash", "sh", "zsh") and arguments[:1] in (["-c"], ["-lc"]) and depth < _MAX_DEPTH:
-            inner = steps_of(" ".join(arguments[1:2]), folder, files, depth + 1)
+            inner = _steps(" ".join(arguments[1:2]), folder, files, depth + 1)
             for step in inner[:1]:  # parsed commands are shared, so this is a copy
                 redirects = [*step.command.redirects, *command.redirects]
                 step.command = replace(step.command, joiner=command.joiner, redirects=redirects)

@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar
 
@@ -74,6 +74,8 @@ class Document:
             # Baton's doubt about a path must not pass for a record of what became of it.
             said = UNVERIFIED_NOTE.sub(lambda note: " " * len(note[0]), self.source(item))
             for each in self.reading(mentions, said, item.section):
+                # A quotation tells how things stood then, and claims nothing of today's files.
+                each = replace(each, claim="unstated") if item.section == "conversation" else each
                 found.append((each, self.range(at + each.start, at + each.end)))
         return found
 

@@ -17,6 +17,8 @@ def check_items(document: Document) -> Iterator[Finding]:
     about_handoffs = prose.is_about_handoffs(goal)
     done = {_gist(item.text): item for item in document.items if item.section == "done"}
     for item in document.items:
+        if item.section == "conversation":  # it is quoted, and nobody's to reword
+            continue
         yield from _first_person(document, item)
         if item.section == "done" or item.section in _OPEN:
             yield from _handoff_as_work(document, item, about_handoffs)

@@ -1,1 +1,1 @@
-"""Putting facts into words. Each file offers items, and `compose` takes what the budget allows."""
+"""From facts to the items of a document: `state` and `conversation` word them, and `room` picks among them."""

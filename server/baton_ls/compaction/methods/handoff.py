@@ -70,7 +70,9 @@ def _prepare(plan: Plan, brief: Brief, limits: Limits) -> tuple[Request, Known, 
     least = min(wanted, _LEAST_OUTPUT)
     if limits.output_room(used) < least:
         return None
-    known = known_so_far(plan, brief, "handoff", min(plan.budget * 6 // 5, (limits.window - used) // 3))
+    known = known_so_far(
+        plan, brief, "handoff", min(plan.budget * 6 // 5, (limits.window - used) // 3), brief.covers
+    )
     prompt = prompt_for(plan, "handoff", known, output=min(wanted, (limits.window - used) // 3))
     tokens = used + round(count_tokens(prompt.text) * scale_of(context)) + _REPAIR_TOKENS
     output = min(wanted, limits.output_room(tokens))

@@ -1,21 +1,13 @@
-"""What a command is for, apart from how it was spelled: `npx jest -i` and `npm test` are one job."""
+"""Which check a command runs, apart from how it was spelled: `npx jest -i` and `npm test` are one."""
 
 import itertools
 import posixpath
 import re
 from dataclasses import dataclass
 
-from baton_ls.brief.facts.steps import Step
+from baton_ls.brief.facts.steps import INCIDENTAL, Step
 
-INLINE = "inline script"
-# Programs that look around or shuffle files. When one fails, nothing in the project is broken.
-_INCIDENTAL = set(
-    """cd pushd popd ls cat head tail grep egrep rg ag find fd wc echo printf pwd which type sort uniq
-    cut tr awk sed jq nl tree stat file diff du df ps sleep true false test [ [[ export set source .
-    tee xargs mkdir rmdir rm mv cp touch chmod ln kill pkill lsof date open less basename dirname
-    read wait""".split()  # noqa: SIM905
-)
-_GIT_JOBS = {"commit", "push", "pull", "merge", "rebase", "cherry-pick"}
+_GIT_CHECKS = {"commit", "push", "pull", "merge", "rebase", "cherry-pick"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 _SUBCOMMANDS = _PACKAGE_MANAGERS | set(
     """git gh go cargo mix make just dotnet mvn gradle docker deno swift ruff biome pip uv rake next
@@ -39,7 +31,7 @@ _SAME = {
 _BUILDS = {"cargo test": "cargo build", "go test": "go build", "dotnet test": "dotnet build"}
 _CHECK = re.compile(
     r"(?<!la)test|\br?spec|check|lint|build|compile|credo|clippy|vet|tsc|mypy|pyright|^make"
-    r"|^git (?:commit|push|merge|rebase)"
+    r"|^git (?:commit|push|pull|merge|rebase|cherry-pick)"
 )
 _FILTERS = {
     *("-k", "-m", "-t", "-p", "-w", "-C", "-R", "-run", "-Dtest", "-pl", "--grep", "--filter", "--only"),
@@ -53,17 +45,17 @@ _NO_RUN = {
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Check:
     name: str
     folder: str
     targets: tuple[str, ...] = ()  # the files, folders or tests that it was limited to
     left_out: tuple[str, ...] = ()
 
     @property
-    def is_check(self) -> bool:
-        return bool(_CHECK.search(self.name))
+    def is_test(self) -> bool:
+        return "test" in self.name or "spec" in self.name
 
-    def covers(self, failed: "Job", errors: str) -> bool:
+    def covers(self, failed: "Check", errors: str) -> bool:
         """Whether this run repeats all that went wrong in an earlier one."""
         runs_all_tests = self.name in ("make test", "just test") and "test" in failed.name
         if failed.name not in (self.name, _BUILDS.get(self.name)) and not runs_all_tests:
@@ -85,15 +77,19 @@ class Job:
         return any(f"/{each}/" in parts or f"/{each}/".endswith(parts) for each in own)
 
 
-def jobs_named(text: str) -> set[str]:
-    """The names of jobs in a command that was only printed, not parsed."""
+def checks_named(text: str) -> set[str]:
+    """The names of checks in a command that was only printed, not parsed."""
     words = text.split()
     return {_SAME.get(name, name) for name in [*words, *map(" ".join, itertools.pairwise(words))]}
 
 
-def job_of(step: Step, root: str) -> Job | None:
+def check_of(step: Step, root: str) -> Check | None:
     program = step.program
-    if not program or program in _INCIDENTAL or (program == "git" and not _GIT_JOBS & set(step.operands[:1])):
+    if (
+        not program
+        or program in INCIDENTAL
+        or (program == "git" and not _GIT_CHECKS & set(step.operands[:1]))
+    ):
         return None
     if not _NO_RUN.isdisjoint(step.arguments) or (program == "make" and "-n" in step.arguments):
         return None
@@ -105,21 +101,25 @@ def job_of(step: Step, root: str) -> Job | None:
     operands = [word for word in step.operands if word not in filters and word not in left_out]
     if _INTERPRETERS.fullmatch(program):
         if not operands or step.command.heredocs or {"-c", "-e", "-p", "--eval"} & set(step.arguments[:2]):
-            return Job(INLINE, step.folder)
+            return None
         program, operands = posixpath.basename(operands[0]), operands[1:]
     name, operands = _named(program, operands)
+    if not _CHECK.search(name):
+        return None
     if name.startswith("git"):
-        return Job(name, ".")
+        return Check(name, ".")
     takes_names = name in ("cargo test", "manage.py test")
     paths = [word for word in operands if takes_names or re.search(r"/|\w\.[A-Za-z]|::|^tests?$|^src$", word)]
     targets = (
         posixpath.normpath(word.removeprefix(f"{root}/").removesuffix("/...")) for word in filters + paths
     )
-    return Job(name, step.folder, tuple(each for each in targets if each not in (".", root)), tuple(left_out))
+    return Check(
+        name, step.folder, tuple(each for each in targets if each not in (".", root)), tuple(left_out)
+    )
 
 
 def _named(program: str, operands: list[str]) -> tuple[str, list[str]]:
-    """The job's name, and the operands that are no part of it."""
+    """The check's name, and the operands that are no part of it."""
     if program in _PACKAGE_MANAGERS:
         program, operands = "npm", operands[operands[:1] == ["run"] :]
     elif program in _GOALS:

@@ -1,0 +1,141 @@
+"""The session's turns: what the user typed, what came of it, and what the log marks as weighty."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from baton_ls.brief.excerpt import bounded
+from baton_ls.brief.model import Kind
+from baton_ls.session.entries import (
+    Action,
+    AssistantMessage,
+    Compaction,
+    Entry,
+    Note,
+    ToolResult,
+    UserMessage,
+)
+
+_LONGEST = 40_000  # characters of one passage, which is more than any default document holds
+_STEPS = 12
+
+
+@dataclass(slots=True)
+class Call:
+    entry: int
+    tool: str
+    action: Action
+    result: ToolResult | None = None
+
+
+@dataclass(slots=True)
+class Passage:
+    kind: Kind
+    entry: int
+    text: str
+    about: str = ""  # the question that it answers, a sub-agent's task, or the name of a command or file
+    call: Call | None = None  # that it asked with, or that the user's words refused
+
+
+@dataclass(slots=True)
+class Turn:
+    """A request and all that followed it. The first has no request if the log opens without one."""
+
+    request: Passage | None = None
+    attached: list[str] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
+    reply: Passage | None = None  # the one that ended it
+    stopped: bool = False
+    error: str = ""  # the provider's, if the newest reply broke off
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self.turns = [Turn()]
+        self.steps: deque[Call] = deque(maxlen=_STEPS)  # since the agent last finished a reply
+        self.handoff: Note | None = None  # the document that the session started from
+        self.summary: Passage | None = None  # the newest that the agent wrote for itself
+        self.asked: Call | None = None  # a plan or a question that waits for the user
+
+    def requests_since(self, entry_id: int) -> int:
+        count = 0
+        for turn in reversed(self.turns):
+            if not turn.request or turn.request.entry <= entry_id:
+                break
+            count += 1
+        return count
+
+    def open_requests(self) -> list[Passage]:
+        """Those made since the agent last finished a reply, oldest first."""
+        requests: list[Passage] = []
+        for turn in reversed(self.turns):
+            if turn.reply or not turn.request:
+                break
+            requests.append(turn.request)
+        return requests[::-1]
+
+    def add(self, entry: Entry) -> None:
+        match entry:
+            case UserMessage():
+                request = Passage("words", entry.id, bounded(entry.text, _LONGEST))
+                self.turns.append(Turn(request, [each.label for each in entry.attachments]))
+                self.asked = None
+                for each in entry.attachments:
+                    self._quote("attachment", entry.id, each.text, each.label)
+            case Note(kind="handoff"):
+                self.handoff = entry
+            case Note(kind="summary"):
+                self._quote("report", entry.id, entry.text, entry.label)
+            case Note(kind="command"):
+                self._quote("command", entry.id, entry.text, entry.label)
+            case Compaction(method="imported") if entry.document.strip():
+                self.summary = self._quote("summary", entry.id, entry.document)
+
+    def add_reply(self, message: AssistantMessage, calls: list[Call]) -> None:
+        if calls and all(call.action.by != "agent" for call in calls):
+            return  # a command of the user's, or a sub-agent's change, does not move the turn on
+        turn, text = self.turns[-1], message.text
+        ends = message.stop == "end"
+        for call in calls:
+            if call.action.kind == "finish":
+                text, ends = call.action.text or text, True
+        turn.stopped = message.stop == "aborted"
+        turn.error = bounded(message.error, 1000) if message.stop == "error" else ""
+        if not (text.strip() or calls):
+            return
+        if turn.reply and turn.reply.entry == message.id - 1:
+            turn.reply.kind = "remark"  # the agent went straight on
+        passage = self._quote("reply" if ends else "remark", message.id, text)
+        turn.reply, self.asked = passage if ends else None, None
+        if turn.reply:
+            self.steps.clear()
+        for call in calls:
+            if call.action.kind in ("plan", "ask"):
+                self.asked = call
+                kind: Kind = "plan" if call.action.kind == "plan" else "question"
+                self._quote(kind, message.id, call.action.text, call=call)
+            elif call.action.kind not in ("finish", "think", "todo") and not turn.reply:
+                self.steps.append(call)
+
+    def add_result(self, call: Call | None, result: ToolResult) -> None:
+        refused = call if result.outcome == "refused" else None
+        for said in result.said:
+            self._quote("words", result.id, said.words, said.question, refused)
+        if not call:
+            return
+        call.result = result
+        if call is self.asked and result.outcome not in ("stopped", "not_run", "running"):
+            self.asked = None
+        self.turns[-1].stopped |= result.outcome == "stopped"
+        if refused and not result.said and call.action.kind != "plan":
+            self.turns[-1].passages.append(Passage("words", result.id, "", call=refused))
+        elif call.action.kind == "agent" and result.outcome == "ok":
+            self._quote("report", result.id, result.text, call.action.text)
+
+    def _quote(
+        self, kind: Kind, entry_id: int, text: str, about: str = "", call: Call | None = None
+    ) -> Passage | None:
+        if not text.strip():
+            return None
+        passage = Passage(kind, entry_id, bounded(text, _LONGEST), bounded(about, 1000), call)
+        self.turns[-1].passages.append(passage)
+        return passage

@@ -1,0 +1,152 @@
+"""One pass over the log, which hands each entry to the part that keeps its kind of fact."""
+
+from dataclasses import dataclass, replace
+
+from baton_ls.brief.facts.conversation import Call, Conversation
+from baton_ls.brief.facts.effects import apply_steps
+from baton_ls.brief.facts.files import Files
+from baton_ls.brief.facts.history import History
+from baton_ls.brief.facts.runs import Runs
+from baton_ls.brief.facts.steps import steps_of
+from baton_ls.session.actions import action_of
+from baton_ls.session.entries import (
+    Action,
+    AssistantMessage,
+    Entry,
+    Goal,
+    Header,
+    JobEnded,
+    Moved,
+    Skill,
+    Task,
+    ToolResult,
+)
+from baton_ls.session.log import Log
+
+
+@dataclass(frozen=True, slots=True)
+class Background:
+    """A command or sub-agent that was left running."""
+
+    call: Call
+    receipt: ToolResult
+
+
+class Facts:
+    def __init__(self, header: Header) -> None:
+        self._start(header)
+
+    def _start(self, header: Header) -> None:
+        self.header = header
+        self.last_id = 0
+        self.conversation = Conversation()
+        self.files = Files(header.workspace)
+        self.runs = Runs(self.files.root)
+        self.history = History(header.branch)
+        self.workspace = header.workspace  # where the session works now
+        self.goal: Goal | None = None
+        self.skills: dict[str, Skill] = {}  # oldest first
+        self.tasks: dict[str, Task] = {}
+        self.tasks_set_at = 0
+        self.background: dict[str, Background] = {}
+        self._unanswered: dict[str, Call] = {}
+        self._shell_folder = ""  # where a `cd` has left a shell that lasts
+
+    def update(self, log: Log) -> None:
+        """Reads what is new. It blocks."""
+        is_fresh = not self.last_id
+        for entry in log.entries(after=self.last_id):
+            if entry.type == "rewind" and not is_fresh:
+                self._start(self.header)  # what was read before may have been taken back
+                return self.update(log)
+            self._add(entry)
+        return None
+
+    def changed_files(self) -> list[str]:
+        """Those that the log leaves in place, relative to the workspace when inside it."""
+        changed = (file for file in self.files.known.values() if file.changed and not file.deleted)
+        return [file.path for file in changed if not file.path.endswith("/")]
+
+    def _add(self, entry: Entry) -> None:
+        self.last_id = max(self.last_id, entry.id)
+        match entry:
+            case ToolResult():
+                call = self._unanswered.pop(entry.call_id, None)
+                self.conversation.add_result(call, entry)
+                if call:
+                    self._result(call, entry)
+            case AssistantMessage():
+                calls = {each.id: Call(entry.id, each.name, action_of(each)) for each in entry.calls}
+                self._unanswered |= calls
+                self.conversation.add_reply(entry, list(calls.values()))
+            case Goal():
+                self.goal = entry if entry.text.strip() else None
+            case Skill():
+                self.skills.pop(entry.name, None)
+                self.skills[entry.name] = entry
+            case JobEnded():
+                ending = ToolResult(
+                    id=entry.id, call_id="", text="", outcome=entry.outcome, exit_code=entry.exit_code
+                )
+                for job in [entry.job] if entry.job else list(self.background):
+                    self._job_ended(job, ending)
+            case Moved():
+                self.history.branch = entry.branch or self.history.branch
+                if entry.folder:
+                    self.workspace, self._shell_folder = entry.folder, ""
+                    self.files.current = self.files.resolve(entry.folder)
+            case _:
+                self.conversation.add(entry)
+
+    def _result(self, call: Call, result: ToolResult) -> None:
+        action = call.action
+        if result.outcome == "running":
+            if result.job and action.kind != "poll":
+                self.background[result.job] = Background(call, result)
+        elif action.kind == "poll":
+            self._job_ended(result.job, result)
+        elif action.kind == "shell":
+            self._command(action, result)
+        elif result.outcome in ("ok", "unknown"):
+            self._tool(action, result.id)
+
+    def _tool(self, action: Action, entry_id: int) -> None:
+        match action.kind:
+            case "read":
+                for path in action.paths:
+                    self.files.read(entry_id, self.files.resolve(path))
+            case "change":
+                for change in action.changes:
+                    self.files.apply(entry_id, self.files.resolved(change))
+            case "todo" if action.tasks or action.replaces_tasks:
+                self._set_tasks(action, entry_id)
+
+    def _set_tasks(self, action: Action, entry_id: int) -> None:
+        tasks = {} if action.replaces_tasks else self.tasks
+        for task in action.tasks:
+            old = tasks.get(task.key) or Task(task.key, "", "pending")
+            tasks[task.key] = Task(task.key, task.text or old.text, task.status or old.status)
+        self.tasks = {key: task for key, task in tasks.items() if task.text and task.status != "dropped"}
+        self.tasks_set_at = entry_id
+
+    def _job_ended(self, job: str, ending: ToolResult) -> None:
+        started = self.background.pop(job, None)
+        if started and started.call.action.kind == "shell":
+            output_file = ending.output_file or started.receipt.output_file
+            self._command(started.call.action, replace(ending, output_file=output_file))
+
+    def _command(self, action: Action, result: ToolResult) -> None:
+        if result.outcome not in ("ok", "failed", "unknown"):
+            return  # one that was stopped or never ran shows nothing about the work
+        if not action.posix:
+            self.history.record_unparsed(action, result)
+            return
+        folder = self.files.resolve(action.folder) if action.folder else self._shell_folder
+        steps = steps_of(action.text, folder or self.files.current, self.files, result)
+        self.runs.record(action, steps, result)
+        self.history.record(action, steps, result, self.files.current)
+        reached = [step for step in steps if step.ran]
+        apply_steps(self.files, result.id, reached, result.text, self.history.committed)
+        if action.keeps_folder:
+            folders = (step.folder for step in reversed(reached) if step.program == "cd")
+            self._shell_folder = next(folders, self._shell_folder)

@@ -1,0 +1,228 @@
+"""The conversation as items: each turn's words and what came of them, with entry ids."""
+
+import functools
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from baton_ls.brief.excerpt import (
+    bounded,
+    clean,
+    code,
+    flatten,
+    inline,
+    listed,
+    quote,
+    shorten,
+    size_of,
+    without_bulk,
+)
+from baton_ls.brief.facts import Facts
+from baton_ls.brief.facts.conversation import Call, Passage, Turn
+from baton_ls.brief.wording.room import Offer, offer
+from baton_ls.session.entries import ActionKind, Outcome
+
+USER = "User"  # opens every item that quotes the user
+_TYPED = 6000  # bytes; a longer message has been pasted, at least in part
+_BLOCK = 500  # bytes of a code block that count as typed
+_ASIDE = 120  # bytes; a shorter remark only announces the next call
+_SHORT_ANSWER = 80
+_VERBS: dict[ActionKind, str] = {
+    "read": "read",
+    "change": "changed",
+    "shell": "ran",
+    "search": "searched for",
+    "fetch": "fetched",
+    "agent": "delegated",
+}
+_OUTCOMES: dict[Outcome, str] = {
+    "failed": "failed",
+    "stopped": "interrupted",
+    "refused": "refused by the user",
+    "not_run": "not run",
+    "running": "left running",
+}
+
+
+def conversation(facts: Facts) -> Iterator[Offer]:
+    """Oldest first."""
+    turns = facts.conversation.turns
+    # A request that nothing has followed yet does not make the turn before it old.
+    newest = next((at for at in reversed(range(len(turns))) if turns[at].passages), 0)
+    for at, turn in enumerate(turns):
+        freshness = 1 / (1 + max(newest - at, 0)) ** 0.8
+        following = turns[at + 1].request if at + 1 < len(turns) else None
+        if turn.request:
+            label = f"{USER} (e{turn.request.entry}{_notes(turn, following)})"
+            # The first request sets the task, and the others rank by their order.
+            rank = 1 if at == 1 else 1 / (1 + len(turns) - 1 - at) ** 0.8
+            yield words(turn.request.entry, label, turn.request.text, rank)
+        yield from _passages(facts, turn, freshness, following, is_newest=at == newest)
+    yield from _last_steps(facts)
+    if error := turns[-1].error:
+        yield replace(
+            offer(
+                "step",
+                "conversation",
+                facts.last_id,
+                f"The reply broke off with an error: {code(error, 200)}",
+            ),
+            is_newest=True,
+        )
+
+
+def words(entry_id: int, label: str, text: str, freshness: float) -> Offer:
+    """The user's words keep their lines, and only pasted bulk loses its middle."""
+    whole = functools.cache(lambda: clean(text))
+
+    def worded(size: int) -> str:
+        typed = whole() if size >= size_of(text) and size > _TYPED else without_bulk(whole(), _BLOCK)
+        return f"{label}:{quote(shorten(typed, size))}"
+
+    key = f"words:{entry_id}:{zlib.crc32(text.encode(errors='replace')):x}"
+    size = size_of(text) + _TYPED * ("```" in text)
+    made = offer("words", "conversation", entry_id, worded, size=size, freshness=freshness, keys=(key,))
+    return replace(made, is_pasted=size_of(without_bulk(text, _BLOCK)) > _TYPED)
+
+
+def subject(facts: Facts, call: Call, size: int = 140) -> str:
+    """What a call was aimed at: its files, its command, or else its tool."""
+    action, files = call.action, facts.files
+    if action.paths:
+        return listed([files.shown(files.resolve(path)) for path in action.paths], 3)
+    return command(facts, action.text, size) if action.text else code(call.tool, 60)
+
+
+def command(facts: Facts, text: str, size: int = 140) -> str:
+    """Without the `cd` to the workspace and the redirect that nearly every command has."""
+    text = clean(text)
+    for folder in (facts.workspace, f'"{facts.workspace}"'):
+        for joiner in (" &&", ";", "\n"):
+            text = text.removeprefix(f"cd {folder}{joiner}")
+    return code(facts.files.relative(text).replace(" 2>&1", ""), size)
+
+
+def _notes(turn: Turn, following: Passage | None) -> str:
+    notes = [f"attached {listed(turn.attached, 3)}"] if turn.attached else []
+    if not turn.reply and turn.stopped:
+        notes.append("interrupted")
+    elif not turn.reply and following:
+        notes.append("broken off by an error" if turn.error else "no reply before the next")
+    return "".join(f", {note}" for note in notes)
+
+
+def _passages(
+    facts: Facts, turn: Turn, freshness: float, following: Passage | None, *, is_newest: bool
+) -> Iterator[Offer]:
+    said = [each for each in turn.passages if each.kind in ("reply", "remark")]
+    last = said[-1] if said else None
+    end = turn.passages[-1].entry if turn.passages else 0
+    for passage in turn.passages:
+        if passage.kind == "words":
+            yield _answer(facts, passage, freshness)
+            continue
+        # Within a turn, what came later has overtaken what came before.
+        worth = freshness / (1 + (end - passage.entry) / 50)
+        if passage is last:
+            # A short answer means little without the words that it answers.
+            worth = min(worth * 2, 1) if following and size_of(following.text) < _SHORT_ANSWER else worth
+        elif passage.kind == "remark":
+            if size_of(passage.text) < _ASIDE:
+                continue
+            worth *= 1 if is_newest and not turn.reply else 0.4
+        elif passage.kind == "summary":
+            if passage is not facts.conversation.summary:
+                continue
+            worth = 1 / (1 + (facts.last_id - passage.entry) / 80)
+        elif passage.kind in ("plan", "command"):
+            worth = freshness
+        elif passage.kind == "question" and passage.call is not facts.conversation.asked:
+            continue  # it stands with its answer
+        waits = passage.call is not None and passage.call is facts.conversation.asked
+        made = _quoted(facts, passage, _label(passage, turn, waits), worth)
+        yield replace(made, is_newest=waits or (is_newest and passage is last))
+
+
+def _answer(facts: Facts, passage: Passage, freshness: float) -> Offer:
+    label = f"{USER} (e{passage.entry})"
+    if passage.call:
+        label += (
+            f" refused {'the plan' if passage.call.action.kind == 'plan' else subject(facts, passage.call)}"
+        )
+    elif passage.about:
+        label += f", asked {inline(passage.about, 200)}"
+    if not passage.text:
+        return offer("words", "conversation", passage.entry, label, freshness=freshness)
+    return words(passage.entry, label, passage.text, freshness)
+
+
+def _label(passage: Passage, turn: Turn, waits: bool) -> str:
+    at, about = f"e{passage.entry}", passage.about
+    match passage.kind:
+        case "plan":
+            outcome = passage.call.result.outcome if passage.call and passage.call.result else None
+            state = "approved" if outcome == "ok" else "waiting for approval" if waits else "not approved"
+            return f"Plan ({at}, {state})"
+        case "question":
+            return f"Agent ({at}) asks, and waits for the answer"
+        case "report":
+            return f"Sub-agent ({at}){f' on {inline(about, 80)}' if about else ''}"
+        case "command":
+            return f"Text of {code(about, 80) if about else 'the command'} ({at})"
+        case "attachment":
+            return f"Attached {code(about, 80)} ({at})"
+        case "summary":
+            return f"The agent's own summary at that point ({at})"
+        case _:
+            return f"Agent ({at}{'' if passage.kind == 'reply' else ', while working'})"
+
+
+def _quoted(facts: Facts, passage: Passage, label: str, freshness: float) -> Offer:
+    text = excerpts(lambda: facts.files.relative(passage.text), label)
+    return offer(
+        passage.kind, "conversation", passage.entry, text, size=size_of(passage.text), freshness=freshness
+    )
+
+
+def excerpts(text: Callable[[], str], label: str) -> Callable[[int], str]:
+    """Others' words stand on one line. Most are never given room, so they are cleaned only when they are."""
+    flat = functools.cache(lambda: flatten(clean(text())))
+    return lambda size: f"{label}:{quote(shorten(flat(), size))}"
+
+
+def _last_steps(facts: Facts) -> Iterator[Offer]:
+    """Of a turn that has not ended."""
+    calls = list(facts.conversation.steps)
+    if not calls:
+        return
+    steps = list(dict.fromkeys(_step(facts, call) for call in reversed(calls)))
+
+    def newest(size: int) -> str:
+        count = max(size // 100, 1)
+        return f"Last steps (to e{calls[-1].entry}): " + "; ".join(reversed(steps[:count]))
+
+    yield replace(
+        offer("step", "conversation", calls[-1].entry, newest, size=100 * len(steps)), is_newest=True
+    )
+    stated = {run.entry for run in facts.runs.failures}
+    for age, call in zip(range(len(calls) - 1, -1, -1), calls, strict=True):
+        result = call.result
+        if not result or result.id in stated or not result.text.strip() or age > 3:
+            continue
+        if result.outcome == "failed" or (
+            result.outcome == "ok" and call.action.kind not in ("read", "change")
+        ):
+            output = Passage("step", result.id, bounded(result.text, 8000))
+            yield _quoted(
+                facts, output, f"Result of {subject(facts, call, 60)} (e{result.id})", 1 / (1 + age)
+            )
+
+
+def _step(facts: Facts, call: Call) -> str:
+    outcome = _OUTCOMES.get(call.result.outcome, "") if call.result else "no result yet"
+    verb = (
+        "tried to change"
+        if call.action.kind == "change" and outcome
+        else _VERBS.get(call.action.kind, "called")
+    )
+    return f"{verb} {subject(facts, call)}{f' ({outcome})' if outcome else ''}"

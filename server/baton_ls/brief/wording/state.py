@@ -1,0 +1,265 @@
+"""What is typed, as items: files, commits, checks, the to-do list, running work, and what is open."""
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from baton_ls.brief.excerpt import clean, code, fenced, inline, listed, quote, shorten, size_of
+from baton_ls.brief.facts import Facts
+from baton_ls.brief.facts.files import File, is_outside
+from baton_ls.brief.facts.runs import Run
+from baton_ls.brief.model import Kind, Section
+from baton_ls.brief.repo import RepoState
+from baton_ls.brief.wording.conversation import command, subject
+from baton_ls.brief.wording.room import Offer, offer
+
+_GROUP = 25  # files to a line
+_OVERTAKEN = 3  # requests after which a failure is history, and no longer in the way
+_BOXES = {"done": "done", "in_progress": "in progress", "blocked": "blocked"}
+
+
+def state(
+    facts: Facts, repo: RepoState | None, dismissed: frozenset[str], sure_files: int
+) -> Iterator[Offer]:
+    """In the order that they have within each section. `sure_files` is how many go before the user's words."""
+    yield from _changed_files(facts, dismissed, sure_files)
+    yield from _commits(facts)
+    yield from _repository(facts, repo)
+    yield from _failures(facts)
+    yield from _background(facts)
+    yield from _checks(facts)
+    yield from _todo(facts)
+    yield from _skills(facts)
+    yield from _read_files(facts)
+
+
+def goal(facts: Facts, after: int) -> Iterator[Offer]:
+    """The standing goal, and the open requests that came after that entry."""
+    if standing := facts.goal:
+        text = f"Standing goal (e{standing.id}):{quote(shorten(clean(standing.text), 1600))}"
+        yield offer("guide", "goal", standing.id, text, keys=(f"goal:{standing.id}",))
+    requests = facts.conversation.open_requests()
+    for request in requests[:1] + requests[1:][-2:]:
+        if request.entry > after:
+            text = f"Open request (e{request.entry}): {inline(request.text, 300)}"
+            yield offer("guide", "goal", request.entry, text, keys=(f"request:{request.entry}",))
+
+
+def next_steps(facts: Facts, after: int) -> Iterator[Offer]:
+    """What the log's structure shows to be open, as far as it came after that entry."""
+    talk = facts.conversation
+    requests = talk.open_requests()
+    steps: list[tuple[int, str]] = []
+    if asked := talk.asked:
+        what = "approve the plan" if asked.action.kind == "plan" else "answer the question"
+        steps.append((asked.entry, f"Wait for the user to {what} of e{asked.entry}."))
+    elif requests:
+        entry = requests[-1].entry
+        if talk.turns[-1].stopped:
+            steps.append(
+                (entry, f"The work on the request of e{entry} was interrupted: go on if the user wants that.")
+            )
+        else:
+            steps.append((entry, f"Go on with the open request (e{entry}) from where the conversation ends."))
+    for run in facts.runs.failures[-1:]:
+        if not talk.requests_since(run.entry) and not asked:
+            verb = "Rerun" if facts.files.last_change > run.entry else "Settle the errors of"
+            steps.append((run.entry, f"{verb} {command(facts, run.command)}."))
+    tasks = [task for task in facts.tasks.values() if task.status in ("in_progress", "pending")]
+    if tasks and requests and not asked and not talk.requests_since(facts.tasks_set_at):
+        task = min(tasks, key=lambda task: task.status != "in_progress")
+        steps.append((facts.tasks_set_at, f"The to-do list has next: {inline(task.text, 200)}"))
+    for source, text in steps:
+        if source > after:
+            yield offer("guide", "next", source, text, keys=(f"step:{source}",))
+
+
+def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> Iterator[Offer]:
+    files = facts.files
+    changed = [file for file in files.known.values() if file.changed and _key(file) not in dismissed]
+    changed.sort(key=lambda file: -file.changed)
+    is_here = os.path.isdir(facts.workspace)  # noqa: PTH112 - Path raises on a long name
+    groups: dict[tuple[Kind, str, str], list[File]] = defaultdict(list)
+    for age, file in enumerate(changed):
+        path = files.shown(file.path)
+        if file.deleted and file.written:
+            continue  # the session made it and removed it again
+        # Another branch, a stash or a removed worktree also takes a file away, so its absence proves nothing.
+        is_absent = is_here and not os.path.lexists(os.path.join(facts.workspace, path))  # noqa: PTH118
+        verb = "Deleted" if file.deleted else "Changed, but not on disk now" if is_absent else "Changed"
+        folder = posixpath.dirname(path.rstrip("/")) if verb == "Changed" else ""
+        groups["files" if age < sure_files else "older files", verb, folder].append(file)
+    for (kind, verb, folder), members in sorted(groups.items(), key=lambda group: group[0][1:]):
+        for start in range(0, len(members), _GROUP):
+            yield _file_line(facts, kind, verb, folder, members[start : start + _GROUP])
+
+
+def _file_line(facts: Facts, kind: Kind, verb: str, folder: str, members: list[File]) -> Offer:
+    prefix = f"{folder}/" if folder and len(members) > 1 else ""
+    names = []
+    for file in sorted(members, key=lambda file: file.path):
+        origin = facts.files.shown(file.moved_from).removeprefix(prefix) if file.moved_from else ""
+        name = code(facts.files.shown(file.path).removeprefix(prefix))
+        names.append(f"{name} (renamed from {code(origin)})" if origin and not file.written else name)
+    lead = f"{verb} in {code(prefix)}:" if prefix else f"{verb}:" if "," in verb else verb
+    newest = members[0].changed
+    text, keys = f"{lead} {', '.join(names)}", tuple(map(_key, members))
+    return offer(kind, "done", newest, text, freshness=newest / facts.last_id / 2, keys=keys)
+
+
+def _key(file: File) -> str:
+    """With the entry of the change, so that a line that the user deleted does not hide a later one."""
+    return f"file:{file.changed}:{file.path}"
+
+
+def _read_files(facts: Facts) -> Iterator[Offer]:
+    """What an unfinished turn has read is on disk, so it is only named."""
+    requests = facts.conversation.open_requests()
+    start = requests[0].entry if requests else facts.last_id
+    read = [file for file in facts.files.known.values() if file.read > start and not file.changed]
+    read.sort(key=lambda file: -file.read)
+    paths = [
+        path for file in read if not file.deleted and not is_outside(path := facts.files.shown(file.path))
+    ]
+    if paths:
+        yield offer(
+            "read",
+            "context",
+            read[0].read,
+            lambda size: f"Read for the open request, newest first: {listed(paths, size // 35)}",
+            size=35 * len(paths),
+            keys=(f"read:{start}",),
+        )
+
+
+def _commits(facts: Facts) -> Iterator[Offer]:
+    history = facts.history
+    named = [commit for commit in history.commits if commit.subject][-8:]
+    for age, commit in zip(range(len(named) - 1, -1, -1), named, strict=True):
+        text = f"Committed {f'{code(commit.hash)} ' if commit.hash else ''}{inline(commit.subject, 120)}"
+        key = f"commit:{commit.entry}:{commit.hash}"
+        yield offer("commit", "done", commit.entry, text, freshness=1 / (1 + age / 2), keys=(key,))
+    for address, entry_id in list(history.pull_requests.items())[-3:]:
+        yield offer(
+            "commit", "done", entry_id, f"Opened pull request {code(address)}", keys=(f"pull:{entry_id}",)
+        )
+
+
+def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
+    history = facts.history
+    parts = [f"Workspace {code(facts.workspace)}"] if facts.workspace else []
+    paths: list[str] = []
+    if repo:
+        parts.append(f"branch {code(repo.branch)}" if repo.branch else "detached HEAD")
+        parts[-1] += f" at {code(repo.head[:8])}" if repo.head else ""
+        paths = list(repo.uncommitted)
+        parts += [] if paths else ["no uncommitted changes"]
+    else:
+        parts += [f"branch {code(history.branch)} as last seen"] if history.branch else []
+        since = (file for file in facts.files.known.values() if file.changed > history.committed > 0)
+        paths = [
+            path
+            for file in since
+            if not file.deleted and not is_outside(path := facts.files.shown(file.path))
+        ]
+    if history.commits:
+        is_pushed = history.pushed >= history.committed
+        parts.append(f"the log shows {'a' if is_pushed else 'no'} push after its last commit")
+    if history.stashed:
+        parts.append("the session put changes into `git stash`, and the log does not show them taken out")
+
+    def text(size: int) -> str:
+        label = "uncommitted changes" if repo else "changed after that commit"
+        line = "; ".join([*parts, f"{label}: {listed(paths, size // 25)}"] if paths else parts)
+        return line[:1].upper() + line[1:]
+
+    if parts:
+        key = f"repository:{repo.branch + repo.head if repo else history.branch}:{facts.files.last_change}"
+        yield offer("repository", "context", 0, text, size=25 * len(paths), keys=(key,))
+
+
+def _failures(facts: Facts) -> Iterator[Offer]:
+    for age, run in enumerate(reversed(facts.runs.failures[-4:])):
+        requests = facts.conversation.requests_since(run.entry)
+        text = f"{command(facts, run.command)} {run.verdict} ({_age(facts, run.entry)}"
+        text += f", exit {run.exit_code})" if run.verdict == "failed" and run.exit_code else ")"
+        if run.partly_cleared:
+            text += f", and {listed([check.name for check in run.checks], 3)} has not been run again"
+        elif facts.files.last_change > run.entry:
+            text += ", and has not been run again since later edits"
+        if run.output_file and not run.lines:
+            text += f". Its output is in {code(run.output_file)}"
+        section: Section = "blocked" if requests < _OVERTAKEN else "context"
+        made = offer("failure", section, run.entry, "", freshness=1 / (1 + age + requests))
+        yield _with_errors(made, text, facts, run)
+
+
+def _with_errors(made: Offer, lead: str, facts: Facts, run: Run) -> Offer:
+    lines = [shorten(facts.files.relative(clean(line)), 300, tail=0) for line in run.lines]
+
+    def text(size: int) -> str:
+        shown = lines[: size // 100]
+        return f"{lead}:{fenced(chr(10).join(shown))}" if shown else lead
+
+    return replace(made, text=text, size=100 * len(lines))
+
+
+def _checks(facts: Facts) -> Iterator[Offer]:
+    runs = {run.entry: run for run in facts.runs.clean.values()}
+    for age, run in enumerate(sorted(runs.values(), key=lambda run: -run.entry)[:3]):
+        result = "passed" if run.verdict == "passed" else "printed" if run.lines else ""
+        if result:
+            tally = f"{':' * (result == 'passed')} {code(run.lines[0], 100)}" if run.lines else ""
+            when = _age(facts, run.entry) + ", before later edits" * (facts.files.last_change > run.entry)
+            freshness = 1 / (1 + age + facts.conversation.requests_since(run.entry))
+            text = f"{command(facts, run.command)} {result}{tally} ({when})"
+            yield offer("check", "context", run.entry, text, freshness=freshness)
+
+
+def _background(facts: Facts) -> Iterator[Offer]:
+    for job, started in list(facts.background.items())[-5:]:
+        receipt, call = started.receipt, started.call
+        what = (
+            f"a sub-agent on {inline(call.action.text, 100)}"
+            if call.action.kind == "agent"
+            else subject(facts, call)
+        )
+        text = f"Started in the background ({_age(facts, receipt.id)}), with no end on record: {what}, id {code(job)}"
+        text += f", output in {code(receipt.output_file)}" if receipt.output_file else ""
+        yield offer("job", "context", receipt.id, text, freshness=receipt.id / facts.last_id)
+
+
+def _todo(facts: Facts) -> Iterator[Offer]:
+    """Under Critical Context, since it is what the agent last wrote down and not what is known to be so."""
+    tasks, set_at = list(facts.tasks.values()), facts.tasks_set_at
+    requests = facts.conversation.requests_since(set_at)
+    if not tasks or (requests and all(task.status == "done" for task in tasks)):
+        return
+    lead = f"The agent's to-do list as last set ({_age(facts, set_at)}{'; it may be out of date' * bool(requests)})"
+
+    def text(size: int) -> str:
+        # Open tasks come before finished ones when not all fit.
+        shown = sorted(tasks, key=lambda task: task.status == "done")[: max(size // 70, 1)]
+        lines = [
+            f"\n- {_BOXES.get(task.status or '', 'pending')}: {inline(task.text, 200)}"
+            for task in tasks
+            if task in shown
+        ]
+        more = f"\n- and {len(tasks) - len(shown)} more" if len(shown) < len(tasks) else ""
+        return f"{lead}:{''.join(lines)}{more}"
+
+    size = max(70 * len(tasks), size_of(lead))
+    yield offer("todo", "context", set_at, text, size=size, freshness=1 / (1 + requests))
+
+
+def _skills(facts: Facts) -> Iterator[Offer]:
+    skills = list(facts.skills.values())[-3:]
+    if named := [f"{code(skill.name)} ({_age(facts, skill.id)})" for skill in skills]:
+        yield offer("skill", "context", skills[-1].id, f"Skills that the agent loaded: {', '.join(named)}")
+
+
+def _age(facts: Facts, entry_id: int) -> str:
+    requests = facts.conversation.requests_since(entry_id)
+    return f"e{entry_id}, {requests} request{'s' * (requests > 1)} ago" if requests else f"e{entry_id}"
