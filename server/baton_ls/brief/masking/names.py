@@ -1,0 +1,252 @@
+"""Secrets that are known by the name before them, in any language or format.
+
+Three things are judged apart: what the name promises (`Kind`), whether the text sets it to the value or only
+mentions it nearby, and what the value looks like (`values.Look`).
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from baton_ls.brief.masking.values import Look, Value, look_of, read_value, share_of_words, whole
+from baton_ls.brief.quoting import Span
+
+
+class Kind(Enum):
+    PASSWORD = auto()  # chosen by a person, so it may look like anything
+    KEY = auto()  # made by a program
+    VAGUE = auto()  # a name that is as often used for something harmless
+
+
+_FOREIGN_PASSWORD = "passwort|kennwort|wachtwoord|contraseña|senha|mot de passe|hasło|пароль|密码|密碼|口令|パスワード|비밀번호|암호"
+_FOREIGN_KEY = "ключ|токен|密钥|密鑰|秘钥|金鑰|令牌|トークン|キー|シークレット|토큰"
+# It is searched in lower-cased text, which is several times faster than ignoring case.
+_HINT = re.compile(
+    rf"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}|pass|pw|psk|secret|token|key|auth|cred|bearer|pat|salt|sig|sess|sid|pat(?![a-z])"
+)
+_NAME_PART = re.compile(r"[A-Za-z0-9_.-]{0,80}")
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+# Each is matched against the name's words, in lower case and with a space after each.
+_KINDS = {
+    Kind.PASSWORD: re.compile(
+        r"(?:pass ?(?:word|phrase|code)|passwd|\b(?:store|key|require|db|ssh)pass|(?<=\w )(?:pass|pwd?)|\bpsk) "
+    ),
+    Kind.KEY: re.compile(
+        r"(?:secrets?|token|\b(?:credentials?|creds|authorization|bearer)"
+        r"|(?:api|access|secret|private|auth|signing|encryption|master|licen[sc]e|service|app|account|client"
+        r"|shared|subscription|admin|hmac|jwt|aes|consumer|deploy|session|webhook) ?keys?) "
+    ),
+    Kind.VAGUE: re.compile(
+        r"\b(?:key|auth|pass|pwd?|salt|sig|signature|tokens|passwords|sid|[a-z]*sess(?:ion)?id) "
+    ),
+}
+# A name with one of these words is about a secret, and does not hold one.
+_ABOUT_AFTER = re.compile(
+    r"\b(?:file|filename|path|dir|ur[li]|endpoint|host|port|names?|ids?|type|kind|env|var|ref|arn|header|field|label"
+    r"|prefix|len|length|count|limit|size|ttl|expir\w+|at|policy|pattern|regexp?|format|hash|sha|md|digest|checksum"
+    r"|fingerprint|version|algorithm|method|mode|error|message|hint|user|username|tests?|spec|address) "
+)
+_ABOUT_BEFORE = re.compile(
+    r"\b(?:pub|public|publishable|cache|primary|foreign|sort|partition|idempotency|page|next|continuation"
+    r"|thought|thinking|test \w+ \w+) $"
+)
+
+_SHORT_PASSWORD = re.compile(r"""(?:pass|[Pp]wd?|PWD)["']? ?[:=]""")  # "pass" is a name only where it is set
+
+_CLOSE = r"""(?:\\?["'`]|[\]*_”]){0,4}+"""
+_TYPE = r"(?:\??: ?[&\w][\w\[\]<>.|&' ]{0,40}?| [a-z]{3,8}(?= =)|\[\d*\])"
+_OPEN = r"""(?:\*\*(?!\*)|(?:\[|(?:new )?[\w:.]{0,20}(?:Str|String|from)\()(?=\\?["']))?"""
+_NEXT_LINE = r"(?:[|>][+-]?\r?\n[ \t]{1,40}|\r?\n[ \t]{1,40}(?=[\"']))?"
+_SIGN = r"(?P<sign>={2,3}(?= ?[\"'])|=>|[:?]?=(?!=)|:-|<-|:(?!:|//)|[：＝])"
+# The ways in which a text sets a name. The value starts where the match ends.
+_ASSIGNMENT = re.compile(
+    rf"{_CLOSE}{_TYPE}?[ \t]{{0,60}}+(?<![:=]){_SIGN}(?:[*_]{{1,2}}(?= ))?[ \t]{{0,60}}+{_NEXT_LINE}{_OPEN}"
+)
+_TYPED = re.compile(rf"{_TYPE} ?(?P<sign>=) ?{_OPEN}(?=\w?\\?[\"'`])")
+_VALUE_FIELD = re.compile(  # `name: X` and then `value: …`, as in Kubernetes, Terraform and XML
+    r"""(?:</\w{1,20}>|[\s"'\\,{]){1,60}+(?:\w{0,12}[vV]alue|default|<string|--body)[\\"']{0,2} {0,20}(?:[:=>]|(?<=--body )|(?<=--value )) {0,4}"""
+)
+_ELEMENT = re.compile(r"""["']?(?: [\w:]{1,20}="[^"\n]{0,200}"){0,3}>(?=[^<\n]{1,200}</)""")
+_ARGUMENT = re.compile(r"""[ \t]{1,20}(?=["'])""")
+_OPTION = re.compile(r" (?!-)")
+_SETTER = re.compile(r"""(?:\(|["'], ?)(?=["'])""")
+
+# Between a name and a value that is only near it stand punctuation and a few ordinary words.
+_GAP = re.compile(
+    r"""(?:\\?["'`\]]){0,2}+(?:(?:[:：]\s{1,6}(?:```\w{0,10}\s{1,6})?|[ \t]{1,40}|/ |[,:()|=>?*→—–-]|\.(?=\w)"""
+    r"""|[^\x00-\u052f“‘「«。]{1,12}+)(?:["'`](?=[ ,)]))?){1,8}+"""
+)
+_MOST_WORDS_BETWEEN = 5
+_ORDINARY_WORD = re.compile(r"[^\W\d_]{1,14}(?:['@][a-z]{1,14})?")
+_ANOTHER_SUBJECT = re.compile(
+    r"ids?|commit|hash|sha|digest|checksum|fingerprint|version|session|request|branch|file|model|in|at|by|from|and",
+    re.IGNORECASE,
+)
+_HASH = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}|[0-9a-f]{64}")
+_EXPRESSION = re.compile(r"[&*!@(\[{]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$][\w$]*)*!?(?:[(\[<{].*)?")
+_CODE_MARK = re.compile(r"^[&*!(\[{]|[(\[<{.]|->")
+_VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)+")
+_ABOUT_SECRETS = re.compile(rf"pass|pwd|secret|token|key|{_FOREIGN_PASSWORD}", re.IGNORECASE)
+_LINE_END = re.compile(r"[ \t]{0,40}(?:[\r\n#]|\\n|\Z)")
+_IN_A_SENTENCE = re.compile(r"(?<=[A-Za-z] )")
+
+
+def named_secrets(text: str) -> Iterator[Span]:
+    lowered = text.lower()
+    if len(lowered) != len(text):  # İ grows when it is lowered, which would shift every position.
+        lowered = text.replace("İ", "I").lower()
+    at = 0
+    while hint := _HINT.search(lowered, at):
+        start, at, kind = _name_around(text, hint)
+        if kind and (value := _value_of(text, start, at, kind)):
+            yield value.start, value.end
+            at = value.end
+
+
+def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]:
+    start, end = hint.span()
+    if hint[0] in _FOREIGN_PASSWORD.split("|"):
+        return start, end, Kind.PASSWORD
+    if not hint[0].isascii():
+        return start, end, Kind.KEY
+    before = text[max(start - 60, 0) : start][::-1]
+    start -= len(_name_part(before, 0))
+    end += len(_name_part(text, end).rstrip(".-_"))
+    kind = _kind_of(text[start:end])
+    if kind is Kind.VAGUE and text[start:end].lower() == "key":  # "API key" is one name.
+        kind = _kind_of(text[max(start - 14, 0) : end]) if text[start - 1 : start] == " " else kind
+    elif _SHORT_PASSWORD.match(text, start):
+        kind = Kind.PASSWORD
+    return start, end, kind
+
+
+def _name_part(text: str, at: int) -> str:
+    part = _NAME_PART.match(text, at)
+    return part[0] if part else ""
+
+
+@functools.lru_cache(maxsize=4096)
+def _kind_of(name: str) -> Kind | None:
+    words = "".join(f"{word.lower()} " for word in _WORDS.findall(name))
+    for kind, pattern in _KINDS.items():
+        if found := [*pattern.finditer(words)]:
+            before, after = words[: found[-1].start()], words[found[-1].end() :]
+            if _ABOUT_AFTER.search(after) or _ABOUT_BEFORE.search(before):
+                return None
+            if kind is Kind.VAGUE:
+                return None if after and not name.isupper() else kind
+            # `API_KEY_PROD` holds a key, but there is no telling what `tokenStream` holds.
+            return kind if not after.strip("0123456789 ") or name.isupper() else Kind.VAGUE
+    return None
+
+
+def _value_of(text: str, start: int, end: int, kind: Kind) -> Value | None:
+    name = text[start:end]
+    for link in _links(text, start, end):
+        value = read_value(text, link.end())
+        if _is_set_to_secret(text, start, name, kind, link, value):
+            return whole(text, value, link.end())
+        if link[0] == "=":
+            return None
+    is_in_path = text[start - 1 : start] in ("/", "\\") or text[end : end + 1] == "/"
+    return None if kind is Kind.VAGUE or is_in_path else _secret_nearby(text, end, kind)
+
+
+def _links(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    """Each way of reading the text after a name as giving it a value."""
+    name, before = text[start:end], text[max(start - 2, 0) : start]
+    patterns = [_TYPED, _ASSIGNMENT, _VALUE_FIELD, _ELEMENT]
+    is_compound = name.isupper() or not name[1:].islower() or not name.isalpha()
+    if name.startswith("-") or name == "requirepass":
+        patterns.append(_OPTION)
+    elif is_compound and before[-1:] not in ("'", '"'):
+        patterns.append(_ARGUMENT)
+    if (is_compound and before in ("('", '("')) or name.rpartition(".")[2].startswith(("set", "with")):
+        patterns.append(_SETTER)
+    return filter(None, (pattern.match(text, end) for pattern in patterns))
+
+
+def _is_set_to_secret(
+    text: str, start: int, name: str, kind: Kind, link: re.Match[str], value: Value
+) -> bool:
+    look = look_of(value.text)
+    if look is Look.HARMLESS or _VARIABLE.fullmatch(value.text):
+        return False
+    is_variable = name.isupper() and link[0] == "="  # as in a shell or a .env file
+    # There, and in an option or a value field, a bare word is the value itself and cannot be code.
+    is_literal = value.quoted or is_variable or link.re in (_OPTION, _ELEMENT, _VALUE_FIELD)
+    if not is_literal and _is_code(value.text, look, kind):
+        return False
+    if kind is Kind.VAGUE:
+        is_bare_key = name.lower() in ("key", "signature") and text[start - 1 : start] not in ("?", "&")
+        return look is Look.RANDOM and not is_bare_key
+    if look is not Look.PLAIN:
+        return kind is Kind.PASSWORD or len(value.text) >= 8 or is_variable
+    if kind is Kind.KEY:
+        is_secret = is_literal and name.lower().endswith("secret") and " " not in value.text
+        is_setting = name.isupper() and is_literal and len(value.text) >= 8 and not value.text.isdigit()
+        return (is_secret and link.re is not _OPTION) or (is_setting and (is_variable or "SECRET" in name))
+    if is_literal:
+        is_label = " " in value.text and (value.text[0].isupper() or _ABOUT_SECRETS.search(value.text))
+        return is_variable or (value.text.isascii() and not is_label and not value.text.endswith((":", " ")))
+    return _is_bare_password(text, start, name, link[0], value)
+
+
+def _is_code(value: str, look: Look, kind: Kind) -> bool:
+    """Whether a bare value is a variable, a call or a type."""
+    if value[0] in "([{" or not _EXPRESSION.fullmatch(value):
+        return value[0] in "([{/" and look is not Look.RANDOM
+    if _CODE_MARK.search(value):
+        return look is not Look.RANDOM or share_of_words(value) > 0.25
+    if value[-2:].isdigit():
+        return False
+    if kind is Kind.PASSWORD:
+        return value[0].islower() and bool(_ABOUT_SECRETS.search(value))
+    return share_of_words(value) >= (0.25 if _ABOUT_SECRETS.search(value) else 0.5)
+
+
+def _is_bare_password(text: str, start: int, name: str, link: str, value: Value) -> bool:
+    """A plain word after `password:` is the password in a configuration file, but not in code or prose."""
+    if "_" in value.text or not (value.text.islower() or value.text.isdigit()) or link == ":":
+        return False
+    if link == "=":
+        return text[value.end : value.end + 1] not in (",", ")")
+    if "=" in link and text[max(start - 2, 0) : start] in ("  ", ", ", "\t\t", "\n\t"):
+        return False  # An indented assignment is code.
+    is_prose = _IN_A_SENTENCE.match(text, start) and name.isalpha()
+    return bool(_LINE_END.match(text, value.end)) and not is_prose and not name.startswith(("self.", "this."))
+
+
+def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
+    """A value a few words after the name, in a sentence, a table or a call. It must look the part."""
+    for between in range(_MOST_WORDS_BETWEEN + 1):
+        gap = _GAP.match(text, at)
+        if not gap or "::" in gap[0]:
+            return None
+        value = read_value(text, gap.end())
+        if _looks_the_part(value, kind, between):
+            return whole(text, value, gap.end())
+        word = _ORDINARY_WORD.match(text, value.start)
+        if not word or _ANOTHER_SUBJECT.fullmatch(word[0]):
+            return None
+        at = word.end()
+    return None
+
+
+def _looks_the_part(value: Value, kind: Kind, words_between: int) -> bool:
+    text = value.text
+    if len(text) < 6 or text.isalpha() and text.islower():
+        return False
+    look = look_of(text)
+    if look < Look.MIXED or (words_between > 1 and _HASH.fullmatch(text)) or _VARIABLE.fullmatch(text):
+        return False
+    if (kind is Kind.KEY or _CODE_MARK.search(text)) and _is_code(text, look, kind):
+        return False
+    if look is Look.RANDOM:
+        return any(map(str.isdigit, text)) or text.isalpha()
+    is_name = (
+        re.search(r"[_=/:|-]|^[.@#(\[{]|^[A-Za-z]+[?!*]+$|@[a-z]+\.", text) and share_of_words(text) >= 0.4
+    )
+    is_account = re.fullmatch(r"[a-z]+@[a-z.]+", text)
+    return kind is Kind.PASSWORD and not is_name and not is_account and not _HASH.fullmatch(text)
