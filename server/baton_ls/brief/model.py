@@ -44,6 +44,7 @@ Kind = Literal[
     "words",
     "attachment",
     "command",
+    "ticket",
     "reply",
     "remark",
     "plan",

@@ -1,5 +1,6 @@
 """The session's turns: what the user typed, what came of it, and what the log marks as weighty."""
 
+import re
 from collections import deque
 from dataclasses import dataclass, field
 
@@ -17,6 +18,8 @@ from baton_ls.session.entries import (
 
 _LONGEST = 40_000  # characters of one passage, which is more than any default document holds
 _STEPS = 12
+_LEAST_TICKET = 400  # characters; shorter output only confirms that something was done
+_IDENTIFIER = re.compile(r"https?://[^\s)>\]\"']*[\w/]|#\d+|(?<![\w/.-])[A-Za-z]++(?:-[A-Za-z0-9]++)+", re.ASCII)
 
 
 @dataclass(slots=True)
@@ -24,6 +27,7 @@ class Call:
     entry: int
     tool: str
     action: Action
+    arguments: list[str]  # of a tool that Baton does not know
     result: ToolResult | None = None
 
 
@@ -33,7 +37,8 @@ class Passage:
     entry: int
     text: str
     about: str = ""  # the question that it answers, a sub-agent's task, or the name of a command or file
-    call: Call | None = None  # that it asked with, or that the user's words refused
+    call: Call | None = None  # that it asked with, that it is the output of, or that the user refused
+    follows_failure: bool = False
 
 
 @dataclass(slots=True)
@@ -44,6 +49,7 @@ class Turn:
     attached: list[str] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     reply: Passage | None = None  # the one that ended it
+    has_work: bool = False  # the agent has said or done something
     stopped: bool = False
     error: str = ""  # the provider's, if the newest reply broke off
 
@@ -55,6 +61,8 @@ class Conversation:
         self.handoff: Note | None = None  # the document that the session started from
         self.summary: Passage | None = None  # the newest that the agent wrote for itself
         self.asked: Call | None = None  # a plan or a question that waits for the user
+        self._named: set[str] = set()  # ids and addresses in the user's words
+        self._last_failed = False
 
     def requests_since(self, entry_id: int) -> int:
         count = 0
@@ -65,10 +73,10 @@ class Conversation:
         return count
 
     def open_requests(self) -> list[Passage]:
-        """Those made since the agent last finished a reply, oldest first."""
+        """The newest if no reply has ended its turn, after those just before it that got no answer at all."""
         requests: list[Passage] = []
         for turn in reversed(self.turns):
-            if turn.reply or not turn.request:
+            if turn.reply or not turn.request or (requests and turn.has_work and not turn.error):
                 break
             requests.append(turn.request)
         return requests[::-1]
@@ -78,7 +86,8 @@ class Conversation:
             case UserMessage():
                 request = Passage("words", entry.id, bounded(entry.text, _LONGEST))
                 self.turns.append(Turn(request, [each.label for each in entry.attachments]))
-                self.asked = None
+                self.asked, self._last_failed = None, False
+                self._named.update(_IDENTIFIER.findall(entry.text[:2000]))
                 for each in entry.attachments:
                     self._quote("attachment", entry.id, each.text, each.label)
             case Note(kind="handoff"):
@@ -102,9 +111,12 @@ class Conversation:
         turn.error = bounded(message.error, 1000) if message.stop == "error" else ""
         if not (text.strip() or calls):
             return
+        turn.has_work = True
         if turn.reply and turn.reply.entry == message.id - 1:
             turn.reply.kind = "remark"  # the agent went straight on
         passage = self._quote("reply" if ends else "remark", message.id, text)
+        if passage:
+            passage.follows_failure = self._last_failed
         turn.reply, self.asked = passage if ends else None, None
         if turn.reply:
             self.steps.clear()
@@ -122,7 +134,7 @@ class Conversation:
             self._quote("words", result.id, said.words, said.question, refused)
         if not call:
             return
-        call.result = result
+        call.result, self._last_failed = result, result.outcome == "failed"
         if call is self.asked and result.outcome not in ("stopped", "not_run", "running"):
             self.asked = None
         self.turns[-1].stopped |= result.outcome == "stopped"
@@ -130,6 +142,14 @@ class Conversation:
             self.turns[-1].passages.append(Passage("words", result.id, "", call=refused))
         elif call.action.kind == "agent" and result.outcome == "ok":
             self._quote("report", result.id, result.text, call.action.text)
+
+    def add_lookup(self, call: Call, result: ToolResult, arguments: list[str]) -> None:
+        """Keep the output if it is about something that the user named, as a ticket or a page is."""
+        if result.outcome != "ok" or len(result.text) < _LEAST_TICKET or call.action.by != "agent":
+            return
+        # The parts of a ticket extend its id: abc-12.3 for abc-12.
+        if any({each, each.rpartition(".")[0], f"#{each}"} & self._named for each in arguments):
+            self._quote("ticket", result.id, result.text, call=call)
 
     def _quote(
         self, kind: Kind, entry_id: int, text: str, about: str = "", call: Call | None = None

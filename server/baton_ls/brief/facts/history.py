@@ -15,7 +15,9 @@ _PUSHED = re.compile(r"^ [ +*] (?:\w+\.\.\.?\w+|\[new branch\]) +\S+ -> ", re.MU
 _BACK = re.compile(r"HEAD(?:\^|~(\d{0,3}))")
 _PULL_REQUEST = re.compile(r"https://\S{1,200}/(?:pull|merge_requests)/\d+")
 # A line that starts with a commit, and its message's first line, in quotes or in a here-string.
-_SPELLED_COMMIT = re.compile(r"""^git commit(?: -\w+)* -\w*m (?:@['"]\r?\n|['"])([^\n'"$]{1,400})""", re.M)
+_SPELLED_COMMIT = re.compile(
+    r"""^git commit(?: -\w+)* -\w*m (?:@['"]\r?\n(.{1,400})|'([^\n']{1,400})|"([^\n"$]{1,400}))""", re.MULTILINE
+)
 _UNSTASH = (["pop"], ["apply"], ["drop"], ["clear"])
 
 
@@ -24,13 +26,14 @@ class Commit:
     entry: int
     hash: str  # empty when git did not print it
     subject: str
+    folder: str  # where it was made; empty in a shell that is not parsed
 
 
 class History:
     def __init__(self, branch: str) -> None:
         self.branch = branch
         self.commits: deque[Commit] = deque(maxlen=20)
-        self.pushed = 0  # the entry of the newest push
+        self.pushed: dict[str, int] = {}  # by folder: the entry of the newest push
         self.stashed = False
         self.pull_requests: dict[str, int] = {}
 
@@ -48,16 +51,16 @@ class History:
             is_here = step.folder == folder and action.by != "subagent"
             match step.operands:
                 case ["commit", *_] if (made := _COMMITTED.findall(output)) or worked:
-                    if "--amend" in step.arguments and self.commits:
-                        self.commits.pop()
-                    self._add(result.id, made or [("", "", _subject(step))], is_here)
+                    if "--amend" in step.arguments:
+                        self._take_back(step.folder, 1)
+                    self._add(result.id, made or [("", "", _subject(step))], step.folder, is_here)
                 case ["push", *_] if not {"-n", "--delete", "-d", "--tags"} & set(step.arguments):
-                    self.pushed = result.id if worked or _PUSHED.search(output) else self.pushed
+                    if worked or _PUSHED.search(output):
+                        self.pushed[step.folder] = result.id
                 case ["status" | "checkout" | "switch" | "branch", *_] if is_here:
                     self.branch = found[1] if (found := _BRANCH.search(output[:2000])) else self.branch
                 case ["reset", target] if worked and (back := _BACK.fullmatch(target)):
-                    for _ in range(min(int(back[1] or 1), len(self.commits))):
-                        self.commits.pop()
+                    self._take_back(step.folder, int(back[1] or 1))
                 case ["stash", *more] if step.ran and more[:1] not in (["list"], ["show"]):
                     self.stashed = "Saved working directory" in output and more[:1] not in _UNSTASH
                 case ["pr" | "mr", "create", *_] if result.outcome != "failed":
@@ -68,16 +71,20 @@ class History:
         if "git commit" not in action.text or "--dry-run" in action.text:
             return
         spelled = _SPELLED_COMMIT.findall(action.text) if result.outcome == "ok" else []
-        made = _COMMITTED.findall(result.text) or [("", "", subject) for subject in spelled]
-        if made and "--amend" in action.text and self.commits:
-            self.commits.pop()
-        self._add(result.id, made, is_here=False)
+        made = _COMMITTED.findall(result.text) or [("", "", subject) for subject in map("".join, spelled)]
+        if made and "--amend" in action.text:
+            self._take_back("", 1)
+        self._add(result.id, made, "", is_here=False)
 
-    def _add(self, entry_id: int, made: list[tuple[str, str, str]], is_here: bool) -> None:
+    def _take_back(self, folder: str, count: int) -> None:
+        for commit in [each for each in reversed(self.commits) if each.folder == folder][:count]:
+            self.commits.remove(commit)
+
+    def _add(self, entry_id: int, made: list[tuple[str, str, str]], folder: str, is_here: bool) -> None:
         for branch, short_hash, subject in made:
             if branch and is_here and "HEAD" not in branch:
                 self.branch = branch
-            if (commit := Commit(entry_id, short_hash, subject.strip())) not in self.commits:
+            if (commit := Commit(entry_id, short_hash, subject.strip(), folder)) not in self.commits:
                 self.commits.append(commit)
 
 

@@ -7,7 +7,7 @@ from baton_ls.brief.facts.effects import apply_steps
 from baton_ls.brief.facts.files import Files
 from baton_ls.brief.facts.history import History
 from baton_ls.brief.facts.runs import Runs
-from baton_ls.brief.facts.steps import steps_of
+from baton_ls.brief.facts.steps import INCIDENTAL, steps_of
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
     Action,
@@ -19,6 +19,7 @@ from baton_ls.session.entries import (
     Moved,
     Skill,
     Task,
+    ToolCall,
     ToolResult,
 )
 from baton_ls.session.log import Log
@@ -76,7 +77,7 @@ class Facts:
                 if call:
                     self._result(call, entry)
             case AssistantMessage():
-                calls = {each.id: Call(entry.id, each.name, action_of(each)) for each in entry.calls}
+                calls = {each.id: _call(entry.id, each) for each in entry.calls}
                 self._unanswered |= calls
                 self.conversation.add_reply(entry, list(calls.values()))
             case Goal():
@@ -106,7 +107,9 @@ class Facts:
         elif action.kind == "poll":
             self._job_ended(result.job, result)
         elif action.kind == "shell":
-            self._command(action, result)
+            self._command(call, result)
+        elif action.kind in ("fetch", "other"):
+            self.conversation.add_lookup(call, result, [action.text, *call.arguments])
         elif result.outcome in ("ok", "unknown"):
             self._tool(action, result.id)
 
@@ -133,9 +136,10 @@ class Facts:
         started = self.background.pop(job, None)
         if started and started.call.action.kind == "shell":
             output_file = ending.output_file or started.receipt.output_file
-            self._command(started.call.action, replace(ending, output_file=output_file))
+            self._command(started.call, replace(ending, output_file=output_file))
 
-    def _command(self, action: Action, result: ToolResult) -> None:
+    def _command(self, call: Call, result: ToolResult) -> None:
+        action = call.action
         if result.outcome not in ("ok", "failed", "unknown"):
             return  # one that was stopped or never ran shows nothing about the work
         if not action.posix:
@@ -145,8 +149,17 @@ class Facts:
         steps = steps_of(action.text, folder or self.files.current, self.files, result)
         self.runs.record(action, steps, result)
         self.history.record(action, steps, result, self.files.current)
+        lookups = (step for step in steps if step.program not in INCIDENTAL and step.program != "git")
+        if not self.runs.has(result.id):
+            self.conversation.add_lookup(call, result, [word for step in lookups for word in step.operands])
         reached = [step for step in steps if step.ran]
         apply_steps(self.files, result.id, reached, result.text, self.history.committed)
         if action.keeps_folder:
             folders = (step.folder for step in reversed(reached) if step.program == "cd")
             self._shell_folder = next(folders, self._shell_folder)
+
+
+def _call(entry_id: int, call: ToolCall) -> Call:
+    action = action_of(call)
+    values = call.arguments.values() if action.kind == "other" else ()
+    return Call(entry_id, call.name, action, [str(each)[:300] for each in values if isinstance(each, str | int)])

@@ -42,6 +42,9 @@ class Runs:
         self.failures: list[Run] = []  # oldest first
         self.clean: dict[str, Run] = {}  # the newest run of each check, unless that one failed
 
+    def has(self, entry_id: int) -> bool:
+        return any(run.entry == entry_id for run in [*self.failures, *self.clean.values()])
+
     def record(self, action: Action, steps: list[Step], result: ToolResult) -> None:
         ran = [(step, check) for step in _witnessed(steps) if (check := check_of(step, self._root))]
         if action.text.rstrip().endswith(" &") or not ran or not (run := _run(action, ran, result)):

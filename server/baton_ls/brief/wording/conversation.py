@@ -25,7 +25,8 @@ from baton_ls.session.entries import ActionKind, Outcome
 USER = "User"  # opens every item that quotes the user
 _TYPED = 6000  # bytes; a longer message has been pasted, at least in part
 _BLOCK = 500  # bytes of a code block that count as typed
-_ASIDE = 120  # bytes; a shorter remark only announces the next call
+_ASIDE = 200  # bytes; a shorter remark only announces the next call, unless it explains a failure
+_ACCOUNT = 800  # a longer one is as much an account of the work as a reply is
 _SHORT_ANSWER = 80
 _VERBS: dict[ActionKind, str] = {
     "read": "read",
@@ -53,7 +54,7 @@ def conversation(facts: Facts) -> Iterator[Offer]:
         freshness = 1 / (1 + max(newest - at, 0)) ** 0.8
         following = turns[at + 1].request if at + 1 < len(turns) else None
         if turn.request:
-            label = f"{USER} (e{turn.request.entry}{_notes(turn, following)})"
+            label = f"{USER} (e{turn.request.entry}{_notes(turn, turns[at - 1])})"
             # The first request sets the task, and the others rank by their order.
             rank = 1 if at == 1 else 1 / (1 + len(turns) - 1 - at) ** 0.8
             yield words(turn.request.entry, label, turn.request.text, rank)
@@ -102,12 +103,11 @@ def command(facts: Facts, text: str, size: int = 140) -> str:
     return code(facts.files.relative(text).replace(" 2>&1", ""), size)
 
 
-def _notes(turn: Turn, following: Passage | None) -> str:
-    notes = [f"attached {listed(turn.attached, 3)}"] if turn.attached else []
-    if not turn.reply and turn.stopped:
-        notes.append("interrupted")
-    elif not turn.reply and following:
-        notes.append("broken off by an error" if turn.error else "no reply before the next")
+def _notes(turn: Turn, before: Turn) -> str:
+    notes = ["sent mid-turn"] if before.has_work and not (before.reply or before.stopped or before.error) else []
+    notes += [f"attached {listed(turn.attached, 3)}"] if turn.attached else []
+    if not turn.reply and (turn.stopped or turn.error):
+        notes.append("then interrupted" if turn.stopped else "then an error ended the turn")
     return "".join(f", {note}" for note in notes)
 
 
@@ -127,19 +127,24 @@ def _passages(
             # A short answer means little without the words that it answers.
             worth = min(worth * 2, 1) if following and size_of(following.text) < _SHORT_ANSWER else worth
         elif passage.kind == "remark":
-            if size_of(passage.text) < _ASIDE:
+            size, is_open = size_of(passage.text), is_newest and not turn.reply
+            if size < (_ASIDE // 2 if is_open or passage.follows_failure else _ASIDE):
                 continue
-            worth *= 1 if is_newest and not turn.reply else 0.4
+            worth *= 2 if size > _ACCOUNT or passage.follows_failure else 1 if is_open else 0.5
         elif passage.kind == "summary":
             if passage is not facts.conversation.summary:
                 continue
             worth = 1 / (1 + (facts.last_id - passage.entry) / 80)
         elif passage.kind in ("plan", "command"):
             worth = freshness
+        elif passage.kind == "ticket":
+            if any(each.entry > passage.entry and each.text == passage.text for each in turn.passages):
+                continue
+            worth = freshness / (1 + (end - passage.entry) / 100)
         elif passage.kind == "question" and passage.call is not facts.conversation.asked:
             continue  # it stands with its answer
         waits = passage.call is not None and passage.call is facts.conversation.asked
-        made = _quoted(facts, passage, _label(passage, turn, waits), worth)
+        made = _quoted(facts, passage, _label(facts, passage, waits), worth)
         yield replace(made, is_newest=waits or (is_newest and passage is last))
 
 
@@ -156,7 +161,7 @@ def _answer(facts: Facts, passage: Passage, freshness: float) -> Offer:
     return words(passage.entry, label, passage.text, freshness)
 
 
-def _label(passage: Passage, turn: Turn, waits: bool) -> str:
+def _label(facts: Facts, passage: Passage, waits: bool) -> str:
     at, about = f"e{passage.entry}", passage.about
     match passage.kind:
         case "plan":
@@ -169,6 +174,8 @@ def _label(passage: Passage, turn: Turn, waits: bool) -> str:
             return f"Sub-agent ({at}){f' on {inline(about, 80)}' if about else ''}"
         case "command":
             return f"Text of {code(about, 80) if about else 'the command'} ({at})"
+        case "ticket" if passage.call:
+            return f"Output of {subject(facts, passage.call, 80)} ({at})"
         case "attachment":
             return f"Attached {code(about, 80)} ({at})"
         case "summary":
@@ -204,18 +211,15 @@ def _last_steps(facts: Facts) -> Iterator[Offer]:
     yield replace(
         offer("step", "conversation", calls[-1].entry, newest, size=100 * len(steps)), is_newest=True
     )
-    stated = {run.entry for run in facts.runs.failures}
-    for age, call in zip(range(len(calls) - 1, -1, -1), calls, strict=True):
+    for age, call in enumerate(reversed(calls[-3:])):
         result = call.result
-        if not result or result.id in stated or not result.text.strip() or age > 3:
+        if not result or facts.runs.has(result.id) or not result.text.strip():
             continue
-        if result.outcome == "failed" or (
-            result.outcome == "ok" and call.action.kind not in ("read", "change")
-        ):
+        went_wrong = result.outcome in ("failed", "not_run")
+        if went_wrong or (result.outcome in ("ok", "unknown") and call.action.kind not in ("read", "change", "agent")):
             output = Passage("step", result.id, bounded(result.text, 8000))
-            yield _quoted(
-                facts, output, f"Result of {subject(facts, call, 60)} (e{result.id})", 1 / (1 + age)
-            )
+            label = f"Output of {subject(facts, call, 60)} (e{result.id})"
+            yield _quoted(facts, output, label, (3 if went_wrong else 1) / (1 + age))
 
 
 def _step(facts: Facts, call: Call) -> str:
@@ -225,4 +229,4 @@ def _step(facts: Facts, call: Call) -> str:
         if call.action.kind == "change" and outcome
         else _VERBS.get(call.action.kind, "called")
     )
-    return f"{verb} {subject(facts, call)}{f' ({outcome})' if outcome else ''}"
+    return f"{verb} {subject(facts, call, 90)}{f' ({outcome})' if outcome else ''}"

@@ -16,10 +16,10 @@ class Round(IntEnum):
     ALWAYS = 0  # even past the budget
     STATE = 1
     WORDS_BEGUN = 2
-    WORDS = 3
-    WORDS_WHOLE = 4  # up to here, a default budget may stretch
-    FINISHED = 5
-    NEWEST_TURN = 6
+    NEWEST_TURN = 3
+    WORDS = 4
+    WORDS_WHOLE = 5  # up to here, a default budget may stretch
+    FINISHED = 6
     SHARED = 7  # what is left, by weight
 
 
@@ -40,20 +40,21 @@ ROOM: dict[Kind, Room] = {
     "guide": Room(((Round.ALWAYS, 300),)),
     "failure": Room(((Round.STATE, 300),), weight=5),
     "job": Room(((Round.STATE, 140),)),
-    "repository": Room(((Round.STATE, 80),), weight=1),
+    "repository": Room(((Round.STATE, 80),), weight=0.4),
     "files": Room(((Round.STATE, WHOLE),)),
     "todo": Room(((Round.STATE, 500),), weight=3),
     "skill": Room(((Round.STATE, WHOLE),)),
     "words": Room(((Round.WORDS_BEGUN, 400), (Round.WORDS, 1600), (Round.WORDS_WHOLE, 6000)), weight=10),
     "finished": Room(((Round.FINISHED, 1500),), weight=10),
     "older files": Room(((Round.FINISHED, WHOLE),)),
-    "reply": Room(newest=_LATEST, weight=10),
+    "reply": Room(newest=_LATEST, weight=10, least=180),
     "plan": Room(newest=_LATEST, weight=10),
     "question": Room(newest=_LATEST, weight=1),
-    "remark": Room(newest=_LATEST, weight=4),
-    "step": Room(newest=((Round.NEWEST_TURN, 300),), weight=1.5),
+    "remark": Room(newest=_LATEST, weight=4, least=240),
+    "step": Room(newest=((Round.NEWEST_TURN, 300),), weight=1),
     "summary": Room(weight=8, least=400),
     "command": Room(weight=4, least=300),
+    "ticket": Room(weight=3, least=500),
     "report": Room(weight=3, least=300),
     "check": Room(weight=2),
     "commit": Room(weight=2),
@@ -98,9 +99,10 @@ def offer(
 def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], int]) -> dict[int, Item]:
     """The items that are taken, by the index of their offer.
 
-    The state and the user's words may fill `limit`. All else stays within `budget`, but for a quarter of
-    it that is kept free after them.
+    The state and the user's words may fill `limit`, and all else stays within `budget`. But long messages
+    leave a share of it for what came of them.
     """
+    reserve = budget // 5
     queue = [step for at, each in enumerate(offers) if (step := _next_step(at, each, 0))]
     heapq.heapify(queue)
     taken: dict[int, Item] = {}
@@ -109,12 +111,13 @@ def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], i
     while queue and misses < _MISSES:
         turn, _, at, size = heapq.heappop(queue)
         if turn > Round.WORDS_WHOLE and ceiling is None:
-            ceiling = min(max(budget, spent + budget // 4), limit)
+            ceiling = min(max(budget, spent + reserve), limit)
         if turn == closed:
             continue
         text = offers[at].text(size)
         cost = measure(text.replace("\n", "\n  ")) + _MARKER
-        if turn > Round.ALWAYS and spent + cost - costs.get(at, 0) > (ceiling or limit):
+        most = ceiling or (limit - reserve if turn >= Round.WORDS else limit)
+        if turn > Round.ALWAYS and spent + cost - costs.get(at, 0) > most:
             misses += turn == Round.SHARED
             # An older rule must not stay while the later words that took it back are left out.
             closed = turn if turn in (Round.WORDS_BEGUN, Round.FINISHED) else closed

@@ -91,20 +91,26 @@ def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> 
         verb = "Deleted" if file.deleted else "Changed, but not on disk now" if is_absent else "Changed"
         folder = posixpath.dirname(path.rstrip("/")) if verb == "Changed" else ""
         groups["files" if age < sure_files else "older files", verb, folder].append(file)
+    for (kind, verb, folder), members in list(groups.items()):
+        if folder and len(members) == 1:  # files that are alone in their folder share a line
+            groups[kind, verb, ""] += groups.pop((kind, verb, folder))
     for (kind, verb, folder), members in sorted(groups.items(), key=lambda group: group[0][1:]):
         for start in range(0, len(members), _GROUP):
             yield _file_line(facts, kind, verb, folder, members[start : start + _GROUP])
 
 
 def _file_line(facts: Facts, kind: Kind, verb: str, folder: str, members: list[File]) -> Offer:
-    prefix = f"{folder}/" if folder and len(members) > 1 else ""
+    prefix = f"{folder}/" if folder else ""
     names = []
     for file in sorted(members, key=lambda file: file.path):
-        origin = facts.files.shown(file.moved_from).removeprefix(prefix) if file.moved_from else ""
-        name = code(facts.files.shown(file.path).removeprefix(prefix))
-        names.append(f"{name} (renamed from {code(origin)})" if origin and not file.written else name)
+        path = facts.files.shown(file.path)
+        names.append(code(path.removeprefix(prefix)))
+        if file.moved_from and not file.written:
+            origin = facts.files.shown(file.moved_from)
+            is_renamed = posixpath.basename(origin) != posixpath.basename(path)
+            names[-1] += f" (renamed from {code(origin.removeprefix(prefix))})" if is_renamed else " (moved here)"
     lead = f"{verb} in {code(prefix)}:" if prefix else f"{verb}:" if "," in verb else verb
-    newest = members[0].changed
+    newest = max(file.changed for file in members)
     text, keys = f"{lead} {', '.join(names)}", tuple(map(_key, members))
     return offer(kind, "done", newest, text, freshness=newest / facts.last_id / 2, keys=keys)
 
@@ -164,8 +170,8 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
             for file in since
             if not file.deleted and not is_outside(path := facts.files.shown(file.path))
         ]
-    if history.commits:
-        is_pushed = history.pushed >= history.committed
+    if history.commits and (folder := history.commits[-1].folder):
+        is_pushed = history.pushed.get(folder, 0) >= history.committed
         parts.append(f"the log shows {'a' if is_pushed else 'no'} push after its last commit")
     if history.stashed:
         parts.append("the session put changes into `git stash`, and the log does not show them taken out")
