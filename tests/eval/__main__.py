@@ -24,8 +24,9 @@ seal:    rewrite exam.tsv from --questions"""
 def main():
     options = parse_arguments()
     questions = exam.read_questions(options.questions) if options.questions else exam.sealed_questions()
-    if options.only:
-        questions = [each for each in questions if options.only in each.cut.name]
+    questions = [each for each in questions if options.only in each.cut.name]
+    if not questions and options.step not in ("facts", "misses"):
+        raise SystemExit(f"No question is at a cut whose name holds {options.only!r}.")
     compared = chosen_writers(options)
     baton = next(iter(compared.values()))
     if options.step in (None, "exam"):
@@ -76,6 +77,9 @@ def parse_arguments():
         parser.error("seal needs --questions, and takes all of them")
     if options.document and not options.only:
         parser.error("--document needs --only, to name its cut")
+    for path in filter(None, [*(options.questions or []), options.document]):
+        if not path.is_file():
+            parser.error(f"{path} is not a file")
     return options
 
 
@@ -86,7 +90,7 @@ def chosen_writers(options):
         chosen = {options.document.name: lambda cut, budget: options.document.read_text("utf-8")}
     elif options.baton or options.model:
         command = options.baton or [str(Path(sys.executable).with_name("baton"))]
-        chosen = {name: partial(writers.by_command, command, [] if options.model else ["--no-model"])}
+        chosen = {name: partial(writers.by_command, command, options.model)}
     else:
         chosen = {name: writers.no_model}
     if not options.no_baseline:

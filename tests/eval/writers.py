@@ -1,10 +1,14 @@
 """The documents that are compared. Baton's come through its Python API or its command, as a user's do."""
 
 import asyncio
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
 
 from baton_ls.api import BatonError, hand_off_session
+from baton_ls.home import config_path
 from baton_ls.session.entries import Message, entry_text
 from baton_ls.tokens import count_tokens
 
@@ -16,14 +20,22 @@ def no_model(cut, budget=BUDGET):
         return asyncio.run(hand_off_session(str(path), budget=budget))
 
 
-def by_command(baton, flags, cut, budget=BUDGET):
-    with cut.copy() as path:
-        output = path.with_name("handoff.md")
-        command = [*baton, "handoff", *flags, "--budget", str(budget), "-o", str(output), str(path)]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8")
-        if done.returncode:
-            raise BatonError(done.stderr.strip())
-        return output.read_text("utf-8")
+def by_command(baton, use_model, cut, budget=BUDGET):
+    # The command keeps a copy of each document, so it gets a home of its own.
+    with cut.copy() as path, tempfile.TemporaryDirectory() as home:
+        if use_model and config_path().exists():
+            shutil.copy(config_path(), home)
+        flags = [] if use_model else ["--no-model"]
+        done = subprocess.run(
+            [*baton, "handoff", *flags, "--budget", str(budget), str(path)],
+            env=os.environ | {"BATON_HOME": home},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+        )
+    if done.returncode:
+        raise BatonError(done.stderr.strip())
+    return done.stdout
 
 
 def newest(cut, budget=BUDGET):
