@@ -28,14 +28,13 @@ MODEL_VARIABLES = {
 
 
 class NoModelError(BatonError):
+    remedy = "set_up_model"
+
     def __init__(self) -> None:
-        super().__init__(
-            f"No model is set: set BATON_MODEL, or name one under [model] in {config_path()}. "
-            "`baton doctor` shows how"
-        )
+        super().__init__("No model is set")
 
 
-def _plain(key: str) -> str:
+def _normalised(key: str) -> str:
     return key.replace("_", "").replace("-", "").lower()
 
 
@@ -49,8 +48,8 @@ class _Table(BaseModel):
     def _accept_any_spelling(cls, table: object) -> object:
         if not isinstance(table, dict):
             return table
-        names = {_plain(name): to_camel(name) for name in cls.model_fields}
-        spelled = {names.get(_plain(key), key): value for key, value in table.items()}
+        names = {_normalised(name): to_camel(name) for name in cls.model_fields}
+        spelled = {names.get(_normalised(key), key): value for key, value in table.items()}
         if len(spelled) < len(table):
             raise ValueError("a setting is given twice, in two spellings")
         return spelled
@@ -76,6 +75,11 @@ class ModelSettings(_Table):
     @property
     def is_set(self) -> bool:
         return bool(self.name or self.command)
+
+    @property
+    def key(self) -> str:
+        """The key that these settings give: `apiKey`, or else the value of `apiKeyEnv`."""
+        return (self.api_key.get_secret_value() if self.api_key else os.getenv(self.api_key_env, "")).strip()
 
     @property
     def key_owner(self) -> "ModelSettings":
@@ -175,7 +179,8 @@ def parse_settings(values: object, source: str) -> Settings:
         problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
         name = ".".join(map(str, first["loc"])) or "the outermost table"
         raise BatonError(f"Fix {name} in {source}: {problem}") from None
-    learn_keys(settings)
+    models = [settings.model, settings.summary_model, *settings.models.values()]
+    learn_keys(key for model in models for key in (model.key, os.getenv(model.api_key_env, "")))
     return settings
 
 
@@ -197,11 +202,11 @@ def _other_host(base: ModelSettings, top: ModelSettings) -> bool:
     """A key set beside one model's address must not follow a later layer to another host."""
     if not (base.name or base.base_url):
         return False
-    if "base_url" in top.model_fields_set and _origin(top.base_url) != _origin(base.base_url):
+    if "base_url" in top.model_fields_set and url_origin(top.base_url) != url_origin(base.base_url):
         return True  # also when it is emptied, which means the vendor's host
     return not base.base_url and bool(top.api and base.api and top.api != base.api)
 
 
-def _origin(url: str) -> str:
-    """With the scheme, so that a key meant for https does not travel in the clear."""
+def url_origin(url: str) -> str:
+    """The scheme, host and port. The scheme counts, so that a key meant for https does not travel in the clear."""
     return re.split(r"(?<![:/])[/?#]", url.strip().lower())[0]

@@ -5,29 +5,24 @@ import json
 from baton_ls.providers.base import OnDelta
 from baton_ls.providers.fields import Fields
 from baton_ls.providers.quirks import BUDGETED_THINKING
-from baton_ls.providers.wire import Job, Json, Reader, Wire, storable
-from baton_ls.session.entries import AssistantMessage, Message, Part, Stop, Text, ToolCall, ToolResult, Usage
+from baton_ls.providers.wire import Json, PreparedRequest, Reader, Wire, media_type, storable
+from baton_ls.session.entries import AssistantMessage, Message, Part, Text, ToolCall, ToolResult, Usage
 
 VERSION, IMITATED_VERSION = "2026-10-21", "2023-06-01"
 COMPACTION_HEADERS = {"anthropic-beta": "compact-2026-09-04"}
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16384}
 _SMALLEST_BUDGET = 1024
-_STOPS: dict[str, Stop] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-}
 
 
-def compaction_body(job: Job) -> Json:
-    return _body(job) | {"compaction": {"type": "summarize"}}
+def compaction_body(prepared: PreparedRequest) -> Json:
+    return _body(prepared) | {"compaction": {"type": "summarize"}}
 
 
-def _body(job: Job) -> Json:
-    request = job.request
-    caching = request.cache_key and "cache_control" not in job.quirks.unsent
+def _body(prepared: PreparedRequest) -> Json:
+    request = prepared.request
+    caching = request.cache_key and "cache_control" not in prepared.quirks.unsent
     mark = {"cache_control": {"type": "ephemeral"}} if caching else {}
-    body: Json = {"model": job.settings.name, "stream": True}
+    body: Json = {"model": prepared.settings.name, "stream": True}
     if request.tools:
         body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -36,18 +31,18 @@ def _body(job: Job) -> Json:
     if request.system.strip():
         # Marked apart, so that the tools and the system prompt stay cached across a compaction.
         body["system"] = [{"type": "text", "text": request.system, **mark}]
-    body["messages"] = _messages(job)
+    body["messages"] = _messages(prepared)
     body["max_tokens"] = request.max_output
     if request.tools and request.tool_choice == "none":
         body["tool_choice"] = {"type": "none"}
     # At the top level, the mark follows the end of the conversation without changing any message.
-    return body | _thinking(job, body["messages"]) | mark
+    return body | _thinking(prepared, body["messages"]) | mark
 
 
-def _messages(job: Job) -> list[Json]:
-    native = job.request.native
+def _messages(prepared: PreparedRequest) -> list[Json]:
+    native = prepared.request.native
     messages: list[Json] = [{"role": "assistant", "content": list(native.items)}] if native else []
-    for message in job.request.messages:
+    for message in prepared.request.messages:
         role = "assistant" if isinstance(message, AssistantMessage) else "user"
         if not messages or messages[-1]["role"] != role:
             messages.append({"role": role, "content": []})
@@ -62,7 +57,7 @@ def _blocks(message: Message) -> list[Json]:
         result = {"type": "tool_result", "tool_use_id": message.call_id, "content": message.text}
         return [{**result, "is_error": True} if message.is_error else result]
     words = [{"type": "text", "text": message.text}] if message.text.strip() else []
-    sources = [{"type": "base64", "media_type": "image/png", "data": png} for png in message.images]
+    sources = [{"type": "base64", "media_type": media_type(each), "data": each} for each in message.images]
     return [*words, *({"type": "image", "source": source} for source in sources)]
 
 
@@ -75,16 +70,16 @@ def _block(part: Part) -> Json:
     return raw if "data" in raw else {"type": "thinking", "thinking": part.text, **raw}
 
 
-def _thinking(job: Job, messages: list[Json]) -> Json:
-    effort = job.settings.reasoning
+def _thinking(prepared: PreparedRequest, messages: list[Json]) -> Json:
+    effort = prepared.settings.reasoning
     if not effort:
         return {}
-    if not BUDGETED_THINKING.search(job.settings.name):
+    if not BUDGETED_THINKING.search(prepared.settings.name):
         return {
             "thinking": {"type": "adaptive", "display": "summarized"},
             "output_config": {"effort": effort},
         }
-    budget = min(_BUDGETS[effort], job.request.max_output * 3 // 4)
+    budget = min(_BUDGETS[effort], prepared.request.max_output * 3 // 4)
     if budget < _SMALLEST_BUDGET or _in_round_without_thinking(messages):
         return {}
     return {"thinking": {"type": "enabled", "budget_tokens": budget}}
@@ -120,7 +115,9 @@ class AnthropicReader(Reader):
             case "message_delta":
                 self._count(event["usage"])
                 if reason := event["delta"].text("stop_reason"):
-                    self.whole, self.stop = True, _STOPS.get(reason, "end")
+                    self.finish("end" if reason == "compaction" else reason)
+                details = event["delta"]["stop_details"].only("category", "explanation")
+                self.refusal = ": ".join(map(str, details.values())) or self.refusal
             case "message_stop":
                 self.whole = self.over = True
 
@@ -167,7 +164,7 @@ class AnthropicReader(Reader):
         counts = Fields(self._counts)
         cached = counts.count("cache_read_input_tokens")
         if prompt := counts.count("input_tokens") + counts.count("cache_creation_input_tokens") + cached:
-            self.usage = Usage(prompt, counts.count("output_tokens"), cached)
+            self.usage = Usage(prompt, counts.count("output_tokens"), cached, usage.amount("cost"))
 
 
 MESSAGES = Wire(_body, AnthropicReader)

@@ -26,7 +26,7 @@ class Request:
     # "none" asks for text in whichever way keeps the provider's prompt cache.
     tool_choice: Literal["auto", "none"] = "auto"
     cache_key: str = ""  # empty for a one-off request, which is not worth a cache write
-    epoch: int = 0  # thinking from another epoch followed another prefix
+    epoch: int = 0  # changes when the history is rewritten, which voids Claude's earlier thinking
     native: Native | None = None
 
 
@@ -43,6 +43,15 @@ def live_request(context: Context, tools: Sequence[ToolSpec], cache_key: str, ma
     )
 
 
+# How each format's first bytes look in base64.
+_IMAGE_STARTS = {"iVBORw0K": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
+
+
+def image_type(image: str) -> str | None:
+    """The media type of an image in base64, if it is one that every API takes."""
+    return next((kind for start, kind in _IMAGE_STARTS.items() if image.startswith(start)), None)
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     window: int
@@ -56,6 +65,7 @@ class Limits:
         return max(16, min(self.max_output, free - min(prompt_tokens // 8, free // 2)))
 
 
+# "retry" announces another attempt. Thinking that came before it is void.
 OnDelta = Callable[[Literal["text", "thinking", "retry"], str], None]
 
 
@@ -64,10 +74,10 @@ class Model(Protocol):
     origin: str  # API, host and model name
 
     def known_limits(self) -> Limits:
-        """At once and with no request: the best figures so far."""
+        """The best figures so far. It returns at once and sends no request."""
 
     async def limits(self) -> Limits:
-        """Asks the server where it tells, and follows what refusals have taught since. Never fails."""
+        """The figures after asking the server and the table of windows. Never fails."""
 
     async def complete(self, request: Request, on_delta: OnDelta | None = None) -> AssistantMessage:
         """One reply, with `stop` saying how it ended. Raises `ProviderError`."""

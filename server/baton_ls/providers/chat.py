@@ -4,19 +4,17 @@ import json
 from collections.abc import Sequence
 
 from baton_ls.providers.base import OnDelta
-from baton_ls.providers.errors import TransientError
 from baton_ls.providers.fields import Fields
 from baton_ls.providers.quirks import Quirks
-from baton_ls.providers.wire import Block, Job, Json, Reader, Wire, data_url, storable
-from baton_ls.session.entries import AssistantMessage, Message, Stop, Thinking, ToolResult, Usage, UserMessage
+from baton_ls.providers.wire import Block, Json, PreparedRequest, Reader, Wire, data_url, storable
+from baton_ls.session.entries import AssistantMessage, Message, Thinking, ToolResult, Usage, UserMessage
 
-_STOPS: dict[str, Stop] = {"length": "length", "model_length": "length", "content_filter": "refusal"}
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
-def _body(job: Job) -> Json:
-    request, quirks = job.request, job.quirks
-    body: Json = {"model": job.settings.name, "stream": True, "stream_options": {"include_usage": True}}
+def _body(prepared: PreparedRequest) -> Json:
+    request, quirks = prepared.request, prepared.quirks
+    body: Json = {"model": prepared.settings.name, "stream": True, "stream_options": {"include_usage": True}}
     if request.tools:
         body["tools"] = [
             {
@@ -35,13 +33,21 @@ def _body(job: Job) -> Json:
     body[quirks.output_field] = request.max_output
     if request.tools:
         body["tool_choice"] = request.tool_choice
-    if job.settings.reasoning:
-        body["reasoning_effort"] = job.settings.reasoning
+    if prepared.settings.reasoning:
+        body["reasoning_effort"] = prepared.settings.reasoning
     if request.cache_key:
         body["prompt_cache_key"] = request.cache_key
-        if quirks.cache_control and "claude" in job.settings.name:
-            body["cache_control"] = {"type": "ephemeral"}
+        if "claude" in prepared.settings.name.lower() and "cache_control" not in quirks.unsent:
+            _mark_for_caching(body["messages"])
     return body
+
+
+def _mark_for_caching(messages: list[Json]) -> None:
+    """Claude caches only up to a mark. Gateways pass on the marks that stand on parts of a message."""
+    for message in [*(each for each in messages[:1] if each["role"] == "system"), messages[-1]]:
+        if isinstance(message["content"], str):
+            message["content"] = [{"type": "text", "text": message["content"]}]
+        message["content"][-1]["cache_control"] = {"type": "ephemeral"}
 
 
 def _alternating(messages: Sequence[Message]) -> list[Message]:
@@ -64,7 +70,7 @@ def _message(message: Message, quirks: Quirks) -> Json:
     if not message.images:
         return {"role": "user", "content": message.text}
     words = [{"type": "text", "text": message.text}] if message.text.strip() else []
-    images = [{"type": "image_url", "image_url": {"url": data_url(png)}} for png in message.images]
+    images = [{"type": "image_url", "image_url": {"url": data_url(each)}} for each in message.images]
     return {"role": "user", "content": [*words, *images]}
 
 
@@ -101,14 +107,12 @@ class _ChatReader(Reader):
             # Gemini counts its thinking in the total only.
             output = max(usage.count("completion_tokens"), usage.count("total_tokens") - prompt)
             cached = usage["prompt_tokens_details"].count("cached_tokens")
-            self.usage = Usage(prompt, output, cached or usage.count("prompt_cache_hit_tokens"))
+            cached = cached or usage.count("prompt_cache_hit_tokens")
+            self.usage = Usage(prompt, output, cached, usage.amount("cost"))
         for choice in event.each("choices")[:1]:
             self._take_delta(choice["delta"] or choice["message"])
-            finish = choice.text("finish_reason")
-            if finish in ("error", "abort", "insufficient_system_resource"):
-                raise TransientError(f"The server gave up in mid reply ({finish}). Try again later")
-            if finish:
-                self.whole, self.stop = True, _STOPS.get(finish, self.stop)
+            if reason := choice.text("finish_reason"):
+                self.finish(reason)
 
     def reply(self) -> AssistantMessage:
         if self._details:

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -12,7 +13,8 @@ from baton_ls.providers.base import Limits, OnDelta, Request
 from baton_ls.providers.errors import ContextOverflowError, ProviderError
 from baton_ls.providers.failures import is_overflow
 from baton_ls.providers.history import portable
-from baton_ls.providers.limits import Told, limits_of
+from baton_ls.providers.limits import ServerLimits, limits_of
+from baton_ls.providers.quirks import VENDORS
 from baton_ls.session.entries import AssistantMessage, Message, Native, Text, ToolResult, entry_text
 from baton_ls.settings import ModelSettings
 from baton_ls.templates import render_prompt
@@ -31,7 +33,7 @@ class CommandModel:
         self.origin = f"command {self._program} {settings.name}".rstrip()
 
     def known_limits(self) -> Limits:
-        return limits_of(self.settings, Told(), Told())
+        return limits_of(self.settings, ServerLimits(), ServerLimits())
 
     async def limits(self) -> Limits:
         return self.known_limits()
@@ -60,7 +62,7 @@ class CommandModel:
 
     async def _run(self, prompt: bytes, folder: Path) -> str:
         command = [await asyncio.to_thread(self._executable), *self.settings.command[1:]]
-        output, errors = _Kept(self._program), _Kept(self._program)
+        output, errors = _Output(self._program), _Output(self._program)
         status = await run_process(
             command,
             folder,
@@ -95,11 +97,15 @@ class CommandModel:
         return found
 
     def _environment(self) -> dict[str, str]:
-        """With a key in sight, `claude` would bill that key and not the subscription."""
-        return keyless_environment(keep=self.settings.api_key_env) | _SWITCHES
+        """Without the keys, since `claude` would bill a key that it finds and not the subscription."""
+        # A gateway's key stays with its address, or the program would send its own login to the gateway.
+        gateways = [each for each in VENDORS if os.environ.get(each.url_variable)]
+        names = [name for each in gateways for name in (each.key_variable, each.token_variable)]
+        kept = {name: os.environ[name] for name in names if name in os.environ}
+        return keyless_environment(keep=self.settings.api_key_env) | kept | _SWITCHES
 
 
-class _Kept(io.StringIO):
+class _Output(io.StringIO):
     def __init__(self, program: str) -> None:
         super().__init__()
         self._program = program

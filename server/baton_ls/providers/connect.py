@@ -1,6 +1,7 @@
-"""The way in: from settings to a model."""
+"""Makes a model from its settings."""
 
 from baton_ls.providers.base import Model
+from baton_ls.providers.command import CommandModel
 from baton_ls.providers.model import HttpModel
 from baton_ls.settings import ModelSettings, NoModelError
 
@@ -9,8 +10,4 @@ def connect(settings: ModelSettings) -> Model:
     """Returns at once. Nothing is contacted, and no HTTP library is loaded, before the first request."""
     if not settings.is_set:
         raise NoModelError
-    if not settings.command:
-        return HttpModel(settings)
-    from baton_ls.providers.command import CommandModel
-
-    return CommandModel(settings)
+    return CommandModel(settings) if settings.command else HttpModel(settings)

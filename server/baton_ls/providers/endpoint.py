@@ -1,19 +1,14 @@
 """From a model's settings to where its requests go, and with which key."""
 
-import asyncio
 import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from baton_ls.errors import BatonError
-from baton_ls.providers.quirks import ANTHROPIC, OPENAI, VENDORS, Vendor
-from baton_ls.settings import Api, ModelSettings
-
-if TYPE_CHECKING:
-    from baton_ls.providers.transport import Transport
+from baton_ls.providers.errors import SetupError
+from baton_ls.providers.quirks import ANTHROPIC, AZURE, NEEDS_RESPONSES, OPENAI, VENDORS, Quirks, Vendor
+from baton_ls.settings import Api, ModelSettings, url_origin
 
 ROUTES: dict[Api, str] = {
     "openai-chat": "/chat/completions",
@@ -46,8 +41,8 @@ class Address:
             return name == "localhost" or name.endswith(".localhost")
         return number.is_loopback or number.is_unspecified
 
-    def at(self, path: str) -> str:
-        return self.url._replace(path=path).geturl()
+    def at(self, path: str, query: str = "") -> str:
+        return self.url._replace(path=path, query="&".join(filter(None, [self.url.query, query]))).geturl()
 
     def scrubbed(self, text: str) -> str:
         for secret in filter(None, [self.key, unquote(self.url.password or ""), self.url.query]):
@@ -56,17 +51,6 @@ class Address:
             text = re.sub(pattern, "[hidden]", text)
         return text
 
-    async def open(self, headers: dict[str, str]) -> "Transport":
-        """Importing httpx and loading certificates take a tenth of a second, so a thread does it."""
-
-        def build() -> "Transport":
-            from baton_ls.providers.transport import Transport
-
-            return Transport(self, headers)
-
-        # Not `to_thread`: with the caller's context, anyio can take the thread for a running event loop.
-        return await asyncio.get_running_loop().run_in_executor(None, build)
-
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
@@ -74,27 +58,41 @@ class Endpoint:
     address: Address
     vendor: Vendor | None
     key_variable: str  # where the key was looked for, unless the settings hold it
+    missing_key: str  # what to set, when a key is needed and there is none
 
     @property
     def path(self) -> str:
         return self.address.url.path
 
+    @property
+    def models_path(self) -> str:
+        return f"{self.vendor.path if self.vendor else self.path}/models"
+
+    @property
+    def quirks(self) -> Quirks:
+        return self.vendor.quirks if self.vendor else Quirks()
+
 
 def endpoint_of(settings: ModelSettings) -> Endpoint:
-    url = parse_url(settings.base_url.strip() or _default_url(settings), "baseUrl")
-    official = url.scheme == "https" and url.port in (None, 443)
-    vendor = next((each for each in VENDORS if official and url.hostname == each.host), None)
-    path = url.path.rstrip("/")
-    pasted = next((api for api, route in ROUTES.items() if path.endswith(route)), None)
-    api = settings.api or pasted or (vendor.api if vendor else "openai-chat")
-    if pasted:
-        path = path.removesuffix(ROUTES[pasted])
-    elif vendor and (vendor.path.startswith(path) or path == "/v1"):
-        path = vendor.path
-    elif not path or (api == "anthropic" and not path.endswith("/v1")):
-        path += "/v1"
-    key, variable = _key(settings, vendor)
-    return Endpoint(api, Address(url._replace(path=path), key), vendor, variable)
+    """The address is `baseUrl`, or else the gateway in the vendor's variable, or else the vendor's host."""
+    setting, text, api = "baseUrl", settings.base_url.strip(), settings.api
+    if not text:
+        default = _default_vendor(settings)
+        if not default:
+            raise SetupError(
+                f"Baton cannot tell who serves {settings.name}: set baseUrl, "
+                "such as http://localhost:11434 for Ollama"
+            )
+        text = _gateway(default) or f"https://{default.host}"
+        if _gateway(default):
+            setting = default.url_variable
+            if default is ANTHROPIC or NEEDS_RESPONSES.match(settings.name):
+                api = api or default.api
+    url = parse_url(text, setting)
+    vendor = vendor_at(url)
+    api, path = _route(url.path.rstrip("/"), api, vendor, as_given=setting == OPENAI.url_variable)
+    key, variable, missing = _key(settings, url, vendor, setting)
+    return Endpoint(api, Address(url._replace(path=path), key, setting), vendor, variable, missing)
 
 
 def parse_url(text: str, setting: str) -> SplitResult:
@@ -104,16 +102,19 @@ def parse_url(text: str, setting: str) -> SplitResult:
             return url
     except ValueError:
         pass
-    raise BatonError(f"Fix {setting}: it must be a whole URL, such as http://localhost:11434/v1")
+    raise SetupError(f"Fix {setting}: it must be a whole URL, such as http://localhost:11434/v1")
 
 
-def _default_url(settings: ModelSettings) -> str:
-    if vendor := _default_vendor(settings):
-        return f"https://{vendor.host}"
-    raise BatonError(
-        f"Baton cannot tell who serves {settings.name}: set baseUrl (BATON_BASE_URL), "
-        "such as http://localhost:11434 for Ollama"
-    )
+def vendor_at(url: SplitResult) -> Vendor | None:
+    if url.scheme != "https" or url.port not in (None, 443):
+        return None
+    name = url.hostname or ""
+    known = (each for each in [*VENDORS, AZURE] if name == each.host or re.fullmatch(each.other_hosts, name))
+    return next(known, None)
+
+
+def _gateway(vendor: Vendor) -> str:
+    return os.environ.get(vendor.url_variable, "").strip()
 
 
 def _default_vendor(settings: ModelSettings) -> Vendor | None:
@@ -122,14 +123,58 @@ def _default_vendor(settings: ModelSettings) -> Vendor | None:
     named = next((each for each in VENDORS if each.models and re.match(each.models, settings.name)), None)
     if named and settings.api in (None, named.api):
         return named
-    return OPENAI if settings.api else None
+    if settings.api:
+        return OPENAI
+    # A gateway serves models of any name. With two gateways, the name does not say which is meant.
+    moved = [each for each in VENDORS if _gateway(each)]
+    return moved[0] if len(moved) == 1 else None
 
 
-def _key(settings: ModelSettings, vendor: Vendor | None) -> tuple[str, str]:
-    variable = "" if settings.api_key else settings.api_key_env
-    key = (settings.api_key.get_secret_value() if settings.api_key else os.environ.get(variable, "")).strip()
+def _route(path: str, api: Api | None, vendor: Vendor | None, as_given: bool) -> tuple[Api, str]:
+    """The API, and the path that its routes are added to. OpenAI's SDK uses a gateway's path as given."""
+    if pasted := next((each for each, route in ROUTES.items() if path.endswith(route)), None):
+        return api or pasted, path.removesuffix(ROUTES[pasted])
+    if vendor and (vendor.path.startswith(path) or path == "/v1"):
+        return api or vendor.api, vendor.path
+    api = api or ("anthropic" if path.removesuffix("/v1").endswith("/anthropic") else "openai-chat")
+    lacks_version = not path.endswith("/v1") if api == "anthropic" else not (path or as_given)
+    return api, f"{path}/v1" if lacks_version else path
+
+
+def _key(
+    settings: ModelSettings, url: SplitResult, vendor: Vendor | None, setting: str
+) -> tuple[str, str, str]:
+    """The key, the variable that it is read from, and what to set if it is missing."""
+    key, variable = settings.key, "" if settings.api_key else settings.api_key_env
     # With no address, another model's name is enough to change the host. The key must stay behind.
-    strayed = not settings.base_url and _default_vendor(settings.key_owner) is not vendor
-    if vendor and (strayed or not (key or variable)):
-        return os.environ.get(vendor.key_variable, "").strip(), vendor.key_variable
-    return key, variable
+    if not settings.base_url and _default_vendor(settings.key_owner) is not _default_vendor(settings):
+        key = variable = ""
+    # A key in the settings may be the vendor's or the gateway's. BATON_API_KEY is set beside the gateway.
+    at_gateway = setting != "baseUrl" and vendor is not _default_vendor(settings)
+    unclear = at_gateway and bool(key) and key != os.environ.get("BATON_API_KEY", "").strip()
+    if (key or variable) and not unclear:
+        return key, variable, "" if key else f"set {variable}, or apiKey"
+    variables = _variables_for(url, vendor)
+    for name in variables:
+        if found := os.environ.get(name, "").strip():
+            return found, name, ""
+    if unclear:
+        return "", "", f"{setting} leads there, but the key in the settings has no baseUrl. Set its baseUrl"
+    if not (vendor and vendor.key_variable):
+        return "", "", ""
+    if variables:
+        return "", variables[0], f"set {variables[0]}, or apiKey"
+    return "", "", f"{vendor.key_variable} is for the gateway in {vendor.url_variable}. Set apiKey"
+
+
+def _variables_for(url: SplitResult, vendor: Vendor | None) -> list[str]:
+    """A vendor's variables hold a key for its gateway if one is set, and else for its own hosts."""
+    names: list[str] = []
+    for each in VENDORS:
+        gateway = url_origin(_gateway(each))
+        moved = bool(gateway) and not re.fullmatch(
+            rf"https://({re.escape(each.host)}|{each.other_hosts})(:443)?", gateway
+        )
+        if gateway == url_origin(url.geturl()) if moved else each is vendor:
+            names += filter(None, [each.key_variable, each.token_variable])
+    return names

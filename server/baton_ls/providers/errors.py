@@ -1,4 +1,4 @@
-"""Provider failures, sorted by remedy."""
+"""The ways in which a model call fails. The type tells callers what can be done about it."""
 
 from baton_ls.errors import BatonError
 
@@ -8,7 +8,7 @@ class ProviderError(BatonError):
 
     said = ""  # the server's own words, when it gave any
     status = 0
-    after_output = False  # some of the reply had been shown, so it cannot be asked for again unseen
+    after_output = False  # some of the answer had been shown, so a second attempt would repeat it
 
 
 class ContextOverflowError(ProviderError):
@@ -18,15 +18,38 @@ class ContextOverflowError(ProviderError):
     prompt_tokens: int | None = None
 
 
+class SetupError(ProviderError):
+    """The settings name no server, or a model or an API that the server does not have."""
+
+    remedy = "set_up_model"
+
+
 class AuthError(ProviderError):
     """The key is missing or refused."""
 
+    remedy = "set_up_model"
+
 
 class QuotaError(ProviderError):
-    """Credit or a spending limit has run out, so waiting does not help."""
+    """Credit, a spending limit or the day's allowance has run out, so a short wait does not help."""
+
+    remedy = "change_agent"
 
 
 class TransientError(ProviderError):
-    """Worth trying again. Raised to callers once the retries are spent, or when output had begun."""
+    """The same request may work later. Callers see it once the automatic retries are spent."""
 
+    remedy = "retry"
     wait: float | None = None  # the seconds that the server asked for
+
+    def __init__(self, message: str, *, retry: bool = True) -> None:
+        super().__init__(message)
+        self.retry = retry  # false when trying again within seconds is of no use
+
+
+class RateLimitError(TransientError):
+    """The server limits requests or tokens over a short time."""
+
+
+class NetworkError(TransientError):
+    """The server could not be reached, or the connection broke."""

@@ -1,4 +1,4 @@
-"""Sorts a server's complaint by its remedy. The body decides before the status does."""
+"""Turns a server's error into a typed one. The body decides before the status does."""
 
 import re
 
@@ -6,86 +6,132 @@ from baton_ls.providers.endpoint import Address
 from baton_ls.providers.errors import (
     AuthError,
     ContextOverflowError,
+    NetworkError,
     ProviderError,
     QuotaError,
+    RateLimitError,
+    SetupError,
     TransientError,
 )
 from baton_ls.providers.fields import Fields
 from baton_ls.text import one_line, well_formed
 
-_QUOTA = re.compile(
-    r"insufficient[_ ](quota|balance|credits)|credit[_ ]balance|spend[_ ]limit|billing_", re.I
+LONGEST_RATE_LIMIT = 3600  # seconds; a longer wait means that an allowance is spent
+_USEFUL_OUTPUT = 1024  # tokens; credit for less than this counts as none
+
+# The patterns are not compiled here, because most runs meet no error.
+_QUOTA = (
+    r"(?i)insufficient[_ ](quota|balance|credits)|credit[_ ]balance|(spend|usage)[_ ]limit|billing_"
+    r"|exceeded_current_quota|budget_exceeded|key limit exceeded|PerDay"
 )
-_AUTH = re.compile(r"authentication_error|invalid_api_key|api key not valid|valid api key", re.I)
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|request_too_large|maximum (context|prompt) length|(prompt|input) is too long"
-    r"|(exceed|greater than|longer than).{0,40}(context[_ ](window|size|length|limit)|maximum model length)"
-    r"|context (window|size|length).{0,30}exceeded|input token count.{0,40}exceeds|input tokens exceed"
-    r"|reduce the length of the messages",
-    re.I,
-)
-_WINDOW = re.compile(
-    r"(?:(?:context|prompt|model) (?:length|size|window) (?:is |of |\()|tokens allowed \(?"
-    r"|configured limit of |tokens > |\d \+ \d{1,9} > )(\d{3,9})"
-)
-_PROMPT = re.compile(r"(\d{1,9})(?: in the messages| of text input| \+ \d)|request has (\d{1,9}) input")
-_OUTPUT = re.compile(r"max_?(completion_|output_?)?tokens", re.I)
-_TOO_MUCH = re.compile(
-    r"too (large|high|big)|at most|maximum|less than|cannot be greater|range|exceed|<=", re.I
-)
-_LASTING = re.compile(r"invalid_request|invalid_prompt|not_found|permission|policy")
+_AUTH = r"(?i)authentication_error|invalid_api_key|api key not valid|valid api key"
+# How servers say that a prompt is too long. A group captures the window, where the wording gives it.
+_OVERFLOWS = [
+    r"(?:prompt|input) (?:is )?too long(?:: \d+ tokens > (\d+))?|request_too_large",  # Anthropic, z.ai
+    r"exceed context limit: \d+ \+ \d+ > (\d+)",  # Anthropic
+    r"context_length_exceeded|input tokens exceed(?: the configured limit of (\d+))?",  # OpenAI
+    r"maximum (?:context|prompt) length(?: (?:is |of |\()(\d+))?",  # OpenAI, xAI, vLLM, DeepSeek
+    r"(?:exceed|greater than|longer than).{0,40}(?:context[_ ](?:window|size|length|limit)"
+    r"|maximum model length)(?: (?:is |of |\()(\d+))?",  # llama.cpp, LM Studio, Together
+    r"context (?:window|size|length)(?: (?:is |of |\()(\d+))?.{0,30}exceed",  # MiniMax
+    r"input token count.{0,40}exceeds(?:.{0,40}tokens allowed \(?(\d+))?",  # Gemini
+    r"reduce the length of the messages",  # Groq
+    r"prompt exceeds max length",  # z.ai
+    r"exceeded model token limit(?:: (\d+))?",  # Kimi
+    r"range of input length(?: should be \[\d+, ?(\d+))?",  # Qwen
+    r"maximum allowed input length(?: of (\d+))?",  # OpenRouter
+    r"prompt token count.{0,20}exceeds the limit of (\d+)",  # Copilot
+]
+_PROMPT = r"(\d{1,9})(?: in the messages| of text input| \+ \d)|request has (\d{1,9}) input"
+_OUTPUT = r"(?i)max_?(completion_|output_?)?tokens"
+_TOO_MUCH = r"(?i)too (large|high|big)|at most|maximum|less than|cannot be greater|range|exceed|<="
+_LASTING = r"invalid_request|invalid_prompt|not_found|permission|policy"
+_AFFORDABLE = r"can only afford (\d{1,9})"
+_WAIT = r"(?i)(?:retry|try again) (?:in|after) ((?:[\d.]{1,20} ?[a-z]{1,12} ?){1,4})"
+_DURATION = r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h|d)"
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
-def failure(address: Address, status: int, body: Fields, text: str = "") -> ProviderError:
-    """`status` is 200 for an error inside a stream. `text` stands in for a body that is not JSON."""
+def failure(
+    address: Address, status: int, body: Fields, text: str = "", wait: float | None = None
+) -> ProviderError:
+    """`status` is 200 inside a stream. `text` stands in for a body that is no JSON. `wait` is a header's."""
     detail = body["error"] or body["response"]["error"] or body
     words = detail.text("message") or body.text("error") or body.text("detail") or text
     # OpenRouter keeps the words of the provider behind it apart.
     words = f"{words} {detail['metadata'].text('raw')}"
     said = well_formed(one_line(address.scrubbed(words), 600))
-    codes = " ".join([detail.text("type"), detail.text("code"), detail["details"].text("error_code")])
+    codes = [detail.text("type"), detail.text("code"), detail["details"].text("error_code")]
+    # Gemini words a minute's limit and a day's alike. Only the quota's id tells them apart.
+    codes += [each.text("quotaId") for part in detail.each("details") for each in part.each("violations")]
     if status == 200 and 400 <= detail.count("code") < 600:
         status = detail.count("code")
-    error = _sorted(address, status, f"{said} {codes[:200]}", f": {said.rstrip('.')}" if said else "")
+    wait = _stated_wait(words) if wait is None else wait
+    error = _typed(address, status, said, " ".join(codes)[:600], wait)
     error.said, error.status = said, status
+    if isinstance(error, TransientError):
+        error.wait = wait
     if isinstance(error, ContextOverflowError):
-        error.window = detail.count("n_ctx") or _figure(_WINDOW, said)
+        error.window = detail.count("n_ctx") or next(
+            filter(None, (_figure(p, said) for p in _OVERFLOWS)), None
+        )
         error.prompt_tokens = _figure(_PROMPT, said)
     return error
 
 
 def is_overflow(said: str) -> bool:
-    return bool(_OVERFLOW.search(said))
+    return any(re.search(pattern, said, re.I) for pattern in _OVERFLOWS)
 
 
 def output_limit(error: ProviderError, asked: int) -> int | None:
-    """What to ask for instead, if the complaint is that too much output was asked for."""
-    if type(error) is not ProviderError or not (_OUTPUT.search(error.said) and _TOO_MUCH.search(error.said)):
+    """What to ask for instead, if the complaint is that the model cannot write so much."""
+    said = error.said
+    if type(error) is not ProviderError or not (re.search(_OUTPUT, said) and re.search(_TOO_MUCH, said)):
         return None
     # Gemini states its range with the upper end left out.
-    figures = [int(each) - ("exclusive" in error.said) for each in re.findall(r"\b\d{3,9}\b", error.said)]
+    figures = [int(each) - ("exclusive" in said) for each in re.findall(r"\b\d{3,9}\b", said)]
     return max((each for each in figures if 256 <= each < asked - 1), default=max(16, min(asked // 2, 4096)))
 
 
-def _sorted(address: Address, status: int, signs: str, quote: str) -> ProviderError:
-    host, code = address.host, "" if status == 200 else f" (HTTP {status})"
-    if status == 402 or _QUOTA.search(signs):
-        return QuotaError(f"{host} is out of credit or quota{code}{quote}. Add credit, or use another model")
-    if status in (401, 403) or _AUTH.search(signs):
+def affordable_output(error: ProviderError, asked: int) -> int | None:
+    """What to ask for instead, if the credit covers only a shorter reply, as OpenRouter reports."""
+    tokens = _figure(_AFFORDABLE, error.said) or 0
+    return tokens if _USEFUL_OUTPUT <= tokens < asked else None
+
+
+def _typed(address: Address, status: int, said: str, codes: str, wait: float | None) -> ProviderError:
+    signs, host = f"{said} {codes}", address.host
+    cause = ("" if status == 200 else f" (HTTP {status})") + (
+        quote := f": {said.rstrip('.')}" if said else ""
+    )
+    limited = status == 429 or (status == 200 and "rate_limit" in codes)
+    if status == 402 or re.search(_QUOTA, signs) or (limited and (wait or 0) > LONGEST_RATE_LIMIT):
+        return QuotaError(f"{host} is out of credit or quota{cause}. Add credit, or use another model")
+    if status == 407:
+        return NetworkError(f"The proxy for {host} wants a login{cause}", retry=False)
+    if status in (401, 403) or re.search(_AUTH, signs):
         problem = "refused the API key" if address.key else "refused a request with no API key"
-        return AuthError(f"{host} {problem}{code}{quote}. Check apiKey, apiKeyEnv or BATON_API_KEY")
-    if status == 413 or (status != 429 and is_overflow(signs)):
+        return AuthError(f"{host} {problem}{cause}")
+    if limited:
+        return RateLimitError(f"{host} is limiting the rate of requests{cause}")
+    if status == 413 or is_overflow(signs):
         return ContextOverflowError(f"The request is too long for the model's context window{quote}")
-    if status in (408, 409, 429) or status >= 500 or (status == 200 and not _LASTING.search(signs)):
-        problem = "is limiting the rate of requests" if status == 429 else "failed"
-        return TransientError(f"{host} {problem}{code}{quote}. Try again later")
+    if status in (408, 409) or status >= 500 or (status == 200 and not re.search(_LASTING, signs)):
+        return TransientError(f"{host} failed{cause}")
     if status in (404, 405):
-        return ProviderError(
-            f"{address.shown} has no such model or API{code}{quote}. Check {address.setting} and the name"
+        return SetupError(
+            f"{address.shown} has no such model or API{cause}. Check name, api and {address.setting}"
         )
-    return ProviderError(f"{host} refused the request{code}{quote}")
+    return ProviderError(f"{host} refused the request{cause}")
 
 
-def _figure(pattern: re.Pattern[str], said: str) -> int | None:
-    found = pattern.search(re.sub(r"(?<=\d),(?=\d{3})", "", said))
-    return int(found[found.lastindex or 0]) if found else None
+def _stated_wait(words: str) -> float | None:
+    """The seconds in words such as "retry in 21.3s" or "try again in 1m30s"."""
+    stated = re.search(_WAIT, words)
+    parts = re.findall(_DURATION, stated[1].lower()) if stated else []
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts) if parts else None
+
+
+def _figure(pattern: str, said: str) -> int | None:
+    found = re.search(pattern, re.sub(r"(?<=\d),(?=\d{3})", "", said), re.I)
+    return int(found[found.lastindex]) if found and found.lastindex else None

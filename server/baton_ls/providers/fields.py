@@ -32,8 +32,11 @@ class Fields:
         return value if isinstance(value, str) else ""
 
     def count(self, name: str) -> int:
+        return int(self.amount(name) or 0)
+
+    def amount(self, name: str) -> float | None:
         value = self.raw.get(name)
-        return int(value) if isinstance(value, int | float) and 0 <= value < 2**31 else 0
+        return float(value) if isinstance(value, int | float) and 0 <= value < 2**31 else None
 
     def each(self, name: str) -> list["Fields"]:
         value = self.raw.get(name)

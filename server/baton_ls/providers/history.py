@@ -1,6 +1,6 @@
 """Makes any history, whoever wrote it, into one that every API accepts.
 
-A message's form depends on nothing after it, so each request starts with the one before.
+A message's form depends on nothing after it, so each request extends the last and hits the prompt cache.
 """
 
 import hashlib
@@ -36,7 +36,7 @@ def portable(messages: Sequence[Message], is_own: Callable[[AssistantMessage], b
         else:
             result.append(message)
     if not result or isinstance(result[-1], AssistantMessage):
-        result.append(_nudge())
+        result.append(_continue_message())
     return result
 
 
@@ -46,13 +46,13 @@ def _add_reply(history: list[Message], reply: AssistantMessage) -> None:
     last = history[-1] if history else None
     if not isinstance(last, AssistantMessage):
         history.append(reply)
-    elif reply.origin:  # Baton asked for this reply, and its request ended in the nudge
-        history += [_nudge(), reply]
+    elif reply.origin:  # Baton asked for this reply, and its request ended in the same message
+        history += [_continue_message(), reply]
     else:
         history[-1] = replace(last, parts=last.parts + reply.parts)
 
 
-def _nudge() -> UserMessage:
+def _continue_message() -> UserMessage:
     """A last assistant message would be refused, or taken as the start of the reply."""
     return UserMessage(text=render_prompt("provider-continue"))
 

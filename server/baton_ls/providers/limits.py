@@ -1,7 +1,6 @@
 """A model's window and output limit: from the settings, the server, a table or a guess, in that order."""
 
 import asyncio
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import quote
@@ -10,7 +9,7 @@ from baton_ls.providers.base import Limits
 from baton_ls.providers.endpoint import Endpoint
 from baton_ls.providers.errors import ProviderError
 from baton_ls.providers.fields import Fields
-from baton_ls.providers.quirks import ANTHROPIC, FAMILIES, OPENROUTER
+from baton_ls.providers.quirks import ANTHROPIC, family_of
 from baton_ls.providers.wire import encoded
 from baton_ls.settings import ModelSettings
 
@@ -24,62 +23,64 @@ ASK_SECONDS, LOAD_SECONDS = 5, 300
 
 
 @dataclass(frozen=True, slots=True)
-class Told:
+class ServerLimits:
     """What a server has said of a model. Zero is unknown."""
 
     window: int = 0
     max_output: int = 0
     slots: int = 0
-    cuts_silently: bool = False  # it drops the oldest messages instead of refusing
+    truncates: bool = False  # it drops the oldest messages instead of refusing
     settled: bool = False  # asking again would tell no more
 
 
-def limits_of(settings: ModelSettings, told: Told, taught: Told) -> Limits:
-    """`taught` holds figures from refusals, which override even the settings."""
-    name = settings.name.rpartition("/")[2].lower()
-    _, table_window, table_output = next((row for row in FAMILIES if re.match(row[0], name)), ("", 0, 0))
+def limits_of(settings: ModelSettings, stated: ServerLimits, learnt: ServerLimits, listed: int = 0) -> Limits:
+    """`learnt` holds figures from refusals, which override even the settings. `listed` is the table's."""
+    family = family_of(settings.name)
+    table_window, table_output = (listed or family.window, family.max_output) if family else (listed, 0)
     sources: list[tuple[int | None, Literal["settings", "server", "table", "guess"]]] = [
         (settings.context_window, "settings"),
-        (taught.window or told.window, "server"),
+        (learnt.window or stated.window, "server"),
         (table_window, "table"),
         (GUESSED_WINDOW, "guess"),
     ]
     window, source = next((figure, source) for figure, source in sources if figure)
-    ceiling = taught.window or (told.window if told.cuts_silently else 0)
+    ceiling = learnt.window or (stated.window if stated.truncates else 0)
     if 0 < ceiling < window:
         window, source = ceiling, "server"
     output = settings.max_output_tokens or min(
-        told.max_output or table_output or GUESSED_OUTPUT, LARGEST_OUTPUT
+        stated.max_output or table_output or GUESSED_OUTPUT, LARGEST_OUTPUT
     )
     # Some models list their whole window as their output limit, which would leave no room for a prompt.
-    return Limits(window, min(output, taught.max_output or output, window // 2), source, told.slots or None)
+    return Limits(window, min(output, learnt.max_output or output, window // 2), source, stated.slots or None)
 
 
-async def ask_server(transport: "Transport", endpoint: Endpoint, name: str, earlier: Told) -> Told:
-    """Never fails. A server that Baton does not know is asked in the way of each that it does."""
+async def ask_server(
+    transport: "Transport", endpoint: Endpoint, name: str, earlier: ServerLimits
+) -> ServerLimits:
+    """Never fails. An unknown server is asked for the pages of vLLM, llama-server and Ollama at once."""
     if endpoint.vendor is ANTHROPIC:
-        page = await _page(transport, f"{endpoint.path}/models/{quote(name, safe='')}")
-        return _entry(page) if page is not None else Told()
-    if endpoint.vendor is OPENROUTER:
-        page = await _page(transport, f"{OPENROUTER.path}/models")
-        return _listed(page, name) if page is not None else Told()
+        page = await _page(transport, f"{endpoint.models_path}/{quote(name, safe='')}")
+        return _entry(page) if page is not None else ServerLimits()
+    if endpoint.vendor and endpoint.vendor.states_limits:
+        page = await _page(transport, endpoint.models_path)
+        return _listed(page, name) if page is not None else ServerLimits()
     if endpoint.vendor:
-        return Told(settled=True)
+        return ServerLimits(settled=True)
     root = endpoint.path.removesuffix("/v1")
-    if earlier.cuts_silently:
+    if earlier.truncates:
         return await _ask_ollama(transport, root, name, earlier.window)
-    paths = [f"{endpoint.path}/models", f"{root}/props", f"{root}/api/ps"]
+    paths = [endpoint.models_path, f"{root}/props", f"{root}/api/ps"]
     models, props, running = await asyncio.gather(*(_page(transport, path) for path in paths))
     if props and (window := props["default_generation_settings"].count("n_ctx")):
-        return Told(window, slots=props.count("total_slots"), settled=True)
+        return ServerLimits(window, slots=props.count("total_slots"), settled=True)
     # Ollama's cloud models are never loaded, and refuse what is too long.
     if running and "models" in running.raw and not name.endswith("cloud"):
         return await _ask_ollama(transport, root, name, earlier=0)
-    return Told() if models is None or running is None else _listed(models, name)
+    return ServerLimits() if models is None or running is None else _listed(models, name)
 
 
-async def _ask_ollama(transport: "Transport", root: str, name: str, earlier: int) -> Told:
-    """Never settled: a restart can change the window, and no refusal would tell."""
+async def _ask_ollama(transport: "Transport", root: str, name: str, earlier: int) -> ServerLimits:
+    """Asked before every request, since a restart can change the window and Ollama refuses nothing."""
     window = earlier
     if not earlier or await _loaded_window(transport, root, name) != earlier:
         # Only a loaded model has a window, and another client may have loaded it with its own.
@@ -88,7 +89,7 @@ async def _ask_ollama(transport: "Transport", root: str, name: str, earlier: int
             transport, f"{root}/api/generate", encoded({"model": name, "stream": False}), LOAD_SECONDS
         )
         window = await _loaded_window(transport, root, name) or earlier or OLLAMA_SMALLEST_DEFAULT
-    return Told(window, slots=1, cuts_silently=True)
+    return ServerLimits(window, slots=1, truncates=True)
 
 
 async def _loaded_window(transport: "Transport", root: str, name: str) -> int:
@@ -99,20 +100,21 @@ async def _loaded_window(transport: "Transport", root: str, name: str) -> int:
     return 0
 
 
-def _listed(models: Fields, name: str) -> Told:
+def _listed(models: Fields, name: str) -> ServerLimits:
     entries = {each.text("id"): each for each in models.each("data")}
     # On OpenRouter a suffix such as ":nitro" chooses a route, not another model.
     return _entry(entries.get(name) or entries.get(name.rpartition(":")[0]) or Fields(None))
 
 
-def _entry(model: Fields) -> Told:
+def _entry(model: Fields) -> ServerLimits:
     windows = [
         model.count(name)
         for name in ("max_model_len", "max_input_tokens", "context_length", "context_window")
     ]
     windows += [model["meta"].count("n_ctx"), model["top_provider"].count("context_length")]
-    output = model.count("max_tokens") or model["top_provider"].count("max_completion_tokens")
-    return Told(min(filter(None, windows), default=0), output, settled=True)
+    output = model.count("max_tokens") or model.count("max_output_tokens")
+    output = output or model["top_provider"].count("max_completion_tokens")
+    return ServerLimits(min(filter(None, windows), default=0), output, settled=True)
 
 
 async def _page(

@@ -7,14 +7,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from baton_ls.providers import anthropic, responses
+from baton_ls.providers.adapter import RequestAdapter
 from baton_ls.providers.base import Limits, OnDelta, Request
 from baton_ls.providers.chat import CHAT
-from baton_ls.providers.endpoint import ROUTES, Endpoint, endpoint_of
-from baton_ls.providers.errors import AuthError, ProviderError
-from baton_ls.providers.lessons import Lessons
+from baton_ls.providers.client import open_endpoint
+from baton_ls.providers.endpoint import ROUTES, endpoint_of
+from baton_ls.providers.errors import ProviderError
 from baton_ls.providers.limits import ask_server
-from baton_ls.providers.quirks import ANTHROPIC
-from baton_ls.providers.wire import Job, Json, Reader, encoded, storable
+from baton_ls.providers.windows import listed_window
+from baton_ls.providers.wire import Json, PreparedRequest, Reader, encoded, storable
 from baton_ls.session.entries import AssistantMessage, Native
 from baton_ls.settings import ModelSettings
 
@@ -33,22 +34,26 @@ class HttpModel:
         self.endpoint = endpoint_of(settings)
         self.origin = f"{self.endpoint.api} {self.endpoint.address.host} {settings.name}"
         self._path = self.endpoint.path + ROUTES[self.endpoint.api]
-        self._lessons = Lessons(settings, self.endpoint, self.origin)
+        self._adapter = RequestAdapter(settings, self.endpoint, self.origin)
         self._transport: Transport | None = None
         self._has_replied = False
         self._opening, self._asking = asyncio.Lock(), asyncio.Lock()
 
     def known_limits(self) -> Limits:
-        return self._lessons.limits
+        return self._adapter.limits
 
     async def limits(self) -> Limits:
         async with self._asking:
-            if not (told := self._lessons.told).settled:
+            if not (stated := self._adapter.stated).settled:
                 with contextlib.suppress(ProviderError):  # the first request will give the cause
-                    told = await ask_server(await self._open(), self.endpoint, self.settings.name, told)
-                # A server that replies to requests and still tells nothing never will.
-                hopeless = self._has_replied and not told.cuts_silently
-                self._lessons.told = replace(told, settled=told.settled or hopeless)
+                    stated = await ask_server(await self._open(), self.endpoint, self.settings.name, stated)
+                # Once it has replied to a request it has finished starting, so its answer is final.
+                final = self._has_replied and not stated.truncates
+                self._adapter.stated = replace(stated, settled=stated.settled or final)
+            if not (self.settings.context_window or stated.window) and self._adapter.listed_window is None:
+                self._adapter.listed_window = await asyncio.to_thread(
+                    listed_window, self.endpoint.address, self.settings.name
+                )
         return self.known_limits()
 
     async def complete(self, request: Request, on_delta: OnDelta | None = None) -> AssistantMessage:
@@ -74,55 +79,62 @@ class HttpModel:
     async def _complete(self, request: Request, on_delta: OnDelta | None) -> AssistantMessage:
         wire = _WIRES[self.endpoint.api]
 
-        async def send(job: Job) -> AssistantMessage:
-            reply = (await self._stream(job, wire.body, wire.reader, on_delta)).reply()
-            self._lessons.note_usage(job, reply.usage)
+        async def send(prepared: PreparedRequest) -> AssistantMessage:
+            reply = (await self._stream(prepared, wire.body, wire.reader, on_delta)).reply()
+            self._adapter.note_usage(prepared, reply.usage)
             # llama-server's Responses API calls a reply complete when it has run out of output.
-            ran_out = reply.usage and reply.usage.output == job.request.max_output
+            ran_out = reply.usage and reply.usage.output == prepared.request.max_output
             return replace(reply, stop="length") if ran_out else reply
 
-        reply = await self._send(request, send)
+        reply = await self._send(request, send, on_delta)
         self._has_replied = True
         return replace(reply, model=self.settings.name, origin=self.origin, epoch=request.epoch)
 
-    async def _compact_messages(self, job: Job) -> tuple[list[Json], str]:
-        reader = await self._stream(job, anthropic.compaction_body, anthropic.AnthropicReader, None)
+    async def _compact_messages(self, prepared: PreparedRequest) -> tuple[list[Json], str]:
+        reader = await self._stream(prepared, anthropic.compaction_body, anthropic.AnthropicReader, None)
         block = storable(reader.compaction)
         text = block.get("content")
         return ([block], text) if isinstance(text, str) and text.strip() else ([], "")
 
-    async def _compact_responses(self, job: Job) -> tuple[list[Json], str]:
+    async def _compact_responses(self, prepared: PreparedRequest) -> tuple[list[Json], str]:
         transport = await self._open()
-        body = await asyncio.to_thread(lambda: encoded(responses.compaction_body(job)))
+        body = await asyncio.to_thread(lambda: encoded(responses.compaction_body(prepared)))
         answer = await transport.retrying(lambda: transport.fetch(f"{self._path}/compact", body))
         items = answer.each("output")
         made = any(item.text("encrypted_content") for item in items)
         return [storable(item.raw) for item in items if made], ""
 
-    async def _send(self, request: Request, send: Callable[[Job], Awaitable[_T]]) -> _T:
+    async def _send(
+        self,
+        request: Request,
+        send: Callable[[PreparedRequest], Awaitable[_T]],
+        on_delta: OnDelta | None = None,
+    ) -> _T:
         """Sends again for as long as a refusal says what to change."""
         await self.limits()
         corrections = 0
         while True:
-            job = await asyncio.to_thread(self._lessons.job, request)
+            prepared = await asyncio.to_thread(self._adapter.prepare, request)
             try:
-                return await send(job)
+                return await send(prepared)
             except ProviderError as error:
-                corrected = self._lessons.corrected(request, job, error)
+                corrected = self._adapter.corrected(request, prepared, error, on_delta)
                 if corrected is None or error.after_output or corrections == _MOST_CORRECTIONS:
                     raise
                 request, corrections = corrected, corrections + 1
 
     async def _stream(
         self,
-        job: Job,
-        body_of: Callable[[Job], Json],
+        prepared: PreparedRequest,
+        body_of: Callable[[PreparedRequest], Json],
         reader_of: Callable[[OnDelta | None], _R],
         on_delta: OnDelta | None,
     ) -> _R:
         transport = await self._open()
-        fields = {name: value for name, value in body_of(job).items() if name not in job.quirks.unsent}
-        compacted = self.endpoint.api == "anthropic" and ("compaction" in fields or job.request.native)
+        fields = {
+            name: value for name, value in body_of(prepared).items() if name not in prepared.quirks.unsent
+        }
+        compacted = self.endpoint.api == "anthropic" and ("compaction" in fields or prepared.request.native)
         body, headers = (
             await asyncio.to_thread(encoded, fields),
             anthropic.COMPACTION_HEADERS if compacted else {},
@@ -141,20 +153,5 @@ class HttpModel:
 
     async def _open(self) -> "Transport":
         async with self._opening:
-            self._transport = self._transport or await self.endpoint.address.open(_headers(self.endpoint))
+            self._transport = self._transport or await open_endpoint(self.endpoint)
             return self._transport
-
-
-def _headers(endpoint: Endpoint) -> dict[str, str]:
-    key = endpoint.address.key
-    if endpoint.key_variable and not key:
-        raise AuthError(f"No API key for {endpoint.address.host}: set {endpoint.key_variable}, or apiKey")
-    if not (key.isascii() and key.isprintable()):
-        raise AuthError("The API key holds a line break or a character that no key has. Copy it again")
-    bearer = {"authorization": f"Bearer {key}"} if key else {}
-    if endpoint.api != "anthropic":
-        return bearer
-    if endpoint.vendor is ANTHROPIC:
-        return {"anthropic-version": anthropic.VERSION} | bearer
-    # Servers that imitate this API read one header or the other.
-    return {"anthropic-version": anthropic.IMITATED_VERSION} | bearer | ({"x-api-key": key} if key else {})

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from baton_ls.providers.client import open_address
 from baton_ls.providers.endpoint import Address, parse_url
 from baton_ls.providers.errors import AuthError, ProviderError
 from baton_ls.providers.wire import encoded
@@ -14,7 +15,7 @@ async def summarise_remotely(endpoint: str, system: str, prompt: str, max_tokens
     """No provider's key goes with it. A user and password in the URL become Basic authentication."""
     address = Address(parse_url(endpoint.strip(), SETTING), setting=SETTING)
     body = encoded({"systemPrompt": system, "prompt": prompt, "maxTokens": max_tokens})
-    async with contextlib.aclosing(await address.open({})) as transport:
+    async with contextlib.aclosing(await open_address(address)) as transport:
         try:
             answer = await transport.retrying(lambda: transport.fetch(address.url.path, body))
         except AuthError as error:

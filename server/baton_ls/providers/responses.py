@@ -1,12 +1,12 @@
 """OpenAI's Responses API, with nothing stored on the server."""
 
 from baton_ls.providers.fields import Fields
-from baton_ls.providers.wire import Block, Job, Json, Reader, Wire, data_url
+from baton_ls.providers.wire import Block, Json, PreparedRequest, Reader, Wire, data_url
 from baton_ls.session.entries import AssistantMessage, Message, Part, Text, ToolCall, ToolResult, Usage
 
 
-def compaction_body(job: Job) -> Json:
-    body = _body(job)
+def compaction_body(prepared: PreparedRequest) -> Json:
+    body = _body(prepared)
     return {
         name: body[name]
         for name in ("model", "instructions", "tools", "input", "prompt_cache_key")
@@ -14,9 +14,9 @@ def compaction_body(job: Job) -> Json:
     }
 
 
-def _body(job: Job) -> Json:
-    request = job.request
-    body: Json = {"model": job.settings.name, "stream": True, "store": False}
+def _body(prepared: PreparedRequest) -> Json:
+    request = prepared.request
+    body: Json = {"model": prepared.settings.name, "stream": True, "store": False}
     if request.system:
         body["instructions"] = request.system
     if request.tools:
@@ -36,10 +36,10 @@ def _body(job: Job) -> Json:
     body["max_output_tokens"] = max(16, request.max_output)
     if request.tools:
         body["tool_choice"] = request.tool_choice
-    if job.settings.reasoning:
+    if prepared.settings.reasoning:
         # An organisation that is not verified is refused summaries.
-        summary = {} if "reasoning.summary" in job.quirks.unsent else {"summary": "auto"}
-        body["reasoning"] = {"effort": job.settings.reasoning, **summary}
+        summary = {} if "reasoning.summary" in prepared.quirks.unsent else {"summary": "auto"}
+        body["reasoning"] = {"effort": prepared.settings.reasoning, **summary}
         body["include"] = ["reasoning.encrypted_content"]
     if request.cache_key:
         body["prompt_cache_key"] = request.cache_key
@@ -52,7 +52,9 @@ def _items(message: Message) -> list[Json]:
     if isinstance(message, ToolResult):
         return [{"type": "function_call_output", "call_id": message.call_id, "output": message.text}]
     words = [{"type": "input_text", "text": message.text}] if message.text.strip() else []
-    images = [{"type": "input_image", "image_url": data_url(png), "detail": "high"} for png in message.images]
+    images = [
+        {"type": "input_image", "image_url": data_url(each), "detail": "high"} for each in message.images
+    ]
     return [{"type": "message", "role": "user", "content": [*words, *images]}]
 
 
@@ -112,16 +114,17 @@ class _ResponsesReader(Reader):
             self.add(block, "".join(part.text("text") or part.text("refusal") for part in parts))
 
     def _end(self, response: Fields) -> None:
-        self.whole = self.over = True
         if not self.blocks:
             for key, item in enumerate(response.each("output")):
                 self._take_item(key, item)
         if (usage := response["usage"]).count("input_tokens"):
             cached = usage["input_tokens_details"].count("cached_tokens")
-            self.usage = Usage(usage.count("input_tokens"), usage.count("output_tokens"), cached)
-        if response.text("status") == "incomplete":
-            filtered = response["incomplete_details"].text("reason") == "content_filter"
-            self.stop = "refusal" if filtered else "length"
+            self.usage = Usage(
+                usage.count("input_tokens"), usage.count("output_tokens"), cached, usage.amount("cost")
+            )
+        incomplete = response.text("status") == "incomplete"
+        self.finish(response["incomplete_details"].text("reason") or ("length" if incomplete else "end"))
+        self.over = True
 
 
 RESPONSES = Wire(_body, _ResponsesReader)

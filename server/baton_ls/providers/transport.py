@@ -1,24 +1,25 @@
-"""HTTP for every API: streams, limits, retries and failures. Import it through `Address.open`."""
+"""HTTP for every API: streams, limits, retries and failures. `client.py` imports it on first use."""
 
 import asyncio
 import contextlib
 import email.utils
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Protocol, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import TypeVar
 
 import anyio
-import httpx
-import httpx_sse
+import httpx2
 import tenacity
 
 from baton_ls import __version__
 from baton_ls.providers.base import OnDelta
 from baton_ls.providers.endpoint import Address
-from baton_ls.providers.errors import ProviderError, TransientError
+from baton_ls.providers.errors import NetworkError, ProviderError, SetupError, TransientError
 from baton_ls.providers.failures import failure
 from baton_ls.providers.fields import Fields
+from baton_ls.providers.proxies import proxy_for
+from baton_ls.providers.wire import Reader
 from baton_ls.text import one_line
 
 RETRIES = 3
@@ -33,35 +34,37 @@ _T = TypeVar("_T")
 _backoff = tenacity.wait_exponential(multiplier=1) + tenacity.wait_random(0, 0.25)
 
 
-class Listener(Protocol):
-    whole: bool  # the reply is complete, though its usage may follow
-    over: bool  # the last event has come
-
-    def take(self, event: Fields) -> None: ...
-
-
 class Transport:
-    def __init__(self, address: Address, headers: dict[str, str]) -> None:
-        """Blocks, so build it in a thread."""
+    def __init__(self, address: Address, logins: Sequence[dict[str, str]]) -> None:
+        """Blocks, so build it in a thread. `logins` are sets of headers, tried in turn while one gets 401."""
         # httpx would load its network backend at the first request, on the event loop.
         anyio.run(anyio.sleep, 0)
-        self._address = address
+        self._address, self._logins, self._proxy = address, list(logins), proxy_for(address)
         local, secure = address.is_local, address.url.scheme == "https"
         try:
-            self._client = httpx.AsyncClient(
-                headers={"user-agent": f"baton/{__version__}", "content-type": "application/json"} | headers,
-                timeout=httpx.Timeout(
+            self._client = httpx2.AsyncClient(
+                headers={"user-agent": f"baton/{__version__}", "content-type": "application/json"},
+                timeout=httpx2.Timeout(
                     SILENT_SECONDS_LOCAL if local else SILENT_SECONDS, connect=CONNECT_SECONDS
                 ),
                 follow_redirects=False,  # a redirect would take the key and the session elsewhere
-                trust_env=not local,  # a proxy's loopback is not ours
-                verify=httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-                # llama-server often drops a connection that is used again straight after a stream.
-                limits=httpx.Limits(max_keepalive_connections=0 if local else 8),
+                trust_env=False,
+                transport=httpx2.AsyncHTTPTransport(
+                    proxy=self._proxy,
+                    # The system's certificates, or SSL_CERT_FILE's. Plain HTTP does without loading them.
+                    verify=httpx2.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                    # llama-server often drops a connection that is used again straight after a stream.
+                    limits=httpx2.Limits(max_keepalive_connections=0 if local else 8),
+                ),
             )
-        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
-            raise ProviderError(
-                f"Cannot set up HTTP ({type(error).__name__}). Check the proxy and SSL_CERT_FILE variables"
+        except OSError as error:
+            raise NetworkError(
+                f"Cannot load the certificates in SSL_CERT_FILE: {error.strerror}", retry=False
+            ) from None
+        except (ValueError, httpx2.InvalidURL):  # its text would show the proxy's password
+            raise NetworkError(
+                "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http, https or socks5 URL",
+                retry=False,
             ) from None
 
     async def aclose(self) -> None:
@@ -69,7 +72,7 @@ class Transport:
 
     async def retrying(self, attempt: Callable[[], Awaitable[_T]], on_delta: OnDelta | None = None) -> _T:
         def announce(state: tenacity.RetryCallState) -> None:
-            cause = str(_error_of(state)).removesuffix(". Try again later")
+            cause = _error_of(state)
             if on_delta:
                 on_delta(
                     "retry",
@@ -88,42 +91,45 @@ class Transport:
         )
         return await retrying(awaited)
 
-    async def fetch(self, path: str, body: bytes | None = None) -> Fields:
+    async def fetch(self, path: str, body: bytes | None = None, query: str = "") -> Fields:
         """GET, or POST when there is a body."""
-        async with self._response(path, body, {}) as response:
+        async with self._response(self._address.at(path, query), body, {}) as response:
             return await self._document(response)
 
-    async def stream(self, path: str, body: bytes, headers: dict[str, str], listener: Listener) -> None:
-        """Returns only if the listener has had a whole reply."""
+    async def stream(self, path: str, body: bytes, headers: dict[str, str], reader: Reader) -> None:
+        """Returns only if the reader has had a whole reply."""
         try:
-            async with self._response(path, body, headers) as response:
+            async with self._response(self._address.at(path), body, headers) as response:
                 if "json" in response.headers.get("content-type", ""):
-                    listener.take(await self._document(response))
+                    reader.take(await self._document(response))
                 else:
-                    await self._listen(response, listener)
-                if not listener.whole:
+                    await self._read_events(response, reader)
+                if not reader.whole:
                     raise self._broken("ended its stream before the reply was complete")
         except TransientError:
-            if not listener.whole:
+            if not reader.whole:
                 raise
 
-    async def _listen(self, response: httpx.Response, listener: Listener) -> None:
+    async def _read_events(self, response: httpx2.Response, reader: Reader) -> None:
         if "html" in response.headers.get("content-type", ""):
-            raise ProviderError(f"{self._address.shown} sent a web page, not a reply. Check baseUrl")
-        # The parser has no limit of its own, so it reads a stand-in that has.
-        limited = httpx.Response(
+            raise SetupError(
+                f"{self._address.shown} sent a web page, not a reply. Check {self._address.setting}"
+            )
+        # The parser reads a stand-in, which limits the whole stream and ends its last event.
+        limited = httpx2.Response(
             200,
             headers={"content-type": "text/event-stream"},
             content=self._bytes(response, MAX_STREAM_MIB, ending=b"\n\n"),
             default_encoding="utf-8-sig",
+            request=response.request,
         )
-        async with contextlib.aclosing(httpx_sse.EventSource(limited).aiter_sse()) as events:
+        async with contextlib.aclosing(aiter(httpx2.EventSource(limited, max_event_size=None))) as events:
             async for event in events:
                 if event.data.strip() == "[DONE]":
-                    listener.take(Fields({"type": "[DONE]"}))
+                    reader.take(Fields({"type": "[DONE]"}))
                 elif event.data.strip():
-                    listener.take(self._checked(Fields.parse(event.data)))
-                if listener.over:
+                    reader.take(self._checked(Fields.parse(event.data)))
+                if reader.over:
                     break
             # Only a connection that was read to its end can be used again.
             with contextlib.suppress(TimeoutError):
@@ -131,7 +137,7 @@ class Transport:
                     async for _ in events:
                         pass
 
-    async def _document(self, response: httpx.Response) -> Fields:
+    async def _document(self, response: httpx2.Response) -> Fields:
         data = await self._body(response)
         if not data.strip():
             raise self._broken("sent an empty reply")
@@ -146,67 +152,84 @@ class Transport:
 
     @contextlib.asynccontextmanager
     async def _response(
-        self, path: str, body: bytes | None, headers: dict[str, str]
-    ) -> AsyncIterator[httpx.Response]:
-        method, asked = "GET" if body is None else "POST", None
+        self, url: str, body: bytes | None, headers: dict[str, str]
+    ) -> AsyncIterator[httpx2.Response]:
+        asked = None
         try:
-            async with self._client.stream(
-                method, self._address.at(path), content=body, headers=headers
-            ) as response:
+            async with contextlib.aclosing(await self._send(url, body, headers)) as response:
                 asked = _asked_wait(response.headers)
                 if not response.is_success:
-                    raise await self._refusal(response)
+                    raise await self._refusal(response, asked)
                 yield response
         except TransientError as error:
             raise _with_wait(error, asked) from None
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             raise _with_wait(self._unreachable(error), asked) from None
 
-    async def _refusal(self, response: httpx.Response) -> ProviderError:
-        address = self._address
+    async def _send(self, url: str, body: bytes | None, headers: dict[str, str]) -> httpx2.Response:
+        logins = self._logins
+        for login in logins:
+            request = self._client.build_request(
+                "GET" if body is None else "POST", url, content=body, headers=login | headers
+            )
+            response = await self._client.send(request, stream=True)
+            if response.status_code != 401:
+                self._logins = sorted(logins, key=lambda each: each is not login)
+                break
+            if login is not logins[-1]:
+                await response.aclose()
+        return response
+
+    async def _refusal(self, response: httpx2.Response, wait: float | None) -> ProviderError:
+        address, status = self._address, response.status_code
         if response.is_redirect:
             target = one_line(address.scrubbed(response.headers.get("location", "").partition("?")[0]), 200)
-            return ProviderError(
+            return SetupError(
                 f"{address.shown} redirects to {target}, and Baton follows no redirect. "
                 f"If you trust that address, put it in {address.setting}"
             )
         data = await self._body(response)
-        text = response.reason_phrase if data.lstrip().startswith(b"<") else data.decode(errors="replace")
-        error = failure(address, response.status_code, Fields.parse(data) or Fields(None), text)
-        final = isinstance(error, TransientError) and response.headers.get("x-should-retry") == "false"
-        return ProviderError(str(error)) if final else error
+        is_page = data.lstrip().startswith(b"<")
+        if is_page and status == 403:  # an API answers in JSON, so this says nothing about the key
+            return NetworkError(f"A proxy or firewall blocks {address.host} (HTTP 403)", retry=False)
+        text = response.reason_phrase if is_page else data.decode(errors="replace")
+        error = failure(address, status, Fields.parse(data) or Fields(None), text, wait)
+        if isinstance(error, TransientError) and response.headers.get("x-should-retry") == "false":
+            error.retry = False
+        return error
 
-    def _unreachable(self, error: Exception) -> ProviderError:
+    def _unreachable(self, error: Exception) -> NetworkError:
         address = self._address
         cause = one_line(address.scrubbed(str(error)), 200).rstrip(".") or type(error).__name__
-        if isinstance(error, httpx.ReadTimeout):
-            return ProviderError(
-                f"{address.host} stayed silent for too long. Check the server, and try again"
-            )
+        if isinstance(error, httpx2.ReadTimeout):
+            return NetworkError(f"{address.host} stayed silent for too long", retry=False)
         if isinstance(
-            error, httpx.RemoteProtocolError | httpx.ReadError | httpx.WriteError | httpx.DecodingError
+            error, httpx2.RemoteProtocolError | httpx2.ReadError | httpx2.WriteError | httpx2.DecodingError
         ):
             return self._broken("closed the connection before the reply was complete")
-        if "[SSL" in cause:
-            return ProviderError(
-                f"No secure connection to {address.host}: {cause}. Check {address.setting} and SSL_CERT_FILE"
+        if "[SSL" in cause or "certificate" in cause:
+            return NetworkError(
+                f"No secure connection to {address.host}: {cause}. Check {address.setting}, and that its "
+                "certificate authority is in the system's store or in SSL_CERT_FILE",
+                retry=False,
             )
         if address.is_local:  # waiting does not start a server
-            return ProviderError(
-                f"Cannot connect to {address.shown}. Start the server, or fix {address.setting}"
+            return NetworkError(
+                f"Cannot connect to {address.shown}. Start the server, or fix {address.setting}", retry=False
             )
-        return TransientError(
-            f"Cannot connect to {address.shown} ({cause}). Check the network and {address.setting}"
+        way = f" through the proxy at {self._proxy.rpartition('@')[2]}" if self._proxy else ""
+        return NetworkError(
+            f"Cannot connect to {address.shown}{way} ({cause}). Check the network and {address.setting}"
         )
 
-    def _broken(self, problem: str) -> TransientError:
-        return TransientError(f"{self._address.host} {problem}. Try again later")
+    def _broken(self, problem: str) -> NetworkError:
+        return NetworkError(f"{self._address.host} {problem}")
 
-    async def _body(self, response: httpx.Response) -> bytes:
+    async def _body(self, response: httpx2.Response) -> bytes:
         return b"".join([chunk async for chunk in self._bytes(response, MAX_BODY_MIB)])
 
     async def _bytes(
-        self, response: httpx.Response, limit_mib: int, ending: bytes = b""
+        self, response: httpx2.Response, limit_mib: int, ending: bytes = b""
     ) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in response.aiter_bytes():
@@ -217,7 +240,7 @@ class Transport:
 
 
 def _worth_retrying(error: BaseException) -> bool:
-    return isinstance(error, TransientError) and not error.after_output and (error.wait or 0) <= LONGEST_WAIT
+    return isinstance(error, TransientError) and error.retry and not error.after_output
 
 
 def _error_of(state: tenacity.RetryCallState) -> TransientError:
@@ -226,15 +249,14 @@ def _error_of(state: tenacity.RetryCallState) -> TransientError:
     return error
 
 
-def _with_wait(error: ProviderError, seconds: float | None) -> ProviderError:
-    if isinstance(error, TransientError):
-        error.wait = seconds
-        if seconds and seconds > LONGEST_WAIT:
-            error.args = (f"{str(error).removesuffix(' later')} in {seconds / 60:.0f} minutes",)
+def _with_wait(error: TransientError, asked: float | None) -> TransientError:
+    error.wait = error.wait if asked is None else asked
+    if error.wait and error.wait > LONGEST_WAIT:
+        error.retry, error.args = False, (f"{error}. Try again in {error.wait / 60:.0f} minutes",)
     return error
 
 
-def _asked_wait(headers: httpx.Headers) -> float | None:
+def _asked_wait(headers: httpx2.Headers) -> float | None:
     for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
         with contextlib.suppress(ValueError):
             return max(0.0, float(headers.get(name, "")) / scale)

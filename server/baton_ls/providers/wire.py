@@ -1,4 +1,4 @@
-"""What the wire APIs share: the job that each encodes, and the reply that each decodes into."""
+"""What the wire APIs share: the request that each encodes, and the reply that each decodes into."""
 
 import json
 import uuid
@@ -9,20 +9,20 @@ from typing import Any, Literal
 
 from pydantic_core import from_json
 
-from baton_ls.providers.base import OnDelta, Request
-from baton_ls.providers.errors import ProviderError
+from baton_ls.providers.base import OnDelta, Request, image_type
+from baton_ls.providers.errors import ProviderError, TransientError
 from baton_ls.providers.fields import Fields
-from baton_ls.providers.quirks import Quirks
+from baton_ls.providers.quirks import Quirks, stop_of
 from baton_ls.session.entries import AssistantMessage, Part, Stop, Text, Thinking, ToolCall, Usage
 from baton_ls.settings import ModelSettings
-from baton_ls.text import well_formed
+from baton_ls.text import one_line, well_formed
 
 Json = dict[str, Any]
 MAX_DEPTH = 64  # of a tool call's arguments, and of anything else that is stored as it came
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class PreparedRequest:
     """A request as this model can take it: output clamped, and no private data but the model's own."""
 
     request: Request
@@ -46,7 +46,10 @@ class Reader(ABC):
     """Gathers the events of one stream into a reply."""
 
     def __init__(self, on_delta: OnDelta | None) -> None:
-        self.whole = self.over = self.delivered = False
+        self.whole = False  # the reply is complete, though its usage may follow
+        self.over = False  # the last event has come
+        self.delivered = False  # some of the answer has been shown; thinking does not count
+        self.refusal = ""  # the reason, when the server gives one
         self.stop: Stop = "end"
         self.usage: Usage | None = None
         self.blocks: dict[Hashable, Block] = {}
@@ -55,6 +58,11 @@ class Reader(ABC):
     @abstractmethod
     def take(self, event: Fields) -> None: ...
 
+    def finish(self, reason: str) -> None:
+        if (stop := stop_of(reason)) is None:
+            raise TransientError(f"The model stopped in mid reply ({well_formed(one_line(reason, 100))})")
+        self.whole, self.stop = True, self.stop if stop == "end" else stop
+
     def block(self, key: Hashable, kind: Literal["text", "thinking", "call"]) -> Block:
         return self.blocks.get((key, kind)) or self.blocks.setdefault((key, kind), Block(kind))
 
@@ -62,7 +70,7 @@ class Reader(ABC):
         if piece:
             block.pieces.append(piece)
             if self._on_delta and block.kind != "call":
-                self.delivered = True
+                self.delivered |= block.kind == "text"
                 self._on_delta(block.kind, well_formed(piece))
 
     def reply(self) -> AssistantMessage:
@@ -78,7 +86,8 @@ class Reader(ABC):
                 parts.append(Text(text, raw))
         # Gemini says "stop" after calls, so the calls decide.
         stop = "tools" if call_ids and self.stop == "end" else self.stop
-        return AssistantMessage(parts=parts, stop=stop, usage=self.usage)
+        error = well_formed(one_line(self.refusal, 600))
+        return AssistantMessage(parts=parts, stop=stop, error=error, usage=self.usage)
 
     def _call(self, block: Block, text: str, raw: Json | None, used_ids: set[str]) -> ToolCall:
         call_id = well_formed(block.call_id)
@@ -93,7 +102,7 @@ class Reader(ABC):
 
 @dataclass(frozen=True, slots=True)
 class Wire:
-    body: Callable[[Job], Json]
+    body: Callable[[PreparedRequest], Json]
     reader: Callable[[OnDelta | None], Reader]
 
 
@@ -101,12 +110,16 @@ def encoded(body: Json) -> bytes:
     return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
-def data_url(png: str) -> str:
-    return f"data:image/png;base64,{png}"
+def media_type(image: str) -> str:
+    return image_type(image) or "image/png"
+
+
+def data_url(image: str) -> str:
+    return f"data:{media_type(image)};base64,{image}"
 
 
 def storable(value: Json) -> Json:
-    """As the log can hold it: in UTF-8, with finite numbers and bounded depth."""
+    """A copy that the log can hold: valid UTF-8, with finite numbers and bounded depth."""
     kept = _object(encoded(value)) if _shallow(value, MAX_DEPTH) else None
     if kept is None:
         raise ProviderError("The reply holds data that is not plain JSON. Check the server")
