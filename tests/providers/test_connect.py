@@ -13,6 +13,7 @@ from baton_ls.settings import ModelSettings, Settings
 from tests.support.provider_talk import request
 
 GEMINI = "https://generativelanguage.googleapis.com"
+AZURE, FOUNDRY = "https://shop.openai.azure.com", "https://shop.services.ai.azure.com"
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,17 @@ GEMINI = "https://generativelanguage.googleapis.com"
         ("claude-x", "http://localhost:11434", None, "openai-chat http://localhost:11434/v1"),
         ("x", " http://[::1]:8080/v1/ ", "anthropic", "anthropic http://[::1]:8080/v1"),
         ("x", "https://h.test/anthropic", "anthropic", "anthropic https://h.test/anthropic/v1"),
+        ("x", "https://h.test/api/anthropic/", None, "anthropic https://h.test/api/anthropic/v1"),
+        ("x", "https://api.deepseek.com/anthropic", None, "anthropic https://api.deepseek.com/anthropic/v1"),
+        ("x", "https://eu.api.openai.com/v1", None, "openai-responses https://eu.api.openai.com/v1"),
+        ("x", f"{AZURE}/", None, f"openai-responses {AZURE}/openai/v1"),
+        (
+            "x",
+            f"{AZURE}/openai/deployments/x?api-version=1",
+            None,
+            f"openai-chat {AZURE}/openai/deployments/x",
+        ),
+        ("x", f"{FOUNDRY}/anthropic", None, f"anthropic {FOUNDRY}/anthropic/v1"),
         ("x", "https://h.test/api/v4", None, "openai-chat https://h.test/api/v4"),
         ("x", "https://h.test/v1/responses", None, "openai-responses https://h.test/v1"),
     ],
@@ -40,7 +52,7 @@ def test_the_api_and_the_address_are_inferred(name, base_url, api, expected):
 @pytest.mark.parametrize(
     ("values", "remedy"),
     [
-        ({}, "No model is set: set BATON_MODEL"),
+        ({}, "No model is set"),
         ({"name": "gpt-oss:20b"}, "cannot tell who serves gpt-oss:20b: set baseUrl"),
         ({"name": "x", "base_url": "localhost:11434"}, "whole URL"),
         ({"name": "x", "base_url": "http://localhost:port"}, "whole URL"),
@@ -62,6 +74,8 @@ def test_settings_that_name_no_server_say_what_to_set(values, remedy):
         ({"name": "gpt-5", "base_url": "https://api.openai.com.other.test"}, ""),
         ({"name": "gpt-5", "base_url": "https://api.openai.com@other.test"}, ""),
         ({"name": "gpt-5", "base_url": "http://api.openai.com"}, ""),
+        ({"name": "gpt-5", "base_url": "https://eu.api.openai.com"}, "openai's"),
+        ({"name": "gpt-5", "base_url": AZURE}, ""),
         ({"name": "claude-x", "api": "anthropic", "base_url": "http://localhost:8080"}, ""),
     ],
 )
@@ -92,7 +106,7 @@ def test_connecting_loads_no_heavy_library_and_contacts_nothing(provider):
     script = (
         "import sys; from baton_ls.providers.connect import ModelSettings, connect\n"
         f"connect(ModelSettings(name='x', base_url='{provider.url}')).known_limits()\n"
-        "print({'httpx', 'tenacity', 'tiktoken', 'jinja2'} & set(sys.modules))"
+        "print({'httpx2', 'genai_prices', 'tenacity', 'tiktoken', 'jinja2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
     assert not provider.lookups

@@ -11,8 +11,11 @@ from baton_ls.providers import transport
 from baton_ls.providers.errors import (
     AuthError,
     ContextOverflowError,
+    NetworkError,
     ProviderError,
     QuotaError,
+    RateLimitError,
+    SetupError,
     TransientError,
 )
 from tests.support.provider import Fault, Reply, ScriptedProvider
@@ -75,7 +78,17 @@ async def test_a_long_wait_is_reported_and_not_sat_out(provider, model_for, form
         (200, {"message": "Your input exceeds the context window of this model."}, ContextOverflowError),
         (400, {"message": "Provider error", "metadata": {"raw": "prompt is too long"}}, ContextOverflowError),
         (200, {"type": "invalid_request_error", "message": "No."}, ProviderError),
-        (404, "model 'x' not found", ProviderError),
+        (404, "model 'x' not found", SetupError),
+        (429, {"message": "You exceeded your current quota. Please retry in 21h26m11.19s."}, QuotaError),
+        (
+            429,
+            {"message": "Retry in 2s", "details": [{"violations": [{"quotaId": "RequestsPerDay"}]}]},
+            QuotaError,
+        ),
+        (429, {"type": "usage_limit_reached", "message": "The usage limit has been reached"}, QuotaError),
+        (429, {"message": "Rate limit reached. Please try again in 7m12.5s."}, RateLimitError),
+        (407, "Proxy Authentication Required", NetworkError),
+        (400, {"code": "1261", "message": "Prompt too long"}, ContextOverflowError),
     ],
 )
 async def test_the_body_decides_the_kind_and_none_of_these_is_retried(
@@ -85,6 +98,70 @@ async def test_the_body_decides_the_kind_and_none_of_these_is_retried(
     with pytest.raises(ProviderError) as raised:
         await model_for().complete(request())
     assert (type(raised.value), len(provider.requests)) == (kind, 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "seconds"),
+    [
+        (
+            "You exceeded your current quota, check your billing details. " * 12 + "Please retry in 21.3s.",
+            21.3,
+        ),
+        ("Please try again in 11.054s. Visit the limits page.", 11.054),
+        ("Please try again in 1m2s", 62),
+        ("Try again in 250ms.", 0.25),
+        ("Please retry after 6 seconds.", 6),
+    ],
+)
+async def test_a_wait_stated_in_the_body_is_kept(provider, model_for, words, seconds):
+    provider.script(Fault(429, words, headers={}))
+    notices = []
+
+    def stop_at_the_notice(kind, text):
+        notices.append(text)
+        raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        await model_for().complete(request(), stop_at_the_notice)
+    assert notices[0].endswith(f"Retry 1 of 3 in {seconds:.1f} s")
+
+
+async def test_an_overload_after_thinking_alone_is_retried(provider, model_for, api):
+    provider.script(Fault(200, after=Reply(thinking="Let me see")), Reply("Fine."))
+    kinds = []
+    reply = await model_for(api).complete(request(), lambda kind, text: kinds.append(kind))
+    assert (reply.text, list(dict.fromkeys(kinds))) == ("Fine.", ["thinking", "retry", "text"])
+
+
+@pytest.mark.parametrize("reason", ["network_error", "function_call_filter: MALFORMED_FUNCTION_CALL"])
+async def test_an_unknown_end_of_a_reply_is_no_success(provider, model_for, api, reason, monkeypatch):
+    monkeypatch.setattr(transport, "_backoff", lambda state: 0)
+    provider.script(Reply(stop=reason), Reply("Half", stop=reason))
+    with pytest.raises(TransientError, match=reason):
+        await model_for(api).complete(request(), lambda *delta: None)
+    assert len(provider.requests) == 2
+
+
+async def test_a_refusal_keeps_its_reason(provider, model_for):
+    provider.script(Reply(stop="refusal", explanation="This could enable harm."))
+    reply = await model_for("anthropic").complete(request())
+    assert (reply.stop, reply.error) == ("refusal", "cyber: This could enable harm.")
+
+
+async def test_low_credit_buys_a_shorter_reply_until_credit_is_added(provider, model_for):
+    model = model_for()
+    for provider.affordable in (1500, None):
+        await model.complete(request())
+    provider.affordable = 90
+    with pytest.raises(QuotaError, match="only afford 90"):
+        await model.complete(request())
+    assert [seen.max_output for seen in provider.requests] == [4000, 1500, 4000, 4000]
+
+
+async def test_a_firewalls_page_is_no_bad_login(provider, model_for):
+    provider.script(Fault(403, body=b"<html>Blocked</html>"))
+    with pytest.raises(NetworkError, match="firewall"):
+        await model_for().complete(request())
 
 
 async def test_a_rate_limit_that_mentions_length_is_no_overflow(provider, model_for):
@@ -131,7 +208,7 @@ async def test_a_dead_server_says_so_without_its_password(model_for):
         host = f"127.0.0.1:{unheard.getsockname()[1]}"
         model = model_for(base_url=f"http://me:hunter2@{host}?key=hunter2", context_window=None)
         assert (await model.limits()).source == "guess"
-        with pytest.raises(ProviderError, match=f"^Cannot connect to http://{host}/v1. Start the server"):
+        with pytest.raises(NetworkError, match=f"^Cannot connect to http://{host}/v1. Start the server"):
             await model.complete(request())
 
 

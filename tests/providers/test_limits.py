@@ -1,7 +1,14 @@
+import subprocess
+import sys
+
 import pytest
 
+from baton_ls.providers import endpoint
 from baton_ls.providers.base import Limits
 from baton_ls.providers.errors import ContextOverflowError, ProviderError
+from baton_ls.providers.quirks import DEEPSEEK, VENDORS
+from baton_ls.providers.windows import listed_window
+from baton_ls.settings import ModelSettings
 from tests.support.provider import Fault, Reply
 from tests.support.provider_talk import raw_error, request
 
@@ -41,6 +48,7 @@ async def test_an_unknown_model_gets_a_cautious_window_unless_one_is_set(model_f
             Limits(99_000, 900, "server"),
         ),
         (listing(max_input_tokens=10**6, max_tokens=128_000), Limits(10**6, 64_000, "server")),
+        (listing(context_window=2**20, max_output_tokens=393_216), Limits(2**20, 64_000, "server")),
         (listing(max_model_len="many", meta=[]), Limits(32_768, 8192, "guess")),
     ],
 )
@@ -50,6 +58,60 @@ async def test_the_server_is_asked_once(provider, model_for, pages, limits):
     assert await model.limits() == limits == model.known_limits()
     await model.complete(request())
     assert provider.lookups.count("/v1/models") == 1
+
+
+async def test_deepseek_is_asked_for_its_limits(provider, model_for, monkeypatch):
+    monkeypatch.setattr(endpoint, "_is_own_host", lambda vendor, url: vendor is DEEPSEEK)
+    provider.pages = listing(context_window=2**20, max_output_tokens=393_216)
+    model = model_for(None, base_url=f"{provider.url}/anthropic", **UNSET)
+    assert await model.limits() == Limits(2**20, 64_000, "server")
+    assert provider.lookups == ["/v1/models"]
+
+
+@pytest.mark.parametrize(
+    ("name", "window", "source"),
+    [
+        ("us.anthropic.claude-sonnet-5-6", 1_000_000, "table"),
+        ("anthropic/claude-opus-4.6", 1_000_000, "table"),
+        ("eu.anthropic.claude-haiku-4-5-20251001-v1:0", 200_000, "table"),
+        ("claude-newer-than-the-table", 200_000, "table"),
+        ("gpt-5.2", 272_000, "table"),  # 400,000 are listed, with the output
+        ("deepseek-flash", 1_000_000, "table"),
+        ("gpt-oss-20b", 32_768, "guess"),  # listed, but its host chooses the window
+    ],
+)
+async def test_a_closed_model_has_its_makers_window_behind_a_gateway(model_for, name, window, source):
+    limits = await model_for(name=name, **UNSET).limits()
+    assert (limits.window, limits.source) == (window, source)
+
+
+@pytest.mark.parametrize("vendor", VENDORS, ids=lambda vendor: vendor.host)
+def test_the_table_knows_each_example_model(vendor):
+    address = endpoint.endpoint_of(ModelSettings(base_url=f"https://{vendor.host}")).address
+    assert listed_window(address, vendor.example) > 200_000
+
+
+def test_the_table_is_loaded_once_and_not_for_a_window_that_is_set(provider, baton_home):
+    def loads_table(settings=""):
+        script = (
+            "import asyncio, sys; from baton_ls.providers.connect import ModelSettings, connect\n"
+            f"model = connect(ModelSettings(name='claude-opus-5-5', base_url='{provider.url}', {settings}))\n"
+            "print(asyncio.run(model.limits()).window, 'genai_prices' in sys.modules)"
+        )
+        return subprocess.check_output([sys.executable, "-c", script], text=True).strip()
+
+    assert loads_table("context_window=9000") == "9000 False"
+    baton_home.mkdir()
+    (baton_home / "windows.json").write_text('{"cut off')
+    assert [loads_table(), loads_table()] == ["1000000 True", "1000000 False"]
+
+
+async def test_an_error_code_is_not_taken_for_the_window(provider, model_for):
+    provider.script(Fault(400, "invalid params, context window exceeds limit (2013)"))
+    model = model_for()
+    with pytest.raises(ContextOverflowError):
+        await model.complete(request())
+    assert model.known_limits().window == provider.window
 
 
 async def test_settings_come_before_the_server(provider, model_for):
@@ -98,6 +160,10 @@ async def test_an_overflow_teaches_the_real_window(provider, model_for, api):
         {"message": "The input token count (9999) exceeds the maximum number of tokens allowed (9000)."},
         {"message": "This model's maximum prompt length is 9,000 but the request contains 9,999 tokens."},
         {"message": "Input tokens exceed the configured limit of 9000 tokens."},
+        {"message": "Invalid request: Your request exceeded model token limit: 9000 (requested: 9999)"},
+        {"message": "Range of input length should be [1, 9000]"},
+        {"message": "Input length 9999 exceeds the maximum allowed input length of 9,000 tokens."},
+        {"message": "prompt token count of 9999 exceeds the limit of 9000"},
     ],
 )
 async def test_the_window_is_read_from_each_servers_wording(provider, model_for, error):

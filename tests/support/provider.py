@@ -15,6 +15,8 @@ import functools
 import json
 import select
 import socket
+import ssl
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -33,17 +35,24 @@ ROUTES = {
     "/v1/responses": "openai-responses",
     "/v1/responses/compact": "openai-responses",
     "/v1/messages": "anthropic",
+    "/anthropic/v1/messages": "anthropic",
     "/summarise": "remote",
 }
+KEY_HEADERS = ["authorization", "x-api-key", "api-key"]
 IMAGE_TOKENS = 1500
 _count = functools.lru_cache(maxsize=4096)(count_tokens)
 
 
 class ScriptedProvider:
-    def __init__(self, window=200_000, max_output=32_000, key="scripted-key-0123456789", token_ratio=1.0):
-        """`token_ratio` stands for a tokenizer that counts more than Baton's."""
+    def __init__(
+        self, window=200_000, max_output=32_000, key="scripted-key-0123456789", token_ratio=1.0, tls=None
+    ):
+        """`token_ratio` stands for a tokenizer that counts more than Baton's. `tls` is a server's SSL context."""
         self.window, self.max_output, self.key, self.token_ratio = window, max_output, key, token_ratio
         self.respond = lambda received: Reply("Done.")
+        self.key_header = ""  # when set, the only header that the key is read from
+        self.affordable = None  # output tokens that the credit covers, as on OpenRouter
+        self.takes_images = True
         self.requests = []  # every model request, the refused ones too
         self.pages = {}  # path -> JSON, or a function that returns it: what the server tells of itself
         self.lookups = []  # the paths asked for that are no model request
@@ -53,7 +62,12 @@ class ScriptedProvider:
         self._ended = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.provider = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(
+                self._server.socket, server_side=True, do_handshake_on_connect=False
+            )
+        self.port = self._server.server_port
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.port}"
         self.remote_endpoint = f"{self.url}/summarise"
 
     def __enter__(self):
@@ -109,11 +123,25 @@ class ScriptedProvider:
         return step or self.respond(seen)
 
     def _check(self, seen):
-        sent = seen.headers.get("x-api-key") or seen.headers.get("authorization", "").removeprefix("Bearer ")
+        given = [name for name in KEY_HEADERS if name in seen.headers]
+        require(len(given) <= 1, "Send the key in one header only.")
+        sent = "".join(seen.headers[name] for name in given if self.key_header in ("", name)).removeprefix(
+            "Bearer "
+        )
         if seen.api != "remote" and self.key and sent != self.key:
             raise RefusalError(f"Incorrect API key provided: {sent}.", "invalid_api_key", status=401)
         json.dumps(seen.body, ensure_ascii=False, allow_nan=False).encode()  # no lone surrogate, no NaN
         READERS[seen.api](seen, self._secret(seen))
+        require(
+            seen.raw.count(b'"cache_control":') <= 4, "A maximum of 4 blocks with cache_control is allowed."
+        )
+        require(self.takes_images or not seen.images, "This model does not support image input.")
+        if self.affordable is not None and seen.max_output > self.affordable:
+            raise RefusalError(
+                "This request requires more credits, or fewer max_tokens. "
+                f"You requested up to {seen.max_output} tokens, but can only afford {self.affordable}.",
+                status=402,
+            )
         prefixes = self._measure(seen)
         asked, used, window, most = seen.max_output, seen.tokens, self.window, self.max_output
         if seen.api == "anthropic":
@@ -138,7 +166,8 @@ class ScriptedProvider:
     def _measure(self, seen):
         """Counts the prompt, and how much of its start a prompt cache would hold."""
         anthropic = seen.api == "anthropic"
-        caching = not anthropic or b'"cache_control":' in seen.raw
+        needs_marks = anthropic or "claude" in seen.body.get("model", "")
+        caching = not needs_marks or b'"cache_control":' in seen.raw
         pieces = [json.dumps(seen.body["tools"]) if seen.tools else "", seen.system]
         pieces += [text for _, text in seen.messages]
         prefix, prefixes = hash((seen.api, seen.body.get("model"))), []
@@ -158,6 +187,10 @@ class ScriptedProvider:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 64
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ssl.SSLError):  # a client that does not trust the certificate
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):

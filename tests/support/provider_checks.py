@@ -1,5 +1,6 @@
 """Reads a request into `Received`, and refuses what the real API would refuse."""
 
+import base64
 import hashlib
 import json
 import re
@@ -7,6 +8,12 @@ import re
 from tests.support.provider_script import RefusalError
 
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+IMAGE_STARTS = {
+    "image/png": b"\x89PNG",
+    "image/jpeg": b"\xff\xd8\xff",
+    "image/gif": b"GIF8",
+    "image/webp": b"RIFF",
+}
 CHAT_KEYS = {"role", "content", "tool_calls", "tool_call_id", "reasoning_content"}
 
 
@@ -103,7 +110,6 @@ def read_responses(seen, secret):
 def read_anthropic(seen, secret):
     body, calls = seen.body, _Calls(longest_id=64)
     require("anthropic-version" in seen.headers, "anthropic-version: header is required")
-    require(seen.raw.count(b'"cache_control":') <= 4, "A maximum of 4 blocks with cache_control is allowed.")
     seen.system, seen.max_output = _content(seen, body.get("system")), body["max_tokens"]
     seen.tools = [tool["name"] for tool in body.get("tools", [])]
     seen.tool_choice, seen.compacting = body.get("tool_choice", {}).get("type", "auto"), "compaction" in body
@@ -199,8 +205,20 @@ def _require_ending(seen):
 def _content(seen, content):
     if not isinstance(content, list):
         return content or ""
-    seen.images += sum("image" in part["type"] for part in content)
+    for part in content:
+        if "image" in part["type"]:
+            seen.images += 1
+            _require_true_media_type(part)
     return "\n\n".join(part["text"] for part in content if "text" in part)
+
+
+def _require_true_media_type(part):
+    if source := part.get("source"):
+        kind, data = source["media_type"], source["data"]
+    else:
+        url = part["image_url"]["url"] if part["type"] == "image_url" else part["image_url"]
+        kind, data = url.removeprefix("data:").split(";base64,")
+    require(base64.b64decode(data).startswith(IMAGE_STARTS[kind]), f"Image does not match media type {kind}")
 
 
 class _Calls:

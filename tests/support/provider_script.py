@@ -10,12 +10,14 @@ class Reply:
     text: str = ""
     calls: Sequence[tuple[str, dict | str]] = ()  # arguments given as a string are sent as they are
     thinking: str = ""
-    stop: str = ""  # "length" or "refusal"; otherwise it follows from the calls
+    stop: str = ""  # "length", "refusal" or a server's own word; otherwise it follows from the calls
     usage: bool = True
     delay: float = 0.0  # seconds before the first byte
     chunks: int = 3  # pieces that each text arrives in
     pause: float = 0.0  # seconds between pieces
     hold: threading.Event | None = None  # after its first piece, the stream waits for this
+    cost: float = 0.0  # reported beside the usage, as OpenRouter does
+    explanation: str = ""  # of a refusal, on Anthropic's API
 
 
 @dataclass

@@ -42,10 +42,10 @@ def chat_events(reply, seen, secret, output):
             arguments,
             lambda p, i=index: chunk({"tool_calls": [{"index": i, "function": {"arguments": p}}]}),
         )
-    finish = {"length": "length", "refusal": "content_filter"}.get(reply.stop)
+    finish = {"length": "length", "refusal": "content_filter"}.get(reply.stop, reply.stop)
     yield chunk({}, finish or ("tool_calls" if reply.calls else "stop"))
     if reply.usage and seen.body.get("stream_options", {}).get("include_usage"):
-        usage = {"prompt_tokens": seen.tokens, "completion_tokens": output}
+        usage = {"prompt_tokens": seen.tokens, "completion_tokens": output} | _cost(reply)
         yield {"choices": [], "usage": usage | {"prompt_tokens_details": {"cached_tokens": seen.cached}}}
     yield "[DONE]"
 
@@ -74,12 +74,15 @@ def responses_events(reply, seen, secret, output):
             reply, text, lambda p, k=kind, at=place: {"type": f"response.{k}.delta", "delta": p, **at}
         )
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
-    reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(reply.stop)
+    reason = {"length": "max_output_tokens", "refusal": "content_filter"}.get(reply.stop, reply.stop)
     response = {"status": "incomplete" if reason else "completed", "output": [item for item, *_ in items]}
-    response |= {"id": f"resp_{digest(seen.start)}", "incomplete_details": reason and {"reason": reason}}
+    response |= {
+        "id": f"resp_{digest(seen.start)}",
+        "incomplete_details": {"reason": reason} if reason else None,
+    }
     if reply.usage:
         usage = {"input_tokens": seen.tokens, "output_tokens": output, "total_tokens": seen.tokens + output}
-        response["usage"] = usage | {"input_tokens_details": {"cached_tokens": seen.cached}}
+        response["usage"] = usage | _cost(reply) | {"input_tokens_details": {"cached_tokens": seen.cached}}
     yield {"type": f"response.{response['status']}", "response": response}
 
 
@@ -103,10 +106,16 @@ def anthropic_events(reply, seen, secret, output):
             *_, prefix = prefixes(seen.body)
             yield delta(f"{digest(secret, text)}.{prefix}", "signature_delta", "signature")
         yield {"type": "content_block_stop", "index": index}
-    stop = {"length": "max_tokens", "refusal": "refusal"}.get(reply.stop)
+    stop = {"length": "max_tokens", "refusal": "refusal"}.get(reply.stop, reply.stop)
     stop = stop or ("compaction" if seen.compacting else "tool_use" if reply.calls else "end_turn")
     ending = {"type": "message_delta", "delta": {"stop_reason": stop}}
-    yield ending | ({"usage": {"output_tokens": output}} if reply.usage else {})
+    if reply.explanation:
+        ending["delta"]["stop_details"] = {
+            "type": "refusal",
+            "category": "cyber",
+            "explanation": reply.explanation,
+        }
+    yield ending | ({"usage": {"output_tokens": output} | _cost(reply)} if reply.usage else {})
     yield {"type": "message_stop"}
 
 
@@ -132,6 +141,10 @@ def _anthropic_blocks(reply, seen, secret):
     for call_id, name, arguments in _calls(reply, seen):
         block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
         yield block, "input_json_delta", "partial_json", arguments
+
+
+def _cost(reply):
+    return {"cost": reply.cost} if reply.cost else {}
 
 
 def _calls(reply, seen):

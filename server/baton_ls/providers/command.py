@@ -3,14 +3,14 @@
 import asyncio
 import io
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
 from baton_ls.keys import keyless_environment
 from baton_ls.process import run_process
+from baton_ls.programs import find_program
 from baton_ls.providers.base import Limits, OnDelta, Request
-from baton_ls.providers.errors import ContextOverflowError, ProviderError
+from baton_ls.providers.errors import ContextOverflowError, ProviderError, SetupError
 from baton_ls.providers.failures import is_overflow
 from baton_ls.providers.history import portable
 from baton_ls.providers.limits import ServerLimits, limits_of
@@ -87,10 +87,10 @@ class CommandModel:
 
     def _executable(self) -> str:
         given = Path(self.settings.command[0]).expanduser()
-        found = shutil.which(str(given))
         # A relative path would be looked up in the workspace, which may be anyone's.
-        if not (found and Path(found).is_absolute()):
-            raise ProviderError(
+        found = find_program(str(given)) if given.is_absolute() or len(given.parts) == 1 else None
+        if not found:
+            raise SetupError(
                 f"Cannot find the program {given}. Install it, or give its full path first in `command`, "
                 "with each argument as a string of its own"
             )

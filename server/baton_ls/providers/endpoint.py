@@ -83,13 +83,13 @@ def endpoint_of(settings: ModelSettings) -> Endpoint:
                 f"Baton cannot tell who serves {settings.name}: set baseUrl, "
                 "such as http://localhost:11434 for Ollama"
             )
-        text = _gateway(default) or f"https://{default.host}"
-        if _gateway(default):
-            setting = default.url_variable
+        text = f"https://{default.host}"
+        if gateway := _gateway(default):
+            setting, text = default.url_variable, gateway
             if default is ANTHROPIC or NEEDS_RESPONSES.match(settings.name):
                 api = api or default.api
     url = parse_url(text, setting)
-    vendor = vendor_at(url)
+    vendor = next((each for each in [*VENDORS, AZURE] if _is_own_host(each, text)), None)
     api, path = _route(url.path.rstrip("/"), api, vendor, as_given=setting == OPENAI.url_variable)
     key, variable, missing = _key(settings, url, vendor, setting)
     return Endpoint(api, Address(url._replace(path=path), key, setting), vendor, variable, missing)
@@ -105,12 +105,10 @@ def parse_url(text: str, setting: str) -> SplitResult:
     raise SetupError(f"Fix {setting}: it must be a whole URL, such as http://localhost:11434/v1")
 
 
-def vendor_at(url: SplitResult) -> Vendor | None:
-    if url.scheme != "https" or url.port not in (None, 443):
-        return None
-    name = url.hostname or ""
-    known = (each for each in [*VENDORS, AZURE] if name == each.host or re.fullmatch(each.other_hosts, name))
-    return next(known, None)
+def _is_own_host(vendor: Vendor, url: str) -> bool:
+    """Only over HTTPS and on its usual port, so that a vendor's key is never sent in the clear."""
+    hosts = "|".join(filter(None, [re.escape(vendor.host), vendor.other_hosts]))
+    return bool(re.fullmatch(rf"https://({hosts})(:443)?", url_origin(url)))
 
 
 def _gateway(vendor: Vendor) -> str:
@@ -169,12 +167,9 @@ def _key(
 
 def _variables_for(url: SplitResult, vendor: Vendor | None) -> list[str]:
     """A vendor's variables hold a key for its gateway if one is set, and else for its own hosts."""
-    names: list[str] = []
-    for each in VENDORS:
-        gateway = url_origin(_gateway(each))
-        moved = bool(gateway) and not re.fullmatch(
-            rf"https://({re.escape(each.host)}|{each.other_hosts})(:443)?", gateway
-        )
-        if gateway == url_origin(url.geturl()) if moved else each is vendor:
-            names += filter(None, [each.key_variable, each.token_variable])
-    return names
+    moved = [each for each in VENDORS if _gateway(each) and not _is_own_host(each, _gateway(each))]
+    names = [vendor.key_variable] if vendor and vendor not in moved else []
+    for each in moved:
+        if url_origin(_gateway(each)) == url_origin(url.geturl()):
+            names += [each.token_variable, each.key_variable]
+    return [name for name in names if name]

@@ -32,11 +32,11 @@ class Fields:
         return value if isinstance(value, str) else ""
 
     def count(self, name: str) -> int:
-        return int(self.amount(name) or 0)
+        return int(self.amount(name))
 
-    def amount(self, name: str) -> float | None:
+    def amount(self, name: str) -> float:
         value = self.raw.get(name)
-        return float(value) if isinstance(value, int | float) and 0 <= value < 2**31 else None
+        return float(value) if isinstance(value, int | float) and 0 <= value < 2**31 else 0.0
 
     def each(self, name: str) -> list["Fields"]:
         value = self.raw.get(name)

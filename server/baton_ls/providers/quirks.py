@@ -30,7 +30,7 @@ class Vendor:
     models: str = ""  # a pattern for the names that mean this vendor when no address is given
     other_hosts: str = ""  # a pattern
     url_variable: str = ""  # moves the vendor's models, and the keys in its variables, to a gateway
-    token_variable: str = ""  # read when `key_variable` is not set
+    token_variable: str = ""  # holds the gateway's key, where `key_variable` may hold the vendor's
     states_limits: bool = False  # its list of models gives their windows
     quirks: Quirks = field(default_factory=Quirks)
 
