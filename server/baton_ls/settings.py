@@ -208,5 +208,5 @@ def _other_host(base: ModelSettings, top: ModelSettings) -> bool:
 
 
 def url_origin(url: str) -> str:
-    """The scheme, host and port. The scheme counts, so that a key meant for https does not travel in the clear."""
+    """The host with its scheme and port, so that a key meant for https does not travel in the clear."""
     return re.split(r"(?<![:/])[/?#]", url.strip().lower())[0]

@@ -9,7 +9,7 @@ from baton_ls.providers import transport
 from baton_ls.providers.endpoint import Address, parse_url
 from baton_ls.providers.errors import NetworkError
 from baton_ls.providers.proxies import proxy_for
-from tests.support.provider import ScriptedProvider
+from tests.support.provider import Reply, ScriptedProvider
 from tests.support.provider_network import HOST, Proxy, private_tls
 from tests.support.provider_talk import request
 
@@ -116,7 +116,17 @@ async def test_a_proxy_that_fails_is_named_without_its_password(model_for, monke
     assert "hunter2" not in str(raised.value)
 
 
-async def test_a_proxy_that_speaks_no_socks_is_a_network_fault(provider, model_for, monkeypatch):
-    monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{provider.port}")
-    with pytest.raises(NetworkError, match="proxy"):
-        await model_for(base_url=f"https://{HOST}").complete(request())
+@pytest.mark.parametrize("scheme", ["socks5", "http"])
+async def test_a_proxy_that_never_answers_is_given_up_on(model_for, monkeypatch, scheme):
+    monkeypatch.setattr(transport, "CONNECT_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(NetworkError, match=r"through the proxy.*no answer"):
+            await model_for(base_url=f"https://{HOST}").complete(request())
+
+
+async def test_a_slow_model_is_not_taken_for_a_slow_connection(provider, model_for, proxy, monkeypatch):
+    monkeypatch.setattr(transport, "CONNECT_SECONDS", 1)
+    monkeypatch.setenv("HTTPS_PROXY", proxy.address)
+    provider.script(Reply("Late.", delay=1.1))
+    assert (await model_for(base_url=f"https://{HOST}").complete(request())).text == "Late."

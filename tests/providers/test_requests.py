@@ -60,7 +60,7 @@ async def test_another_agents_history_is_made_valid(provider, model_for, api):
     calls = [ToolCall(each, name, {}) for each, name in zip(ids, ["mcp.x/y", "", "n" * 99], strict=True)]
     history = [
         UserMessage(text="One \ud800"),
-        UserMessage(text="", images=["aGk="]),
+        UserMessage(text="", images=["iVBORw0KGgo="]),
         AssistantMessage(parts=[Thinking("Foreign.", {"signature": "x"}), Text("First.")]),
         AssistantMessage(parts=calls),
         *(ToolResult(call_id=each, text="", outcome="failed") for each in ids),

@@ -47,7 +47,7 @@ class ScriptedProvider:
     def __init__(
         self, window=200_000, max_output=32_000, key="scripted-key-0123456789", token_ratio=1.0, tls=None
     ):
-        """`token_ratio` stands for a tokenizer that counts more than Baton's. `tls` is a server's SSL context."""
+        """`token_ratio` stands for a tokenizer that counts more than Baton's. `tls` is an SSL context."""
         self.window, self.max_output, self.key, self.token_ratio = window, max_output, key, token_ratio
         self.respond = lambda received: Reply("Done.")
         self.key_header = ""  # when set, the only header that the key is read from

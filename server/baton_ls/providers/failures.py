@@ -66,7 +66,7 @@ def failure(
     codes += [each.text("quotaId") for part in detail.each("details") for each in part.each("violations")]
     if status == 200 and 400 <= detail.count("code") < 600:
         status = detail.count("code")
-    wait = _stated_wait(words) if wait is None else wait
+    wait = max((each for each in (wait, _stated_wait(words)) if each is not None), default=None)
     error = _typed(address, status, said, " ".join(codes)[:600], wait)
     error.said, error.status = said, status
     if isinstance(error, TransientError):
@@ -120,7 +120,7 @@ def _typed(address: Address, status: int, said: str, codes: str, wait: float | N
         return TransientError(f"{host} failed{cause}")
     if status in (404, 405):
         return SetupError(
-            f"{address.shown} has no such model or API{cause}. Check name, api and {address.setting}"
+            f"{address.shown} has no such model or API{cause}. Check {address.setting} and the name"
         )
     return ProviderError(f"{host} refused the request{cause}")
 

@@ -32,11 +32,11 @@ class Fields:
         return value if isinstance(value, str) else ""
 
     def count(self, name: str) -> int:
-        return int(self.amount(name))
+        return int(self.amount(name) or 0)
 
-    def amount(self, name: str) -> float:
+    def amount(self, name: str) -> float | None:
         value = self.raw.get(name)
-        return float(value) if isinstance(value, int | float) and 0 <= value < 2**31 else 0.0
+        return float(value) if isinstance(value, int | float) and 0 <= value < 2**31 else None
 
     def each(self, name: str) -> list["Fields"]:
         value = self.raw.get(name)

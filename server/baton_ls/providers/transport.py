@@ -5,8 +5,8 @@ import contextlib
 import email.utils
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import TypeVar
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from typing import Any, TypeVar
 
 import anyio
 import httpx2
@@ -26,7 +26,7 @@ RETRIES = 3
 LONGEST_WAIT = 120  # seconds; a server that asks for more is reported instead
 MAX_STREAM_MIB = 128  # 128,000 tokens, one to an event, come to about 40
 MAX_BODY_MIB = 16
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 20
 SILENT_SECONDS = 600
 SILENT_SECONDS_LOCAL = 3600  # a CPU can take this long over a full window
 
@@ -37,16 +37,14 @@ _backoff = tenacity.wait_exponential(multiplier=1) + tenacity.wait_random(0, 0.2
 class Transport:
     def __init__(self, address: Address, logins: Sequence[dict[str, str]]) -> None:
         """Blocks, so build it in a thread. `logins` are sets of headers, tried in turn while one gets 401."""
-        # httpx would load its network backend at the first request, on the event loop.
+        # The library would load its network backend at the first request, on the event loop.
         anyio.run(anyio.sleep, 0)
         self._address, self._logins, self._proxy = address, list(logins), proxy_for(address)
         local, secure = address.is_local, address.url.scheme == "https"
         try:
             self._client = httpx2.AsyncClient(
                 headers={"user-agent": f"baton/{__version__}", "content-type": "application/json"},
-                timeout=httpx2.Timeout(
-                    SILENT_SECONDS_LOCAL if local else SILENT_SECONDS, connect=CONNECT_SECONDS
-                ),
+                timeout=httpx2.Timeout(SILENT_SECONDS_LOCAL if local else SILENT_SECONDS),
                 follow_redirects=False,  # a redirect would take the key and the session elsewhere
                 trust_env=False,
                 transport=httpx2.AsyncHTTPTransport(
@@ -123,7 +121,9 @@ class Transport:
             default_encoding="utf-8-sig",
             request=response.request,
         )
-        async with contextlib.aclosing(aiter(httpx2.EventSource(limited, max_event_size=None))) as events:
+        events = aiter(httpx2.EventSource(limited, max_event_size=None))
+        assert isinstance(events, AsyncGenerator)
+        async with contextlib.aclosing(events):
             async for event in events:
                 if event.data.strip() == "[DONE]":
                     reader.take(Fields({"type": "[DONE]"}))
@@ -172,13 +172,27 @@ class Transport:
             request = self._client.build_request(
                 "GET" if body is None else "POST", url, content=body, headers=login | headers
             )
-            response = await self._client.send(request, stream=True)
+            response = await self._start(request)
             if response.status_code != 401:
                 self._logins = sorted(logins, key=lambda each: each is not login)
                 break
             if login is not logins[-1]:
                 await response.aclose()
         return response
+
+    async def _start(self, request: httpx2.Request) -> httpx2.Response:
+        """The library's timeout for connecting leaves out a proxy's handshake, so this one replaces it."""
+
+        async def on_step(step: str, details: dict[str, Any]) -> None:
+            if step.endswith("send_request_headers.started") and details["request"].method != b"CONNECT":
+                connecting.reschedule(None)
+
+        request.extensions["trace"] = on_step
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS) as connecting:
+                return await self._client.send(request, stream=True)
+        except TimeoutError:
+            raise httpx2.ConnectTimeout(f"no answer in {CONNECT_SECONDS} s") from None
 
     async def _refusal(self, response: httpx2.Response, wait: float | None) -> ProviderError:
         address, status = self._address, response.status_code
@@ -250,7 +264,7 @@ def _error_of(state: tenacity.RetryCallState) -> TransientError:
 
 
 def _with_wait(error: TransientError, asked: float | None) -> TransientError:
-    error.wait = error.wait if asked is None else asked
+    error.wait = asked if error.wait is None else error.wait
     if error.wait and error.wait > LONGEST_WAIT:
         error.retry, error.args = False, (f"{error}. Try again in {error.wait / 60:.0f} minutes",)
     return error
