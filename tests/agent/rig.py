@@ -5,8 +5,9 @@ import os
 import subprocess
 
 from baton_ls.agent.instructions import instructions
-from baton_ls.agent.loop import Turn, run_turn
+from baton_ls.agent.loop import Loop
 from baton_ls.agent.ports import Answer, NoEditor
+from baton_ls.agent.runner import Turn
 from baton_ls.errors import BatonError
 from baton_ls.providers.connect import connect
 from baton_ls.session.entries import Compaction, Header, ToolResult, UserMessage
@@ -23,20 +24,32 @@ class Rig:
         self.answer = lambda question: Answer("once")  # None leaves the question open
         self.compacts = lambda overflowed: False
         self.questions, self.deltas, self.entries, self.started, self.notices = [], [], [], [], []
+        self.waiting, self.shown, self.tasks = [], [], []
 
     async def say(self, text="Go on."):
         if not self.session.context.instructions:
             await self.session.append(instructions(self.workspace))
-        await self.session.append(UserMessage(text=text))
+        await self.session.append(prompt := UserMessage(text=text))
         settings = Settings.model_validate({"model": self.provider.settings(self.api)} | self.settings)
         model = connect(settings.model)
-        ports = {"editor": self.editor, "ask": self._ask, "listener": self, "make_room": self._make_room}
         try:
-            await run_turn(
-                Turn(session=self.session, workspace=self.workspace, model=model, settings=settings, **ports)
-            )
+            self.ending = await Loop(model, self._make_room).run(self.turn(prompt, settings))
+            self.notices += filter(None, [self.ending.message])
         finally:
             await model.aclose()
+
+    def turn(self, prompt, settings):
+        return Turn(
+            session=self.session,
+            prompt=prompt,
+            workspace=self.workspace,
+            settings=settings,
+            editor=self.editor,
+            ask=self._ask,
+            listener=self,
+            take_steering=self._take_steering,
+            before_change=lambda: asyncio.sleep(0),
+        )
 
     async def calls(self, *calls):
         """One reply with these calls; returns their results."""
@@ -79,6 +92,12 @@ class Rig:
     def running(self, call):
         self.started.append(call)
 
+    def output(self, call_id, text):
+        self.shown.append(text)
+
+    def plan(self, tasks):
+        self.tasks = tasks
+
     def notice(self, level, text):
         self.notices.append(text)
 
@@ -86,6 +105,12 @@ class Rig:
         self.questions.append(question)
         await asyncio.sleep(0)
         return self.answer(question) or await asyncio.Future()
+
+    async def _take_steering(self):
+        taken, self.waiting = [UserMessage(text=text) for text in self.waiting], []
+        if taken:
+            await self.session.append(*taken)
+        return taken
 
     async def _make_room(self, overflowed):
         if compacted := self.compacts(overflowed):

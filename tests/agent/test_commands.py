@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import subprocess
@@ -53,7 +54,7 @@ async def test_a_timeout_ends_everything_and_keeps_the_output(rig, provider):
 async def test_stopping_ends_everything_and_keeps_the_output(rig, provider):
     provider.script(Reply(calls=[("bash", {"command": FAMILY.replace("began;", "began; sleep 0.2;")})]))
     await rig.stop_when(lambda: pids_in(rig.workspace / "pids"))
-    assert rig.results[0].text.startswith("began\nStopped")
+    assert rig.results[0].text.startswith("began\nStopped") and rig.results[0].outcome == "stopped"
     await ended(provider, rig.workspace)
 
 
@@ -88,7 +89,7 @@ async def test_output_far_past_the_window_fits_and_its_middle_can_be_read(rig, p
     first, last, saved = re.search(r"lines (\d+)-(\d+)\..*: (.*)\]", result.text).groups()
     assert f"\n{int(first) - 1}\n[" in result.text and f"]\n{int(last) + 1}\n" in result.text
     assert Path(saved).read_text().split() == [str(n) for n in range(1, 20001)]
-    assert Path(saved).stat().st_mode & 0o077 == 0
+    assert Path(saved).stat().st_mode & 0o077 == 0 and result.saved_output == saved
 
     with rig.session as parent:
         rig.session = Session.create(Header(id="", workspace="", parent=parent.id, first_id=100))
@@ -121,7 +122,7 @@ async def test_keys_reach_neither_commands_nor_the_session(rig, provider, baton_
     unset, *printed = await rig.calls(
         ("bash", {"command": 'echo "[$BATON_API_KEY$COPY]"'}),
         ("bash", {"command": "cat .env; seq 30000; cat .env"}),
-        ("grep", {"pattern": "KEY"}),
+        ("grep", {"pattern": "KEY", "path": ".env"}),
         ("read", {"path": str(config)}),
     )
     assert unset.text == "[]\n" and all(HIDDEN_KEY in result.text for result in printed)
@@ -141,3 +142,31 @@ def test_a_key_is_hidden_wherever_the_chunks_end(position, size):
     for start in range(0, len(text), size):
         collected.write(text[start : start + size])
     assert collected.finish() == text.replace(key, HIDDEN_KEY)
+
+
+@given(st.integers(1, 12))
+def test_output_on_screen_holds_no_part_of_a_key_or_an_escape(size):
+    key = "sk-0123456789abcdef"
+    parse_settings({"model": {"apiKey": key}}, "a test")
+    collected, text, shown = output.Output(Path("unused"), 1000), f"\x1b[31m..{key}.\x1b[0m\r\n50%\r99%", ""
+    for start in range(0, len(text), size):
+        collected.write(text[start : start + size])
+        shown += collected.take_new()
+    assert shown == f"..{HIDDEN_KEY}.\n50%\n99%"
+
+
+async def test_output_shows_while_the_command_runs_even_in_mid_line(rig, provider):
+    call = asyncio.create_task(
+        rig.call("bash", command="printf 'one\n..'; until [ -e go ]; do sleep 0.05; done")
+    )
+    await provider.until(lambda: "".join(rig.shown) == "one\n..")
+    rig.file("go")
+    assert (await call).text == "one\n.."
+
+
+async def test_a_command_longer_than_an_argument_may_be_runs_whole_and_has_no_input(rig, provider):
+    provider.window = 1_000_000
+    result = await rig.call(
+        "bash", command=f"wc -c <<'END'\n{'x ' * 70_000}\nEND\n[ -p /dev/stdin ] || echo none"
+    )
+    assert result.text.split() == ["140001", "none"]

@@ -7,9 +7,8 @@ from itertools import pairwise
 import pytest
 
 from baton_ls.agent.ports import Answer
-from baton_ls.errors import BatonError
 from baton_ls.providers.errors import ContextOverflowError
-from baton_ls.session.entries import UserMessage
+from baton_ls.session.entries import Said, UserMessage
 from tests.agent.rig import Buffers
 from tests.support.provider import APIS, Fault, Reply
 
@@ -78,7 +77,7 @@ async def test_bad_calls_tell_the_model_how_to_put_them_right(rig, provider, api
     results = await rig.calls(
         ("read", '{"path": "a'), ("read", {"file": "a"}), ("bash", {"command": "ls", "cwd": "/"}), ("cat", {})
     )
-    assert all(result.is_error for result in results) and not rig.started and not provider.refused
+    assert {result.outcome for result in results} == {"not_run"} and not rig.started and not provider.refused
     assert "not a JSON object" in results[0].text
     assert "read(path, offset?" in results[1].text
     assert "cwd" in results[2].text
@@ -128,8 +127,8 @@ async def test_the_step_limit_ends_a_turn(rig, provider):
 async def test_a_stream_cut_in_a_call_keeps_the_text_and_runs_nothing(rig, provider, api):
     rig.api = api
     provider.script(Fault(cut=Reply("Let me see.", [("bash", {"command": "touch ran"})], thinking="Hm.")))
-    with pytest.raises(BatonError):
-        await rig.say()
+    await rig.say()
+    assert rig.ending.reason == "unavailable"
     (partial,) = rig.entries
     assert (partial.text, partial.stop, partial.calls) == ("Let me see.", "error", [])
     await rig.say()
@@ -138,8 +137,8 @@ async def test_a_stream_cut_in_a_call_keeps_the_text_and_runs_nothing(rig, provi
 
 async def test_a_wrong_key_is_an_error_and_the_session_goes_on(rig, provider):
     rig.settings = {"model": provider.settings(api_key="wrong-key-123456")}
-    with pytest.raises(BatonError, match="key"):
-        await rig.say("First.")
+    await rig.say("First.")
+    assert rig.ending.reason == "login" and "key" in rig.ending.message
     rig.settings = {}
     await rig.say("Second.")
     assert "First." in provider.requests[-1].text and rig.entries[-1].text == "Done."
@@ -240,8 +239,16 @@ async def test_a_refusal_and_its_reason_reach_the_model_as_a_result(rig, provide
     result = await rig.call("bash", command="touch ran")
     assert (
         result.outcome == "refused"
+        and result.said == [Said("use the Makefile")]
         and result.exit_code is None
         and "use the Makefile" in provider.requests[-1].last
     )
     assert not rig.started and not (rig.workspace / "ran").exists()
     assert sum(isinstance(entry, UserMessage) for entry in rig.session.entries()) == 1
+
+
+async def test_a_message_sent_during_a_call_reaches_the_model_at_the_next_step(rig, provider):
+    rig.answer = lambda _: rig.waiting.append("Use tabs.") or Answer("once")
+    await rig.calls(("bash", {"command": "echo a"}), ("todo", {"items": []}))
+    assert [entry.type for entry in rig.session.entries()][-4:] == ["result", "result", "user", "assistant"]
+    assert len(provider.requests) == 2 and "Use tabs." in provider.requests[1].last and not provider.refused

@@ -88,6 +88,7 @@ async def test_the_to_do_list_is_checked_and_echoed(rig):
         ("todo", {"items": [{"text": "Parse", "status": "finished"}]}),
     )
     assert good.text == "[x] Parse\n[ ] Test" and "'in_progress'" in bad.text
+    assert [(task.text, task.status) for task in rig.tasks] == [("Parse", "done"), ("Test", "pending")]
 
 
 async def test_recall_finds_what_was_compacted_and_pages_through_it(rig, provider):

@@ -1,13 +1,16 @@
-"""What may run without asking. It depends on the user's settings and answers, and on no text."""
+"""What may run without asking. That depends on the user's settings and answers, and never on any text."""
 
 import asyncio
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from baton_ls.agent.commands import missing_grants, pattern_label
 from baton_ls.agent.describe import describe
 from baton_ls.agent.ports import Ask, Diff, Question
-from baton_ls.agent.prefixes import missing_prefixes
+from baton_ls.agent.sensitive import ProtectedFiles, holds_secrets, is_within
+from baton_ls.agent.textfiles import for_showing
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, config_path, home
@@ -15,20 +18,53 @@ from baton_ls.session.entries import Grant, ToolCall
 from baton_ls.session.stored import Session
 from baton_ls.settings import ApprovalSettings
 
-# Git and the editors run what these say, and an editor passes its settings on to Baton.
-_PROTECTED = {".git", ".vscode", ".nvim.lua", ".nvimrc", ".exrc"}
 
-Need = Path | Diff | str  # to read a real path, to make a change at one, or to run a command
+@dataclass(frozen=True, slots=True)
+class ReadAccess:
+    path: Path  # real
+    named: str = ""  # as the call spelled it; a symlink's own name counts too
+
+
+@dataclass(frozen=True, slots=True)
+class WriteAccess:
+    diff: Diff  # at a real path
+    named: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class RunCommand:
+    command: str
+
+
+Need = ReadAccess | WriteAccess | RunCommand
 
 
 class RefusedError(BatonError):
     """The user said no."""
 
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"The user refused this: {reason}" if reason else "The user refused this.")
+        self.reason = reason
+
+
+class UnaskedError(BatonError):
+    """The call needs approval, and there was nobody to ask. The message says why."""
+
+
+def grant_label(grant: Grant, root: Path | None = None) -> str:
+    """What a grant allows, in the words that follow "Always allow". `root` is the workspace's real path."""
+    if grant.scope in ("command", "script"):
+        return visible(pattern_label(grant.value) if grant.scope == "command" else f"exactly `{grant.value}`")
+    path = Path(grant.value)
+    place = "in this workspace" if path == root else f"of {path}" if holds_secrets(path) else f"in {path}"
+    return visible(f"{grant.scope}s {place}")
+
 
 @dataclass(frozen=True, slots=True)
-class _Doubt:
+class _Request:
+    """What to show the user, and what "always" would grant."""
+
     detail: str
-    always: str = ""
     grants: list[Grant] = field(default_factory=list)
 
 
@@ -42,72 +78,76 @@ class Approvals:
         self._asking = asyncio.Lock()
 
     async def require(self, call: ToolCall, need: Need) -> None:
-        """Returns once the call may go ahead, and raises `RefusedError` otherwise."""
-        if not await asyncio.to_thread(self._doubt, need):
+        """Returns once the call may go ahead. Raises `RefusedError` or `UnaskedError` otherwise."""
+        if not await asyncio.to_thread(self._request, need):
             return
         async with self._asking:
             # The answer to the question before may have covered this one.
-            if not (doubt := await asyncio.to_thread(self._doubt, need)):
+            if not (request := await asyncio.to_thread(self._request, need)):
                 return
             title, kind = describe(call, self._root)
-            diff = await asyncio.to_thread(_for_showing, need) if isinstance(need, Diff) else None
-            answer = await self._ask(
-                Question(call.id, title, kind, visible(doubt.detail), diff, visible(doubt.always))
-            )
+            diff = await asyncio.to_thread(for_showing, need.diff) if isinstance(need, WriteAccess) else None
+            allowed = " and ".join(grant_label(grant, self._root) for grant in request.grants)
+            always = allowed and f"Always allow {allowed} in this session"
+            answer = await self._ask(Question(call.id, title, kind, visible(request.detail), diff, always))
             if answer.choice == "always":
-                await self._session.append(*doubt.grants)
+                await self._session.append(*request.grants)
+            elif answer.choice == "unasked":
+                raise UnaskedError(answer.reason)
             elif answer.choice != "once":
-                reason = answer.reason.strip()
-                raise RefusedError(f"The user refused this: {reason}" if reason else "The user refused this.")
+                raise RefusedError(answer.reason.strip())
 
-    def _doubt(self, need: Need) -> _Doubt | None:
-        if isinstance(need, Path):
-            free = [self._root, *self._artifacts, *self._folders("read"), *self._folders("edit")]
-            return None if _within(need, free) else self._outside("read", need)
-        return self._edit(need.path) if isinstance(need, Diff) else self._command(need)
+    def _request(self, need: Need) -> _Request | None:
+        """None when no question is needed."""
+        match need:
+            case ReadAccess(path, named):
+                return self._to_read(path, self._spelled(path, named))
+            case WriteAccess(diff, named):
+                return self._to_write(diff, self._spelled(diff.path, named))
+            case RunCommand(command):
+                allowed, granted = self._settings.allow_commands, self._session.context.grants
+                protected = ProtectedFiles(self._root, *self._own)
+                missing = missing_grants(command, allowed, granted, self._root, protected)
+                return None if missing == [] else _Request(command, missing or [])
 
-    def _edit(self, path: Path) -> _Doubt | None:
+    def _to_read(self, path: Path, spelled: Path) -> _Request | None:
+        if _is_in(path, self._artifacts) or path in self._granted("read"):
+            return None
+        if is_within(path, *self._own):
+            return _Request(f"{path} belongs to Baton, and may hold keys or other sessions")
+        if (holds_secrets(path) or holds_secrets(spelled)) and not path.is_dir():
+            detail = f"{path} may hold secrets, which would be sent to the model"
+            return _Request(detail, [Grant(scope="read", value=str(path))])
+        if _is_in(path, [self._root, *self._granted("read"), *self._granted("edit")]):
+            return None
+        return self._outside("read", path)
+
+    def _to_write(self, diff: Diff, spelled: Path) -> _Request | None:
+        path, protected = diff.path, ProtectedFiles(self._root, *self._own)
+        if path in protected or spelled in protected:
+            return _Request(f"{path} can change what git, an editor, a shell or an agent runs")
+        # Whether an edit matches would tell the model what the file holds.
+        if diff.old and (holds_secrets(path) or holds_secrets(spelled)) and self._to_read(path, spelled):
+            return _Request(f"{path} may hold secrets")
         inside = path.is_relative_to(self._root)
-        # Some file systems ignore case.
-        own = _within(Path(str(path).lower()), [Path(str(each).lower()) for each in self._own])
-        if own or _PROTECTED & {part.lower() for part in path.parts}:
-            return _Doubt(f"{path} belongs to git, an editor or Baton, and can change what runs")
-        if _within(path, self._folders("edit")) or (inside and self._settings.accept_edits):
+        if _is_in(path, self._granted("edit")) or (inside and self._settings.accept_edits):
             return None
         if not inside:
             return self._outside("edit", path)
-        grant = Grant(scope="edit", value=str(self._root))
-        always = "Always allow edits in this workspace in this session"
-        return _Doubt(str(path.relative_to(self._root)), always, [grant])
+        return _Request(str(path.relative_to(self._root)), [Grant(scope="edit", value=str(self._root))])
 
-    def _outside(self, scope: Literal["read", "edit"], path: Path) -> _Doubt:
-        detail = f"{path} is outside the workspace"
+    def _outside(self, scope: Literal["read", "edit"], path: Path) -> _Request:
         folder = path if path.is_dir() else path.parent
-        if self._user.is_relative_to(folder):  # that would be all of the user's files
-            return _Doubt(detail)
-        grant = Grant(scope=scope, value=str(folder))
-        return _Doubt(detail, f"Always allow {scope}s in {folder} in this session", [grant])
+        too_wide = self._user.is_relative_to(folder)  # that would be all of the user's files
+        grants = [] if too_wide else [Grant(scope=scope, value=str(folder))]
+        return _Request(f"{path} is outside the workspace", grants)
 
-    def _command(self, command: str) -> _Doubt | None:
-        missing = missing_prefixes(command, [*self._settings.allow_commands, *self._granted("command")])
-        if missing is None:
-            return _Doubt(command)
-        if not missing:
-            return None
-        label = f"Always allow {', '.join(f'`{prefix}`' for prefix in missing)} in this session"
-        return _Doubt(command, label, [Grant(scope="command", value=prefix) for prefix in missing])
+    def _spelled(self, path: Path, named: str) -> Path:
+        return Path(os.path.normpath(self._root / named)) if named else path
 
-    def _granted(self, scope: str) -> list[str]:
-        return [grant.value for grant in self._session.context.grants if grant.scope == scope]
-
-    def _folders(self, scope: str) -> list[Path]:
-        return [Path(folder) for folder in self._granted(scope)]
+    def _granted(self, scope: str) -> list[Path]:
+        return [Path(grant.value) for grant in self._session.context.grants if grant.scope == scope]
 
 
-def _within(path: Path, folders: list[Path]) -> bool:
+def _is_in(path: Path, folders: list[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
-
-
-def _for_showing(diff: Diff) -> Diff:
-    old, new = (visible(text.removeprefix("\ufeff").replace("\r\n", "\n")) for text in (diff.old, diff.new))
-    return Diff(diff.path, old, new)

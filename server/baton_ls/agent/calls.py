@@ -4,109 +4,131 @@ import asyncio
 import logging
 from itertools import groupby
 
-from baton_ls.agent.approvals import RefusedError
+from baton_ls.agent.approvals import Approvals, RefusedError, UnaskedError
 from baton_ls.agent.output import Output, result_tokens
-from baton_ls.agent.ports import Listener
+from baton_ls.agent.runner import Turn
+from baton_ls.agent.textfiles import TextFiles
 from baton_ls.agent.tools import TOOLS, parse_call
-from baton_ls.agent.tools.base import Bench, Job
+from baton_ls.agent.tools.base import Invocation
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder
-from baton_ls.session.entries import AssistantMessage, ToolCall, ToolResult
+from baton_ls.session.entries import AssistantMessage, Outcome, Said, Stop, ToolResult
+from baton_ls.templates import render_prompt
+from baton_ls.waiting import uninterrupted
 
 _AT_ONCE = 8
-_UNUSABLE = {
-    "length": "Not run: the reply hit the output limit, so the call may be incomplete. Send less at a time.",
-    "refusal": "Not run: the reply ended in a refusal.",
-}
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
-class Calls:
-    def __init__(self, reply: AssistantMessage, bench: Bench, listener: Listener, window: int) -> None:
-        self._reply, self._bench, self._listener = reply, bench, listener
-        self._tokens = result_tokens(window, len(reply.calls))
+def ending_text(why: str, reason: str = "") -> str:
+    """What the model is told of a call that did not run to its end. `why` is a case of tool-ending.md."""
+    return render_prompt("tool-ending", why=why, reason=reason)
+
+
+class ToolRunner:
+    """Serves one turn. Making one blocks."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._files = TextFiles(turn.workspace, turn.editor)
+        self._approvals = Approvals(turn.session, self._files.root, turn.settings.approvals, turn.ask)
         self._slots = asyncio.Semaphore(_AT_ONCE)
-        self._jobs: list[Job] = []
-        self._results: dict[int, ToolResult] = {}  # by the call's position
 
-    async def store_and_run(self) -> None:
+    async def store_and_run(self, reply: AssistantMessage, window: int) -> None:
         """The reply is stored before any call runs, so a crash leaves a record of what may have run."""
         try:
-            await self._store(self._reply)
-            self._jobs = [self._job(index, call) for index, call in enumerate(self._reply.calls)]
-            for together, group in groupby(range(len(self._jobs)), key=self._only_reads):
-                for batch in [list(group)] if together else [[index] for index in group]:
-                    await self._run_batch(batch)
+            await self._store(reply)
+            uses = self._invocations(reply, window)
         except asyncio.CancelledError:
-            if self._reply.id:
-                await self._store(*self._outstanding())
+            await self._stop(self._invocations(reply, window) if reply.id else [])
+            raise
+        try:
+            for together, group in groupby(uses, key=_only_reads):
+                for batch in [list(group)] if together else [[use] for use in group]:
+                    await self._run_batch(batch, reply.stop)
+        except asyncio.CancelledError:
+            await self._stop(uses)
             raise
 
-    def _job(self, index: int, call: ToolCall) -> Job:
-        bench = self._bench
-        path = artifacts_folder(bench.session.id) / f"output-e{self._reply.id}-{index + 1}.txt"
-        return Job(bench, call, Output(path, self._tokens), self._listener)
+    def _invocations(self, reply: AssistantMessage, window: int) -> list[Invocation]:
+        folder, tokens = artifacts_folder(self._turn.session.id), result_tokens(window, len(reply.calls))
+        return [
+            Invocation(
+                turn=self._turn,
+                files=self._files,
+                approvals=self._approvals,
+                call=call,
+                reply_id=reply.id,
+                output=Output(folder / f"output-e{reply.id}-{number}.txt", tokens),
+                result=ToolResult(call_id=call.id, text=""),
+            )
+            for number, call in enumerate(reply.calls, 1)
+        ]
 
-    def _only_reads(self, index: int) -> bool:
-        tool = TOOLS.get(self._jobs[index].call.name)
-        return tool is not None and tool.only_reads
-
-    async def _run_batch(self, batch: list[int]) -> None:
-        tasks = [asyncio.create_task(self._run(index)) for index in batch]
+    async def _run_batch(self, batch: list[Invocation], stop: Stop) -> None:
+        tasks = [asyncio.create_task(self._run(use, stop)) for use in batch]
         try:
-            for task in tasks:
-                await self._store(await task)
+            for use, task in zip(batch, tasks, strict=True):
+                await task
+                await self._store(use.result)
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _run(self, index: int) -> ToolResult:
-        job = self._jobs[index]
-        result = ToolResult(call_id=job.call.id, text="")
-        failure = ""
-        try:
-            if self._reply.stop in _UNUSABLE:
-                raise BatonError(_UNUSABLE[self._reply.stop])
+    async def _run(self, use: Invocation, stop: Stop) -> None:
+        outcome: Outcome
+        if stop in ("length", "refusal"):
+            outcome, last_line = "not_run", ending_text(stop)
+        else:
             async with self._slots:
-                await parse_call(job.call).run(job)
-        except RefusedError as refusal:
-            failure, result.outcome = str(refusal), "refused"
-        except BatonError as error:
-            failure = str(error)
-        except OSError as error:
-            failure = f"{error.strerror}: {error.filename}" if error.filename else str(error)
-        except Exception as error:  # a fault in a tool costs one call, not the turn
-            _log.exception("The %s tool failed", job.call.name)
-            failure = f"The tool failed: {error!r}"
-        result.text = await asyncio.to_thread(job.output.finish, failure)
-        result.exit_code = job.exit_code
-        if failure and result.outcome == "ok":
-            result.outcome = "failed"
-        self._results[index] = result
-        return result
+                outcome, last_line = await _attempt(use)
+        await uninterrupted(asyncio.to_thread(_finish, use, outcome, last_line))
 
-    def _outstanding(self) -> list[ToolResult]:
-        """After a stop: the results that are not stored yet, with a true account of the unfinished calls."""
-        results = []
-        for index, call in enumerate(self._reply.calls):
-            if index in self._results:
-                result = self._results[index]
-            elif self._jobs and self._jobs[index].started:
-                text = self._jobs[index].output.finish(
-                    "Stopped by the user; it may have partly taken effect."
-                )
-                result = ToolResult(call_id=call.id, text=text, outcome="stopped")
-            else:
-                text = "Not run: the user stopped the turn before this was approved or started."
-                result = ToolResult(call_id=call.id, text=text, outcome="not_run")
-            results.append(result)
-        return [result for result in results if not result.id]
+    async def _stop(self, uses: list[Invocation]) -> None:
+        """Stores the results that are still missing, with a true account of each unfinished call."""
+        for use in uses:
+            if not use.result.text:
+                outcome: Outcome = "stopped" if use.started else "not_run"
+                await asyncio.to_thread(_finish, use, outcome, ending_text(outcome))
+        if results := [use.result for use in uses if not use.result.id]:
+            await self._store(*results)
 
     async def _store(self, *entries: AssistantMessage | ToolResult) -> None:
         try:
-            await self._bench.session.append(*entries)
+            await self._turn.session.append(*entries)
         finally:  # a stop does not undo the write
             for entry in entries:
                 if entry.id:
-                    self._listener.stored(entry)
+                    self._turn.listener.stored(entry)
+
+
+async def _attempt(use: Invocation) -> tuple[Outcome, str]:
+    """How the call ended, and the line that says why when it did not succeed."""
+    try:
+        await parse_call(use.call).run(use)
+    except RefusedError as refusal:
+        use.result.said = [Said(refusal.reason)] if refusal.reason else []
+        return "refused", ending_text("refused", refusal.reason)
+    except UnaskedError as error:
+        return "not_run", ending_text("unasked", str(error))
+    except BatonError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+    except Exception as error:  # a fault in a tool costs one call, not the turn
+        log.exception("The %s tool failed", use.call.name)
+        problem = ending_text("crashed", repr(error))
+    else:
+        return "ok", ""
+    return "failed" if use.started else "not_run", problem
+
+
+def _finish(use: Invocation, outcome: Outcome, last_line: str) -> None:
+    use.result.outcome = outcome
+    use.result.text = use.output.finish(last_line)
+    use.result.saved_output = use.output.saved
+
+
+def _only_reads(use: Invocation) -> bool:
+    return use.call.name in TOOLS and TOOLS[use.call.name].only_reads

@@ -7,12 +7,10 @@ from itertools import groupby
 from pathlib import Path
 
 from baton_ls.agent import runner
-from baton_ls.agent.approvals import Approvals
-from baton_ls.agent.calls import Calls
+from baton_ls.agent.calls import ToolRunner
 from baton_ls.agent.ports import Ask, DeltaKind, Editor, Listener
 from baton_ls.agent.runner import Ending
 from baton_ls.agent.tools import tool_specs
-from baton_ls.agent.tools.base import Bench
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import Model, Request, live_request
 from baton_ls.providers.errors import AuthError, ContextOverflowError, QuotaError, TransientError
@@ -49,17 +47,17 @@ class Loop:
             await wait_out(steps)  # a second stop must not interrupt the recording of the first
             raise
         except QuotaError as error:
-            return Ending("quota", str(error))
+            return Ending("quota", str(error), error.remedy)
         except AuthError as error:
-            return Ending("login", str(error))
+            return Ending("login", str(error), error.remedy)
         except TransientError as error:
-            return Ending("unavailable", str(error))
+            return Ending("unavailable", str(error), error.remedy)
 
     async def aclose(self) -> None:
         """There is nothing to end: the model belongs to the host."""
 
     async def _steps(self, turn: runner.Turn) -> Ending:
-        bench = await asyncio.to_thread(_bench, turn)
+        tools = await asyncio.to_thread(ToolRunner, turn)
         circling = _Circling()
         was_cut_off = False
         for _ in range(steps := turn.settings.agent.max_steps):
@@ -68,7 +66,7 @@ class Loop:
             if circling.detected(turn.session):
                 return Ending("limit", _CIRCLING)
             reply = await self._reply(turn)
-            await Calls(reply, bench, turn.listener, self._model.known_limits().window).store_and_run()
+            await tools.store_and_run(reply, self._model.known_limits().window)
             circling.saw(reply.calls)
 
             if reply.stop == "refusal":
@@ -80,7 +78,7 @@ class Loop:
                     return Ending("limit", f"{_CUT_OFF}. {remedy}")
                 turn.listener.notice("info", f"{_CUT_OFF}, so its calls were not run. Asking again.")
             if not reply.calls:
-                return Ending() if reply.text.strip() else Ending("error", _EMPTY)
+                return Ending() if reply.text.strip() else Ending("error", _EMPTY, "retry")
             was_cut_off = reply.stop == "length"
         return Ending("limit", f"Stopped after {steps} steps (agent.maxSteps). Send a message to go on.")
 
@@ -131,12 +129,6 @@ class Loop:
             partial = AssistantMessage(parts=parts, stop=stop, error=error, model=self._model.settings.name)
             await turn.session.append(partial)
             turn.listener.stored(partial)
-
-
-def _bench(turn: runner.Turn) -> Bench:
-    root = turn.workspace.resolve()
-    approvals = Approvals(turn.session, root, turn.settings.approvals, turn.ask)
-    return Bench(turn.session, turn.workspace, root, turn.settings, turn.editor, approvals)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

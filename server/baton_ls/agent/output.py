@@ -1,20 +1,24 @@
 """What a tool returns: cleaned and capped as it arrives, and saved whole when it is too long."""
 
 import os
+import re
 import threading
 from pathlib import Path
 from typing import BinaryIO
 
+from baton_ls.agent.textfiles import MAX_FILE_BYTES
 from baton_ls.home import make_private_folder
-from baton_ls.keys import hide_keys
+from baton_ls.keys import hide_keys, known_keys
 from baton_ls.text import strip_escapes, well_formed
 from baton_ls.tokens import count_tokens
 
 MAX_RESULT_TOKENS = 10_000
-MAX_SAVED_BYTES = 32 * 2**20
+MAX_SAVED_BYTES = MAX_FILE_BYTES  # so that `read` can open it
 CHARACTERS_PER_TOKEN = 5  # more than most text has, so the count of tokens decides
 _NOTE_TOKENS = 80
-_HELD = 4096  # of an endless line: longer than any key or escape that a chunk's end could split
+_HELD = 4096  # characters kept back from an endless line, since a chunk's end could split a key or an escape
+_MAX_NEW = 8000  # characters for the screen at a time; of a flood it shows only the newest
+_UNFINISHED = re.compile(r"(?:\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b]*\x1b?)?|\r)\Z")
 
 
 def result_tokens(window: int, calls: int) -> int:
@@ -45,7 +49,7 @@ class Output:
         self._kept = tokens * CHARACTERS_PER_TOKEN
         self._lock = threading.Lock()
         self._pending = self._head = self._tail = ""
-        self._size = self._lines = 0
+        self._size = self._lines = self._taken = 0
         self._file: BinaryIO | None = None
         self._unsaved = ""  # why the file is not complete
         self._result: str | None = None
@@ -61,6 +65,22 @@ class Output:
                 cleaned = hide_keys(cleaned)
                 self._keep(cleaned[:-_HELD])
                 self._pending = cleaned[-_HELD:]
+
+    def take_new(self) -> str:
+        """What has come since the last call, for showing. A line need not be complete."""
+        with self._lock:
+            line = _without_start_of_key(self._cleaned(_UNFINISHED.sub("", self._pending)))
+            count = self._size + len(line) - self._taken
+            if count <= 0:
+                return ""
+            self._taken += count
+            new = (self._tail + line)[-min(count, _MAX_NEW) :]
+            return new if len(new) == count else f"\n…\n{new}"
+
+    @property
+    def saved(self) -> str:
+        """After `finish`: the file that holds the whole output, if the result does not."""
+        return str(self._path) if self._file else ""
 
     def finish(self, last_line: str = "") -> str:
         with self._lock:
@@ -114,6 +134,11 @@ class Output:
             f"{self._size - len(head) - len(tail)} characters left out, lines {first}-{max(first, last)}"
         )
         return f"{head.removesuffix(chr(10))}\n[{omitted}. {where}]\n{tail}"
+
+
+def _without_start_of_key(text: str) -> str:
+    starts = (size for key in known_keys() for size in range(1, len(key)) if text.endswith(key[:size]))
+    return text[: len(text) - max(starts, default=0)]
 
 
 def _private(path: str, flags: int) -> int:

@@ -1,58 +1,83 @@
-"""The program behind grep and find: searcher.py WORKSPACE PATH GLOB [PATTERN].
+"""The program behind grep and find. Its arguments are WORKSPACE PATH GLOB [PATTERN].
 
 It uses ripgrep where there is one. It never follows a symlink, and skips .git and whatever git ignores.
 """
 
+import functools
 import os
 import re
-import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pathspec import GitIgnoreSpec
 
+from baton_ls.agent.sensitive import holds_secrets
+from baton_ls.agent.visible import visible
+from baton_ls.programs import find_program
+
 MAX_RESULTS = 2000
 MAX_LINE = 400
-_BATCH = 200  # files on one command line
+_EVERY_FILE = ["--no-config", "--no-messages", "--hidden", "--no-require-git", "--null", "--glob=!.git"]
 
+Hit = tuple[str, int, str]  # a file's name within the searched folder, a line's number, and its text
 Ignores = list[tuple[Path, GitIgnoreSpec]]
 
 
 def main(workspace: str, where: str, glob: str, pattern: str | None = None) -> None:
-    rg = shutil.which("rg")
-    os.chdir(workspace)
-    files = _files(Path(where), glob, rg)
+    rg, start = find_program("rg"), Path(where)
+    only = start.name if start.is_file() else ""
+    os.chdir(folder := start.parent if only else start)
+    shown = folder.relative_to(workspace) if folder.is_relative_to(workspace) else folder
+    lead = "" if shown == Path() else f"{shown}{os.sep}"
+    globs = _alternatives(glob.removeprefix(f"{workspace}{os.sep}").removeprefix("./")) if glob else []
+    matches = _matcher([] if only else globs, lead)
+
+    @functools.cache
+    def may_search(name: str) -> bool:
+        # A file of secrets that was named outright has been approved.
+        return bool(only) or (matches(name) and not holds_secrets(PurePath(lead, name)))
+
     if pattern is None:
-        results = iter(files)
+        lines = [lead + name for name in sorted(filter(matches, _names(rg, only, globs)))[: MAX_RESULTS + 1]]
     else:
-        results = _ripgrep(rg, pattern, files) if rg else _grep(pattern, files)
-    lines = list(islice(results, MAX_RESULTS)) or ["No matches."]
-    if next(results, None):
-        lines.append(f"[Only the first {MAX_RESULTS} results. Narrow the search for the rest.]")
-    sys.stdout.buffer.write("\n".join(lines).encode(errors="replace"))
+        hits: Iterator[Hit]
+        if rg:
+            hits = (hit for hit in _ripgrep(rg, pattern, only, globs) if may_search(hit[0]))
+        else:
+            hits = _grep(pattern, filter(may_search, sorted(_names(rg, only, globs))))
+        found = sorted(islice(hits, MAX_RESULTS + 1))
+        lines = [f"{lead}{name}:{number}:{_shortened(line)}" for name, number, line in found]
+    if len(lines) > MAX_RESULTS:
+        lines[MAX_RESULTS:] = [f"[Only {MAX_RESULTS} of the results. Narrow the search for the rest.]"]
+    sys.stdout.buffer.write(visible("\n".join(lines) or "No matches.").encode())
 
 
-def _files(start: Path, glob: str, rg: str | None) -> list[str]:
-    """Sorted; relative to the workspace when they are in it."""
-    prefix = start.relative_to(Path.cwd()) if start.is_relative_to(Path.cwd()) else start
-    if start.is_file():
-        return [str(prefix)]
-    if rg:
-        command = [rg, "--no-config", "--files", "--hidden", "--no-require-git", "--null", "--glob=!.git"]
-        listing = subprocess.run(command, cwd=start, capture_output=True, check=False).stdout
-        names = os.fsdecode(listing).split("\0")[:-1]
-    else:
-        names = [str(path.relative_to(start)) for path in _walk(start, _inherited(start))]
-    lead = "" if prefix == Path() else f"{prefix}{os.sep}"
-    if glob:
-        globs = _alternatives(glob.removeprefix(f"{Path.cwd()}{os.sep}").removeprefix("./"))
-        spec = GitIgnoreSpec.from_lines(["*", *globs] if glob.startswith("!") else globs)
-        # Models write a glob from the searched folder, or from the workspace.
-        names = list(spec.match_files(names)) or [name for name in names if spec.match_file(lead + name)]
-    return sorted(lead + name for name in names)
+def _names(rg: str | None, only: str, globs: list[str]) -> list[str]:
+    if only:
+        return [only]
+    if not rg:
+        return [str(path.relative_to(Path.cwd())) for path in _walk(Path.cwd(), _inherited(Path.cwd()))]
+    listing = subprocess.run([rg, *_EVERY_FILE, *_types(globs), "--files"], capture_output=True, check=False)
+    return os.fsdecode(listing.stdout).split("\0")[:-1]
+
+
+def _matcher(globs: list[str], lead: str) -> Callable[[str], bool]:
+    if not globs:
+        return lambda _: True
+    spec = GitIgnoreSpec.from_lines(["*", *globs] if globs[0].startswith("!") else globs)
+    # Models write a glob from the searched folder, or from the workspace.
+    from_workspace = lead and not globs[0].startswith("!")
+    return lambda name: spec.match_file(name) or (bool(from_workspace) and spec.match_file(lead + name))
+
+
+def _types(globs: list[str]) -> list[str]:
+    """Options that spare ripgrep the files of other kinds. Its own --glob would bring ignored files back."""
+    endings = [re.fullmatch(r"[^!].*?(\.\w+)", glob) for glob in globs]
+    options = [f"--type-add=wanted:*{ending[1]}" for ending in endings if ending and "*" in ending[0]]
+    return [*options, "--type=wanted"] if globs and len(options) == len(globs) else []
 
 
 def _alternatives(glob: str) -> list[str]:
@@ -65,42 +90,39 @@ def _alternatives(glob: str) -> list[str]:
     return globs
 
 
-def _ripgrep(rg: str, pattern: str, files: list[str]) -> Iterator[str]:
-    options = ["--no-config", "--no-messages", "--engine=auto", "--crlf", "--null", "-Hn", "--threads=1"]
-    for start in range(0, len(files), _BATCH):
-        # The prefix keeps a file named "-" from meaning standard input.
-        batch = [os.path.join(".", name) for name in files[start : start + _BATCH]]  # noqa: PTH118
-        command = [rg, *options, f"--regexp={pattern}", "--", *batch]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-            assert process.stdout and process.stderr
-            for line in process.stdout:
-                name, found, rest = line.decode(errors="replace").partition("\0")
-                if found:  # else it is a remark on a binary file
-                    yield _hit(name.removeprefix(f".{os.sep}"), *rest.split(":", 1))
-            if problem := process.stderr.read().decode(errors="replace"):
-                raise ValueError(problem)
+def _ripgrep(rg: str, pattern: str, only: str, globs: list[str]) -> Iterator[Hit]:
+    options = ["--engine=auto", "--crlf", "-Hn", f"--max-columns={MAX_LINE * 8}", "--max-columns-preview"]
+    # The dot keeps a file named "-" from meaning standard input.
+    command = [rg, *_EVERY_FILE, *_types(globs), *options, f"--regexp={pattern}", f".{os.sep}{only}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout and process.stderr
+        for line in process.stdout:
+            name, found, rest = line.decode(errors="replace").partition("\0")
+            if found:  # else it is a remark on a binary file
+                number, _, text = rest.partition(":")
+                yield name.removeprefix(f".{os.sep}"), int(number), text
+        if problem := process.stderr.read().decode(errors="replace"):
+            raise ValueError(problem)
 
 
-def _grep(pattern: str, files: list[str]) -> Iterator[str]:
+def _grep(pattern: str, names: Iterable[str]) -> Iterator[Hit]:
     search = re.compile(pattern).search
-    for name in files:
+    for name in names:
         try:
             with Path(name).open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
                 for number, line in enumerate(file, 1):
                     if "\0" in line:
                         break
                     if search(line.rstrip("\r\n")):
-                        yield _hit(name, str(number), line)
+                        yield name, number, line
         except OSError:
             continue
 
 
-def _hit(name: str, number: str, line: str) -> str:
+def _shortened(line: str) -> str:
     line = line.rstrip("\r\n")
-    if len(line) > MAX_LINE:
-        # No word is left in part, since a part of a key would not be recognised and hidden.
-        line = re.sub(r"[\w-]{1,200}$", "", line[:MAX_LINE]) + "…"
-    return f"{name}:{number}:{line}"
+    # The cut leaves no part of a word, since a part of a key would not be recognised and hidden.
+    return line if len(line) <= MAX_LINE else re.sub(r"[\w-]{1,200}$", "", line[:MAX_LINE]) + "…"
 
 
 def _walk(folder: Path, inherited: Ignores) -> Iterator[Path]:

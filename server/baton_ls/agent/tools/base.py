@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import os
 from abc import abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,63 +9,42 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from baton_ls.agent.approvals import Approvals, Need
+from baton_ls.agent.approvals import Approvals, Need, ReadAccess, RunCommand, WriteAccess
 from baton_ls.agent.output import Output
-from baton_ls.agent.ports import Editor, Listener
-from baton_ls.agent.visible import visible
-from baton_ls.errors import BatonError
-from baton_ls.session.entries import ToolCall
-from baton_ls.session.stored import Session
-from baton_ls.settings import Settings
+from baton_ls.agent.runner import Turn
+from baton_ls.agent.textfiles import TextFiles
+from baton_ls.session.entries import ToolCall, ToolResult
 
 
-@dataclass(frozen=True, slots=True)
-class Bench:
-    """What all the calls of a turn share."""
+@dataclass(slots=True, kw_only=True)
+class Invocation:
+    """One call being run, with all that its tool may use."""
 
-    session: Session
-    workspace: Path  # as the editor spells it
-    root: Path  # its real path
-    settings: Settings
-    editor: Editor
+    turn: Turn
+    files: TextFiles
     approvals: Approvals
-
-
-@dataclass(slots=True)
-class Job:
-    """One call being run."""
-
-    bench: Bench
     call: ToolCall
-    output: Output
-    listener: Listener
+    reply_id: int  # of the reply that made the call
+    output: Output  # becomes the result's text
+    result: ToolResult  # the tool fills in what it knows, such as the exit code
     started: bool = False
-    exit_code: int | None = None
 
     async def start(self, need: Need | None = None) -> None:
         """A tool calls this before it acts or tells the model anything."""
-        if need is not None:
-            await self.bench.approvals.require(self.call, need)
+        if need:
+            await self.approvals.require(self.call, need)
+        if isinstance(need, WriteAccess | RunCommand):
+            await self.turn.before_change()
         self.started = True
-        self.listener.running(self.call)
+        self.turn.listener.running(self.call)
 
-    async def locate(self, path: str) -> Path:
-        """Where a path really leads, through `..`, `~` and symlinks."""
-        if visible(path) != path or "\n" in path:
-            raise BatonError(f"A path cannot hold hidden characters: {path!a}")
-        return await asyncio.to_thread(_real, self.bench.root, path)
+    async def start_reading(self, name: str) -> Path:
+        path = await self.files.locate(name)
+        await self.start(ReadAccess(path, name))
+        return path
 
     async def say(self, text: str) -> None:
         await asyncio.to_thread(self.output.write, text)
-
-
-def _real(root: Path, path: str) -> Path:
-    # Path.resolve and Path.expanduser raise on a symlink loop and on a name such as "~draft".
-    real = Path(os.path.realpath(root / os.path.expanduser(path)))  # noqa: PTH111
-    # At a loop, realpath leaves the rest of the path unresolved, so it could hide a link that leads out.
-    if any(part.is_symlink() for part in (real, *real.parents)):
-        raise BatonError(f"{path} runs through a loop of symlinks")
-    return real
 
 
 class Arguments(BaseModel):
@@ -78,8 +56,8 @@ class Tool(Arguments):
     only_reads: ClassVar[bool] = False  # so it may run beside its neighbours
 
     @abstractmethod
-    async def run(self, job: Job) -> None:
-        """Writes its result to the job. Raises `BatonError` with what to tell the model."""
+    async def run(self, use: Invocation) -> None:
+        """Writes its result to `use`. Raises `BatonError` with what to tell the model."""
 
     @classmethod
     @functools.cache

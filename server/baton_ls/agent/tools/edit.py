@@ -7,50 +7,44 @@ from bisect import bisect_left
 
 from pydantic import Field
 
+from baton_ls.agent.approvals import ReadAccess, WriteAccess
 from baton_ls.agent.ports import Diff
-from baton_ls.agent.tools.base import Job, Tool
-from baton_ls.agent.tools.files import (
-    BOM,
-    MAX_FILE_BYTES,
-    File,
-    after_lines,
-    changed_unseen,
-    load,
-    plain,
-    remember,
-    save,
-)
+from baton_ls.agent.textfiles import BOM, MAX_FILE_BYTES, File, unified
+from baton_ls.agent.tools.base import Invocation, Tool
+from baton_ls.agent.tools.read import after_lines, seen_whole, unseen
+from baton_ls.agent.visible import restored, visible
 from baton_ls.errors import BatonError
-from baton_ls.keys import HIDDEN_KEY
+from baton_ls.keys import HIDDEN_KEY, hide_keys
 
 
 class _Change(Tool):
     path: str = Field(min_length=1)
 
     @abstractmethod
-    def _apply(self, file: File, unseen: bool) -> tuple[str, str]:
-        """The new text, and what to report."""
+    def _apply(self, file: File, unknown: str) -> tuple[str, str]:
+        """The new text, and what to report. `unknown` says why the model cannot know all of the old text."""
 
-    async def run(self, job: Job) -> None:
-        bench, path = job.bench, await job.locate(self.path)
+    async def run(self, use: Invocation) -> None:
+        path = await use.files.locate(self.path)
         try:
-            file = await load(bench, path, to_change=True)
-            unseen = await asyncio.to_thread(changed_unseen, bench, file)
-            text, report = await asyncio.to_thread(self._apply, file, unseen)
+            file = await use.files.load(path, to_change=True)
+            old = file.text or ""
+            unknown = await asyncio.to_thread(unseen, use, path, old)
+            text, report = await asyncio.to_thread(self._apply, file, unknown)
+            if text.count(HIDDEN_KEY) > old.count(HIDDEN_KEY):
+                raise BatonError(
+                    f"{HIDDEN_KEY} is a stand-in, and writing it would lose the key: edit around it"
+                )
         except BatonError:
-            await job.start(path)  # why it failed says something of what the file holds
+            await use.start(ReadAccess(path, self.path))  # the reason tells something of what the file holds
             raise
-        old = file.text or ""
-        if text.count(HIDDEN_KEY) > old.count(HIDDEN_KEY):
-            await job.start(path)
-            raise BatonError(f"{HIDDEN_KEY} is a stand-in, and writing it would lose the key: edit around it")
-        await job.start(Diff(path, old, text))
-        if await job.locate(self.path) != path or await load(bench, path, to_change=True) != file:
-            raise BatonError(f"{self.path} changed in the meantime, so nothing was written: read it again")
-        on_disk = await save(bench, file, text)
-        if not unseen:
-            await asyncio.to_thread(remember, bench, path, text)
-        await job.say(
+        await use.start(WriteAccess(Diff(path, old, text), self.path))
+        on_disk = await use.files.save(file, text)
+        name = path.relative_to(use.files.root) if path.is_relative_to(use.files.root) else path
+        use.result.diff = await asyncio.to_thread(lambda: hide_keys(unified(Diff(name, old, text))))
+        if not unknown:
+            use.result.seen = await asyncio.to_thread(seen_whole, path, text)
+        await use.say(
             report if on_disk else f"{report} The editor has not saved it, so commands see the old text."
         )
 
@@ -60,15 +54,16 @@ class Edit(_Change):
     new: str
     all: bool = False
 
-    def _apply(self, file: File, unseen: bool) -> tuple[str, str]:
+    def _apply(self, file: File, unknown: str) -> tuple[str, str]:
         if file.text is None:
             raise BatonError(f"There is no file {self.path}: create it with write")
         text, old, new = (each.replace("\r\n", "\n") for each in (file.text, self.old, self.new))
+        old, new = restored(old), restored(new)
         if old == new:
             raise BatonError("`old` and `new` are the same, so there is nothing to change")
         first = text.find(old)
         if first < 0:
-            raise BatonError(f"`old` is not in {self.path}. {_hint(text, old)}")
+            raise BatonError(f"`old` is not in {self.path}. {visible(_hint(text, old))}")
         # Looking from the next character also finds a second match that overlaps the first.
         if not self.all and (second := text.find(old, first + 1)) >= 0:
             raise BatonError(
@@ -85,16 +80,24 @@ class Edit(_Change):
 class Write(_Change):
     content: str
 
-    def _apply(self, file: File, unseen: bool) -> tuple[str, str]:
+    def _apply(self, file: File, unknown: str) -> tuple[str, str]:
         if file.text is None:
-            return self.content, f"Created {self.path}."
-        if unseen:
-            raise BatonError(
-                f"{self.path} has changed since it was last read, and that would be lost: read it again"
-            )
+            return restored(self.content), f"Created {self.path}."
+        if unknown:
+            raise BatonError(f"{self.path} {unknown}, so its text would be lost: read it first, or use edit")
         bom = BOM if file.text.startswith(BOM) else ""
-        line_end = "\r\n" if "\r\n" in self.content else _line_end(file.text)
-        return bom + plain(self.content).replace("\n", line_end), f"Wrote {self.path}."
+        # The model never sees a CRLF, so it means the ones that it sends.
+        text = self.content if "\r\n" in self.content else _with_line_ends(self.content, file.text)
+        return bom + restored(text.removeprefix(BOM)), f"Wrote {self.path}."
+
+
+def _with_line_ends(text: str, like: str) -> str:
+    """A line that `like` has keeps its end there, and any other line gets the usual one."""
+    usual = _line_end(like)
+    old = like.removeprefix(BOM).split("\n")[:-1]
+    ends = {line.removesuffix("\r"): "\r\n" if line.endswith("\r") else "\n" for line in old}
+    *lines, last = text.split("\n")
+    return "".join(line + ends.get(restored(line), usual) for line in lines) + last
 
 
 def _replaced(exact: str, text: str, old: str, new: str) -> str:

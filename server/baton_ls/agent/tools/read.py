@@ -1,15 +1,20 @@
-"""Reading a file, a page at a time."""
+"""Reading a file a page at a time, and knowing which pages the model has seen."""
 
 import asyncio
+import hashlib
+import re
+from dataclasses import replace
+from pathlib import Path
 
 from pydantic import Field
 
 from baton_ls.agent.output import CHARACTERS_PER_TOKEN, fitting
-from baton_ls.agent.tools.base import Job, Tool
-from baton_ls.agent.tools.files import after_lines, load, plain, remember
+from baton_ls.agent.textfiles import plain
+from baton_ls.agent.tools.base import Invocation, Tool
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
+from baton_ls.session.entries import Seen, ToolResult
 
 
 class Read(Tool):
@@ -20,24 +25,24 @@ class Read(Tool):
     limit: int = Field(default=0, ge=0)
     column: int = Field(default=1, ge=0)
 
-    async def run(self, job: Job) -> None:
-        path = await job.locate(self.path)
-        await job.start(path)
-        text = (await load(job.bench, path)).text
+    async def run(self, use: Invocation) -> None:
+        path = await use.start_reading(self.path)
+        text = (await use.files.load(path)).text
         if text is None:
             raise BatonError(f"There is no file {self.path}")
+        await asyncio.to_thread(self._show, use, path, text)
 
-        def page() -> str:
-            remember(job.bench, path, text)
-            # Keys are hidden first, because the end of a page could split one.
-            return self._page(hide_keys(plain(text)), job.output.room)
+    def _show(self, use: Invocation, path: Path, text: str) -> None:
+        # Keys are hidden first, because the end of a page could split one.
+        page, last = self._page(hide_keys(plain(text)), use.output.room)
+        use.output.write(page)
+        use.result.seen = replace(seen_whole(path, text), first=max(self.offset, 1), last=last)
 
-        await job.say(await asyncio.to_thread(page))
-
-    def _page(self, text: str, tokens: int) -> str:
+    def _page(self, text: str, tokens: int) -> tuple[str, int]:
+        """With the number of the last line that it shows to its end."""
         if not text:
-            return "(empty file)"
-        total = text.count("\n") + (not text.endswith("\n"))
+            return "(empty file)", 0
+        total = _line_count(text)
         first, column = max(self.offset, 1), max(self.column, 1)
         if first > total:
             raise BatonError(f"{self.path} has only {total} lines")
@@ -54,10 +59,50 @@ class Read(Tool):
         shown = fitting(wanted, tokens)
         if shown != wanted and "\n" not in shown:
             onward = f"offset {first}, column {column + len(shown)}"
-            return f"{shown}\n[Line {first} of {total} is cut. Continue with {onward}.]"
+            return f"{shown}\n[Line {first} of {total} is cut. Continue with {onward}.]", first - 1
         if shown != wanted:
             shown = shown[: shown.rfind("\n") + 1]
         last = first - 1 + shown.count("\n") + (not shown.endswith("\n"))
         if last < total:
-            return f"{shown}[Lines {first}-{last} of {total}. Continue with offset {last + 1}.]"
-        return shown
+            shown += f"[Lines {first}-{last} of {total}. Continue with offset {last + 1}.]"
+        return shown, last
+
+
+def seen_whole(path: Path, text: str) -> Seen:
+    # An editor's buffer may differ from the same file on disk in BOM, line ends and the last newline.
+    lines = plain(text).removesuffix("\n")
+    digest = hashlib.sha256(lines.encode(errors="replace")).hexdigest()[:24]
+    return Seen(str(path), digest, 1, _line_count(plain(text)))
+
+
+def unseen(use: Invocation, path: Path, text: str) -> str:
+    """Why the model cannot know all of this text, or nothing when it does.
+
+    Only results that are still in its context count, so this holds across restarts, rewinds and compactions.
+    """
+    whole = seen_whole(path, text)
+    records = [
+        entry.seen
+        for entry in use.turn.session.context.entries
+        if isinstance(entry, ToolResult) and entry.seen and entry.seen.path == whole.path
+        # A read in the same reply came too late to shape this call, but the model knows its own changes.
+        if entry.id < use.reply_id or entry.diff
+    ]
+    known = 0
+    for first, last in sorted((each.first, each.last) for each in records if each.digest == whole.digest):
+        known = max(known, last) if first <= known + 1 else known
+    if known >= whole.last:
+        return ""
+    if any(each.digest == whole.digest for each in records):
+        return f"has not been read from line {known + 1} on"
+    return "has changed since it was last read" if records else "has not been read"
+
+
+def after_lines(text: str, start: int, count: int) -> int:
+    """The index that is `count` lines on from `start`, or else the end."""
+    lines = re.compile(rf"(?:[^\n]*+\n){{{count}}}+").match(text, start)
+    return lines.end() if lines else len(text)
+
+
+def _line_count(text: str) -> int:
+    return text.count("\n") + (text[-1:] not in ("", "\n"))

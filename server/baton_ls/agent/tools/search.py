@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import Field
 
-from baton_ls.agent.tools.base import Job, Tool
+from baton_ls.agent.tools.base import Invocation, Tool
 from baton_ls.errors import BatonError
 from baton_ls.keys import keyless_environment
 from baton_ls.process import run_process
 
 SEARCH_TIMEOUT = 20  # seconds
-_SEARCHER = Path(__file__).parents[1] / "searcher.py"
+_PACKAGES = Path(__file__).parents[3]  # the folder that holds baton_ls
 
 
 class Grep(Tool):
@@ -22,8 +22,8 @@ class Grep(Tool):
     path: str = ""
     glob: str = ""
 
-    async def run(self, job: Job) -> None:
-        await _search(job, self.path, self.glob, self.pattern)
+    async def run(self, use: Invocation) -> None:
+        await _search(use, self.path, self.glob, self.pattern)
 
 
 class Find(Tool):
@@ -32,20 +32,25 @@ class Find(Tool):
     pattern: str
     path: str = ""
 
-    async def run(self, job: Job) -> None:
-        await _search(job, self.path, self.pattern)
+    async def run(self, use: Invocation) -> None:
+        await _search(use, self.path, self.pattern)
 
 
-async def _search(job: Job, where: str, glob: str, *pattern: str) -> None:
-    bench, path = job.bench, await job.locate(where)
-    await job.start(path)
+async def _search(use: Invocation, where: str, glob: str, *pattern: str) -> None:
+    path = await use.start_reading(where)
     if not await asyncio.to_thread(lambda: path.is_file() or path.is_dir()):
         raise BatonError(f"There is no file or folder {where}")
     # It starts outside the workspace, so that no PYTHONPATH makes it import the repository's code.
-    command = [sys.executable, "-P", str(_SEARCHER), str(bench.root), str(path), glob, *pattern]
-    code = await run_process(
-        command, _SEARCHER.parent, keyless_environment(), SEARCH_TIMEOUT, job.output.write
-    )
+    command = [
+        sys.executable,
+        "-m",
+        "baton_ls.agent.searcher",
+        str(use.files.root),
+        str(path),
+        glob,
+        *pattern,
+    ]
+    code = await run_process(command, _PACKAGES, keyless_environment(), SEARCH_TIMEOUT, use.output.write)
     if code is None:
         raise BatonError(
             f"The search was ended after {SEARCH_TIMEOUT} s: use a simpler pattern or a narrower path"

@@ -8,10 +8,11 @@ from pydantic import Field
 
 from baton_ls.agent.output import fitting
 from baton_ls.agent.ports import Diagnostic
-from baton_ls.agent.tools.base import Arguments, Job, Tool
+from baton_ls.agent.sensitive import holds_secrets
+from baton_ls.agent.tools.base import Arguments, Invocation, Tool
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
-from baton_ls.session.entries import AssistantMessage, Entry, entry_text
+from baton_ls.session.entries import AssistantMessage, Entry, Task, entry_text
 from baton_ls.session.recall import recall
 
 _SEVERITIES = {"error": 0, "warning": 1, "info": 2}
@@ -24,15 +25,14 @@ class Diagnostics(Tool):
 
     path: str = ""
 
-    async def run(self, job: Job) -> None:
-        bench, path = job.bench, await job.locate(self.path)
-        await job.start(path)
+    async def run(self, use: Invocation) -> None:
+        path = await use.start_reading(self.path)
         # The editor may know the file under another name, so all are asked for and compared by real path.
-        everything = await bench.editor.diagnostics(None)
+        everything = await use.turn.editor.diagnostics(None)
         if everything is None:
             raise BatonError("No editor is attached: run the project's linter or type checker instead")
-        lines = await asyncio.to_thread(_diagnostic_lines, everything, path, bench.root)
-        await job.say(
+        lines = await asyncio.to_thread(_diagnostic_lines, everything, path, use.files.root)
+        await use.say(
             "\n".join(lines) or "No problems reported. An editor may check only the files it has open."
         )
 
@@ -42,7 +42,7 @@ def _diagnostic_lines(diagnostics: list[Diagnostic], under: Path, root: Path) ->
     for each in sorted(
         diagnostics, key=lambda each: (_SEVERITIES.get(each.severity, 3), each.path, each.line)
     ):
-        if (path := each.path.resolve()).is_relative_to(under):
+        if (path := each.path.resolve()).is_relative_to(under) and (path == under or not holds_secrets(path)):
             name = path.relative_to(root) if path.is_relative_to(root) else path
             source = f" ({each.source})" if each.source else ""
             lines.append(f"{name}:{each.line}: {each.severity}: {each.message}{source}")
@@ -57,11 +57,13 @@ class Item(Arguments):
 class Todo(Tool):
     items: list[Item]
 
-    async def run(self, job: Job) -> None:
+    async def run(self, use: Invocation) -> None:
         """The call in the log is the list's only record, so it lasts as long as the session does."""
-        await job.start()
+        await use.start()
+        tasks = [Task(str(index), item.text, item.status) for index, item in enumerate(self.items, 1)]
+        use.turn.listener.plan(tasks)
         marks = {"pending": "[ ]", "in_progress": "[~]", "done": "[x]"}
-        await job.say(
+        await use.say(
             "\n".join(f"{marks[item.status]} {item.text}" for item in self.items) or "The list is empty."
         )
 
@@ -73,25 +75,25 @@ class Recall(Tool):
     entry: str = Field(default="", pattern=r"^([eE]?[0-9]{1,15})?$")
     offset: int = Field(default=0, ge=0)
 
-    async def run(self, job: Job) -> None:
+    async def run(self, use: Invocation) -> None:
         if not (self.entry or self.query.strip()):
             raise BatonError("Give `query` to search, or `entry` to read one entry in full")
-        await job.start()
-        await job.say(await asyncio.to_thread(self._page if self.entry else self._search, job))
+        await use.start()
+        await use.say(await asyncio.to_thread(self._page if self.entry else self._search, use))
 
-    def _search(self, job: Job) -> str:
+    def _search(self, use: Invocation) -> str:
         # Searches hold the words searched for, this one included, and would push out what was meant.
-        hits = [hit for hit in recall(job.bench.session, self.query, _HITS * 3) if not _is_search(hit.entry)]
+        hits = [hit for hit in recall(use.turn.session, self.query, _HITS * 3) if not _is_search(hit.entry)]
         lines = [f"{_label(hit.entry)}: {hit.snippet}" for hit in hits[:_HITS]]
         opening = _FOUND if hits else "Nothing found. Try fewer or other words."
-        return "\n".join([opening, *lines, *job.bench.session.notices])
+        return "\n".join([opening, *lines, *use.turn.session.notices])
 
-    def _page(self, job: Job) -> str:
-        entry = job.bench.session.entry(int(self.entry.lstrip("eE")))
+    def _page(self, use: Invocation) -> str:
+        entry = use.turn.session.entry(int(self.entry.lstrip("eE")))
         if not entry:
             raise BatonError(f"There is no entry {self.entry}")
         text = hide_keys(entry_text(entry))
-        page = fitting(text[self.offset :], job.output.room)
+        page = fitting(text[self.offset :], use.output.room)
         end = self.offset + len(page)
         more = f"\n[{end} of {len(text)} characters. Continue with offset {end}.]" if end < len(text) else ""
         return f"{_label(entry)}:\n{page}{more}"

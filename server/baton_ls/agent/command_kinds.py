@@ -1,0 +1,134 @@
+"""What Baton knows about particular programs, for deciding how far an approval may reach.
+
+Each function takes the words of one simple command. An unknown program gets the cautious treatment.
+"""
+
+import re
+from pathlib import PurePath
+
+
+def _commands(text: str) -> frozenset[str]:
+    """A colon joins a program and its subcommand."""
+    return frozenset(name.replace(":", " ") for name in text.split())
+
+
+# These only read or check the paths that they are given, however many there are.
+_PATH_TAKERS = _commands(
+    "ls cat head tail wc nl cut diff stat file du grep egrep rg"
+    " git:add git:blame git:diff git:log git:show git:status"
+    " pytest unittest jest vitest:run mocha rspec phpunit go:test go:vet bun:test deno:test playwright:test"
+    " mypy pyright pylint flake8 ruff:check eslint shellcheck"
+)
+# These destroy, move or send what they are given, or change the shell for the commands after them.
+_DRASTIC = _commands(
+    "rm rmdir unlink mv cp ln dd tee shred truncate install patch uniq xxd chmod chown tar zip unzip gzip"
+    " find fd sed awk gawk kill pkill killall ssh scp rsync nc curl wget sudo doas su chroot xargs parallel"
+    " eval exec source . trap alias hash set shopt enable read printf builtin command"
+)
+_DRASTIC_IN_GIT = _commands("checkout restore reset clean rm mv stash apply worktree config push")
+# The words after these are another command.
+_LAUNCHERS = _commands(
+    "sudo doas su env xargs parallel eval exec command builtin time timeout nohup nice setsid stdbuf watch"
+    " strace chroot busybox ssh npx bunx uvx uv:run uv:tool poetry:run pipenv:run pdm:run hatch:run"
+    " conda:run bundle:exec npm:exec npm:x pnpm:exec pnpm:dlx yarn:exec yarn:dlx docker:run docker:exec"
+    " podman:run podman:exec kubectl:exec"
+)
+_INTERPRETERS = _commands("sh bash zsh dash ksh fish pwsh python pypy py node tsx ruby perl php lua Rscript")
+
+# Options whose value is a program, or code or settings that can name one.
+_RUNS = _commands(
+    "exec execdir ok okdir toolexec vettool pre eval require import loader plugin config config-env pager"
+    " editor shell command cmd program extcmd ext-diff textconv upload-pack receive-pack open-files-in-pager"
+    " compress-program use-compress-program to-command checkpoint-action hostname-bin rsh exec-path"
+    " exec-batch script-shell node-options python python-executable pdbcls override-ini tx"
+)
+_RUNS_BY_NAME = re.compile(r"(?:^|-)(?:exec|cmd|command|program|shell|runner|wrapper|executable)(?:$|-)")
+# Short options, subcommands and little languages that do the same in one program only.
+_RUNS_IN = re.compile(
+    r"""git\ (?:-\S+\ (?:[^-]\S*\ )?)*? (?: -c | config\b | bisect\ run | submodule\b.*\ foreach
+            | (?:rebase|difftool|mergetool)\b.*\ -\w*[xt] | grep\b.*\ -\w*O
+            | (?:clone|ls-remote)\b.*\ -\w*[uc] )
+      | (?:\S+\ )*? pytest\b.*\ -\w*(?: o | p(?!\ ?no:) )
+      | (?:make|just)\b.*\ (?: [\w.]+[:+?!]?= | -\w*[Ef] )
+      | (?:fd|tar|rsync|ssh|scp|zip|man)\b.*\ -\w*[xXIeoPST]
+      # These accept the start of a long option's name.
+      | (?:git|sort|tar)\b.*\ --(?: upl | rece | exe | extc | ope | co(?:mpr|mp?[=\ ]) | to-c | use | checkp)
+      | g?awk\b.*(?: system | getline | [|>] | \ -f )
+      | sed\b (?!(?:\ -[nEr]+)*\ [\d,$;p]+(?:\ [^-]\S*)*$) .*
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_FIXED_PATH = re.compile(r"-[oOcCfp]|--?[\w-]*(?:out|output|config|temp|dir|file|log|report|xml|path|prefix)")
+_READS_EVERY_FILE = re.compile(
+    r"(?:e?grep|diff)\b.* (?:-\w*[rR]|--(?:recursive|dereference|dir)|-d)"
+    r"|rg\b.* (?:-\w*[u.g]|--(?:hidden|no-ignore|unrestricted|i?glob))"
+    r"|git (?:grep|diff)\b.* --(?:no-index|untracked)",
+    re.DOTALL,
+)
+
+
+def end_of_path_taker(words: list[str]) -> int:
+    """Where the arguments of a program that reads or checks paths begin, as in `uv run pytest`. Else 0."""
+    words = [_program(words[0]), *words[1:]] if words else []
+    for start, word in enumerate(words):
+        if length := _length_in(_PATH_TAKERS, words[start:]):
+            # After an interpreter, any word but a module's name may be an argument of some script.
+            launched = end_of_launcher(words) or (is_interpreter(words[0]) and words[start - 1] == "-m")
+            only_settings = all(re.match(r"\w+=", each) for each in words[:start])
+            return start + length if launched or only_settings else 0
+        if start and not (word.startswith("-") or end_of_launcher(words) or "=" in words[0]):
+            break
+    return 0
+
+
+def end_of_launcher(words: list[str]) -> int:
+    """How many words name a program that starts another command. 0 for any other program."""
+    return _length_in(_LAUNCHERS, words)
+
+
+def is_interpreter(word: str) -> bool:
+    return _program(word) in _INTERPRETERS
+
+
+def is_drastic(words: list[str]) -> bool:
+    programs = {_program(word) for word in (words if end_of_launcher(words) else words[:1])}
+    return bool(programs & _DRASTIC or ("git" in programs and _DRASTIC_IN_GIT.intersection(words)))
+
+
+def names_a_program(words: list[str], start: int) -> bool:
+    """Whether the words from `start` on choose a program or code to run."""
+    if any(map(_is_program_option, words[start:])):
+        return True
+    match = _RUNS_IN.match(_line(words))
+    return bool(match and match.end() > len(_line(words[:start])))
+
+
+def takes_fixed_path(option: str) -> bool:
+    """Whether a path after this word is written to or run, so that another path would mean something else."""
+    return bool(_FIXED_PATH.fullmatch(option)) or ("=" not in option and _is_program_option(option))
+
+
+def reads_every_file(words: list[str]) -> bool:
+    """Whether it goes through folders, hidden and ignored files included."""
+    return bool(_READS_EVERY_FILE.match(_line(words)))
+
+
+def _is_program_option(word: str) -> bool:
+    if not word.startswith("-"):
+        return False
+    name, _, value = word.lstrip("-").partition("=")
+    given = _program(value.split()[0]) if value.strip() else ""
+    return name in _RUNS or bool(_RUNS_BY_NAME.search(name)) or given in _INTERPRETERS - {"py"}
+
+
+def _length_in(commands: frozenset[str], words: list[str]) -> int:
+    return next((count for count in (2, 1) if words[count - 1 :] and _line(words[:count]) in commands), 0)
+
+
+def _line(words: list[str]) -> str:
+    return " ".join([_program(words[0]), *words[1:]])
+
+
+def _program(word: str) -> str:
+    """`python` for .venv/bin/python3.12 and python.exe."""
+    return re.sub(r"(?<=[a-z])[\d.]*(\.exe)?$", "", PurePath(word).name or word)
