@@ -77,9 +77,13 @@ class Approvals:
         self._user = Path.home().resolve()
         self._asking = asyncio.Lock()
 
+    def allows(self, need: Need) -> bool:
+        """Whether it needs no question. It blocks."""
+        return not self._request(need)
+
     async def require(self, call: ToolCall, need: Need) -> None:
         """Returns once the call may go ahead. Raises `RefusedError` or `UnaskedError` otherwise."""
-        if not await asyncio.to_thread(self._request, need):
+        if await asyncio.to_thread(self.allows, need):
             return
         async with self._asking:
             # The answer to the question before may have covered this one.

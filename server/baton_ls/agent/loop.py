@@ -148,6 +148,8 @@ class Turn:
 
 
 async def run_turn(turn: Turn) -> None:
+    for name in ("output", "plan"):
+        setattr(turn.listener, name, lambda *_: None)
     ending = await Loop(turn.model, turn.make_room).run(turn)  # type: ignore[arg-type]
     if ending.reason in ("quota", "login", "unavailable"):
         raise BatonError(ending.message)
