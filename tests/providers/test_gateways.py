@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import io
+import sys
 from datetime import date
 
 import pytest
@@ -72,6 +73,7 @@ def test_a_gateways_key_goes_to_that_gateway_alone(monkeypatch, values, host, ke
         "ANTHROPIC_BASE_URL": "https://b.test",
         "ANTHROPIC_AUTH_TOKEN": "for b",
         "ANTHROPIC_API_KEY": "the vendor's",
+        "BATON_API_KEY": "the vendor's",
     }.items():
         monkeypatch.setenv(name, value)
     address = endpoint_of(ModelSettings(**values)).address
@@ -93,6 +95,14 @@ async def test_a_key_in_the_settings_is_not_sent_to_a_gateway_from_the_environme
     with pytest.raises(AuthError, match=r"ANTHROPIC_BASE_URL leads there.*baseUrl"):
         await ask(name="claude-x", apiKey=provider.key, contextWindow=99_000)
     assert not provider.requests + provider.lookups
+
+
+async def test_a_command_keeps_the_key_of_a_gateway_and_no_other(monkeypatch):
+    for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"):
+        monkeypatch.setenv(name, "x")
+    script = "import os; print([name in os.environ for name in ('ANTHROPIC_AUTH_TOKEN', 'OPENAI_API_KEY')])"
+    model = connect(ModelSettings(command=[sys.executable, "-c", script]))
+    assert (await model.complete(request(tools=[]))).text == "[True, False]"
 
 
 def test_a_broken_url_variable_does_not_fall_back_to_the_vendor(monkeypatch):

@@ -65,6 +65,7 @@ async def test_deepseek_is_asked_for_its_limits(provider, model_for, monkeypatch
     provider.pages = listing(context_window=2**20, max_output_tokens=393_216)
     model = model_for(None, base_url=f"{provider.url}/anthropic", **UNSET)
     assert await model.limits() == Limits(2**20, 64_000, "server")
+    await model_for().complete(request())  # both of its limits are set
     assert provider.lookups == ["/v1/models"]
 
 

@@ -147,16 +147,15 @@ def _key(
     # With no address, another model's name is enough to change the host. The key must stay behind.
     if not settings.base_url and _default_vendor(settings.key_owner) is not _default_vendor(settings):
         key = variable = ""
-    # A key in the settings may be the vendor's or the gateway's. BATON_API_KEY is set beside the gateway.
+    # A key that was given with no address may be the vendor's, so a gateway's own variables come first.
     at_gateway = setting != "baseUrl" and vendor is not _default_vendor(settings)
-    unclear = at_gateway and bool(key) and key != os.environ.get("BATON_API_KEY", "").strip()
-    if (key or variable) and not unclear:
+    if (key or variable) and not at_gateway:
         return key, variable, "" if key else f"set {variable}, or apiKey"
     variables = _variables_for(url, vendor)
-    for name in variables:
+    for name in [*variables, *(["BATON_API_KEY"] if at_gateway and key else [])]:
         if found := os.environ.get(name, "").strip():
             return found, name, ""
-    if unclear:
+    if key or variable:
         return "", "", f"{setting} leads there, but the key in the settings has no baseUrl. Set its baseUrl"
     if not (vendor and vendor.key_variable):
         return "", "", ""

@@ -13,7 +13,7 @@ from baton_ls.providers.chat import CHAT
 from baton_ls.providers.client import open_endpoint
 from baton_ls.providers.endpoint import ROUTES, endpoint_of
 from baton_ls.providers.errors import ProviderError
-from baton_ls.providers.limits import ask_server
+from baton_ls.providers.limits import ServerLimits, ask_server
 from baton_ls.providers.windows import listed_window
 from baton_ls.providers.wire import Json, PreparedRequest, Reader, encoded, storable
 from baton_ls.session.entries import AssistantMessage, Native
@@ -35,6 +35,10 @@ class HttpModel:
         self.origin = f"{self.endpoint.api} {self.endpoint.address.host} {settings.name}"
         self._path = self.endpoint.path + ROUTES[self.endpoint.api]
         self._adapter = RequestAdapter(settings, self.endpoint, self.origin)
+        if self.endpoint.vendor and settings.context_window and settings.max_output_tokens:
+            self._adapter.stated = ServerLimits(
+                settled=True
+            )  # a vendor could add nothing, so it is not asked
         self._transport: Transport | None = None
         self._has_replied = False
         self._opening, self._asking = asyncio.Lock(), asyncio.Lock()
