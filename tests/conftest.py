@@ -17,7 +17,19 @@ settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-OUTSIDE = ("BATON_", "OPENAI_", "ANTHROPIC_", "CLAUDE_", "CODEX_", "GEMINI_", "PI_", "OPENCODE_", "XDG_")
+OUTSIDE = (
+    "BATON_",
+    "OPENAI_",
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "CODEX_",
+    "GEMINI_",
+    "PI_",
+    "OPENCODE_",
+    "XDG_",
+    "OPENROUTER_",
+    "DEEPSEEK_",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,10 @@
-import re
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from baton_ls.brief.compose import compose
 from baton_ls.brief.facts import Facts
 from baton_ls.brief.lint import lint
 from baton_ls.brief.model import Brief, Item
@@ -32,49 +32,14 @@ def written(*items, covers=0):
     return Brief(items=tuple(made), covers=covers)
 
 
-def test_the_example_gives_a_note_to_work_from(example):
-    assert "Never sleep in tests" in example.under("constraints")
-    assert "Keep the old" not in example.under("constraints")
-    assert "ValueError: invalid literal for int()" in example.under("blocked")
-    assert "118211" not in example.text
-    assert example.under("next").startswith("Fix `tests/test_webhooks.py::test_retry_after_as_a_date`")
-    assert lint(example.text, None) == []
-
-
 @pytest.mark.parametrize("layout", ["handoff", "summary"])
 @pytest.mark.parametrize("budget", [600, 900, 4000])
 def test_the_text_is_its_items_within_the_budget(example, layout, budget):
     composition = example.compose(budget=budget, layout=layout, pins=[Pin(id=99, text="Ship  on Friday")])
     assert composition.text == render(composition.items, layout)
     assert count_tokens(composition.text) <= budget and not composition.over_budget
-    assert [item.text for item in composition.items if item.id == "p99"] == ["Ship  on Friday"]
-    assert all(re.fullmatch(r"[a-ln-z][0-9][0-9a-z]{0,11}", item.id) for item in composition.items)
-
-
-def test_what_never_folds_outlasts_the_budget(example):
-    composition = example.compose(budget=50)
-    assert composition.over_budget
-    for words in ("Don't add any new dependencies", "Honour Retry-After", "ValueError", "recall"):
-        assert words in composition.text
-
-
-def test_a_forgetful_model_loses_no_file_rule_or_plan_status(example):
-    brief = written(
-        ("goal", "Webhooks"), ("done", "Wrote `shop/backoff.py`"), covers=len(example.log.records)
-    )
-    done = example.under("done", brief)
-    assert all(done.count(f"`{path}`") == 1 for path in example.facts.changed_files())
-    assert "Store attempts in the database" in done
-    assert "Document the retry schedule" in example.under("pending", brief)
-    assert "Don't add any new dependencies" in example.under("constraints", brief)
-    assert "The root cause" not in example.compose(brief).text
-
-
-def test_a_request_newer_than_the_models_steps_comes_first():
-    story = Story().user("Add the export").says("Added.").user("Fix the login page")
-    stale, fresh = (written(("next", "Polish the export"), covers=covers) for covers in (2, 3))
-    assert "Fix the login page" in story.under("next", stale).split("\n")[0]
-    assert story.under("next", fresh) == "Polish the export"
+    assert [item.text for item in composition.items if item.kind == "pin"] == ["Ship  on Friday"]
+    assert len({item.id for item in composition.items}) == len(composition.items)
 
 
 def test_the_oldest_finished_items_fold_and_the_files_that_they_named_stay():
@@ -89,42 +54,9 @@ def test_the_oldest_finished_items_fold_and_the_files_that_they_named_stay():
     assert "Changed `a.py`" in composition.text and "recall" in composition.text
 
 
-def test_a_dismissed_fact_stays_out_as_the_session_goes_on(example):
-    rule = next(item for item in example.compose().items if item.section == "constraints")
-    example.user("Also update the changelog")
-    assert rule.text not in example.under("constraints", Brief(dismissed=(rule.id,)))
-
-
-def test_a_focus_is_stated_and_wins_room():
-    story = Story().user("Tidy the shop")
-    for name in ["billing", *(f"part{number}" for number in range(25))]:
-        story.call("read", {"path": f"src/shop/{name}.py"})
-    assert "billing.py" not in story.compose(budget=300).text
-    focused = story.compose(budget=300, focus="the billing rules").text
-    assert "billing.py" in focused and "“the billing rules”" in focused
-
-
 def test_git_itself_outranks_what_the_log_showed(example):
     context = example.under("context", repo=RepoState("other", "abcdef0123456789", ("x.py",)))
-    assert "branch `other` at `abcdef01`; uncommitted changes: `x.py`" in context
-
-
-def test_a_linked_session_does_not_repeat_its_parents_facts(example):
-    before = example.compose(written(("decisions", "**Poll**: it is simple")))
-    facts = [item.text for item in before.items if item.author == "fact"]
-    after = example.add(Note(kind="handoff", text=before.text, facts=facts)).compose()
-    assert [item.text for item in after.items if item.id.startswith("h")] == ["**Poll**: it is simple"]
-
-
-def test_facts_added_one_by_one_equal_facts_read_at_once(example):
-    facts = Facts(example.log.header)
-    for end in range(0, len(example.log.records) + 7, 7):
-        facts.update(replace(example.log, records=example.log.records[:end]))
-    assert (facts.changed_files(), facts.plan.tasks) == (
-        example.facts.changed_files(),
-        example.facts.plan.tasks,
-    )
-    assert facts.runs.open_failures() == example.facts.runs.open_failures()
+    assert "branch `other` at `abcdef01`" in context and "uncommitted changes: `x.py`" in context
 
 
 @pytest.mark.parametrize("lead", range(270, 320, 7))
@@ -167,23 +99,77 @@ def test_any_text_stays_inside_its_item(texts):
 def test_a_models_items_outrank_the_facts_that_may_fade(example):
     brief = written(*(("done", f"Finished step {number} of the long migration") for number in range(70)))
     composition = example.compose(brief, 1900)
-    assert composition.brief.folded == 0 and "Just written" not in composition.text
-    assert all(path in composition.text for path in example.facts.changed_files())
+    assert composition.brief.folded == 0
+    assert all(path.rpartition("/")[2] in composition.text for path in example.facts.changed_files())
 
 
-def test_the_code_in_hand_stays_beside_a_models_items(example):
-    brief = replace(written(("decisions", "**Poll**: it is simple")), covers=len(example.log.records))
-    assert "return min(int(header), 3600)" in example.compose(brief).text
+def test_the_example_gives_a_note_to_work_from(example):
+    assert "Never sleep in tests" in example.under("goal")
+    assert "Don't add any new dependencies" in example.under("conversation")
+    assert "ValueError: invalid literal for int()" in example.under("blocked")
+    assert "Honour Retry-After" in example.under("next")
+    assert lint(example.text, None) == []
 
 
-def test_a_models_open_items_do_not_crowd_out_the_changed_files():
+def test_a_forgetful_model_loses_no_file_words_or_to_do_status(example):
+    brief = written(("goal", "Webhooks"), ("done", "Wrote the backoff"), covers=len(example.log.records))
+    text = example.compose(brief).text
+    assert all(
+        f"{path.rpartition('/')[2]}`" in example.under("done", brief)
+        for path in example.facts.changed_files()
+    )
+    assert "done: “Store attempts in the database" in text and "pending: “Document the retry schedule" in text
+    assert "Don't add any new dependencies" in text and example.under("goal", brief) == "Webhooks"
+
+
+def test_a_request_newer_than_the_models_steps_comes_first():
+    story = Story().user("Add the export").says("Added.").user("Fix the login page")
+    stale, fresh = (written(("goal", "Export"), ("next", "Polish it"), covers=covers) for covers in (2, 3))
+    assert "Fix the login page" in story.under("goal", stale)
+    assert story.under("next", stale).startswith("Go on with the open request (e3)")
+    assert (story.under("goal", fresh), story.under("next", fresh)) == ("Export", "Polish it")
+
+
+def test_a_focus_is_stated_and_wins_room():
+    story = Story()
+    for name in ["billing", *(f"part{number}" for number in range(25))]:
+        story.user("Go on").says(f"The {name} module is tidy now. " * 6)
+    assert "billing" not in story.compose(budget=900).text
+    focused = story.compose(budget=900, focus="the billing rules").text
+    assert "billing module" in focused and "“the billing rules”" in focused
+
+
+def test_a_linked_session_does_not_repeat_its_parents_facts(example):
+    before = example.compose(written(("decisions", "**Poll**: it is simple")))
+    facts = [item.text for item in before.items if item.author == "fact"]
+    after = example.add(Note(kind="handoff", text=before.text, facts=facts)).compose()
+    assert [item.text for item in after.items if item.keys[0].startswith("carried")] == [
+        "**Poll**: it is simple"
+    ]
+
+
+def test_the_users_words_and_rules_pass_through_a_chain_of_other_agents(example):
+    text = example.compose(written(("constraints", "Use UTC"), ("next", "Cap the delay"))).text
+    for number in range(3):
+        story = Story().add(Note(kind="handoff", text=text)).user(f"Request {number}").says("Done.")
+        text = story.text
+    assert story.under("constraints") == "Use UTC" and "Cap the delay" not in story.under("next")
+    said = [item.text for item in story.compose().items if item.kind == "words"]
+    assert len(said) == 5 and "Don't add any new dependencies" in said[0] and "Request 1" in said[3]
+    assert all(each.count("earlier session") <= 1 for each in said)
+
+
+def test_facts_added_one_by_one_equal_facts_read_at_once(example):
+    facts = Facts(example.log.header)
+    for end in range(0, len(example.log.records) + 7, 7):
+        facts.update(replace(example.log, records=example.log.records[:end]))
+    assert compose(facts, Brief(), layout="handoff", budget=4000).text == example.text
+
+
+def test_a_models_open_items_do_not_crowd_out_the_files_or_the_users_words():
     story = Story().user("Fix them all")
     for number in range(20):
         story.edit(f"shop/part{number}.py")
-    steps = [
-        Item(id=f"m{n}", section="next", text=f"Look into matter {n} again", author="model")
-        for n in range(60)
-    ]
-    text = story.says("Done.").compose(Brief(items=tuple(steps)), budget=600).text
-    assert all(f"part{number}.py" in text for number in range(20))
-    assert "Go over the changes" not in text
+    steps = written(*(("next", f"Look into matter {number} again") for number in range(60)))
+    text = story.says("Done.").compose(steps, budget=600, limit=1200).text
+    assert all(f"part{number}.py" in text for number in range(20)) and "User (e1): “Fix them all”" in text

@@ -8,7 +8,7 @@ FIRST = """\
 ## Goal
 - Make the importer reliable
 ## Constraints & Preferences
-- Never push to the main branch
+- Never push to the main branch (e5)
 ### Done
 - Read the importer's logs
 ### In Progress
@@ -20,20 +20,15 @@ FIRST = """\
 ## Next Steps
 1. Profile the date parser
 """
-REQUEST = Item(id="u5", section="goal", text="“Keep the legacy renderer”", author="fact", sources=(5,))
-SAID = {
-    3: "Keep the renderer",
-    9: "Remove the renderer after all",
-    11: "You may push to main now",
-    12: "Thanks",
-}
+FAILURE = Item(id="f1", section="blocked", text="`pytest` failed", author="fact", keys=("failure:7",))
+USERS_ENTRIES = {3, 5, 11}
 
 
 def merged(*replies, brief=None):
     brief = brief or Brief()
     for reply in replies:
-        shown = [REQUEST, *brief.items]
-        brief = merge(brief, read_update(reply), shown, lambda entry_id: SAID.get(entry_id, ""))
+        shown = [FAILURE, *brief.items]
+        brief = merge(brief, read_update(reply), shown, USERS_ENTRIES.__contains__)
     return brief
 
 
@@ -103,20 +98,6 @@ def test_an_invented_or_reused_id_makes_a_new_item_and_overwrites_nothing():
     ]
 
 
-def test_an_old_id_on_a_similar_item_about_another_file_overwrites_nothing():
-    first, second = "Fix the totals in shop/invoice.py", "Fix the totals in shop/login.py"
-    assert texts(merged(f"### Pending\n- {first}", f"### Pending\n- [m1] {second}"), "pending") == [
-        first,
-        second,
-    ]
-    assert texts(merged(f"### Pending\n- {first}", f"### Done\n- [m1] {second}"), "pending") == [first]
-
-
-def test_a_cleared_blocker_goes_and_finished_work_cannot_be_closed():
-    brief = merged(FIRST, f"## Closed\n- [{id_of('staging')}] granted\n- {id_of('logs')}: old")
-    assert not texts(brief, "blocked") and texts(brief, "done")
-
-
 def test_new_steps_come_first_and_a_forgotten_one_waits_behind_them():
     brief = merged(FIRST, "## Next Steps\n1. Tag the release")
     assert (texts(brief, "next"), texts(brief, "pending")) == (
@@ -144,25 +125,17 @@ def test_a_full_rewrite_ends_the_steps_and_blockers_that_it_leaves_out():
     "reply",
     [
         "## Closed\n- [{}] no longer needed",
-        "## Closed\n- [{}] e12",
+        "## Closed\n- [{}] e3",
+        "## Closed\n- [{}] e5",
         "## Closed\n- [{}] e40",
         "### Done\n- [x] [{}] Never push to the main branch",
         "## Constraints & Preferences\n- [{}] Push to the main branch",
     ],
 )
 def test_a_model_alone_cannot_end_or_rewrite_a_constraint(reply):
-    assert "Never push to the main branch" in texts(merged(FIRST, reply.format(id_of("push"))), "constraints")
-
-
-def test_a_later_user_message_on_the_same_matter_supersedes():
-    brief = merged(FIRST, f"## Closed\n- [{id_of('push')}] e11\n- [u5] taken back in u9")
-    assert brief.superseded == {id_of("push"): 11, "u5": 9} and not texts(brief, "constraints")
-    assert not merged("## Closed\n- [u5] e3").superseded
-
-
-def test_a_copied_fact_is_not_stored():
-    assert not merged(f"## Goal\n- [u5] {REQUEST.text}\n- Keep the legacy renderer").items
-    assert not merged(f"### Done\n- [u5] Answered: {REQUEST.text}").items
+    assert "Never push to the main branch (e5)" in texts(
+        merged(FIRST, reply.format(id_of("push"))), "constraints"
+    )
 
 
 def test_the_users_own_item_can_be_finished_but_not_reworded_or_closed():
@@ -171,15 +144,6 @@ def test_the_users_own_item_can_be_finished_but_not_reworded_or_closed():
     )
     assert merged("## Closed\n- [m1] stale", "## Next Steps\n1. [m1] Cap retries at ten", brief=own) == own
     assert texts(merged("### Done\n- [m1] Capped retries at 9", brief=own), "done") == ["Cap retries at five"]
-
-
-def test_a_step_copied_under_another_heading_does_not_outlive_the_step():
-    step = Item(id="n0", section="next", text="Rerun the linter on the importer", author="fact")
-    reply = f"### In Progress\n- {step.text}\n"
-    reply += "## Critical Context\n- Profile the date parser\n- Dates are in UTC\n"
-    brief = merge(merged(FIRST), read_update(reply), [step], lambda _: "")
-    assert texts(brief, "in_progress") == ["Add retries to the HTTP client"]
-    assert texts(brief, "context") == ["Dates are in UTC"]
 
 
 def test_steps_keep_their_order_when_one_was_also_listed_as_pending():
@@ -222,36 +186,33 @@ def test_finished_work_that_is_repeated_with_more_detail_gains_it():
     assert texts(merged(FIRST, f"### Done\n- {longer}"), "done") == [longer]
 
 
-@pytest.mark.parametrize(
-    ("fact", "finding"),
-    [
-        (
-            "The plan: read dates from the export, which is in ISO form; show them in local time;"
-            " store all in UTC; add an index; measure the slow query; write the manual; tag a release;"
-            " tell support",
-            "Dates are stored in UTC",
-        ),
-        ("Fix login redirect", "`fix/login-redirect`"),
-    ],
-)
-def test_a_finding_is_no_copy_of_a_fact_that_merely_has_its_words(fact, finding):
-    shown = [Item(id="i1", section="context", text=fact, author="fact")]
-    brief = merge(Brief(), read_update(f"## Critical Context\n- {finding}"), shown, lambda _: "")
-    assert texts(brief, "context") == [finding]
-
-
 def test_an_id_put_on_the_words_of_another_item_makes_no_duplicate():
     first = "### Pending\n- Review the cart module\n- Review the cart module tests and docs today"
     brief = merged(first, "### Pending\n- [m2] Review the `cart` module.")
     assert len(merged(first).items) == 2 and len(brief.items) == 1
 
 
-def test_a_record_of_finished_work_is_no_next_step():
-    brief = merged(
-        "## Next Steps\n1. Fixed in `a.py`: tests pass.\n2. Updated the schema, but it needs a run"
-    )
-    assert texts(brief, "done") == ["Fixed in `a.py`: tests pass."] and len(texts(brief, "next")) == 1
+def test_any_item_that_the_model_is_shown_can_be_closed():
+    closing = (f"- [{each}] out of date" for each in [*map(id_of, ("staging", "logs", "reliable")), "f1"])
+    brief = merged(FIRST, "\n".join(["## Closed", *closing]))
+    assert not texts(brief, "blocked") + texts(brief, "done") + texts(brief, "goal")
+    assert brief.dismissed == FAILURE.keys
 
 
-def test_the_step_that_stands_in_for_none_is_not_copied():
-    assert not merged("## Next Steps\n1. Go over the changes in a.py with the user.").items
+@pytest.mark.parametrize("reason", ["e11", "4 spaces everywhere pls (e11)", "用户在e11收回了"])
+def test_any_later_entry_of_the_users_closes_a_rule_whatever_its_words(reason):
+    assert not texts(merged(FIRST, f"## Closed\n- [{id_of('push')}] {reason}"), "constraints")
+
+
+def test_a_rule_is_corrected_by_one_that_cites_the_user():
+    reply = f"## Constraints & Preferences\n- [{id_of('push')}] Ask before any push (e5)"
+    assert texts(merged(FIRST, reply), "constraints") == ["Ask before any push (e5)"]
+
+
+def test_a_copied_fact_or_conversation_is_not_stored():
+    assert merged(f"### Blocked\n- [f1] {FAILURE.text}\n### Conversation\n- User (e3): “Hello”") == Brief()
+
+
+def test_what_the_user_deleted_is_not_written_again():
+    brief = Brief(deleted=("Profile the date parser",))
+    assert not texts(merged(FIRST, brief=brief), "next")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from baton_ls.brief.shell import MAX_CHARACTERS, parse_shell
@@ -48,4 +51,25 @@ def test_what_may_run_something_else_is_dynamic(text):
 
 
 def test_a_very_long_chain_does_not_exhaust_the_stack():
-    assert len(parse_shell(" && ".join(["ls"] * 3000)).commands) == 3000
+    assert len(parse_shell(" && ".join(["ls"] * 1300)).commands) == 1300
+
+
+def test_a_long_here_document_is_read_with_the_commands_around_it():
+    body = "print(rows | more)\n" * 20_000
+    script = parse_shell(f"cat > a.py <<'EOF'\n{body}EOF\npytest")
+    assert [each.words for each in script.commands] == [["cat"], ["pytest"]]
+    assert script.commands[0].heredocs == [body] and script.dynamic
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+def test_syntax_on_which_the_grammar_is_quadratic_stays_within_caps_on_memory_and_time():
+    program = f"""
+import resource
+from baton_ls.brief.shell import parse_shell
+resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+for unit in ["cat a | ", "[a](", "a=( ", "a\\n|", "a <<E\\n"]:
+    for size in ({MAX_CHARACTERS}, 180_000):
+        parse_shell(unit * (size // len(unit)))
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

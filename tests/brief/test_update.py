@@ -23,7 +23,6 @@ CLEAN = "## Goal\n- Fix the lexer\n\n## Next Steps\n1. Run `make`\n"
         f"<summary>\n{CLEAN}</summary>",
         f'{CLEAN}<tool_call>\n{{"name": "bash"}}\n</tool_call>',
         f"{CLEAN}### Blocked\n- None at this time.\n## Additional Notes\nN/A",
-        f"{CLEAN}2. No further action is needed.",
         f"{CLEAN}\nLet me know if you need anything else!",
         "GOAL: Fix the lexer\nNext steps:\n- Run `make`",
         "**Goal:** Fix the lexer\n##Next Steps\n* Run `make`",

@@ -5,7 +5,7 @@ from baton_ls.compaction.draft import Draft, revise
 from baton_ls.compaction.runner import compact, hand_off
 from baton_ls.errors import BatonError
 from baton_ls.session.entries import Pin
-from tests.compaction.rig import id_of, said, turns, under, user
+from tests.compaction.rig import edited, id_of, said, turns, under, user
 from tests.support.provider import Reply
 
 HISTORY = ["Fix the importer. Never rename the public functions.", "Fine."]
@@ -19,9 +19,7 @@ def history():
 async def test_edits_are_committed_and_outlast_a_model_that_would_undo_them(rig, write):
     r = rig(history())
     draft = await write(r.job())
-    rule = next(
-        line for line in under(draft.text, "Constraints & Preferences").split("\n") if "rename" in line
-    )
+    rule = next(line for line in under(draft.text, "Conversation").split("\n") if "rename" in line)
     text = draft.text.replace("Bound the retry loop", "Cap retries at five").replace(f"{rule}\n", "")
     await r.compactor.commit(revise(draft, f"{text}\n## Scratch\nAsk about the licence.\n"))
     await r.session.append(*turns(30, start=40))
@@ -31,7 +29,7 @@ async def test_edits_are_committed_and_outlast_a_model_that_would_undo_them(rig,
     later = (await r.compact()).document
 
     assert "Cap retries at five" in under(later, "Next Steps") and "Ask about the licence." in later
-    assert "Bound the retry loop" not in later and rule not in under(later, "Constraints & Preferences")
+    assert "Bound the retry loop" not in later and "rename" not in later
     assert r.seen.count("Ship on Friday.") == 1
 
 
@@ -40,15 +38,51 @@ async def test_text_as_an_editor_saves_it_is_no_edit_and_a_stored_draft_still_wo
     draft = codec.validate_json(codec.dump_json(await compact(rig(history()).job())))
     saved = "\ufeff<!-- a preview -->\n" + draft.text.replace("\n", "\r\n") + "\r\n"
     assert revise(draft, saved) is draft
-    edited = revise(draft, saved + "- One more")
-    assert [item.text for item in edited.items if item.author == "user"] == ["One more"]
-    assert edited.items[:-1] == draft.items or {*draft.items} < {*edited.items}
-    assert edited.compaction.tokens_after > draft.compaction.tokens_after
+    revised = revise(draft, saved + "- One more")
+    assert [item.text for item in revised.items if item.author == "user"] == ["One more"]
+    assert revised.items[:-1] == draft.items or {*draft.items} < {*revised.items}
+    assert revised.compaction.tokens_after > draft.compaction.tokens_after
 
 
 async def test_a_typed_secret_is_masked_a_deleted_pin_stays_and_an_empty_draft_is_refused(rig):
     draft = await compact(rig(history()).job())
-    edited = revise(draft, draft.text.replace("Ship on Friday.", "Use ghp_" + "a1B2" * 9))
-    assert "ghp_" not in str(edited.compaction) and "unpinned" in edited.notices[-1]
+    revised = revise(draft, draft.text.replace("Ship on Friday.", "Use ghp_" + "a1B2" * 9))
+    assert "ghp_" not in str(revised.compaction) and "unpinned" in revised.notices[-1]
     with pytest.raises(BatonError, match="empty"):
         revise(draft, "\n")
+
+
+async def test_a_heading_of_the_users_stays_with_its_items(rig):
+    r = rig(history())
+    draft = await compact(r.job())
+    await r.compactor.commit(
+        revise(draft, f"{draft.text}\n## Do NOT touch these\n- `a.py`\n- `b.py`\n## Be brief\n")
+    )
+    for _ in range(2):
+        assert "#### Do NOT touch these\n- `a.py`\n- `b.py`\n" in r.seen and "- Be brief" in r.seen
+        await r.session.append(*turns(30, start=40))
+        await r.hand_off()
+
+
+async def test_a_deleted_line_stays_out_and_does_not_hide_later_changes_to_its_file(rig, workspace):
+    (workspace / "a.py").touch()
+    r = rig([*edited("a.py"), *history()])
+    draft = await compact(r.job())
+    kept = (line for line in draft.text.split("\n") if "a.py" not in line and "Traced the stall" not in line)
+    await r.compactor.commit(revise(draft, "\n".join(kept)))
+    await r.session.append(*turns(30, start=40))
+    later = (await r.compact()).document
+    assert "a.py" not in later and "Traced the stall" not in later
+    await r.session.append(*edited("a.py"), *turns(30, start=70))
+    assert "Changed `a.py`" in (await r.compact()).document
+
+
+async def test_an_edited_quotation_keeps_its_place_and_kept_messages_are_not_repeated(rig):
+    r = rig(history())
+    draft = await hand_off(r.job(keeps_messages=True))
+    assert "topic number 39" in draft.text and "topic number 39" not in draft.compaction.document
+    await r.compactor.commit(revise(draft, draft.text.replace("topic number 3 for me", "the third topic")))
+    assert r.seen.count("topic number 39") == 1
+    await r.session.append(*turns(30, start=40))
+    later = (await r.compact()).document
+    assert later.index("topic number 2 ") < later.index("the third topic") < later.index("topic number 4 ")

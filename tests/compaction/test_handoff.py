@@ -189,7 +189,7 @@ from baton_ls.session.log import Transcript
 from baton_ls.settings import CompactionSettings
 log = Transcript(Header(id="x", workspace=""), [UserMessage(id=1, text="Fix the lexer.")])
 draft = asyncio.run(hand_off(Job(log=log, facts=Facts(log.header), settings=CompactionSettings())))
-heavy = {"httpx", "jinja2", "PIL", "markdown_it"}
+heavy = {"httpx2", "genai_prices", "jinja2", "PIL", "markdown_it"}
 print("Fix the lexer." in draft.text, "context" in vars(log), heavy & {*sys.modules})
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from baton_ls.agent.instructions import instructions
-from baton_ls.agent.loop import Turn, run_turn
-from baton_ls.agent.ports import NoEditor
+from baton_ls.agent.loop import Loop
 from baton_ls.agent.tools import tool_specs
 from baton_ls.compaction.compactor import Compactor
 from baton_ls.session.entries import Compaction, UserMessage
@@ -21,12 +20,11 @@ async def say(r, text):
     compactor = Compactor(r.session, lambda: r.job(tools=tool_specs()), lambda: instructions(workspace), r)
     host = AgentHost(workspace, r.provider)
     host.session.close()
-    await r.session.append(instructions(workspace), UserMessage(text=text))
-    ports = {"editor": NoEditor(), "ask": None, "listener": host, "make_room": compactor.make_room}
+    prompt = UserMessage(text=text)
+    await r.session.append(instructions(workspace), prompt)
+    host.session = r.session
     try:
-        await run_turn(
-            Turn(session=r.session, workspace=workspace, model=r.model, settings=Settings(), **ports)
-        )
+        await Loop(r.model, compactor.make_room).run(host.turn(prompt, Settings()))
     finally:
         await compactor.aclose()
     return list(r.session.entries())

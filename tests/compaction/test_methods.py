@@ -80,7 +80,7 @@ async def test_by_hand_too_only_the_listed_methods_are_tried(rig):
 async def test_with_no_model_the_facts_alone_are_the_document(rig):
     r = rig(turns(40))
     assert (await r.compact(model=None)).method == "extract"
-    assert "topic number 39" in r.session.context.compaction.document and not r.provider.requests
+    assert "topic number 0 " in r.session.context.compaction.document and not r.provider.requests
 
 
 @pytest.mark.parametrize("method", ["remote", "snapcompact", "shake"])

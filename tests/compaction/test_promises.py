@@ -148,11 +148,11 @@ async def test_fifty_compactions_by_a_model_that_forgets_everything_lose_nothing
         compaction = await (r.compact() if number % 2 else r.hand_off())
         assert count_tokens(compaction.document) <= 4000
         if number == 3:
-            assert all(step in under(compaction.document, "Done") for step in steps[:3])
+            assert all(f"done: “{step}”" in compaction.document for step in steps[:3])
 
     standing = [RULE, "Ship on Friday.", "Splitting batches", "No staging access", "Profile it", *steps[3:]]
     assert [each for each in [*standing, *(f"part{n}.py" for n in range(50))] if each not in r.seen] == []
-    assert not any(step in under(compaction.document, "Done") for step in steps[3:])
+    assert all(f"pending: “{step}”" in compaction.document for step in steps[3:])
     assert Brief.load(compaction.brief).folded and "recall" in compaction.document
 
 

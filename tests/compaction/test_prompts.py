@@ -4,11 +4,10 @@ import re
 
 import pytest
 
-from baton_ls.brief.layouts import LAYOUTS
+from baton_ls.brief.layouts import CONVERSATION, LAYOUTS
 from tests.compaction.rig import turns
 
 EXACT = ["error messages exactly", "command results", "branch and uncommitted", "words in all", "Output only"]
-OPEN_QUESTION = "exact words under Critical Context"
 
 
 async def written(rig, kind):
@@ -23,8 +22,8 @@ async def written(rig, kind):
 @pytest.mark.parametrize(
     ("kind", "demands"),
     [
-        ("summary", [OPEN_QUESTION]),
-        ("update", [OPEN_QUESTION, "is kept for you", "## Closed", "Next Steps up to date"]),
+        ("summary", ["entry id of their message"]),
+        ("update", ["is kept for you", "## Closed", "Next Steps up to date"]),
         ("handoff", ["cannot see the conversation", "exact state", "half-done work", "imperative"]),
     ],
 )
@@ -32,7 +31,7 @@ async def test_a_request_gives_the_headings_of_its_layout_and_what_must_be_kept(
     prompt = re.split(r"</[a-z-]+>", (await written(rig, kind)).provider.requests[-1].last)[-1]
     layout = LAYOUTS["handoff" if kind == "handoff" else "summary"]
     headings = [each for each in re.findall(r"^#+ .*", prompt, re.MULTILINE) if each != "## Progress"]
-    assert headings == [*(heading for heading, _ in layout), "## Short Summary"]
+    assert headings == [*(heading for heading, _ in layout if heading != CONVERSATION), "## Short Summary"]
     assert [each for each in [*EXACT, *demands] if each not in prompt] == []
 
 

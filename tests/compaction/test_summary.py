@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from baton_ls.compaction.runner import compact
+from baton_ls.compaction.runner import compact, hand_off
 from baton_ls.errors import BatonError
 from baton_ls.providers.connect import connect
 from baton_ls.session.entries import AssistantMessage, Compaction, Text, Thinking
@@ -74,8 +74,8 @@ async def test_sections_come_in_their_order_whatever_order_the_model_chose(rig):
     )
     document = (await r.compact()).document
     assert re.findall(r"^#+ (.*)", document, re.MULTILINE) == [
-        *["Goal", "Constraints & Preferences", "Progress", "Done", "In Progress", "Blocked"],
-        *["Key Decisions", "Next Steps", "Critical Context", "Additional Notes"],
+        *["Goal", "Progress", "Done", "In Progress", "Blocked"],
+        *["Key Decisions", "Next Steps", "Critical Context", "Conversation", "Additional Notes"],
     ]
     for line in [
         "- [x] Read the logs",
@@ -148,7 +148,7 @@ async def test_changed_files_and_the_newest_request_stay_when_the_model_names_no
     )
     document = (await r.compact()).document
     assert all(name in under(document, "Done") for name in names)
-    assert "Now write the changelog." in under(document, "Goal")
+    assert r.seen.count("Now write the changelog.") == 1
     assert "Rename the flags" not in under(document, "Next Steps")
 
 
@@ -158,27 +158,6 @@ async def test_the_repository_and_the_last_check_stay_when_the_model_names_neith
     r = rig([user("Run the tests."), *ran("41 passed in 2s", command="pytest"), *turns(30)])
     context = under((await r.compact()).document, "Critical Context")
     assert "branch `fix-stall`; uncommitted changes: `notes.txt`" in context and "41 passed" in context
-
-
-async def test_an_open_question_is_kept_in_its_words_until_it_is_answered(rig):
-    r = rig([*turns(30), user("Set up storage."), said("Should the cache live in Redis or on disk?")])
-    assert "Should the cache live in Redis or on disk?" in under(
-        (await r.compact()).document, "Critical Context"
-    )
-    await r.session.append(
-        user("On disk."), *turns(10, start=30), user("Go on."), said("Which port is free?")
-    )
-    document = (await r.compact()).document
-    assert "Which port is free?" in under(document, "Critical Context")
-    assert not re.search(r"(?i)(open|unanswered|waits)[^\n]*Redis", document)
-
-
-async def test_a_question_that_a_model_quoted_as_open_goes_once_the_user_has_spoken(rig):
-    r = rig([*turns(30), user("Set up storage."), said("Redis or disk?")])
-    r.provider.script(Reply('## Critical Context\n- Open question: "Redis or disk?"'))
-    assert "Open question" in (await r.compact()).document
-    await r.session.append(user("Disk."), *turns(30, start=30))
-    assert "Open question" not in (await r.compact()).document
 
 
 async def test_a_request_that_the_user_took_back_stops_being_an_order(rig):
@@ -197,6 +176,9 @@ async def test_a_request_that_the_user_took_back_stops_being_an_order(rig):
 
     r.provider.respond = close
     document = (await r.compact()).document
+    assert re.search(
+        "keep the legacy renderer.*Remove the legacy", under(document, "Conversation"), re.DOTALL
+    )
     assert not re.search("keep the legacy|to be kept", under(document, "Constraints & Preferences"))
 
 
@@ -250,8 +232,9 @@ async def test_a_separate_model_writes_and_sees_no_reasoning_or_secret(rig):
 async def test_a_bad_reply_is_never_committed_and_its_cause_is_shown(rig, step, cause, calls):
     r = rig(turns(25))
     r.provider.respond = lambda request: step
-    with pytest.raises(BatonError, match=rf"(?i)soft method failed: .*({cause}).*--method extract"):
+    with pytest.raises(BatonError, match=rf"(?i)soft method failed: .*({cause})") as failure:
         await r.compact()
+    assert failure.value.remedy == "extract"
     assert len(r.provider.requests) == calls
     assert not any(isinstance(entry, Compaction) for entry in r.session.entries())
 
@@ -274,3 +257,11 @@ async def test_flaws_that_code_can_mend_cost_no_call(rig):
     assert (draft.outcome, len(r.provider.requests)) == ("passed", 1)
     assert "TRACED THE STALL" in under(draft.text, "Done")
     assert not re.search("musing|Sure|Enjoy|```markdown", draft.text + draft.compaction.short_summary)
+
+
+async def test_an_open_question_stands_in_its_words_once_it_has_left_the_context(rig):
+    question = "Should the cache live in Redis or on disk?"
+    r = rig([*turns(30), user("Set up storage."), said(question)])
+    assert question in under((await hand_off(r.job())).text, "Conversation")
+    await r.compact()
+    assert r.seen.count(question) == 1

@@ -22,10 +22,11 @@ class Story:
     def says(self, text):
         return self.add(AssistantMessage(parts=[Text(text)], model="m"))
 
-    def call(self, name, arguments, output="ok", *, saying="", **result):
-        call = ToolCall(f"c{len(self.log.records)}", name, arguments)
+    def call(self, name, arguments, output="ok", *, saying="", action=None, **result):
+        """With no output, the call has no result yet."""
+        call = ToolCall(f"c{len(self.log.records)}", name, arguments, action=action)
         self.add(AssistantMessage(parts=[Text(saying), call], stop="tools", model="m"))
-        return self.add(ToolResult(call_id=call.id, text=output, **result))
+        return self if output is None else self.add(ToolResult(call_id=call.id, text=output, **result))
 
     def edit(self, path, old="a", new="b"):
         return self.call("edit", {"path": path, "old": old, "new": new})

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from baton_ls.brief.evidence import Evidence, plain, source_of
+from baton_ls.brief.evidence import Evidence, Speaker, plain, source_of
 from baton_ls.brief.excerpt import size_of
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
 from baton_ls.brief.likeness import alike
@@ -65,7 +65,6 @@ class _Gate:
         self._workspace = log.header.workspace
         self._files = Files.of(Path(self._workspace)) if self._workspace else None
         self._pins = [pin.text for pin in context.pins]
-        self._rules = plain(context.instructions.text) if context.instructions else ""
         self._about_handoffs = any(is_about_handoffs(i.text) for i in brief.items if i.section == "goal")
         self._claims = {item.id: self._claims_of(item) for item in items}
         self.evidence = Evidence(
@@ -76,17 +75,15 @@ class _Gate:
     def judged(self, item: Item) -> Item | None:
         if handoff_as_work(item.text, about_handoffs=self._about_handoffs and item.section != "goal"):
             return None
-        if item.section == "constraints" and (self.is_copied(item) or self._stands_outside(item)):
+        if (item.section == "constraints" and self.is_copied(item)) or self._stands_outside(item):
             return None
         evidence = self.evidence
         asked_in = source_of(item.text, evidence.users_passages)
-        said_in = None if item.section == "constraints" else source_of(item.text, evidence.agents_passages)
+        said_in = source_of(item.text, evidence.agents_passages)
         named = (evidence.found.get(part, 0) for parts in self._claims[item.id].values() for part in parts)
-        source = (
-            (asked_in if item.section == "goal" else None) or said_in or asked_in or max(named, default=0)
-        )
-        if item.section == "constraints":
-            source = asked_in or 0
+        # Only later words close a rule, so a rule's source is the user's entry or none.
+        is_order = item.section in ("goal", "constraints")
+        source = asked_in if is_order else said_in or asked_in or max(named, default=0)
         return replace(
             item,
             text=self._relative(item.text),
@@ -110,15 +107,16 @@ class _Gate:
 
     def is_copied(self, item: Item) -> bool:
         """An order whose wording came from a tool, and never from the user."""
-        phrases = _phrases(item)
-        return sum(map(self.evidence.is_tools, phrases)) * 2 >= len(phrases) > 0
+        return self._comes_from("tool", item)
 
     def _stands_outside(self, item: Item) -> bool:
         """A copy of a pin or a rule file would go on after the user has changed the original."""
-        if any(alike(_uncited(item.text), pin) for pin in self._pins):
-            return True
-        phrases = _phrases(item) - self.evidence.from_user
-        return sum(phrase in self._rules for phrase in phrases) * 2 >= len(_phrases(item)) > 0
+        is_pinned = any(alike(_uncited(item.text), pin) for pin in self._pins)
+        return is_pinned or (item.section == "constraints" and self._comes_from("rules", item))
+
+    def _comes_from(self, speaker: Speaker, item: Item) -> bool:
+        phrases = _phrases(item)
+        return sum(self.evidence.origin(phrase) == speaker for phrase in phrases) * 2 >= len(phrases) > 0
 
     def _relative(self, text: str) -> str:
         """Models copy whole paths from their tools, and those are false in any other clone."""
@@ -152,7 +150,7 @@ class _Gate:
 
 
 def _phrases(item: Item) -> set[str]:
-    """Stretches of an order's text. Errors and commands are meant to be copied, so a step's code is left out."""
+    """Stretches of an order's text. A step's code is left out, since commands are meant to be copied."""
     if item.section not in _READ_AS_ORDERS:
         return set()
     text = item.text if item.section == "constraints" else blanked(item.text, code_spans(item.text))

@@ -10,6 +10,7 @@ from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
     Entry,
+    Instructions,
     Note,
     Pin,
     ToolResult,
@@ -18,7 +19,7 @@ from baton_ls.session.entries import (
 )
 from baton_ls.text import strip_escapes
 
-Speaker = Literal["user", "agent", "tool", "harness"]
+Speaker = Literal["user", "agent", "tool", "rules", "harness"]
 _SHORT_HASH = re.compile(r"[0-9a-f]{7,}")
 _PASSAGE = 400  # characters
 _LONGEST = 60_000
@@ -52,9 +53,9 @@ class Evidence:
             for phrase in self._phrases_in(text):
                 self.first_said[phrase] = min(self.first_said.get(phrase, heard), heard)
 
-    def is_tools(self, phrase: str) -> bool:
-        """An agent's own note that a tool echoes is not the tool's, and one that obeys a tool is."""
-        return phrase not in self.from_user and self.first_said.get(phrase, (0, "agent"))[1] == "tool"
+    def origin(self, phrase: str) -> Speaker | None:
+        """The user, if they ever said it. Otherwise whoever said it first, since the others only echo it."""
+        return "user" if phrase in self.from_user else self.first_said.get(phrase, (0, None))[1]
 
     def _find(self, entry_id: int, text: str) -> None:
         if any(" " in each for each in self.wanted):
@@ -104,5 +105,7 @@ def _speaker(entry: Entry) -> Speaker:
             return "tool"
         case AssistantMessage():
             return "agent"
+        case Instructions():
+            return "rules"
         case _:
-            return "user" if isinstance(entry, UserMessage) else "harness"
+            return "harness"

@@ -29,7 +29,7 @@ _ENTRY = re.compile(r"(?<![A-Za-z0-9_])e(\d{1,9})(?![A-Za-z0-9_])")
 
 
 def merge(brief: Brief, update: Update, shown: Sequence[Item], is_users: Callable[[int], bool]) -> Brief:
-    """`shown` is what the model was given, facts included. `is_users` tells an entry with the user's words."""
+    """`shown` is what the model was given, facts included. `is_users` tells the user's entries."""
     merging = _Merging(brief, shown, is_users)
     # A model that numbers its items as it goes puts old ids on new items, and soon invents one.
     ids_are_meant = {each.id for each in update.items if each.id} <= {item.id for item in shown}
@@ -72,7 +72,7 @@ class _Merging:
                 text = f"{old.text.rstrip('.')}: {text}"  # alone, "all green now" would not say what is
             self._restate(old, section, old.text if is_bare else text)
             return
-        if not text or any(alike(fact.text, text) for fact in self.facts.values()):
+        if not text or any(fact.text == text for fact in self.facts.values()):
             return
         if fact := self.facts.get(written.id):
             self.dismissed += fact.keys  # the model's account takes its place

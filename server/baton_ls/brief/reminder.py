@@ -52,7 +52,10 @@ def reminder(log: Log, *, kept: Container[int], summary: str, limit: int, size: 
 
 
 def _repeated(facts: Facts, summary: str) -> set[int]:
-    """The requests that the summary has word for word. After one that it lacks, all are given, to keep their order."""
+    """The first requests, as far as the summary has them word for word.
+
+    Past one that it lacks, none is left out, or an older order would seem to be the last word.
+    """
     text, repeated = " ".join(summary.split()), set()
     for request in (turn.request for turn in facts.conversation.turns if turn.request):
         said = " ".join(request.text.split())

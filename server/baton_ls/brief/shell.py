@@ -3,12 +3,14 @@
 import functools
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
 
-MAX_CHARACTERS = 200_000  # a longer command is not parsed, and counts as dynamic
+# On broken syntax the grammar takes time and memory by the square of the length. A longer command counts as
+# dynamic, and is parsed only if it is this short without the text of its here-documents.
+MAX_CHARACTERS = 8000
+_HEREDOC = re.compile(r"<<-? ?(['\"]?)(\w{1,40})\1[^\n]{0,1000}\n")
 _JOINERS = {"&&", "||", "|", "|&", ";", "&"}
 _SIMPLE = {"command", "declaration_command", "unset_command", "test_command", "variable_assignment"}
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
@@ -53,10 +55,30 @@ class Script:
 
 
 def parse_shell(text: str) -> Script:
-    from tree_sitter import Parser
+    if len(text) <= MAX_CHARACTERS:
+        return _parse(text)
+    outline, bodies = _without_heredocs(text)
+    commands = _parse(outline).commands if len(outline) <= MAX_CHARACTERS else []
+    for command in commands:
+        command.heredocs = [bodies.get(each, each) for each in command.heredocs]
+    return Script(commands, dynamic=True)
 
-    if len(text) > MAX_CHARACTERS:
-        return Script([], dynamic=True)
+
+def _without_heredocs(text: str) -> tuple[str, dict[str, str]]:
+    """The command with a short line for the text of each here-document, and the texts by that line."""
+    pieces, bodies, at = [], dict[str, str](), 0
+    while opening := _HEREDOC.search(text, at):
+        closing = re.compile(rf"^\t*{opening[2]}$", re.MULTILINE).search(text, opening.end())
+        if not closing or len(bodies) > MAX_CHARACTERS:
+            break
+        line = f"heredoc-{len(bodies)}\n"
+        bodies[line] = text[opening.end() : closing.start()]
+        pieces += [text[at : opening.end()], line]
+        at = closing.start()
+    return "".join([*pieces, text[at:]]), bodies
+
+
+def _parse(text: str) -> Script:
     root = Parser(_bash()).parse(text.encode("utf-8", "replace")).root_node
     commands: list[Command] = []
     dynamic, joiner = root.has_error or bool(_MISREAD.search(text)), ""
@@ -85,7 +107,7 @@ def parse_shell(text: str) -> Script:
     return Script(commands, dynamic)
 
 
-def _last_command(statement: "Node") -> int:
+def _last_command(statement: Node) -> int:
     node = statement.child_by_field_name("body")
     while node and node.type not in _SIMPLE:
         inner = [child for child in node.named_children if child.type not in {*_REDIRECTS, "comment"}]
@@ -93,7 +115,7 @@ def _last_command(statement: "Node") -> int:
     return node.id if node else 0
 
 
-def _expands(node: "Node") -> bool:
+def _expands(node: Node) -> bool:
     """The grammar misses backticks in a here-document, and some expansions inside a word."""
     if node.type == "heredoc_body" and node.parent:
         start = next((_text(child) for child in node.parent.children if child.type == "heredoc_start"), "")
@@ -104,7 +126,7 @@ def _expands(node: "Node") -> bool:
     return bool(re.search(r"`|\$[\w({\[]", re.sub(r"\\.", "", _text(node))))
 
 
-def _simple(node: "Node", joiner: str) -> Command:
+def _simple(node: Node, joiner: str) -> Command:
     command = Command(joiner=joiner)
     for child in [node] if node.type == "variable_assignment" else node.children:
         if child.type == "variable_assignment" and not command.words:
@@ -114,7 +136,7 @@ def _simple(node: "Node", joiner: str) -> Command:
     return command
 
 
-def _redirect(node: "Node", command: Command) -> None:
+def _redirect(node: Node, command: Command) -> None:
     if node.type == "heredoc_redirect":
         command.heredocs += [_text(child) for child in node.children if child.type == "heredoc_body"]
         command.words += [_word(child, command) for child in node.children_by_field_name("argument")]
@@ -128,7 +150,7 @@ def _redirect(node: "Node", command: Command) -> None:
     command.words += words[1:]  # `echo > f a` passes a to echo
 
 
-def _word(node: "Node", command: Command) -> str:
+def _word(node: Node, command: Command) -> str:
     text = _text(node)
     match node.type:
         case "raw_string":
@@ -146,13 +168,10 @@ def _word(node: "Node", command: Command) -> str:
             return text
 
 
-def _text(node: "Node") -> str:
+def _text(node: Node) -> str:
     return (node.text or b"").decode("utf-8", "replace")
 
 
 @functools.cache
-def _bash() -> "Language":
-    import tree_sitter_bash
-    from tree_sitter import Language
-
+def _bash() -> Language:
     return Language(tree_sitter_bash.language())

@@ -25,6 +25,7 @@ _NOTHING = re.compile(
     r"\W*(?:none|nothing|n/?a|ok|unchanged|tbd|empty|not applicable"
     r"|nenhuma?|ningun[oa]|aucune?|keine|nessuno|geen|нет|暂?无|なし|없음|no(?: \w+){0,2} "
     r"(?:changes?|items?|updates?|blockers?|constraints?|decisions?|notes?|tasks?))"
+    r"(?: [—–-] .{0,60})?"
     r"(?: (?:yet|so far|new|noted|currently|specified|mentioned|stated|identified|made|at this time))*\W*",
     re.IGNORECASE,
 )
@@ -33,6 +34,7 @@ _REFUSAL = re.compile(
     r"|I (?:can['’]?t|cannot|won['’]t) (?:help|assist|comply|provide|summari[sz]e|do that))",
     re.IGNORECASE,
 )
+_SIGN_OFF = re.compile(r"let me know if\b")
 _CHOICE = re.compile(r"\*\*([^*\n]{3,200}?)(?::\*\*|\*\* [—–-]) |([^*:`\n]{3,80}): (?=\S)")
 # Ids past the one that an item opens with: "[m3], [m4] …", "**[m3]** …", and "… [m3]".
 _IDS = re.compile(r"^(?:[ ,*`]{0,4}\[m\d+(?:, ?m\d+)*\][*`]{0,2})+:? *| [(\[]m\d+[)\]](?=\.?$)")
@@ -73,7 +75,7 @@ def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Upd
     for item, label in written:
         title = heading_key(item.heading.title) if item.heading else ""
         said = " ".join(item.text.lower().split()).rstrip(".")
-        if _REFUSAL.match(said) or (said.count(" ") >= 2 and said in asked):
+        if _REFUSAL.match(said) or _SIGN_OFF.match(said) or (said.count(" ") >= 2 and said in asked):
             continue
         if title == "closed":
             closed.update(_closing(item))

@@ -8,7 +8,15 @@ from typing import Literal
 from baton_ls.brief.masking import safe_text
 from baton_ls.compaction.shorten import without_middle
 from baton_ls.session.context import standing
-from baton_ls.session.entries import AssistantMessage, Entry, Note, ToolResult, UserMessage, entry_text
+from baton_ls.session.entries import (
+    AssistantMessage,
+    Compaction,
+    Entry,
+    Note,
+    ToolResult,
+    UserMessage,
+    entry_text,
+)
 from baton_ls.session.log import Log
 from baton_ls.text import escape_tags, one_line
 
@@ -41,10 +49,10 @@ class Passage:
 def conversation(log: Log, after: int, before: int) -> list[Passage]:
     """Of what another agent compacted, its summary and every user message, which a summary may have lost."""
     entries = list(log.entries(after))
-    theirs = next((each for each in reversed(standing(entries)) if each.method == "imported"), None)
+    theirs = next((each for each in reversed(standing(entries)) if _is_foreign(each)), None)
     entries = [entry for entry in entries if entry.id < before]
     if not theirs:
-        return [passage for entry in entries for passage in _passages(entry)]
+        return [passage for entry in entries for passage in passages_of(entry)]
     passages: list[Passage] = []
     if theirs.document:  # with none, the user cleared the conversation
         passages += _users_side(entry for entry in entries if entry.id < theirs.first_kept_id)
@@ -52,11 +60,16 @@ def conversation(log: Log, after: int, before: int) -> list[Passage]:
             Passage(theirs.first_kept_id - 1, "notice", _clean(theirs.document), ' kind="summary"')
         )
     return passages + [
-        each for entry in entries if entry.id >= theirs.first_kept_id for each in _passages(entry)
+        each for entry in entries if entry.id >= theirs.first_kept_id for each in passages_of(entry)
     ]
 
 
-def _passages(entry: Entry) -> Iterator[Passage]:
+def _is_foreign(compaction: Compaction) -> bool:
+    """What a hosted agent compacts by itself is automatic, and there Baton's log still has every step."""
+    return compaction.method == "imported" and not compaction.automatic
+
+
+def passages_of(entry: Entry) -> Iterator[Passage]:
     match entry:
         case UserMessage():
             yield Passage(entry.id, "user", _clean(entry.text), f' id="e{entry.id}"')
@@ -93,7 +106,7 @@ def _users_side(entries: Iterable[Entry]) -> Iterator[Passage]:
         elif isinstance(entry, UserMessage):
             if reply and len(entry_text(entry)) < _QUESTION:
                 yield Passage(reply.id, "assistant", _clean(reply.text)[-_QUESTION:])
-            yield next(_passages(entry))
+            yield next(passages_of(entry))
             reply = None
         elif isinstance(entry, ToolResult):
             yield from _answers(entry)

@@ -43,7 +43,10 @@ def shortened(entry: Message | Note, limit: int, *, prose: bool = True) -> Messa
         case UserMessage():
             attachments = [Attachment(each.label, cut(each.text)) for each in entry.attachments]
             entry = replace(entry, text=cut(entry.text) if prose else entry.text, attachments=attachments)
-        case ToolResult() | Note():
+        case ToolResult():
+            # What the model no longer sees whole, it has not seen when it comes to replace the file.
+            entry = replace(entry, text=cut(entry.text), seen=None, diff="")
+        case Note():
             entry = replace(entry, text=cut(entry.text))
     entry.tokens = measure(entry)
     return entry

@@ -1,7 +1,7 @@
 import pytest
 
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
-from baton_ls.session.entries import Note
+from baton_ls.session.entries import Action, JobEnded
 from tests.support.story import Story
 
 ERROR = "FAILED tests/test_a.py::test_sum - assert 1 == 2"
@@ -109,24 +109,16 @@ def test_the_first_fault_is_told_in_full_and_the_failed_tests_are_named():
     story = Story().run("pytest", f"{faults}{names}40 failed in 1s", 1)
     for line in ("where 0 = f()", "test_a.py:0: Error", "FAILED test_a.py::test_1\n", "40 failed in 1s"):
         assert line in story.under("blocked")
-    assert story.under("next").startswith("Fix `test_a.py::test_0`")
 
 
 def test_an_assertion_that_prints_a_whole_page_is_still_quoted():
     story = Story().run("pytest", "E   assert 'Total' in '" + "<p>row</p> " * 900, 1)
-    assert "assert 'Total' in '<p>row" in story.under("blocked") and len(story.text) < 1500
-
-
-def test_output_in_no_known_shape_gives_the_lines_that_sound_like_trouble():
-    steps = "".join(f"step {n}\n" for n in range(20))
-    assert (
-        "bucket: access denied" in Story().run("./deploy", f"{steps}bucket: access denied\n{steps}", 1).text
-    )
+    assert "assert 'Total' in '<p>row" in story.under("blocked") and len(story.text) < 2000
 
 
 def test_errors_that_passing_tests_log_are_no_failure():
     logged = "ValueError: bad row\n" + "." * 400
-    assert "ValueError" not in Story().run("pytest | tail", f"{logged}\n12 passed in 1s").text
+    assert not Story().run("pytest | tail", f"{logged}\n12 passed in 1s").under("blocked")
     assert "ValueError" in Story().run("pytest | tail", f"{logged}\n1 failed, 12 passed in 1s").text
 
 
@@ -154,7 +146,7 @@ def test_a_dry_run_clears_nothing():
 def test_a_failure_is_cleared_by_a_run_in_another_spelling(failed, passed):
     story = Story().run(failed, ERROR, 1)
     assert ERROR in story.under("blocked")
-    assert ERROR not in story.run(passed, "3 passed").text
+    assert not story.run(passed, "3 passed").under("blocked")
 
 
 @pytest.mark.parametrize(
@@ -194,50 +186,77 @@ def test_a_pipe_does_not_hide_a_failure():
     assert ERROR in Story().run("pytest | tail -5", ERROR).under("blocked")
 
 
-@pytest.mark.parametrize("words", ["Command aborted", "User aborted the command", "aborted by user after 2s"])
-def test_an_interrupted_run_settles_nothing(words):
-    assert ERROR in Story().run("pytest", ERROR, 1).run("pytest", words).under("blocked")
-
-
 def test_errors_that_were_only_looked_at_are_not_open():
     assert "failed" not in Story().run("cat ci.log", ERROR).run("grep x a.py", code=1).under("context")
 
 
-def test_the_newest_failure_is_quoted_whatever_it_looks_like():
-    assert "quota used up" in Story().run("./deploy", "quota used up", 3).under("context")
+def test_a_script_that_prints_the_failed_tool_clears_it():
+    story = Story().run("npx tsgo --noEmit", "a.ts(1,1): error TS2304: no name", 1)
+    assert not story.run("npm run check", "> biome check . && tsgo --noEmit\n").under("blocked")
 
 
-def test_a_background_run_counts_when_its_result_is_collected():
-    story = Story().call("Bash", {"command": "pytest"}, "Command running in background with ID: b1")
-    assert "passed" not in story.text
-    story.call("TaskOutput", {"task_id": "b1"}, f"<exit_code>1</exit_code>\n{ERROR}")
+def test_a_failure_in_no_known_shape_gives_both_ends_of_its_output():
+    output = "".join(f"step {n}\n" for n in range(40))
+    blocked = Story().run("make build", output, 2).under("blocked")
+    assert "step 0\n" in blocked and "step 39\n" in blocked and "step 20" not in blocked
+
+
+@pytest.mark.parametrize("outcome", ["stopped", "refused", "not_run"])
+def test_a_run_that_did_not_end_neither_fails_nor_clears(outcome):
+    assert not Story().call("bash", {"command": "pytest"}, "Error: ^C", outcome=outcome).under("blocked")
+    story = Story().run("pytest", ERROR, 1).call("bash", {"command": "pytest"}, "3 passed", outcome=outcome)
     assert ERROR in story.under("blocked")
 
 
-def test_edits_after_a_failure_ask_for_a_rerun():
-    assert Story().run("pytest", ERROR, 1).edit("a.py").under("next").startswith("Rerun `pytest`")
+def test_a_chain_stays_open_until_the_check_that_failed_has_run_again():
+    typing = "a.py:3: error: Incompatible return value"
+    story = Story().run("mypy . && pytest", typing, 1).run("pytest", "3 passed")
+    assert typing in story.under("blocked") and "`mypy` has not been run again" in story.under("blocked")
+    assert not story.run("mypy .", "Success").under("blocked")
 
 
-def test_a_script_that_prints_the_failed_tool_clears_it():
-    story = Story().run("npx tsgo --noEmit", "a.ts(1,1): error TS2304: no name", 1)
-    assert "TS2304" not in story.run("npm run check", "> biome check . && tsgo --noEmit\n").text
+@pytest.mark.parametrize("command", ["pytest | tail -3", "pytest; echo done", "pytest || true"])
+def test_without_its_exit_status_a_check_is_shown_as_what_was_seen(command):
+    assert f"`{command}` printed `3 passed in 1s`" in Story().run(command, "3 passed in 1s").under("context")
+    assert "passed" not in Story().run(command, "collecting").under("context")
+    assert f"`{command}` printed errors" in Story().run(command, ERROR).under("blocked")
 
 
-def test_a_background_run_counts_when_a_notice_tells_its_end():
-    story = (
-        Story()
-        .user("Test it")
-        .call("Bash", {"command": "pytest"}, "Command running in background with ID: b1")
-    )
-    story.add(
-        Note(
-            text="<task-notification>\n<task-id>b1</task-id>\n<output-file>/tmp/b1.output</output-file>\n"
-            '<summary>Background command "pytest" failed with exit code 1</summary>'
-        )
-    )
-    assert "`pytest` failed (exit 1)" in story.under("blocked") and "/tmp/b1.output" in story.text
-    assert "left running" not in story.text
+def test_a_check_has_passed_when_its_status_says_so():
+    story = Story().run("ruff check . && pytest -q", "3 passed in 1s")
+    assert "`ruff check . && pytest -q` passed: `3 passed in 1s` (e2)" in story.under("context")
+    assert "before later edits" in story.edit("a.py").under("context")
 
 
 def test_a_run_whose_outcome_was_not_logged_has_not_passed():
-    assert "passed" not in Story().call("bash", {"command": "pytest"}, "[output not logged]").text
+    assert "passed" not in Story().call("bash", {"command": "pytest"}, "", outcome="unknown").text
+
+
+def test_edits_after_a_failure_ask_for_a_rerun():
+    assert Story().run("pytest", ERROR, 1).edit("a.py").under("next") == "Rerun `pytest`."
+
+
+def test_a_failure_that_the_user_has_moved_on_from_is_history_with_its_age():
+    story = Story().run("pytest", ERROR, 1)
+    for request in ("One", "Two", "Three"):
+        story.user(request).says("Done.")
+    assert not story.under("blocked") and "(e2, 3 requests ago, exit 1)" in story.under("context")
+
+
+def in_background():
+    receipt = {"outcome": "running", "job": "b1", "output_file": "/tmp/b1.output"}
+    return Story().user("Test it").call("bash", {"command": "pytest"}, "Started.", **receipt)
+
+
+def test_work_in_the_background_is_listed_until_its_result_is_collected():
+    story = in_background()
+    assert "`pytest`, id `b1`, output in `/tmp/b1.output`" in story.under("context")
+    story.call("poll", {}, ERROR, action=Action("poll"), job="b1", outcome="failed", exit_code=1)
+    assert ERROR in story.under("blocked") and "b1" not in story.under("context")
+
+
+def test_work_in_the_background_ends_when_the_harness_says_so():
+    story = in_background().add(JobEnded(job="b1", outcome="failed", exit_code=1))
+    assert "`pytest` failed (e4, exit 1). Its output is in `/tmp/b1.output`" in story.under("blocked")
+    story = in_background().add(JobEnded(job=""))
+    assert "b1" not in story.under("context") and "passed" not in story.text

@@ -1,5 +1,6 @@
 import pytest
 
+from baton_ls.session.entries import Action, Moved
 from tests.support.story import Story
 
 PATCH = "*** Begin Patch\n*** Update File: src/a.py\n@@\n-x\n+y\n*** End Patch"
@@ -49,46 +50,6 @@ def test_an_edited_file_is_followed_through_the_shell(command, now):
     assert Story().edit("src/a.py").run(command).facts.changed_files() == now
 
 
-def test_a_moved_file_keeps_its_symbols_and_a_deleted_one_says_so():
-    story = (
-        Story().edit("a.py", "def old_name():", "def parse_row():").edit("b.py").run("mv a.py c.py; rm b.py")
-    )
-    moved = "Changed `c.py` (renamed from `a.py`): added `parse_row`; removed `old_name`"
-    assert story.under("done") == f"{moved}\nDeleted `b.py`"
-
-
-def test_a_symbol_that_a_later_edit_removed_is_not_listed():
-    story = Story().edit("a.py", "", "def first_try():").edit("a.py", "def first_try():", "def second_try():")
-    assert story.under("done") == "Changed `a.py`: added `second_try`"
-
-
-def test_files_that_are_gone_from_disk_are_not_listed_as_present(workspace):
-    (workspace / "here.py").touch()
-    story = Story(workspace).edit("here.py").edit("gone.py").call("read", {"path": "read.py"}).says("Done.")
-    assert story.under("done") == "Changed `here.py`\nDeleted `gone.py`"
-    assert "read.py" not in story.text
-
-
-def test_files_that_were_read_are_listed_with_what_they_define():
-    story = Story()
-    for number in range(5):
-        story.call("read", {"path": f"m{number}.py"}, f"     1→def load_{number}(path):")
-    assert all(f"Read `m{number}.py`, which defines `load_{number}`" in story.text for number in range(5))
-
-
-def test_one_output_of_two_files_gives_neither_the_others_symbols():
-    assert "Read `a.py`, `b.py`\n" in Story().run("cat a.py && cat b.py", "x = 1\ndef only_in_b():").text
-
-
-def test_cd_lasts_only_for_agents_that_keep_one_shell():
-    stories = (Story(agent=agent).run("cd web").run("touch a.js") for agent in ("claude", "pi"))
-    assert [story.facts.changed_files() for story in stories] == [["web/a.js"], ["a.js"]]
-
-
-def test_windows_paths_become_relative():
-    assert Story("C:\\code\\app").edit("c:\\code\\app\\src\\a.py").facts.changed_files() == ["src/a.py"]
-
-
 def test_hundreds_of_changed_files_fit_by_folder():
     story = Story().user("Rename the logger everywhere")
     for number in range(300):
@@ -114,11 +75,11 @@ def test_a_deletion_is_not_claimed_once_unknown_files_were_moved_there():
             "Changed `x.py`",
         ),
         ("python3 -c \"p='x.py'; s=open(p).read(); open(p, 'w').write(s)\"", "Changed `x.py`"),
-        ("bash -c 'echo hi > x.txt'", "Wrote `x.txt`"),
+        ("bash -c 'echo hi > x.txt'", "Changed `x.txt`"),
         ("cd web && npm install -D zod", "Changed `web/package.json`"),
         ("npm install && npm install -g zod", ""),
         ("rm -rf node_modules build .pytest_cache", ""),
-        ("touch build/x.py && rm -r build", "Deleted `build/x.py`, which the session had written"),
+        ("touch build/x.py && rm -r build", ""),
     ],
 )
 def test_other_ways_in_which_a_command_changes_files(command, done):
@@ -137,3 +98,87 @@ def test_work_left_in_the_stash_is_told():
     story = Story().edit("a.py").run("git stash", "Saved working directory and index state WIP")
     assert "`git stash`" in story.run("git stash list").under("context")
     assert "`git stash` and" not in story.run("git stash pop").under("context")
+
+
+def test_a_renamed_file_and_a_deleted_one_say_so():
+    story = Story().edit("a.py").edit("b.py").run("mv a.py c.py; rm b.py")
+    assert story.under("done") == "Changed `c.py` (renamed from `a.py`)\nDeleted `b.py`"
+
+
+def test_a_file_that_is_absent_is_not_called_deleted(workspace):
+    (workspace / "here.py").touch()
+    story = Story(workspace).edit("here.py").edit("stashed.py")
+    assert story.under("done") == "Changed `here.py`\nChanged, but not on disk now: `stashed.py`"
+
+
+def test_what_an_unfinished_turn_has_read_is_named_and_not_copied():
+    story = Story().user("Look").call("read", {"path": "a.py"}, "def secret_sauce(): ...")
+    assert "`a.py`" in story.under("context") and "secret_sauce" not in story.text
+    assert "a.py" not in story.says("Seen.").text
+
+
+def test_what_may_not_have_run_changes_nothing():
+    assert Story().run("test -f a.py || touch a.py").facts.changed_files() == []
+
+
+@pytest.mark.parametrize(("lasts", "path"), [(True, "web/a.js"), (False, "a.js")])
+def test_cd_lasts_only_in_a_shell_that_does(lasts, path):
+    story = Story()
+    for command in ("cd web", "touch a.js"):
+        story.call("bash", {}, action=Action("shell", text=command, keeps_folder=lasts))
+    assert story.facts.changed_files() == [path]
+
+
+def test_every_windows_spelling_is_one_file():
+    story = Story("C:\\Code\\app")
+    for path in (
+        "c:\\code\\app\\src\\a.py",
+        "/c/Code/app/src/a.py",
+        "src\\A.py",
+        "\\\\?\\C:\\Code\\app\\src\\a.py",
+    ):
+        story.edit(path)
+    assert story.run(r"echo x > C:\Code\app\b.py 2>NUL").facts.changed_files() == ["src/a.py"]
+
+
+def test_a_shell_that_is_not_parsed_gives_no_files_and_no_word_on_pushes():
+    command = "$body = @'\nopen page -> SLOW\n'@\ngit commit -q -m @'\nPage the list's end\n\nWhy.\n'@"
+    story = Story().call("PowerShell", {}, "", action=Action("shell", text=command, posix=False))
+    assert story.under("done") == "Committed “Page the list's end”" and "push" not in story.under("context")
+
+
+def test_after_a_move_paths_are_those_of_the_new_folder():
+    story = (
+        Story("/no/such/shop")
+        .edit("old.py")
+        .add(Moved(folder="/no/such/tree", branch="topic"))
+        .edit("new.py")
+    )
+    assert story.under("done") == "Changed `/no/such/shop/old.py`, `new.py`"
+    assert "Workspace `/no/such/tree`; branch `topic`" in story.under("context")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_pushed"),
+    [
+        ("git push", "", True),
+        ("git push 2>&1 | tail -1", "   abc1234..def5678  main -> main", True),
+        ("git push --dry-run", "   abc1234..def5678  main -> main", False),
+        ("git push -n", "", False),
+        ("git push 2>&1 | tail -1", " ! [rejected] main -> main", False),
+        ("git -C ../other push", "", False),
+    ],
+)
+def test_only_a_push_that_happened_is_stated(command, output, is_pushed):
+    story = Story().run("git commit -m Fix", "[main abc1234] Fix").run(command, output)
+    assert f"shows {'a' if is_pushed else 'no'} push" in story.under("context")
+
+
+def test_an_amend_replaces_the_commit_of_its_own_repository():
+    story = (
+        Story()
+        .run("git commit -m A", "[main aaaaaaa] A")
+        .run("git -C ../lib commit -m B", "[main bbbbbbb] B")
+    )
+    done = story.run("git commit --amend -m C", "[main ccccccc] C").under("done")
+    assert done == "Committed `bbbbbbb` “B”\nCommitted `ccccccc` “C”"

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 
-from baton_ls.brief.excerpt import bounded
+from baton_ls.brief.excerpt import bounded, clean, without_bulk
 from baton_ls.brief.model import Kind
 from baton_ls.session.entries import (
     Action,
@@ -19,7 +19,9 @@ from baton_ls.session.entries import (
 _LONGEST = 40_000  # characters of one passage, which is more than any default document holds
 _STEPS = 12
 _LEAST_TICKET = 400  # characters; shorter output only confirms that something was done
-_IDENTIFIER = re.compile(r"https?://[^\s)>\]\"']*[\w/]|#\d+|(?<![\w/.-])[A-Za-z]++(?:-[A-Za-z0-9]++)+", re.ASCII)
+_IDENTIFIER = re.compile(
+    r"https?://[^\s)>\]\"']*[\w/]|#\d+|(?<![\w/.-])[A-Za-z]++(?:-[A-Za-z0-9]++)+", re.ASCII
+)
 
 
 @dataclass(slots=True)
@@ -84,7 +86,7 @@ class Conversation:
     def add(self, entry: Entry) -> None:
         match entry:
             case UserMessage():
-                request = Passage("words", entry.id, bounded(entry.text, _LONGEST))
+                request = Passage("words", entry.id, bounded(_typed(entry.text), _LONGEST))
                 self.turns.append(Turn(request, [each.label for each in entry.attachments]))
                 self.asked, self._last_failed = None, False
                 self._named.update(_IDENTIFIER.findall(entry.text[:2000]))
@@ -159,3 +161,8 @@ class Conversation:
         passage = Passage(kind, entry_id, bounded(text, _LONGEST), bounded(about, 1000), call)
         self.turns[-1].passages.append(passage)
         return passage
+
+
+def _typed(text: str) -> str:
+    """A message that has to be cut loses the middle of its code blocks first."""
+    return text if len(text) <= _LONGEST else without_bulk(clean(text), _LONGEST // 8)

@@ -16,7 +16,8 @@ _BACK = re.compile(r"HEAD(?:\^|~(\d{0,3}))")
 _PULL_REQUEST = re.compile(r"https://\S{1,200}/(?:pull|merge_requests)/\d+")
 # A line that starts with a commit, and its message's first line, in quotes or in a here-string.
 _SPELLED_COMMIT = re.compile(
-    r"""^git commit(?: -\w+)* -\w*m (?:@['"]\r?\n(.{1,400})|'([^\n']{1,400})|"([^\n"$]{1,400}))""", re.MULTILINE
+    r"""^git commit(?: -\w+)* -\w*m (?:@['"]\r?\n(.{1,400})|'([^\n']{1,400})|"([^\n"$]{1,400}))""",
+    re.MULTILINE,
 )
 _UNSTASH = (["pop"], ["apply"], ["drop"], ["clear"])
 

@@ -162,4 +162,6 @@ class Facts:
 def _call(entry_id: int, call: ToolCall) -> Call:
     action = action_of(call)
     values = call.arguments.values() if action.kind == "other" else ()
-    return Call(entry_id, call.name, action, [str(each)[:300] for each in values if isinstance(each, str | int)])
+    return Call(
+        entry_id, call.name, action, [str(each)[:300] for each in values if isinstance(each, str | int)]
+    )

@@ -1,1 +1,1 @@
-"""From facts to the items of a document: `state` and `conversation` word them, and `room` picks among them."""
+"""From facts to a document's items: `state` and `conversation` word them, and `room` picks among them."""

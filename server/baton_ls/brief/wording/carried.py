@@ -1,5 +1,6 @@
 """The handoff that a session started from, as items of the next document."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from baton_ls.brief.wording.conversation import USER, excerpts
 from baton_ls.brief.wording.room import Offer, offer
 from baton_ls.session.entries import Note
 
+_ENTRY_ID = re.compile(r" \((?:earlier session, )?e(?=\d)")
 _LASTING: tuple[Section, ...] = ("constraints", "decisions")
 
 
@@ -31,7 +33,7 @@ def carried(facts: Facts, covers: int) -> Iterator[Offer]:
         if item.section == "conversation":
             is_users = item.text.startswith(USER)
             # Its entry ids are another session's.
-            text = item.text.replace(" (e", " (earlier session, e", 1)
+            text = _ENTRY_ID.sub(" (earlier session, e", item.text, count=1)
             worth = freshness * (index + 1) / len(items) / 2
             yield offer(
                 "words" if is_users else "summary", "conversation", note.id, text, freshness=worth, keys=keys

@@ -78,7 +78,7 @@ def words(entry_id: int, label: str, text: str, freshness: float) -> Offer:
 
     def worded(size: int) -> str:
         typed = whole() if size >= size_of(text) and size > _TYPED else without_bulk(whole(), _BLOCK)
-        return f"{label}:{quote(shorten(typed, size))}"
+        return f"{label}:{quote(shorten(typed, size, tail=0.5))}"
 
     key = f"words:{entry_id}:{zlib.crc32(text.encode(errors='replace')):x}"
     size = size_of(text) + _TYPED * ("```" in text)
@@ -104,7 +104,9 @@ def command(facts: Facts, text: str, size: int = 140) -> str:
 
 
 def _notes(turn: Turn, before: Turn) -> str:
-    notes = ["sent mid-turn"] if before.has_work and not (before.reply or before.stopped or before.error) else []
+    notes = (
+        ["sent mid-turn"] if before.has_work and not (before.reply or before.stopped or before.error) else []
+    )
     notes += [f"attached {listed(turn.attached, 3)}"] if turn.attached else []
     if not turn.reply and (turn.stopped or turn.error):
         notes.append("then interrupted" if turn.stopped else "then an error ended the turn")
@@ -216,7 +218,9 @@ def _last_steps(facts: Facts) -> Iterator[Offer]:
         if not result or facts.runs.has(result.id) or not result.text.strip():
             continue
         went_wrong = result.outcome in ("failed", "not_run")
-        if went_wrong or (result.outcome in ("ok", "unknown") and call.action.kind not in ("read", "change", "agent")):
+        if went_wrong or (
+            result.outcome in ("ok", "unknown") and call.action.kind not in ("read", "change", "agent")
+        ):
             output = Passage("step", result.id, bounded(result.text, 8000))
             label = f"Output of {subject(facts, call, 60)} (e{result.id})"
             yield _quoted(facts, output, label, (3 if went_wrong else 1) / (1 + age))

@@ -23,7 +23,7 @@ _BOXES = {"done": "done", "in_progress": "in progress", "blocked": "blocked"}
 def state(
     facts: Facts, repo: RepoState | None, dismissed: frozenset[str], sure_files: int
 ) -> Iterator[Offer]:
-    """In the order that they have within each section. `sure_files` is how many go before the user's words."""
+    """In their order within each section. `sure_files` is how many files go before the user's words."""
     yield from _changed_files(facts, dismissed, sure_files)
     yield from _commits(facts)
     yield from _repository(facts, repo)
@@ -102,13 +102,15 @@ def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> 
 def _file_line(facts: Facts, kind: Kind, verb: str, folder: str, members: list[File]) -> Offer:
     prefix = f"{folder}/" if folder else ""
     names = []
-    for file in sorted(members, key=lambda file: file.path):
+    for file in sorted(members, key=lambda file: facts.files.shown(file.path)):
         path = facts.files.shown(file.path)
         names.append(code(path.removeprefix(prefix)))
         if file.moved_from and not file.written:
             origin = facts.files.shown(file.moved_from)
             is_renamed = posixpath.basename(origin) != posixpath.basename(path)
-            names[-1] += f" (renamed from {code(origin.removeprefix(prefix))})" if is_renamed else " (moved here)"
+            names[-1] += (
+                f" (renamed from {code(origin.removeprefix(prefix))})" if is_renamed else " (moved here)"
+            )
     lead = f"{verb} in {code(prefix)}:" if prefix else f"{verb}:" if "," in verb else verb
     newest = max(file.changed for file in members)
     text, keys = f"{lead} {', '.join(names)}", tuple(map(_key, members))
@@ -232,7 +234,8 @@ def _background(facts: Facts) -> Iterator[Offer]:
             if call.action.kind == "agent"
             else subject(facts, call)
         )
-        text = f"Started in the background ({_age(facts, receipt.id)}), with no end on record: {what}, id {code(job)}"
+        text = f"Started in the background ({_age(facts, receipt.id)}), with no end on record: "
+        text += f"{what}, id {code(job)}"
         text += f", output in {code(receipt.output_file)}" if receipt.output_file else ""
         yield offer("job", "context", receipt.id, text, freshness=receipt.id / facts.last_id)
 
@@ -243,7 +246,8 @@ def _todo(facts: Facts) -> Iterator[Offer]:
     requests = facts.conversation.requests_since(set_at)
     if not tasks or (requests and all(task.status == "done" for task in tasks)):
         return
-    lead = f"The agent's to-do list as last set ({_age(facts, set_at)}{'; it may be out of date' * bool(requests)})"
+    doubt = "; it may be out of date" if requests else ""
+    lead = f"The agent's to-do list as last set ({_age(facts, set_at)}{doubt})"
 
     def text(size: int) -> str:
         # Open tasks come before finished ones when not all fit.
