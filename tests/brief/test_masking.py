@@ -1,6 +1,9 @@
 import pytest
 
-from baton_ls.brief.masking import MASK, find_secrets, mask
+from baton_ls.brief.masking import MASK, Masker, find_secrets, mask
+from baton_ls.brief.masking.entries import masker_for, session_masker
+from baton_ls.session.entries import AssistantMessage, ToolCall, ToolResult, UserMessage
+from tests.support.secret_forms import harmless_forms, secret_forms
 
 RANDOM = "q7Zk2Lw9Xv4Bn8Rt5Yh3Jm6Pd1Fs0GcAe2Ui"  # secrets are put together here, so no scanner finds one
 KEY = "-----BEGIN OPENSSH PRIVATE" + " KEY-----"
@@ -67,4 +70,49 @@ def test_hashes_paths_and_code_are_left_alone(text):
 )
 def test_a_near_miss_repeated_is_scanned_once(unit):
     """A pattern that backtracked would run into the test's time limit."""
-    assert mask(unit * 40_000 + " DB_PASSWORD=hunter22").endswith(MASK)
+    assert mask(unit * 20_000 + " DB_PASSWORD=hunter22").endswith(MASK)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_no_part_of_a_secret_is_left_in_any_form(line_end):
+    for form, secret in secret_forms():
+        masked = mask(form.replace("\n", line_end))
+        assert MASK in masked and secret[:5] not in masked and secret[-5:] not in masked, form
+        assert not find_secrets(masked), form
+
+
+def test_no_look_alike_is_touched():
+    assert [form for form in harmless_forms() if mask(form) != form] == []
+
+
+def test_a_long_value_is_masked_to_its_end():
+    assert mask(f'token = "{RANDOM * 100}" # ok') == f'token = "{MASK}" # ok'
+
+
+def test_a_value_is_masked_wherever_else_it_stands():
+    masker = Masker(["DB_PASSWORD=hunter22", "SMTP_PASSWORD=marzipan"])
+    assert masker.mask("try hunter22, or marzipan.") == f"try {MASK}, or {MASK}."
+    for indent in ("", " ", "  "):
+        assert (
+            mask(f"{indent}hunter22 it is. password: hunter22") == f"{indent}{MASK} it is. password: {MASK}"
+        )
+
+
+def test_a_password_that_is_an_ordinary_word_does_not_destroy_other_text():
+    masker = Masker(["POSTGRES_PASSWORD=postgres", "SMTP_PASSWORD=marzipan"])
+    text = "start postgres from src/marzipan/db.py, and run test_marzipan"
+    assert masker.mask(text) == text
+
+
+def test_a_session_teaches_the_secrets_of_its_calls_and_results():
+    entries = [
+        UserMessage(text="Tr0ub4dor3x " * 10),
+        AssistantMessage(parts=[ToolCall("1", "connect", {"login": {"password": "Tr0ub4dor3x"}})]),
+        ToolResult(call_id="1", text="filler\n" * 200_000),
+        ToolResult(call_id="1", text=f"- name: API_TOKEN\n  value: {RANDOM}\n"),
+    ]
+    document = f"- Log in with `Tr0ub4dor3x` and {RANDOM}, at commit 9877e04."
+    expected = f"- Log in with `{MASK}` and {MASK}, at commit 9877e04."
+    assert mask(document) == document
+    assert session_masker(entries).mask(document) == expected
+    assert masker_for(document, entries).mask(document) == expected

@@ -1,6 +1,10 @@
+import random
+
 import pytest
+from markdown_it import MarkdownIt
 
 from baton_ls.brief.mentions import mentions
+from baton_ls.brief.quoting import fences
 
 
 def claims(text, section="context"):
@@ -104,3 +108,12 @@ def test_a_verb_covers_its_whole_list_and_no_more():
 )
 def test_a_rename_needs_only_the_new_name(text):
     assert claims(text, "done") == {"a.py": "former", "b.py": "present"}
+
+
+def test_code_blocks_are_found_where_markdown_it_finds_them():
+    lines = ["```", "````", "~~~", "```sh", "~~~ a`b", "``` a`b", "  ```", "``` ", "text", "", "`a`", "``"]
+    rng, markdown = random.Random(0), MarkdownIt()
+    for _ in range(300):
+        text = "\n".join([*rng.choices(lines, k=8), "end"])
+        found = [[text.count("\n", 0, start), text.count("\n", 0, end) + 1] for start, end in fences(text)]
+        assert found == [token.map for token in markdown.parse(text) if token.type == "fence"], text

@@ -1,4 +1,7 @@
-"""The comment that ends a saved document. It names a private record, and says nothing about the machine."""
+"""The comment that ends a saved document and links it to Baton's private record of its sources.
+
+Documents are shared, so the comment holds two names and no path.
+"""
 
 import re
 from typing import NamedTuple
@@ -6,14 +9,14 @@ from typing import NamedTuple
 from baton_ls.brief.quoting import blanked, fences
 
 FOLDER = r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}"
-# Anyone can write a mark, so its parts can hold neither a dot nor a separator.
+# A mark becomes a path, and anyone can write one, so its parts may hold no dot or slash.
 _MARK = re.compile(
     rf"^<!-- baton: ({FOLDER})/((?:draft-)?handoff-[0-9a-f-]{{1,40}}) -->[ \t]*(?:\r?\n|\Z)", re.MULTILINE
 )
 
 
 class Mark(NamedTuple):
-    folder: str  # among the artifacts
+    folder: str  # the session's folder of artifacts
     name: str  # of the document and of its record, without a suffix
 
     def __str__(self) -> str:
@@ -35,7 +38,7 @@ def without_mark(text: str) -> str:
 
 
 def _marks(text: str) -> list[re.Match[str]]:
-    """One inside a code block is an example. A block that is never closed must not swallow the real one."""
+    """The marks outside code blocks. An unclosed block is ignored, since it would hide the last mark."""
     if "<!-- baton: " not in text:
         return []
     closed = (span for span in fences(text) if text[span[1] - 1] in "`~")

@@ -13,10 +13,10 @@ _WORD = re.compile(rf"(?:[{_LETTER}./\\~@+$%*?{{}}<>#:=\[\]-]|(?<=/)\([\w.-]{{1,
 # Prose that touches a path: a link's label, and scripts that put no spaces between words.
 _ADJOINING = re.compile(r"\[[^\[\]\n]{0,200}\]\(|[\u0e00-\u0eff\u3040-\u9fff\uac00-\ud7af]+")
 _PLACE = re.compile(r"(?:(?::|#L)(\d{1,7})(?::(\d{1,5})|-L?(\d{1,7}))?|::?[^\W\d].*|#.*)$")
-# Not with two slashes in front: Windows would contact the host that such a path names.
+# A path may not start with two slashes, because Windows would contact the host that it names.
 _PATH = re.compile(rf"(?!//)(?:[A-Za-z]:/|~/)?[{_LETTER}./@+()\[\]-]{{1,300}}")
 _SUFFIX = re.compile(r"[^./]\.[A-Za-z][A-Za-z0-9]{0,9}$")
-# With no folder before it, only these tell a file from `object.attribute`.
+# A name with no folder needs a known suffix, or `object.attribute` would be taken for a file.
 _FILE_NAME = re.compile(
     r"[^./]\.(?:pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kts?|scala|swift|cs|cc|cpp|hpp|lua|exs?|dart"
     r"|zig|sh|ps1|s?css|html|mdx?|rst|txt|jsonl?|ya?ml|toml|ini|cfg|xml|csv|proto|tf)$"
@@ -48,7 +48,7 @@ def mentions(text: str, section: Section | None = None) -> list[Mention]:
     """What looks like a path in one item, in order. It never touches the disk."""
     code = code_spans(text)
     prose = blanked(text, code)
-    # Each with the span that it takes up in the sentence, backticks included.
+    # Each mention is paired with the span that it takes up in the sentence, backticks included.
     found = [(each, (each.start, each.end)) for each in _words(_ADJOINING.sub(_spaces, prose), 0)]
     for start, end in code:
         found += ((each, (start, end)) for each in _in_code(text[start:end], start))
@@ -56,7 +56,7 @@ def mentions(text: str, section: Section | None = None) -> list[Mention]:
     if not found:
         return []
 
-    # A letter stands for each path, which leaves it blank only where it is quoted.
+    # Paths are replaced by letters first. One that is then blanked stood in a quotation, and claims nothing.
     stated = [span for mention, span in found if mention.claim != "unstated"]
     own = own_words(blanked(text, stated).replace(BLANK, "x"))
     default = default_claim(own, section)

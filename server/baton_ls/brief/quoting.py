@@ -1,10 +1,14 @@
-"""Telling an item's own words from the code and quotations in it. Blanking keeps every position."""
+"""Finding the code and quotations in Markdown text, so that they are not read as the writer's own words.
+
+`fences` is how all of Baton finds code blocks in a text. Only the parser of whole documents uses markdown-it,
+which gives lines and not offsets, and is too slow to import for a document that needs no parsing.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 
 Span = tuple[int, int]
-BLANK = "\ufffc"  # neither a space nor a letter, so that blanked text still counts as something said
+BLANK = "\ufffc"  # It is neither a space nor a letter, so blanked text is not empty and holds no words.
 
 _FENCE = re.compile(
     r"^[ \t>]{0,40}(?:(?:[-*+]|\d{1,9}[.)]) {1,4})?(`{3,}+(?=[^`\n]*+$)|~{3,}+)(.*)", re.MULTILINE
@@ -45,6 +49,7 @@ def code_spans(text: str) -> list[Span]:
 
 
 def fences(text: str) -> Iterator[Span]:
+    """Each fenced block, from its opening fence through its closing one, or else to the end of the text."""
     opening = None
     for line in _FENCE.finditer(text):
         if not opening:
@@ -57,7 +62,7 @@ def fences(text: str) -> Iterator[Span]:
 
 
 def blanked(text: str, spans: Iterable[Span]) -> str:
-    """The spans are in order; they may overlap."""
+    """Overwrite each span, so that no position moves. The spans are in order and may overlap."""
     pieces, at = [], 0
     for start, end in spans:
         if end > at:
@@ -67,7 +72,7 @@ def blanked(text: str, spans: Iterable[Span]) -> str:
 
 
 def _quotations(text: str) -> Iterator[Span]:
-    """The outermost ones. People's words hold quotation marks of their own, and not always in pairs."""
+    """The outermost quotations. Quoted words may hold quotation marks of their own, not always in pairs."""
     start = depth = 0
     single = False
     for mark in _QUOTE_MARK.finditer(text):

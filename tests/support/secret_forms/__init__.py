@@ -64,6 +64,6 @@ def made_up(rng: random.Random) -> dict[str, str]:
 
 
 def _lines(name: str) -> list[str]:
-    """In the files, ⏎ is a line break, and ‹› splits a word that a scanner would flag."""
+    """In the files, ⏎ is a line break, and ¦ splits a word that a scanner would flag."""
     lines = (_FOLDER / name).read_text(encoding="utf-8").splitlines()
-    return [line.replace("⏎", "\n").replace("‹›", "") for line in lines]
+    return [line.replace("⏎", "\n").replace("¦", "") for line in lines]

@@ -96,9 +96,9 @@ class Masker:
         for at in range(0, len(text), _STRIDE):
             for offset, length in self._places.get(text[at : at + _SAMPLE], ()):
                 start, end = at - offset, at - offset + length
-                if start >= 0 and end <= len(text) and text[start:end] in self._values:
-                    if _stands_alone(text, start, end):
-                        yield start, end
+                is_known = start >= 0 and end <= len(text) and text[start:end] in self._values
+                if is_known and _stands_alone(text, start, end):
+                    yield start, end
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:

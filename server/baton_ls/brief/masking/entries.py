@@ -1,13 +1,35 @@
 """Learning a session's secrets from its entries, before any part of it is shown."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from baton_ls.brief.masking import Masker
+from baton_ls.brief.masking.values import Look, look_of
 from baton_ls.session.entries import AssistantMessage, Entry, Note, Pin, ToolResult, UserMessage
+
+_WORD = re.compile(r"(?:-[a-z])?([A-Za-z0-9][\w!#$%^&*+?~.-]{4,200}[A-Za-z0-9])", re.ASCII)
+_BATCH = 1_000_000  # characters that are searched at once
+_REACH = 300  # how far from a value its name may stand
+_MOST_PLACES = 50  # A word that is read this often in a batch and never as a secret is not one.
 
 
 def session_masker(entries: Iterable[Entry]) -> Masker:
+    """A masker that knows every secret of these entries."""
     return Masker(text for entry in entries for text in entry_texts(entry))
+
+
+def masker_for(text: str, entries: Iterable[Entry]) -> Masker:
+    """A masker for one short text, such as a document, that is made far faster than `session_masker`.
+
+    It reads the entries only around those words of the text that look like a secret. So it misses a password
+    that is a plain word.
+    """
+    masker = Masker([text])
+    suspects = [word for word in set(_WORD.findall(text)) if look_of(word) >= Look.MIXED]
+    for batch in _batches(entries) if suspects else ():
+        for passage in {passage for word in suspects for passage in _passages(batch, word)}:
+            masker.learn(passage)
+    return masker
 
 
 def entry_texts(entry: Entry) -> Iterator[str]:
@@ -22,6 +44,30 @@ def entry_texts(entry: Entry) -> Iterator[str]:
                 yield from _argument_texts(call.arguments)
         case ToolResult() | Note() | Pin():
             yield entry.text
+
+
+def _batches(entries: Iterable[Entry]) -> Iterator[str]:
+    texts, size = list[str](), 0
+    for entry in entries:
+        for text in entry_texts(entry):
+            texts.append(text)
+            size += len(text)
+        if size > _BATCH:
+            yield "\0".join(texts)
+            texts, size = [], 0
+    yield "\0".join(texts)
+
+
+def _passages(batch: str, word: str) -> Iterator[str]:
+    """The text around each place of the word, to the end of its line and within its own entry."""
+    at = 0
+    for _ in range(_MOST_PLACES):
+        if (at := batch.find(word, at)) < 0:
+            return
+        before = batch[max(at - _REACH, 0) : at].rpartition("\0")[2]
+        after = batch[at : at + len(word) + _REACH].partition("\0")[0].partition("\n")[0]
+        yield before + after
+        at += len(word)
 
 
 def _argument_texts(value: object, name: str = "") -> Iterator[str]:

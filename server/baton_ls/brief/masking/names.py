@@ -19,18 +19,22 @@ class Kind(Enum):
     VAGUE = auto()  # a name that is as often used for something harmless
 
 
-_FOREIGN_PASSWORD = "passwort|kennwort|wachtwoord|contraseña|senha|mot de passe|hasło|пароль|密码|密碼|口令|パスワード|비밀번호|암호"
-_FOREIGN_KEY = "ключ|токен|密钥|密鑰|秘钥|金鑰|令牌|トークン|キー|シークレット|토큰"
+_FOREIGN_PASSWORD = (
+    "passwort|kennwort|wachtwoord|contraseña|senha|mot de passe|hasło|пароль"
+    "|密码|密碼|口令|パスワード|비밀번호|암호"
+)
+_FOREIGN_KEY = "ключ|токен|密钥|密鑰|秘钥|金鑰|令牌|トークン|apiキー|アクセスキー|シークレット|토큰"
 # It is searched in lower-cased text, which is several times faster than ignoring case.
 _HINT = re.compile(
-    rf"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}|pass|pw|psk|secret|token|key|auth|cred|bearer|pat|salt|sig|sess|sid|pat(?![a-z])"
+    rf"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}|pass|pw|psk|secret|token|key|auth|cred|bearer|mnemonic|salt|sig|sess|sid|pat(?![a-z])"
 )
 _NAME_PART = re.compile(r"[A-Za-z0-9_.-]{0,80}")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Each is matched against the name's words, in lower case and with a space after each.
 _KINDS = {
     Kind.PASSWORD: re.compile(
-        r"(?:pass ?(?:word|phrase|code)|passwd|\b(?:store|key|require|db|ssh)pass|(?<=\w )(?:pass|pwd?)|\bpsk) "
+        r"(?:pass ?(?:word|phrase|code)|passwd|\b(?:store|key|require|db|ssh)pass|(?<=\w )(?:pass|pwd?)|\bpsk"
+        r"|mnemonic) "
     ),
     Kind.KEY: re.compile(
         r"(?:secrets?|token|\b(?:credentials?|creds|authorization|bearer)"
@@ -38,7 +42,7 @@ _KINDS = {
         r"|shared|subscription|admin|hmac|jwt|aes|consumer|deploy|session|webhook) ?keys?) "
     ),
     Kind.VAGUE: re.compile(
-        r"\b(?:key|auth|pass|pwd?|salt|sig|signature|tokens|passwords|sid|[a-z]*sess(?:ion)?id) "
+        r"\b(?:key|auth|pass|pwd?|pat|salt|sig|signature|tokens|passwords|sid|[a-z]*sess(?:ion)?id) "
     ),
 }
 # A name with one of these words is about a secret, and does not hold one.
@@ -49,53 +53,62 @@ _ABOUT_AFTER = re.compile(
 )
 _ABOUT_BEFORE = re.compile(
     r"\b(?:pub|public|publishable|cache|primary|foreign|sort|partition|idempotency|page|next|continuation"
-    r"|thought|thinking|test \w+ \w+) $"
+    r"|thought|thinking|checksum|hash(?:ed)?|test \w+ \w+) $"
 )
 
+_VARIANT = re.compile(r"(?:(?:\d+|v|prod\w*|stag\w+|dev|live|old|new|admin|confirm\w*|value|plain) )*")
+_DIGEST_OF = ("checksum/", "checksum of ", "hash of ", "hash of the ", "digest of ", "digest of the ")
 _SHORT_PASSWORD = re.compile(r"""(?:pass|[Pp]wd?|PWD)["']? ?[:=]""")  # "pass" is a name only where it is set
 
 _CLOSE = r"""(?:\\?["'`]|[\]*_”]){0,4}+"""
-_TYPE = r"(?:\??: ?[&\w][\w\[\]<>.|&' ]{0,40}?| [a-z]{3,8}(?= =)|\[\d*\])"
-_OPEN = r"""(?:\*\*(?!\*)|(?:\[|(?:new )?[\w:.]{0,20}(?:Str|String|from)\()(?=\\?["']))?"""
+_TYPE = r"(?:\??: ?[&\w][\w\[\]<>.|&' ]{0,40}?| [a-z]{3,8}(?= =)|\[\d*\]| \{[a-z; ]{4,30}\})"
+_OPEN = (
+    r"""(?:\*\*(?!\*)|(?:[\[(]\s{0,40}|(?:new )?[\w:.\[\]]{0,20}(?:Str|String|from|byte)\()(?=\\?["']))?"""
+)
+)
 _NEXT_LINE = r"(?:[|>][+-]?\r?\n[ \t]{1,40}|\r?\n[ \t]{1,40}(?=[\"']))?"
-_SIGN = r"(?P<sign>={2,3}(?= ?[\"'])|=>|[:?]?=(?!=)|:-|<-|:(?!:|//)|[：＝])"
+_SIGN = r"(?P<sign>={2,3}(?= ?[\"'])|=>|[:?]?=(?!=)|:-|<-|:(?!:|//)|[：＝]|%3D)"
 # The ways in which a text sets a name. The value starts where the match ends.
 _ASSIGNMENT = re.compile(
     rf"{_CLOSE}{_TYPE}?[ \t]{{0,60}}+(?<![:=]){_SIGN}(?:[*_]{{1,2}}(?= ))?[ \t]{{0,60}}+{_NEXT_LINE}{_OPEN}"
 )
 _TYPED = re.compile(rf"{_TYPE} ?(?P<sign>=) ?{_OPEN}(?=\w?\\?[\"'`])")
 _VALUE_FIELD = re.compile(  # `name: X` and then `value: …`, as in Kubernetes, Terraform and XML
-    r"""(?:</\w{1,20}>|[\s"'\\,{]){1,60}+(?:\w{0,12}[vV]alue|default|<string|--body)[\\"']{0,2} {0,20}(?:[:=>]|(?<=--body )|(?<=--value )) {0,4}"""
+    r"""(?:</\w{1,20}>|[\s"'\\,{]){1,60}+(?:\w{0,12}[vV]alue|default|<string|--body)"""
+    r"""[\\"']{0,2} {0,20}(?:[:=>]|(?<=--body )|(?<=--value )) {0,4}"""
 )
 _ELEMENT = re.compile(r"""["']?(?: [\w:]{1,20}="[^"\n]{0,200}"){0,3}>(?=[^<\n]{1,200}</)""")
 _ARGUMENT = re.compile(r"""[ \t]{1,20}(?=["'])""")
+_STATEMENT = re.compile(r""" is:? (?=["'`][^\W_]{1,80}["'`])""")
 _OPTION = re.compile(r" (?!-)")
 _SETTER = re.compile(r"""(?:\(|["'], ?)(?=["'])""")
 
 # Between a name and a value that is only near it stand punctuation and a few ordinary words.
 _GAP = re.compile(
-    r"""(?:\\?["'`\]]){0,2}+(?:(?:[:：]\s{1,6}(?:```\w{0,10}\s{1,6})?|[ \t]{1,40}|/ |[,:()|=>?*→—–-]|\.(?=\w)"""
+    r"""(?:\\?["'`\]]){0,2}+(?:(?:[:：]\s{1,6}(?:```\w{0,10}\s{1,6})?|[ \t]{1,40}|/ |</?[a-z]{1,6}>|[,:()|=>?*→—–-]|\.(?=\w)"""
     r"""|[^\x00-\u052f“‘「«。]{1,12}+)(?:["'`](?=[ ,)]))?){1,8}+"""
 )
 _MOST_WORDS_BETWEEN = 5
 _ORDINARY_WORD = re.compile(r"[^\W\d_]{1,14}(?:['@][a-z]{1,14})?")
 _ANOTHER_SUBJECT = re.compile(
-    r"ids?|commit|hash|sha|digest|checksum|fingerprint|version|session|request|branch|file|model|in|at|by|from|and",
+    r"ids?|commit|hash\w*|sha|digest|checksum|fingerprint|version|session|request|branch|file|model|field|count"
+    r"|usage|uses|in|at|by|from|and|on",
     re.IGNORECASE,
 )
 _HASH = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}|[0-9a-f]{64}")
+_NAME_MARK = re.compile(r"[_=/:|-]|^[.@#(\[{]|^[A-Za-z]+[?!*]+$|@[a-z]+\.|^[a-z]+@[a-z]+$")
 _EXPRESSION = re.compile(r"[&*!@(\[{]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$][\w$]*)*!?(?:[(\[<{].*)?")
 _CODE_MARK = re.compile(r"^[&*!(\[{]|[(\[<{.]|->")
 _VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)+")
 _ABOUT_SECRETS = re.compile(rf"pass|pwd|secret|token|key|{_FOREIGN_PASSWORD}", re.IGNORECASE)
+_LABEL = re.compile(r"[A-Z]\S* |.*[: ]$")  # what a form or a prompt shows, such as "Enter it again: "
+_SPACED = re.compile(r"[ _]")
 _LINE_END = re.compile(r"[ \t]{0,40}(?:[\r\n#]|\\n|\Z)")
 _IN_A_SENTENCE = re.compile(r"(?<=[A-Za-z] )")
 
 
 def named_secrets(text: str) -> Iterator[Span]:
-    lowered = text.lower()
-    if len(lowered) != len(text):  # İ grows when it is lowered, which would shift every position.
-        lowered = text.replace("İ", "I").lower()
+    lowered = text.replace("İ", "I").lower()  # İ grows when it is lowered, which would shift every position.
     at = 0
     while hint := _HINT.search(lowered, at):
         start, at, kind = _name_around(text, hint)
@@ -114,8 +127,10 @@ def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]
     start -= len(_name_part(before, 0))
     end += len(_name_part(text, end).rstrip(".-_"))
     kind = _kind_of(text[start:end])
-    if kind is Kind.VAGUE and text[start:end].lower() == "key":  # "API key" is one name.
-        kind = _kind_of(text[max(start - 14, 0) : end]) if text[start - 1 : start] == " " else kind
+    if text[max(start - 1, 0) : end].lower() == " key":  # "API key" is one name.
+        kind = _kind_of(text[max(start - 14, 0) : end])
+    elif text.endswith(_DIGEST_OF, 0, start):
+        kind = None
     elif _SHORT_PASSWORD.match(text, start):
         kind = Kind.PASSWORD
     return start, end, kind
@@ -137,7 +152,7 @@ def _kind_of(name: str) -> Kind | None:
             if kind is Kind.VAGUE:
                 return None if after and not name.isupper() else kind
             # `API_KEY_PROD` holds a key, but there is no telling what `tokenStream` holds.
-            return kind if not after.strip("0123456789 ") or name.isupper() else Kind.VAGUE
+            return kind if _VARIANT.fullmatch(after) or name.isupper() else Kind.VAGUE
     return None
 
 
@@ -150,13 +165,16 @@ def _value_of(text: str, start: int, end: int, kind: Kind) -> Value | None:
         if link[0] == "=":
             return None
     is_in_path = text[start - 1 : start] in ("/", "\\") or text[end : end + 1] == "/"
-    return None if kind is Kind.VAGUE or is_in_path else _secret_nearby(text, end, kind)
+    if is_in_path or (kind is Kind.VAGUE and not text.startswith("key is ", start)):
+        return None
+    # Credentials are often a user's name and then a password.
+    return _secret_nearby(text, end, Kind.PASSWORD if name.lower() in ("credentials", "creds") else kind)
 
 
 def _links(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
     """Each way of reading the text after a name as giving it a value."""
     name, before = text[start:end], text[max(start - 2, 0) : start]
-    patterns = [_TYPED, _ASSIGNMENT, _VALUE_FIELD, _ELEMENT]
+    patterns = [_TYPED, _ASSIGNMENT, _VALUE_FIELD, _ELEMENT, _STATEMENT]
     is_compound = name.isupper() or not name[1:].islower() or not name.isalpha()
     if name.startswith("-") or name == "requirepass":
         patterns.append(_OPTION)
@@ -179,8 +197,10 @@ def _is_set_to_secret(
     if not is_literal and _is_code(value.text, look, kind):
         return False
     if kind is Kind.VAGUE:
-        is_bare_key = name.lower() in ("key", "signature") and text[start - 1 : start] not in ("?", "&")
-        return look is Look.RANDOM and not is_bare_key
+        # A map's "key" is usually an id or a hash.
+        is_field = name.lower() in ("key", "signature") and text[start - 1 : start] not in ("?", "&")
+        is_id = is_field and (value.quoted or value.text.islower())
+        return look is Look.RANDOM and not is_id
     if look is not Look.PLAIN:
         return kind is Kind.PASSWORD or len(value.text) >= 8 or is_variable
     if kind is Kind.KEY:
@@ -188,8 +208,10 @@ def _is_set_to_secret(
         is_setting = name.isupper() and is_literal and len(value.text) >= 8 and not value.text.isdigit()
         return (is_secret and link.re is not _OPTION) or (is_setting and (is_variable or "SECRET" in name))
     if is_literal:
-        is_label = " " in value.text and (value.text[0].isupper() or _ABOUT_SECRETS.search(value.text))
-        return is_variable or (value.text.isascii() and not is_label and not value.text.endswith((":", " ")))
+        is_label = _LABEL.match(value.text) or (
+            _ABOUT_SECRETS.search(value.text) and _SPACED.search(value.text)
+        )
+        return is_variable or (value.text.isascii() and not is_label)
     return _is_bare_password(text, start, name, link[0], value)
 
 
@@ -220,33 +242,36 @@ def _is_bare_password(text: str, start: int, name: str, link: str, value: Value)
 
 def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
     """A value a few words after the name, in a sentence, a table or a call. It must look the part."""
-    for between in range(_MOST_WORDS_BETWEEN + 1):
+    previous = ""
+    for _ in range(_MOST_WORDS_BETWEEN + 1):
         gap = _GAP.match(text, at)
         if not gap or "::" in gap[0]:
             return None
+        word = _ORDINARY_WORD.match(text, gap.end())
+        if word and _ABOUT_SECRETS.fullmatch(word[0]) and text[word.end() : word.end() + 1] in " :=<":
+            return None  # The next name takes over from here.
         value = read_value(text, gap.end())
-        if _looks_the_part(value, kind, between):
+        # In "the password for user42" the value has yet to come. A hash needs "is" to be taken for a key.
+        is_subject = previous == "for" or (previous not in ("", "is", "to") and _HASH.fullmatch(value.text))
+        if not is_subject and _looks_the_part(value, kind):
             return whole(text, value, gap.end())
         word = _ORDINARY_WORD.match(text, value.start)
         if not word or _ANOTHER_SUBJECT.fullmatch(word[0]):
             return None
-        at = word.end()
+        at, previous = word.end(), word[0]
     return None
 
 
-def _looks_the_part(value: Value, kind: Kind, words_between: int) -> bool:
+def _looks_the_part(value: Value, kind: Kind) -> bool:
     text = value.text
-    if len(text) < 6 or text.isalpha() and text.islower():
+    if len(text) < 6 or (text.isalpha() and text.islower()):
         return False
     look = look_of(text)
-    if look < Look.MIXED or (words_between > 1 and _HASH.fullmatch(text)) or _VARIABLE.fullmatch(text):
+    if look < Look.MIXED or _VARIABLE.fullmatch(text):
         return False
-    if (kind is Kind.KEY or _CODE_MARK.search(text)) and _is_code(text, look, kind):
+    if (kind is not Kind.PASSWORD or _CODE_MARK.search(text)) and _is_code(text, look, kind):
         return False
     if look is Look.RANDOM:
         return any(map(str.isdigit, text)) or text.isalpha()
-    is_name = (
-        re.search(r"[_=/:|-]|^[.@#(\[{]|^[A-Za-z]+[?!*]+$|@[a-z]+\.", text) and share_of_words(text) >= 0.4
-    )
-    is_account = re.fullmatch(r"[a-z]+@[a-z.]+", text)
-    return kind is Kind.PASSWORD and not is_name and not is_account and not _HASH.fullmatch(text)
+    is_name = _NAME_MARK.search(text) and share_of_words(text) >= 0.4
+    return kind is Kind.PASSWORD and not is_name and not _HASH.fullmatch(text)

@@ -1,36 +1,38 @@
 """Secrets that are known by their own shape, or by their place in a URL or a command.
 
-Most prefixes and lengths of tokens are facts from the rules of gitleaks (MIT, https://github.com/gitleaks/gitleaks).
+Most prefixes and lengths are facts from the rules of gitleaks (MIT, https://github.com/gitleaks/gitleaks).
 The lengths here are lower bounds, so that a token that was cut short is masked too.
 """
 
 import re
 from collections.abc import Iterator
 
-from baton_ls.brief.masking.values import Look, look_of, read_value, share_of_words
+from baton_ls.brief.masking.values import Look, look_of, read_value, share_of_words, whole
 from baton_ls.brief.quoting import Span
 
 # Prefixes, by the least number of characters that follow them.
 _PREFIXES = {
     10: "xoxa- xoxb- xoxe- xoxo- xoxp- xoxr- xoxs- xapp-",
     16: "sk-ant- sk-proj- sk-or- sk-svcacct- sk-admin- sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_",
-    20: "sk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- gldt- glft- glcbt- glimt- gloas- glsoat-"
-    " glagent- glffct- GR1348941 GOCSPX- ya29. LTAI dckr_pat_ sb_secret_ sq0atp- sq0csp- whsec_ hvs. hvb. NRAK- NRII-",
-    30: "AIza hf_ api_org_ npm_ pypi-AgE rubygems_ gsk_ xai- pplx- r8_ dop_v1_ doo_v1_ dor_v1_ dapi dp.pt. lin_api_"
-    " shpat_ shpca_ shppa_ shpss_ shippo_live_ shippo_test_ glc_ glsa_ sntrys_ sntryu_ ntn_ pul- pnu_ PMAK- HRKU-"
-    " pscale_tkn_ pscale_pw_ pscale_oauth_ xkeysib- rdme_ sgp_ squ_ sqp_ sqa_ tfp_ p8e- sha256~ AQVN ops_eyJ"
-    " AGE-SECRET-KEY-1 bedrock-api-key-",
+    20: "sk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- gldt- glft- glcbt- glimt- gloas-"
+    " glsoat- glagent- glffct- GR1348941 GOCSPX- ya29. LTAI dckr_pat_ sb_secret_ sq0atp- sq0csp-"
+    " whsec_ hvs. hvb. NRAK- NRII-",
+    30: "AIza hf_ api_org_ npm_ pypi-AgE rubygems_ gsk_ xai- pplx- r8_ dop_v1_ doo_v1_ dor_v1_ dapi"
+    " dp.pt. lin_api_ shpat_ shpca_ shppa_ shpss_ shippo_live_ shippo_test_ glc_ glsa_ sntrys_ sntryu_"
+    " ntn_ pul- pnu_ PMAK- HRKU- pscale_tkn_ pscale_pw_ pscale_oauth_ xkeysib- rdme_ sgp_ squ_ sqp_"
+    " sqa_ tfp_ p8e- sha256~ AQVN ops_eyJ AGE-SECRET-KEY-1 bedrock-api-key-",
     60: "ATATT3 AKCp ABSK",
 }
 _LEAST = {prefix: least for least, prefixes in _PREFIXES.items() for prefix in prefixes.split()}
-# Every token is one long run of these characters. Few runs are that long, so only they are searched for prefixes.
+# A token lies in a long run of these characters. Such runs are few, so searching only them saves time.
 _RUN = re.compile(r"[\w.~+/=-]{15,}", re.ASCII)
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:(?P<prefix>"
     + "|".join(map(re.escape, sorted(_LEAST, key=len, reverse=True)))
     + r")(?P<body>[\w-]++(?:(?:[+/][\w+/]{20,}+|\.\w{9}\b)?=*+))"
-    r"|(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b|SK[0-9a-f]{32}\b|SG\.[\w-]{16,32}\.[\w-]{30,}"  # AWS, Twilio, SendGrid
-    r"|[\w~.]{3}\dQ~[\w~.-]{31,34}|\w{14}\.atlasv1\.[\w=-]{60,}|pat\w{14}\.[0-9a-f]{64}"  # Azure, Terraform, Airtable
+    r"|(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b|SK[0-9a-f]{32}\b"  # AWS, Twilio
+    r"|SG\.[\w-]{16,32}\.[\w-]{30,}|pat\w{14}\.[0-9a-f]{64}"  # SendGrid, Airtable
+    r"|[\w~.]{3}\dQ~[\w~.-]{31,34}|\w{14}\.atlasv1\.[\w=-]{60,}"  # Azure, Terraform
     # A JWT. The empty branch consumes a near miss, which would else be scanned again from each eyJ in it.
     r"|eyJ[\w-]{8,}+(?:\.[\w-]{8,}+\.[\w-]{8,}+|(?P<unsigned>)))",
     re.ASCII,
@@ -53,6 +55,7 @@ _IN_PLACE = {
     "hooks.slack.com/": (r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,200})", Look.MIXED),
     "/api/webhooks/": (r"/api/webhooks/\d{1,30}/([\w-]{30,200})", Look.MIXED),
     ":AA": (r"(\d{8,12}:AA[\w-]{30,40})", Look.MIXED),  # a Telegram bot
+    "chpasswd": (r":([^\s\"':]{4,200})[\"']? ?\| ?(?:sudo )?chpasswd", Look.PLAIN),
     "Basic ": (r"uthorization[\"']?: [\"']?Basic ([A-Za-z0-9+/]{8,2000}={0,2})", Look.PLAIN),
     "ookie: ": (r"ookie: [\w.-]{1,40}=([\w.~+/=%-]{16,2000})", Look.RANDOM),
     "--password-stdin": (
@@ -69,12 +72,18 @@ _BEFORE_PASSWORD = {
     "mongo": rf"(?:sh|dump|restore)?(?= -){_OPTIONS}-p (?!\d)",
     "sqlcmd": rf"{_OPTIONS}-P ?",
     "redis-cli": rf"{_OPTIONS}-a ",
+    "ldap": rf"[a-z]{{3,6}}(?= -){_OPTIONS}-w ",
+    "zip ": "-P ",
+    "htpasswd -": r"\w{0,3}b\w{0,3} \S{1,200} \S{1,80} ",
+    "vault login ": "",
     "sshpass -p": " ?",
     "IDENTIFIED ": r"(?:WITH \w{1,40} )?BY ",
     "identified by ": "(?=')",
     "ConvertTo-SecureString ": "(?:-String )?",
-    "uth=(": r"[\"'][^\"'\n]{1,80}[\"'], ?(?=[\"'])",
-    "BasicAuth(": r"[\"'][^\"'\n]{1,80}[\"'], ?(?=[\"'])",
+    **dict.fromkeys(
+        ["auth=(", "BasicAuth(", "login(", "Credential("], r"[\"'][^\"'\n]{1,80}[\"'], ?(?=[\"'])"
+    ),
+    "jwt.sign(": r"\w{1,40}, ?(?=[\"'])",
 }
 
 
@@ -89,7 +98,7 @@ def shaped_secrets(text: str) -> Iterator[Span]:
         for lead in re.finditer(re.escape(literal) + _BEFORE_PASSWORD[literal], text):
             value = read_value(text, lead.end())
             if look_of(value.text) > Look.HARMLESS:
-                yield value.start, value.end
+                yield value.start, whole(text, value, lead.end()).end
 
 
 def _tokens(text: str) -> Iterator[Span]:
@@ -105,4 +114,4 @@ def _tokens(text: str) -> Iterator[Span]:
 def _is_token(prefix: str, body: str) -> bool:
     """Names begin with some of the prefixes too, as `npm_config_registry` and `sk-learn-extras` do."""
     is_name = ("_" in body or "-" in body) and share_of_words(body) >= 0.5
-    return len(body) >= _LEAST[prefix] and not is_name and len(set(body)) > 4
+    return len(body) >= _LEAST[prefix] and not is_name and len(set(body)) > 2

@@ -54,7 +54,8 @@ _FILE = re.compile(
 _TECHNICAL = re.compile(
     r"[\^~<>=v]*\d+(?:\.[\dx*]+)+(?:[-+:][\w.]+)?|\d{4}-\d\d-\d\d.*|\d+(?:[-:/.,]\d+)+|\d+-?[a-z]{1,10}"
     r"|(?:sha|md|base|utf|latin|aws|aes|rsa|[hre]s|ed|argon|pbkdf|oauth|pkcs|u?int|float|x|tls|python|cl|o)-?\d{1,5}"
-    r"(?:[a-z]{0,3}\d?|[-_:$].*)|(?:localhost|[a-z-]+):\d{2,5}|tests?_[a-z\d]+_\w+|.*::[a-z_]{3}.*",
+    r"(?:[a-z]{0,3}\d?|[-_:$].*)|[a-z]{2}-[a-z]+-\d"
+    r"|(?:localhost|[a-z-]+):\d{2,5}|tests?_[a-z\d]+_\w+|.*::[a-z_]{3}.*",
     re.IGNORECASE,
 )
 _STOCK = re.compile(
@@ -74,7 +75,7 @@ _DEFAULT_PASSWORD = re.compile(
 )
 _PIECE = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{4,}(?![a-z])")
 _UNSPEAKABLE = re.compile(r"[^aeiouy]{4}|^[^aeiouy]*$|^[a-f]*$|q[^u]|[jvxz][^aeiouypt]", re.IGNORECASE)
-_KEY_CHARACTERS = re.compile(r"[\w+/=.~:%|-]{16,}", re.ASCII)
+_KEY_CHARACTERS = re.compile(r"[\w+/=.~:%|,-]{16,}", re.ASCII)
 _LETTER = re.compile(r"[^\W\d_]")
 _DIGIT_OR_SYMBOL = re.compile(r"[\d!@#$%^&*+?~]")
 
@@ -127,5 +128,7 @@ def share_of_words(value: str) -> float:
 
 def _is_lower_case_name(value: str) -> bool:
     """Abbreviations cannot be pronounced either, but they come in short parts: `cfg.db_pwd_v2`."""
-    parts = re.split(r"[_./:=-]", value)
+    parts = re.split(r"[_./:=,-]", value)
+    if value.islower() and max(map(len, parts)) <= 10 and re.search("[g-z]{3}", value):
+        return True
     return len(parts) > 1 and sum(part.isalpha() and part[1:].islower() for part in parts) * 2 >= len(parts)
