@@ -65,7 +65,6 @@ _TYPE = r"(?:\??: ?[&\w][\w\[\]<>.|&' ]{0,40}?| [a-z]{3,8}(?= =)|\[\d*\]| \{[a-z
 _OPEN = (
     r"""(?:\*\*(?!\*)|(?:[\[(]\s{0,40}|(?:new )?[\w:.\[\]]{0,20}(?:Str|String|from|byte)\()(?=\\?["']))?"""
 )
-)
 _NEXT_LINE = r"(?:[|>][+-]?\r?\n[ \t]{1,40}|\r?\n[ \t]{1,40}(?=[\"']))?"
 _SIGN = r"(?P<sign>={2,3}(?= ?[\"'])|=>|[:?]?=(?!=)|:-|<-|:(?!:|//)|[：＝]|%3D)"
 # The ways in which a text sets a name. The value starts where the match ends.

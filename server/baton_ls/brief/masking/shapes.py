@@ -114,4 +114,4 @@ def _tokens(text: str) -> Iterator[Span]:
 def _is_token(prefix: str, body: str) -> bool:
     """Names begin with some of the prefixes too, as `npm_config_registry` and `sk-learn-extras` do."""
     is_name = ("_" in body or "-" in body) and share_of_words(body) >= 0.5
-    return len(body) >= _LEAST[prefix] and not is_name and len(set(body)) > 2
+    return len(body) >= _LEAST[prefix] and not is_name and len(set(body)) > 1
