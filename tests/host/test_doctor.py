@@ -44,6 +44,31 @@ async def test_each_model_is_tried_and_each_fault_has_its_fix(provider):
     assert "Fix: Give it a `name`" in nameless
 
 
+@pytest.mark.parametrize(("name", "script"), [("", []), ("misspelt", [Fault(404)])])
+async def test_without_a_name_that_the_server_has_its_own_names_are_offered(provider, name, script):
+    provider.pages = {"/v1/models": {"data": [{"id": f"m{number}"} for number in range(14)]}}
+    provider.script(*script)
+    report = await examine(Settings(model=provider.settings(name=name)))
+    assert not report.ok
+    assert "The server offers `m0`, `m1`" in report.text
+    assert "`m11` and 2 more" in report.text
+
+
+@pytest.mark.parametrize(
+    ("stage", "note"), [("deprecated", "retires on 2027-02-17"), ("retired", "is retired")]
+)
+async def test_a_models_retirement_is_reported(provider, stage, note):
+    entry = {"id": "scripted", "lifecycle": stage, "retires_at": "2027-02-17T00:00:00Z"}
+    provider.pages = {"/v1/models/scripted": entry}
+    assert note in (await examine(Settings(model=provider.settings("anthropic")))).text
+
+
+@pytest.mark.parametrize(("affordable", "ok"), [(500, False), (1500, True)])
+async def test_credit_too_low_for_a_turn_needs_fixing(provider, affordable, ok):
+    provider.affordable = affordable
+    assert (await examine(Settings(model=provider.settings()))).ok == ok
+
+
 async def test_a_server_that_refuses_tools_fails_for_the_agent_alone(provider):
     replies = provider.respond
     provider.respond = lambda seen: Fault(400, "does not support tools") if seen.tools else replies(seen)

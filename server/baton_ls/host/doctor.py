@@ -11,8 +11,12 @@ from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path, home
 from baton_ls.providers.base import Limits, Model, Request, ToolSpec
+from baton_ls.providers.catalog import served_model, served_models
 from baton_ls.providers.connect import connect
 from baton_ls.providers.endpoint import Address, endpoint_of, parse_url
+from baton_ls.providers.errors import SetupError
+from baton_ls.providers.failures import USEFUL_OUTPUT
+from baton_ls.providers.quirks import ANTHROPIC
 from baton_ls.providers.remote import SETTING
 from baton_ls.session.entries import UserMessage
 from baton_ls.settings import ModelSettings, Settings
@@ -21,15 +25,16 @@ from baton_ls.text import one_line, strip_escapes
 
 ANSWER_SECONDS = 120
 SMALL_WINDOW = 16_000
+MOST_NAMES = 12
 _WINDOW_SOURCES = {
     "settings": "from the settings",
     "server": "from the server",
-    "table": "from Baton's table of models",
+    "table": "from a table of models",
     "guess": "a cautious guess",
 }
 # Some servers answer plain text but refuse tools, which the agent cannot do without.
 _PROBE_TOOL = ToolSpec("noop", "", {"type": "object", "properties": {"text": {"type": "string"}}})
-_NO_MODEL = """\
+_NO_MODEL = f"""\
 ## Model
 
 No model is set, and Baton contacts none. These work without one: `baton handoff`, `sessions`, `import`,
@@ -38,7 +43,7 @@ No model is set, and Baton contacts none. These work without one: `baton handoff
 The agent, and documents written by a model, need one. Add it to the config file:
 
     [model]
-    name = "claude-sonnet-5-5"    # its key is read from ANTHROPIC_API_KEY, or OPENAI_API_KEY for gpt-*
+    name = "{ANTHROPIC.example}"    # its key is read from ANTHROPIC_API_KEY, or OPENAI_API_KEY for gpt-*
 
 For a local server, also give its address:
 
@@ -89,14 +94,15 @@ async def _examine_model(title: str, settings: ModelSettings, chats: bool) -> Re
     heading = f"## {title}: {settings.name or ''.join(settings.command[:1]) or 'no name'}"
     lines: list[str] = []
     if not settings.is_set:
-        return _section(heading, lines, ["Give it a `name` (BATON_MODEL)"])
+        return _section(heading, await _offered(settings), ["Give it a `name` (BATON_MODEL)"])
     try:
-        lines += _route(settings)
+        lines += _route(settings) + await _retirement(settings)
         async with contextlib.aclosing(connect(settings)) as model:
             lines.append(await _answer(model, chats))
             lines += _limits(await model.limits(), settings)  # a server that was starting can tell now
     except BatonError as error:
-        return _section(heading, [*lines, "Answers: no"], [str(error)])
+        offered = await _offered(settings) if isinstance(error, SetupError) else []
+        return _section(heading, [*lines, "Answers: no", *offered], [str(error)])
     return _section(heading, lines, [])
 
 
@@ -115,10 +121,28 @@ def _route(settings: ModelSettings) -> list[str]:
     ]
 
 
+async def _retirement(settings: ModelSettings) -> list[str]:
+    served = None if settings.command else await served_model(settings)
+    if served and served.retired:
+        return ["Note: this model is retired. Choose another."]
+    return [f"Note: this model retires on {served.retires}."] if served and served.retires else []
+
+
+async def _offered(settings: ModelSettings) -> list[str]:
+    """The names to choose from, if the server lists them."""
+    names: list[str] = []
+    with contextlib.suppress(BatonError):
+        names = [] if settings.command else [f"`{model.name}`" for model in await served_models(settings)]
+    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
+    return [f"The server offers {', '.join(names[:MOST_NAMES])}{more}"] if names else []
+
+
 async def _answer(model: Model, chats: bool) -> str:
-    await model.limits()  # may load a local model, which is no part of the time to answer
+    limits = await model.limits()  # may load a local model, which is no part of the time to answer
+    # A paid server must have credit for a real reply. A local one may be slow, so it is asked for little.
+    output = 64 if limits.slots else USEFUL_OUTPUT
     question = UserMessage(text=render_prompt("provider-probe"))
-    request = Request(system="", messages=[question], max_output=64, tools=[_PROBE_TOOL] if chats else [])
+    request = Request(system="", messages=[question], max_output=output, tools=[_PROBE_TOOL] if chats else [])
     started = time.monotonic()
     try:
         async with asyncio.timeout(ANSWER_SECONDS):

@@ -17,7 +17,7 @@ from baton_ls.providers.fields import Fields
 from baton_ls.text import one_line, well_formed
 
 LONGEST_RATE_LIMIT = 3600  # seconds; a longer wait means that an allowance is spent
-_USEFUL_OUTPUT = 1024  # tokens; credit for less than this counts as none
+USEFUL_OUTPUT = 1024  # tokens; credit for less than this counts as none
 
 # The patterns are not compiled here, because most runs meet no error.
 _QUOTA = (
@@ -96,7 +96,7 @@ def output_limit(error: ProviderError, asked: int) -> int | None:
 def affordable_output(error: ProviderError, asked: int) -> int | None:
     """What to ask for instead, if the credit covers only a shorter reply, as OpenRouter reports."""
     tokens = _figure(_AFFORDABLE, error.said) or 0
-    return tokens if _USEFUL_OUTPUT <= tokens < asked else None
+    return tokens if USEFUL_OUTPUT <= tokens < asked else None
 
 
 def _typed(address: Address, status: int, said: str, codes: str, wait: float | None) -> ProviderError:
