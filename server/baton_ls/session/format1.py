@@ -1,29 +1,68 @@
 """Reading the entries that format 1 stored. Their rows are never rewritten."""
 
+import json
+import re
+from contextlib import suppress
 from typing import Any
 
-# Format 1 kept these outcomes only as the words that Baton gave the model.
-_STOPPED = "Stopped by the user; it may have partly taken effect."
-_NOT_RUN = "Not run: "
+# Format 1 kept outcomes only as the words that Baton, or the agent of an imported session, gave the model.
+_STOPPED = re.compile(
+    r"Stopped by the user; it may have partly taken effect\.\Z|\[Request interrupted by user"
+    r"|(?:Command|Operation) (?:was )?(?:aborted|cancell?ed)|aborted by user"
+)
+_NOT_RUN = ("Not run: ", "PreToolUse:", "Permission to use ")
+_UNKNOWN = ("[output not logged]", "Command running in background", "Async agent launched")
 _REFUSED_WITH_REASON = "The user refused this: "
+_ANSWERED = ("User has answered your question", "Your questions have been answered")
+_ANSWER = re.compile(r'"(.*?)"="(.*?)"(?=, "|\. You can now| user notes|\.?\Z)', re.DOTALL)
+_NOTIFICATION = "<task-notification>"
+_LONGEST_ANSWERS = 10_000  # characters; the pattern backtracks
 
 
 def is_format_1(body: str) -> bool:
     """Whether the row may need `upgraded`. Inside a JSON string the quotes would be escaped."""
-    return '"is_error":' in body
+    return '"is_error":' in body or f'"text":"{_NOTIFICATION}' in body
 
 
 def upgraded(entry: dict[str, Any]) -> dict[str, Any]:
     if entry["type"] == "compaction":
         return entry | {"replacements": [upgraded(each) for each in entry["replacements"]]}
-    if entry["type"] != "result" or "is_error" not in entry:
-        return entry
-    text = entry["text"]
-    if entry["is_error"] and text.startswith(_NOT_RUN):
-        return entry | {"outcome": "not_run"}
-    if entry["refused"]:
-        reason = text.partition(_REFUSED_WITH_REASON)[2]
-        return entry | {"outcome": "refused", "said": [{"words": reason}] if reason else []}
-    if entry["is_error"] and text.endswith(_STOPPED):
-        return entry | {"outcome": "stopped"}
-    return entry | {"outcome": "failed" if entry["is_error"] or entry["exit_code"] else "ok"}
+    if entry["type"] == "note" and entry["text"].startswith(_NOTIFICATION) and "<result>" in entry["text"]:
+        head, _, report = entry["text"].partition("<result>")
+        label = head.partition("<summary>")[2].partition("</summary>")[0]
+        return entry | {
+            "kind": "summary",
+            "label": label,
+            "text": report.rpartition("</result>")[0] or report,
+        }
+    if entry["type"] == "result" and "is_error" in entry:
+        return entry | {"outcome": _outcome(entry), "said": _said(entry)}
+    return entry
+
+
+def _outcome(result: dict[str, Any]) -> str:
+    text = result["text"]
+    if result["is_error"] and text.startswith(_NOT_RUN):
+        return "not_run"
+    if result["refused"]:
+        return "refused"
+    if result["is_error"] and (_STOPPED.match(text) or _STOPPED.search(text[-200:])):
+        return "stopped"
+    if result["is_error"] or result["exit_code"]:
+        return "failed"
+    # One row cannot tell whether background work has ended since.
+    return "unknown" if text.startswith(_UNKNOWN) else "ok"
+
+
+def _said(result: dict[str, Any]) -> list[dict[str, str]]:
+    """The reasons that users gave to other agents were stored as their messages, and still are."""
+    text = result["text"]
+    if result["refused"] and (reason := text.partition(_REFUSED_WITH_REASON)[2]):
+        return [{"words": reason}]
+    if text.startswith(_ANSWERED):
+        pairs = _ANSWER.findall(text) if len(text) < _LONGEST_ANSWERS and text.count('"') < 200 else []
+        return [{"words": words, "question": question} for question, words in pairs] or [{"words": text}]
+    if text.startswith('{"answers":{'):
+        with suppress(ValueError, LookupError, TypeError):
+            return [{"words": "\n".join(each["answers"])} for each in json.loads(text)["answers"].values()]
+    return []

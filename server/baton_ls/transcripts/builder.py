@@ -33,6 +33,7 @@ from baton_ls.session.entries import (
 from baton_ls.session.log import Transcript
 from baton_ls.text import one_line, strip_escapes
 from baton_ls.transcripts.source import Record
+from baton_ls.transcripts.takeover import fetched_handoff
 from baton_ls.transcripts.values import MALFORMED, integer, seconds, string
 
 _Run = TypeVar("_Run")
@@ -44,6 +45,10 @@ _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 def as_title(text: str) -> str:
     # Masked before it is cut, since half a secret is no longer recognised.
     return one_line(mask(strip_escapes(text.strip()[: _TITLE_LENGTH * 4])), _TITLE_LENGTH)
+
+
+def _is_by_user(part: Part) -> bool:
+    return isinstance(part, ToolCall) and part.action is not None and part.action.by == "user"
 
 
 @dataclass
@@ -73,6 +78,7 @@ class Builder:
         self.time = 0.0
         self.left_out = 0  # rewound, or on another branch
         self.first_prompt = ""
+        self.replies = 0  # with words or calls of the model's
         self.branch = 0  # what is added belongs to this branch; see `fork`
         self.calls: dict[str, ToolCall] = {}
         self.folder = ""  # where the session has moved to, if it has
@@ -85,6 +91,7 @@ class Builder:
         self._delegated: dict[str, tuple[int, ToolCall, ToolResult]] = {}
         self._forgotten: list[tuple[int, int, set[str]]] = []  # branch, position, and the prompts that stay
         self._goal = ""
+        self._has_used_tools = False
         self._made_calls = 0
         self._retracted: set[str] = set()
 
@@ -173,6 +180,7 @@ class Builder:
                 reply.stop = "tools"
             elif not part.text.strip():
                 continue
+            self.replies += not reply.parts and not _is_by_user(part)
             reply.parts.append(part)
         return reply
 
@@ -202,6 +210,11 @@ class Builder:
             step.entries.append(result)
         else:
             self._add(result)
+        if call and (document := fetched_handoff(call, text)):
+            result.text = "[the handoff follows]"
+            self.note(document, "handoff")
+        elif call and not _is_by_user(call):
+            self._has_used_tools = True
         return result
 
     def command(
@@ -238,7 +251,7 @@ class Builder:
     def interrupt(self) -> None:
         """The user stopped the turn, perhaps before the model had said anything."""
         reply = self.last
-        if not isinstance(reply, AssistantMessage) or any(action_of(c).by == "user" for c in reply.calls):
+        if not isinstance(reply, AssistantMessage) or any(map(_is_by_user, reply.parts)):
             reply = self.reply([])
         if not reply.error:
             reply.stop = "aborted"
@@ -263,6 +276,15 @@ class Builder:
     def return_to_last_entry(self) -> None:
         """Go back to the newest entry's branch, for logs that can end in a branch of nothing but noise."""
         self.branch = self._steps[-1].branch if self._steps else 0
+
+    @property
+    def has_work(self) -> bool:
+        return self._has_used_tools or self.replies > 1
+
+    @property
+    def has_shown_enough(self) -> bool:
+        """Whether a listing can stop reading here."""
+        return self.glancing and self.has_work and bool(self.first_prompt)
 
     @property
     def position(self) -> int:

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from baton_ls.errors import BatonError
+from baton_ls.transcripts.homes import files_in
 from baton_ls.transcripts.source import Record, records_of
 from baton_ls.transcripts.values import MALFORMED, integer, string
 
@@ -17,17 +18,23 @@ _ARCHIVE = "archived_sessions"
 
 def logs_in(home: Path, pattern: str = "*") -> Iterator[Path]:
     for folder in ("sessions", _ARCHIVE):
-        with suppress(OSError):
-            yield from (home / folder).glob(f"**/{pattern}.jsonl")
+        yield from _logs(home / folder, f"**/{pattern}")
+
+
+def _logs(folder: Path, pattern: str) -> list[Path]:
+    """Codex compresses old logs. When both forms exist, the plain one is the newer."""
+    files = set(files_in(folder, f"{pattern}.jsonl*"))
+    packed = {file for file in files if file.suffix == ".zst" and file.with_suffix("") not in files}
+    return [file for file in files if file.suffix == ".jsonl" or file in packed]
 
 
 def current_logs(home: Path) -> Iterable[Path]:
     """Each thread's newest file. A name holds the time, the thread's id and, after a rewind, its own id."""
     logs = sorted(logs_in(home), key=lambda log: _ID.findall(log.name))  # ids grow with time
-    return {thread_of(log): log for log in logs}.values()
+    return {_thread_of(log): log for log in logs}.values()
 
 
-def thread_of(log: Path) -> str:
+def _thread_of(log: Path) -> str:
     return found[0] if (found := _ID.search(log.name)) else str(log)
 
 
@@ -46,7 +53,7 @@ def log_beside(log: Path, log_id: object) -> Path | None:
         return None
     pattern, folders = f"rollout-*{log_id}", log.absolute().parents
     homes = (folder.parent for folder in islice(folders, 4) if folder.name in ("sessions", _ARCHIVE))
-    return next(chain(log.parent.glob(f"{pattern}.jsonl"), *(logs_in(home, pattern) for home in homes)), None)
+    return next(chain(_logs(log.parent, pattern), *(logs_in(home, pattern) for home in homes)), None)
 
 
 def inherited(log: Path, meta: Record, skipped: Counter[str], notices: list[str]) -> Iterator[Record]:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -11,18 +10,22 @@ from itertools import chain, takewhile
 from pathlib import Path
 
 from baton_ls.errors import BatonError
-from baton_ls.transcripts import codex_store
+from baton_ls.transcripts import codex_store, opencode_store
 from baton_ls.transcripts.builder import Builder
-from baton_ls.transcripts.formats import aider, gemini
-from baton_ls.transcripts.opencode_store import database, session_tables, size_of
-from baton_ls.transcripts.project import Project
-from baton_ls.transcripts.reading import read_records
+from baton_ls.transcripts.homes import agent_home, files_in
+from baton_ls.transcripts.places import candidates
+from baton_ls.transcripts.project import Project, Relation
+from baton_ls.transcripts.reading import read_log, read_records
 from baton_ls.transcripts.source import Record, records_of
 from baton_ls.transcripts.values import MALFORMED, seconds, string
 
-_TAIL = 16_384
-_TITLE_LINE = re.compile(rb'"(?:custom-title|ai-title|session_info|title_change|thread_name_updated)"')
-_CLAUDE_NAME_LENGTH = 200  # a longer folder name is cut here, and ends in a hash
+_TAIL = 65_536
+# Words that mark the records which name a session or move it. Of each, the last one counts.
+_LATE_RECORDS = (
+    *(b'"ai-title"', b'"custom-title"', b'"session_info"', b'"title_change"', b'"thread_name_updated"'),
+    *(b'"relocatedCwd"', b'"gitBranch"', b'"session_meta"', b'"turn_context"', b'"session.resume"'),
+    *(b'"session.context_changed"', b'"session.title_changed"'),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,147 +33,117 @@ class Found:
     session: str  # what `read_transcript` takes
     agent: str
     title: str
-    workspace: str
+    workspace: str  # the folder that it was last in
     updated: float
     size: int
+    id: str = ""  # the agent's own
+    branch: str = ""  # the last that the log names
+    relation: Relation = "here"
+    answered: bool = True  # false when no model has replied, as after a quota error
+    has_work: bool = True  # a tool has run, or the model has replied more than once
 
 
 def discover(project: Project) -> list[Found]:
     """Without sub-agents' files, empty sessions and whatever cannot be read."""
-    logs = dict.fromkeys(chain(_claude_logs(project), _pi_logs()))
-    found = [_glance(log, project) for log in logs]
-    placed = chain(_gemini_logs(project), _aider_logs(project))
-    found += [_glance(log, project, workspace) for log, workspace in placed]
-    return [*filter(None, found), *_codex_sessions(project), *_opencode_sessions(project)]
-
-
-def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
-
-
-def _data_home() -> Path:
-    """These agents use the XDG default on every system."""
-    return _folder("XDG_DATA_HOME", Path.home() / ".local" / "share")
-
-
-def _files(folder: Path, pattern: str) -> list[Path]:
-    with suppress(OSError):
-        return list(folder.glob(pattern))
-    return []
-
-
-def _claude_logs(project: Project) -> Iterator[Path]:
-    def name_of(path: object) -> str:
-        return re.sub(r"[^a-z0-9]", "-", str(path).lower())[:_CLAUDE_NAME_LENGTH]
-
-    names = tuple(map(name_of, project.folders))
-    for folder in _files(_folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude") / "projects", "*"):
-        if name_of(folder.name).startswith(names):
-            yield from _files(folder, "*.jsonl")
-
-
-def _codex_sessions(project: Project) -> Iterator[Found]:
-    home = _folder("CODEX_HOME", Path.home() / ".codex")
-    names = codex_store.thread_names(home)
-    for log in codex_store.current_logs(home):
-        if found := _glance(log, project):
-            yield replace(found, title=names.get(codex_store.thread_of(log)) or found.title)
-
-
-def _pi_logs() -> Iterator[Path]:
-    """Folder names have changed between versions, so each file's header decides."""
-    omp = Path.home() / (os.environ.get("PI_CONFIG_DIR") or ".omp")
-    homes = [
-        _folder("PI_CODING_AGENT_DIR", Path.home() / ".pi" / "agent"),
-        omp / "agent",
-        _data_home() / "omp",
+    glanced = (_glance(log, project, workspace) for log, workspace in candidates(project).items())
+    names = codex_store.thread_names(agent_home("codex"))
+    return [
+        replace(each, title=names.get(each.id) or each.title) if each.agent == "codex" else each
+        for each in chain(filter(None, glanced), _opencode_sessions(project))
     ]
-    for home in [*homes, *_files(omp, "profiles/*/agent")]:
-        yield from _files(home / "sessions", "*/*.jsonl")
-    yield from _files(_folder("PI_CODING_AGENT_SESSION_DIR", homes[0] / "sessions"), "*.jsonl")
 
 
-def _gemini_logs(project: Project) -> Iterator[tuple[Path, str]]:
-    hashed = {gemini.project_hash(folder): str(folder) for folder in project.folders}
-    for folder in _files(_folder("GEMINI_CLI_HOME", Path.home()) / ".gemini" / "tmp", "*"):
-        if project.may_hold(workspace := hashed.get(folder.name) or gemini.project_of(folder)):
-            yield from ((log, workspace) for log in _files(folder / "chats", "session-*.json*"))
-
-
-def _aider_logs(project: Project) -> Iterator[tuple[Path, str]]:
-    logs = {(folder / aider.FILE_NAME).resolve(): str(folder) for folder in project.folders}
-    if chosen := os.environ.get("AIDER_CHAT_HISTORY_FILE"):
-        log = (project.roots[0] / Path(chosen).expanduser()).resolve()
-        logs[log] = str(log.parent)
-    return ((log, folder) for log, folder in logs.items() if project.may_hold(folder))
-
-
-def _glance(log: Path, project: Project, workspace: str = "") -> Found | None:
-    """Run the log's own reader as far as the first prompt, or until it shows another project."""
+def _glance(log: Path, project: Project, workspace: str) -> Found | None:
+    """Run the log's own reader until it shows real work or another project, and then on its end."""
     build = Builder(log)
     build.glancing, header = True, build.header
     header.workspace = workspace
 
+    def is_elsewhere() -> bool:
+        # Claude Code files a session under the folder that it is in now, which its start does not show.
+        return bool(header.workspace) and header.agent != "claude" and not project.may_hold(header.workspace)
+
     def undecided(_: object) -> bool:
-        elsewhere = header.workspace and not project.may_hold(header.workspace)
-        return not (build.first_prompt or build.is_subagent or elsewhere)
+        return not (build.has_shown_enough or build.is_subagent or is_elsewhere())
+
+    def end() -> Iterator[Record]:
+        if build.has_shown_enough and not is_elsewhere():
+            yield from _late_records(log)
 
     with suppress(BatonError, OSError, *MALFORMED), closing(records_of(log, build.skipped)) as records:
         if not log.is_file():
             return None
         stat = log.stat()
-        head = takewhile(undecided, records)
-        read_records(chain(head, _late_titles(build, stat.st_size)), build)
-        if build.position and not build.is_subagent and project.may_hold(header.workspace):
-            title = header.title or build.first_prompt
-            return Found(str(log), header.agent, title, header.workspace, stat.st_mtime, stat.st_size)
+        read_records(chain(takewhile(undecided, records), end()), build)
+        folder = build.folder if os.path.isdir(build.folder) else header.workspace  # noqa: PTH112
+        if (build.first_prompt or build.has_work) and not build.is_subagent and project.may_hold(folder):
+            return Found(
+                str(log),
+                header.agent,
+                header.title or build.first_prompt,
+                project.spelling_of(folder),
+                stat.st_mtime,
+                stat.st_size,
+                header.id,
+                header.branch,
+                project.relation_to(folder),
+                answered=bool(build.replies),
+                has_work=build.has_work,
+            )
     return None
 
 
-def _late_titles(build: Builder, size: int) -> Iterator[Record]:
-    """Agents name a session after it has begun, by appending a record."""
-    if not build.first_prompt:
-        return
-    with build.path.open("rb") as file:
-        file.seek(max(0, size - _TAIL))
+def _late_records(log: Path) -> Iterator[Record]:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _TAIL))
         tail = file.read(_TAIL)
-    for found in _TITLE_LINE.finditer(tail):
-        line = tail[tail.rfind(b"\n", 0, found.start()) + 1 :].partition(b"\n")[0]
+    places = (at for mark in _LATE_RECORDS if (at := tail.rfind(mark)) >= 0)
+    for start in sorted({tail.rfind(b"\n", 0, at) + 1 for at in places}):
         with suppress(ValueError, RecursionError):
-            yield json.loads(line)
+            yield json.loads(tail[start:].partition(b"\n")[0])
 
 
 def _opencode_sessions(project: Project) -> list[Found]:
-    home = _data_home() / "opencode"
     found: dict[str, Found] = {}
-    for file in _files(home / "storage" / "session", "*/ses_*.json"):
+    for file in files_in(agent_home("opencode") / "storage" / "session", "*/ses_*.json"):
         with suppress(BatonError, OSError, *MALFORMED):
-            found.update(_opencode_file(file, project))
+            found.update((each.id, each) for each in _opencode_file(file, project))
     # Its move to SQLite leaves the files behind, so the database's copy replaces theirs.
-    chosen = os.environ.get("OPENCODE_DB")
-    for path in [home / chosen] if chosen else _files(home, "opencode*.db"):
+    for path in opencode_store.databases():
         with suppress(BatonError, *MALFORMED):
-            found.update(_opencode_rows(path, project))
+            found.update((each.id, each) for each in _opencode_rows(path, project))
     return list(found.values())
 
 
-def _opencode_file(file: Path, project: Project) -> Iterator[tuple[str, Found]]:
+def _opencode_file(file: Path, project: Project) -> Iterator[Found]:
     (info,), storage = records_of(file, Counter()), file.parents[2]
-    if not info.get("parentID") and project.may_hold(directory := info["directory"]):
-        messages = _files(storage / "message" / file.stem, "*.json")
-        parts = (part for message in messages for part in _files(storage / "part" / message.stem, "*.json"))
+    if not info.get("parentID") and project.may_hold(folder := info["directory"]):
+        messages = files_in(storage / "message" / file.stem, "*.json")
+        parts = (part for each in messages for part in files_in(storage / "part" / each.stem, "*.json"))
         if size := sum(part.stat().st_size for part in parts):
-            updated = seconds(info["time"]["updated"])
-            yield file.stem, Found(str(file), "opencode", string(info.get("title")), directory, updated, size)
+            title, updated = string(info.get("title")), seconds(info["time"]["updated"])
+            found = Found(str(file), "opencode", title, folder, updated, size, file.stem)
+            yield _weighed(found, project)
 
 
-def _opencode_rows(path: Path, project: Project) -> Iterator[tuple[str, Found]]:
-    with database(path) as db:
-        for table in session_tables(db):
+def _opencode_rows(path: Path, project: Project) -> Iterator[Found]:
+    with opencode_store.database(path) as db:
+        for table in opencode_store.session_tables(db):
             query = f"SELECT id, title, directory, time_updated FROM {table} WHERE parent_id IS NULL"
             for key, title, folder, updated in db.execute(query).fetchall():
-                if project.may_hold(string(folder)) and (size := size_of(db, table, key)):
-                    yield (
-                        key,
-                        Found(f"{path}#{key}", "opencode", string(title), folder, seconds(updated), size),
+                if project.may_hold(string(folder)) and (size := opencode_store.size_of(db, table, key)):
+                    found = Found(
+                        f"{path}#{key}", "opencode", string(title), folder, seconds(updated), size, key
                     )
+                    yield _weighed(found, project)
+
+
+def _weighed(found: Found, project: Project) -> Found:
+    """opencode's stores give a session only whole. One that is large has work in it, so it is not read."""
+    found = replace(found, relation=project.relation_to(found.workspace))
+    if found.size > _TAIL:
+        return found
+    build = Builder(Path(found.session))
+    build.glancing = True
+    read_log(build)
+    return replace(found, answered=bool(build.replies), has_work=build.has_work)

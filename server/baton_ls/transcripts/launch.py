@@ -1,55 +1,95 @@
-"""The command that starts another agent on a handoff document, and the way back from that agent's log."""
+"""Starting another agent on a handoff document."""
 
+import os
 import re
-from itertools import takewhile
+import shlex
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from baton_ls.errors import BatonError
-from baton_ls.session.entries import AssistantMessage, Entry, Note, ToolResult, UserMessage
+from baton_ls.programs import find_program
 from baton_ls.templates import render_prompt
 
-AGENTS = ("claude", "codex", "gemini", "opencode", "pi")
+AGENTS = ("claude", "codex", "gemini", "omp", "opencode", "pi")
 _PLAIN_PATH = re.compile(r"/[\w./ @-]+")  # means itself in a permission rule
-_PROMPT = re.compile(r'Read the handoff in "(?:.*[/\\])?([^"/\\]+)" and continue that work .*')
-_LINE_NUMBER = re.compile(r"^ {0,8}\d+(?:\t|→|: ?)", re.MULTILINE)
-_DOCUMENT = re.compile(r"^## Goal$.*?(?=^<!-- baton: |\Z)", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """An interactive session of another agent. An editor can give these two fields to a terminal."""
+
+    command: list[str]
+    folder: Path
+
+    @classmethod
+    def of(cls, agent: str, document: Path, folder: Path) -> "Launch":
+        """`folder` is the session's own. If that is gone, the agent starts in the current one."""
+        return cls(launch_command(agent, document), folder if os.path.isdir(folder) else Path.cwd())  # noqa: PTH112
+
+    @property
+    def line(self) -> str:
+        """To paste into a shell here: PowerShell on Windows, and any POSIX shell elsewhere."""
+        moves = self.folder.resolve() != Path.cwd().resolve()
+        if sys.platform == "win32":
+            line = " ".join([self.command[0], *map(_powershell_word, self.command[1:])])
+            return (
+                f"Set-Location -LiteralPath {_powershell_word(str(self.folder))}; {line}" if moves else line
+            )
+        line = shlex.join(self.command)
+        return f"cd {shlex.quote(str(self.folder))} && {line}" if moves else line
+
+    def run(self) -> int:
+        """Hand the terminal to the agent. Only Windows returns, with the agent's exit code."""
+        if not (program := find_program(self.command[0])):
+            raise BatonError(f"{self.command[0]} is not on PATH: install it, or leave out --run")
+        try:
+            if sys.platform == "win32":
+                return _run_and_wait([program, *self.command[1:]], self.folder)
+            sys.stdout.flush()
+            os.chdir(self.folder)
+            os.execve(program, self.command, os.environ | {"PWD": str(self.folder.absolute())})
+        except OSError as error:
+            raise BatonError(f"Cannot start {program}: {error.strerror}") from error
 
 
 def launch_command(agent: str, document: Path) -> list[str]:
-    """An interactive session. Gemini is let into the document's folder, so give it one of its own."""
+    """Gemini is let into the document's folder, so give the document one of its own."""
     document = document.absolute()
     prompt = render_prompt("launch", document=str(document)).strip()
     match agent:
         case "claude":  # --add-dir opens a dialog whose default is to exit. With no rule, it asks
             rule = ["--allowedTools", f"Read(/{document})"] if _PLAIN_PATH.fullmatch(str(document)) else []
             return ["claude", prompt, *rule]
-        case "codex":  # its sandbox lets it read anywhere
-            return ["codex", prompt]
+        case "codex" | "pi" | "omp":  # they may read anywhere
+            return [agent, prompt]
         case "gemini":
             return ["gemini", "--include-directories", str(document.parent), "--prompt-interactive", prompt]
         case "opencode":  # it asks before it reads outside the project
             return ["opencode", "--prompt", prompt]
-        case "pi":
-            return ["pi", prompt]
     raise BatonError(f"Cannot start {agent!r}: choose one of {', '.join(AGENTS)}")
 
 
-def restore_handoff(entries: list[Entry]) -> None:
-    """In a session that began with that command, put the document in place of the prompt that names it.
+def batch_line(command: list[str]) -> str:
+    """The line for a `.cmd` file, which is how npm installs agents on Windows.
 
-    The text is what the agent read, so a log cannot make Baton open a file.
+    cmd.exe reads such a line first. Quotation marks protect every sign from it except these.
     """
-    at, first = next(
-        ((n, each) for n, each in enumerate(entries) if isinstance(each, UserMessage)), (0, None)
-    )
-    if not first or not (named := _PROMPT.fullmatch(first.text)):
-        return
-    reads: set[str] = set()
-    for entry in takewhile(lambda each: not isinstance(each, UserMessage), entries[at + 1 :]):
-        if isinstance(entry, AssistantMessage):
-            reads.update(call.id for call in entry.calls if named[1] in call.arguments_json)
-        elif isinstance(entry, ToolResult) and entry.call_id in reads:
-            numbered = "\n## Goal" not in f"\n{entry.text}"
-            if document := _DOCUMENT.search(_LINE_NUMBER.sub("", entry.text) if numbered else entry.text):
-                entries[at] = Note(id=first.id, time=first.time, kind="handoff", text=document[0].strip())
-                return
+    if word := next((word for word in command if re.search(r'["%\r\n]', word)), None):
+        raise BatonError(f"cmd.exe would change the text {word!r}: use a folder with no % in its path")
+    return " ".join(f'"{word}"' for word in command)
+
+
+def _run_and_wait(command: list[str], folder: Path) -> int:
+    """Windows cannot replace a process, so Baton stays, and leaves Ctrl-C to the agent."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    if command[0].lower().endswith((".cmd", ".bat")):
+        return subprocess.run(batch_line(command), cwd=folder, shell=True, check=False).returncode
+    return subprocess.run(command, cwd=folder, check=False).returncode
+
+
+def _powershell_word(word: str) -> str:
+    """PowerShell takes typographic quotation marks for plain ones."""
+    return "'" + re.sub(r"['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"

@@ -1,6 +1,7 @@
 """opencode's two stores, a folder of JSON files and a SQLite database, read into the shape of its export."""
 
 import json
+import os
 import re
 import sqlite3
 from collections import Counter, defaultdict
@@ -9,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from baton_ls.errors import BatonError
+from baton_ls.transcripts.homes import agent_home, files_in
 from baton_ls.transcripts.source import Record, records_of
 
 _ID = re.compile(r"(?:ses|msg)_\w{1,80}")
@@ -18,6 +20,21 @@ _REFERENCE = re.compile(r"(.+)#(ses_\w{1,80})")
 def is_reference(path: Path) -> bool:
     """A session in a database is named `opencode.db#ses_…`."""
     return bool(_REFERENCE.fullmatch(path.name))
+
+
+def databases() -> list[Path]:
+    home, chosen = agent_home("opencode"), os.environ.get("OPENCODE_DB")
+    return [home / chosen] if chosen else files_in(home, "opencode*.db")
+
+
+def reference_of(session_id: str) -> Path:
+    """The name under which `read_transcript` finds a session of opencode's."""
+    for path in databases() if _ID.fullmatch(session_id) else []:
+        with suppress(BatonError), database(path) as db:
+            queries = (f"SELECT 1 FROM {table} WHERE id = ?" for table in session_tables(db))
+            if any(db.execute(query, [session_id]).fetchone() for query in queries):
+                return path.with_name(f"{path.name}#{session_id}")
+    raise BatonError(f"opencode has no session {session_id}: `baton sessions` lists them")
 
 
 def session_at(reference: Path) -> Record:

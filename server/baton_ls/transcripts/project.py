@@ -4,6 +4,12 @@ import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
+from unicodedata import normalize
+
+# Where a folder lies, seen from the current one. above, below and sibling are in the same checkout.
+# worktree is another checkout of the same repository, and nested is another repository inside this one.
+Relation = Literal["here", "above", "below", "sibling", "worktree", "nested"]
 
 
 class Project:
@@ -22,17 +28,44 @@ class Project:
         between = [folder for folder in above if not root or folder.is_relative_to(root)]
         self.folders = list(dict.fromkeys([here, workspace.absolute(), *between, *self.roots]))
         self._spans_repositories = root is None or root in too_wide
+        self._here = here
         self._known: dict[str, bool] = {}
 
     def holds(self, folder: str) -> bool:
         if folder not in self._known:
-            self._known[folder] = Path(folder).is_absolute() and self._holds(Path(os.path.realpath(folder)))
+            self._known[folder] = Path(folder).is_absolute() and self._holds(self._real(folder))
         return self._known[folder]
 
     def may_hold(self, folder: str) -> bool:
-        return self.holds(folder) or bool(
-            self.above and folder and Path(os.path.realpath(folder)) in self.above
-        )
+        """Outside a repository, a folder above this one counts too."""
+        return self.holds(folder) or bool(self.above and folder and self._real(folder) in self.above)
+
+    def relation_to(self, folder: str) -> Relation:
+        """Of a folder that the project may hold."""
+        path, here = self._real(folder), self._here
+        if path == here:
+            return "here"
+        for each in [path, *path.parents]:
+            if each == self.roots[0]:
+                break
+            if each in self.roots:
+                # The main checkout may contain this worktree, and is still another checkout.
+                return "worktree"
+            if _is_repository(each) and each.is_relative_to(self.roots[0]):
+                return "nested"
+        return "above" if here.is_relative_to(path) else "below" if path.is_relative_to(here) else "sibling"
+
+    def spelling_of(self, folder: str) -> str:
+        """The path with its accents composed or not, as this project has them. Agents normalise paths."""
+        if not folder.isascii():
+            composed = Path(normalize("NFC", folder))
+            for own in self.folders:
+                if composed.is_relative_to(start := normalize("NFC", str(own))):
+                    return str(own.joinpath(*Path(folder).parts[len(Path(start).parts) :]))
+        return folder
+
+    def _real(self, folder: str) -> Path:
+        return Path(os.path.realpath(self.spelling_of(folder)))
 
     def _holds(self, folder: Path) -> bool:
         for each in [folder, *folder.parents]:

@@ -13,7 +13,10 @@ from baton_ls.transcripts.builder import AgentLog, Builder
 from baton_ls.transcripts.formats import (
     aider,
     claude,
+    cline,
     codex,
+    copilot,
+    cursor,
     gemini,
     messages,
     opencode,
@@ -22,10 +25,10 @@ from baton_ls.transcripts.formats import (
     pi,
     swe_agent,
 )
-from baton_ls.transcripts.launch import restore_handoff
 from baton_ls.transcripts.opencode_store import is_reference, session_at
 from baton_ls.transcripts.source import Record, records_of
 from baton_ls.transcripts.subagents import add_changes
+from baton_ls.transcripts.takeover import restore_handoff
 
 
 class Format(Protocol):
@@ -37,16 +40,8 @@ class Format(Protocol):
 
 # The first to claim a record reads the file, so the loosest shape comes last.
 _FORMATS: list[Format] = [
-    pi,
-    claude,
-    codex,
-    gemini,
-    opencode2,
-    opencode,
-    aider,
-    openhands,
-    swe_agent,
-    messages,
+    *(pi, claude, codex, copilot, cursor, gemini, opencode2, opencode),
+    *(aider, openhands, swe_agent, cline, messages),
 ]
 _RECORDS_TO_RECOGNISE = 1000
 
@@ -54,7 +49,7 @@ _RECORDS_TO_RECOGNISE = 1000
 def read_transcript(path: Path) -> AgentLog:
     """Another agent's session, whatever its format. It blocks, and never writes to the file."""
     build = Builder(path)
-    _read_log(build)
+    read_log(build)
     if not build.is_subagent:
         _read_subagents(build)
     transcript = build.finish()
@@ -76,13 +71,13 @@ def _read_subagents(build: Builder) -> None:
     for log, position in build.subagent_logs.items():
         child = Builder(log, is_subagent=True)
         try:
-            _read_log(child)
+            read_log(child)
         except BatonError:
             build.skipped["in a sub-agent's unreadable log"] += 1
         add_changes(build, child.finish().records, position)
 
 
-def _read_log(build: Builder) -> None:
+def read_log(build: Builder) -> None:
     path = build.path
     if is_reference(path):
         read_records(iter([session_at(path)]), build)

@@ -2,11 +2,14 @@
 
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from baton_ls.errors import BatonError
 
@@ -16,6 +19,7 @@ MAX_FILE_SIZE = 2**30
 MAX_VALUE_SIZE = 2**27  # one line, or a file that is a single JSON document
 MAX_NESTING = 64
 
+_ZSTD = b"\x28\xb5\x2f\xfd"
 _DECODER = json.JSONDecoder(strict=False)
 _parse = _DECODER.decode
 _VALUE = re.compile(r"\S")
@@ -25,9 +29,8 @@ def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
     """A JSON line, document or array item is a record. A line of a text log is `{"line": text}`."""
     try:
         if path.stat().st_size > MAX_FILE_SIZE:
-            raise BatonError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MiB, the most that Baton reads")
-        # A thread that reads often retakes Python's lock before a waiting event loop has woken.
-        with path.open("rb", buffering=2**20) as file:
+            raise _too_large(path)
+        with _opened(path) as file:
             for value in _values(path, file, skipped):
                 for item in value if isinstance(value, list) else [value]:
                     if isinstance(item, dict):
@@ -40,7 +43,25 @@ def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
         raise BatonError(f"Cannot read {path}: {error.strerror}") from error
 
 
-def _values(path: Path, file: BinaryIO, skipped: Counter[str]) -> Iterator[Any]:
+@contextmanager
+def _opened(path: Path) -> Iterator[BufferedIOBase]:
+    # A large buffer means few reads. At each read this thread retakes Python's lock ahead of the event loop.
+    with BufferedReader(FileIO(path), 2**20) as file:
+        if not file.peek(4).startswith(_ZSTD):
+            yield file
+            return
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+        try:
+            with zstd.ZstdFile(file) as unpacked:
+                yield unpacked
+        except (zstd.ZstdError, EOFError) as error:
+            raise BatonError(f"{path} is compressed and damaged: {error}") from error
+
+
+def _values(path: Path, file: BufferedIOBase, skipped: Counter[str]) -> Iterator[Any]:
     lines = _lines(path, file)
     first = _next_with_text(lines)
     if not first:
@@ -67,11 +88,18 @@ def _values(path: Path, file: BinaryIO, skipped: Counter[str]) -> Iterator[Any]:
                 skipped["malformed" if line.endswith("\n") else "half-written"] += 1
 
 
-def _lines(path: Path, file: BinaryIO) -> Iterator[str]:
+def _lines(path: Path, file: BufferedIOBase) -> Iterator[str]:
+    size = 0
     while line := file.readline(MAX_VALUE_SIZE + 1):
+        if (size := size + len(line)) > MAX_FILE_SIZE:  # once it is unpacked
+            raise _too_large(path)
         if len(line) > MAX_VALUE_SIZE:
             raise BatonError(f"{path} has a line over {MAX_VALUE_SIZE >> 20} MiB, the most that Baton reads")
         yield line.decode(errors="replace").removeprefix("\ufeff")
+
+
+def _too_large(path: Path) -> BatonError:
+    return BatonError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MiB, the most that Baton reads")
 
 
 def _next_with_text(lines: Iterator[str]) -> str:

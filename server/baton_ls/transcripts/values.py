@@ -82,9 +82,11 @@ def parts_of(content: Any) -> list[Part]:
 
 
 def tool_call(call_id: object, name: object, arguments: object) -> ToolCall:
-    """Its arguments may be an object or the JSON text of one."""
+    """Its arguments may be an object, the JSON text of one, or a bare patch."""
     call = ToolCall(string(call_id), string(name) or "unknown", {})
-    if isinstance(arguments, str) and arguments.strip():
+    if isinstance(arguments, str) and arguments.lstrip().startswith("*** Begin Patch"):
+        arguments = {"input": arguments}
+    elif isinstance(arguments, str) and arguments.strip():
         call.malformed = well_formed(arguments)
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments, strict=False)

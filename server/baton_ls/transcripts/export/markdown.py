@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
+from baton_ls.brief.masking import Masker
+from baton_ls.brief.masking.entries import session_masker
 from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
@@ -19,58 +21,68 @@ from baton_ls.session.entries import (
 )
 from baton_ls.session.log import Log
 from baton_ls.text import code_block, one_line
-from baton_ls.transcripts.export.cleaning import clean, clean_value
+from baton_ls.transcripts.export.cleaning import clean_value
 
 _ACTIVE_MARKUP = re.compile(r"<[A-Za-z/!?]|!\[|\][(:]\s{0,8}(?!https?://)[\w&#;\\]{1,40}(?::\D|&)")
 
 
 def to_markdown(log: Log) -> Iterator[str]:
-    header = log.header
-    yield f"# {_label(header.title) or 'Session'}\n"
+    header, masker = log.header, session_masker(log.entries())
+    yield f"# {_label(masker, header.title) or 'Session'}\n"
     details = {"Agent": header.agent, "Workspace": header.workspace, "Branch": header.branch}
-    yield "\n" + "".join(f"- {name}: {_label(value)}\n" for name, value in details.items() if value)
+    yield "\n" + "".join(f"- {name}: {_label(masker, value)}\n" for name, value in details.items() if value)
     for entry in log.entries():
-        yield from (f"\n{block}\n" for block in _blocks(entry))
+        yield from (f"\n{block}\n" for block in _blocks(masker, entry))
 
 
-def _blocks(entry: Entry) -> Iterator[str]:
+def _blocks(masker: Masker, entry: Entry) -> Iterator[str]:
     match entry:
         case UserMessage():
-            yield from (f"## User (e{entry.id})", _prose(entry.text))
+            yield from (f"## User (e{entry.id})", _prose(masker, entry.text))
             for attachment in entry.attachments:
-                yield from (f"Attached: {_label(attachment.label)}", code_block(clean(attachment.text)))
+                yield from (
+                    f"Attached: {_label(masker, attachment.label)}",
+                    code_block(masker.safe_text(attachment.text)),
+                )
         case AssistantMessage():
-            yield from _reply(entry)
+            yield from _reply(masker, entry)
         case ToolResult():
-            yield from (f"**Result** (e{entry.id}{_outcome(entry)})", code_block(clean(entry.text)))
+            yield from (
+                f"**Result** (e{entry.id}{_outcome(entry)})",
+                code_block(masker.safe_text(entry.text)),
+            )
         case Note() | Pin():
             kind = "Pinned" if isinstance(entry, Pin) else "Handoff" if entry.kind == "handoff" else "Note"
-            yield from (f"### {kind} (e{entry.id})", _prose(entry.text))
+            yield from (f"### {kind} (e{entry.id})", _prose(masker, entry.text))
         case Compaction():
-            yield f"## Compaction (e{entry.id}, {_label(entry.method)}, keeps e{entry.first_kept_id} onwards)"
-            yield _prose(entry.document)
+            yield f"## Compaction (e{entry.id}, {_label(masker, entry.method)}, keeps e{entry.first_kept_id} onwards)"
+            yield _prose(masker, entry.document)
         case Undo():
             yield f"*Compaction e{entry.compaction_id} was undone.*"
         case Unpin():
             yield f"*Pin e{entry.pin_id} was removed.*"
 
 
-def _reply(reply: AssistantMessage) -> Iterator[str]:
+def _reply(masker: Masker, reply: AssistantMessage) -> Iterator[str]:
     yield f"### Assistant (e{reply.id})"
     for part in reply.parts:
         if isinstance(part, ToolCall):
             arguments = (
                 f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-                for name, value in clean_value(part.arguments).items()
+                for name, value in clean_value(masker, part.arguments).items()
             )
             yield from (
-                f"**Call** {_label(part.name)}",
-                code_block("\n".join(arguments) or clean(part.malformed or "")),
+                f"**Call** {_label(masker, part.name)}",
+                code_block("\n".join(arguments) or masker.safe_text(part.malformed or "")),
             )
         elif part.text.strip():
-            yield _prose(part.text) if isinstance(part, Text) else f"*Thinking*\n\n{_prose(part.text)}"
+            yield (
+                _prose(masker, part.text)
+                if isinstance(part, Text)
+                else f"*Thinking*\n\n{_prose(masker, part.text)}"
+            )
     if reply.stop in ("aborted", "error", "length"):
-        yield f"*Stopped: {_label(reply.error or reply.stop)}*"
+        yield f"*Stopped: {_label(masker, reply.error or reply.stop)}*"
 
 
 def _outcome(result: ToolResult) -> str:
@@ -81,13 +93,13 @@ def _outcome(result: ToolResult) -> str:
     return ", failed" if result.is_error else ""
 
 
-def _label(text: str) -> str:
-    return re.sub(r"[\\`*<\[\]]", r"\\\g<0>", one_line(clean(text), 300))
+def _label(masker: Masker, text: str) -> str:
+    return re.sub(r"[\\`*<\[\]]", r"\\\g<0>", one_line(masker.safe_text(text), 300))
 
 
-def _prose(text: str) -> str:
+def _prose(masker: Masker, text: str) -> str:
     """A quotation ends whatever the text left open."""
-    text = clean(text).strip()
+    text = masker.safe_text(text).strip()
     if _ACTIVE_MARKUP.search(text):
         return code_block(text)
     return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))

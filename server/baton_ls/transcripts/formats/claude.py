@@ -48,11 +48,16 @@ def read(records: Iterator[Record], build: Builder) -> None:
     reader = _Reader(build)
     build.each(records, reader.record)
     build.return_to_last_entry()
-    if not build.glancing:
-        reader.deliver(reader.queue.rest())
+    reader.deliver(reader.queue.rest())
     build.header.title = next(
         (reader.titles[kind] for kind in reversed(_TITLES) if kind in reader.titles), ""
     )
+
+
+def name_of(folder: str) -> str:
+    """What Claude Code calls a project's folder in its own store. JavaScript counts an emoji as two."""
+    name = re.sub(r"[^A-Za-z0-9]", lambda sign: "--" if sign[0] > "\uffff" else "-", folder)
+    return name[:200]  # a longer name is cut here, and goes on with a hash
 
 
 class _Queue:
@@ -220,7 +225,8 @@ class _Reader:
         if (cwd, branch) == self.place:
             return
         build, self.place = self.build, (cwd, branch)
-        self.home = self.home or cwd
+        if not self.home or name_of(cwd) == build.path.parent.name:  # `/cd` moves the log too
+            self.home = cwd
         is_at_home = cwd == self.home or cwd.startswith((f"{self.home}/", f"{self.home}\\"))
         worktree = _WORKTREE.search(cwd, len(self.home) if is_at_home else 0)
         folder = cwd[: worktree.end()] if worktree else self.home if is_at_home else ""

@@ -128,7 +128,7 @@ class _Reader:
     def _inherit(self, meta: Record) -> None:
         build, self.has_begun = self.build, True
         earlier = inherited(build.path, meta, build.skipped, build.notices)
-        build.each(takewhile(lambda _: not (build.glancing and build.first_prompt), earlier), self.record)
+        build.each(takewhile(lambda _: not build.has_shown_enough, earlier), self.record)
 
     def _compacted(self, summary: str, history: list[Record] | None) -> None:
         """The summary may be encrypted. Beside it, Codex keeps the user's newest messages."""

@@ -55,7 +55,7 @@ def claims(record: Record) -> bool:
 def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "gemini"
     history = _History(build)
-    build.each(takewhile(lambda _: not (build.glancing and history.has_prompt()), records), history.replay)
+    build.each(takewhile(lambda _: not (build.glancing and history.has_work()), records), history.replay)
     history.drop_undone()
     build.each(history.messages.values(), lambda message: _message(message, build))
 
@@ -103,8 +103,9 @@ class _History:
             self.snapshot = record if _snapshot(record) else self.snapshot
             _keep(record, self.messages)
 
-    def has_prompt(self) -> bool:
-        return any(text and not text.startswith(_HARNESS) for text in map(_prompt, self.messages.values()))
+    def has_work(self) -> bool:
+        """A listing stops here. Some replies are only stand-ins, so it waits for several."""
+        return sum(message.get("type") == "gemini" for message in self.messages.values()) > 3
 
     def drop_undone(self) -> None:
         self.build.left_out += sum(message.get("type") in ("user", "gemini") for message in self.undone)

@@ -2,15 +2,27 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 
-from baton_ls.session.entries import Attachment, Outcome, Part, Text, Thinking
+from baton_ls.session.actions import kind_of
+from baton_ls.session.entries import Attachment, Outcome, Part, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import between, blocks, parts_of, string, text_of, tool_call
+from baton_ls.transcripts.values import MALFORMED, between, blocks, parts_of, string, text_of, tool_call
 
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>\s*")
 _COMMAND_FENCE = re.compile(r"^```(?:mswea_bash_command|bash)[ \t]*\r?\n", re.MULTILINE)
+# Harnesses without native tool calls have the model write a call, and send the output in the user's role.
+_WRITTEN_CALL = re.compile(r"</(?:\w+:)?(\w+)>\s*\Z|^(Action(?: Input)?):", re.MULTILINE)
+_CALL_TAGS = re.compile(r"tool|function|invoke|execute|action|command", re.IGNORECASE)
+_ENDS_IN_COMMAND = re.compile(r"```(?:bash|sh|shell)?\r?\n(?:(?!```).){1,4000}```\s*\Z", re.DOTALL)
+_WRITTEN_RESULT = re.compile(
+    r"\s*(?:<(?:tool|function)[_-]?(?:response|result|output)|<(?:observation|output|result)>"
+    r"|\[[^\n]{1,300}\] Result:"
+    r"|(?:observation|(?:tool|function|execution) (?:result|output|response))\b.{0,80}:)",
+    re.IGNORECASE,
+)
 # How benchmark harnesses set a task apart from their standing instructions.
 _TASK_MARKS = (
     ("<pr_description>", "</pr_description>"),
@@ -51,7 +63,7 @@ def add_task(text: str, build: Builder) -> None:
 def reply_parts(message: Record) -> list[Part]:
     parts: list[Part] = [Thinking(string(message.get("reasoning_content")))]
     parts += [*parts_of(message.get("content")), Text(string(message.get("refusal")))]
-    for call in message.get("tool_calls") or []:
+    for call in message.get("tool_calls") or filter(None, [message.get("function_call")]):
         function = call.get("function") or call.get("custom") or call
         arguments = {"input": function["input"]} if "input" in function else function.get("arguments")
         parts.append(tool_call(call.get("id"), function["name"], arguments))
@@ -65,18 +77,25 @@ def _request(request: Record, build: Builder) -> None:
         isinstance(content, str) and _RETURN_CODE.match(content) for content in contents
     )
     build.header.agent = "mini-swe-agent" if mini else "messages"
-    reader = _Reader(build, mini)
+    reader = _Reader(build, mini, [each for each in listed if isinstance(each, dict)])
     build.note(text_of(request.get("system")))
     build.each(listed, reader.message)
+    if reader.outputs:
+        build.notices.append(f"Read {reader.outputs} messages in the user's role as the output of tools")
     if isinstance(response := request.get("response"), dict):
         reader.message(response["choices"][0]["message"] if "choices" in response else response)
 
 
 class _Reader:
-    def __init__(self, build: Builder, mini: bool) -> None:
+    def __init__(self, build: Builder, mini: bool, listed: list[Record]) -> None:
         self.build = build
         self.mini = mini  # commands stand in the replies' text, and their output comes back as the user's
         self.running = ""
+        self.waiting: list[ToolCall] = []  # native calls that no result has named
+        self.wrote_call = False
+        self.outputs = 0
+        self.names_results = any(map(_is_result, listed))
+        self.fences_commands = _fences_commands(listed)
         self.open = False  # the Responses API lists a reply's calls as items after it
 
     def message(self, message: Record) -> None:
@@ -86,8 +105,9 @@ class _Reader:
                 self._reply(message)
             case "user":
                 self._user(blocks(message["content"]))
-            case "tool":
-                self._result(message.get("tool_call_id"), text_of(message["content"]))
+            case "tool" | "function":
+                unnamed = self.waiting[0].id if self.waiting else ""
+                self._result(message.get("tool_call_id") or unnamed, text_of(message["content"]))
             case "function_call":
                 build.reply(
                     [tool_call(message["call_id"], message["name"], message["arguments"])], extend=self.open
@@ -109,17 +129,30 @@ class _Reader:
             self.build.reply([Text((text[: fence.start()] + after).strip()), call], message.get("model"))
             self.running = call.id
         else:
-            self.build.reply(parts, message.get("model"))
+            reply = self.build.reply(parts, message.get("model"))
+            self.waiting = reply.calls
+            self.wrote_call = not self.names_results and (
+                bool(reply.calls)
+                or _ends_in_call(reply.text)
+                or (self.fences_commands and reply.text.rstrip().endswith("```"))
+            )
 
     def _user(self, content: list[Record]) -> None:
         for block in content:
             if block.get("type") == "tool_result":
                 outcome: Outcome | None = "failed" if block.get("is_error") else None
-                self.build.result(block["tool_use_id"], text_of(block.get("content")), outcome)
+                self._result(block["tool_use_id"], text_of(block.get("content")), outcome)
         text = text_of([block for block in content if block.get("type") != "tool_result"])
         if self.running:
             self._result(self.running, text)
             self.running = ""
+        elif text and self.build.replies and (self.wrote_call or self._looks_like_output(text)):
+            self.outputs += 1
+            if self.waiting:
+                self._result(self.waiting[0].id, text)
+            else:
+                self.build.note(text)
+            self.wrote_call = bool(self.waiting) and not self.names_results
         elif not self.mini:
             self.build.user(text)
         elif self.build.first_prompt:
@@ -127,9 +160,42 @@ class _Reader:
         else:
             add_task(text, self.build)
 
-    def _result(self, call_id: object, text: str) -> None:
+    def _looks_like_output(self, text: str) -> bool:
+        """Where results have a role of their own, such text is something that the user pasted."""
+        return not self.names_results and bool(_WRITTEN_RESULT.match(text))
+
+    def _result(self, call_id: object, text: str, outcome: Outcome | None = None) -> None:
+        self.waiting = [call for call in self.waiting if call.id != call_id]
         if status := _RETURN_CODE.match(text):
             output = text[status.end() :].rstrip().removeprefix("<output>").removesuffix("</output>")
             self.build.result(call_id, output.strip("\n"), exit_code=int(status[1]))
         else:
-            self.build.result(call_id, text)
+            self.build.result(call_id, text, outcome)
+
+
+def _is_result(message: Record) -> bool:
+    content = content if isinstance(content := message.get("content"), list) else []
+    kinds = [
+        message.get("role"),
+        message.get("type"),
+        *(b.get("type") for b in content if isinstance(b, dict)),
+    ]
+    return any(kind in ("tool", "function", "function_call_output", "tool_result") for kind in kinds)
+
+
+def _fences_commands(listed: list[Record]) -> bool:
+    """Whether a harness has the model end each reply with a command. Only the last may do without."""
+    replies = [each for each in listed if each.get("role") == "assistant"][:-1]
+    with suppress(*MALFORMED):
+        ends = (_ENDS_IN_COMMAND.search(text_of(each.get("content"))[-4100:]) for each in replies)
+        return len(replies) > 1 and listed[0].get("role") == "system" and all(ends)
+    return False
+
+
+def _ends_in_call(reply: str) -> bool:
+    """A call that asks the user something, or ends the turn, is followed by the user's own words."""
+    if not (found := _WRITTEN_CALL.search(reply, max(0, len(reply) - 2000))):
+        return False
+    name = found[1] or found[2]
+    kind = kind_of(ToolCall("", name, {}))
+    return kind in ("read", "change", "shell", "search", "fetch", "todo") or bool(_CALL_TAGS.search(name))

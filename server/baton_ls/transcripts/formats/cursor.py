@@ -1,0 +1,110 @@
+"""Cursor's agent transcripts. They hold prompts, replies and calls, but no results, times or folder."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from baton_ls.session.actions import action_of, kind_of
+from baton_ls.session.entries import Text, ToolCall
+from baton_ls.transcripts.builder import Builder
+from baton_ls.transcripts.source import Record
+from baton_ls.transcripts.values import between, is_windows_path, parts_of, string, text_of, tool_call
+
+TRANSCRIPTS = "agent-transcripts"
+_NOT_LOGGED = "[result not logged]"
+_SKILL = re.compile(r"^Skill Name: (.+)\nPath: (.+)", re.MULTILINE)
+_APPROVAL = "\n\nImplement the plan as specified, it is attached for your reference."  # what Build sends
+
+
+def claims(record: Record) -> bool:
+    message = record.get("message")
+    return record.get("role") in ("user", "assistant") and isinstance(message, dict) and "content" in message
+
+
+def read(records: Iterator[Record], build: Builder) -> None:
+    header, log = build.header, build.path.absolute()
+    header.agent, header.id = "cursor", log.stem
+    if store := next((folder for folder in log.parents[:3] if folder.name == TRANSCRIPTS), None):
+        header.workspace = header.workspace or folder_named(store.parent.name)
+        build.subagents_in(log.parent / "subagents", "*.jsonl")
+    build.each(records, _Reader(build).record)
+
+
+def name_of(folder: object) -> str:
+    """What Cursor calls a project's folder in its own store."""
+    return re.sub(r"[^a-z0-9]+", "-", str(folder).lower()).strip("-")
+
+
+def folder_named(name: str) -> str:
+    """The folder on this machine that has that name. A dash can stand for any sign, so the disk decides."""
+    name = name_of(name)
+    candidates = [Path(f"{name[0]}:/") if name[1:2] == "-" and Path.cwd().drive else Path("/")]
+    for folder in candidates:
+        if name_of(folder) == name:
+            return str(folder)
+        with suppress(OSError):
+            children = (each for each in folder.iterdir() if name_of(each.name))
+            candidates += [each for each in children if f"{name}-".startswith(f"{name_of(each)}-")]
+    return ""
+
+
+class _Reader:
+    def __init__(self, build: Builder) -> None:
+        self.build = build
+        self.plan: ToolCall | None = None  # proposed, and not answered yet
+
+    def record(self, record: Record) -> None:
+        match kind := record.get("role") or record["type"]:
+            case "user":
+                self._prompt(text_of(record["message"]["content"]))
+            case "assistant":
+                self._reply(record["message"]["content"])
+            case "turn_ended":
+                error = string(record.get("error"))
+                if record.get("status") == "aborted" or error.startswith("User aborted"):
+                    self.build.interrupt()
+                elif error:
+                    self.build.failure(error)
+            case _:
+                self.build.unknown(kind)
+
+    def _prompt(self, text: str) -> None:
+        build = self.build
+        # What Cursor attaches comes first, and may quote the tag.
+        context, tagged, typed = text.rpartition("<user_query>")
+        if not tagged and text.lstrip().startswith("<"):
+            build.note(text)
+            return
+        typed = typed.rpartition("</user_query>")[0] or typed
+        title, approved, _ = typed.partition(_APPROVAL)
+        if plan := self.plan:
+            self.plan = None
+            build.result(plan.id, "", "ok" if approved else "unknown")
+            if approved and (todos := plan.arguments.get("todos")):
+                build.reply([listing := tool_call("", "TodoWrite", {"todos": todos})])
+                build.result(listing.id, "")
+        build.user(f"Implement the plan: {title.strip()}" if approved else typed)
+        for name, path in _SKILL.findall(between(context, "manually_attached_skills")):
+            build.skill(name.strip(), path.strip())
+        build.note(context)
+
+    def _reply(self, content: object) -> None:
+        build, parts = self.build, parts_of(content)
+        for part in parts:
+            if isinstance(part, Text):  # this stands where the model's reasoning was
+                part.text = part.text.removesuffix("[REDACTED]")
+        for call in build.reply(parts).calls:
+            kind = kind_of(call)
+            if kind == "plan":
+                if self.plan:
+                    build.result(self.plan.id, "", "unknown")
+                self.plan = call
+                continue
+            if kind == "shell":
+                action = action_of(call)
+                build.header.workspace = build.header.workspace or action.folder
+                posix = not is_windows_path(build.header.workspace)
+                call.action = replace(action, keeps_folder=True, posix=posix)
+            build.result(call.id, _NOT_LOGGED, "ok" if kind == "todo" else "unknown")
