@@ -7,8 +7,6 @@ from typing import Any, Literal
 
 from baton_ls.session.entries import Action, ActionKind, Change, Task, ToolCall
 
-DELEGATED = "[done by a sub-agent]"
-NOT_LOGGED = "[output not logged]"
 # Names are in lower case, without separators or an MCP server's prefix.
 _NAMES: dict[ActionKind, str] = {
     "read": "read readfile readtextfile readmanyfiles readmultiplefiles view viewfile open notebookread",

@@ -31,10 +31,10 @@ def _logs(folder: Path, pattern: str) -> list[Path]:
 def current_logs(home: Path) -> Iterable[Path]:
     """Each thread's newest file. A name holds the time, the thread's id and, after a rewind, its own id."""
     logs = sorted(logs_in(home), key=lambda log: _ID.findall(log.name))  # ids grow with time
-    return {_thread_of(log): log for log in logs}.values()
+    return {thread_of(log): log for log in logs}.values()
 
 
-def _thread_of(log: Path) -> str:
+def thread_of(log: Path) -> str:
     return found[0] if (found := _ID.search(log.name)) else str(log)
 
 

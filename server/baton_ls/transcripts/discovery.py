@@ -48,7 +48,7 @@ def discover(project: Project) -> list[Found]:
     glanced = (_glance(log, project, workspace) for log, workspace in candidates(project).items())
     names = codex_store.thread_names(agent_home("codex"))
     return [
-        replace(each, title=names.get(each.id) or each.title) if each.agent == "codex" else each
+        replace(each, title=names.get(codex_store.thread_of(Path(each.session))) or each.title)
         for each in chain(filter(None, glanced), _opencode_sessions(project))
     ]
 

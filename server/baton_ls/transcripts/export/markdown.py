@@ -10,8 +10,12 @@ from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
     Entry,
+    Goal,
+    JobEnded,
+    Moved,
     Note,
     Pin,
+    Skill,
     Text,
     ToolCall,
     ToolResult,
@@ -23,6 +27,7 @@ from baton_ls.session.log import Log
 from baton_ls.text import code_block, one_line
 from baton_ls.transcripts.export.cleaning import clean_value
 
+_NOTES = {"handoff": "Handoff", "summary": "Report", "command": "Command"}
 _ACTIVE_MARKUP = re.compile(r"<[A-Za-z/!?]|!\[|\][(:]\s{0,8}(?!https?://)[\w&#;\\]{1,40}(?::\D|&)")
 
 
@@ -52,10 +57,13 @@ def _blocks(masker: Masker, entry: Entry) -> Iterator[str]:
                 code_block(masker.safe_text(entry.text)),
             )
         case Note() | Pin():
-            kind = "Pinned" if isinstance(entry, Pin) else "Handoff" if entry.kind == "handoff" else "Note"
+            kind = "Pinned" if isinstance(entry, Pin) else _NOTES.get(entry.kind, "Note")
             yield from (f"### {kind} (e{entry.id})", _prose(masker, entry.text))
+        case Goal() | Skill() | JobEnded() | Moved():
+            yield f"*{_label(masker, _event(entry))} (e{entry.id})*"
         case Compaction():
-            yield f"## Compaction (e{entry.id}, {_label(masker, entry.method)}, keeps e{entry.first_kept_id} onwards)"
+            method = _label(masker, entry.method)
+            yield f"## Compaction (e{entry.id}, {method}, keeps e{entry.first_kept_id} onwards)"
             yield _prose(masker, entry.document)
         case Undo():
             yield f"*Compaction e{entry.compaction_id} was undone.*"
@@ -86,11 +94,21 @@ def _reply(masker: Masker, reply: AssistantMessage) -> Iterator[str]:
 
 
 def _outcome(result: ToolResult) -> str:
-    if result.outcome == "refused":
-        return ", refused"
-    if result.exit_code:
+    if result.exit_code and result.outcome == "failed":
         return f", exit code {result.exit_code}"
-    return ", failed" if result.is_error else ""
+    return "" if result.outcome in ("ok", "unknown") else f", {result.outcome.replace('_', ' ')}"
+
+
+def _event(entry: Goal | Skill | JobEnded | Moved) -> str:
+    match entry:
+        case Goal():
+            return f"Goal: {entry.text}" if entry.text else "The goal ended"
+        case Skill():
+            return f"Loaded the skill {entry.name}"
+        case JobEnded():
+            return f"Job {entry.job} ended: {entry.outcome}" if entry.job else "All background work ended"
+        case Moved():
+            return f"Moved to {', '.join(filter(None, [entry.folder, entry.branch]))}"
 
 
 def _label(masker: Masker, text: str) -> str:
