@@ -217,9 +217,8 @@ async def test_rules_are_read_again_appear_once_and_are_undone_with_the_compacti
     r = rig(turns(30))
     for rule in ["Indent with four spaces everywhere.", "Indent with tabs everywhere."]:
         r.rules = f"You are a coding agent.\n{rule}"
-        r.provider.script(
-            Reply(f"{DOCUMENT}\n## Constraints & Preferences\n- Indent with four spaces everywhere.")
-        )
+        copy = "\n## Constraints & Preferences\n- Indent with four spaces everywhere." * ("tabs" in rule)
+        r.provider.script(Reply(DOCUMENT + copy))
         await r.session.append(*turns(10))
         draft = await compact(r.job())
         compaction, _ = await asyncio.gather(
@@ -227,7 +226,7 @@ async def test_rules_are_read_again_appear_once_and_are_undone_with_the_compacti
         )
         assert (await r.request()).system.count(rule) == 1
         assert r.session.context.instructions.compaction_id == compaction.id
-    assert "Indent" not in compaction.document.partition("## Additional Notes")[0]
+    assert "Indent" not in compaction.document
     await r.session.append(Undo(compaction_id=compaction.id))
     assert "four spaces" in r.session.context.instructions.text
 

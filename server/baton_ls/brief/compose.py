@@ -175,7 +175,7 @@ def _finished(offers: list[Offer], taken: dict[int, Item], brief: Brief) -> list
     """With the conversation in order under its opening line, and with an id for each fact."""
     items = [item for item in taken.values() if item.section != "conversation"]
     quoted = [item for item in taken.values() if item.section == "conversation"]
-    quoted.sort(key=lambda item: item.sources[:1])
+    quoted.sort(key=lambda item: (item.sources[:1], item.author == "user"))
     folded = sorted(
         each.item.sources[0]
         for at, each in enumerate(offers)

@@ -71,7 +71,7 @@ class Compactor:
                 self._prepared = asyncio.create_task(compact_automatically(self._reporting(job)))
             return None
 
-    async def commit(self, draft: Draft) -> Compaction:
+    async def commit(self, draft: Draft, *, must_shrink: bool = True) -> Compaction:
         """In one write with the rules as they now stand. Entries that arrived since drafting are kept."""
         async with self._committing:
             rules = await asyncio.to_thread(self._instructions)
@@ -79,7 +79,8 @@ class Compactor:
             if draft.base_id != _base_id(context):
                 raise BatonError("The session was compacted or undone after this draft was made: draft again")
             compaction = replace(draft.compaction, id=0, time=0.0, tokens_before=context.tokens)
-            require_gain(compaction, context)
+            if must_shrink:
+                require_gain(compaction, context)
             compaction.tokens_after = replace(
                 context.compacted(compaction), instructions=rules
             ).counted_tokens

@@ -28,7 +28,7 @@ class Room:
     """Sizes are bytes of text."""
 
     sure: tuple[tuple[Round, int], ...] = ()  # how much it gets in which round
-    newest: tuple[tuple[Round, int], ...] = ()  # the same, for the last of its kind in the newest turn
+    newest: tuple[tuple[Round, int], ...] = ()  # the same, for the newest of its kind
     weight: float = 0  # its share in the last round, which falls with its age
     least: int = 140  # a shorter excerpt says nothing
 
@@ -56,7 +56,7 @@ ROOM: dict[Kind, Room] = {
     "command": Room(weight=4, least=300),
     "ticket": Room(weight=3, least=500),
     "report": Room(weight=3, least=300),
-    "check": Room(weight=2),
+    "check": Room(newest=((Round.STATE, WHOLE),), weight=2),
     "commit": Room(weight=2),
     "attachment": Room(weight=1, least=300),
     "read": Room(weight=0.5),

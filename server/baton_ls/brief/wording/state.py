@@ -223,7 +223,7 @@ def _checks(facts: Facts) -> Iterator[Offer]:
             when = _age(facts, run.entry) + ", before later edits" * (facts.files.last_change > run.entry)
             freshness = 1 / (1 + age + facts.conversation.requests_since(run.entry))
             text = f"{command(facts, run.command)} {result}{tally} ({when})"
-            yield offer("check", "context", run.entry, text, freshness=freshness)
+            yield replace(offer("check", "context", run.entry, text, freshness=freshness), is_newest=not age)
 
 
 def _background(facts: Facts) -> Iterator[Offer]:
