@@ -116,6 +116,7 @@ class ApprovalSettings(_Table):
 class AgentSettings(_Table):
     max_steps: int = Field(default=200, ge=1)
     command_timeout: int = Field(default=120, ge=1)
+    snapshots: bool = True  # keep copies of the workspace's files, so that rewind can put them back
     default: str = ""  # who runs a new session's turns
     fallback: list[str] = []  # who takes over, in order, when a quota or login has run out
 
