@@ -1,4 +1,4 @@
-"""Other vendors' agents contact their makers, so these tests are collected only by `python -m tests.agents`."""
+"""Other vendors' agents contact their makers, so only `python -m tests.agents` collects these tests."""
 
 import pytest
 
