@@ -1,0 +1,65 @@
+"""The block that follows an agent's own summary: what that agent kept, how much it takes, and the frame."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+
+from baton_ls.brief.reminder import reminder
+from baton_ls.errors import BatonError
+from baton_ls.session.entries import AssistantMessage, Compaction
+from baton_ls.session.log import Log, Transcript
+from baton_ls.templates import render_prompt
+from baton_ls.text import escape_tags
+
+
+@dataclass(frozen=True, slots=True)
+class Cap:
+    limit: int
+    size: Callable[[str], int]
+
+
+def _utf8_bytes(text: str) -> int:
+    return len(text.encode("utf-8", "replace"))
+
+
+def _utf16_units(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+# Past its cap, Claude Code shows the model only a preview, and Codex only the two ends.
+_CAPS = {"claude": Cap(10_000, _utf16_units), "codex": Cap(10_000, _utf8_bytes)}
+_OWN_CAP = Cap(12_000, _utf8_bytes)  # about 3,000 tokens, for the agents that set none
+
+
+def block_for(agent: str, log: Transcript, in_context: str = "") -> str:
+    """For an agent that has just compacted. `in_context` is text that it kept and the log does not show."""
+    entries, cap = log.records, _CAPS.get(agent, _OWN_CAP)
+    last_reply = max((each.id for each in entries if isinstance(each, AssistantMessage)), default=1)
+    compaction = next((each for each in reversed(entries) if isinstance(each, Compaction)), None)
+    if agent == "claude":
+        # It writes the summary to its log only after the hook. It keeps its last reply and what follows.
+        return framed(log, range(last_reply, len(entries) + 1), "", cap)
+    if agent == "codex":
+        # It keeps some of the user's messages. An encrypted summary leaves no entry in the log.
+        return framed(log, log.kept, compaction.document if compaction and compaction.id > last_reply else "", cap)
+    if not compaction:
+        raise BatonError("The session's log holds no summary")
+    if agent != "gemini":
+        # The block stands beside the summary and is made again on resume, so later work must not change it.
+        log = Transcript(log.header, entries[: compaction.id])
+    kept = range(compaction.first_kept_id, len(entries) + 1)
+    return framed(log, kept, f"{compaction.document}\n{in_context}", cap)
+
+
+def framed(log: Log, kept: Container[int], summary: str, cap: Cap = _OWN_CAP) -> str:
+    """Empty when the agent has lost nothing that Baton could add. It blocks."""
+    body = reminder(
+        log,
+        kept=kept,
+        summary=summary,
+        limit=cap.limit - cap.size(render_prompt("reminder", body="")),
+        size=lambda text: cap.size(escape_tags(text)),
+    )
+    block = render_prompt("reminder", body=escape_tags(body)) if body else ""
+    if cap.size(block) > cap.limit:
+        raise BatonError(f"The block is over the agent's cap of {cap.limit:,}: shorten prompts/reminder.md")
+    return block

@@ -1,0 +1,41 @@
+"""What can keep Baton's plugin from working in Claude Code, although its files are in place."""
+
+import json
+import subprocess
+from contextlib import suppress
+
+from baton_ls.errors import BatonError
+from baton_ls.plugins.packages import Package
+from baton_ls.programs import find_program
+
+_SECONDS = 60
+
+
+def confirm_loaded(package: Package) -> None:
+    """Older versions load no plugin from the skills folder, and say nothing of it."""
+    if not (program := find_program("claude")):  # its editor extension and desktop app bring their own
+        return
+    try:
+        listed = subprocess.run(
+            [program, "plugin", "list"],
+            cwd=package.home,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise BatonError(f"`claude plugin list` did not end in {_SECONDS} s") from None
+    if b"baton@skills-dir" not in listed.stdout:
+        raise BatonError("`claude plugin list` does not show the plugin: run `claude update`, and try again")
+
+
+def conflicts(package: Package) -> list[str]:
+    """Baton only reads these settings, so the remedies are the user's."""
+    path, found = package.home / "settings.json", []
+    with suppress(OSError, ValueError, AttributeError):
+        settings = json.loads(path.read_bytes())
+        if settings.get("disableAllHooks"):
+            found.append(f"`disableAllHooks` in {path} also switches off Baton's hook: remove it")
+        if "baton handoff" in json.dumps(settings.get("hooks", {}).get("SessionStart")):
+            found.append(f"A hook in {path} runs `baton handoff`, which would repeat the block: remove it")
+    return found
