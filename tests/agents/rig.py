@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from tests.support.needs import TOOLS, missing, program
-from tests.support.peer import is_isolated
+from tests.support.peer import _built_in_providers, is_isolated
 
 PROGRAMS = TOOLS / "agents" / "node_modules" / ".bin"
 
@@ -74,5 +74,12 @@ wire_api = "responses"
             "defaultProvider": "scripted",
             "defaultModel": "scripted",
             "compaction": {"keepRecentTokens": 10},
+        },
+        ".omp/agent/models.yml": {"providers": {"scripted": pi}},
+        ".omp/agent/config.yml": {
+            "compaction": {"methodOrder": ["soft"], "keepRecentTokens": 10},
+            "disabledProviders": _built_in_providers(),
+            "startup": {"checkUpdate": False, "setupWizard": False},
+            "marketplace": {"autoUpdate": "off"},
         },
     }

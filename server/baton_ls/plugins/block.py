@@ -28,26 +28,27 @@ def _utf16_units(text: str) -> int:
 # Past its cap, Claude Code shows the model only a preview, and Codex only the two ends.
 _CAPS = {"claude": Cap(10_000, _utf16_units), "codex": Cap(10_000, _utf8_bytes)}
 _OWN_CAP = Cap(12_000, _utf8_bytes)  # about 3,000 tokens, for the agents that set none
+# Their block stands beside the summary, and is made again on resume. So it ends where the summary does.
+_BESIDE_SUMMARY = ("opencode", "pi", "omp")
 
 
 def block_for(agent: str, log: Transcript, in_context: str = "") -> str:
     """For an agent that has just compacted. `in_context` is text that it kept and the log does not show."""
     entries, cap = log.records, _CAPS.get(agent, _OWN_CAP)
     last_reply = max((each.id for each in entries if isinstance(each, AssistantMessage)), default=1)
-    compaction = next((each for each in reversed(entries) if isinstance(each, Compaction)), None)
     if agent == "claude":
         # It writes the summary to its log only after the hook. It keeps its last reply and what follows.
         return framed(log, range(last_reply, len(entries) + 1), "", cap)
+    compaction = next((each for each in reversed(entries) if isinstance(each, Compaction)), None)
     if agent == "codex":
-        # It keeps some of the user's messages. An encrypted summary leaves no entry in the log.
-        return framed(log, log.kept, compaction.document if compaction and compaction.id > last_reply else "", cap)
-    if not compaction:
+        # An encrypted summary leaves no entry, so one from before the last reply is out of date.
+        compaction = compaction if compaction and compaction.id > last_reply else None
+    elif not compaction:
         raise BatonError("The session's log holds no summary")
-    if agent != "gemini":
-        # The block stands beside the summary and is made again on resume, so later work must not change it.
+    kept = {each.id for each in entries} - log.forgotten
+    if compaction and agent in _BESIDE_SUMMARY:
         log = Transcript(log.header, entries[: compaction.id])
-    kept = range(compaction.first_kept_id, len(entries) + 1)
-    return framed(log, kept, f"{compaction.document}\n{in_context}", cap)
+    return framed(log, kept, f"{compaction.document if compaction else ''}\n{in_context}", cap)
 
 
 def framed(log: Log, kept: Container[int], summary: str, cap: Cap = _OWN_CAP) -> str:

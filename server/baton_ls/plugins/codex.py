@@ -89,7 +89,9 @@ def _app_server(package: Package) -> Iterator[Callable[..., Any]]:
     def ask(method: str, **params: object) -> Any:
         assert server.stdin and server.stdout
         with suppress(BrokenPipeError):
-            server.stdin.write(json.dumps({"id": method, "method": method, "params": params}).encode() + b"\n")
+            server.stdin.write(
+                json.dumps({"id": method, "method": method, "params": params}).encode() + b"\n"
+            )
         for reply in (json.loads(line) for line in server.stdout if line.startswith(b"{")):
             if reply.get("id") == method and "error" in reply:
                 raise BatonError(f"Codex refused {method}: {reply['error'].get('message')}")

@@ -1,6 +1,7 @@
 """Each agent's plugin, as files in a folder from which that agent loads plugins by itself."""
 
 import json
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from baton_ls.errors import BatonError
 from baton_ls.home import write_private
 from baton_ls.plugins.hook import SECONDS
 from baton_ls.templates import render_prompt
-from baton_ls.transcripts.homes import agent_home, opencode_settings
+from baton_ls.transcripts.homes import agent_home
 
 State = Literal["absent", "installed", "outdated"]
 
@@ -120,7 +121,9 @@ def _codex(agent: str) -> Package:
     files = {
         "plugin/.codex-plugin/plugin.json": _json(_MANIFEST),
         "plugin/.mcp.json": _json({"mcpServers": {"baton": {**_program("mcp"), "env_vars": _VARIABLES}}}),
-        "plugin/hooks/hooks.json": _json({"hooks": {"SessionStart": [{"matcher": "compact", "hooks": hooks}]}}),
+        "plugin/hooks/hooks.json": _json(
+            {"hooks": {"SessionStart": [{"matcher": "compact", "hooks": hooks}]}}
+        ),
         "plugin/skills/takeover/SKILL.md": skill,
         "plugin/skills/takeover/agents/openai.yaml": "policy:\n  allow_implicit_invocation: false\n",
         ".agents/plugins/marketplace.json": _json({"name": "baton", "plugins": [listed]}),
@@ -138,13 +141,16 @@ def _gemini(agent: str) -> Package:
     files = {
         "gemini-extension.json": _json({**_MANIFEST, "mcpServers": {"baton": _program("mcp")}}),
         "hooks/hooks.json": _json({"hooks": events}),
-        "commands/baton/takeover.toml": _fields({"description": _TAKEOVER, "prompt": _takeover("{{args}}")}, " ="),
+        "commands/baton/takeover.toml": _fields(
+            {"description": _TAKEOVER, "prompt": _takeover("{{args}}")}, " ="
+        ),
     }
     return _folder(agent, "extensions/baton", files)
 
 
 def _opencode(agent: str) -> Package:
-    return _script(opencode_settings(), "plugins/baton.js", "opencode.js", agent, {})
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")  # on every system
+    return _script(settings / "opencode", "plugins/baton.js", "opencode.js", agent, {})
 
 
 def _pi(agent: str) -> Package:
