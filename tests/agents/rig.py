@@ -30,6 +30,7 @@ def configure(home, url):
         "GEMINI_API_KEY": "scripted",
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        "npm_config_offline": "true",  # with any plugin, opencode waits until it has tried to fetch a library
         "PI_OFFLINE": "1",
         "DO_NOT_TRACK": "1",
         "AWS_EC2_METADATA_DISABLED": "true",
