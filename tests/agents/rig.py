@@ -30,7 +30,6 @@ def configure(home, url):
         "GEMINI_API_KEY": "scripted",
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
-        "npm_config_offline": "true",  # with any plugin, opencode waits until it has tried to fetch a library
         "PI_OFFLINE": "1",
         "DO_NOT_TRACK": "1",
         "AWS_EC2_METADATA_DISABLED": "true",
@@ -69,6 +68,11 @@ wire_api = "responses"
             "enabled_providers": ["scripted"],
             "provider": {"scripted": opencode},
             "autoupdate": False,
+        },
+        # With any plugin, opencode waits until it has fetched this library, unless it seems to be there.
+        ".config/opencode/node_modules/.keep": "",
+        ".config/opencode/package-lock.json": {
+            "packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}
         },
         ".pi/agent/models.json": {"providers": {"scripted": pi}},
         ".pi/agent/settings.json": {

@@ -24,3 +24,6 @@ def _report(changes: list[plugins.Change]) -> int:
         if change.error:
             tell(f"baton: {change.title}: {change.error}")
     return int(any(change.error for change in changes))
+
+
+COMMANDS = {"install": install, "uninstall": uninstall}

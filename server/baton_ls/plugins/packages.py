@@ -1,7 +1,6 @@
 """Each agent's plugin, as files in a folder from which that agent loads plugins by itself."""
 
 import json
-import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from baton_ls.errors import BatonError
 from baton_ls.home import write_private
 from baton_ls.plugins.hook import SECONDS
 from baton_ls.templates import render_prompt
-from baton_ls.transcripts.homes import agent_home
+from baton_ls.transcripts.homes import agent_home, folder_in
 
 State = Literal["absent", "installed", "outdated"]
 
@@ -39,6 +38,7 @@ _TIMEOUT = SECONDS + 5
 _VARIABLES = [
     *("BATON_HOME", "XDG_DATA_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "OPENCODE_DB"),
     *("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "PI_CONFIG_DIR", "AIDER_CHAT_HISTORY_FILE"),
+    *("COPILOT_HOME", "CLINE_DIR"),
 ]
 
 
@@ -149,11 +149,13 @@ def _gemini(agent: str) -> Package:
 
 
 def _opencode(agent: str) -> Package:
-    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")  # on every system
+    settings = folder_in("XDG_CONFIG_HOME", Path.home() / ".config")  # on every system
     return _script(settings / "opencode", "plugins/baton.js", "opencode.js", agent, {})
 
 
 def _pi(agent: str) -> Package:
+    if agent_home("omp") == agent_home("pi"):  # one variable moves both, and then they share the file
+        agent = "pi"
     names = ("list_sessions", "handoff", "recall")
     tools = {name: render_prompt(f"mcp-{name.replace('_', '-')}") for name in names}
     return _script(agent_home(agent), "extensions/baton.js", "pi.js", agent, {"tools": tools})
