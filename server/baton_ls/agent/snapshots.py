@@ -14,10 +14,10 @@ import stat
 import subprocess
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from baton_ls.agent.sensitive import holds_secrets
 from baton_ls.errors import BatonError
@@ -86,6 +86,12 @@ class Snapshots:
             changed[path] = _version(old_mode, old_blob), _version(new_mode, new_blob)
         return changed
 
+    def versions(self, commit: str, paths: Container[str]) -> dict[str, Version]:
+        """Of those among the paths that the snapshot has."""
+        listing = self._git.run("ls-tree", "-r", "-z", _checked(commit)).split("\0")[:-1]
+        records = (record.split("\t", 1) for record in listing)
+        return {path: Version(*fields.split()[::2]) for fields, path in records if path in paths}
+
     def left_out(self, commit: str) -> dict[str, str]:
         """The ignored, huge and unreadable paths, each with a stamp that changes with the file.
 
@@ -151,7 +157,9 @@ class Snapshots:
             if abandon and abandon.is_set():
                 raise SnapshotError("the turn ended before the first copy was complete")
             batch = "\0".join([*names[start : start + _BATCH], ""])
-            self._git.run(*packed, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=batch)
+            self._git.run(
+                *packed, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=batch
+            )
         return left_out
 
     def _status(self) -> list[tuple[str, str]]:
@@ -330,7 +338,9 @@ def _write(path: Path, mode: str, data: bytes) -> None:
             partial.symlink_to(os.fsdecode(data))
         else:
             partial.touch(mode=0o600 if holds_secrets(path) else 0o666, exist_ok=False)
-            bits = stat.S_IMODE((path if path.is_file() and not path.is_symlink() else partial).stat().st_mode)
+            bits = stat.S_IMODE(
+                (path if path.is_file() and not path.is_symlink() else partial).stat().st_mode
+            )
             partial.chmod(0o600)
             partial.write_bytes(data)
             # Git records only whether the owner may execute a file, so the other bits stay as they are.

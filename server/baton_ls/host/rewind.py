@@ -1,0 +1,349 @@
+"""Going back to before a prompt: the files, the conversation or both.
+
+`recording` takes a snapshot before a turn's first change and after its last. `preview` works out from those
+pairs what to put back, and `apply` does it between a pair of its own, so that a rewind can be undone too.
+"""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from baton_ls.agent.ports import Diff
+from baton_ls.agent.snapshots import SnapshotError, Snapshots, Version
+from baton_ls.agent.textfiles import TextFiles, for_showing, plain
+from baton_ls.agent.visible import visible
+from baton_ls.errors import BatonError
+from baton_ls.host.events import Notice
+from baton_ls.host.host import LiveSession
+from baton_ls.session.actions import action_of
+from baton_ls.session.entries import AssistantMessage, Rewind, Snapshot, ToolResult, UserMessage
+from baton_ls.text import one_line
+from baton_ls.waiting import uninterrupted, wait_out
+
+_PATIENCE = 3  # seconds that a snapshot may take before the user is told why they wait
+_CLOCK_SLACK = 0.02  # seconds by which a file's time may lag behind the clock
+_MAX_LISTED = 40  # paths under one heading
+_MAX_BUFFERS = 500  # files that the editor is asked about
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str  # relative to the workspace
+    action: Literal["restore", "delete", "recreate"]
+    conflict: str = ""  # why it may hold the user's own work, and so is kept unless they say otherwise
+    now: Version | None = None
+    wanted: Version | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RewindPlan:
+    prompt: UserMessage  # the one that it goes back to, or that the undone rewind went back to
+    conversation: bool
+    files: bool
+    undoes: int = 0  # the rewind that it takes back
+    changes: list[FileChange] = field(default_factory=list)
+    unrestorable: list[tuple[str, str]] = field(default_factory=list)  # each path with the reason
+    ran_commands: bool = False
+    done: bool = False
+
+    @property
+    def text(self) -> str:
+        what = "files and conversation" if self.files and self.conversation else "conversation"
+        what = what if self.conversation else "files"
+        verb = [["Rewind", "Rewound"], ["Undo the rewind of", "Undid the rewind of"]][bool(self.undoes)][
+            self.done
+        ]
+        lines = [f'{verb} the {what} to before e{self.prompt.id}: "{one_line(self.prompt.text, 80)}"']
+        lines += _listed("", [f"{each.action} {each.path}" for each in self.changes if not each.conflict])
+        kept = [f"{each.path} ({each.conflict})" for each in self.changes if each.conflict]
+        lines += _listed("Kept as they are:" if self.done else "Kept, unless you overwrite them:", kept)
+        lines += _listed("Cannot be put back:", [f"{path} ({why})" for path, why in self.unrestorable])
+        if self.files and not self.changes:
+            lines.append("There is no file to put back.")
+        if self.ran_commands:
+            lines.append(
+                "What commands did to git, in ignored folders or outside the workspace stays as it is."
+            )
+        return visible("\n".join(lines))
+
+
+@asynccontextmanager
+async def recording(live: LiveSession, *, hosted: bool) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+    """Goes around a turn, and gives its `before_change`. A snapshot that fails never fails the turn."""
+    recorder = _Recorder(live, hosted)
+    try:
+        yield recorder.before_change
+    finally:
+        await uninterrupted(recorder.finish())
+
+
+def prompts(live: LiveSession) -> list[UserMessage]:
+    """Those that the session can go back to, oldest first. It blocks."""
+    return live.session.store.of_type(UserMessage)
+
+
+async def preview(
+    live: LiveSession, prompt_id: int = 0, *, files: bool = True, conversation: bool = True
+) -> RewindPlan:
+    """What going back to before that prompt, or the newest, would do. It changes nothing."""
+    known = {each.id: each for each in await asyncio.to_thread(prompts, live)}
+    if not known:
+        raise BatonError("This session has no prompt to go back to")
+    if not (prompt := known.get(prompt_id or max(known))):
+        newest = ", ".join(f"e{each}" for each in list(known)[-5:])
+        raise BatonError(f"e{prompt_id} is no prompt of this session: its newest are {newest}")
+    return await _with_files(live, RewindPlan(prompt, conversation, files))
+
+
+async def preview_undo(live: LiveSession) -> RewindPlan:
+    """What taking back the newest rewind would do. If that hid turns, any turns since then go instead."""
+    store = live.session.store
+    rewinds = await asyncio.to_thread(store.of_type, Rewind, 1, rewound=True)
+    prompt = rewinds and await asyncio.to_thread(store.entry, rewinds[0].prompt_id, rewound=True)
+    if not isinstance(prompt, UserMessage):
+        raise BatonError("This session has no rewind to undo")
+    return await _with_files(
+        live, RewindPlan(prompt, bool(rewinds[0].first_id), rewinds[0].files, rewinds[0].id)
+    )
+
+
+async def apply(live: LiveSession, plan: RewindPlan, *, overwrite: bool = False) -> RewindPlan:
+    """Does what the plan showed, or nothing if that is out of date. Returns what was done."""
+    live.session.require_writable()
+    live.require_idle("rewind")
+    async with live.hold("idle"):
+        if await asyncio.to_thread(live.session.store.entry, plan.undoes or plan.prompt.id) is None:
+            raise BatonError("The session has been rewound since the preview, so nothing was changed")
+        if (await _with_files(live, plan)).changes != plan.changes:
+            raise BatonError("Files have changed since the preview, so nothing was changed: rewind again")
+        return await wait_out(asyncio.create_task(_carry_out(live, plan, overwrite)))
+
+
+async def diff(live: LiveSession, plan: RewindPlan, path: str) -> Diff:
+    """What the plan would do to one of its files."""
+    versions = {each.path: (each.now, each.wanted) for each in plan.changes}
+    return await asyncio.to_thread(lambda: _diff(Snapshots(live.workspace), path, versions))
+
+
+async def turn_diff(live: LiveSession, snapshot_id: int, path: str) -> Diff:
+    """What the turn that ended with this snapshot did to one file."""
+
+    def read() -> Diff:
+        entry, store = live.session.entry(snapshot_id), Snapshots(live.workspace)
+        if not (isinstance(entry, Snapshot) and entry.since and store.holds([entry.since, entry.commit])):
+            raise BatonError("The files of that turn are not stored any more")
+        return _diff(store, path, store.difference(entry.since, entry.commit))
+
+    return await asyncio.to_thread(read)
+
+
+class _Recorder:
+    def __init__(self, live: LiveSession, hosted: bool) -> None:
+        self._live, self._hosted = live, hosted
+        self._opening: Snapshot | None = None
+        self._starts: list[float] = []  # when each call that may change files began
+        self._work: asyncio.Task[None] | None = None
+        self._abandon = threading.Event()
+        self._off = not live.host.settings.agent.snapshots
+
+    async def before_change(self) -> None:
+        """Cancelling the wait leaves the snapshot running."""
+        if not self._work or self._work.done():
+            self._work = asyncio.create_task(self._guarded(self._open))
+        if not (await asyncio.wait([self._work], timeout=_PATIENCE))[0]:
+            self._live.emit(
+                Notice("info", "Copying the workspace's files, so that this turn can be rewound…")
+            )
+        await asyncio.shield(self._work)
+        self._starts.append(time.time())
+
+    async def finish(self) -> None:
+        if self._work:
+            self._abandon.set()
+            await self._work
+            await self._guarded(self._close)
+
+    async def _guarded(self, step: Callable[[], list[Snapshot]]) -> None:
+        try:
+            if not self._off and (entries := await asyncio.to_thread(step)):
+                await self._live.append(*entries)
+        except BatonError as error:
+            self._off = True
+            if self._starts or self._hosted or not self._abandon.is_set():
+                self._live.warn_once(f"Rewind cannot put back this turn's files: {error}")
+
+    def _open(self) -> list[Snapshot]:
+        """A message that steers the turn can be gone back to, so it starts a new pair of snapshots."""
+        session = self._live.session
+        if self._opening and self._opening.id > session.store.of_type(UserMessage, 1)[0].id:
+            return []
+        closing = self._close()
+        commit = (
+            closing[0].commit if closing else Snapshots(self._live.workspace).take(session.id, self._abandon)
+        )
+        self._opening, self._starts = Snapshot(commit=commit), []
+        return [*closing, self._opening]
+
+    def _close(self) -> list[Snapshot]:
+        if not (opening := self._opening):
+            return []
+        store = Snapshots(self._live.workspace)
+        commit = store.take(self._live.id)
+        files = list(store.difference(opening.commit, commit))
+        if files and not self._hosted:  # a hosted agent does not always say when it is at work
+            idle = self._idle_times(opening)
+            files = [name for name in files if not _changed_within(store.root / name, idle)]
+        return [Snapshot(commit=commit, since=opening.commit, files=files)]
+
+    def _idle_times(self, opening: Snapshot) -> list[tuple[float, float]]:
+        """When no edit or command was running. What changed then was changed by someone else."""
+        ends = [each.time for each in self._live.session.entries(opening.id) if isinstance(each, ToolResult)]
+        idle, since = [], opening.time
+        for start in self._starts:
+            idle.append((since, start - _CLOCK_SLACK))
+            since = min((end for end in ends if end >= start), default=time.time())
+        return [*idle, (since, time.time())]
+
+
+def _changed_within(path: Path, times: list[tuple[float, float]]) -> bool:
+    try:
+        info = path.lstat()
+    except OSError:
+        return False
+    changed = info.st_mtime if sys.platform == "win32" else info.st_ctime
+    resolution = 2 if changed.is_integer() else 0  # some file systems round down to whole seconds
+    return any(start < changed < end - resolution for start, end in times)
+
+
+async def _with_files(live: LiveSession, plan: RewindPlan) -> RewindPlan:
+    if not plan.files:
+        return plan
+    plan = await asyncio.to_thread(_planned, live, plan)
+    files = await asyncio.to_thread(TextFiles, live.workspace, live.host.front.editor)
+    changes = list(plan.changes)
+    for index, change in enumerate(changes[:_MAX_BUFFERS]):
+        buffer = await files.buffer(files.root / change.path)
+        if buffer and await asyncio.to_thread(_is_unsaved, files.root, buffer.text or "", change):
+            changes[index] = replace(change, conflict="unsaved changes in the editor")
+    return replace(plan, changes=changes)
+
+
+def _is_unsaved(root: Path, text: str, change: FileChange) -> bool:
+    """A buffer that the editor has not reloaded since the turn holds the wanted text, and nothing new."""
+    saved = (Snapshots(root).content(each).decode(errors="replace") for each in (change.now, change.wanted))
+    return all(plain(text).rstrip("\n") != plain(each).rstrip("\n") for each in saved)
+
+
+def _planned(live: LiveSession, plan: RewindPlan) -> RewindPlan:
+    store, marks = Snapshots(live.workspace), _snapshots_since(live, plan)
+    if marks and not store.holds(each.commit for each in marks):
+        raise SnapshotError("The files of that turn are not stored any more: rewind the conversation alone")
+    now = store.take(live.id) if marks else ""
+    wanted: dict[str, Version | None] = {}
+    left: dict[str, Version | None] = {}  # as the last turn that touched each file left it
+    conflicts: dict[str, str] = {}
+    lost: dict[str, str] = {}
+    for opening, following in zip(marks, [*marks[1:], Snapshot(commit=now)], strict=False):
+        if opening.since:
+            continue
+        before, after = store.left_out(opening.commit), store.left_out(following.commit)
+        own = set(following.files)
+        for path, (old, new) in store.difference(opening.commit, following.commit).items():
+            if not old and _is_among(path, before):  # it was there, but not copied, so it must not be deleted
+                continue
+            if not following.since:
+                conflicts[path] = "changed during or after a turn that was cut short"
+            elif path not in own:
+                conflicts[path] = "changed while none of the agent's calls was running"
+            elif left.get(path, old) != old:
+                conflicts[path] = "changed between two turns"
+            wanted.setdefault(path, old)
+            left[path] = new
+        stamped = (path for path in {*before, *after} if before.get(path) != after.get(path))
+        lost |= {path: "ignored or too large" for path in stamped if "cache" not in path}
+
+    changes = []
+    present, uncopied = (store.versions(now, wanted), store.left_out(now)) if wanted else ({}, {})
+    for path, version in sorted(wanted.items()):
+        current = present.get(path)
+        if not current and _is_among(path, uncopied):
+            lost[path] = "now ignored or too large"
+        elif current != version:
+            conflict = "changed since" if current != left[path] else conflicts.get(path, "")
+            action: Literal["restore", "delete", "recreate"] = "restore" if current else "recreate"
+            changes.append(FileChange(path, action if version else "delete", conflict, current, version))
+    edited, ran_commands = _calls_since(live, plan, store.root)
+    lost = {path: why for path, why in edited.items() if path not in wanted} | lost
+    return replace(plan, changes=changes, unrestorable=sorted(lost.items()), ran_commands=ran_commands)
+
+
+def _snapshots_since(live: LiveSession, plan: RewindPlan) -> list[Snapshot]:
+    """Those of rewound turns and of rewinds count too, since each tells of a change to the files."""
+    marks = live.session.store.of_type(Snapshot, rewound=True)
+    if not plan.undoes:
+        return [each for each in marks if each.id > plan.prompt.id]
+    # A rewind that changed files is stored right after its pair of snapshots.
+    own = [each for each in marks if each.id < plan.undoes][-2:]
+    own = own if own and own[-1].id == plan.undoes - 1 else []
+    return own + [each for each in marks if each.id > plan.undoes and plan.conversation]
+
+
+def _calls_since(live: LiveSession, plan: RewindPlan, root: Path) -> tuple[dict[str, str], bool]:
+    """The files that tools changed, each with why no snapshot might have it, and whether a command ran."""
+    actions, edited, ran_commands = {}, {}, False
+    for entry in () if plan.undoes else live.session.entries(plan.prompt.id):
+        if isinstance(entry, AssistantMessage):
+            actions = {call.id: action_of(call) for call in entry.calls}
+        elif isinstance(entry, ToolResult) and (action := actions.get(entry.call_id)):
+            ran_commands |= action.kind == "shell" and entry.outcome not in ("refused", "not_run")
+            for name in action.paths if action.kind == "change" and not entry.is_error else ():
+                path = Path(os.path.realpath(root / os.path.expanduser(name)))  # noqa: PTH111 (it never raises)
+                if not path.is_relative_to(root):
+                    edited[str(path)] = "outside the workspace"
+                elif os.path.lexists(path):
+                    edited[path.relative_to(root).as_posix()] = "no copy from before the change"
+    return edited, ran_commands
+
+
+def _is_among(path: str, left_out: dict[str, str]) -> bool:
+    return path in left_out or any(f"{folder.as_posix()}/" in left_out for folder in Path(path).parents)
+
+
+async def _carry_out(live: LiveSession, plan: RewindPlan, overwrite: bool) -> RewindPlan:
+    changes = [replace(each, conflict="") for each in plan.changes] if overwrite else plan.changes
+    failed: dict[str, str] = {}
+    closing = []
+    if wanted := {each.path: each.wanted for each in changes if not each.conflict}:
+        store = await asyncio.to_thread(Snapshots, live.workspace)
+        # This is stored first, so that no crash can lose what is about to be overwritten.
+        await live.append(opening := Snapshot(commit=await asyncio.to_thread(store.take, live.id)))
+        failed = await asyncio.to_thread(store.restore, wanted)
+        commit = await asyncio.to_thread(store.take, live.id)
+        closing = [Snapshot(commit=commit, since=opening.commit, files=sorted(wanted.keys() - failed.keys()))]
+    first_id = (plan.undoes or plan.prompt.queued_id or plan.prompt.id) if plan.conversation else 0
+    rewind = Rewind(first_id=first_id, undoes=plan.undoes, prompt_id=plan.prompt.id, files=plan.files)
+    await live.append(*closing, rewind)
+    changes = [each for each in changes if each.path not in failed]
+    return replace(plan, changes=changes, unrestorable=[*plan.unrestorable, *failed.items()], done=True)
+
+
+def _diff(store: Snapshots, path: str, versions: dict[str, tuple[Version | None, Version | None]]) -> Diff:
+    if path not in versions:
+        raise BatonError(f"{path} is not among the changed files")
+    old, new = map(store.content, versions[path])
+    if b"\0" in old or b"\0" in new:
+        raise BatonError(f"{path} is binary, so its change cannot be shown")
+    return for_showing(Diff(store.root / path, old.decode(errors="replace"), new.decode(errors="replace")))
+
+
+def _listed(heading: str, items: list[str]) -> list[str]:
+    more = [f"and {len(items) - _MAX_LISTED:,} more"] if len(items) > _MAX_LISTED else []
+    lines = [f"  {item}" for item in (*items[:_MAX_LISTED], *more)]
+    return [heading, *lines] if heading and lines else lines
