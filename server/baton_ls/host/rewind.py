@@ -4,6 +4,8 @@
 pairs what to put back, and `apply` does it between a pair of its own, so that a rewind can be undone too.
 """
 
+from __future__ import annotations
+
 import asyncio
 import os
 import sys
@@ -13,7 +15,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from baton_ls.agent.ports import Diff
 from baton_ls.agent.snapshots import SnapshotError, Snapshots, Version
@@ -21,11 +23,13 @@ from baton_ls.agent.textfiles import TextFiles, for_showing, plain
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
 from baton_ls.host.events import Notice
-from baton_ls.host.host import LiveSession
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import AssistantMessage, Rewind, Snapshot, ToolResult, UserMessage
 from baton_ls.text import one_line
 from baton_ls.waiting import uninterrupted, wait_out
+
+if TYPE_CHECKING:
+    from baton_ls.host.host import LiveSession
 
 _PATIENCE = 3  # seconds that a snapshot may take before the user is told why they wait
 _CLOCK_SLACK = 0.02  # seconds by which a file's time may lag behind the clock
@@ -106,7 +110,7 @@ async def preview_undo(live: LiveSession) -> RewindPlan:
     """What taking back the newest rewind would do. If that hid turns, any turns since then go instead."""
     store = live.session.store
     rewinds = await asyncio.to_thread(store.of_type, Rewind, 1, rewound=True)
-    prompt = rewinds and await asyncio.to_thread(store.entry, rewinds[0].prompt_id, rewound=True)
+    prompt = await asyncio.to_thread(store.entry, rewinds[0].prompt_id if rewinds else 0, rewound=True)
     if not isinstance(prompt, UserMessage):
         raise BatonError("This session has no rewind to undo")
     return await _with_files(
@@ -230,7 +234,7 @@ async def _with_files(live: LiveSession, plan: RewindPlan) -> RewindPlan:
     changes = list(plan.changes)
     for index, change in enumerate(changes[:_MAX_BUFFERS]):
         buffer = await files.buffer(files.root / change.path)
-        if buffer and await asyncio.to_thread(_is_unsaved, files.root, buffer.text or "", change):
+        if buffer is not None and await asyncio.to_thread(_is_unsaved, files.root, buffer.text or "", change):
             changes[index] = replace(change, conflict="unsaved changes in the editor")
     return replace(plan, changes=changes)
 
