@@ -60,22 +60,24 @@ _VARIANT = re.compile(r"(?:(?:\d+|v|prod\w*|stag\w+|dev|live|old|new|admin|confi
 _DIGEST_OF = ("checksum/", "checksum of ", "hash of ", "hash of the ", "digest of ", "digest of the ")
 _SHORT_PASSWORD = re.compile(r"""(?:pass|[Pp]wd?|PWD)["']? ?[:=]""")  # "pass" is a name only where it is set
 
+# The parts of an assignment, in order: what closes the name, a type, the sign, and what opens the value.
 _CLOSE = r"""(?:\\?["'`]|[\]*_”]){0,4}+"""
 _TYPE = r"(?:\??: ?[&\w][\w\[\]<>.|&' ]{0,40}?| [a-z]{3,8}(?= =)|\[\d*\]| \{[a-z; ]{4,30}\})"
 _OPEN = (
     r"""(?:\*\*(?!\*)|(?:[\[(]\s{0,40}|(?:new )?[\w:.\[\]]{0,20}(?:Str|String|from|byte)\()(?=\\?["']))?"""
 )
 _NEXT_LINE = r"(?:[|>][+-]?\r?\n[ \t]{1,40}|\r?\n[ \t]{1,40}(?=[\"']))?"
-_SIGN = r"(?P<sign>={2,3}(?= ?[\"'])|=>|[:?]?=(?!=)|:-|<-|:(?!:|//)|[：＝]|%3D)"
+_SIGN = r"(?:={2,3}(?= ?[\"'])|=>|[:?]?=(?!=)|:-|<-|:(?!:|//)|[：＝]|%3D)"
 # The ways in which a text sets a name. The value starts where the match ends.
 _ASSIGNMENT = re.compile(
     rf"{_CLOSE}{_TYPE}?[ \t]{{0,60}}+(?<![:=]){_SIGN}(?:[*_]{{1,2}}(?= ))?[ \t]{{0,60}}+{_NEXT_LINE}{_OPEN}"
 )
-_TYPED = re.compile(rf"{_TYPE} ?(?P<sign>=) ?{_OPEN}(?=\w?\\?[\"'`])")
+_TYPED = re.compile(rf"{_TYPE} ?= ?{_OPEN}(?=\w?\\?[\"'`])")
 _VALUE_FIELD = re.compile(  # `name: X` and then `value: …`, as in Kubernetes, Terraform and XML
     r"""(?:</\w{1,20}>|[\s"'\\,{]){1,60}+(?:\w{0,12}[vV]alue|default|<string|--body)"""
     r"""[\\"']{0,2} {0,20}(?:[:=>]|(?<=--body )|(?<=--value )) {0,4}"""
 )
+# Then <name>…</name>, NAME "…", name is "…", --name …, and setName("…") or define("NAME", "…").
 _ELEMENT = re.compile(r"""["']?(?: [\w:]{1,20}="[^"\n]{0,200}"){0,3}>(?=[^<\n]{1,200}</)""")
 _ARGUMENT = re.compile(r"""[ \t]{1,20}(?=["'])""")
 _STATEMENT = re.compile(r""" is:? (?=["'`][^\W_]{1,80}["'`])""")
@@ -84,7 +86,8 @@ _SETTER = re.compile(r"""(?:\(|["'], ?)(?=["'])""")
 
 # Between a name and a value that is only near it stand punctuation and a few ordinary words.
 _GAP = re.compile(
-    r"""(?:\\?["'`\]]){0,2}+(?:(?:[:：]\s{1,6}(?:```\w{0,10}\s{1,6})?|[ \t]{1,40}|/ |</?[a-z]{1,6}>|[,:()|=>?*→—–-]|\.(?=\w)"""
+    r"""(?:\\?["'`\]]){0,2}+(?:(?:[:：]\s{1,6}(?:```\w{0,10}\s{1,6})?|[ \t]{1,40}"""
+    r"""|/ |</?[a-z]{1,6}>|[,:()|=>?*→—–-]|\.(?=\w)"""
     r"""|[^\x00-\u052f“‘「«。]{1,12}+)(?:["'`](?=[ ,)]))?){1,8}+"""
 )
 _MOST_WORDS_BETWEEN = 5
@@ -117,6 +120,7 @@ def named_secrets(text: str) -> Iterator[Span]:
 
 
 def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]:
+    """Start, end and kind of the whole name that the hint is a part of."""
     start, end = hint.span()
     if hint[0] in _FOREIGN_PASSWORD.split("|"):
         return start, end, Kind.PASSWORD
