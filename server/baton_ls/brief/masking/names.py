@@ -202,7 +202,7 @@ def _is_set_to_secret(
     if kind is Kind.VAGUE:
         # A map's "key" is usually an id or a hash.
         is_field = name.lower() in ("key", "signature") and text[start - 1 : start] not in ("?", "&")
-        is_id = is_field and (value.quoted or value.text.islower())
+        is_id = is_field and (value.quoted or value.text.islower() or _HASH.search(value.text))
         return look is Look.RANDOM and not is_id
     if look is not Look.PLAIN:
         return kind is Kind.PASSWORD or len(value.text) >= 8 or is_variable
