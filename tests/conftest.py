@@ -29,6 +29,9 @@ OUTSIDE = (
     "XDG_",
     "OPENROUTER_",
     "DEEPSEEK_",
+    "COPILOT_",
+    "CLINE_",
+    "APPDATA",
 )
 
 

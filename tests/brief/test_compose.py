@@ -173,3 +173,9 @@ def test_a_models_open_items_do_not_crowd_out_the_files_or_the_users_words():
     steps = written(*(("next", f"Look into matter {number} again") for number in range(60)))
     text = story.says("Done.").compose(steps, budget=600, limit=1200).text
     assert all(f"part{number}.py" in text for number in range(20)) and "User (e1): “Fix them all”" in text
+
+
+def test_a_secret_that_only_a_tool_named_is_masked_where_it_is_quoted_bare():
+    value = "Tr0ub4dor" + "_x9Qz"
+    story = Story().user("Log in").run("cat .env", f"DB_PASSWORD={value}").says(f"Logged in with {value}.")
+    assert "Logged in with [secret]." in story.text and value not in story.text

@@ -42,6 +42,7 @@ async def test_it_returns_as_the_models_own_memory_in_the_handoff_layout(rig):
             "Pending",
             "Key Decisions",
             "Critical Context",
+            "Conversation",
             "Next Steps",
         ]
     ]

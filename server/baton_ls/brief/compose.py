@@ -54,10 +54,12 @@ def compose(
     limit = max(limit, budget)
     offers = [offer("pin", "constraints", pin.id, pin.text) for pin in pins]
     offers += _offers(facts, brief, repo, focus, budget, kept)
-    spare = _HEADINGS
+    spare, masker = _HEADINGS, None
     while True:
         taken = fit(offers, budget - spare, limit - spare, count_tokens)
         items = _finished(offers, taken, brief)
+        masker = masker or facts.masker_for(render(items, layout))
+        items = [replace(item, text=masker.mask(item.text)) for item in items]
         text = render(items, layout)
         # Each item was counted alone, so the whole text has the last word.
         excess = count_tokens(text) - limit
@@ -65,9 +67,9 @@ def compose(
             break
         spare += max(excess, spare // 2)
     shown = {item.id for item in items}
-    staying = tuple(item for item in brief.items if item.id in shown)
+    staying = tuple(replace(item, text=masker.mask(item.text)) for item in brief.items if item.id in shown)
     brief = replace(brief, items=staying, folded=brief.folded + len(brief.items) - len(staying))
-    return Composition(items, text, brief, excess > 0, _short_summary(facts))
+    return Composition(items, text, brief, excess > 0, masker.mask(_short_summary(facts)))
 
 
 def _offers(

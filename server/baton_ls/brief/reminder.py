@@ -45,6 +45,7 @@ def reminder(log: Log, *, kept: Container[int], summary: str, limit: int, size: 
         taken = fit(offers, limit - spare, limit - spare, size)
         folded = sum(each.item.kind == "words" and at not in taken for at, each in enumerate(offers))
         text = _rendered(list(taken.values()), folded)
+        text = facts.masker_for(text).mask(text)
         if (excess := size(text) - limit) <= 0:
             return text
         spare += excess

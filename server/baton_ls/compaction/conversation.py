@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from baton_ls.brief.masking import safe_text
+from baton_ls.brief.masking.entries import session_masker
 from baton_ls.compaction.shorten import without_middle
 from baton_ls.session.context import standing
 from baton_ls.session.entries import (
@@ -47,8 +48,14 @@ class Passage:
 
 
 def conversation(log: Log, after: int, before: int) -> list[Passage]:
-    """Of what another agent compacted, its summary and every user message, which a summary may have lost."""
+    """The entries between those two. A secret that is named anywhere among them is masked everywhere."""
     entries = list(log.entries(after))
+    masker = session_masker(entries)
+    return [replace(each, text=masker.mask(each.text)) for each in _passages(entries, before)]
+
+
+def _passages(entries: list[Entry], before: int) -> list[Passage]:
+    """Of what another agent compacted, its summary and every user message, which a summary may have lost."""
     theirs = next((each for each in reversed(standing(entries)) if _is_foreign(each)), None)
     entries = [entry for entry in entries if entry.id < before]
     if not theirs:

@@ -8,6 +8,8 @@ from baton_ls.brief.facts.files import Files
 from baton_ls.brief.facts.history import History
 from baton_ls.brief.facts.runs import Runs
 from baton_ls.brief.facts.steps import INCIDENTAL, steps_of
+from baton_ls.brief.masking import Masker
+from baton_ls.brief.masking.entries import masker_for
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
     Action,
@@ -35,6 +37,7 @@ class Background:
 
 class Facts:
     def __init__(self, header: Header) -> None:
+        self._log: Log | None = None
         self._start(header)
 
     def _start(self, header: Header) -> None:
@@ -55,13 +58,17 @@ class Facts:
 
     def update(self, log: Log) -> None:
         """Reads what is new. It blocks."""
-        is_fresh = not self.last_id
+        self._log, is_fresh = log, not self.last_id
         for entry in log.entries(after=self.last_id):
             if entry.type == "rewind" and not is_fresh:
                 self._start(self.header)  # what was read before may have been taken back
                 return self.update(log)
             self._add(entry)
         return None
+
+    def masker_for(self, text: str) -> Masker:
+        """It also knows a secret that stands bare in this text, and with its name elsewhere in the log."""
+        return masker_for(text, self._log.entries() if self._log else ())
 
     def changed_files(self) -> list[str]:
         """Those that the log leaves in place, relative to the workspace when inside it."""

@@ -157,7 +157,7 @@ def _answer(facts: Facts, passage: Passage, freshness: float) -> Offer:
             f" refused {'the plan' if passage.call.action.kind == 'plan' else subject(facts, passage.call)}"
         )
     elif passage.about:
-        label += f", asked {inline(passage.about, 200)}"
+        label += f", asked {inline(passage.about, 400)}"
     if not passage.text:
         return offer("words", "conversation", passage.entry, label, freshness=freshness)
     return words(passage.entry, label, passage.text, freshness)

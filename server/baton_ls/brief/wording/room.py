@@ -64,7 +64,7 @@ ROOM: dict[Kind, Room] = {
 _GROWTH = 1.3
 _MOST_BYTES = 4000  # for each unit of weight. A budget is a limit, and is not filled with dregs
 _MISSES = 20  # after so many texts that did not fit, the room is taken to be full
-_MARKER = 4  # a bullet and its box
+_MARKER = 3  # a bullet and its box
 
 
 @dataclass(frozen=True, slots=True)

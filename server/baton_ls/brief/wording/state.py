@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -79,28 +79,37 @@ def next_steps(facts: Facts, after: int) -> Iterator[Offer]:
 def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> Iterator[Offer]:
     files = facts.files
     changed = [file for file in files.known.values() if file.changed and _key(file) not in dismissed]
+    changed = [file for file in changed if not (file.deleted and file.written)]  # made, and removed again
     changed.sort(key=lambda file: -file.changed)
     is_here = os.path.isdir(facts.workspace)  # noqa: PTH112 - Path raises on a long name
+    folders = _shared_folders([files.shown(file.path) for file in changed])
     groups: dict[tuple[Kind, str, str], list[File]] = defaultdict(list)
     for age, file in enumerate(changed):
         path = files.shown(file.path)
-        if file.deleted and file.written:
-            continue  # the session made it and removed it again
         # Another branch, a stash or a removed worktree also takes a file away, so its absence proves nothing.
         is_absent = is_here and not os.path.lexists(os.path.join(facts.workspace, path))  # noqa: PTH118
         verb = "Deleted" if file.deleted else "Changed, but not on disk now" if is_absent else "Changed"
-        folder = posixpath.dirname(path.rstrip("/")) if verb == "Changed" else ""
-        groups["files" if age < sure_files else "older files", verb, folder].append(file)
-    for (kind, verb, folder), members in list(groups.items()):
-        if folder and len(members) == 1:  # files that are alone in their folder share a line
-            groups[kind, verb, ""] += groups.pop((kind, verb, folder))
+        groups[
+            "files" if age < sure_files else "older files", verb, folders[path] * (verb == "Changed")
+        ].append(file)
     for (kind, verb, folder), members in sorted(groups.items(), key=lambda group: group[0][1:]):
         for start in range(0, len(members), _GROUP):
             yield _file_line(facts, kind, verb, folder, members[start : start + _GROUP])
 
 
+def _shared_folders(paths: list[str]) -> dict[str, str]:
+    """For each path, the nearest folder that it has in common with another, so that it is written once."""
+    folders = {path: posixpath.dirname(path.rstrip("/")) for path in paths}
+    for depth in range(max((folder.count("/") for folder in folders.values()), default=0), -1, -1):
+        counts = Counter(folders.values())
+        for path, folder in folders.items():
+            if folder.count("/") == depth and counts[folder] == 1:
+                folders[path] = folder.rpartition("/")[0]
+    return folders
+
+
 def _file_line(facts: Facts, kind: Kind, verb: str, folder: str, members: list[File]) -> Offer:
-    prefix = f"{folder}/" if folder else ""
+    prefix = f"{folder}/" if folder and len(members) > 1 else ""
     names = []
     for file in sorted(members, key=lambda file: facts.files.shown(file.path)):
         path = facts.files.shown(file.path)
