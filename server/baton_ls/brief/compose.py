@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from baton_ls.brief.excerpt import inline, shorten, size_of
+from baton_ls.brief.excerpt import clean, inline, shorten, size_of
 from baton_ls.brief.facts import Facts
 from baton_ls.brief.likeness import words
 from baton_ls.brief.model import Brief, Item, Kind, Section
@@ -52,7 +52,7 @@ def compose(
 ) -> Composition:
     """The user's words may stretch `budget` to `limit`. The `kept` entries follow the document. It blocks."""
     limit = max(limit, budget)
-    offers = [offer("pin", "constraints", pin.id, pin.text) for pin in pins]
+    offers = [offer("pin", "constraints", pin.id, clean(pin.text)) for pin in pins]
     offers += _offers(facts, brief, repo, focus, budget, kept)
     spare, masker = _HEADINGS, None
     while True:
