@@ -1,9 +1,9 @@
 """Waiting for work that a cancellation must not leave half done."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 
@@ -24,3 +24,8 @@ async def uninterrupted(work: Awaitable[_T]) -> _T:
     except asyncio.CancelledError:
         await wait_out(future)
         raise
+
+
+async def finish(work: Coroutine[Any, Any, _T]) -> _T:
+    """Run the work to its end and return its result. A cancellation meanwhile is ignored."""
+    return await wait_out(asyncio.create_task(work))

@@ -1,4 +1,4 @@
-"""The compaction engine, wired to one open session."""
+"""The compaction engine, wired to one open session. An automatic compaction starts at `make_room`."""
 
 import asyncio
 import logging
@@ -14,32 +14,27 @@ from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
 from baton_ls.host.documents import save_document
 from baton_ls.host.events import Delta, Notice, Report, Stored
-from baton_ls.host.live import LiveSession
+from baton_ls.host.host import LiveSession
 from baton_ls.providers.base import Model
 from baton_ls.session.entries import Compaction, Instructions
 
 log = logging.getLogger(__name__)
 
 
-async def compacting(live: LiveSession) -> "Compacting":
-    if not live.compacting:
-        made = await asyncio.to_thread(Compacting, live)
-        live.compacting = live.compacting or made
-    return live.compacting
-
-
 class Compacting:
-    """Making one blocks. It is the compactor's listener, and shows an automatic compaction to the user."""
+    """A `Part` of the session. As the compactor's listener, it shows an automatic compaction to the user."""
 
     def __init__(self, live: LiveSession) -> None:
         self._live = live
         self._facts = Facts(live.session.header)  # kept, so that each compaction reads only what is new
-        self._tools = tool_specs()
         self._progress = ExitStack()
         self._report: Report | None = None
         self._turn_model: Model | None = None
         self._known_id = 0  # where the log ended as the automatic compaction began
         self.compactor = Compactor(live.session, self.job, self._instructions, self)
+
+    async def aclose(self) -> None:
+        await self.compactor.aclose()
 
     def _instructions(self) -> Instructions:
         model, workspace = self._live.model, self._live.workspace
@@ -53,7 +48,7 @@ class Compacting:
             settings=live.host.settings.compaction,
             model=self._turn_model or live.model,
             summariser=live.host.summariser(),
-            tools=self._tools,
+            tools=tool_specs(),
         )
 
     def job_by_hand(self, focus: str, budget: int | None, report: Report) -> Job:

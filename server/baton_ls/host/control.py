@@ -1,4 +1,4 @@
-"""The user's hold on the context: undo, pins, and the record of compactions."""
+"""The user's hold on the context: the model, undo, pins, recall, and the record of compactions."""
 
 import asyncio
 import difflib
@@ -7,16 +7,44 @@ from dataclasses import dataclass
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.host.events import Undone
-from baton_ls.host.live import LiveSession
-from baton_ls.host.work import finish
+from baton_ls.host.host import Host, LiveSession
+from baton_ls.waiting import finish
+from baton_ls.settings import NoModelError
 from baton_ls.keys import hide_keys
-from baton_ls.session.entries import Compaction, Pin, Undo, Unpin
+from baton_ls.session.entries import Compaction, ModelChange, Pin, Undo, Unpin
 from baton_ls.session.log import Log
 from baton_ls.session.recall import recall
 from baton_ls.session.stored import Session
 from baton_ls.text import thousands, well_formed
 
 MAX_PIN_CHARACTERS = 8000  # pins never leave the context, so one must not crowd out the work
+
+
+@dataclass(frozen=True, slots=True)
+class ModelChoice:
+    name: str
+    detail: str
+    current: bool
+
+
+def models(host: Host, live: LiveSession | None) -> list[ModelChoice]:
+    settings = host.settings
+    current = (live and live.session.context.model) or settings.model.name
+    choices = []
+    for name in filter(None, dict.fromkeys([settings.model.name, *settings.models, current])):
+        model = settings.chat_model(name)
+        detail = f"{'' if model.name == name else model.name} {model.base_url}".strip()
+        choices.append(ModelChoice(name, mask(detail), name == current))
+    return choices
+
+
+async def set_model(live: LiveSession, name: str) -> str:
+    """With no name, the session follows the default model again."""
+    if not (model := live.host.chat_model(name)):
+        raise NoModelError
+    if name != live.session.context.model:
+        await live.append(ModelChange(model=name))
+    return f"The next turn uses {name or model.settings.name}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +72,7 @@ def compactions(session: Session, first: int = 0) -> list[Listed]:
 
 async def undo(live: LiveSession, entry_id: int | None = None) -> str:
     live.require_idle("undo a compaction")
-    async with live.floor("compacting"):
+    async with live.hold("compacting"):
         undone = await asyncio.to_thread(_to_undo, live.session, entry_id)
         await finish(live.append(Undo(compaction_id=undone[0].id)))
         for compaction in undone:

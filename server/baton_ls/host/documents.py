@@ -15,22 +15,15 @@ from pathlib import Path
 from baton_ls.brief.mark import FOLDER, Mark, mark_of, without_mark
 from baton_ls.brief.masking import safe_text
 from baton_ls.brief.model import Item
+from baton_ls.brief.lint import Finding, lint
+from baton_ls.brief.parse import MAX_CHARACTERS
+from baton_ls.brief.repo import branch_and_head
+from baton_ls.session.stored import Session, is_stored
+from baton_ls.transcripts import read_transcript
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
 from baton_ls.host.sources import Source, SourcedItem, entry_markdown, find_entry, sourced
 from baton_ls.session.log import Log
-
-__all__ = [
-    "Origin",
-    "entry_file",
-    "forget_log",
-    "open_log",
-    "origin_of",
-    "read_document",
-    "save_document",
-    "source_places",
-    "without_mark",
-]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +33,8 @@ class Origin:
     draft: bool
     document: Path  # the copy in the artifacts folder
     items: tuple[SourcedItem, ...]
+    branch: str  # of the workspace when it was written; both are empty when unknown
+    head: str
 
 
 def save_document(
@@ -52,15 +47,18 @@ def save_document(
     target: Path | None = None,
 ) -> Path:
     """Save to the session's artifacts, and to `target` too. Returns the path among the artifacts."""
-    if target and _same(target, Path(session_ref)):
+    if target and is_same_file(target, Path(session_ref)):
         raise BatonError(f"{target} is the session's own log: choose another file for the document")
     # The random part keeps a document from elsewhere from guessing its way to a session.
     name = f"{'draft-' if draft else ''}handoff-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
     folder = _folder(log)
     path = folder / f"{name}.md"
+    branch, head = branch_and_head(log.header.workspace) if log.header.workspace else ("", "")
     record = {
         "session": session_ref if session_ref == log.header.id else str(Path(session_ref).absolute()),
         "workspace": log.header.workspace,
+        "branch": branch,
+        "head": head,
         "items": [asdict(item) for item in sourced(log, items)],
     }
     marked = f"{without_mark(safe_text(text)).rstrip()}\n\n{Mark(folder.name, name)}\n"
@@ -86,14 +84,13 @@ def origin_of(text: str, path: Path | None = None) -> Origin | None:
             SourcedItem(item["text"], tuple(Source(**source) for source in item["sources"]), item["is_fact"])
             for item in record["items"]
         )
-        return Origin(record["session"], record["workspace"], path.name.startswith("draft-"), path, items)
+        draft, repository = path.name.startswith("draft-"), (record.get("branch", ""), record.get("head", ""))
+        return Origin(record["session"], record["workspace"], draft, path, items, *repository)
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
 def read_document(path: Path) -> str:
-    from baton_ls.brief.parse import MAX_CHARACTERS
-
     try:
         with path.open(encoding="utf-8-sig") as file:
             return file.read(MAX_CHARACTERS + 1)  # enough for the parser to refuse it
@@ -101,6 +98,22 @@ def read_document(path: Path) -> str:
         raise BatonError(f"Cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:
         raise BatonError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+
+
+def check_file(path: Path, workspace: Path | None) -> list[Finding]:
+    """`workspace` is where the user stands. The document may know better."""
+    text = read_document(path)
+    return lint(text, workspace_of(origin_of(text, path), path, workspace))
+
+
+def workspace_of(origin: Origin | None, path: Path | None, current: Path | None) -> Path | None:
+    """Its session's; or else the current one if the file is in it, or the repository that the file is in."""
+    if origin:
+        return Path(origin.workspace) if Path(origin.workspace).is_absolute() else None
+    folders = path.resolve().parents if path else ()
+    if current and current.resolve() in folders:
+        return current
+    return next((folder for folder in folders if os.path.exists(folder / ".git")), current)  # noqa: PTH110
 
 
 def entry_file(log: Log, entry_id: int) -> Path:
@@ -130,33 +143,14 @@ def source_places(origin: Origin, sources: Sequence[Source]) -> list[tuple[Path,
 @contextmanager
 def open_log(session_ref: str) -> Iterator[Log]:
     """For reading only, so it works while another process writes the session."""
-    from baton_ls.session.stored import Session, is_stored
-
     if is_stored(session_ref):
         with Session(session_ref, write=False) as session:
             yield session
     else:
-        from baton_ls.transcripts import read_transcript
-
         yield read_transcript(Path(session_ref))
 
 
-def forget_log(path: Path) -> None:
-    """Remove what handoffs of another agent's log have left, even when the log itself is gone."""
-    from baton_ls.compaction.finished import FinishedWindows
-
-    origins = (origin_of("", record) for record in artifacts_folder("").glob("*/*.json"))
-    logs = ((each, Path(each.session)) for each in origins if each)
-    folders = {each.document.parent for each, log in logs if log.is_absolute() and _same(log, path)}
-    with suppress(BatonError), open_log(str(path)) as log:
-        FinishedWindows(log.header, "").clear()  # of a handoff that never finished
-    if not folders:
-        raise BatonError(f"Baton has no document of {path}, and never deletes another agent's log")
-    for folder in folders:
-        shutil.rmtree(folder)
-
-
-def _same(one: Path, other: Path) -> bool:
+def is_same_file(one: Path, other: Path) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
 

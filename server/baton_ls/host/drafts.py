@@ -13,7 +13,7 @@ from baton_ls.home import write_private
 from baton_ls.host.documents import Origin, origin_of, save_document
 from baton_ls.session.context import Context
 from baton_ls.session.entries import UserMessage
-from baton_ls.session.stored import Session
+from baton_ls.session.log import Log
 from baton_ls.text import one_line
 
 _LISTED_PROMPTS = 8
@@ -24,13 +24,17 @@ class Pending:
     draft: Draft
     new_session: bool = False
     last_id: int = 0  # where the log ended when it was drafted; 0 for "now"
+    read_only: bool = False  # accepting it saves a document, and leaves the session as it is
 
 
-def save(session: Session, pending: Pending, target: Path | None) -> Path:
+def save(log: Log, session: str, pending: Pending, target: Path | None) -> Path:
     draft = pending.draft
-    text = f"{_preface(session.context, pending)}\n\n{draft.text}"
-    path = save_document(session, session.id, text, draft.items, draft=True, target=target)
-    state = TypeAdapter(Pending).dump_json(replace(pending, last_id=session.context.last_id))
+    if pending.read_only:
+        preface = "<!-- Draft: edit it, then accept or discard it. The session is only read. -->"
+    else:
+        preface, pending = _preface(log.context, pending), replace(pending, last_id=log.context.last_id)
+    path = save_document(log, session, f"{preface}\n\n{draft.text}", draft.items, draft=True, target=target)
+    state = TypeAdapter(Pending).dump_json(pending)
     write_private(path.with_suffix(".pending"), state.decode())
     return path
 

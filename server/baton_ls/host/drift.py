@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from baton_ls.brief.facts import Facts
 from baton_ls.brief.mentions import mentions
 from baton_ls.brief.parse import parse
 from baton_ls.brief.repo import branch_and_head
@@ -21,8 +22,6 @@ _RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 _HASHED_BYTES = 1 << 20
 _UNKNOWN = "?"  # the file was there, but Baton never saw its content
 _CLOCK_SLACK = 5  # seconds between a write and its record
-_BRANCH = re.compile(r"\bbranch:? `([^`\s]{1,200})`", re.IGNORECASE)
-_HEAD = re.compile(r"\b(?:HEAD|branch:? `[^`\s]{1,200}`)[^`\n]{0,12}`([0-9a-f]{7,40})`", re.IGNORECASE)
 
 
 def record(session: Session, workspace: Path) -> None:
@@ -63,8 +62,6 @@ def drift(session: Session, workspace: Path) -> list[Entry]:
 
 def as_recorded(transcript: Transcript) -> Checkpoint:
     """What another agent's log tells of the workspace at its end."""
-    from baton_ls.brief.facts import Facts
-
     facts = Facts(transcript.header)
     facts.update(transcript)
     ended = max((entry.time for entry in transcript.records), default=0) or time.time()
@@ -72,19 +69,17 @@ def as_recorded(transcript: Transcript) -> Checkpoint:
     return Checkpoint(branch=transcript.header.branch, files=files, time=ended)
 
 
-def as_described(document: str, written: float) -> Checkpoint:
-    """What a handoff document tells of the workspace."""
+def as_described(document: str, written: float, branch: str = "", head: str = "") -> Checkpoint:
+    """The workspace as it was when a handoff document was written."""
     found = (each for item in parse(document).items for each in mentions(item.text, item.section))
     paths = [each.path for each in found if each.claim == "present" and "/" in each.path][:_WATCHED]
-    branch, head = _BRANCH.search(document), _HEAD.search(document)
-    files = dict.fromkeys(paths, _UNKNOWN)
-    return Checkpoint(
-        branch=branch[1] if branch else "", head=head[1] if head else "", files=files, time=written
-    )
+    return Checkpoint(branch=branch, head=head, files=dict.fromkeys(paths, _UNKNOWN), time=written)
 
 
 def _is_inherited(session: Session) -> bool:
-    return bool(session.header.workspace) and not session.context.instructions
+    """Whether Baton has yet to run a turn in it."""
+    context = session.context
+    return bool(session.header.workspace) and not (context.instructions or context.turn_end)
 
 
 def _checkpoint(workspace: Path, paths: Iterable[str]) -> Checkpoint:

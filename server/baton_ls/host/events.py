@@ -1,15 +1,12 @@
-"""What the host tells a front, and what it needs from one."""
+"""What the host tells a front about an open session."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
 
-from baton_ls.agent.ports import Answer, Editor, Level, Question
-from baton_ls.session.entries import Compaction, Entry, ToolCall
-
-if TYPE_CHECKING:
-    from baton_ls.host.live import LiveSession
+from baton_ls.agent.ports import Level
+from baton_ls.errors import Remedy
+from baton_ls.session.entries import Compaction, Entry, Queued, Task, ToolCall, TurnEnd
+from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +27,32 @@ class Running:
 
 
 @dataclass(frozen=True, slots=True)
+class Output:
+    call_id: str
+    tail: str  # the end of all that the running call has printed so far
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    tasks: Sequence[Task]
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    """Sent once for each turn, even when `end` could not be stored."""
+
+    end: TurnEnd
+    more: bool  # a waiting prompt starts another turn at once
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """A stop has withdrawn this waiting prompt, so the front gives it back to the user."""
+
+    queued: Queued
+
+
+@dataclass(frozen=True, slots=True)
 class Undone:
     compaction: Compaction
 
@@ -38,22 +61,42 @@ class Undone:
 class Notice:
     level: Level
     text: str
+    remedy: Remedy | None = None
 
 
 class Changed:
-    """The state, the queue or the meter."""
+    """The state, the queue, the meter or the agent's status has changed."""
 
 
-Event = Stored | Delta | Running | Undone | Notice | Changed
-Report = Callable[[str, float | None], None]  # what is being done, and the part that is finished
+Event = Stored | Delta | Running | Output | Plan | TurnEnded | Returned | Undone | Notice | Changed
+Report = Callable[[str, float | None], None]  # takes what is being done, and the part that is finished
 
 
-class Front(Protocol):
-    @property
-    def editor(self) -> Editor: ...
+@dataclass(frozen=True, slots=True)
+class AgentOption:
+    id: str
+    name: str
+    category: str  # mode, model, or whatever else the agent calls it
+    current: str
+    values: Sequence[tuple[str, str]]  # each value with its name
 
-    def emit(self, live: "LiveSession", event: Event) -> None: ...
 
-    async def ask(self, live: "LiveSession", question: Question) -> Answer: ...
+@dataclass(frozen=True, slots=True)
+class AgentCommand:
+    name: str
+    description: str
+    hint: str = ""  # what to type after it
 
-    def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[Report]: ...
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AgentStatus:
+    """What a hosted agent says of itself."""
+
+    name: str
+    title: str
+    used: int = 0
+    window: int = 0
+    cost: float = 0
+    currency: str = ""
+    options: Sequence[AgentOption] = ()
+    commands: Sequence[AgentCommand] = ()

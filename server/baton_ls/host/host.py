@@ -1,25 +1,60 @@
-"""What one process holds for one project: its settings, its models and its open sessions."""
+"""What one process holds: its front, its settings and models, and its open sessions.
+
+The use cases are functions over these, in the files beside this one.
+"""
 
 import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, Protocol, TypeVar
 
+from baton_ls.agent.ports import Answer, Editor, Question
+from baton_ls.errors import BatonError
 from baton_ls.home import config_path
-from baton_ls.host.events import Front
+from baton_ls.host.events import AgentStatus, Changed, Event, Notice, Report, Stored
 from baton_ls.providers.base import Model
+from baton_ls.providers.connect import connect
+from baton_ls.session.entries import Entry, Queued, Usage
+from baton_ls.session.stored import Session
 from baton_ls.settings import ModelSettings, Settings, load_settings
 
-if TYPE_CHECKING:
-    from baton_ls.host.live import LiveSession
+State = Literal["idle", "replying", "compacting"]
+
+
+class Front(Protocol):
+    """The way to the user: an editor, a terminal or another program."""
+
+    @property
+    def editor(self) -> Editor: ...
+
+    def emit(self, live: "LiveSession", event: Event) -> None: ...
+
+    async def ask(self, live: "LiveSession", question: Question) -> Answer: ...
+
+    def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[Report]: ...
+
+
+class Part(Protocol):
+    """State that a use case keeps for as long as a session is open."""
+
+    def __init__(self, live: "LiveSession") -> None: ...
+
+    async def aclose(self) -> None: ...
+
+
+_T = TypeVar("_T")
+_Part = TypeVar("_Part", bound=Part)
 
 
 class Host:
     def __init__(self, workspace: Path, front: Front, overrides: object = None) -> None:
-        self.workspace = workspace
+        self.workspace = workspace  # where sessions are listed, and new ones work unless told otherwise
         self.front = front
         self.sessions: dict[str, LiveSession] = {}
         self.opening = asyncio.Lock()  # two requests for one session must not race for its file
-        self.work: set[asyncio.Task[Any]] = set()  # all that can be stopped, with a session or without
+        self._work: dict[asyncio.Task[Any], str] = {}
         self._overrides = overrides
         self._settings: Settings | None = None
         self._config_time = 0
@@ -47,24 +82,159 @@ class Host:
         return self._connect(self.settings.summariser())
 
     def _connect(self, wanted: ModelSettings | None) -> Model | None:
-        """One for each setting, since a model remembers what its server has said about its limits."""
+        """Models are reused, since each remembers what its server has said about its limits."""
         if not wanted or not wanted.is_set:
             return None
         model = next((model for model in self._models if model.settings == wanted), None)
         if not model:
-            from baton_ls.providers.connect import connect
-
             self._models.append(model := connect(wanted))
         return model
 
-    def stop(self, *, sessions_too: bool = True) -> None:
-        spared = [] if sessions_too else [live.work for live in self.sessions.values()]
-        for task in self.work.difference(*spared):
-            task.cancel()
+    def adopt(self, session: Session) -> "LiveSession":
+        live = self.sessions[session.id] = LiveSession(self, session)
+        return live
+
+    def start(self, work: Coroutine[Any, Any, _T], on: str) -> asyncio.Task[_T]:
+        """Work that `stop` can cancel. `on` is the id of the session that it changes, or a log's path."""
+        task = asyncio.create_task(work)
+        self._work[task] = on
+        task.add_done_callback(self._work.pop)
+        return task
+
+    def work_on(self, session: str) -> list[asyncio.Task[Any]]:
+        return [task for task, on in self._work.items() if on == session]
+
+    def stop(self, session: str = "") -> None:
+        """Stop the work on one session or log, or with no name all work."""
+        for name in [session] if session else {*self.sessions, *self._work.values()}:
+            if live := self.sessions.get(name):
+                live.stopped_at = live.session.context.last_id
+            for task in self.work_on(name):
+                task.cancel()
 
     async def aclose(self) -> None:
         async with self.opening:  # a session that is being opened or closed is not among them
             for live in list(self.sessions.values()):
                 await live.aclose()
         self.stop()
-        await asyncio.gather(*self.work, *(model.aclose() for model in self._models), return_exceptions=True)
+        await asyncio.gather(*self._work, *(model.aclose() for model in self._models), return_exceptions=True)
+
+
+class LiveSession:
+    """An open session: its log, and what it is doing now."""
+
+    def __init__(self, host: Host, session: Session) -> None:
+        self.host = host
+        self.session = session
+        self.workspace = _workspace(session, host.workspace)
+        self.state: State = "idle"
+        self.worker: asyncio.Task[None] | None = None  # runs the queued prompts
+        self.accepting = asyncio.Lock()  # prompts are stored in the order that they were sent
+        self.queue_lock = asyncio.Lock()  # a waiting prompt is either run or withdrawn, never both
+        self.prompt_id = 0  # the queued prompt whose turn is running
+        self.stopped_at = 0  # where the log ended at the last stop; prompts up to there do not run
+        self.agent_status: AgentStatus | None = None  # None while Baton's own loop runs the turns
+        last_turn = session.context.turn_end
+        self.spent = (last_turn and last_turn.spent) or Usage(0, 0)
+        self._parts: dict[type, Any] = {}
+        self._warned: set[str] = set()
+        self._held = asyncio.Lock()
+
+    @property
+    def id(self) -> str:
+        return self.session.id
+
+    @property
+    def model(self) -> Model | None:
+        return self.host.chat_model(self.session.context.model)
+
+    @property
+    def usable_model(self) -> Model | None:
+        """For showing the state, which a mistake in the settings must not break."""
+        with suppress(BatonError):
+            return self.model
+        return None
+
+    @property
+    def is_open(self) -> bool:
+        return self.host.sessions.get(self.id) is self
+
+    @property
+    def waiting(self) -> list[Queued]:
+        return [each for each in self.session.context.queued if each.id != self.prompt_id]
+
+    def part(self, kind: type[_Part]) -> _Part:
+        """The session's one instance of that class. It is made at first use, and closed with the session."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+        part: _Part = self._parts[kind]
+        return part
+
+    def emit(self, event: Event) -> None:
+        self.host.front.emit(self, event)
+
+    def warn_once(self, *texts: str) -> None:
+        for notice in self.warnings(*(text for text in texts if text not in self._warned)):
+            self.emit(notice)
+
+    def warnings(self, *texts: str) -> list[Notice]:
+        """For the caller to show, after which they count as given."""
+        self._warned.update(texts)
+        return [Notice("warning", text) for text in texts]
+
+    async def append(self, *entries: Entry) -> None:
+        try:
+            await self.session.append(*entries)
+        finally:  # a stop does not undo the write
+            for entry in entries:
+                if entry.id:
+                    self.emit(Stored(entry))
+
+    def set_state(self, state: State) -> None:
+        self.state = state
+        self.emit(Changed())
+
+    @asynccontextmanager
+    async def hold(self, state: State, prompt_id: int = 0) -> AsyncIterator[None]:
+        """Turns and compactions hold the session one at a time, in the order that they asked."""
+        async with self._held:
+            self.prompt_id = prompt_id
+            self.set_state(state)
+            try:
+                yield
+            finally:
+                self.prompt_id = 0
+                self.warn_once(*self.session.notices)
+                self.set_state("idle")
+
+    def require_idle(self, action: str) -> None:
+        if self.state == "compacting":
+            raise BatonError(f"Cannot {action} while a compaction is running: wait for it, or cancel it")
+        if self.worker:
+            raise BatonError(f"Cannot {action} while a reply is still streaming: wait for it, or stop it")
+
+    def stop(self) -> None:
+        self.host.stop(self.id)
+
+    async def aclose(self) -> None:
+        """Prompts that wait stay in the log, and run when the session is next opened."""
+        if self.is_open:
+            del self.host.sessions[self.id]
+        tasks = [task for task in (self.worker, *self.host.work_on(self.id)) if task]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        async with self._held:
+            for part in self._parts.values():
+                await part.aclose()
+            # A chat makes a session as it opens, and many are never written in.
+            await asyncio.to_thread(self.session.close, drop_if_empty=True)
+
+
+def _workspace(session: Session, project: Path) -> Path:
+    """Reads in this folder are free, so another agent's log cannot choose one outside the project."""
+    recorded = Path(session.header.workspace)
+    if not (recorded.is_absolute() and os.path.isdir(recorded)):  # noqa: PTH112 (Path.is_dir can raise)
+        return project
+    trusted = session.header.agent == "baton" or recorded.resolve().is_relative_to(project.resolve())
+    return recorded if trusted else project

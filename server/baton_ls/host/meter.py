@@ -1,10 +1,10 @@
 """How full the context is. It uses stored counts only, so it costs nothing to show."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from baton_ls.compaction.thresholds import thresholds
-from baton_ls.host.live import LiveSession
+from baton_ls.host.host import LiveSession
 from baton_ls.text import thousands
 
 _SHARES = {
@@ -25,6 +25,7 @@ class Meter:
     threshold: int  # 0 when nothing is compacted automatically
     estimated: bool  # no figure from the provider stands behind it
     breakdown: dict[str, int]
+    spent: str  # tokens used so far, with the cost where it is reported
 
     @property
     def percent(self) -> int:
@@ -40,8 +41,10 @@ class Meter:
 
 
 def meter(live: LiveSession) -> Meter:
-    context, model, settings = live.session.context, live.usable_model, live.host.settings.compaction
-    window = model.known_limits().window if model else 0
+    if (hosted := live.agent_status) and hosted.used:
+        return Meter(hosted.used, hosted.window, 0, False, {}, _spent(live))
+    context, settings = live.session.context, live.host.settings.compaction
+    window = 0 if hosted else _window(live)
     counts: Counter[str] = Counter()
     for part in filter(
         None, [context.instructions, context.compaction, *context.earlier_pins, *context.entries]
@@ -56,4 +59,27 @@ def meter(live: LiveSession) -> Meter:
         threshold=thresholds(window, settings).trigger if window and settings.enabled else 0,
         estimated=context.reported_tokens is None,
         breakdown={name: tokens for name, tokens in shares.items() if tokens},
+        spent=_spent(live),
     )
+
+
+def _window(live: LiveSession) -> int:
+    if not (model := live.usable_model):
+        return 0
+    limits, last = model.known_limits(), live.session.context.turn_end
+    # The server is not asked until the next turn, so until then the last turn knows better.
+    if limits.source in ("guess", "table") and last and last.model == model.settings.name and not live.worker:
+        return last.window
+    return limits.window
+
+
+def _spent(live: LiveSession) -> str:
+    spent, costs = live.spent, defaultdict[str, float](float)
+    costs["USD"] += spent.cost or 0
+    for hosted in live.session.context.agent_sessions:
+        costs[hosted.currency] += hosted.cost
+    parts = [f"{thousands(spent.input)} tokens in, {thousands(spent.output)} out"] if spent.input else []
+    for currency, cost in costs.items():
+        amount = f"{cost:.2f}" if cost >= 0.1 else f"{cost:.4f}"
+        parts += [f"${amount}" if currency == "USD" else f"{amount} {currency}"] if cost else []
+    return " · ".join(parts)

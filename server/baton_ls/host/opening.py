@@ -1,4 +1,4 @@
-"""Making, importing, opening, forking and deleting sessions."""
+"""Making, opening, forking and closing sessions."""
 
 import asyncio
 from collections import deque
@@ -9,18 +9,52 @@ from pathlib import Path
 
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
-from baton_ls.host.host import Host
-from baton_ls.host.live import LiveSession
-from baton_ls.host.work import preload
-from baton_ls.session.entries import AgentSession, Entry, Grant, Header, Queued
+from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.events import Notice
+from baton_ls.host.streaming import recover
+from typing import Literal
+from baton_ls.session.entries import AgentChange, AgentSession, Entry, Grant, Header, ModelChange, Pin, Queued
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
 from baton_ls.waiting import uninterrupted
 
 
-async def new_session(host: Host) -> LiveSession:
+async def load(
+    host: Host, session: str, mode: Literal["write", "read", "fork"] = "write"
+) -> tuple[LiveSession, list[Notice]]:
+    """Open a Baton session, fork one, or import another agent's log. Returns what to tell the user too."""
+    told: list[str] = []
+    if is_stored(session) and mode == "fork":
+        live = host.adopt(await asyncio.to_thread(fork_session, session))
+    elif is_stored(session) or not names_log(session):
+        live = await open_session(host, session, write=mode == "write")
+    else:
+        imported, told = await asyncio.to_thread(_import, Path(session), host.workspace)
+        live = host.adopt(imported)
+    notices = [*(Notice("info", text) for text in told), *live.warnings(*live.session.notices)]
+    if _is_cut_short(live):
+        notices.append(Notice("info", "The last turn did not finish: send a message to go on", "retry"))
+    return live, notices
+
+
+def _import(path: Path, project: Path) -> tuple[Session, list[str]]:
+    from baton_ls.host.importing import import_session  # resuming must not wait for the readers to load
+
+    return import_session(path, project)
+
+
+def _is_cut_short(live: LiveSession) -> bool:
+    """Whether the conversation ends where a reply was due, and nothing in the log says why."""
+    context = live.session.context
+    if live.worker or context.queued or not live.session.writable or not context.is_unanswered:
+        return False
+    return not context.turn_end or context.turn_end.id < context.entries[-1].id
+
+
+async def new_session(host: Host, workspace: Path | None = None) -> LiveSession:
     await asyncio.to_thread(_drop_abandoned)
-    return adopt(host, await asyncio.to_thread(Session.create, Header(id="", workspace=str(host.workspace))))
+    header = Header(id="", workspace=str(workspace or host.workspace))
+    return host.adopt(await asyncio.to_thread(Session.create, header))
 
 
 def _drop_abandoned() -> None:
@@ -45,31 +79,28 @@ async def open_session(host: Host, session_id: str, *, write: bool = True) -> Li
 
 async def _open_afresh(host: Host, session_id: str, write: bool) -> LiveSession:
     """A reader's copy is replaced, since the writer may have gone on."""
-    session = await asyncio.to_thread(Session, session_id, write=write)
+    session = await asyncio.to_thread(_recovered, session_id, write)
     if live := host.sessions.get(session_id):
         await live.aclose()
-    return adopt(host, session)
+    return host.adopt(session)
+
+
+def _recovered(session_id: str, write: bool) -> Session:
+    session = Session(session_id, write=write)
+    if write:
+        with suppress(BatonError, OSError):  # on a full disk it can still be read, and is recovered later
+            recover(session)
+    return session
+
+
+async def session_to_read(host: Host, session_id: str) -> LiveSession:
+    return host.sessions.get(session_id) or await open_session(host, session_id, write=False)
 
 
 async def close_session(host: Host, session_id: str) -> None:
     async with host.opening:  # or a load that follows at once would find the session still claimed
         if live := host.sessions.get(session_id):
             await live.aclose()
-
-
-def adopt(host: Host, session: Session) -> LiveSession:
-    live = host.sessions[session.id] = LiveSession(host, session)
-    return live
-
-
-def import_session(path: Path, project: Path) -> tuple[Session, list[str]]:
-    """Copy another agent's log in. Returns the session and what the reader has to say. It blocks."""
-    from baton_ls.host.drift import as_recorded
-    from baton_ls.transcripts import read_transcript
-
-    transcript = read_transcript(path)
-    header = replace(transcript.header, imported_in=str(project))
-    return Session.create(header, [*transcript.records, as_recorded(transcript)]), transcript.notices
 
 
 def fork_session(session_id: str) -> Session:
@@ -87,53 +118,8 @@ def _inherited(original: Session) -> Iterator[Entry]:
     )
 
 
-async def delete_session(host: Host, session_id: str) -> str:
-    """Of another agent's log, only what Baton has saved about it goes. Returns what to tell the user."""
-    if not is_stored(session_id) and names_log(session_id):
-        await preload("host.documents")
-        from baton_ls.host.documents import forget_log
-
-        await asyncio.to_thread(forget_log, Path(session_id))
-        return f"Deleted what Baton had saved about {session_id}. The log itself is unchanged"
-    if children := await asyncio.to_thread(_dependants, session_id):
-        raise BatonError(
-            f"Session {children[0]} continues from {session_id} and needs it: delete that one first"
-        )
-    async with host.opening:
-        if live := host.sessions.get(session_id):
-            await live.aclose()
-        if not live or is_stored(session_id):
-            await asyncio.to_thread(Session.delete, session_id)
-    return f"Deleted session {session_id}"
-
-
 def names_log(session: str) -> bool:
     """Whether it reads as a path, and not as the id of a session that is gone."""
     return bool(Path(session).suffix) or Path(session).name != session
 
 
-def _dependants(session_id: str) -> list[str]:
-    """Its children, unless they cannot read it anyway."""
-    children = _children(session_id) if is_stored(session_id) else []
-    return children if children and _is_readable(session_id) else []
-
-
-def _is_readable(session_id: str) -> bool:
-    try:
-        with closing(Store(session_path(session_id), to="read")) as store:
-            deque(store.entries(), maxlen=0)
-    except BatonError:
-        return False
-    return True
-
-
-def _children(session_id: str) -> list[str]:
-    children = []
-    for path in sessions_folder().glob("*.db"):
-        try:
-            with closing(Store(path, to="peek")) as store:
-                if store.header.parent == session_id:
-                    children.append(store.header.id)
-        except BatonError:
-            continue  # a damaged session needs nothing
-    return children

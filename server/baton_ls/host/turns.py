@@ -1,38 +1,41 @@
-"""Prompts: each is stored, then acknowledged, then run once, in order."""
+"""Prompts. Each is stored, then acknowledged, and then run once, in order, unless it is withdrawn.
+
+A prompt that is sent during a turn joins that turn at its next step, or else starts the next one.
+"""
 
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Literal
 
-from baton_ls.agent.ports import Level
+from baton_ls.agent.instructions import instructions
+from baton_ls.agent.loop import Loop
+from baton_ls.agent.runner import Ending, Runner, Turn
+from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host.events import Changed, Delta, Notice, Running, Stored
-from baton_ls.host.live import LiveSession
-from baton_ls.host.work import finish, preload, start
+from baton_ls.host import drift
+from baton_ls.host.compacting import Compacting
+from baton_ls.host.events import Changed, Returned, TurnEnded
+from baton_ls.host.host import LiveSession
+from baton_ls.host.streaming import Stream
 from baton_ls.providers.base import Model
-from baton_ls.session.entries import (
-    AssistantMessage,
-    Attachment,
-    Entry,
-    Message,
-    ModelChange,
-    Queued,
-    ToolCall,
-    UserMessage,
-)
+from baton_ls.session.entries import Attachment, Queued, TurnEnd, UserMessage, Withdrawn
 from baton_ls.settings import NoModelError
-from baton_ls.waiting import uninterrupted
+from baton_ls.waiting import finish, uninterrupted
 
 log = logging.getLogger(__name__)
 
 
-async def prompt(live: LiveSession, text: str, attachments: Sequence[Attachment] = ()) -> Queued:
-    if not text.strip():
+async def prompt(
+    live: LiveSession, text: str, attachments: Sequence[Attachment] = (), images: Sequence[str] = ()
+) -> Queued:
+    """Returns once the prompt is stored. A `TurnEnded` event follows when it has been answered."""
+    if not text.strip() and not images:
         raise BatonError("The prompt is empty")
-    require_model(live.model)
-    queued = Queued(text=text, attachments=list(attachments))
+    _require_runner(live)
+    queued = Queued(text=text, attachments=list(attachments), images=list(images))
     await finish(live.session.append(queued))
     if live.state != "idle":
         live.emit(Changed())
@@ -42,143 +45,167 @@ async def prompt(live: LiveSession, text: str, attachments: Sequence[Attachment]
 
 def run_queue(live: LiveSession) -> None:
     """Start on the prompts that wait, also those that a restart left behind."""
-    ready = live.is_open and live.session.writable and not live.worker
-    if ready and live.session.context.queued and live.usable_model:
-        live.worker = asyncio.create_task(_work(live))
+    if live.is_open and live.session.writable and live.session.context.queued and not live.worker:
+        with suppress(BatonError):  # they wait until there is someone to run them
+            _require_runner(live)
+            live.worker = asyncio.create_task(_work(live, None))
 
 
-def is_cut_short(live: LiveSession) -> bool:
-    """Whether the conversation ends where a reply was due. After a crash nothing else would say so."""
-    context = live.session.context
-    if live.worker or context.queued or not live.session.writable:
-        return False
-    last = next((each for each in reversed(context.entries) if isinstance(each, Message)), None)
-    return bool(last.calls if isinstance(last, AssistantMessage) else last)
+async def retry(live: LiveSession) -> None:
+    """Go on with the newest prompt from where its turn broke off, without sending it again."""
+    prompts = await asyncio.to_thread(live.session.store.of_type, UserMessage, 1)
+    live.require_idle("retry")
+    live.session.require_writable()
+    _require_runner(live)
+    if live.session.context.queued:  # its turn could not even start
+        return run_queue(live)
+    if not prompts or not live.session.context.is_unanswered:
+        raise BatonError("There is nothing to retry: the last turn finished")
+    live.worker = asyncio.create_task(_work(live, prompts[0]))
+    return None
 
 
-def require_model(model: Model | None) -> Model:
-    if not model:
+async def withdraw(live: LiveSession, entry_id: int) -> Queued:
+    async with live.queue_lock:
+        queued = next((each for each in live.waiting if each.id == entry_id), None)
+        if not queued:
+            raise BatonError("That message is no longer waiting")
+        await live.append(Withdrawn(queued_id=entry_id))
+    return queued
+
+
+def _require_runner(live: LiveSession) -> None:
+    _require_model(live)
+
+
+def _require_model(live: LiveSession) -> Model:
+    if not live.model:
         raise NoModelError
-    return model
+    return live.model
 
 
-async def set_model(live: LiveSession, name: str) -> None:
-    """It takes effect at the next turn."""
-    require_model(live.host.chat_model(name))
-    await live.append(ModelChange(model=name))
-
-
-async def _work(live: LiveSession) -> None:
+async def _work(live: LiveSession, retried: UserMessage | None) -> None:
     try:
-        while live.is_open and (waiting := live.session.context.queued):
-            async with live.floor("replying", prompt_id=waiting[0].id):
-                stopped = await _attend(live, waiting[0])
-            if not stopped and live.session.context.queued[:1] == waiting[:1]:
-                break  # it could not even start, and would fail in the same way again
+        more = True
+        while more and live.is_open and (retried or live.session.context.queued):
+            prompt, retried = retried or live.session.context.queued[0], None
+            async with live.hold("replying", prompt.id):
+                more = await _attend(live, prompt)
     finally:
         live.worker = None
 
 
-async def _attend(live: LiveSession, queued: Queued) -> bool:
-    """Run one turn and tell the user how it ended. Returns whether they stopped it."""
+async def _attend(live: LiveSession, prompt: Queued | UserMessage) -> bool:
+    """Run one turn, and record how it ended. Returns whether another should follow."""
+    ending = Ending("stopped")
     try:
-        await _stoppable_turn(live, queued)
+        if not (isinstance(prompt, Queued) and prompt.id <= live.stopped_at):
+            ending = await live.host.start(_turn(live, prompt), on=live.id)
     except asyncio.CancelledError:
         if live.worker and live.worker.cancelling():
             raise
-        live.emit(Notice("info", "Stopped"))
-        return True
     except BatonError as error:
-        live.emit(Notice("error", str(error)))
+        ending = Ending("error", str(error), error.remedy)
     except Exception as error:  # a bug in one turn must not strand the prompts behind it
         log.exception("A turn failed")
-        live.emit(Notice("error", f"The turn failed unexpectedly: {error!r}"))
-    return False
+        ending = Ending("error", f"The turn failed unexpectedly: {error!r}")
+    finally:
+        end = await finish(_end(live, prompt.id, ending))
+        # A prompt that could not even start would fail in the same way again.
+        queue = live.session.context.queued
+        more = bool(queue) and queue[0].id != prompt.id and live.is_open
+        live.emit(TurnEnded(end, more))
+    return more
 
 
-async def _stoppable_turn(live: LiveSession, queued: Queued) -> None:
-    model = require_model(live.model)
-    try:
-        await start(_turn(live, queued, model), live.work, live.host.work)
-    except asyncio.CancelledError:
-        if queued in live.session.context.queued:  # left waiting, it would run after all
-            await finish(_begin(live, queued, model))
-        raise
-
-
-async def _turn(live: LiveSession, queued: Queued, model: Model) -> None:
-    await _warn_of_guessed_window(live, model)
-    await _begin(live, queued, model)
-
-    from baton_ls.agent.loop import Turn, run_turn
-    from baton_ls.host.compacting import compacting
-    from baton_ls.host.drift import record
-
-    make_room = partial((await compacting(live)).make_room, model)
+async def _turn(live: LiveSession, prompt: Queued | UserMessage) -> Ending:
+    if isinstance(prompt, Queued):
+        moved = await asyncio.to_thread(drift.drift, live.session, live.workspace)
+        async with live.queue_lock:
+            if prompt.id not in (each.id for each in live.session.context.queued):
+                return Ending("stopped")  # it was withdrawn while a compaction held the session
+            await live.append(*moved, prompt := _as_message(prompt))
+    stream = live.part(Stream)
+    await stream.begin(prompt.id)
     turn = Turn(
         session=live.session,
+        prompt=prompt,
         workspace=live.workspace,
-        model=model,
         settings=live.host.settings,
         editor=live.host.front.editor,
-        ask=lambda question: live.host.front.ask(live, question),
-        listener=_Listener(live),
-        make_room=make_room,
+        ask=partial(live.host.front.ask, live),
+        listener=stream,
+        take_steering=partial(_take_steering, live),
+        before_change=_nothing,
     )
     try:
-        await run_turn(turn)
+        return await _OwnRunner(live).run(turn)
     finally:
-        await uninterrupted(asyncio.to_thread(record, live.session, live.workspace))
-    await make_room(False)
+        await uninterrupted(asyncio.to_thread(drift.record, live.session, live.workspace))
 
 
-async def _begin(live: LiveSession, queued: Queued, model: Model) -> None:
-    """Put the prompt in the conversation."""
-    await preload("agent.loop", "host.compacting", "host.drift")
-    opening = await asyncio.to_thread(_opening, live, model.known_limits().window)
-    await live.append(
-        *opening, UserMessage(text=queued.text, attachments=queued.attachments, queued_id=queued.id)
+async def _nothing() -> None:
+    pass
+
+
+async def _take_steering(live: LiveSession) -> list[UserMessage]:
+    async with live.queue_lock:
+        messages = [_as_message(each) for each in live.waiting]
+        if messages:
+            await live.append(*messages)
+    return messages
+
+
+async def _end(live: LiveSession, prompt_id: int, ending: Ending) -> TurnEnd:
+    """Prompts that were waiting when the user stopped the turn go back to the user, unsent."""
+    end = TurnEnd(
+        prompt_id=prompt_id,
+        reason=ending.reason,
+        message=mask(ending.message),
+        remedy=ending.remedy,
+        spent=live.spent,
+    )
+    if model := live.usable_model:
+        end.model, end.window = model.settings.name, model.known_limits().window
+    try:
+        async with live.queue_lock:
+            stopped = [each for each in live.session.context.queued if each.id <= live.stopped_at]
+            await live.append(end, *(Withdrawn(queued_id=q.id, by_stop=True, text=q.text) for q in stopped))
+        for queued in stopped:
+            live.emit(Returned(queued))
+    except BatonError as error:
+        end = end if end.message else replace(end, reason="error", message=str(error))
+    await live.part(Stream).aclose()
+    return end
+
+
+def _as_message(queued: Queued) -> UserMessage:
+    return UserMessage(
+        text=queued.text, attachments=queued.attachments, images=queued.images, queued_id=queued.id
     )
 
 
-def _opening(live: LiveSession, window: int) -> list[Entry]:
-    from baton_ls.agent.instructions import instructions
-    from baton_ls.host.drift import drift
+class _OwnRunner:
+    """Baton's loop, with the session's model, its rule files and automatic compaction."""
 
-    context = live.session.context
-    first = [] if context.instructions else [instructions(live.workspace, window)]
-    return [*first, *drift(live.session, live.workspace)]
-
-
-async def _warn_of_guessed_window(live: LiveSession, model: Model) -> None:
-    limits = await model.limits()
-    if limits.source == "guess":
-        text = (
-            f"The context window of {model.settings.name} is unknown, so {limits.window:,} tokens is assumed"
-        )
-        live.warn_once(f"{text}: set model.contextWindow to the real figure")
-
-
-class _Listener:
     def __init__(self, live: LiveSession) -> None:
-        self.live = live
+        self._live = live
 
-    def delta(self, kind: Literal["text", "thinking", "retry"], text: str) -> None:
-        if kind == "retry":
-            return self.notice("warning", text)
-        streamed = self.live.streamed
-        streamed.append(
-            Delta(kind, text, streamed[0].after if streamed else self.live.session.context.last_id)
-        )
-        return self.live.emit(streamed[-1])
+    async def run(self, turn: Turn) -> Ending:
+        live, model = self._live, _require_model(self._live)
+        limits = await model.limits()
+        if limits.source == "guess":
+            live.warn_once(
+                f"The context window of {model.settings.name} is unknown, so {limits.window:,} tokens is"
+                " assumed: set model.contextWindow to the real figure"
+            )
+        if not live.session.context.instructions:
+            await live.append(await asyncio.to_thread(instructions, live.workspace, limits.window))
+        make_room = partial(live.part(Compacting).make_room, model)
+        ending = await Loop(model, make_room).run(turn)
+        if ending.reason in ("end", "limit"):
+            await make_room(False)
+        return ending
 
-    def stored(self, entry: Entry) -> None:
-        if isinstance(entry, AssistantMessage):
-            self.live.streamed.clear()
-        self.live.emit(Stored(entry))
-
-    def running(self, call: ToolCall) -> None:
-        self.live.emit(Running(call))
-
-    def notice(self, level: Level, text: str) -> None:
-        self.live.emit(Notice(level, text))
+    async def aclose(self) -> None:
+        """There is nothing to end: the model belongs to the host."""

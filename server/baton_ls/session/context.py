@@ -129,6 +129,14 @@ class Context:
         return max([self.edited_at, *starts])
 
     @property
+    def is_unanswered(self) -> bool:
+        """Whether the conversation ends where a reply was due, or in a reply that broke off."""
+        last = next((each for each in reversed(self.entries) if isinstance(each, Message)), None)
+        if isinstance(last, AssistantMessage):
+            return bool(last.calls) or not last.text.strip() or last.stop in ("aborted", "error", "length")
+        return last is not None
+
+    @property
     def earlier_pins(self) -> list[Pin]:
         """Pins whose place in the conversation has been cut away."""
         first_kept_id = self.compaction.first_kept_id if self.compaction else 0

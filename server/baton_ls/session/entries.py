@@ -236,6 +236,7 @@ class Withdrawn(_Entry):
 
     queued_id: int
     by_stop: bool = False  # the user stopped the turn that it was waiting for
+    text: str = ""  # then its words, since the user has not seen them go
     type: Literal["withdrawn"] = "withdrawn"
 
 
@@ -248,6 +249,8 @@ class TurnEnd(_Entry):
     message: str = ""
     remedy: Remedy | None = None
     spent: Usage | None = None  # by the whole session so far, so that resuming need not add it up
+    model: str = ""
+    window: int = 0  # of that model, which a server tells only when it is asked
     type: Literal["turn_end"] = "turn_end"
 
 

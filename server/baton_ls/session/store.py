@@ -217,10 +217,13 @@ class Store:
 
     def of_type(self, kind: type[_T], limit: int = -1, *, rewound: bool = False) -> list[_T]:
         """The newest entries of one type in the history, oldest first."""
-        name = next(each.default for each in fields(kind) if each.name == "type")
         kept = "1" if rewound else self._kept()
-        found = self._select(f"type = ? AND {kept} ORDER BY id DESC LIMIT ?", name, limit)
+        found = self._select(f"type = ? AND {kept} ORDER BY id DESC LIMIT ?", _type_name(kind), limit)
         return [each for each in reversed(found) if isinstance(each, kind)]
+
+    def next_of_type(self, kind: type[_T], after: int) -> _T | None:
+        found = self._select("type = ? AND ref = 0 AND id > ? ORDER BY id LIMIT 1", _type_name(kind), after)
+        return next((each for each in found if isinstance(each, kind)), None)
 
     def compactions(self, first: int = 0, last: int = EVERY_ID) -> list[Compaction]:
         """Between those ids, undone ones too."""
@@ -268,6 +271,10 @@ class Store:
                 yield
             except (sqlite3.Error, OSError, ValueError) as error:
                 raise StoreError(self.path, *_explain(error, self.path), self._known) from error
+
+
+def _type_name(kind: type) -> object:
+    return next(each.default for each in fields(kind) if each.name == "type")
 
 
 def _decoded(body: str) -> Entry:

@@ -16,7 +16,7 @@ import filelock
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, sessions_folder
 from baton_ls.session.context import Context
-from baton_ls.session.entries import Compaction, Entry, Header, Instructions, Note, Rewind, Undo
+from baton_ls.session.entries import AgentChange, Compaction, Entry, Header, Instructions, ModelChange, Note, Pin, Rewind, Undo
 from baton_ls.session.messages import measure
 from baton_ls.session.store import EVERY_ID, Store, StoreError
 from baton_ls.waiting import uninterrupted
@@ -119,6 +119,18 @@ class Session:
             else:
                 self.context = self.context.extended(entries)
             self.header.title = self.header.title or self.store.title()
+
+    def continuation(self) -> tuple[Header, list[Entry]]:
+        """The header and first entries of a linked session that goes on from this one."""
+        context = self.context
+        carried: list[Entry] = [Pin(text=pin.text) for pin in context.pins]
+        if context.model:
+            carried.append(ModelChange(model=context.model))
+        if context.agent:
+            carried.append(AgentChange(agent=context.agent))
+        if context.checkpoint:
+            carried.append(replace(context.checkpoint, id=0))
+        return replace(self.header, created=0, parent=self.id, first_id=context.last_id + 1), carried
 
     def lineage(self) -> list[str]:
         """This session's id, then those of the parents that it can read."""

@@ -1,4 +1,4 @@
-"""Sessions that start from a handoff. Everything here blocks."""
+"""Sessions that start from another agent's log, or from a handoff document. Everything here blocks."""
 
 import time
 from dataclasses import replace
@@ -8,28 +8,20 @@ from baton_ls.brief.masking import safe_text
 from baton_ls.brief.parse import parse
 from baton_ls.compaction.draft import Draft
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import origin_of, without_mark
-from baton_ls.host.drift import as_described
-from baton_ls.host.opening import import_session
+from baton_ls.brief.mark import without_mark
+from baton_ls.host.documents import origin_of
+from baton_ls.transcripts import read_transcript
+from baton_ls.host.drift import as_described, as_recorded
 from baton_ls.session.entries import Entry, Header, Message, ModelChange, Note, Pin
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.text import one_line
 
 
-def linked_session(parent: Session, draft: Draft, drafted_at: int) -> Session:
-    """The parent is left as it is, and recall reaches into it."""
-    if drafted_at and any(isinstance(entry, Message) for entry in parent.entries(drafted_at)):
-        raise BatonError(
-            "The session has gone on since this draft, and a new session would miss that: preview again"
-        )
-    header = _child_header(parent)
-    carried = _carried(parent)
-    own_id = header.first_id + len(carried)
-    opening = replace(
-        draft.compaction, id=0, time=time.time(), first_kept_id=own_id, replacements=[], tokens_before=0
-    )
-    opening.tokens_after = opening.tokens
-    return Session.create(header, [*carried, opening])
+def import_session(path: Path, project: Path) -> tuple[Session, list[str]]:
+    """Copy another agent's log in. Returns the session and what the reader has to say. It blocks."""
+    transcript = read_transcript(path)
+    header = replace(transcript.header, imported_in=str(project))
+    return Session.create(header, [*transcript.records, as_recorded(transcript)]), transcript.notices
 
 
 def session_from_document(path: Path, text: str, project: Path) -> Session:
@@ -45,12 +37,15 @@ def session_from_document(path: Path, text: str, project: Path) -> Session:
         raise BatonError(f"{path.name} is a draft: accept or discard it")
     goal = next((item for item in items if item.section == "goal"), items[0])
     header = Header(id="", workspace=str(project), title=one_line(goal.text, 80))
-    entries: list[Entry] = [as_described(document, path.stat().st_mtime if path.exists() else time.time())]
+    written = path.stat().st_mtime if path.exists() else time.time()
+    repository = (origin.branch, origin.head) if origin else ()
+    entries: list[Entry] = [as_described(document, written, *repository)]
     note = Note(kind="handoff", text=document, time=time.time())
     if origin and (parent := _parent(origin.session, project)):
         with parent:
-            header = replace(_child_header(parent), imported_in=str(project))
-            entries += _carried(parent)
+            header, carried = parent.continuation()
+        header.imported_in = str(project)
+        entries += carried
         note.facts = [item.text for item in origin.items if item.is_fact]
     return Session.create(header, [*entries, note])
 
@@ -62,17 +57,3 @@ def _parent(session: str, project: Path) -> Session | None:
         )
     except BatonError:
         return None  # it is gone, and the document stands alone
-
-
-def _child_header(parent: Session) -> Header:
-    return replace(parent.header, created=0, parent=parent.id, first_id=parent.context.last_id + 1)
-
-
-def _carried(parent: Session) -> list[Entry]:
-    context = parent.context
-    carried: list[Entry] = [Pin(text=pin.text) for pin in context.pins]
-    if context.model:
-        carried.append(ModelChange(model=context.model))
-    if context.checkpoint:
-        carried.append(replace(context.checkpoint, id=0))
-    return carried

@@ -1,0 +1,73 @@
+"""Deleting a session, or what Baton has saved about another agent's log."""
+
+import asyncio
+import shutil
+from collections import deque
+from contextlib import closing, suppress
+from pathlib import Path
+
+from baton_ls.compaction.finished import FinishedWindows
+from baton_ls.errors import BatonError
+from baton_ls.home import artifacts_folder, sessions_folder
+from baton_ls.host.documents import is_same_file, open_log, origin_of
+from baton_ls.host.host import Host
+from baton_ls.host.opening import names_log
+from baton_ls.session.store import Store
+from baton_ls.session.stored import Session, is_stored, session_path
+
+
+async def delete_session(host: Host, session_id: str) -> str:
+    """Of another agent's log, only what Baton has saved about it goes. Returns what to tell the user."""
+    if not is_stored(session_id) and names_log(session_id):
+        await asyncio.to_thread(_forget_log, Path(session_id))
+        return f"Deleted what Baton had saved about {session_id}. The log itself is unchanged"
+    if children := await asyncio.to_thread(_dependants, session_id):
+        raise BatonError(
+            f"Session {children[0]} continues from {session_id} and needs it: delete that one first"
+        )
+    async with host.opening:
+        if live := host.sessions.get(session_id):
+            await live.aclose()
+        if not live or is_stored(session_id):
+            await asyncio.to_thread(Session.delete, session_id)
+    return f"Deleted session {session_id}"
+
+
+def _forget_log(path: Path) -> None:
+    """Remove what handoffs of another agent's log have left, even when the log itself is gone."""
+    origins = (origin_of("", record) for record in artifacts_folder("").glob("*/*.json"))
+    logs = ((each, Path(each.session)) for each in origins if each)
+    folders = {each.document.parent for each, log in logs if log.is_absolute() and is_same_file(log, path)}
+    with suppress(BatonError), open_log(str(path)) as log:
+        FinishedWindows(log.header, "").clear()  # of a handoff that never finished
+    if not folders:
+        raise BatonError(f"Baton has no document of {path}, and never deletes another agent's log")
+    for folder in folders:
+        shutil.rmtree(folder)
+
+
+def _dependants(session_id: str) -> list[str]:
+    """Its children, unless they cannot read it anyway."""
+    children = _children(session_id) if is_stored(session_id) else []
+    return children if children and _is_readable(session_id) else []
+
+
+def _is_readable(session_id: str) -> bool:
+    try:
+        with closing(Store(session_path(session_id), to="read")) as store:
+            deque(store.entries(), maxlen=0)
+    except BatonError:
+        return False
+    return True
+
+
+def _children(session_id: str) -> list[str]:
+    children = []
+    for path in sessions_folder().glob("*.db"):
+        try:
+            with closing(Store(path, to="peek")) as store:
+                if store.header.parent == session_id:
+                    children.append(store.header.id)
+        except BatonError:
+            continue  # a damaged session needs nothing
+    return children

@@ -1,0 +1,45 @@
+"""Files that the host writes for a person to open. All of it blocks."""
+
+from itertools import islice
+from pathlib import Path
+
+from baton_ls.brief.masking import safe_text
+from baton_ls.errors import BatonError
+from baton_ls.home import artifacts_folder, config_path, home, write_private
+from baton_ls.session.entries import Attachment
+from baton_ls.session.log import Log
+from baton_ls.transcripts.export import to_markdown
+
+_EXAMPLE_CONFIG = """\
+# Baton's settings. With no model it still hands off any agent's session.
+# Take the # off one block below, save, then check it with `baton doctor`.
+
+# [model]
+# name = "claude-sonnet-4-5"        # the key is read from ANTHROPIC_API_KEY
+
+# [model]
+# name = "gpt-5"                    # the key is read from OPENAI_API_KEY
+
+# [model]
+# name = "qwen3-coder"              # any OpenAI-compatible server: Ollama, llama.cpp, vLLM, OpenRouter
+# baseUrl = "http://localhost:11434/v1"
+# apiKeyEnv = "MY_KEY"              # the variable that holds its key, if it needs one
+"""
+
+
+def config_file() -> Path:
+    if not config_path().exists():
+        write_private(config_path(), _EXAMPLE_CONFIG)
+    return config_path()
+
+
+def report_file(name: str, text: str, session_id: str = "") -> Path:
+    path = (artifacts_folder(session_id) if session_id else home()) / name
+    write_private(path, safe_text(text))
+    return path
+
+
+def export_file(log: Log) -> Path:
+    path = artifacts_folder(log.header.id) / "session.md"
+    write_private(path, to_markdown(log))
+    return path

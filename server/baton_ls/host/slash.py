@@ -1,0 +1,91 @@
+"""What the user types in a chat: a slash command, or else a prompt. Every front sends it here."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from baton_ls.errors import BatonError
+from baton_ls.host import control, handoffs, turns
+from baton_ls.host.attachments import Attached, read_attachments
+from baton_ls.host.events import AgentCommand
+from baton_ls.host.handoffs import Options, Outcome
+from baton_ls.host.host import LiveSession
+from baton_ls.host.updates import Screen
+from baton_ls.session.entries import Queued
+
+_COMMAND = re.compile(r"/([a-z][\w:-]*)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The command lacks its argument. An editor opens `screen`, and other fronts show `message`."""
+
+    screen: Screen
+    message: str
+
+
+class Started:
+    """A turn has begun with no new prompt. A `TurnEnded` event follows."""
+
+
+Sent = Queued | Started | Outcome | Choice
+
+
+async def send(
+    live: LiveSession, text: str, attached: Sequence[Attached] = (), images: Sequence[str] = ()
+) -> Sent:
+    if typed := _COMMAND.fullmatch(text.strip()):
+        name = typed[1].lower()
+        if name in _COMMANDS:
+            return await _COMMANDS[name][1](live, typed[2] or "")
+        known = [each.name for each in commands(live)]
+        # "/tmp is full" is a prompt.
+        if typed[1] not in known and not await asyncio.to_thread(Path("/", typed[1]).exists):
+            raise BatonError(f"There is no command /{typed[1]}: the commands are /{', /'.join(known)}")
+    async with live.accepting:
+        return await turns.prompt(live, text, await read_attachments(live, attached), images)
+
+
+def commands(live: LiveSession) -> list[AgentCommand]:
+    """Baton's own, then the hosted agent's."""
+    hosted = live.agent_status.commands if live.agent_status else ()
+    return [*(about for about, _ in _COMMANDS.values()), *(c for c in hosted if c.name not in _COMMANDS)]
+
+
+async def _handoff(live: LiveSession, focus: str) -> Sent:
+    return await handoffs.hand_off(live.host, live.id, Options(focus=focus))
+
+
+async def _compact(live: LiveSession, focus: str) -> Sent:
+    return await handoffs.compact(live.host, live.id, Options(focus=focus))
+
+
+async def _model(live: LiveSession, name: str) -> Sent:
+    if name:
+        return Outcome(message=await control.set_model(live, name), session=live.id)
+    names = [each.name + " (current)" * each.current for each in control.models(live.host, live)]
+    return Choice("chooseModel", f"Name a model after /model: {', '.join(names) or 'none is set'}")
+
+
+async def _pin(live: LiveSession, text: str) -> Sent:
+    await control.pin(live, text)
+    return Outcome(message="Pinned", session=live.id)
+
+
+async def _retry(live: LiveSession, _: str) -> Sent:
+    await turns.retry(live)
+    return Started()
+
+
+_COMMANDS: dict[str, tuple[AgentCommand, Callable[[LiveSession, str], Awaitable[Sent]]]] = {
+    about.name: (about, run)
+    for about, run in [
+        (AgentCommand("handoff", "Write a handoff, and go on from it", "focus"), _handoff),
+        (AgentCommand("compact", "Summarise the older part of the context", "focus"), _compact),
+        (AgentCommand("model", "Change the model", "name"), _model),
+        (AgentCommand("pin", "Keep a text in the context word for word", "text"), _pin),
+        (AgentCommand("retry", "Go on with a turn that broke off"), _retry),
+    ]
+}
