@@ -2,16 +2,16 @@ import stat
 
 import pytest
 
+from baton_ls.brief.mark import without_mark
 from baton_ls.brief.model import Item
 from baton_ls.errors import BatonError
-from baton_ls.host.checking import check_file
 from baton_ls.host.documents import (
+    check_file,
     entry_file,
     open_log,
     origin_of,
     save_document,
     source_places,
-    without_mark,
 )
 from baton_ls.session.entries import (
     AssistantMessage,

@@ -11,6 +11,7 @@ import typing
 import pytest
 from pydantic.alias_generators import to_camel
 
+from baton_ls.host.updates import Update
 from baton_ls.lsp import protocol
 from tests.support.hosted import worked_session
 from tests.support.lsp import editor
@@ -38,7 +39,7 @@ def test_the_page_lists_each_parameter(name):
     assert set(ROWS[name]) == set(map(spelled, fields))
 
 
-@pytest.mark.parametrize("update", typing.get_args(protocol.Update))
+@pytest.mark.parametrize("update", typing.get_args(Update))
 def test_the_page_lists_each_field_of_an_update(update):
     fields = update.__required_keys__ - {"sessionUpdate"} | {f"{key}?" for key in update.__optional_keys__}
     for kind in typing.get_args(update.__annotations__["sessionUpdate"]):

@@ -21,6 +21,7 @@ from baton_ls.session.entries import (
     ToolResult,
     Undo,
     UserMessage,
+    Withdrawn,
     entry_text,
 )
 from baton_ls.session.stored import Session, is_stored
@@ -209,7 +210,8 @@ def test_work_that_is_stopped_has_one_outcome_and_leaves_nothing_behind(
     work, stop, workspace, baton_home, monkeypatch, caplog
 ):
     monkeypatch.setattr("baton_ls.lsp.server.collect_in_small_steps", lambda: None)
-    monkeypatch.setattr("baton_ls.providers.connect.connect", Model)
+    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr("baton_ls.host.host.connect", Model)
     for step in itertools.count():
         print("Stopping before step", step)
         for folder in (baton_home, workspace):
@@ -283,7 +285,8 @@ async def _goes_on(trial):
     await trial.call("prompt", text="Go on")
     await trial.editor.server.close_sessions()
     ran = [each.queued_id for each in stored(trial.session, UserMessage) if each.queued_id]
-    assert ran == [each.id for each in stored(trial.session, Queued)]
+    withdrawn = [each.queued_id for each in stored(trial.session, Withdrawn)]
+    assert sorted(ran + withdrawn) == [each.id for each in stored(trial.session, Queued)]
     assert stored(trial.session, AssistantMessage)[-1].text == "Done."
 
 

@@ -65,7 +65,32 @@ class TurnListener(Protocol):
     def plan(self, tasks: Sequence[Task]) -> None:
         """The whole to-do list, as it now stands."""
 
-    def changed(self) -> None:
-        """The agent's meter, options or commands have changed."""
-
     def notice(self, level: Level, text: str) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class AgentOption:
+    id: str
+    name: str
+    category: str  # mode, model, or whatever else the agent calls it
+    current: str
+    values: Sequence[tuple[str, str]]  # each value with its name
+
+
+@dataclass(frozen=True, slots=True)
+class AgentCommand:
+    name: str
+    description: str
+    hint: str = ""  # what to type after it
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AgentStatus:
+    """What a hosted agent says of itself."""
+
+    name: str
+    title: str
+    used: int = 0
+    window: int = 0
+    options: Sequence[AgentOption] = ()
+    commands: Sequence[AgentCommand] = ()

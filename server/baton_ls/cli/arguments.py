@@ -1,10 +1,13 @@
-"""The command line's grammar. Each command names its function, so that only that one is imported."""
+"""The command line's grammar."""
 
 import argparse
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from baton_ls import __version__
+
+Commands = dict[str, Callable[[argparse.Namespace], int | None]]  # each returns its exit status
 
 _ANY = "a Baton session's id, or the path of any agent's log"
 
@@ -16,16 +19,14 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=f"baton {__version__}")
     commands = top.add_subparsers(metavar="COMMAND", required=True)
 
-    def command(name: str, run: str, does: str, *, session: bool = False) -> argparse.ArgumentParser:
+    def command(name: str, group: str, does: str, *, session: bool = False) -> argparse.ArgumentParser:
         each = commands.add_parser(name, help=does, description=does)
-        each.set_defaults(run=run)
+        each.set_defaults(command=name, group=group)
         if session:
             each.add_argument("session", metavar="SESSION", help="a Baton session's id")
         return each
 
-    each = command(
-        "handoff", "documents:handoff", "print a handoff document; compact a Baton session with it"
-    )
+    each = command("handoff", "documents", "print a handoff document; compact a Baton session with it")
     each.add_argument(
         "session",
         metavar="SESSION",
@@ -43,7 +44,7 @@ def parser() -> argparse.ArgumentParser:
     )
     each.add_argument("--run", action="store_true", dest="launch", help="with --to: start the agent")
 
-    each = command("compact", "documents:compact", "compact a session in place", session=True)
+    each = command("compact", "documents", "compact a session in place", session=True)
     _drafting(each)
     each.add_argument("--method", choices=["remote", "snapcompact", "handoff", "shake", "soft", "extract"])
 
@@ -52,52 +53,52 @@ def parser() -> argparse.ArgumentParser:
         "discard": "drop a draft",
         "continue": "start a session from a handoff document; prints its id",
     }.items():
-        command(name, f"documents:{name}_document", does).add_argument("document", metavar="DOC", type=Path)
-    each = command("check", "documents:check", "lint handoff documents; exit 1 on errors")
+        command(name, "documents", does).add_argument("document", metavar="DOC", type=Path)
+    each = command("check", "documents", "lint handoff documents; exit 1 on errors")
     each.add_argument("documents", metavar="DOC", type=Path, nargs="+")
 
-    each = command("run", "run:run", "run one agent turn")
+    each = command("run", "run", "run one agent turn")
     each.add_argument("prompt", metavar="PROMPT", nargs="+", help="or - for standard input")
     each.add_argument("--session", metavar="ID", help="go on in this session, and not in a new one")
     each.add_argument("--model", metavar="NAME", help="change the session's model")
 
-    each = command("sessions", "sessions:sessions", "list this project's sessions, from every agent")
+    each = command("sessions", "sessions", "list this project's sessions, from every agent")
     each.add_argument("--json", action="store_true")
-    each = command("import", "sessions:import_log", "copy another agent's session in; prints the new id")
+    each = command("import", "sessions", "copy another agent's session in; prints the new id")
     each.add_argument("file", metavar="FILE", type=Path)
-    each = command("export", "sessions:export", "write a whole session as Markdown, or as a pi log")
+    each = command("export", "sessions", "write a whole session as Markdown, or as a pi log")
     each.add_argument(
         "session", metavar="SESSION", nargs="?", default="", help=f"{_ANY}; by default the newest"
     )
     each.add_argument("--format", choices=["markdown", "pi"], default="markdown")
     each.add_argument("-o", "--output", metavar="FILE", type=output)
-    command("fork", "sessions:fork", "copy a session; prints the new id", session=True)
-    each = command("delete", "sessions:delete", "delete a session and all that belongs to it")
+    command("fork", "sessions", "copy a session; prints the new id", session=True)
+    each = command("delete", "sessions", "delete a session and all that belongs to it")
     each.add_argument("session", metavar="SESSION", help=f"{_ANY}, which loses only Baton's documents of it")
 
-    command("compactions", "control:compactions", "list a session's compactions", session=True)
-    each = command("diff", "control:diff", "compare two compactions, by default the last two", session=True)
+    command("compactions", "control", "list a session's compactions", session=True)
+    each = command("diff", "control", "compare two compactions, by default the last two", session=True)
     each.add_argument("entry", metavar="ENTRY", type=entry, nargs="?")
     each.add_argument("against", metavar="OTHER", type=entry, nargs="?")
-    each = command("undo", "control:undo", "undo a compaction, by default the newest", session=True)
+    each = command("undo", "control", "undo a compaction, by default the newest", session=True)
     each.add_argument("entry", metavar="ENTRY", type=entry, nargs="?")
-    each = command("pin", "control:pin", "keep a text in the context word for word", session=True)
+    each = command("pin", "control", "keep a text in the context word for word", session=True)
     each.add_argument("text", metavar="TEXT")
-    command("pins", "control:pins", "list a session's pins", session=True)
-    command("unpin", "control:unpin", "remove a pin", session=True).add_argument(
+    command("pins", "control", "list a session's pins", session=True)
+    command("unpin", "control", "remove a pin", session=True).add_argument(
         "entry", metavar="ENTRY", type=entry
     )
-    each = command("recall", "control:recall", "search all of a session's history", session=True)
+    each = command("recall", "control", "search all of a session's history", session=True)
     each.add_argument("query", metavar="QUERY", nargs=argparse.REMAINDER, help="plain words")
-    each = command("show", "control:show", "print one entry in full", session=True)
+    each = command("show", "control", "print one entry in full", session=True)
     each.add_argument("entry", metavar="ENTRY", type=entry)
 
-    command("doctor", "services:doctor", "show the settings in force, and whether the model answers")
-    each = command("serve", "services:serve", "run the language server on standard input and output")
+    command("doctor", "services", "show the settings in force, and whether the model answers")
+    each = command("serve", "services", "run the language server on standard input and output")
     each.add_argument(
         "--stdio", action="store_true", help=argparse.SUPPRESS
     )  # some LSP clients always add it
-    command("mcp", "services:mcp", "serve this project's sessions to another agent over MCP")
+    command("mcp", "services", "serve this project's sessions to another agent over MCP")
     return top
 
 

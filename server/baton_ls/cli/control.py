@@ -7,12 +7,12 @@ from typing import TypeVar
 
 from baton_ls.brief.masking import mask
 from baton_ls.cli import output
+from baton_ls.cli.arguments import Commands
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
 from baton_ls.host import control
 from baton_ls.host.documents import open_log
-from baton_ls.host.host import Host
-from baton_ls.host.live import LiveSession
+from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.opening import open_session
 from baton_ls.host.sources import entry_markdown
 from baton_ls.session.stored import Session
@@ -76,3 +76,15 @@ def _writing(arguments: Namespace, work: Callable[[LiveSession], Awaitable[_T]])
         return await work(await open_session(host, arguments.session))
 
     return with_host(run)
+
+
+COMMANDS: Commands = {
+    "compactions": compactions,
+    "diff": diff,
+    "undo": undo,
+    "pin": pin,
+    "pins": pins,
+    "unpin": unpin,
+    "recall": recall,
+    "show": show,
+}

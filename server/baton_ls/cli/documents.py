@@ -2,31 +2,34 @@
 
 import os
 import shlex
-import shutil
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from baton_ls.cli.arguments import Commands
 from baton_ls.cli.output import show, tell
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host import wishes
-from baton_ls.host.documents import read_document
-from baton_ls.host.outcome import Outcome
+from baton_ls.host import handoffs
+from baton_ls.host.documents import check_file, read_document
+from baton_ls.host.handoffs import Options, Outcome, accept, discard
+from baton_ls.host.importing import session_from_document
+from baton_ls.programs import find_program
+from baton_ls.transcripts.launch import launch_command
 
 
 def handoff(arguments: Namespace) -> int:
     if arguments.launch and not arguments.to:
         raise BatonError("--run needs --to, which names the agent to start")
-    if arguments.launch and not shutil.which(arguments.to):
+    if arguments.launch and not find_program(arguments.to):
         raise BatonError(f"{arguments.to} is not on PATH: install it, or leave out --run")
     printed = not (arguments.output or arguments.to or arguments.new_session)
-    wish = _wish(arguments, no_model=arguments.no_model, new_session=arguments.new_session, printed=printed)
-    outcome = with_host(lambda host: wishes.hand_off(host, arguments.session, wish))
+    options = _options(
+        arguments, no_model=arguments.no_model, new_session=arguments.new_session, printed=printed
+    )
+    outcome = with_host(lambda host: handoffs.hand_off(host, arguments.session, options))
     status = _report(outcome, arguments.output, printed=not arguments.to)
     if arguments.to and outcome.document:
-        from baton_ls.transcripts.launch import launch_command
-
         command = launch_command(arguments.to, outcome.document)
         if arguments.launch:
             os.execvp(command[0], command)
@@ -35,36 +38,28 @@ def handoff(arguments: Namespace) -> int:
 
 
 def compact(arguments: Namespace) -> int:
-    wish = _wish(arguments, method=arguments.method)
-    outcome = with_host(lambda host: wishes.compact(host, arguments.session, wish))
+    options = _options(arguments, method=arguments.method)
+    outcome = with_host(lambda host: handoffs.compact(host, arguments.session, options))
     return _report(outcome, arguments.output, printed=outcome.tokens is not None)
 
 
 def accept_document(arguments: Namespace) -> int:
-    from baton_ls.host.handoffs import accept
-
     path = arguments.document.absolute()
     return _report(with_host(lambda host: accept(host, path, read_document(path))))
 
 
 def discard_document(arguments: Namespace) -> int:
-    from baton_ls.host.handoffs import discard
-
     path = arguments.document.absolute()
     return _report(with_host(lambda _: discard(path, read_document(path))))
 
 
 def continue_document(arguments: Namespace) -> None:
-    from baton_ls.host.linking import session_from_document
-
     path = arguments.document.absolute()
     with session_from_document(path, read_document(path), Path.cwd()) as session:
         show(session.id)
 
 
 def check(arguments: Namespace) -> int:
-    from baton_ls.host.checking import check_file
-
     failed = False
     for path in arguments.documents:
         try:
@@ -80,8 +75,8 @@ def check(arguments: Namespace) -> int:
     return int(failed)
 
 
-def _wish(arguments: Namespace, **more: Any) -> wishes.Wish:
-    return wishes.Wish(
+def _options(arguments: Namespace, **more: Any) -> Options:
+    return Options(
         focus=arguments.focus,
         budget=arguments.budget,
         preview=arguments.draft,
@@ -101,3 +96,13 @@ def _report(outcome: Outcome, output: Path | None = None, *, printed: bool = Fal
     details = "; ".join(filter(None, [sizes, str(document or "")]))
     tell(f"{outcome.message}: {details}" if details else outcome.message)
     return 130 if outcome.status == "cancelled" else 0
+
+
+COMMANDS: Commands = {
+    "handoff": handoff,
+    "compact": compact,
+    "accept": accept_document,
+    "discard": discard_document,
+    "continue": continue_document,
+    "check": check,
+}

@@ -1,14 +1,14 @@
 """The `baton` command. Results go to standard output, progress and failures to standard error."""
 
 import gc
-import importlib
 import io
 import os
 import sys
 from pathlib import Path
 
-from baton_ls.cli.arguments import parser
+from baton_ls.cli.arguments import Commands, parser
 from baton_ls.errors import BatonError
+from baton_ls.keys import learn_keys
 
 
 def main() -> None:
@@ -20,9 +20,7 @@ def main() -> None:
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         status = 0
     except (BatonError, OSError) as error:
-        from baton_ls.cli.output import tell
-
-        tell(f"baton: {_explain(error) if isinstance(error, OSError) else error}")
+        _complain(error)
         status = 1
     except KeyboardInterrupt:
         status = 130
@@ -32,15 +30,33 @@ def main() -> None:
 def _run(words: list[str]) -> int | None:
     try:
         arguments = parser().parse_args([*words[1:], "--help"] if words[:1] in ([], ["help"]) else words)
-        from baton_ls.keys import learn_keys
-
         learn_keys()  # also for the commands that need no settings
-        module, _, function = arguments.run.partition(":")
-        status: int | None = getattr(importlib.import_module(f"baton_ls.cli.{module}"), function)(arguments)
-        return status
+        return _commands(arguments.group)[arguments.command](arguments)
     finally:
         if not sys.stdout.closed:  # the language server closes it
             sys.stdout.flush()
+
+
+def _commands(group: str) -> Commands:
+    """Each group loads a different part of Baton, so only the one that is needed is imported."""
+    match group:
+        case "documents":
+            from baton_ls.cli.documents import COMMANDS
+        case "run":
+            from baton_ls.cli.run import COMMANDS
+        case "sessions":
+            from baton_ls.cli.sessions import COMMANDS
+        case "control":
+            from baton_ls.cli.control import COMMANDS
+        case _:
+            from baton_ls.cli.services import COMMANDS
+    return COMMANDS
+
+
+def _complain(error: BatonError | OSError) -> None:
+    from baton_ls.cli.output import tell, with_advice  # the hook and --help do without masking's patterns
+
+    tell(f"baton: {_explain(error) if isinstance(error, OSError) else with_advice(str(error), error.remedy)}")
 
 
 def _set_up_streams() -> None:

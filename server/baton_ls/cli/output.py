@@ -5,7 +5,19 @@ import sys
 from contextlib import suppress
 
 from baton_ls.brief.masking import mask
+from baton_ls.errors import Remedy
 from baton_ls.text import strip_escapes
+
+_ADVICE: dict[Remedy | None, str] = {
+    "set_up_model": "Set BATON_MODEL, or name a model in config.toml; `baton doctor` shows how",
+    "change_agent": "`baton run --agent NAME` goes on with another agent",
+    "extract": "To compact with no model, use --method extract",
+    "choose_session": "`baton sessions` lists the sessions, and `baton import` copies another agent's log in",
+}
+
+
+def with_advice(message: str, remedy: Remedy | None) -> str:
+    return f"{message.rstrip('.')}. {_ADVICE[remedy]}" if remedy in _ADVICE else message
 
 
 def show(text: str, end: str = "\n") -> None:

@@ -6,13 +6,19 @@ from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 
+from baton_ls.cli.arguments import Commands
 from baton_ls.cli.output import show, tell
+from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
+from baton_ls.host.deleting import delete_session
+from baton_ls.host.documents import open_log
+from baton_ls.host.importing import import_session
+from baton_ls.host.listing import list_sessions, newest_session
+from baton_ls.host.opening import fork_session
+from baton_ls.transcripts.export import to_markdown, to_pi
 
 
 def sessions(arguments: Namespace) -> None:
-    from baton_ls.host.listing import list_sessions
-
     found = list_sessions(Path.cwd())
     if arguments.json:
         show(json.dumps([asdict(each) for each in found], indent=2))
@@ -26,8 +32,6 @@ def sessions(arguments: Namespace) -> None:
 
 
 def import_log(arguments: Namespace) -> None:
-    from baton_ls.host.opening import import_session
-
     session, notices = import_session(arguments.file, Path.cwd())
     with session:
         tell(*notices)
@@ -35,10 +39,6 @@ def import_log(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    from baton_ls.host.documents import open_log
-    from baton_ls.host.listing import newest_session
-    from baton_ls.transcripts.export import to_markdown, to_pi
-
     session, output = arguments.session or newest_session(Path.cwd()), arguments.output
     if output and output.resolve() == Path(session).resolve():
         raise BatonError(f"{output} is the session's own log: choose another file")
@@ -53,14 +53,18 @@ def export(arguments: Namespace) -> None:
 
 
 def fork(arguments: Namespace) -> None:
-    from baton_ls.host.opening import fork_session
-
     with fork_session(arguments.session) as session:
         show(session.id)
 
 
 def delete(arguments: Namespace) -> None:
-    from baton_ls.cli.terminal import with_host
-    from baton_ls.host.opening import delete_session
-
     tell(with_host(lambda host: delete_session(host, arguments.session)))
+
+
+COMMANDS: Commands = {
+    "sessions": sessions,
+    "import": import_log,
+    "export": export,
+    "fork": fork,
+    "delete": delete,
+}

@@ -10,18 +10,16 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
+from baton_ls.agent.describe import describe
 from baton_ls.agent.ports import Answer, NoEditor, Question
-from baton_ls.cli.output import show, tell
-from baton_ls.host.events import Delta, Event, Notice, Report, Running, Stored
-from baton_ls.host.host import Host
+from baton_ls.cli.output import show, tell, with_advice
+from baton_ls.host.events import Delta, Event, Notice, Report, Running, Stored, TurnEnded
+from baton_ls.host.host import Host, LiveSession
 from baton_ls.session.entries import AssistantMessage, Compaction, Note, ToolResult
 from baton_ls.signals import run_stoppable
 from baton_ls.text import one_line
-
-if TYPE_CHECKING:
-    from baton_ls.host.live import LiveSession
 
 _T = TypeVar("_T")
 
@@ -35,7 +33,7 @@ def with_host(work: Callable[[Host], Awaitable[_T]], terminal: "Terminal | None"
         finally:
             await host.aclose()
 
-    logging.getLogger("baton_ls.host.outcome").disabled = True  # the failure is about to be printed
+    logging.getLogger("baton_ls.host.handoffs").disabled = True  # the failure is about to be printed
     return run_stoppable(run())
 
 
@@ -43,15 +41,18 @@ class Terminal:
     def __init__(self) -> None:
         self.editor = NoEditor()
         self.failed = False
+        self.turns_ended = asyncio.Event()
         self._mid_line = False
 
-    def emit(self, live: "LiveSession", event: Event) -> None:
+    def emit(self, live: LiveSession, event: Event) -> None:
+        if isinstance(event, TurnEnded) and not event.more:
+            self.turns_ended.set()
         try:
             self._print(live, event)
         except OSError:  # the terminal has closed, or a reader such as `head` has all that it wants
             live.stop()
 
-    def _print(self, live: "LiveSession", event: Event) -> None:
+    def _print(self, live: LiveSession, event: Event) -> None:
         match event:
             case Delta("text", text) if text:
                 show(text, end="")
@@ -59,8 +60,6 @@ class Terminal:
             case Stored(AssistantMessage()):
                 self._end_line()
             case Running(call):
-                from baton_ls.agent.describe import describe
-
                 tell(f"· {describe(call, live.workspace)[0]}")
             case Stored(ToolResult() as result) if result.is_error:
                 last_line = result.text.strip().rpartition("\n")[2]
@@ -69,15 +68,17 @@ class Terminal:
                 tell(text)
             case Stored(Compaction(automatic=True) as done):
                 tell(f"Compacted ({done.method}): {done.tokens_before:,} → {done.tokens_after:,} tokens")
-            case Notice(level, text):
+            case Notice(level, text, remedy):
                 self._end_line()
                 self.failed |= level == "error"
-                tell(f"baton: {text}" if level == "error" else text)
+                tell(f"baton: {with_advice(text, remedy)}" if level == "error" else text)
+            case TurnEnded(end) if end.message:
+                self._print(live, Notice("error" if end.failed else "warning", end.message, end.remedy))
 
-    async def ask(self, live: "LiveSession", question: Question) -> Answer:
+    async def ask(self, live: LiveSession, question: Question) -> Answer:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             tell(f"· {question.title}")
-            return Answer("refuse", "there is no terminal to ask for approval")
+            return Answer("unasked", "there is no terminal to ask for approval")
         lines = [question.title, question.detail]
         if diff := question.diff:
             lines += list(difflib.unified_diff(diff.old.split("\n"), diff.new.split("\n"), lineterm=""))[2:]

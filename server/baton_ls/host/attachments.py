@@ -32,7 +32,9 @@ async def _read(live: LiveSession, wanted: Attached) -> Attachment:
         # An open buffer comes first, since it may hold changes that are not saved.
         text = await asyncio.to_thread(_lines, path, await live.host.front.editor.read(path), wanted)
     if len(text) > MAX_ATTACHMENT:
-        raise BatonError(f"{wanted.path} has more than {MAX_ATTACHMENT:,} characters: attach a selection of it")
+        raise BatonError(
+            f"{wanted.path} has more than {MAX_ATTACHMENT:,} characters: attach a selection of it"
+        )
     shown = path.relative_to(live.workspace) if path.is_relative_to(live.workspace) else path
     lines = f":{first}" + (f"-{last}" if last and last != first else "") if first else ""
     return Attachment(f"{shown}{lines}", text)

@@ -8,14 +8,14 @@ from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.host.events import Undone
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.waiting import finish
-from baton_ls.settings import NoModelError
 from baton_ls.keys import hide_keys
 from baton_ls.session.entries import Compaction, ModelChange, Pin, Undo, Unpin
 from baton_ls.session.log import Log
 from baton_ls.session.recall import recall
 from baton_ls.session.stored import Session
+from baton_ls.settings import NoModelError
 from baton_ls.text import thousands, well_formed
+from baton_ls.waiting import finish
 
 MAX_PIN_CHARACTERS = 8000  # pins never leave the context, so one must not crowd out the work
 

@@ -5,25 +5,24 @@ import json
 import os
 import re
 import secrets
-import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from baton_ls.brief.lint import Finding, lint
 from baton_ls.brief.mark import FOLDER, Mark, mark_of, without_mark
 from baton_ls.brief.masking import safe_text
 from baton_ls.brief.model import Item
-from baton_ls.brief.lint import Finding, lint
 from baton_ls.brief.parse import MAX_CHARACTERS
 from baton_ls.brief.repo import branch_and_head
-from baton_ls.session.stored import Session, is_stored
-from baton_ls.transcripts import read_transcript
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
 from baton_ls.host.sources import Source, SourcedItem, entry_markdown, find_entry, sourced
 from baton_ls.session.log import Log
+from baton_ls.session.stored import Session, is_stored
+from baton_ls.transcripts import read_transcript
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,6 @@
 """Telling the agent how the workspace has moved since it last worked there. Everything here blocks."""
 
 import hashlib
-import re
 import time
 from collections.abc import Iterable
 from pathlib import Path

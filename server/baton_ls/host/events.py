@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from baton_ls.agent.ports import Level
 from baton_ls.errors import Remedy
 from baton_ls.session.entries import Compaction, Entry, Queued, Task, ToolCall, TurnEnd
-from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,33 +70,3 @@ class Changed:
 
 Event = Stored | Delta | Running | Output | Plan | TurnEnded | Returned | Undone | Notice | Changed
 Report = Callable[[str, float | None], None]  # takes what is being done, and the part that is finished
-
-
-@dataclass(frozen=True, slots=True)
-class AgentOption:
-    id: str
-    name: str
-    category: str  # mode, model, or whatever else the agent calls it
-    current: str
-    values: Sequence[tuple[str, str]]  # each value with its name
-
-
-@dataclass(frozen=True, slots=True)
-class AgentCommand:
-    name: str
-    description: str
-    hint: str = ""  # what to type after it
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AgentStatus:
-    """What a hosted agent says of itself."""
-
-    name: str
-    title: str
-    used: int = 0
-    window: int = 0
-    cost: float = 0
-    currency: str = ""
-    options: Sequence[AgentOption] = ()
-    commands: Sequence[AgentCommand] = ()

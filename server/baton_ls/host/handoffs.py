@@ -13,7 +13,7 @@ from typing import Any, Literal
 from baton_ls.agent.tools import tool_specs
 from baton_ls.brief.facts import Facts
 from baton_ls.compaction import runner
-from baton_ls.compaction.compactor import NoGainError
+from baton_ls.compaction.compactor import NoGainError, require_gain
 from baton_ls.compaction.draft import Draft, revise
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
@@ -25,6 +25,7 @@ from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.importing import session_from_document
 from baton_ls.host.listing import newest_session
 from baton_ls.host.opening import open_session
+from baton_ls.host.updates import Action, ActionableError
 from baton_ls.providers.base import ToolSpec
 from baton_ls.session.entries import Message, Note
 from baton_ls.session.log import Log, Transcript
@@ -66,14 +67,6 @@ class Outcome:
     notices: list[str] = field(default_factory=list)
 
 
-class WritingError(BatonError):
-    """A handoff or a compaction failed. It holds what a front needs to offer another try."""
-
-    def __init__(self, what: str, cause: BatonError, session: str, options: Options) -> None:
-        super().__init__(f"{what} failed: {cause}", remedy=cause.remedy)
-        self.what, self.session, self.options = what, session, options
-
-
 async def hand_off(host: Host, session: str, options: Options) -> Outcome:
     """`session` is a Baton id, a log's path, or empty for the project's newest. Only an id is changed."""
     if options.read_only or not is_stored(session):
@@ -82,6 +75,7 @@ async def hand_off(host: Host, session: str, options: Options) -> Outcome:
 
     async def write(report: Report) -> Outcome:
         job = live.part(Compacting).job_by_hand(options.focus, options.budget, report)
+        job = replace(job, keeps_messages=not options.new_session)
         draft = await runner.hand_off(replace(job, model=None, summariser=None) if options.no_model else job)
         return await finish(_conclude(live, drafts.Pending(draft, options.new_session), options))
 
@@ -170,13 +164,33 @@ async def _stoppable(
         except BatonError as error:
             cause = error
     logger.error("%s failed: %s", what, cause)
-    raise WritingError(what, cause, session, options)
+    raise ActionableError(
+        f"{what} failed: {cause}", cause.remedy, _other_tries(what, cause, session, options)
+    )
+
+
+def _other_tries(what: str, cause: BatonError, session: str, options: Options) -> list[Action]:
+    if not cause.remedy:
+        return []
+    same: dict[str, object] = {"session": session, "focus": options.focus, "preview": options.preview}
+    if what == "Handoff":
+        same |= {"newSession": options.new_session, "readOnly": options.read_only, "budget": options.budget}
+        command, no_model = "baton.handoff", same | {"noModel": True}
+    else:
+        same |= {"method": options.method}
+        command, no_model = "baton.compact", same | {"method": "extract"}
+    return [
+        {"label": "Retry", "command": command, "argument": same},
+        {"label": "Write it without a model", "command": command, "argument": no_model},
+    ]
 
 
 async def _conclude(live: LiveSession, pending: drafts.Pending, options: Options) -> Outcome:
     draft = pending.draft
     if not options.preview:
         return await _commit(live, pending, options.target)
+    if not pending.new_session:
+        require_gain(draft.compaction, live.session.context)  # before the user spends time on editing it
     before, after = live.session.context.tokens, draft.compaction.tokens_after
     return Outcome(
         status="preview",
@@ -265,4 +279,6 @@ async def _deliver(host: Host, log: Log, session: str, draft: Draft, options: Op
     if not options.new_session:
         return replace(outcome, document=path)
     child = host.adopt(await asyncio.to_thread(session_from_document, path, draft.text, host.workspace))
-    return replace(outcome, message=f"Handed off to the new session {child.id}", document=path, session=child.id)
+    return replace(
+        outcome, message=f"Handed off to the new session {child.id}", document=path, session=child.id
+    )

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
 from baton_ls.agent.ports import Answer, Editor, Question
+from baton_ls.agent.runner import AgentStatus
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path
-from baton_ls.host.events import AgentStatus, Changed, Event, Notice, Report, Stored
+from baton_ls.host.events import Changed, Event, Notice, Report, Stored
 from baton_ls.providers.base import Model
 from baton_ls.providers.connect import connect
 from baton_ls.session.entries import Entry, Queued, Usage

@@ -4,17 +4,16 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from baton_ls.brief.mark import without_mark
 from baton_ls.brief.masking import safe_text
 from baton_ls.brief.parse import parse
-from baton_ls.compaction.draft import Draft
 from baton_ls.errors import BatonError
-from baton_ls.brief.mark import without_mark
 from baton_ls.host.documents import origin_of
-from baton_ls.transcripts import read_transcript
 from baton_ls.host.drift import as_described, as_recorded
-from baton_ls.session.entries import Entry, Header, Message, ModelChange, Note, Pin
+from baton_ls.session.entries import Entry, Header, Note
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.text import one_line
+from baton_ls.transcripts import read_transcript
 
 
 def import_session(path: Path, project: Path) -> tuple[Session, list[str]]:

@@ -1,6 +1,6 @@
 """How full the context is. It uses stored counts only, so it costs nothing to show."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 
 from baton_ls.compaction.thresholds import thresholds
@@ -74,12 +74,7 @@ def _window(live: LiveSession) -> int:
 
 
 def _spent(live: LiveSession) -> str:
-    spent, costs = live.spent, defaultdict[str, float](float)
-    costs["USD"] += spent.cost or 0
-    for hosted in live.session.context.agent_sessions:
-        costs[hosted.currency] += hosted.cost
-    parts = [f"{thousands(spent.input)} tokens in, {thousands(spent.output)} out"] if spent.input else []
-    for currency, cost in costs.items():
-        amount = f"{cost:.2f}" if cost >= 0.1 else f"{cost:.4f}"
-        parts += [f"${amount}" if currency == "USD" else f"{amount} {currency}"] if cost else []
-    return " · ".join(parts)
+    spent = live.spent
+    tokens = f"{thousands(spent.input)} tokens in, {thousands(spent.output)} out" if spent.input else ""
+    cost = f"${spent.cost:.{2 if spent.cost >= 0.1 else 4}f}" if spent.cost else ""
+    return " · ".join(filter(None, [tokens, cost]))

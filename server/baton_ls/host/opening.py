@@ -1,21 +1,20 @@
 """Making, opening, forking and closing sessions."""
 
 import asyncio
-from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
-from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.events import Notice
+from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.streaming import recover
-from typing import Literal
-from baton_ls.session.entries import AgentChange, AgentSession, Entry, Grant, Header, ModelChange, Pin, Queued
+from baton_ls.session.entries import AgentSession, Entry, Grant, Header, Queued
 from baton_ls.session.store import Store
-from baton_ls.session.stored import Session, is_stored, session_path
+from baton_ls.session.stored import Session, is_stored
 from baton_ls.waiting import uninterrupted
 
 
@@ -121,5 +120,3 @@ def _inherited(original: Session) -> Iterator[Entry]:
 def names_log(session: str) -> bool:
     """Whether it reads as a path, and not as the id of a session that is gone."""
     return bool(Path(session).suffix) or Path(session).name != session
-
-

@@ -1,29 +1,27 @@
 """Files that the host writes for a person to open. All of it blocks."""
 
-from itertools import islice
 from pathlib import Path
 
 from baton_ls.brief.masking import safe_text
-from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, config_path, home, write_private
-from baton_ls.session.entries import Attachment
+from baton_ls.providers.quirks import ANTHROPIC, OPENAI
 from baton_ls.session.log import Log
 from baton_ls.transcripts.export import to_markdown
 
-_EXAMPLE_CONFIG = """\
+_EXAMPLE_CONFIG = f"""\
 # Baton's settings. With no model it still hands off any agent's session.
 # Take the # off one block below, save, then check it with `baton doctor`.
 
 # [model]
-# name = "claude-sonnet-4-5"        # the key is read from ANTHROPIC_API_KEY
+# name = "{ANTHROPIC.example}"   # the key is read from ANTHROPIC_API_KEY
 
 # [model]
-# name = "gpt-5"                    # the key is read from OPENAI_API_KEY
+# name = "{OPENAI.example}"   # the key is read from OPENAI_API_KEY
 
 # [model]
-# name = "qwen3-coder"              # any OpenAI-compatible server: Ollama, llama.cpp, vLLM, OpenRouter
+# name = "qwen3-coder"   # any OpenAI-compatible server: Ollama, llama.cpp, vLLM, OpenRouter
 # baseUrl = "http://localhost:11434/v1"
-# apiKeyEnv = "MY_KEY"              # the variable that holds its key, if it needs one
+# apiKeyEnv = "MY_KEY"   # the variable that holds its key, if it needs one
 """
 
 

@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from baton_ls.agent.runner import AgentCommand
 from baton_ls.errors import BatonError
 from baton_ls.host import control, handoffs, turns
 from baton_ls.host.attachments import Attached, read_attachments
-from baton_ls.host.events import AgentCommand
 from baton_ls.host.handoffs import Options, Outcome
 from baton_ls.host.host import LiveSession
 from baton_ls.host.updates import Screen

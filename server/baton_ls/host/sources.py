@@ -6,12 +6,13 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from baton_ls.brief.facts.excerpt import inert
+from baton_ls.brief.excerpt import inert
+from baton_ls.brief.likeness import closeness
 from baton_ls.brief.masking import safe_text
 from baton_ls.brief.model import Item
 from baton_ls.session.entries import AssistantMessage, Compaction, Entry, ToolResult, entry_text
 from baton_ls.session.log import Log
-from baton_ls.text import UNSPACED, code_block
+from baton_ls.text import code_block
 
 _MAX_SOURCES = 4
 _EXCERPT = 500
@@ -56,11 +57,9 @@ def sources_of(text: str, items: Sequence[SourcedItem], shown: Iterable[str]) ->
     An item that is still `shown` as it was recorded has not become this one, however alike they are.
     """
     others = set(shown) - {text}
-    words = _words(text)
 
     def likeness(item: SourcedItem) -> tuple[float, bool]:
-        recorded = _words(item.text)
-        return 2 * len(words & recorded) / (len(words) + len(recorded) or 1), item.text == text
+        return closeness(text, item.text), item.text == text
 
     best = max((item for item in items if item.text not in others), key=likeness, default=None)
     return best.sources if best and likeness(best)[0] > _MIN_LIKENESS else ()
@@ -116,8 +115,3 @@ def _label(entry: Entry) -> str:
 
 def _checksum(entry: Entry) -> int:
     return zlib.crc32(f"{entry.type} {entry_text(entry)}".encode(errors="replace"))
-
-
-def _words(text: str) -> set[str]:
-    # Chinese and Japanese have no spaces, so there each character is a word.
-    return set(re.findall(rf"[{UNSPACED}]|[^\W{UNSPACED}]+", text.lower()))

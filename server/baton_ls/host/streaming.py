@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from baton_ls.agent.ports import DeltaKind, Level
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
-from baton_ls.host.events import Changed, Delta, Notice, Output, Plan, Running, Stored
+from baton_ls.host.events import Delta, Notice, Output, Plan, Running, Stored
 from baton_ls.host.host import LiveSession
 from baton_ls.keys import hide_keys
 from baton_ls.session.entries import (
@@ -28,7 +28,6 @@ from baton_ls.session.entries import (
     ToolResult,
     TurnEnd,
     Usage,
-    UserMessage,
 )
 from baton_ls.session.stored import Session
 from baton_ls.templates import render_prompt
@@ -93,7 +92,9 @@ class Stream:
             deltas.clear()
             self.notice("warning", text)
         else:
-            deltas.append(Delta(kind, text, deltas[0].after if deltas else self._live.session.context.last_id))
+            deltas.append(
+                Delta(kind, text, deltas[0].after if deltas else self._live.session.context.last_id)
+            )
             self._live.emit(deltas[-1])
         self._dirty.set()
 
@@ -122,9 +123,6 @@ class Stream:
 
     def plan(self, tasks: Sequence[Task]) -> None:
         self._live.emit(Plan(tasks))
-
-    def changed(self) -> None:
-        self._live.emit(Changed())
 
     def notice(self, level: Level, text: str) -> None:
         self._live.emit(Notice(level, text))
@@ -179,7 +177,9 @@ def _closing(session: Session, seen: _Unstored) -> list[Entry]:
         if reply.usage:
             spent = _sum(spent, reply.usage)
     message = "The last turn did not finish, because Baton was ended in the middle of it"
-    end = TurnEnd(prompt_id=seen.prompt_id, reason="interrupted", message=message, remedy="retry", spent=spent)
+    end = TurnEnd(
+        prompt_id=seen.prompt_id, reason="interrupted", message=message, remedy="retry", spent=spent
+    )
     return [*closing, end]
 
 

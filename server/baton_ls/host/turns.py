@@ -12,7 +12,7 @@ from functools import partial
 
 from baton_ls.agent.instructions import instructions
 from baton_ls.agent.loop import Loop
-from baton_ls.agent.runner import Ending, Runner, Turn
+from baton_ls.agent.runner import Ending, Turn
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.host import drift

@@ -5,7 +5,7 @@ Where the Agent Client Protocol has such a message, the update has its shape.
 
 from typing import Literal, NotRequired, TypedDict
 
-from baton_ls.errors import Remedy
+from baton_ls.errors import BatonError, Remedy
 
 # What a client opens by itself, because the user has to choose or type something there.
 Screen = Literal["setUpModel", "chooseModel", "chooseAgent", "chooseMode", "chooseSession", "rewind"]
@@ -196,3 +196,17 @@ REMEDIES: dict[Remedy, Action] = {
     "choose_session": {"label": "Choose a session", "screen": "chooseSession"},
     "retry": {"label": "Retry", "prompt": "/retry"},
 }
+
+
+class ActionableError(BatonError):
+    """A failure that comes with buttons of its own."""
+
+    def __init__(self, message: str, remedy: Remedy | None, actions: list[Action]) -> None:
+        super().__init__(message, remedy=remedy)
+        self.actions = actions
+
+
+def actions_for(error: BatonError) -> list[Action]:
+    """For a request that has failed. There `/retry` would be wrong, since it goes on with a turn."""
+    usual = [REMEDIES[error.remedy]] if error.remedy in REMEDIES and error.remedy != "retry" else []
+    return [*error.actions, *usual] if isinstance(error, ActionableError) else usual

@@ -8,7 +8,18 @@ from baton_ls.brief.masking import mask
 from baton_ls.errors import Remedy
 from baton_ls.host import updates as u
 from baton_ls.host.control import Listed
-from baton_ls.host.events import Delta, Event, Notice, Output, Plan, Returned, Running, Stored, TurnEnded, Undone
+from baton_ls.host.events import (
+    Delta,
+    Event,
+    Notice,
+    Output,
+    Plan,
+    Returned,
+    Running,
+    Stored,
+    TurnEnded,
+    Undone,
+)
 from baton_ls.host.host import LiveSession
 from baton_ls.host.meter import meter
 from baton_ls.host.streaming import Stream
@@ -38,6 +49,7 @@ from baton_ls.text import one_line, strip_escapes
 _PAGE = 200  # entries
 _OUTPUT = 1500  # characters from each end
 _DIFF = 10_000
+_BRIEFINGS = {"handoff": "a handoff", "catch_up": "what it had missed", "reminder": "your earlier words"}
 
 
 async def view(live: LiveSession, notices: Sequence[Notice] = ()) -> u.View:
@@ -73,14 +85,20 @@ def updates_for(live: LiveSession, event: Event) -> list[u.Update]:
             return [{"sessionUpdate": "tool_call_update", "toolCallId": call.id, "status": "in_progress"}]
         case Output(call_id, tail):
             output = strip_escapes(tail)
-            return [{"sessionUpdate": "tool_call_update", "toolCallId": call_id, "status": "in_progress", "output": output}]
+            return [
+                {
+                    "sessionUpdate": "tool_call_update",
+                    "toolCallId": call_id,
+                    "status": "in_progress",
+                    "output": output,
+                }
+            ]
         case Plan(tasks):
             return [_plan(tasks)]
         case TurnEnded(end):
             return [*_ending(end, offers=True), {"sessionUpdate": "turn_end", "reason": end.reason}]
         case Returned(queued):
-            labels = _labels(queued)
-            return [{"sessionUpdate": "withdrawn", "entry": queued.id, "text": queued.text, "attachments": labels}]
+            return [returned(queued)]
         case Undone(compaction):
             return [divider(Listed(compaction, undone=True))]
         case Notice(level, text, remedy):
@@ -133,6 +151,15 @@ def page(live: LiveSession, before: int) -> u.Page:
     undone = {each.id for each in entries if isinstance(each, Compaction)} - {*live.session.store.in_force()}
     updates = [update for entry in entries for update in _replay(live, entry, undone)]
     return {"updates": updates, "before": entries[0].id} if more else {"updates": updates}
+
+
+def returned(queued: Queued) -> u.WithdrawnUpdate:
+    return {
+        "sessionUpdate": "withdrawn",
+        "entry": queued.id,
+        "text": queued.text,
+        "attachments": _labels(queued),
+    }
 
 
 def divider(listed: Listed) -> u.Divider:
@@ -190,7 +217,7 @@ def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Upd
             label = " · ".join(filter(None, [f"{entry.agent} takes over", one_line(entry.reason, 200)]))
             yield {"sessionUpdate": "agent_change", "entry": entry.id, "agent": entry.agent, "label": label}
         case Briefing():
-            label = f"{entry.agent} was sent {'a handoff' if entry.kind == 'handoff' else 'what it had missed'}"
+            label = f"{entry.agent} was sent {_BRIEFINGS[entry.kind]}"
             yield {"sessionUpdate": "briefing", "entry": entry.id, "agent": entry.agent, "label": label}
         case Rewind():
             what = " and ".join(["the conversation"] * bool(entry.first_id) + ["files"] * entry.files)
@@ -209,9 +236,8 @@ def _ending(end: TurnEnd, *, offers: bool) -> Iterator[u.Update]:
     if end.reason == "stopped":
         yield _notice("info", "Stopped")
     elif end.message:
-        failed = end.reason not in ("end", "limit", "refusal")
-        notice = _notice("error" if failed else "warning", end.message)
-        if offers and failed:
+        notice = _notice("error" if end.failed else "warning", end.message)
+        if offers and end.failed:
             remedies = dict.fromkeys([end.remedy, "retry"])
             notice["actions"] = [action for name, action in u.REMEDIES.items() if name in remedies]
         yield notice
@@ -228,7 +254,11 @@ def _plan(tasks: Sequence[Task]) -> u.PlanUpdate:
     entries: list[u.PlanEntry] = [
         {
             "content": one_line(task.text, 300),
-            "status": "completed" if task.status == "done" else "in_progress" if task.status == "in_progress" else "pending",
+            "status": "completed"
+            if task.status == "done"
+            else "in_progress"
+            if task.status == "in_progress"
+            else "pending",
         }
         for task in tasks
         if task.status != "dropped"

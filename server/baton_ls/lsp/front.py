@@ -1,5 +1,6 @@
 """The host's way to the editor: updates, questions, progress and documents."""
 
+import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -9,13 +10,14 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from baton_ls.agent.ports import Answer, Question
+from baton_ls.agent.ports import Answer, Option, Question
 from baton_ls.host.events import Changed, Event, Report, Stored
-from baton_ls.host.live import LiveSession
+from baton_ls.host.host import LiveSession
+from baton_ls.host.updates import Update
+from baton_ls.host.view import status_updates, updates_for
 from baton_ls.lsp.editor import LspEditor
 from baton_ls.lsp.progress import progress
-from baton_ls.lsp.protocol import REQUEST_PERMISSION, UPDATE, Update
-from baton_ls.lsp.updates import status_updates, updates_for
+from baton_ls.lsp.protocol import REQUEST_PERMISSION, UPDATE
 
 
 class EditorFront:
@@ -36,11 +38,13 @@ class EditorFront:
     def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[Report]:
         return progress(self.server, title, cancel)
 
-    def show(self, path: Path) -> str:
+    def show(self, path: Path, line: int = 0) -> str:
         """Open a file, without waiting for it. Returns its URI."""
         window = self.server.client_capabilities.window
         if window and window.show_document and window.show_document.support:
-            self.server.window_show_document(types.ShowDocumentParams(path.as_uri(), take_focus=True))
+            place = types.Range(types.Position(line, 0), types.Position(line, 0)) if line else None
+            shown = types.ShowDocumentParams(path.as_uri(), take_focus=True, selection=place)
+            self.server.window_show_document(shown)
         return path.as_uri()
 
     def refresh_lenses(self) -> None:
@@ -52,20 +56,17 @@ class EditorFront:
         self.server.window_show_message(types.ShowMessageParams(types.MessageType.Warning, text))
 
     async def ask(self, live: LiveSession, question: Question) -> Answer:
-        options = {"allow_once": "Allow once", "allow_always": question.always, "reject_once": "Refuse"}
-        options = {kind: name for kind, name in options.items() if name}
+        # Baton's own options are known to clients by their kinds.
+        options = {each.id if question.options else each.kind: each for each in question.choices}
+        ask = self._ask_baton if self._answers else self._ask_any
         try:
-            chosen, reason = await (self._ask_baton if self._answers else self._ask_any)(
-                live, question, options
-            )
+            chosen, reason = await ask(live, question, options)
         except JsonRpcException as error:
-            return Answer("refuse", f"The editor could not ask the user: {error.message}")
-        if chosen == "allow_once":
-            return Answer("once")
-        return Answer("always") if chosen == "allow_always" and question.always else Answer("refuse", reason)
+            return Answer("unasked", f"the editor could not ask the user: {error.message}")
+        return Answer.of(options[chosen], reason) if chosen in options else Answer("refuse", reason)
 
     async def _ask_baton(
-        self, live: LiveSession, question: Question, options: dict[str, str]
+        self, live: LiveSession, question: Question, options: dict[str, Option]
     ) -> tuple[str, str]:
         call: dict[str, object] = {
             "toolCallId": question.call_id,
@@ -75,17 +76,24 @@ class EditorFront:
         }
         if diff := question.diff:
             call["diff"] = {"path": str(diff.path), "oldText": diff.old, "newText": diff.new}
-        offered = [{"optionId": kind, "name": name, "kind": kind} for kind, name in options.items()]
-        params = {"sessionId": live.id, "toolCall": call, "options": offered}
+        offered = [{"optionId": key, "name": each.label, "kind": each.kind} for key, each in options.items()]
+        params = {
+            "sessionId": live.id,
+            "questionId": secrets.token_hex(8),
+            "toolCall": call,
+            "options": offered,
+        }
         answer = await self.server.protocol.send_request_async(REQUEST_PERMISSION, params)
         outcome = (answer or {}).get("outcome") or {}
         chosen = outcome.get("optionId", "") if outcome.get("outcome") == "selected" else ""
         return chosen, outcome.get("reason") or ""
 
-    async def _ask_any(self, _: LiveSession, question: Question, options: dict[str, str]) -> tuple[str, str]:
-        actions = [types.MessageActionItem(name) for name in options.values()]
+    async def _ask_any(
+        self, _: LiveSession, question: Question, options: dict[str, Option]
+    ) -> tuple[str, str]:
+        actions = [types.MessageActionItem(each.label) for each in options.values()]
         params = types.ShowMessageRequestParams(
             types.MessageType.Info, f"{question.title}\n{question.detail}", actions
         )
         answer = await self.server.window_show_message_request_async(params)
-        return next((kind for kind, name in options.items() if answer and answer.title == name), ""), ""
+        return next((key for key, each in options.items() if answer and answer.title == each.label), ""), ""

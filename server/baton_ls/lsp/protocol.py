@@ -1,8 +1,7 @@
 """Every message under `baton/` and every command's argument, as docs/protocol.md describes them.
 
-Parameters are dataclasses, checked on arrival, whose fields are camelCase on the wire. What the server sends
-is typed as it is spelled there. Nothing compares or prints a parameter, and leaving those methods out speeds
-start-up.
+Parameters are dataclasses that are checked on arrival, and their fields are camelCase on the wire. The
+updates that a chat renders are in host/updates.py.
 """
 
 from dataclasses import dataclass, field
@@ -12,58 +11,65 @@ SESSION_BUSY = -32001
 
 UPDATE = "baton/session/update"
 REQUEST_PERMISSION = "baton/session/requestPermission"
+CONTINUE_ELSEWHERE = "baton.continueElsewhere"  # a code lens that the client carries out
 EDITOR_READ = "baton/editor/read"
 EDITOR_SAVE = "baton/editor/save"
 EDITOR_DIAGNOSTICS = "baton/editor/diagnostics"
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class NoParams:
     pass
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class AnySession:
     session: str = ""
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class InSession:
     session: str
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class HandoffParams(AnySession):
     focus: str = ""
     preview: bool = False
     new_session: bool = False
     no_model: bool = False
+    read_only: bool = False
     budget: int | None = None
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class CompactParams(InSession):
     focus: str = ""
     preview: bool = False
     method: Literal["remote", "snapcompact", "handoff", "shake", "soft", "extract"] | None = None
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class DocumentParams:
     uri: str
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
+class NewParams:
+    workspace: str = ""
+
+
+@dataclass
 class LoadParams(InSession):
     mode: Literal["write", "read", "fork"] = "write"
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class HistoryParams(InSession):
     before: int
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class AttachedFile:
     path: str
     text: str | None = None
@@ -71,40 +77,96 @@ class AttachedFile:
     end_line: int | None = None
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class PromptParams(InSession):
     text: str
     attachments: list[AttachedFile] = field(default_factory=list)
+    images: list[str] = field(default_factory=list)
+    rewords: int | None = None
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class ModelParams(InSession):
     model: str
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class UndoParams(InSession):
     entry: int | None = None
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class DiffParams(UndoParams):
     against: int | None = None
 
 
-@dataclass(eq=False, repr=False)
-class PinParams(InSession):
+@dataclass
+class TextParams(InSession):
     text: str
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class EntryParams(InSession):
     entry: int
 
 
-@dataclass(eq=False, repr=False)
+@dataclass
 class RecallParams(InSession):
     query: str
+
+
+@dataclass
+class OpenParams(EntryParams):
+    query: str = ""
+
+
+@dataclass
+class ModeParams(InSession):
+    mode: str
+
+
+@dataclass
+class AgentParams(InSession):
+    agent: str
+
+
+@dataclass
+class FileDiffParams(EntryParams):
+    path: str
+
+
+@dataclass
+class RewindParams(InSession):
+    entry: int = 0
+    files: bool = True
+    conversation: bool = True
+    undo: bool = False
+    preview: bool = False
+    overwrite: bool = False
+
+
+@dataclass
+class RewindDiffParams(InSession):
+    path: str
+    entry: int = 0
+    undo: bool = False
+
+
+@dataclass
+class ExportParams(InSession):
+    path: str = ""
+    overwrite: bool = False
+
+
+@dataclass
+class ServerParams:
+    model: dict[str, object] = field(default_factory=dict)
+
+
+@dataclass
+class InstallParams:
+    agents: list[str] = field(default_factory=list)
+    dry_run: bool = False
 
 
 COMMANDS: dict[str, type] = {
@@ -115,25 +177,43 @@ COMMANDS: dict[str, type] = {
     "baton.continue": DocumentParams,
 }
 REQUESTS: dict[str, type] = {
-    "baton/session/list": NoParams,
-    "baton/session/new": NoParams,
+    "baton/session/list": AnySession,
+    "baton/session/new": NewParams,
     "baton/session/load": LoadParams,
     "baton/session/history": HistoryParams,
     "baton/session/close": InSession,
     "baton/session/delete": InSession,
     "baton/session/prompt": PromptParams,
+    "baton/session/withdraw": EntryParams,
+    "baton/session/complete": TextParams,
     "baton/session/cancel": AnySession,
     "baton/session/models": AnySession,
     "baton/session/setModel": ModelParams,
+    "baton/session/modes": InSession,
+    "baton/session/setMode": ModeParams,
+    "baton/session/agents": AnySession,
+    "baton/session/previewAgent": AgentParams,
+    "baton/session/setAgent": AgentParams,
+    "baton/session/grants": InSession,
+    "baton/session/revoke": EntryParams,
+    "baton/session/fileDiff": FileDiffParams,
+    "baton/session/prompts": InSession,
+    "baton/session/rewind": RewindParams,
+    "baton/session/rewindDiff": RewindDiffParams,
     "baton/session/compactions": InSession,
     "baton/session/undo": UndoParams,
     "baton/session/diff": DiffParams,
-    "baton/session/pin": PinParams,
+    "baton/session/pin": TextParams,
     "baton/session/pins": InSession,
     "baton/session/unpin": EntryParams,
     "baton/session/recall": RecallParams,
-    "baton/session/open": EntryParams,
-    "baton/session/export": InSession,
+    "baton/session/open": OpenParams,
+    "baton/session/export": ExportParams,
+    "baton/launch": DocumentParams,
+    "baton/plugins/list": NoParams,
+    "baton/plugins/install": InstallParams,
+    "baton/plugins/uninstall": InstallParams,
+    "baton/models/served": ServerParams,
     "baton/doctor": NoParams,
     "baton/settings/open": NoParams,
 }
@@ -146,105 +226,3 @@ class CommandResult(TypedDict):
     session: NotRequired[str]
     tokensBefore: NotRequired[int]
     tokensAfter: NotRequired[int]
-
-
-class Content(TypedDict):
-    type: Literal["text"]
-    text: str
-
-
-class UserChunk(TypedDict):
-    sessionUpdate: Literal["user_message_chunk"]
-    content: Content
-    attachments: list[str]
-
-
-class AgentChunk(TypedDict):
-    sessionUpdate: Literal["agent_message_chunk", "agent_thought_chunk"]
-    messageId: str
-    content: Content
-
-
-class ToolCallStart(TypedDict):
-    sessionUpdate: Literal["tool_call"]
-    toolCallId: str
-    title: str
-    kind: str
-    status: Literal["pending"]
-
-
-class ToolCallUpdate(TypedDict):
-    sessionUpdate: Literal["tool_call_update"]
-    toolCallId: str
-    status: Literal["in_progress", "completed", "failed"]
-    output: NotRequired[str]
-    entry: NotRequired[int]
-
-
-class Divider(TypedDict):
-    sessionUpdate: Literal["compaction"]
-    entry: int
-    method: str
-    tokensBefore: int
-    tokensAfter: int
-    shortSummary: str
-    label: str
-    undone: bool
-
-
-class DocumentChunk(TypedDict):
-    sessionUpdate: Literal["document_chunk"]
-    content: Content
-
-
-class NoticeUpdate(TypedDict):
-    sessionUpdate: Literal["notice"]
-    level: str
-    text: str
-
-
-class Share(TypedDict):
-    name: str
-    tokens: int
-
-
-class UsageUpdate(TypedDict):
-    sessionUpdate: Literal["usage_update"]
-    used: int
-    size: int
-    threshold: int
-    percent: int
-    estimated: bool
-    label: str
-    breakdown: list[Share]
-
-
-class StateUpdate(TypedDict):
-    sessionUpdate: Literal["state_update"]
-    state: Literal["idle", "replying", "compacting"]
-    title: str
-    model: str
-    queued: list[str]
-    readOnly: bool
-
-
-Update = (
-    UserChunk
-    | AgentChunk
-    | ToolCallStart
-    | ToolCallUpdate
-    | Divider
-    | DocumentChunk
-    | NoticeUpdate
-    | UsageUpdate
-    | StateUpdate
-)
-
-
-class Page(TypedDict):
-    updates: list[Update]
-    before: NotRequired[int]
-
-
-class View(Page):
-    session: str

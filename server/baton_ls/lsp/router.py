@@ -1,31 +1,35 @@
 """From a message's name and JSON to its handler, and from a failure to a JSON-RPC error."""
 
+import asyncio
 import functools
+import gc
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from lsprotocol import types
 from pydantic import TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel, to_snake
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
+from baton_ls.host import opening
 from baton_ls.host.events import Changed
-from baton_ls.host.host import Host
-from baton_ls.host.work import finish
-from baton_ls.lsp.commands import Commands
+from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.updates import View, actions_for
+from baton_ls.host.view import view
+from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront
 from baton_ls.lsp.progress import offered_token
-from baton_ls.lsp.protocol import COMMANDS, REQUESTS, SESSION_BUSY
-from baton_ls.lsp.requests import Requests
 from baton_ls.session.stored import SessionBusyError
 from baton_ls.text import well_formed
+from baton_ls.waiting import finish
 
 if TYPE_CHECKING:
-    from baton_ls.lsp.server import BatonServer
+    from baton_ls.lsp.requests import Requests
 
 _WITHOUT_SETTINGS = ("baton/session/cancel", "baton/session/close", "baton/settings/open")
 # These may wait for a model. Any other is carried out, since "cancelled" must mean that nothing has changed.
@@ -34,27 +38,33 @@ _MAX_INTEGER = 2**53  # as JSON is commonly read
 
 
 class Router:
-    def __init__(self, server: "BatonServer") -> None:
-        self._front = front = EditorFront(server, answers=bool(server.options.get("editor")))
-        self.host = Host(_workspace(server), front, server.options.get("settings"))
-        self._commands = Commands(self.host, front)
-        self._requests = Requests(self.host, front, self._commands)
+    """It opens sessions itself, so that a first view need not wait until the rest of Baton is imported."""
+
+    def __init__(self, server: LanguageServer, options: dict[str, Any]) -> None:
+        self._front = EditorFront(server, answers=bool(options.get("editor")))
+        self.host = Host(_workspace(server), self._front, options.get("settings"))
+        self._requests: Requests | None = None
+        self._loading = asyncio.Lock()  # it is fair, so requests keep their order
+        self._background: set[asyncio.Task[None]] = set()
 
     async def handle(self, name: str, raw: object, token: types.ProgressToken | None) -> object:
-        # baton/session/setModel is Requests.session_set_model, and baton.handoff is Commands.baton_handoff.
-        if name in COMMANDS:
-            handler = getattr(self._commands, name.replace(".", "_"))
-        else:
-            handler = getattr(self._requests, to_snake(name.removeprefix("baton/")).replace("/", "_"))
+        # baton/session/setModel is the method session_set_model, and baton.handoff is baton_handoff.
+        method = to_snake(name.removeprefix("baton/")).replace("/", "_").replace(".", "_")
         params = _checked(name, raw)
+        async with self._loading:
+            handler = getattr(self if hasattr(self, method) else await self._rest(), method)
         offered_token.set(token)
         try:
             if name not in _WITHOUT_SETTINGS:
                 self.host.refresh_settings()
             return await (handler(params) if name in _CANCELLABLE else finish(handler(params)))
         except (BatonError, OSError) as error:
-            code = SESSION_BUSY if isinstance(error, SessionBusyError) else types.LSPErrorCodes.RequestFailed
-            raise JsonRpcException(mask(str(error)), int(code)) from None
+            busy = isinstance(error, SessionBusyError)
+            code = p.SESSION_BUSY if busy else int(types.LSPErrorCodes.RequestFailed)
+            actions = actions_for(error) if isinstance(error, BatonError) else []
+            raise JsonRpcException(
+                mask(str(error)), code, {"actions": actions} if actions else None
+            ) from None
 
     def configure(self, settings: object) -> None:
         self.host.override_settings(settings)
@@ -66,11 +76,46 @@ class Router:
         for live in self.host.sessions.values():
             live.emit(Changed())
 
+    async def session_new(self, params: p.NewParams) -> View:
+        live = await opening.new_session(self.host, Path(params.workspace) if params.workspace else None)
+        return self._opened(live, await view(live))
+
+    async def session_load(self, params: p.LoadParams) -> View:
+        live, notices = await opening.load(self.host, params.session, params.mode)
+        return self._opened(live, await view(live, notices))
+
+    async def session_close(self, params: p.InSession) -> None:
+        await opening.close_session(self.host, params.session)
+        gc.collect()  # the server hardly ever does this by itself, and a session's facts hang in cycles
+
+    def _opened(self, live: LiveSession, shown: View) -> View:
+        async def go_on() -> None:
+            # After the view has been sent, or the client would take the first updates for part of it.
+            await asyncio.sleep(0.01)
+            async with self._loading:
+                (await self._rest()).resume(live)
+
+        self._background.add(task := asyncio.create_task(go_on()))
+        task.add_done_callback(self._background.discard)
+        return shown
+
+    async def _rest(self) -> "Requests":
+        """The first view starts this in the background, so it is usually over before the user has typed."""
+        if not self._requests:
+            self._requests = await asyncio.to_thread(self._import_the_rest)
+        return self._requests
+
+    def _import_the_rest(self) -> "Requests":
+        from baton_ls.lsp.requests import Requests
+
+        gc.freeze()  # no collection need look at what the imports have made
+        return Requests(self.host, self._front)
+
 
 def _checked(name: str, raw: object) -> object:
     # Lua sends an empty table as a list, and editors send null for a field that was left out.
     try:
-        params = _adapter((COMMANDS | REQUESTS)[name]).validate_python(_plain(raw or {}))
+        params = _adapter((p.COMMANDS | p.REQUESTS)[name]).validate_python(_plain(raw or {}))
     except RecursionError:
         raise JsonRpcInvalidParams(f"{name}: the argument is nested too deeply") from None
     except ValidationError as error:
@@ -80,7 +125,7 @@ def _checked(name: str, raw: object) -> object:
     for field, value in vars(params).items():
         if isinstance(value, int) and abs(value) > _MAX_INTEGER:
             raise JsonRpcInvalidParams(f"{name}: {to_camel(field)}: the number is too large")
-        if field in ("session", "uri") and "\0" in unquote(value):
+        if field in ("session", "uri", "path", "workspace") and "\0" in unquote(value):
             raise JsonRpcInvalidParams(f"{name}: {field}: no file's name has a NUL character")
     return params
 
@@ -99,6 +144,6 @@ def _adapter(kind: type) -> TypeAdapter[object]:
     return TypeAdapter(kind)
 
 
-def _workspace(server: "BatonServer") -> Path:
+def _workspace(server: LanguageServer) -> Path:
     first = next(iter(server.workspace.folders), None) or server.workspace.root_uri
     return Path((first and to_fs_path(first)) or Path.cwd())

@@ -1,7 +1,7 @@
 """The language server. It answers `initialize` before the rest of Baton is imported."""
 
 import asyncio
-import importlib
+import gc
 import logging
 import sys
 import threading
@@ -16,7 +16,6 @@ from pygls.lsp.server import LanguageServer
 from baton_ls import __version__
 from baton_ls.lsp import language, wire
 from baton_ls.lsp.protocol import COMMANDS, REQUESTS
-from baton_ls.lsp.startup import collect_in_small_steps
 from baton_ls.signals import run_stoppable
 
 if TYPE_CHECKING:
@@ -33,6 +32,18 @@ def serve() -> None:
 def _is_unexpected(record: logging.LogRecord) -> bool:
     """pygls logs a traceback for every refusal, though the client is told and nothing is broken."""
     return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
+
+
+def _router_class() -> "type[Router]":
+    from baton_ls.lsp.router import Router
+
+    return Router
+
+
+def collect_in_small_steps() -> None:
+    """A collection stops the event loop, so keep each short, and skip what the imports have made."""
+    gc.freeze()
+    gc.set_threshold(10_000, 1, 2000)
 
 
 class BatonServer(LanguageServer):
@@ -84,8 +95,7 @@ class BatonServer(LanguageServer):
         ) -> object:
             async with self._loading:
                 if not self._router:
-                    module = await asyncio.to_thread(importlib.import_module, "baton_ls.lsp.router")
-                    self._router = module.Router(self)
+                    self._router = (await asyncio.to_thread(_router_class))(self, self.options)
                     collect_in_small_steps()
             return await self._router.handle(name, params, token)
 

@@ -5,24 +5,19 @@ import functools
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from baton_ls import __version__
-from baton_ls.agent.ports import NoEditor
+from baton_ls.agent.ports import Answer, NoEditor, Question
 from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
 from baton_ls.host.events import Event, Report
-from baton_ls.host.host import Host
+from baton_ls.host.host import Host, LiveSession
 from baton_ls.mcp.tools import Tools
 from baton_ls.templates import render_prompt
-
-if TYPE_CHECKING:
-    from baton_ls.agent.ports import Answer, Question
-    from baton_ls.host.live import LiveSession
 
 
 def serve(workspace: Path) -> None:
@@ -61,10 +56,10 @@ class _Unattended:
 
     editor = NoEditor()
 
-    def emit(self, live: "LiveSession", event: Event) -> None:
+    def emit(self, live: LiveSession, event: Event) -> None:
         pass
 
-    async def ask(self, live: "LiveSession", question: "Question") -> "Answer":
+    async def ask(self, live: LiveSession, question: Question) -> Answer:
         raise BatonError("No one can approve that over MCP")
 
     @contextmanager

@@ -6,13 +6,11 @@ import re
 
 from baton_ls.errors import BatonError
 from baton_ls.host import control
-from baton_ls.host.checking import check_file
-from baton_ls.host.documenting import write_handoff
-from baton_ls.host.documents import open_log
+from baton_ls.host.documents import check_file, open_log
+from baton_ls.host.handoffs import Options, hand_off
 from baton_ls.host.host import Host
 from baton_ls.host.listing import list_sessions, newest_session
 from baton_ls.host.sources import entry_markdown
-from baton_ls.host.wishes import Wish
 from baton_ls.transcripts.project import Project
 
 _HITS = 10
@@ -31,8 +29,8 @@ class Tools:
         return "\n".join(lines) or f"No session was found for {self._host.workspace}"
 
     async def handoff(self, session: str = "", focus: str = "", budget: int | None = None) -> str:
-        wish = Wish(focus=focus, budget=budget, no_model=True, printed=True)
-        outcome = await write_handoff(self._host, await asyncio.to_thread(self._listed, session), wish)
+        options = Options(read_only=True, focus=focus, budget=budget, no_model=True, printed=True)
+        outcome = await hand_off(self._host, await asyncio.to_thread(self._listed, session), options)
         return "\n".join([outcome.text or outcome.message, *(f"({notice})" for notice in outcome.notices)])
 
     async def recall(self, session: str = "", query: str = "", entry: str = "", offset: int = 0) -> str:

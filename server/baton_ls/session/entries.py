@@ -253,6 +253,10 @@ class TurnEnd(_Entry):
     window: int = 0  # of that model, which a server tells only when it is asked
     type: Literal["turn_end"] = "turn_end"
 
+    @property
+    def failed(self) -> bool:
+        return self.reason not in ("end", "stopped", "limit", "refusal")
+
 
 @dataclass(slots=True, kw_only=True)
 class Pin(_Entry):
@@ -311,7 +315,7 @@ class Briefing(_Entry):
 
     agent: str
     text: str
-    kind: Literal["handoff", "catch_up"]
+    kind: Literal["handoff", "catch_up", "reminder"]
     type: Literal["briefing"] = "briefing"
 
 
@@ -322,11 +326,11 @@ class AgentSession(_Entry):
     agent: str
     remote_id: str
     seen: int  # the newest entry that it knows of
-    base: int = 0  # the compaction that was in force when it began
+    base: int = 0  # the newest compaction that it has been told of
     used: int = 0
     window: int = 0
     cost: float = 0
-    currency: str = ""
+    pins: list[int] = field(default_factory=list)  # those that it has been told
     options: dict[str, str] = field(default_factory=dict)  # the mode and model that the user picked
     type: Literal["agent_session"] = "agent_session"
 

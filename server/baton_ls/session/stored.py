@@ -16,7 +16,18 @@ import filelock
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, sessions_folder
 from baton_ls.session.context import Context
-from baton_ls.session.entries import AgentChange, Compaction, Entry, Header, Instructions, ModelChange, Note, Pin, Rewind, Undo
+from baton_ls.session.entries import (
+    AgentChange,
+    Compaction,
+    Entry,
+    Header,
+    Instructions,
+    ModelChange,
+    Note,
+    Pin,
+    Rewind,
+    Undo,
+)
 from baton_ls.session.messages import measure
 from baton_ls.session.store import EVERY_ID, Store, StoreError
 from baton_ls.waiting import uninterrupted
