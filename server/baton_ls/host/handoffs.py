@@ -189,8 +189,8 @@ async def _conclude(live: LiveSession, pending: drafts.Pending, options: Options
     draft = pending.draft
     if not options.preview:
         return await _commit(live, pending, options.target)
-    if not pending.new_session:
-        require_gain(draft.compaction, live.session.context)  # before the user spends time on editing it
+    if draft.compaction.layout == "summary":  # a handoff is worth saving even when it frees nothing
+        require_gain(draft.compaction, live.session.context)
     before, after = live.session.context.tokens, draft.compaction.tokens_after
     return Outcome(
         status="preview",

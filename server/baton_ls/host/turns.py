@@ -171,7 +171,7 @@ async def _end(live: LiveSession, prompt_id: int, ending: Ending) -> TurnEnd:
         async with live.queue_lock:
             stopped = [each for each in live.session.context.queued if each.id <= live.stopped_at]
             await live.append(end, *(Withdrawn(queued_id=q.id, by_stop=True, text=q.text) for q in stopped))
-        for queued in stopped:
+        for queued in reversed(stopped):  # a front puts each before what the input holds
             live.emit(Returned(queued))
     except BatonError as error:
         end = end if end.message else replace(end, reason="error", message=str(error))

@@ -82,7 +82,7 @@ class PromptParams(InSession):
     text: str
     attachments: list[AttachedFile] = field(default_factory=list)
     images: list[str] = field(default_factory=list)
-    rewords: int | None = None
+    rewords: list[int] = field(default_factory=list)
 
 
 @dataclass
