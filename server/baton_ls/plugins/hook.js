@@ -3,20 +3,21 @@ import { execFile } from "node:child_process";
 const blocks = new Map();
 
 /** The block for a session's newest summary. It is asked for once, and is "" after any failure. */
-function blockFor(session, summary, event) {
+function blockFor(session, summary, fields) {
   if (blocks.get(session)?.summary !== summary) {
-    blocks.set(session, { summary, text: runHook(event).catch(() => "") });
+    const text = run(BATON.hook, { hook_event_name: "SessionStart", ...fields }, { timeout: BATON.timeout })
+      .then((printed) => JSON.parse(printed).hookSpecificOutput.additionalContext)
+      .catch(() => "");
+    blocks.set(session, { summary, text });
   }
   return blocks.get(session).text;
 }
 
-async function runHook(event) {
-  const [program, ...words] = BATON.hook;
-  const output = await new Promise((resolve) => {
-    const options = { timeout: BATON.timeout, windowsHide: true };
-    const child = execFile(program, words, options, (_, printed) => resolve(printed));
+/** What a program prints when it is given one line of JSON. */
+function run([program, ...words], message, options) {
+  return new Promise((resolve) => {
+    const child = execFile(program, words, { ...options, windowsHide: true }, (_, printed) => resolve(printed));
     child.stdin.on("error", () => {});
-    child.stdin.end(JSON.stringify({ hook_event_name: "SessionStart", source: "compact", ...event }));
+    child.stdin.end(`${JSON.stringify(message)}\n`);
   });
-  return JSON.parse(output).hookSpecificOutput.additionalContext;
 }

@@ -6,7 +6,7 @@ export const Baton = async () => ({
   },
 
   async "tool.execute.before"({ tool, sessionID }, { args }) {
-    if (/^baton_(recall|handoff|list_sessions)$/.test(tool)) args.caller = sessionID;
+    if (BATON.tools.some((name) => tool === `baton_${name}`)) args.caller = sessionID;
   },
 
   // This changes one request and nothing that is stored, so no block ever enters the log.

@@ -13,6 +13,7 @@ from baton_ls import __version__
 from baton_ls.errors import BatonError
 from baton_ls.home import write_private
 from baton_ls.plugins.hook import SECONDS
+from baton_ls.plugins.tools import TOLD_THE_CALLER, tool_list
 from baton_ls.templates import render_prompt
 from baton_ls.transcripts.homes import agent_home, folder_in
 
@@ -33,6 +34,7 @@ _MANIFEST = {
     "description": f"Restores your own words after a compaction. {_MARK}.",
 }
 _TAKEOVER = "Take over this project's previous session, from any agent"
+_TOLD = "|".join(TOLD_THE_CALLER)
 _TIMEOUT = SECONDS + 5
 # Codex starts a server with almost no environment, and these say where settings and sessions are.
 _VARIABLES = [
@@ -102,7 +104,7 @@ def _claude(agent: str) -> Package:
     )
     events = {
         "SessionStart": [{"matcher": "compact", "hooks": hooks}],
-        "PreToolUse": [{"matcher": f"^{tools}(recall|handoff|list_sessions)$", "hooks": hooks}],
+        "PreToolUse": [{"matcher": f"^{tools}({_TOLD})$", "hooks": hooks}],
     }
     files = {
         ".claude-plugin/plugin.json": _json(_MANIFEST),
@@ -136,7 +138,7 @@ def _gemini(agent: str) -> Package:
     events = {
         "BeforeAgent": [{"hooks": hooks}],
         "AfterTool": [{"hooks": hooks}],
-        "BeforeTool": [{"matcher": "^mcp_baton_(recall|handoff|list_sessions)$", "hooks": hooks}],
+        "BeforeTool": [{"matcher": f"^mcp_baton_({_TOLD})$", "hooks": hooks}],
     }
     files = {
         "gemini-extension.json": _json({**_MANIFEST, "mcpServers": {"baton": _program("mcp")}}),
@@ -150,15 +152,13 @@ def _gemini(agent: str) -> Package:
 
 def _opencode(agent: str) -> Package:
     settings = folder_in("XDG_CONFIG_HOME", Path.home() / ".config")  # on every system
-    return _script(settings / "opencode", "plugins/baton.js", "opencode.js", agent, {})
+    return _script(settings / "opencode", "plugins/baton.js", "opencode.js", agent, TOLD_THE_CALLER)
 
 
 def _pi(agent: str) -> Package:
     if agent_home("omp") == agent_home("pi"):  # one variable moves both, and then they share the file
         agent = "pi"
-    names = ("list_sessions", "handoff", "recall")
-    tools = {name: render_prompt(f"mcp-{name.replace('_', '-')}") for name in names}
-    return _script(agent_home(agent), "extensions/baton.js", "pi.js", agent, {"tools": tools})
+    return _script(agent_home(agent), "extensions/baton.js", "pi.js", agent, tool_list())
 
 
 _PACKAGES: dict[str, Callable[[str], Package]] = {
@@ -176,13 +176,13 @@ def _folder(agent: str, place: str, files: dict[str, str]) -> Package:
     return Package(home, home / place, {home / place / name: text for name, text in files.items()})
 
 
-def _script(home: Path, place: str, source: str, agent: str, extra: dict[str, object]) -> Package:
+def _script(home: Path, place: str, source: str, agent: str, tools: object) -> Package:
     values = {
         "hook": _baton("hook", agent),
         "mcp": _baton("mcp"),
         "timeout": _TIMEOUT * 1000,
         "takeover": {"description": _TAKEOVER, "prompt": _takeover("")},
-        **extra,
+        "tools": tools,
     }
     code = "\n".join(_read(Path(__file__).with_name(name)) for name in ("hook.js", source))
     text = f"// {_MARK}, which also replaces it.\nconst BATON = {_json(values).strip()};\n\n{code}"

@@ -1,14 +1,3 @@
-import { spawn } from "node:child_process";
-import { createInterface } from "node:readline";
-
-const text = { type: "string" };
-const number = { type: "integer" };
-const PARAMETERS = {
-  list_sessions: { limit: number },
-  handoff: { session: text, focus: text, budget: number },
-  recall: { session: text, query: text, entry: text, offset: number },
-};
-
 export default function (pi) {
   // This changes one request and nothing that is stored, so no block ever enters the log.
   pi.on("context", async ({ messages }, context) => {
@@ -22,12 +11,12 @@ export default function (pi) {
     return { messages: messages.toSpliced(at + 1, 0, block) };
   });
 
-  for (const [name, properties] of Object.entries(PARAMETERS)) {
+  for (const { name, description, inputSchema } of BATON.tools) {
     pi.registerTool({
       name: `baton_${name}`,
       label: `Baton ${name}`,
-      description: BATON.tools[name],
-      parameters: { type: "object", properties },
+      description,
+      parameters: inputSchema,
       async execute(_id, values, signal, _update, { cwd, sessionManager }) {
         const caller = sessionManager.getSessionFile() ?? sessionManager.getSessionId();
         return { content: await callTool(name, { ...values, caller }, { cwd, signal }), details: {} };
@@ -35,32 +24,25 @@ export default function (pi) {
     });
   }
 
+  let onTurnEnd;
+  pi.on("agent_end", () => onTurnEnd?.());
   pi.registerCommand("baton:takeover", {
     description: BATON.takeover.description,
-    handler: async (words) => pi.sendUserMessage(`${BATON.takeover.prompt}\n\n${words}`.trim()),
+    async handler(words, context) {
+      // Without an interface the agent exits when this returns, so it waits for the turn.
+      const ended = context.hasUI || new Promise((resolve) => (onTurnEnd = resolve));
+      pi.sendUserMessage(`${BATON.takeover.prompt}\n\n${words}`.trim());
+      await ended;
+    },
   });
 }
 
 /** One call to `baton mcp`, because these agents share no way for an extension to add an MCP server. */
 async function callTool(name, values, options) {
-  const [program, ...words] = BATON.mcp;
-  const server = spawn(program, words, { ...options, stdio: ["pipe", "pipe", "ignore"], windowsHide: true });
-  const send = (message) => server.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
-  server.on("error", () => server.stdout.push(null));
-  server.stdin.on("error", () => {});
-  try {
-    const hello = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "baton", version: "1" } };
-    send({ id: "hello", method: "initialize", params: hello });
-    for await (const line of createInterface({ input: server.stdout })) {
-      const { id, result, error } = JSON.parse(line);
-      if (error || result?.isError) throw new Error(error?.message ?? result.content[0].text);
-      if (id === "call") return result.content;
-      if (id !== "hello") continue;
-      send({ method: "notifications/initialized" });
-      send({ id: "call", method: "tools/call", params: { name, arguments: values } });
-    }
-    throw new Error("Baton did not answer: `baton doctor` may tell why");
-  } finally {
-    server.stdin.end();
-  }
+  const request = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: values } };
+  const printed = await run(BATON.mcp, request, options);
+  if (!printed) throw new Error("Baton did not answer: `baton doctor` may tell why");
+  const { result, error } = JSON.parse(printed);
+  if (error || result.isError) throw new Error(error?.message ?? result.content[0].text);
+  return result.content;
 }
