@@ -93,6 +93,18 @@ def parser() -> argparse.ArgumentParser:
     each = command("show", "control", "print one entry in full", session=True)
     each.add_argument("entry", metavar="ENTRY", type=entry)
 
+    for name, does in {
+        "install": "put Baton into other agents",
+        "uninstall": "take Baton out of them",
+    }.items():
+        each = command(name, "plugins", does)
+        agents = "claude, codex, gemini, opencode, pi or omp; by default all that are found"
+        each.add_argument("agents", metavar="AGENT", nargs="*", help=agents)
+        each.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
+    command("hook", "plugins", "what those agents call after they compact").add_argument(
+        "agent", metavar="AGENT"
+    )
+
     command("doctor", "services", "show the settings in force, and whether the model answers")
     each = command("serve", "services", "run the language server on standard input and output")
     each.add_argument(

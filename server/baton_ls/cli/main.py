@@ -15,6 +15,10 @@ def main() -> None:
     # Most of what is allocated, by imports and by reading a log, lives on: looking for cycles in it is waste.
     gc.set_threshold(300_000, 20, 100)
     _set_up_streams()
+    if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & {*sys.argv}:
+        from baton_ls.plugins.hook import main as hook
+
+        hook(sys.argv[2:])  # it always exits with 0, since argparse's 2 would tell an agent to block
     try:
         status = _run(sys.argv[1:])
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
@@ -48,6 +52,8 @@ def _commands(group: str) -> Commands:
             from baton_ls.cli.sessions import COMMANDS
         case "control":
             from baton_ls.cli.control import COMMANDS
+        case "plugins":
+            from baton_ls.cli.plugins import COMMANDS
         case _:
             from baton_ls.cli.services import COMMANDS
     return COMMANDS

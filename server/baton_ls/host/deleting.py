@@ -6,6 +6,7 @@ from collections import deque
 from contextlib import closing, suppress
 from pathlib import Path
 
+from baton_ls.agent import snapshots
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, sessions_folder
@@ -30,6 +31,7 @@ async def delete_session(host: Host, session_id: str) -> str:
             await live.aclose()
         if not live or is_stored(session_id):
             await asyncio.to_thread(Session.delete, session_id)
+        await asyncio.to_thread(snapshots.forget, session_id)
     return f"Deleted session {session_id}"
 
 

@@ -10,6 +10,7 @@ from baton_ls import __version__
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path, home
+from baton_ls.host.plugins import examine_plugins
 from baton_ls.providers.base import Limits, Model, Request, ToolSpec
 from baton_ls.providers.catalog import served_model, served_models
 from baton_ls.providers.connect import connect
@@ -65,6 +66,7 @@ async def examine(settings: Settings) -> Report:
     given = {title: model for title, model in models.items() if model and model.model_fields_set}
     checks = [_examine_model(title, model, chats=title != "Summary model") for title, model in given.items()]
     sections = [_overview(settings), *(await asyncio.gather(*checks) or [Report(_NO_MODEL, ok=True)])]
+    sections.append(_section("## Other agents", *await asyncio.to_thread(examine_plugins)))
     ok = all(section.ok for section in sections)
     verdict = "Nothing needs fixing." if ok else 'See the lines that begin with "Fix".'
     return Report(strip_escapes("\n\n".join([*(section.text for section in sections), verdict])), ok)

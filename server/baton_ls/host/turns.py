@@ -15,7 +15,7 @@ from baton_ls.agent.loop import Loop
 from baton_ls.agent.runner import Ending, Turn
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host import drift
+from baton_ls.host import drift, rewind
 from baton_ls.host.compacting import Compacting
 from baton_ls.host.events import Changed, Returned, TurnEnded
 from baton_ls.host.host import LiveSession
@@ -127,25 +127,22 @@ async def _turn(live: LiveSession, prompt: Queued | UserMessage) -> Ending:
             await live.append(*moved, prompt := _as_message(prompt))
     stream = live.part(Stream)
     await stream.begin(prompt.id)
-    turn = Turn(
-        session=live.session,
-        prompt=prompt,
-        workspace=live.workspace,
-        settings=live.host.settings,
-        editor=live.host.front.editor,
-        ask=partial(live.host.front.ask, live),
-        listener=stream,
-        take_steering=partial(_take_steering, live),
-        before_change=_nothing,
-    )
     try:
-        return await _OwnRunner(live).run(turn)
+        async with rewind.recording(live, hosted=False) as before_change:
+            turn = Turn(
+                session=live.session,
+                prompt=prompt,
+                workspace=live.workspace,
+                settings=live.host.settings,
+                editor=live.host.front.editor,
+                ask=partial(live.host.front.ask, live),
+                listener=stream,
+                take_steering=partial(_take_steering, live),
+                before_change=before_change,
+            )
+            return await _OwnRunner(live).run(turn)
     finally:
         await uninterrupted(asyncio.to_thread(drift.record, live.session, live.workspace))
-
-
-async def _nothing() -> None:
-    pass
 
 
 async def _take_steering(live: LiveSession) -> list[UserMessage]:

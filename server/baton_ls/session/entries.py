@@ -63,8 +63,6 @@ ActionKind = Literal[
 class Change:
     how: Literal["write", "edit", "delete"]
     path: str
-    old: str = ""
-    new: str = ""
     moved_to: str = ""
 
 
