@@ -1,6 +1,8 @@
 """The SDK's own client against `baton mcp`."""
 
+import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -73,3 +75,44 @@ async def test_nothing_outside_the_project_can_be_reached(workspace, tmp_path):
             )
         for path in ("../other/handoff.md", str(elsewhere / "handoff.md"), "link.md"):
             assert "no file of this project" in await call(client, "check", fails=True, path=path)
+
+
+async def test_a_caller_gets_its_own_session_by_default_and_another_as_the_previous(workspace):
+    own = write_lines(
+        Path.home() / ".codex/sessions/rollout-t1.jsonl",
+        codex(user("Count the wombats"), assistant("Two."), cwd=str(workspace)),
+    )
+    async with connect(workspace) as client:
+        assert "no other session" in await call(
+            client, "handoff", fails=True, session="previous", caller="rollout-t1"
+        )
+        other = codex_log("rollout-t2.jsonl", workspace)
+        os.utime(own, (1, 1))
+        assert "wombats" in await call(client, "recall", query="wombats", caller=str(own))
+        assert "wombats" in await call(client, "handoff", session="previous", caller=other)
+        assert "your own" in (await call(client, "list_sessions", caller="rollout-t1")).split("\n")[3]
+        as_codex = await client.call_tool("handoff", {}, meta={"threadId": "rollout-t1"})
+        assert "wombats" in as_codex.content[0].text
+        assert "cannot tell" in await call(client, "handoff", fails=True, session="previous")
+        assert "has no log" in await call(client, "recall", fails=True, query="wombats", caller="rollout-t3")
+
+
+async def test_every_listed_parameter_is_accepted_and_a_wrong_one_is_named(workspace):
+    codex_log("ours.jsonl", workspace)
+    async with connect(workspace) as client:
+        for tool in (await client.list_tools()).tools:
+            for name in tool.input_schema["properties"]:
+                assert f"{name}: Input should be" in await call(client, tool.name, fails=True, **{name: []})
+        assert "words: Unexpected" in await call(client, "recall", fails=True, words="rounding")
+        assert "no such tool" in await call(client, "forget", fails=True)
+
+
+def test_it_lists_its_tools_without_loading_them_and_outlives_bad_lines():
+    lines = ["{", "[]", '{"id": 1, "method": "resources/list"}', '{"method": "ping"}', ""]
+    lines += ['{"id": 2, "method": "tools/list"}']
+    command = [sys.executable, "-X", "importtime", "-m", "baton_ls", "mcp"]
+    done = subprocess.run(command, input="\r\n".join(lines), capture_output=True, text=True, check=True)
+    *refused, listed = map(json.loads, done.stdout.splitlines())
+    assert [each["error"]["code"] for each in refused] == [-32700, -32600, -32601]
+    assert listed["id"] == 2 and listed["result"]["tools"]
+    assert "baton_ls.mcp.server" in done.stderr and "baton_ls.host" not in done.stderr

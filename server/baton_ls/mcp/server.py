@@ -1,67 +1,70 @@
-"""Earlier work as MCP tools, so that another agent can pull it in by itself. Nothing is changed."""
+"""MCP on standard input and output: one JSON-RPC message a line.
 
-import asyncio
-import functools
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+Agents start this with every session, and Codex goes on without the tools if they are not listed within a
+second. The MCP SDK takes longer than that to load, so the four methods that tools need are answered here.
+"""
+
+import json
+import sys
+import traceback
 from pathlib import Path
-
-from mcp.server import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from typing import Any
 
 from baton_ls import __version__
-from baton_ls.agent.ports import Answer, NoEditor, Question
-from baton_ls.brief.masking import safe_text
-from baton_ls.errors import BatonError
-from baton_ls.host.events import Event, Report
-from baton_ls.host.host import Host, LiveSession
-from baton_ls.mcp.tools import Tools
-from baton_ls.templates import render_prompt
+from baton_ls.plugins.tools import tool_list
+
+_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 
 
 def serve(workspace: Path) -> None:
-    """On standard input and output, until the client leaves."""
-    asyncio.run(_serve(Host(workspace, _Unattended())))
+    """Until the client leaves."""
+    for line in filter(str.strip, sys.stdin):
+        if reply := _reply(workspace, line):
+            print(json.dumps({"jsonrpc": "2.0", **reply}), flush=True)
 
 
-async def _serve(host: Host) -> None:
-    server, tools = MCPServer("baton", version=__version__, log_level="WARNING"), Tools(host)
-    for tool in (tools.list_sessions, tools.handoff, tools.recall, tools.check):
-        server.add_tool(
-            _masked(tool),
-            description=render_prompt(f"mcp-{tool.__name__.replace('_', '-')}"),
-            annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False),
-            structured_output=False,
-        )
+def _reply(workspace: Path, line: str) -> dict[str, Any] | None:
     try:
-        await server.run_stdio_async()
-    finally:
-        await host.aclose()
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return _error(None, -32700, "The line is not JSON")
+    if not isinstance(message, dict) or not isinstance(params := message.get("params") or {}, dict):
+        return _error(None, -32600, "A message and its params must be objects")
+    if "id" not in message or "method" not in message:
+        return None
+    try:
+        result = _result(workspace, message["method"], params)
+    except Exception as error:  # one failed call must not take the tools away for the rest of the session
+        traceback.print_tb(error.__traceback__)
+        return _error(message["id"], -32603, f"Baton failed with {type(error).__name__}")
+    if result is None:
+        return _error(message["id"], -32601, "Method not found")
+    return {"id": message["id"], "result": result}
 
 
-def _masked(tool: Callable[..., Awaitable[str]]) -> Callable[..., Awaitable[str]]:
-    @functools.wraps(tool)
-    async def call(**arguments: object) -> str:
-        try:
-            return safe_text(await tool(**arguments))
-        except BatonError as error:
-            raise ToolError(safe_text(str(error))) from None
+def _result(workspace: Path, method: object, params: dict[str, Any]) -> dict[str, Any] | None:
+    match method:
+        case "initialize":
+            asked = params.get("protocolVersion")
+            return {
+                "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[-1],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "baton", "version": __version__},
+            }
+        case "ping":
+            return {}
+        case "tools/list":
+            return {"tools": tool_list()}
+        case "tools/call":
+            from baton_ls.mcp.tools import call  # it loads most of Baton, and many sessions call no tool
 
-    return call
+            arguments = dict(params.get("arguments") or {})
+            if thread := (params.get("_meta") or {}).get("threadId"):  # Codex names the caller by itself
+                arguments["caller"] = thread
+            text, failed = call(workspace, str(params.get("name")), arguments)
+            return {"content": [{"type": "text", "text": text}], "isError": failed}
+    return None
 
 
-class _Unattended:
-    """No turn runs here, so there is nothing to show and no one to ask."""
-
-    editor = NoEditor()
-
-    def emit(self, live: LiveSession, event: Event) -> None:
-        pass
-
-    async def ask(self, live: LiveSession, question: Question) -> Answer:
-        raise BatonError("No one can approve that over MCP")
-
-    @contextmanager
-    def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
-        yield lambda *_: None
+def _error(request: object, code: int, message: str) -> dict[str, Any]:
+    return {"id": request, "error": {"code": code, "message": message}}

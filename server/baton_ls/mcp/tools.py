@@ -1,71 +1,143 @@
-"""The MCP tools. A caller is a model, so it reaches only this project's sessions and files."""
+"""The MCP tools. A caller is a model, so it can only read, and only this project's sessions and files."""
 
 import asyncio
 import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import aclosing, contextmanager
+from pathlib import Path
+from typing import Any
 
+from pydantic import ValidationError, validate_call
+
+from baton_ls.agent.ports import Answer, NoEditor, Question
+from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
 from baton_ls.host import control
 from baton_ls.host.documents import check_file, open_log
+from baton_ls.host.events import Event, Report
 from baton_ls.host.handoffs import Options, hand_off
-from baton_ls.host.host import Host
-from baton_ls.host.listing import list_sessions, newest_session
+from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.listing import SessionInfo, list_sessions, newest_session
 from baton_ls.host.sources import entry_markdown
 from baton_ls.transcripts.project import Project
 
 _HITS = 10
 _PAGE = 30_000  # characters; clients cut or refuse a longer result
+_PREVIOUS = "previous"
 
 
-class Tools:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+def call(workspace: Path, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+    """The masked result, and whether it tells of a failure."""
+    if name not in _TOOLS:
+        return f"There is no such tool: use one of {', '.join(_TOOLS)}", True
+    given = {key: value for key, value in arguments.items() if value is not None}
+    try:
+        return safe_text(_TOOLS[name](workspace, **given)), False
+    except BatonError as error:
+        return safe_text(str(error)), True
+    except ValidationError as error:
+        return safe_text("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())), True
 
-    async def list_sessions(self, limit: int = 20) -> str:
-        found = await asyncio.to_thread(list_sessions, self._host.workspace)
-        lines = [f"{each.session}\n  {each.detail} · {each.title}" for each in found[: max(limit, 1)]]
-        if more := len(found) - len(lines):
-            lines.append(f"({more} older)")
-        return "\n".join(lines) or f"No session was found for {self._host.workspace}"
 
-    async def handoff(self, session: str = "", focus: str = "", budget: int | None = None) -> str:
+def _list(workspace: Path, /, limit: int = 20, caller: str = "") -> str:
+    found = list_sessions(workspace)
+    lines = [
+        f"{each.session}\n  {'your own · ' if _is_own(each, caller) else ''}{each.detail} · {each.title}"
+        for each in found[: max(limit, 1)]
+    ]
+    if more := len(found) - len(lines):
+        lines.append(f"({more} older)")
+    return "\n".join(lines) or f"No session was found for {workspace}"
+
+
+def _handoff(
+    workspace: Path, /, session: str = "", focus: str = "", budget: int | None = None, caller: str = ""
+) -> str:
+    chosen = _chosen(workspace, session, caller)
+
+    async def write() -> str:
         options = Options(read_only=True, focus=focus, budget=budget, no_model=True, printed=True)
-        outcome = await hand_off(self._host, await asyncio.to_thread(self._listed, session), options)
-        return "\n".join([outcome.text or outcome.message, *(f"({notice})" for notice in outcome.notices)])
+        async with aclosing(Host(workspace, _Unattended())) as host:
+            outcome = await hand_off(host, chosen, options)
+        notices = [*outcome.notices, *([f"This is session {chosen}"] if session == _PREVIOUS else [])]
+        return "\n".join([outcome.text or outcome.message, *(f"({notice})" for notice in notices)])
 
-    async def recall(self, session: str = "", query: str = "", entry: str = "", offset: int = 0) -> str:
-        return await asyncio.to_thread(self._recall, session, query, entry, max(offset, 0))
+    return asyncio.run(write())
 
-    async def check(self, path: str) -> str:
-        return await asyncio.to_thread(self._check, path)
 
-    def _listed(self, session: str) -> str:
-        workspace = self._host.workspace
-        if not session:
-            return newest_session(workspace)
-        if all(each.session != session for each in list_sessions(workspace)):
-            raise BatonError(f"{session} is no session of this project: name one as list_sessions shows it")
-        return session
+def _recall(
+    workspace: Path, /, session: str = "", query: str = "", entry: str = "", offset: int = 0, caller: str = ""
+) -> str:
+    with open_log(_chosen(workspace, session, caller)) as log:
+        if not entry:
+            hits = [f"{each.label}\n  {each.snippet}" for each in control.search(log, query, _HITS)]
+            return "\n".join([*(hits or ["Nothing matches"]), *(f"({each})" for each in log.notices)])
+        number = re.fullmatch(r"e?([0-9]{1,15})", entry.strip())
+        if not number or not (wanted := log.entry(int(number[1]))):
+            raise BatonError(f"The session has no entry {entry}: give an id such as e12, from a search")
+        text = entry_markdown(log, wanted)  # masked whole, so that no page starts inside a secret
+    start = max(offset, 0)
+    end = start + _PAGE
+    return text[start:end] + (f"\n(continues at offset {end})" if end < len(text) else "")
 
-    def _recall(self, session: str, query: str, entry: str, offset: int) -> str:
-        with open_log(self._listed(session)) as log:
-            if not entry:
-                hits = [f"{each.label}\n  {each.snippet}" for each in control.search(log, query, _HITS)]
-                return "\n".join([*(hits or ["Nothing matches"]), *(f"({each})" for each in log.notices)])
-            number = re.fullmatch(r"e?([0-9]{1,15})", entry.strip())
-            if not number or not (wanted := log.entry(int(number[1]))):
-                raise BatonError(f"The session has no entry {entry}: give an id such as e12, from a search")
-            text = entry_markdown(log, wanted)  # masked whole, so that no page starts inside a secret
-        end = offset + _PAGE
-        return text[offset:end] + (f"\n(continues at offset {end})" if end < len(text) else "")
 
-    def _check(self, path: str) -> str:
-        workspace = self._host.workspace
-        document = workspace / path.replace("\0", "")
-        if not Project(workspace).holds(str(document)) or not os.path.isfile(document):  # noqa: PTH113
-            raise BatonError(f"{path} is no file of this project")
-        lines = (
-            f"{each.range.start.line + 1}:{each.range.start.column + 1}: {each.severity}: {each.message}"
-            for each in check_file(document, workspace)
-        )
-        return "\n".join(lines) or "No problems found"
+def _check(workspace: Path, /, path: str, caller: str = "") -> str:
+    document = workspace / path.replace("\0", "")
+    if not Project(workspace).holds(str(document)) or not os.path.isfile(document):  # noqa: PTH113
+        raise BatonError(f"{path} is no file of this project")
+    lines = (
+        f"{each.range.start.line + 1}:{each.range.start.column + 1}: {each.severity}: {each.message}"
+        for each in check_file(document, workspace)
+    )
+    return "\n".join(lines) or "No problems found"
+
+
+_TOOLS: dict[str, Callable[..., str]] = {
+    "list_sessions": validate_call(_list),
+    "handoff": validate_call(_handoff),
+    "recall": validate_call(_recall),
+    "check": validate_call(_check),
+}
+
+
+def _chosen(workspace: Path, session: str, caller: str) -> str:
+    if not (session or caller):
+        return newest_session(workspace)
+    found = list_sessions(workspace)
+    if not session:
+        found = [each for each in found if _is_own(each, caller)]
+        missing = "Your own session has no log in this project"
+    elif session == _PREVIOUS:
+        if not caller:
+            raise BatonError("Baton cannot tell which session is yours: choose one from list_sessions")
+        found = [each for each in found if not _is_own(each, caller)]
+        missing = "This project has no other session"
+    else:
+        found = [each for each in found if each.session == session]
+        missing = f"{session} is no session of this project: name one as list_sessions shows it"
+    if not found:
+        raise BatonError(missing)
+    return found[0].session
+
+
+def _is_own(session: SessionInfo, caller: str) -> bool:
+    """Each agent names a log after its session's id. Links can make the folders' names differ."""
+    name = Path(caller).name
+    return bool(name) and name in Path(session.session).name
+
+
+class _Unattended:
+    """No turn runs here, so there is nothing to show and no one to ask."""
+
+    editor = NoEditor()
+
+    def emit(self, live: LiveSession, event: Event) -> None:
+        pass
+
+    async def ask(self, live: LiveSession, question: Question) -> Answer:
+        raise BatonError("No one can approve that over MCP")
+
+    @contextmanager
+    def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
+        yield lambda *_: None
