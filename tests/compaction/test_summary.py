@@ -265,3 +265,11 @@ async def test_an_open_question_stands_in_its_words_once_it_has_left_the_context
     assert question in under((await hand_off(r.job())).text, "Conversation")
     await r.compact()
     assert r.seen.count(question) == 1
+
+
+async def test_one_message_in_another_language_does_not_change_the_documents(rig):
+    r = rig(turns(30))
+    await r.compact()
+    await r.session.append(*turns(1, 30_000), user("另外，提交信息里不要用表情符号。"), said(filler(3000)))
+    await r.compact()
+    assert "Chinese" not in r.provider.requests[-1].last

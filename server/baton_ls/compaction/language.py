@@ -28,9 +28,12 @@ def language_of(messages: list[str]) -> str:
     text = " ".join(blanked(each[:600], code_spans(each[:600])) for each in messages[-30:]).lower()
     counts = Counter(re.findall(r"\w+", text))
     scores = {name: sum(counts[word] for word in listed.split()) for name, listed in _WORDS.items()}
-    for name, pattern in _SCRIPTS.items():
-        if len(re.findall(pattern, text)) > max(4, *scores.values()) * 2:
-            return name
+    in_scripts = {name: len(re.findall(pattern, text)) for name, pattern in _SCRIPTS.items()}
+    # About two such characters make a word, and most of the words have to be in that script.
+    if sum(in_scripts.values()) > max(len(re.findall(r"[a-z]{2,}", text)) * 2, 8):
+        return next(name for name, count in in_scripts.items() if count * 5 > sum(in_scripts.values()))
+    if any(in_scripts.values()) and max(scores.values()) < sum(in_scripts.values()):
+        return ""
     (best, most), (_, second) = Counter(scores).most_common(2)
     others = sum(count for word, count in counts.items() if not word.isascii())
     if best == "English" and others > most:  # quoted errors inside another language

@@ -10,7 +10,7 @@ from baton_ls.brief.wording.carried import items_of
 from baton_ls.compaction.assemble import facts_of, within
 from baton_ls.compaction.language import language_of
 from baton_ls.compaction.plan import Plan
-from baton_ls.session.entries import Layout, UserMessage
+from baton_ls.session.entries import Layout
 from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
 
@@ -79,7 +79,8 @@ def prompt_for(
     """With no `conversation`, it is the one in the messages before this prompt."""
     settings = plan.job.settings
     override = settings.prompt_override.strip() if layout == "summary" and task != "settle" else ""
-    requests = [each.text for each in plan.context.entries if isinstance(each, UserMessage)]
+    with facts_of(plan) as facts:
+        requests = [turn.request.text for turn in facts.conversation.turns[-30:] if turn.request]
     # Output is the slow part of a call, and an update or one window of several has less to say.
     words = min(plan.budget, output) // (5 if known.is_summary or not last else 3)
     instructions = override or render_prompt(
@@ -93,13 +94,13 @@ def prompt_for(
     focus = [settings.custom_instructions, plan.job.focus]
     if plan.automatic and layout == "handoff":
         focus.append(render_prompt("handoff-automatic"))
-    facts = [] if known.is_summary else [f"[{item.id}] {item.text}" for item in known.items]
+    stated = [] if known.is_summary else [f"[{item.id}] {item.text}" for item in known.items]
     previous = render(known.items, layout, ids=True).strip() or render_prompt("compaction-nothing")
     text = render_prompt(
         "compaction-request",
         conversation=conversation,
         previous=escape_tags(previous) if known.is_summary else "",
-        additional=[escape_tags(each) for each in [*plan.job.additional_context, *known.words, *facts]],
+        additional=[escape_tags(each) for each in [*plan.job.additional_context, *known.words, *stated]],
         instructions=instructions,
         focus=escape_tags(" ".join(filter(None, map(str.strip, focus)))),
     )
