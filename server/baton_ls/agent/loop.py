@@ -4,19 +4,16 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from itertools import groupby
-from pathlib import Path
 
-from baton_ls.agent import runner
 from baton_ls.agent.calls import ToolRunner
-from baton_ls.agent.ports import Ask, DeltaKind, Editor, Listener
-from baton_ls.agent.runner import Ending
+from baton_ls.agent.ports import DeltaKind
+from baton_ls.agent.runner import Ending, Turn
 from baton_ls.agent.tools import tool_specs
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import Model, Request, live_request
 from baton_ls.providers.errors import AuthError, ContextOverflowError, QuotaError, TransientError
 from baton_ls.session.entries import AssistantMessage, Part, Stop, Text, Thinking, ToolCall
 from baton_ls.session.stored import Session
-from baton_ls.settings import Settings
 from baton_ls.text import well_formed
 from baton_ls.waiting import wait_out
 
@@ -38,7 +35,7 @@ class Loop:
         """
         self._model, self._make_room = model, make_room
 
-    async def run(self, turn: runner.Turn) -> Ending:
+    async def run(self, turn: Turn) -> Ending:
         steps = asyncio.create_task(self._steps(turn))
         try:
             return await asyncio.shield(steps)
@@ -56,7 +53,7 @@ class Loop:
     async def aclose(self) -> None:
         """There is nothing to end: the model belongs to the host."""
 
-    async def _steps(self, turn: runner.Turn) -> Ending:
+    async def _steps(self, turn: Turn) -> Ending:
         tools = await asyncio.to_thread(ToolRunner, turn)
         circling = _Circling()
         was_cut_off = False
@@ -82,7 +79,7 @@ class Loop:
             was_cut_off = reply.stop == "length"
         return Ending("limit", f"Stopped after {steps} steps (agent.maxSteps). Send a message to go on.")
 
-    async def _reply(self, turn: runner.Turn) -> AssistantMessage:
+    async def _reply(self, turn: Turn) -> AssistantMessage:
         limits = await self._model.limits()
         try:
             return await self._stream(turn)
@@ -92,7 +89,7 @@ class Loop:
                 raise
         return await self._stream(turn)
 
-    async def _stream(self, turn: runner.Turn) -> AssistantMessage:
+    async def _stream(self, turn: Turn) -> AssistantMessage:
         """When a reply fails or is stopped, what the user has seen of it is stored."""
         context, limits = turn.session.context, self._model.known_limits()
         arrived: list[tuple[DeltaKind, str]] = []
@@ -119,7 +116,7 @@ class Loop:
         return reply
 
     async def _store_partial(
-        self, turn: runner.Turn, arrived: list[tuple[DeltaKind, str]], stop: Stop, error: str = ""
+        self, turn: Turn, arrived: list[tuple[DeltaKind, str]], stop: Stop, error: str = ""
     ) -> None:
         parts: list[Part] = []
         for kind, deltas in groupby(arrived, key=lambda delta: delta[0]):
@@ -129,32 +126,6 @@ class Loop:
             partial = AssistantMessage(parts=parts, stop=stop, error=error, model=self._model.settings.name)
             await turn.session.append(partial)
             turn.listener.stored(partial)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Turn:
-    session: Session
-    workspace: Path
-    model: Model
-    settings: Settings
-    editor: Editor
-    ask: Ask
-    listener: Listener
-    make_room: Callable[[bool], Awaitable[bool]]
-
-    async def take_steering(self) -> None: ...
-
-    async def before_change(self) -> None: ...
-
-
-async def run_turn(turn: Turn) -> None:
-    for name in ("output", "plan"):
-        setattr(turn.listener, name, lambda *_: None)
-    ending = await Loop(turn.model, turn.make_room).run(turn)  # type: ignore[arg-type]
-    if ending.reason in ("quota", "login", "unavailable"):
-        raise BatonError(ending.message)
-    if ending.message:
-        turn.listener.notice("warning", ending.message)
 
 
 @dataclass(slots=True)

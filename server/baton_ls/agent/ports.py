@@ -1,4 +1,4 @@
-"""What a host gives the agent: an editor, a user to ask, and someone who listens."""
+"""What a host gives an agent: an editor, and a user to ask."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from baton_ls.errors import BatonError
-from baton_ls.session.entries import AssistantMessage, Note, ToolCall, ToolResult
 
 Kind = Literal["read", "edit", "search", "execute", "other"]
 DeltaKind = Literal["text", "thinking", "retry"]
@@ -95,16 +94,3 @@ class Answer:
 
 
 Ask = Callable[[Question], Awaitable[Answer]]
-
-
-class Listener(Protocol):
-    """Called on the event loop."""
-
-    def delta(self, kind: DeltaKind, text: str) -> None: ...
-
-    def stored(self, entry: AssistantMessage | ToolResult | Note) -> None: ...
-
-    def running(self, call: ToolCall) -> None:
-        """The call is approved and has started."""
-
-    def notice(self, level: Level, text: str) -> None: ...

@@ -4,8 +4,6 @@
 pairs what to put back, and `apply` does it between a pair of its own, so that a rewind can be undone too.
 """
 
-from __future__ import annotations
-
 import asyncio
 import os
 import sys
@@ -15,7 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from baton_ls.agent.ports import Diff
 from baton_ls.agent.snapshots import SnapshotError, Snapshots, Version
@@ -23,13 +21,11 @@ from baton_ls.agent.textfiles import TextFiles, for_showing, plain
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
 from baton_ls.host.events import Notice
+from baton_ls.host.host import LiveSession
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import AssistantMessage, Rewind, Snapshot, ToolResult, UserMessage
 from baton_ls.text import one_line
 from baton_ls.waiting import uninterrupted, wait_out
-
-if TYPE_CHECKING:
-    from baton_ls.host.host import LiveSession
 
 _PATIENCE = 3  # seconds that a snapshot may take before the user is told why they wait
 _CLOCK_SLACK = 0.02  # seconds by which a file's time may lag behind the clock
