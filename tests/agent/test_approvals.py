@@ -91,6 +91,8 @@ def test_anything_more_than_the_allowed_words_asks(missing, command):
         ("cat README.md", "cat .vscode/tasks.json"),
         ("cd src && cat x.py", "cd src && cat ../.env"),
         ("cd src && cat x.py", "cd src; cat ../a"),
+        ("cd src && cat x.py", "(cd src && cat x.py); cat ../a"),
+        ("cd src && cat x.py", "cd src && cat x.py & cat ../a"),
         ("cd .. && ls", "cd .. && ls project"),
         ("make test", "make deploy"),
         ("npm run test", "npm run deploy"),

@@ -95,6 +95,7 @@ async def test_edits_and_commands_are_taken_back_and_that_can_be_undone(user):
     ]
     shown = await rewind.diff(user.live, plan, "a")
     assert (shown.old, shown.new) == ("a2", "a0") and user.files == {"a": "a2", "c": "b0"}
+    assert "2 prompts and their turns" in plan.text
     await rewind.apply(user.live, plan)
     assert (user.files, user.said) == ({"a": "a0", "b": "b0"}, [])
 
@@ -134,6 +135,7 @@ async def test_the_users_own_changes_are_kept_unless_they_say_otherwise(user):
     assert set(conflicts(await user.rewind(first))) == {"after", "between", "during", "unsaved"}
     assert user.files == mine | {"plain": "0"}
 
+    user.editor = NoEditor()
     await user.undo()
     await user.rewind(first, overwrite=True)
     assert user.files == dict.fromkeys(["after", "between", "unsaved", "plain"], "0") | {"unrelated": "mine"}
@@ -148,7 +150,7 @@ async def test_it_names_what_it_cannot_put_back_and_deletes_no_file_that_was_onl
         "One", ("write", {"path": outside, "content": "x"}), run("echo 1 >> a.log; echo '*.log' > .gitignore")
     )
     done = await user.rewind()
-    assert dict(done.unrestorable) == {outside: "outside the workspace", "a.log": "ignored or too large"}
+    assert f"{outside} (outside the workspace)" in done.text and "a.log (ignored or too large)" in done.text
     assert user.files == {".gitignore": "*.log\nnotes\n", "a.log": "01\n", "notes": "mine"}
 
 

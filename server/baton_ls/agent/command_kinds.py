@@ -45,7 +45,7 @@ _RUNS = _commands(
 _RUNS_BY_NAME = re.compile(r"(?:^|-)(?:exec|cmd|command|program|shell|runner|wrapper|executable)(?:$|-)")
 # Short options, subcommands and little languages that do the same in one program only.
 _RUNS_IN = re.compile(
-    r"""git\ (?:-\S+\ (?:[^-]\S*\ )?)*? (?: -c | config\b | bisect\ run | submodule\b.*\ foreach
+    r"""git\ (?:-\S+\ (?:[^-]\S*\ )?)* (?: -c | config\b | bisect\ run | submodule\b.*\ foreach
             | (?:rebase|difftool|mergetool)\b.*\ -\w*[xt] | grep\b.*\ -\w*O
             | (?:clone|ls-remote)\b.*\ -\w*[uc] )
       | (?:\S+\ )*? pytest\b.*\ -\w*(?: o | p(?!\ ?no:) )

@@ -9,7 +9,7 @@ import glob
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 from pathlib import Path, PurePath
@@ -19,7 +19,8 @@ from baton_ls.agent.sensitive import ProtectedFiles, holds_secrets
 from baton_ls.brief.shell import Command, parse_shell
 from baton_ls.session.entries import Grant
 
-MAX_WORDS = 500  # of one command line, globs expanded; a longer one always asks
+MAX_CHARACTERS = 4000  # of a command line; a longer one always asks
+MAX_WORDS = 500  # of one command, with its globs expanded
 _MAX_EXACT = 300  # characters; a longer line is too much to read on a button
 _MAX_SEARCHED = 20_000  # files looked at for secrets, beyond which a folder counts as having some
 
@@ -49,14 +50,14 @@ def missing_grants(
     held = {(grant.scope, grant.value) for grant in granted}
     if ("script", command) in held:
         return []
+    if len(command) > MAX_CHARACTERS:
+        return None
     script = parse_shell(command)
     printable = command.replace("\n", "").replace("\t", "").isprintable()
     if script.dynamic or not (script.commands and printable and _ORDINARY.fullmatch(command)):
         return None
     fits_a_label = len(command) <= _MAX_EXACT and "\n" not in command
     exact = [Grant(scope="script", value=command)] if fits_a_label else None
-    if sum(len(part.words) for part in script.commands) > MAX_WORDS:
-        return exact
 
     allowed = [words for prefix in prefixes if (words := _split(prefix))]
     place, missing = _Place(root, root, protected), []
@@ -64,7 +65,7 @@ def missing_grants(
         if not part.words or _uses_files(part) or not place.contains_arguments(part):
             return exact
         if part.words[0] in ("cd", "pushd", "popd"):
-            if not (_moves_all(command, script.commands, part) and (folder := place.path(part.words[1]))):
+            if not (folder := _new_folder(command, script.commands, part, place)):
                 return exact
             place = replace(place, folder=folder)
             if folder == root:
@@ -96,11 +97,15 @@ def _uses_files(part: Command) -> bool:
     )
 
 
-def _moves_all(command: str, parts: list[Command], cd: Command) -> bool:
-    """Whether everything else runs in the folder of this `cd`, so that its paths can be checked."""
-    leads = cd is parts[0] and command.lstrip().startswith("cd ") and len(cd.words) == 2 and not cd.globs
+def _new_folder(command: str, parts: list[Command], cd: Command, place: "_Place") -> Path | None:
+    """Where a `cd` leads, if the rest of the line is sure to run there, so that its paths can be checked."""
+    if not (cd is parts[0] and command.lstrip().startswith("cd ") and len(cd.words) == 2):
+        return None
+    # Unlike the system, the shell takes `link/..` to mean the folder that holds the link.
+    folder = None if cd.globs or ".." in cd.words[1] else place.path(cd.words[1])
     joiners = [part.joiner for part in parts[1:]]
-    return leads and "&" not in joiners and joiners[:1] in ([], ["&&"])
+    chained = joiners[:1] in ([], ["&&"]) and {"&&", "|", "|&"}.issuperset(joiners)
+    return folder if chained or folder == place.root else None
 
 
 def _covers(prefix: list[str], words: list[str], allowed: list[list[str]], place: "_Place") -> bool:
@@ -112,9 +117,9 @@ def _covers(prefix: list[str], words: list[str], allowed: list[list[str]], place
     if start and not any(word[:1].isalpha() or "/" in word for word in prefix[start:]):
         inner = list(dropwhile(lambda word: word[:1].isdigit(), words[max(start, len(prefix)) :]))
         return not inner or any(_covers(each, inner, allowed, place) for each in allowed)
-    if kinds.is_interpreter(prefix[0]) and all(word.startswith("-") for word in prefix[1:]):
+    if kinds.is_interpreter(next((word for word in reversed(prefix) if not word.startswith("-")), "")):
         # The user has allowed the workspace's scripts, but not code that comes with the command.
-        return bool(rest and place.path(rest[0])) or words[1:] == ["--version"]
+        return bool(rest and place.path(rest[0])) or rest == ["--version"]
     return not kinds.names_a_program(words, len(prefix))
 
 
@@ -177,14 +182,22 @@ class _Place:
         # Python's glob knows no braces or classes, and in some shells `.*` matches `..`.
         if part.globs and any(re.search(r"\{.*(,|\.\.)|\[[\[^]|(^|/)\.[*?\[]", word) for word in given):
             return False
-        words = [each for word in given for each in self.expanded(word, part)]
-        if len(words) > MAX_WORDS or any(word.startswith("-") for word in {*words} - {*given}):
+        if not self._are_free(given):
             return False
-        if not all(self._is_free(name) for word in words for name in _possible_paths(word)):
+        words = [each for word in given for each in self.expanded(word, part)]
+        matched = {*words} - {*given}
+        if (
+            len(words) > MAX_WORDS
+            or any(word.startswith("-") for word in matched)
+            or not self._are_free(matched)
+        ):
             return False
         if not kinds.reads_every_file(part.words):
             return True
         return not any(map(_has_secrets, [*filter(None, map(self.path, words))] or [self.folder]))
+
+    def _are_free(self, words: Iterable[str]) -> bool:
+        return all(map(self._is_free, {name for word in words for name in _possible_paths(word)}))
 
     def _is_free(self, name: str) -> bool:
         if name == "/dev/null":

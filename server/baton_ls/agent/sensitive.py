@@ -20,12 +20,12 @@ def _any_of(globs: str) -> re.Pattern[str]:
 _SECRET_FILES = _any_of(
     ".env .env[._-]* *.env .envrc .dev.vars .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd .s3cfg"
     " .git-credentials .vault-token id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key *.p8 *.p12 *.pfx *.ppk"
-    " *.jks *.keystore *.kdbx *.tfvars *.tfstate *.tfstate.backup kubeconfig *.kubeconfig auth.json"
+    " *.jks *.keystore *.kdbx *.tfvars *.tfstate *.tfstate.backup kubeconfig *.kubeconfig"
     " credentials .credentials *credentials.json credentials.y*ml credentials.toml client_secret*.json"
     " service[_-]account*.json .secrets *secrets.json *secrets.y*ml *secrets.toml secret.y*ml"
 )
 _SECRET_FOLDERS = _any_of(".ssh .gnupg .aws .azure .kube .secrets")
-_PUBLIC = _any_of("*.pub *example* *sample* *template* *.dist *.defaults")
+_PUBLIC = _any_of("*.pub *[._-]example *[._-]sample *[._-]template *.dist *.defaults example.env sample.env")
 # Git, editors, shells and other agents run what these say, without anyone starting a command.
 _RUNS = _any_of(
     ".git .gitconfig .husky .githooks .pre-commit-config.y*ml *lefthook*.y*ml"

@@ -12,11 +12,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
 from baton_ls.agent.ports import Diff
-from baton_ls.agent.snapshots import SnapshotError, Snapshots, Version
+from baton_ls.agent.snapshots import Snapshots, Version
 from baton_ls.agent.textfiles import TextFiles, for_showing, plain
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
@@ -25,7 +26,7 @@ from baton_ls.host.host import LiveSession
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import AssistantMessage, Rewind, Snapshot, ToolResult, UserMessage
 from baton_ls.text import one_line
-from baton_ls.waiting import uninterrupted, wait_out
+from baton_ls.waiting import finish, uninterrupted
 
 _PATIENCE = 3  # seconds that a snapshot may take before the user is told why they wait
 _CLOCK_SLACK = 0.02  # seconds by which a file's time may lag behind the clock
@@ -36,10 +37,13 @@ _MAX_BUFFERS = 500  # files that the editor is asked about
 @dataclass(frozen=True, slots=True)
 class FileChange:
     path: str  # relative to the workspace
-    action: Literal["restore", "delete", "recreate"]
-    conflict: str = ""  # why it may hold the user's own work, and so is kept unless they say otherwise
-    now: Version | None = None
-    wanted: Version | None = None
+    conflict: str  # why it may hold the user's own work, and so is kept unless they say otherwise
+    now: Version | None
+    wanted: Version | None
+
+    @property
+    def action(self) -> Literal["restore", "delete", "recreate"]:
+        return "delete" if not self.wanted else "restore" if self.now else "recreate"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,7 @@ class RewindPlan:
     conversation: bool
     files: bool
     undoes: int = 0  # the rewind that it takes back
+    dropped: int = 0  # how many prompts leave the conversation
     changes: list[FileChange] = field(default_factory=list)
     unrestorable: list[tuple[str, str]] = field(default_factory=list)  # each path with the reason
     ran_commands: bool = False
@@ -55,12 +60,14 @@ class RewindPlan:
 
     @property
     def text(self) -> str:
-        what = "files and conversation" if self.files and self.conversation else "conversation"
-        what = what if self.conversation else "files"
-        verb = [["Rewind", "Rewound"], ["Undo the rewind of", "Undid the rewind of"]][bool(self.undoes)][
-            self.done
-        ]
+        what = " and ".join(["files"] * self.files + ["conversation"] * self.conversation)
+        verb = "Rewound" if self.done else "Rewind"
+        if self.undoes:
+            verb = "Undid the rewind of" if self.done else "Undo the rewind of"
         lines = [f'{verb} the {what} to before e{self.prompt.id}: "{one_line(self.prompt.text, 80)}"']
+        if self.dropped > (0 if self.undoes else 1):
+            turns = f"{self.dropped} prompts and their turns" if self.dropped > 1 else "1 prompt and its turn"
+            lines.append(f"  leave out {turns}{', sent since the rewind' if self.undoes else ''}")
         lines += _listed("", [f"{each.action} {each.path}" for each in self.changes if not each.conflict])
         kept = [f"{each.path} ({each.conflict})" for each in self.changes if each.conflict]
         lines += _listed("Kept as they are:" if self.done else "Kept, unless you overwrite them:", kept)
@@ -93,13 +100,16 @@ async def preview(
     live: LiveSession, prompt_id: int = 0, *, files: bool = True, conversation: bool = True
 ) -> RewindPlan:
     """What going back to before that prompt, or the newest, would do. It changes nothing."""
+    if not (files or conversation):
+        raise BatonError("There is nothing to rewind: choose the files, the conversation or both")
     known = {each.id: each for each in await asyncio.to_thread(prompts, live)}
     if not known:
         raise BatonError("This session has no prompt to go back to")
     if not (prompt := known.get(prompt_id or max(known))):
         newest = ", ".join(f"e{each}" for each in list(known)[-5:])
         raise BatonError(f"e{prompt_id} is no prompt of this session: its newest are {newest}")
-    return await _with_files(live, RewindPlan(prompt, conversation, files))
+    dropped = sum(each >= prompt.id for each in known) if conversation else 0
+    return await _with_files(live, RewindPlan(prompt, conversation, files, dropped=dropped))
 
 
 async def preview_undo(live: LiveSession) -> RewindPlan:
@@ -109,9 +119,10 @@ async def preview_undo(live: LiveSession) -> RewindPlan:
     prompt = await asyncio.to_thread(store.entry, rewinds[0].prompt_id if rewinds else 0, rewound=True)
     if not isinstance(prompt, UserMessage):
         raise BatonError("This session has no rewind to undo")
-    return await _with_files(
-        live, RewindPlan(prompt, bool(rewinds[0].first_id), rewinds[0].files, rewinds[0].id)
-    )
+    (last,) = rewinds
+    later = await asyncio.to_thread(prompts, live) if last.first_id else []
+    dropped = sum(each.id > last.id for each in later)
+    return await _with_files(live, RewindPlan(prompt, bool(last.first_id), last.files, last.id, dropped))
 
 
 async def apply(live: LiveSession, plan: RewindPlan, *, overwrite: bool = False) -> RewindPlan:
@@ -123,7 +134,7 @@ async def apply(live: LiveSession, plan: RewindPlan, *, overwrite: bool = False)
             raise BatonError("The session has been rewound since the preview, so nothing was changed")
         if (await _with_files(live, plan)).changes != plan.changes:
             raise BatonError("Files have changed since the preview, so nothing was changed: rewind again")
-        return await wait_out(asyncio.create_task(_carry_out(live, plan, overwrite)))
+        return await finish(_carry_out(live, plan, overwrite))
 
 
 async def diff(live: LiveSession, plan: RewindPlan, path: str) -> Diff:
@@ -243,45 +254,59 @@ def _is_unsaved(root: Path, text: str, change: FileChange) -> bool:
 
 def _planned(live: LiveSession, plan: RewindPlan) -> RewindPlan:
     store, marks = Snapshots(live.workspace), _snapshots_since(live, plan)
-    if marks and not store.holds(each.commit for each in marks):
-        raise SnapshotError("The files of that turn are not stored any more: rewind the conversation alone")
-    now = store.take(live.id) if marks else ""
-    wanted: dict[str, Version | None] = {}
-    left: dict[str, Version | None] = {}  # as the last turn that touched each file left it
-    conflicts: dict[str, str] = {}
-    lost: dict[str, str] = {}
-    for opening, following in zip(marks, [*marks[1:], Snapshot(commit=now)], strict=False):
-        if opening.since:
-            continue
+    history, changes = _FileHistory(), []
+    if marks:
+        if not store.holds(each.commit for each in marks):
+            raise BatonError("The files of that turn are not stored any more: rewind the conversation alone")
+        now = Snapshot(commit=store.take(live.id))
+        for opening, following in pairwise([*marks, now]):
+            if not opening.since:
+                history.add(store, opening, following)
+        changes = history.changes(store, now.commit)
+    edited, ran_commands = _calls_since(live, plan, store.root)
+    lost = {path: why for path, why in edited.items() if path not in history.wanted} | history.lost
+    return replace(plan, changes=changes, unrestorable=sorted(lost.items()), ran_commands=ran_commands)
+
+
+@dataclass(slots=True)
+class _FileHistory:
+    """What a run of turns did to each file, by its path."""
+
+    wanted: dict[str, Version | None] = field(default_factory=dict)  # as the first turn found it
+    left: dict[str, Version | None] = field(default_factory=dict)  # as the last turn left it
+    conflicts: dict[str, str] = field(default_factory=dict)
+    lost: dict[str, str] = field(default_factory=dict)  # why no snapshot has it
+
+    def add(self, store: Snapshots, opening: Snapshot, following: Snapshot) -> None:
+        """`following` closes the turn, unless a crash left it open."""
         before, after = store.left_out(opening.commit), store.left_out(following.commit)
         own = set(following.files)
         for path, (old, new) in store.difference(opening.commit, following.commit).items():
-            if not old and _is_among(path, before):  # it was there, but not copied, so it must not be deleted
+            if not old and _is_among(path, before):  # it was there but not copied, so it must not be deleted
                 continue
             if not following.since:
-                conflicts[path] = "changed during or after a turn that was cut short"
+                self.conflicts[path] = "changed during or after a turn that was cut short"
             elif path not in own:
-                conflicts[path] = "changed while none of the agent's calls was running"
-            elif left.get(path, old) != old:
-                conflicts[path] = "changed between two turns"
-            wanted.setdefault(path, old)
-            left[path] = new
-        stamped = (path for path in {*before, *after} if before.get(path) != after.get(path))
-        lost |= {path: "ignored or too large" for path in stamped if "cache" not in path}
+                self.conflicts[path] = "changed while none of the agent's calls was running"
+            elif self.left.get(path, old) != old:
+                self.conflicts[path] = "changed between two turns"
+            self.wanted.setdefault(path, old)
+            self.left[path] = new
+        for path in before.keys() | after.keys():
+            # Nearly every test run makes a cache folder, and nobody misses it.
+            if before.get(path) != after.get(path) and not path.endswith(("cache/", "cache__/")):
+                self.lost[path] = "ignored or too large"
 
-    changes = []
-    present, uncopied = (store.versions(now, wanted), store.left_out(now)) if wanted else ({}, {})
-    for path, version in sorted(wanted.items()):
-        current = present.get(path)
-        if not current and _is_among(path, uncopied):
-            lost[path] = "now ignored or too large"
-        elif current != version:
-            conflict = "changed since" if current != left[path] else conflicts.get(path, "")
-            action: Literal["restore", "delete", "recreate"] = "restore" if current else "recreate"
-            changes.append(FileChange(path, action if version else "delete", conflict, current, version))
-    edited, ran_commands = _calls_since(live, plan, store.root)
-    lost = {path: why for path, why in edited.items() if path not in wanted} | lost
-    return replace(plan, changes=changes, unrestorable=sorted(lost.items()), ran_commands=ran_commands)
+    def changes(self, store: Snapshots, now: str) -> list[FileChange]:
+        present, uncopied, changes = store.versions(now, self.wanted), store.left_out(now), []
+        for path, version in sorted(self.wanted.items()):
+            current = present.get(path)
+            if not current and _is_among(path, uncopied):  # overwriting it could not be undone
+                self.lost[path] = "now ignored or too large"
+            elif current != version:
+                conflict = "changed since" if current != self.left[path] else self.conflicts.get(path, "")
+                changes.append(FileChange(path, conflict, current, version))
+        return changes
 
 
 def _snapshots_since(live: LiveSession, plan: RewindPlan) -> list[Snapshot]:
