@@ -1,7 +1,8 @@
 import pytest
 
 from baton_ls.transcripts import read_transcript
-from tests.support.logs import calls_of, outline
+from tests.support.logs import calls_of
+from tests.transcripts.outline import outline
 
 LAUNCH = "# aider chat started at 2026-03-01 10:00:00\n\n> Aider v0.86.1  \n\n"
 
@@ -34,16 +35,17 @@ def test_edits_commits_and_lint_runs_become_calls(tmp_path, change):
     )
     assert outline(transcript.records) == [
         "user: Fix the cart\nand be brief",
-        "assistant: Here: | edit()",
-        "result: Applied edit to cart.py",
-        "assistant: bash()",
-        "result 0: [HEAD abc1234] Fix",
-        "assistant: bash()",
-        "error: F821 name",
         "assistant: edit()",
-        "result: Applied edit to cart.py",
+        "ok: Applied edit to cart.py",
         "assistant: bash()",
-        "result 0: ",
+        "ok 0: [HEAD abc1234] Fix",
+        "assistant: bash()",
+        "failed: F821 name",
+        "assistant: Here:",
+        "assistant: edit()",
+        "ok: Applied edit to cart.py",
+        "assistant: bash()",
+        "ok 0: ",
     ]
     assert calls_of(transcript)[0] == ("edit", {"path": "cart.py", "old": "old", "new": "new"})
     assert transcript.header.workspace == str(tmp_path)
@@ -60,7 +62,7 @@ def test_a_complaint_of_many_lines_is_not_the_models(tmp_path):
         "\n> Tokens: 9 sent  \n> # 1 SEARCH/REPLACE block failed to match!\n\nSEARCH\ngone\n=======  \n\n"
     )
     records = read(tmp_path, "#### Fix  \n\n", edit("a.py", "gone"), complaint, "Sorry").records
-    assert [line[:10] for line in outline(records)] == ["user: Fix", "assistant:", "error: # 1", "assistant:"]
+    assert [line[:10] for line in outline(records)] == ["user: Fix", "assistant:", "failed: # ", "assistant:"]
 
 
 def test_a_command_whose_output_was_not_logged_failed_if_aider_offered_to_fix_it(tmp_path):
@@ -69,7 +71,7 @@ def test_a_command_whose_output_was_not_logged_failed_if_aider_offered_to_fix_it
     )
     run = "#### /run make  " + shared
     records = read(tmp_path, run, run, "#### What's wrong? Fix  \n").records
-    assert outline(records)[1::2] == ["result: [output not logged]", "error: [output not logged]"]
+    assert outline(records)[1::2] == ["unknown: [output not logged]", "failed: [output not logged]"]
 
 
 def test_an_undone_edit_no_longer_stands(tmp_path):
@@ -98,7 +100,7 @@ def test_commands_are_no_prompts_and_the_models_headings_are_its_own(tmp_path):
         "user: why?",
         "assistant: #### Reason\n> quoted",
         "assistant: bash()",
-        "error: first\nsecond",
+        "failed: first\nsecond",
         "assistant: I see.",
     ]
 

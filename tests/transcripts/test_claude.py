@@ -1,17 +1,18 @@
 import pytest
 
+from baton_ls.session.entries import Said, Task
 from baton_ls.transcripts import read_transcript
 from tests.support.logs import (
     answer,
     assistant,
     calls_of,
     claude,
-    outline,
     read_lines,
     use,
     user,
     write_lines,
 )
+from tests.transcripts.outline import actions_of, outline
 
 SLASH = (
     "<command-message>x</command-message>\n<command-name>/{}</command-name>\n<command-args>{}</command-args>"
@@ -46,8 +47,8 @@ def test_one_response_is_one_reply_even_with_results_between_its_blocks(tmp_path
     assert outline(read_lines(tmp_path, log).records) == [
         "user: Go",
         "assistant: Both | Bash() | Read()",
-        "error 2: boom",
-        "result: text",
+        "failed 2: boom",
+        "ok: text",
         "assistant: Done",
     ]
 
@@ -89,20 +90,22 @@ def test_only_typed_words_are_prompts(tmp_path):
     records = read_lines(tmp_path, log).records
     assert outline(records) == [
         "user: /fix the cart",
+        "command /fix: Long recipe",
         "assistant: On it",
-        "note: <task-notification>Finished</task-notification>",
+        "note: Finished",
         "assistant: bash()",
-        "result: clean",
+        "unknown: clean",
         "user: Why?",
         "user: <div>is this valid?</div>",
         "user: Implement the following plan:",
+        "command plan: # Plan\nSteps",
     ]
-    assert records[1].stop == "aborted"
+    assert records[2].stop == "aborted"
     attached = [each.text for entry in records if entry.type == "user" for each in entry.attachments]
-    assert attached == ["Long recipe", "x = 1", "# Plan\nSteps"]
+    assert attached == ["x = 1"]
 
 
-def test_words_typed_during_a_turn_or_with_a_refusal_are_prompts(tmp_path):
+def test_words_typed_during_a_turn_or_with_a_refusal_are_kept(tmp_path):
     refusal = "The user doesn't want to proceed with this tool use. To go on, the user said:\nUse git rm"
     log = claude(
         assistant(use("a", "Bash", command="rm x")),
@@ -111,11 +114,9 @@ def test_words_typed_during_a_turn_or_with_a_refusal_are_prompts(tmp_path):
         answer("a", refusal, error=True),
         {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "Keep the tests"}},
     )
-    assert outline(read_lines(tmp_path, log).records)[1:] == [
-        f"refused: {refusal}",
-        "user: Keep the tests",
-        "user: Use git rm",
-    ]
+    records = read_lines(tmp_path, log).records
+    assert outline(records)[1:] == [f"refused: {refusal}", "user: Keep the tests"]
+    assert records[1].said == [Said("Use git rm")]
 
 
 def test_a_compaction_is_its_summary_and_the_segment_it_preserved(tmp_path):
@@ -146,11 +147,12 @@ def test_a_sub_agents_changes_reach_the_parent_without_its_chatter(tmp_path, pla
     log = claude(user("Go"), assistant(use("t", "Task")), *between, report, (assistant("Done"), late))
     transcript = read_lines(tmp_path, log)
     assert calls_of(transcript)[1:] == [
-        ("Edit", {"file_path": "cart.py"}),
+        ("Edit", {"path": "cart.py"}),
         ("Bash", {"command": "git -C 'my shop' mv a.py b.py"}),
     ]
     lines = outline(transcript.records)
-    assert (lines[2], lines[-1], len(lines)) == ("result: Renamed", "assistant: Done", 7)
+    assert (lines[2], lines[-1], len(lines)) == ("ok: Renamed", "assistant: Done", 7)
+    assert [action.by for action in actions_of(transcript)] == ["agent", "subagent", "subagent"]
 
 
 def test_a_sub_agents_own_file_is_a_session_with_its_own_id(tmp_path):
@@ -217,4 +219,162 @@ def test_a_command_that_was_stopped_while_it_ran_was_not_refused(tmp_path):
     log = claude(
         assistant(use("a", "Bash", command="make")), (stopped, {"toolCallEnded": "stopped_during_run"})
     )
-    assert outline(read_lines(tmp_path, log).records)[1].startswith("error: [Request interrupted")
+    assert outline(read_lines(tmp_path, log).records)[1].startswith("stopped: [Request interrupted")
+
+
+def queue(operation, content=None, **fields):
+    return {"type": "queue-operation", "operation": operation, "content": content, **fields}
+
+
+def notification(job, status, summary, more=""):
+    fields = f"<task-id>{job}</task-id><status>{status}</status><summary>{summary}</summary>{more}"
+    return f"<task-notification>{fields}</task-notification>"
+
+
+def test_each_queued_message_is_read_once_wherever_it_was_logged(tmp_path):
+    late = {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "Late record"}}
+    log = claude(
+        user("Go"),
+        queue("enqueue", notification("b1", "completed", "Built")),  # and never taken out again
+        *(queue("enqueue", "Old form"), queue("remove"), assistant("A")),
+        *(
+            queue("enqueue", "New form"),
+            queue("remove", "New form", reason="absorbed_mid_turn"),
+            assistant("B"),
+        ),
+        *(queue("enqueue", "Late record"), queue("remove", "Late record"), assistant("C"), late),
+        *(queue("enqueue", "Taken back"), queue("popAll")),
+        *(queue("enqueue", "Next turn"), queue("dequeue"), user("Next turn"), assistant("D")),
+        queue("enqueue", "Never seen"),
+    )
+    typed = [entry.text for entry in read_lines(tmp_path, log).records if entry.type == "user"]
+    assert typed == ["Go", "Old form", "New form", "Late record", "Next turn", "Never seen"]
+
+
+@pytest.mark.parametrize(
+    ("text", "version", "outcome"),
+    [
+        ("Exit code 1\nboom", "2.1.9", "failed"),
+        ("Exit code 137\n[Request interrupted by user for tool use]", "2.1.9", "stopped"),
+        ("PreToolUse:Bash hook error: no", "2.0.1", "not_run"),
+        ("Permission to use Bash has been denied.", "2.0.1", "not_run"),
+        ("A hook's own words", "2.1.9", "not_run"),
+        ("fatal: no such branch", "1.0.9", "failed"),
+        ("The user doesn't want to take this action right now.", "2.1.9", "refused"),
+    ],
+)
+def test_only_the_user_refuses_and_only_a_command_that_ran_fails(tmp_path, text, version, outcome):
+    log = claude(assistant(use("a", "Bash", command="make")), answer("a", text, error=True), version=version)
+    assert read_lines(tmp_path, log).records[1].outcome == outcome
+
+
+def test_background_work_has_an_id_and_ends_by_poll_notification_or_kill(tmp_path):
+    started = "Command running in background with ID: b1. Output is being written to: /t/b1.output"
+    report = notification("a1", "completed", "Agent finished", "<result>Two <b>faults</b></result>")
+    log = claude(
+        assistant(use("1", "Bash", command="make"), use("2", "Agent", description="Review")),
+        answer("1", started),
+        (answer("2", "Launched"), {"toolUseResult": {"isAsync": True, "agentId": "a1"}}),
+        assistant(use("3", "TaskOutput", task_id="b1")),
+        answer("3", "<status>completed</status><exit_code>2</exit_code><output>boom</output>"),
+        *(queue("enqueue", report), queue("dequeue"), user(report)),
+        user(notification("b2", "failed", 'Command "lint" failed with exit code 3')),
+        *(assistant(use("4", "KillShell", shell_id="b3")), answer("4", "Killed")),
+        user(SLASH.format("exit", "")),
+    )
+    records = read_lines(tmp_path, log).records
+    assert [line for line in outline(records) if not line.startswith(("assistant", "note"))] == [
+        f"running #b1: {started}",
+        "running #a1: Launched",
+        "failed 2 #b1: boom",
+        "ended: #a1 ok",
+        "summary Review: Two <b>faults</b>",
+        "ended: #b2 failed 3",
+        "ok: Killed",
+        "ended: #b3 stopped",
+        "ended: # unknown",
+    ]
+    assert records[1].output_file == "/t/b1.output"
+
+
+@pytest.mark.parametrize("has_detail", [True, False])
+def test_answers_keep_their_quotation_marks_and_their_questions(tmp_path, has_detail):
+    answers = {'Is "Buy" right?': 'No, "Order", then "Pay"', "Colour?": "Red"}
+    pairs = ", ".join(f'"{question}"="{words}"' for question, words in answers.items())
+    result = answer("a", f"Your questions have been answered: {pairs}. You can now continue.")
+    log = claude(
+        assistant(use("a", "AskUserQuestion", questions=[{"question": each} for each in answers])),
+        (result, {"toolUseResult": {"answers": answers} if has_detail else {}}),
+    )
+    assert read_lines(tmp_path, log).records[1].said == [Said(w, q) for q, w in answers.items()]
+
+
+def test_tasks_plans_and_commands_are_typed(tmp_path):
+    log = claude(
+        assistant(use("1", "TaskCreate", subject="Ledger")),
+        answer("1", "Task #7 created successfully: Ledger"),
+        assistant(
+            use("2", "TaskUpdate", taskId="7", status="completed"), use("3", "ExitPlanMode", plan="Draft")
+        ),
+        (answer("3", "Approved"), {"toolUseResult": {"plan": "As edited"}}),
+        (assistant(use("4", "PowerShell", command="dir")), {"cwd": "/shop/lib"}),
+    )
+    created, updated, plan, command = actions_of(read_lines(tmp_path, log))
+    assert (created.tasks, updated.tasks) == ((Task("7", "Ledger", "pending"),), (Task("7", "", "done"),))
+    assert not created.replaces_tasks and plan.text == "As edited"
+    assert (command.folder, command.posix, command.keeps_folder) == ("/shop/lib", False, True)
+
+
+def test_goals_skills_and_a_hooks_text_are_not_the_users_words(tmp_path):
+    def attached(kind, **fields):
+        return {"type": "attachment", "attachment": {"type": kind, **fields}}
+
+    log = claude(
+        user(SLASH.format("goal", "Tests pass")),
+        *[attached("goal_status", condition="Tests pass", met=False)] * 2,
+        attached("hook_additional_context", content=["## Goal\nEarlier work"]),
+        *(assistant(use("a", "Skill", skill="migrate")), answer("a", "Launching")),
+        (user("Base directory for this skill: /skills/migrate\n\nSteps"), META),
+        attached("goal_status", condition="Tests pass", met=True),
+        *({"type": kind} for kind in ("memory-mode", "derived-from", "data-flow-records")),
+    )
+    transcript = read_lines(tmp_path, log)
+    assert outline(transcript.records) == [
+        "user: /goal Tests pass",
+        "goal: Tests pass",
+        "note: ## Goal\nEarlier work",
+        "assistant: Skill()",
+        "ok: Launching",
+        "skill: migrate /skills/migrate/SKILL.md",
+        "note: Steps",
+        "goal: ",
+    ]
+    assert not transcript.notices
+
+
+def test_a_worktree_a_branch_or_cd_the_command_is_a_move_and_the_shells_cd_is_not(tmp_path):
+    def at(cwd, branch="main"):
+        return assistant("x"), {"cwd": cwd, "gitBranch": branch}
+
+    log = claude(
+        *(
+            at("/shop"),
+            at("/shop/lib"),
+            at("/tmp"),
+            at("/shop/.claude/worktrees/fix/lib", "fix"),
+            at("/shop"),
+        ),
+        *({"type": "relocated", "relocatedCwd": "/other"}, at("/other/lib", "dev")),
+    )
+    assert [line for line in outline(read_lines(tmp_path, log).records) if line.startswith("moved")] == [
+        "moved: /shop/.claude/worktrees/fix fix",
+        "moved: /shop main",
+        "moved: /other",
+        "moved: dev",
+    ]
+
+
+def test_a_turn_that_was_stopped_before_any_reply_is_marked(tmp_path):
+    log = claude(user("One"), assistant("A"), user("Two"), user("[Request interrupted by user]"))
+    records = read_lines(tmp_path, log).records
+    assert (records[1].stop, outline(records)[2:]) == ("end", ["user: Two", "assistant: aborted"])

@@ -3,10 +3,12 @@ import json
 import pytest
 
 from baton_ls.session.actions import patch_changes
+from baton_ls.session.entries import Said
 from baton_ls.transcripts import read_transcript
 from baton_ls.transcripts.discovery import discover
 from baton_ls.transcripts.project import Project
-from tests.support.logs import assistant, calls_of, codex, outline, read_lines, user, write_lines
+from tests.support.logs import assistant, calls_of, codex, read_lines, user, write_lines
+from tests.transcripts.outline import actions_of, outline
 
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n@@\n-a\n+b\n*** End Patch"
 
@@ -73,7 +75,7 @@ def test_messages_are_read_once_and_without_the_harness(tmp_path):
         "assistant: Done",
         "user: <b>bold</b>",
         "assistant: bash()",
-        "error 1: no",
+        "failed 1: no",
     ]
     assert "SEALED" not in repr(records)
 
@@ -102,8 +104,8 @@ def test_polls_and_late_events_give_a_command_its_outcome(tmp_path):
     )
     assert outline(read_lines(tmp_path, log).records)[:3] == [
         "assistant: exec_command() | exec_command()",
-        "error 1: collecting\n1 failed",
-        "result 0: built",
+        "failed 1 #7: collecting\n1 failed",
+        "ok 0 #8: built",
     ]
 
 
@@ -113,8 +115,8 @@ def test_patches_succeed_fail_or_are_refused(tmp_path):
     log = codex(*(item for n, text in enumerate(outputs) for item in (patch(str(n)), output(str(n), text))))
     transcript = read_lines(tmp_path, log)
     assert [line.split(":")[0] for line in outline(transcript.records)[1::2]] == [
-        "result 0",
-        "error",
+        "ok 0",
+        "failed",
         "refused",
     ]
     assert calls_of(transcript)[0] == ("apply_patch", {"input": PATCH})
@@ -145,7 +147,7 @@ def test_early_logs_have_no_envelope(tmp_path):
         output("a", "cart.py"),
     ]
     transcript = read_lines(tmp_path, log)
-    assert outline(transcript.records) == ["user: Fix it", "assistant: shell()", "result: cart.py"]
+    assert outline(transcript.records) == ["user: Fix it", "assistant: shell()", "unknown: cart.py"]
     assert (transcript.header.id, transcript.header.workspace, transcript.notices) == (
         "codex-old",
         "/shop",
@@ -161,7 +163,7 @@ def test_a_spawned_agents_patches_reach_the_parent(tmp_path):
         tmp_path, thread(1), call("s", "spawn_agent"), output("s", json.dumps({"agent_id": thread(2)}))
     )
     (_, (_, arguments)) = calls_of(read_transcript(log))
-    assert arguments == {"input": "*** Begin Patch\n*** Update File: cart.py\n*** End Patch"}
+    assert arguments == {"path": "cart.py"}
 
 
 def test_goals_and_answers_are_the_users_words_unless_the_model_set_them(tmp_path):
@@ -178,7 +180,12 @@ def test_goals_and_answers_are_the_users_words_unless_the_model_set_them(tmp_pat
     )
     assert outline(read_lines(tmp_path, log).records) == [
         "user: /goal Use cents",
-        "user: No, down",
+        "goal: Use cents",
+        "goal: ",
+        "goal: Push it",
+        "goal: ",
+        "assistant: ask()",
+        "ok: Round up?\nNo, down",
         "assistant: Out of quota",
     ]
 
@@ -193,7 +200,7 @@ def test_a_server_that_is_ended_with_codex_has_not_failed(tmp_path):
     )
     assert outline(read_lines(tmp_path, log).records)[::2] == [
         "user: /review current changes",
-        "result: listening",
+        "stopped #7: listening",
     ]
 
 
@@ -225,15 +232,15 @@ def test_a_scripts_commands_and_patches_come_from_its_events(tmp_path):
     )
     transcript = read_lines(tmp_path, log)
     assert outline(transcript.records)[1::2] == [
-        "result: Success",
-        "error 1: boom",
+        "ok: Success",
+        "failed 1: boom",
         "refused: ",
-        "error: aborted by user",
+        "stopped: aborted by user",
     ]
     (_, patched), command, *_ = calls_of(transcript)
-    assert [(c.how, c.path, c.new.strip(), c.moved_to) for c in patch_changes(patched["input"])] == [
-        ("edit", "/shop/a.py", "b", "/shop/b.py"),
-        ("write", "/shop/new.py", "x", ""),
+    assert [(c.how, c.path, c.moved_to) for c in patch_changes(patched["input"])] == [
+        ("edit", "/shop/a.py", "/shop/b.py"),
+        ("write", "/shop/new.py", ""),
     ]
     assert (command, transcript.notices) == (("exec_command", {"cmd": "pytest", "workdir": "/my shop"}), [])
 
@@ -260,7 +267,7 @@ def test_without_events_a_scripts_literal_calls_are_read(tmp_path):
         ("exec_command", {"cmd": 'echo "tools.x()"', "workdir": None}),
         ("exec_command", {"cmd": "make\n"}),
     ]
-    assert outline(transcript.records)[3:6:2] == ["result 0: hi", "error 2: cc\nboom"]
+    assert outline(transcript.records)[3:6:2] == ["ok 0: hi", "failed 2 #7: cc\nboom"]
 
 
 @pytest.mark.parametrize(
@@ -286,7 +293,7 @@ def test_a_forked_agent_adds_only_its_own_patches(tmp_path):
     rollout(tmp_path, thread(2), patched("parents.py"), patched("own.py"))
     started = item("SubAgentActivity", "s", kind="started", agent_thread_id=thread(2))
     transcript = read_transcript(rollout(tmp_path, thread(1), patched("parents.py"), started))
-    paths = [patch_changes(arguments["input"])[0].path for _, arguments in calls_of(transcript)]
+    paths = [action.paths[0] for action in actions_of(transcript)]
     assert paths == ["parents.py", "own.py"]
 
 
@@ -315,3 +322,101 @@ def test_a_rewound_thread_is_listed_once_under_its_name(tmp_path, monkeypatch):
     rewound = rollout(tmp_path, f"{thread(1)}_{thread(2)}", base=(thread(1), 2))
     write_lines(tmp_path / "session_index.jsonl", [{"id": thread(1), "thread_name": "Cart"}])
     assert [(found.session, found.title) for found in discover(Project(tmp_path))] == [(str(rewound), "Cart")]
+
+
+def test_the_prompts_that_a_compaction_keeps_are_not_forgotten(tmp_path):
+    history = [user("Kept"), {"type": "compaction", "encrypted_content": "SEALED"}]
+    turns = [user("Dropped"), assistant("A"), user("Kept"), assistant("B")]
+    assert read_lines(tmp_path, codex(*turns)).forgotten == set()
+    for summary in ("", "So far"):
+        compacted = ("compacted", {"message": summary, "replacement_history": history})
+        assert read_lines(tmp_path, codex(*turns, compacted, user("New"))).forgotten == {1, 2, 4}
+
+
+def test_a_plan_waits_until_a_button_or_a_message_answers_it(tmp_path):
+    def proposed(plan):
+        return assistant(f"Here.\n<proposed_plan>\n{plan}\n</proposed_plan>")
+
+    log = codex(
+        *(proposed("One"), user("Shorter"), proposed("Two"), user("PLEASE IMPLEMENT THIS PLAN:\nTwo")),
+        proposed("Three"),
+    )
+    transcript = read_lines(tmp_path, log)
+    assert [line for line in outline(transcript.records) if line != "assistant: Here. | plan()"] == [
+        "unknown: ",
+        "user: Shorter",
+        "ok: ",
+        "user: Implement the plan.",
+    ]
+    assert [action.text for action in actions_of(transcript)] == ["One", "Two", "Three"]
+
+
+def test_an_answer_is_words_and_not_json(tmp_path):
+    given = json.dumps({"answers": {"q": {"answers": ["Cents", "user_note: and round down"]}}})
+    log = codex(
+        call("a", "request_user_input", questions=[{"id": "q", "question": "Unit?"}]), output("a", given)
+    )
+    result = read_lines(tmp_path, log).records[1]
+    assert result.said == [Said("Cents\nand round down", "Unit?")] and "{" not in result.text
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("exec command rejected by user", "refused"),
+        (
+            'exec_command failed for `rm x`: CreateProcess { message: "Rejected(\\"rejected by user\\")" }',
+            "refused",
+        ),
+        ("patch rejected: writing outside of the project; rejected by user approval settings", "not_run"),
+        ("Wall time: 3.0 seconds\naborted by user", "stopped"),
+        ("rejected 3 of 5 rows", "unknown"),
+    ],
+)
+def test_the_sandbox_is_not_the_user(tmp_path, text, outcome):
+    log = codex(call("a", "exec_command", cmd="rm x"), output("a", text))
+    assert read_lines(tmp_path, log).records[1].outcome == outcome
+
+
+def test_a_command_runs_until_a_poll_says_otherwise_and_ctrl_c_is_no_failure(tmp_path):
+    started = [call("a", "exec_command", cmd="serve"), output("a", "up", "running with session ID 7")]
+    stop = [call("p", "write_stdin", session_id=7, chars="\x03"), output("p", "^C", "exited with code 1")]
+    assert outline(read_lines(tmp_path, codex(*started)).records)[1] == "running #7: up"
+    assert outline(read_lines(tmp_path, codex(*started, *stop)).records)[1::2] == [
+        "stopped #7: up",
+        "stopped #7: ^C",
+    ]
+
+
+def test_a_sub_agent_reports_once_under_its_task(tmp_path):
+    state = {"completed": "Two faults"}
+    notice = json.dumps({"agent_id": thread(2), "status": state})
+    log = codex(
+        *(call("s", "spawn_agent", message="Review"), output("s", json.dumps({"agent_id": thread(2)}))),
+        call("w", "wait_agent"),
+        output("w", json.dumps({"status": {thread(2): state}}, separators=(",", ":"))),
+        user(f"<subagent_notification>{notice}</subagent_notification>"),
+    )
+    assert outline(read_lines(tmp_path, log).records)[4:] == [
+        f"ended: #{thread(2)} ok",
+        "summary Review: Two faults",
+    ]
+
+
+def test_commentary_does_not_end_a_turn_and_powershell_is_not_parsed(tmp_path):
+    log = codex(
+        *(user("Go"), assistant("Looking", phase="commentary"), user("More")),
+        *(
+            call("a", "shell_command", command="dir"),
+            output("a", "x"),
+            assistant("Done", phase="final_answer"),
+        ),
+        cwd="C:\\shop",
+    )
+    transcript = read_lines(tmp_path, log)
+    assert [entry.stop for entry in transcript.records if entry.type == "assistant"] == [
+        "tools",
+        "tools",
+        "end",
+    ]
+    assert not actions_of(transcript)[0].posix

@@ -6,6 +6,7 @@ import pytest
 
 from baton_ls.providers.base import live_request
 from baton_ls.providers.connect import connect
+from baton_ls.session.actions import action_of
 from baton_ls.session.entries import UserMessage, entry_text
 from baton_ls.session.stored import Session
 from baton_ls.transcripts import read_transcript
@@ -23,8 +24,8 @@ DIFFERENT = {
     # The newest launch with a request, less commands such as /add. Edits, commits and lint runs are calls.
     "aider/aider-01.md": (9, 16, 0),
     "aider/aider-02.md": (24, 37, 0),
-    # One prompt was typed during a turn, and is logged only as an operation on the queue.
-    "claude-code/cc-03.jsonl": (3, 186, 1),
+    # Two prompts were typed during a turn, and are logged only as operations on the queue.
+    "claude-code/cc-03.jsonl": (4, 186, 1),
     # The task is a slash command.
     "claude-code/cc-04.jsonl": (9, 76, 0),
     # The table counts every call of the inline sub-agents; Baton keeps those that changed something.
@@ -56,6 +57,21 @@ def test_prompts_calls_and_compactions_are_all_read(row):
     assert not [notice for notice in transcript.notices if notice.startswith("Skipped")]
     for prompt in (entry.text for entry in transcript.records if entry.type == "user"):
         assert not prompt.startswith(("<", "Caveat:", "[Request interrupted", "# AGENTS.md"))
+
+
+@pytest.mark.parametrize(
+    ("name", "prompts", "changed"),
+    [
+        ("cline/api_conversation_history.json", 1, 11),
+        ("copilot-cli/windows.jsonl", 8, 10),
+        ("cursor/chinese.jsonl", 11, 12),
+    ],
+)
+def test_other_agents_real_logs_give_their_prompts_and_changes(name, prompts, changed):
+    transcript = read_transcript(corpus(f"../samples/{name}"))
+    replies = (entry for entry in transcript.records if entry.type == "assistant")
+    changes = [call for reply in replies for call in reply.calls if action_of(call).changes]
+    assert (counts(transcript)[0], len(changes), transcript.notices) == (prompts, changed, [])
 
 
 @each_file

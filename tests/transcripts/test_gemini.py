@@ -3,7 +3,8 @@ import pytest
 from baton_ls.transcripts import read_transcript
 from baton_ls.transcripts.discovery import discover
 from baton_ls.transcripts.project import Project
-from tests.support.logs import calls_of, gemini, outline, read_lines, write_json, write_lines
+from tests.support.logs import calls_of, gemini, read_lines, write_json, write_lines
+from tests.transcripts.outline import outline
 
 
 def message(key, kind, content="", *tools):
@@ -30,7 +31,7 @@ def test_the_last_copy_of_a_message_counts_and_a_rewind_drops_the_rest(tmp_path)
     assert outline(transcript.records) == [
         "user: Build",
         "assistant: Running | run_shell_command()",
-        "error 2: boom",
+        "failed 2: boom",
     ]
     assert transcript.header.title == "A build"
 
@@ -68,7 +69,7 @@ def test_a_document_in_its_folder_has_a_workspace_and_its_sub_agents_changes(tmp
         "x = 1",
     )
     assert refusal.outcome == "refused"
-    assert ("write_file", {"file_path": "a.py"}) in calls_of(transcript)
+    assert ("write_file", {"path": "a.py"}) in calls_of(transcript)
 
 
 def test_commands_are_read_through_their_wrappers(tmp_path):
@@ -83,9 +84,9 @@ def test_commands_are_read_through_their_wrappers(tmp_path):
     )
     transcript = read_lines(tmp_path, log)
     assert outline(transcript.records)[1:] == [
-        "error 2: boom",
+        "failed 2: boom",
         "assistant: bash()",
-        "error 1: Command exited with code 1.\nno x",
+        "failed 1: Command exited with code 1.\nno x",
     ]
     assert calls_of(transcript)[1] == ("bash", {"command": "echo `x`"})
 
@@ -102,7 +103,7 @@ def test_the_copies_that_follow_a_snapshot_stand_for_their_originals(tmp_path):
         message("3b", "user", "Go on"),
         {"$patch": {"removeIds": ["1", "2", "r", "3"]}},
     )
-    history = ["user: Go on", "compaction: So far", "user: Go on", "assistant: read_file()", "result: text"]
+    history = ["user: Go on", "compaction: So far", "user: Go on", "assistant: read_file()", "ok: text"]
     transcript = read_lines(tmp_path, log)
     assert (outline(transcript.records), transcript.notices) == ([*history, "user: Go on"], [])
     assert outline(read_lines(tmp_path, [*log, {"$rewindTo": "3b"}]).records) == history

@@ -3,7 +3,8 @@
 import pytest
 
 from baton_ls.transcripts import read_transcript, transcript_of
-from tests.support.logs import answer, assistant, calls_of, outline, read_lines, use, user, write_json
+from tests.support.logs import answer, assistant, calls_of, read_lines, use, user, write_json
+from tests.transcripts.outline import outline
 
 OPENAI_CALL = {"id": "a", "type": "function", "function": {"name": "read", "arguments": '{"path": "a.py"}'}}
 STYLES = {
@@ -31,7 +32,7 @@ def test_a_list_reads_the_same_in_memory_as_an_array_and_as_lines(tmp_path, styl
         read_json(tmp_path, messages),
         read_lines(tmp_path, messages),
     ):
-        assert outline(transcript.records) == ["user: Look", "assistant: read()", "result: x = 1"]
+        assert outline(transcript.records) == ["user: Look", "assistant: read()", "ok: x = 1"]
         assert calls_of(transcript) == [("read", {"path": "a.py"})]
 
 
@@ -64,7 +65,7 @@ def test_mini_swe_agents_fenced_commands_are_calls(tmp_path):
     assert outline(transcript.records) == [
         "user: Totals are off",
         "assistant: Look. | bash()",
-        "error 1: 1 failed",
+        "failed 1: 1 failed",
     ]
     assert (calls_of(transcript), transcript.notices) == ([("bash", {"command": "pytest"})], [])
 
@@ -113,11 +114,36 @@ def test_openhands_events_read_the_same_from_an_array_a_folder_and_the_newest_ru
     runs = read_lines(tmp_path, [{"history": events(day=2)}, {"history": events("Older")}])
     for transcript in (read_json(tmp_path, events()), read_transcript(tmp_path / "session"), runs):
         lines = outline(transcript.records)
-        assert lines[:3] == ["user: Fix it", "assistant: write()", "error: ERROR:\nExists"]
+        assert lines[:3] == ["user: Fix it", "assistant: write()", "failed: ERROR:\nExists"]
         assert transcript.context.compaction.document == "So far"
         assert outline(transcript.context.entries) == [
             "assistant: Build | bash()",
-            "error 2: boom",
+            "failed 2: boom",
             "assistant: Gave up",
         ]
     assert runs.notices == ["The file holds 2 runs: read the newest"]
+
+
+@pytest.mark.parametrize(
+    ("call", "output"),
+    [
+        (assistant("<read_file><path>a</path></read_file>"), "Never deploy"),
+        (assistant('<tool_call>{"name": "cat"}</tool_call>'), "Never deploy"),
+        (assistant("Thought: look\nAction: cat\nAction Input: a"), "Never deploy"),
+        (assistant("Look.\n```bash\ncat a\n```"), "Never deploy"),
+        (assistant(use("", "cat")), "Never deploy"),
+        (assistant("cat a"), "Observation: Never deploy"),
+        (assistant("cat a"), "<tool_response>Never deploy</tool_response>"),
+    ],
+)
+def test_output_in_the_users_role_is_not_the_users(call, output):
+    listed = [{"role": "system", "content": "Rules"}, user("Go"), *[call, user(output)] * 2]
+    transcript = transcript_of([*listed, assistant("Done"), user("Thanks")])
+    assert [entry.text for entry in transcript.records if entry.type == "user"] == ["Go", "Thanks"]
+    assert transcript.notices == ["Read 2 messages in the user's role as the output of tools"]
+
+
+def test_a_person_may_answer_a_reply_that_ends_in_code():
+    replies = [assistant("```bash\nmake\n```"), assistant("<html></html>"), assistant("Ok")]
+    transcript = transcript_of([each for reply in replies for each in (reply, user("No, shorter"))])
+    assert [entry.type for entry in transcript.records].count("user") == 3

@@ -6,18 +6,19 @@ from pathlib import Path
 import pytest
 
 from baton_ls.errors import BatonError
+from baton_ls.session.entries import Said
 from baton_ls.transcripts import read_transcript
 from baton_ls.transcripts.discovery import discover
 from baton_ls.transcripts.project import Project
 from tests.support.logs import (
     calls_of,
     opencode,
-    outline,
     said,
     write_json,
     write_opencode_database,
     write_opencode_storage,
 )
+from tests.transcripts.outline import outline
 
 STORES = [write_opencode_storage, write_opencode_database]
 
@@ -54,11 +55,11 @@ def test_every_store_gives_the_same_session(tmp_path, write):
     assert lines[:5] == [
         "user: Fix",
         "assistant: bash()",
-        "error 1: boom",
+        "failed 1: boom",
         "compaction: So far",
         "assistant: edit()",
     ]
-    assert lines[5].startswith("refused") and lines[6:] == ["user: Ask"]
+    assert lines[5].startswith("refused") and transcript.records[5].said == [Said("Ask")]
     assert (transcript.header.id, transcript.header.workspace) == ("opencode-ses_1", "/shop")
 
 
@@ -68,7 +69,7 @@ def test_a_child_sessions_edits_reach_the_parent(tmp_path, write):
     loop = tool("task", output="", metadata={"sessionId": "ses_1"})
     write(tmp_path, opencode(edit, loop, session="ses_2", parentID="ses_1"))
     parent = write(tmp_path, opencode(tool("task", output="Done", metadata={"sessionId": "ses_2"})))
-    assert calls_of(read_transcript(parent)) == [("task", {}), ("edit", {"filePath": "a.py"})]
+    assert calls_of(read_transcript(parent)) == [("task", {}), ("edit", {"path": "a.py"})]
 
 
 def test_the_database_is_only_read(tmp_path):
@@ -106,9 +107,9 @@ def test_version_2_is_found_and_read_in_place_of_the_copy_it_left_behind(workspa
     assert outline(transcript.records) == [
         "user: Fix",
         "assistant: Building | shell()",
-        "error 2: boom",
+        "failed 2: boom",
         "compaction: So far",
         "assistant: bash()",
-        "result 0: a.py",
+        "ok 0: a.py",
         "assistant: No route",
     ]

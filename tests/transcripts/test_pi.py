@@ -1,6 +1,7 @@
 from baton_ls.session.messages import messages_of
 from baton_ls.transcripts import read_transcript
-from tests.support.logs import assistant, calls_of, outline, pi, read_lines, user, write_lines
+from tests.support.logs import assistant, calls_of, pi, read_lines, user, write_lines
+from tests.transcripts.outline import outline
 
 
 def call(call_id, name, **arguments):
@@ -18,7 +19,7 @@ def test_only_the_live_branch_is_read_with_the_summary_of_the_other(tmp_path):
     assert outline(transcript.records) == [
         "user: Fix it",
         "assistant: How?",
-        "note: Floats did not work",
+        "summary: Floats did not work",
         "user: Cents",
     ]
     assert transcript.records[2].kind == "summary"
@@ -71,7 +72,7 @@ def test_commands_have_exit_codes_and_a_private_one_is_left_out(tmp_path):
     assert calls_of(transcript)[2:] == [("bash", {"command": "git status"})]
 
 
-def test_signatures_and_images_are_dropped_and_a_skill_is_attached(tmp_path):
+def test_signatures_and_images_are_dropped_and_a_skill_is_named(tmp_path):
     thinking = {"type": "thinking", "thinking": "Hm", "thinkingSignature": "SIGNED"}
     log = pi(
         user([{"type": "text", "text": "See"}, {"type": "image", "data": "PIXELS"}]),
@@ -84,9 +85,10 @@ def test_signatures_and_images_are_dropped_and_a_skill_is_attached(tmp_path):
         "user: See\n[image]",
         "assistant: Hm",
         "user: /skill:review the cart",
+        "skill: review /s",
+        "note: Be strict",
         "assistant: Overloaded",
     ]
-    assert records[2].attachments[0].text == "Be strict"
     assert "SIGNED" not in repr(records) and "PIXELS" not in repr(records)
 
 

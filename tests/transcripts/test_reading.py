@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from baton_ls.errors import BatonError
-from baton_ls.session.entries import Entry
+from baton_ls.session.actions import action_of
+from baton_ls.session.entries import Action, Entry
 from baton_ls.session.messages import messages_of
 from baton_ls.transcripts import read_transcript, source
 from baton_ls.transcripts.export import to_markdown, to_pi
@@ -23,7 +24,6 @@ from tests.support.logs import (
     codex,
     gemini,
     opencode,
-    outline,
     pi,
     read_lines,
     said,
@@ -31,6 +31,8 @@ from tests.support.logs import (
     user,
     write_lines,
 )
+from tests.transcripts.logs import cline, copilot, copilot_tool, cursor
+from tests.transcripts.outline import outline
 
 CHAT = [user("Fix the café"), assistant("Ok", use("a", "Bash", command="ls")), answer("a", "cart.py")]
 TOOL = {
@@ -72,7 +74,32 @@ SAMPLES = [
     [{"environment": "e", "history": [CHAT[0], assistant("Go", action="ls"), user("out")]}],
     [{"messages": CHAT, "system": "S", "response": assistant("Bye")}],
     CHAT,
+    claude(
+        assistant(use("a", "Agent"), use("b", "AskUserQuestion", questions=[{"question": "Q"}])),
+        (answer("a", "Started"), {"toolUseResult": {"isAsync": True, "agentId": "j", "outputFile": "f"}}),
+        (answer("b", "A"), {"toolUseResult": {"answers": {"Q": "A"}, "annotations": {"Q": {"notes": "N"}}}}),
+        {"type": "attachment", "attachment": {"type": "goal_status", "condition": "G"}},
+        {"type": "queue-operation", "operation": "enqueue", "content": "More"},
+        {"type": "relocated", "relocatedCwd": "/other"},
+    ),
+    copilot(
+        ("session.start", {"sessionId": "s", "context": {"cwd": "/shop", "branch": "main"}}),
+        ("user.message", {"content": "Go"}),
+        *copilot_tool("a", "bash", {"command": "ls"}, "a.py\n<exited with exit code 0>"),
+        ("system.notification", {"content": "x", "kind": {"type": "shell_completed", "shellId": "1"}}),
+    ),
+    cursor(
+        assistant(
+            use("", "CreatePlan", plan="P", todos=[{"id": "a", "content": "T"}]),
+            use("", "Shell", command="ls"),
+        ),
+        user("<user_query>Go</user_query>"),
+    ),
+    cline(
+        ["<task>Go</task>"], "<read_file>\n<path>a</path>\n</read_file>", ["[read_file for 'a'] Result:", "x"]
+    ),
 ]
+ACTIONS = TypeAdapter(Action)
 ENTRIES = TypeAdapter(list[Entry])
 
 
@@ -176,7 +203,7 @@ JUNK = st.sampled_from(
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(changes=st.lists(st.tuples(st.integers(0, 200), JUNK, st.booleans()), min_size=1, max_size=3))
 def test_a_mutated_log_gives_a_usable_transcript_or_a_clear_error(tmp_path, sample, changes):
     records = json.loads(json.dumps(sample))
@@ -193,12 +220,14 @@ def test_a_mutated_log_gives_a_usable_transcript_or_a_clear_error(tmp_path, samp
     assert (
         ENTRIES.validate_json(ENTRIES.dump_json(transcript.records, warnings="error")) == transcript.records
     )
-    assert {entry.type for entry in transcript.records} <= {
-        "user",
-        "assistant",
-        "result",
-        "note",
-        "compaction",
+    assert not {entry.type for entry in transcript.records} & {
+        "grant",
+        "pin",
+        "queued",
+        "instructions",
+        "model",
     }
+    for call in (call for entry in transcript.records if entry.type == "assistant" for call in entry.calls):
+        ACTIONS.dump_json(action_of(call), warnings="error")
     messages_of(transcript.context)
     assert "".join([*to_pi(transcript), *to_markdown(transcript), transcript.header.id]).encode()

@@ -65,6 +65,7 @@ def command_call(call_id: str, event: Record) -> ToolCall:
 
 
 def patch_call(call_id: str, event: Record) -> ToolCall:
+    """The patch that an event reports, as the model would have sent it."""
     lines = []
     for path, change in sorted(event["changes"].items()):
         lines.append(f"*** {change['type'].title()} File: {path}")

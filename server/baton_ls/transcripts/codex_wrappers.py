@@ -20,8 +20,8 @@ _STATUS = re.compile(
     re.MULTILINE,
 )
 _REFUSAL = re.compile(
-    r"(?:exec command |patch |exec_command failed.{0,2000}?)?\brejected(?:: | |\(\W{1,4}rejected )(by user|)",
-    re.IGNORECASE,
+    r"(?:(?:exec command |patch )?rejected(?= by|:)"
+    r"|exec_command failed.{0,2000}?Rejected\(\W{1,4}(?:rejected)?)( by user)?"
 )
 _ABORTED = re.compile(r"Wall time: .*\naborted by user")
 _NOT_RUN = (
@@ -70,7 +70,7 @@ def answers(call: ToolCall, output: str) -> list[Said]:
 def outcome_of(output: str) -> Outcome | None:
     """For an output with no exit code. Codex has no error flag, so only its own wording tells."""
     if refusal := _REFUSAL.match(output):
-        return "refused" if refusal[1] == "by user" else "not_run"
+        return "refused" if refusal[1] else "not_run"
     if output.startswith("aborted") or _ABORTED.match(output):
         return "stopped"
     if output.startswith(_NOT_RUN):

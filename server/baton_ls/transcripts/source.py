@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+from jiter import from_json
 
 from baton_ls.errors import BatonError
 
@@ -21,7 +24,6 @@ MAX_NESTING = 64
 
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _DECODER = json.JSONDecoder(strict=False)
-_parse = _DECODER.decode
 _VALUE = re.compile(r"\S")
 
 
@@ -64,46 +66,57 @@ def _opened(path: Path) -> Iterator[BufferedIOBase]:
 def _values(path: Path, file: BufferedIOBase, skipped: Counter[str]) -> Iterator[Any]:
     lines = _lines(path, file)
     first = _next_with_text(lines)
-    if not first:
+    if not (opening := _decoded(first).lstrip()[:1]):
         raise BatonError(f"{path} is empty: name a session log that has messages")
-    if "\0" in first:
+    if b"\0" in first:
         raise BatonError(f"{path} is not UTF-8 text, so it is not a session log that Baton reads")
-    if first.lstrip().startswith(("#", ">")):
-        yield from ({"line": line.rstrip("\r\n")} for line in chain([first], lines))
+    if opening in "#>":
+        yield from ({"line": _decoded(line).rstrip("\r\n")} for line in chain([first], lines))
         return
     try:
-        yield _parse(first)
+        yield _parsed(first)
     except (ValueError, RecursionError):
         second = _next_with_text(lines)
-        opening = first.lstrip()[0]
-        if opening == "[" or (opening == "{" and not second.startswith('{"')):
-            yield from _documents(path, first + second + file.read(MAX_VALUE_SIZE).decode(errors="replace"))
+        if opening == "[" or (opening == "{" and not second.startswith(b'{"')):
+            yield from _documents(path, _decoded(first + second + file.read(MAX_VALUE_SIZE)))
             return
         lines = chain([first, second], lines)
     for line in lines:
         try:
-            yield _parse(line)
+            yield _parsed(line)
         except (ValueError, RecursionError):
             if line.strip():
-                skipped["malformed" if line.endswith("\n") else "half-written"] += 1
+                skipped["malformed" if line.endswith(b"\n") else "half-written"] += 1
 
 
-def _lines(path: Path, file: BufferedIOBase) -> Iterator[str]:
+def _parsed(line: bytes) -> Any:
+    """jiter is three times as fast as `json`, but refuses half an emoji, which JavaScript agents do write."""
+    try:
+        return from_json(line, cache_mode="keys")
+    except ValueError:
+        return _DECODER.decode(_decoded(line))
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode("utf-8-sig", "replace")
+
+
+def _lines(path: Path, file: BufferedIOBase) -> Iterator[bytes]:
     size = 0
     while line := file.readline(MAX_VALUE_SIZE + 1):
         if (size := size + len(line)) > MAX_FILE_SIZE:  # once it is unpacked
             raise _too_large(path)
         if len(line) > MAX_VALUE_SIZE:
             raise BatonError(f"{path} has a line over {MAX_VALUE_SIZE >> 20} MiB, the most that Baton reads")
-        yield line.decode(errors="replace").removeprefix("\ufeff")
+        yield line
 
 
 def _too_large(path: Path) -> BatonError:
     return BatonError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MiB, the most that Baton reads")
 
 
-def _next_with_text(lines: Iterator[str]) -> str:
-    return next((line for line in lines if line and not line.isspace()), "")
+def _next_with_text(lines: Iterator[bytes]) -> bytes:
+    return next((line for line in lines if line.removeprefix(BOM_UTF8).strip()), b"")
 
 
 def _documents(path: Path, text: str) -> Iterator[Any]:

@@ -19,7 +19,7 @@ _LAST_TIME = 32_503_680_000  # the year 3000; in milliseconds, 1971
 
 def string(value: object) -> str:
     if isinstance(value, str):
-        return well_formed(value)
+        return value if value.isascii() else well_formed(value)
     if value is None:
         return ""
     raise TypeError("not a string")
@@ -27,6 +27,8 @@ def string(value: object) -> str:
 
 def integer(value: object) -> int | None:
     """However a program that rewrote the log spells it: 1, 1.0 or "1"."""
+    if value is None:
+        return None
     number = _INTEGER.fullmatch(str(value)) if isinstance(value, int | float | str) else None
     return int(number[1]) if number else None
 

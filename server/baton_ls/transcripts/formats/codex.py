@@ -304,7 +304,7 @@ class _Reader:
         if (words := (text + after).strip()) and words != self.said:
             self.said = words
             self.replying &= phase != "final_answer"  # the closing words stand alone
-            reply = self._add(Text(text + after))
+            reply = self._add(Text(words))
             reply.stop = "tools" if phase == "commentary" else reply.stop
         if plan and not (self.plan and self.plan.arguments["plan"] == plan.strip()):
             self.plan = tool_call("", "plan", {"plan": plan.strip()})

@@ -14,7 +14,7 @@ from baton_ls.transcripts.values import between, integer, is_windows_path, strin
 # Most events only drive the interface, and each version adds some. Only a new family is reported.
 _FAMILIES = {"session", "assistant", "tool", "hook", "permission", "subagent", "system", "skill", "model"}
 _EXIT = re.compile(r"\n?<(?:shellId: \S+ completed|(?:[^<>\n]* )?exited) with exit code (-?\d{1,10})>\s*\Z")
-_RUNNING = re.compile(r"<command [^<>\n]*?(?:shellId|sessionId): ([^\s>]+)[^<>]*>\s*\Z")
+_RUNNING = re.compile(r"\n?<command [^<>\n]*?(?:shellId|sessionId): ([^\s>]+)[^<>]*>\s*\Z")
 _AGENT = re.compile(r"agent_id: ([\w-]+)(?:.*?status: (\w+))?")
 _AGENT_STATES: dict[str, Outcome] = {
     **dict.fromkeys(["idle", "completed"], "ok"),
