@@ -9,6 +9,7 @@ from baton_ls.brief.facts.checks import Check, check_of, checks_named
 from baton_ls.brief.facts.diagnostics import diagnostic_lines, shows_failed_test
 from baton_ls.brief.facts.steps import Step
 from baton_ls.session.entries import Action, ToolResult
+from baton_ls.text import strip_escapes
 
 _KEPT = 12  # failures, and other runs
 _LINES = 12  # of one failure
@@ -85,7 +86,7 @@ class Runs:
 def _run(action: Action, ran: list[tuple[Step, Check]], result: ToolResult) -> Run | None:
     checks = [check for _, check in ran]
     decisive = [check for step, check in ran if step.sets_status]
-    tally = [line.strip("= \t") for line in _TALLY.findall(clean(result.text[-600:]))[-1:]]
+    tally = [line.strip("= \t") for line in _TALLY.findall(strip_escapes(result.text[-600:]))[-1:]]
     command = bounded(action.text, 2000)
     run = Run(result.id, command, checks, "passed", result.exit_code, tally, result.output_file)
     if result.outcome == "ok" and decisive == checks:

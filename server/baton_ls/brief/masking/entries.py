@@ -8,6 +8,7 @@ from baton_ls.brief.masking.values import Look, look_of
 from baton_ls.session.entries import AssistantMessage, Entry, Note, Pin, ToolResult, UserMessage
 
 _WORD = re.compile(r"(?:-[a-z])?([A-Za-z0-9][\w!#$%^&*+?~.-]{4,200}[A-Za-z0-9])", re.ASCII)
+_ENTRY_ID = re.compile(r"e\d+")
 _BATCH = 1_000_000  # characters that are searched at once
 _REACH = 300  # how far from a value its name may stand
 _MOST_PLACES = 50  # A word that is read this often in a batch and never as a secret is not one.
@@ -25,7 +26,8 @@ def masker_for(text: str, entries: Iterable[Entry]) -> Masker:
     that is a plain word.
     """
     masker = Masker([text])
-    suspects = [word for word in set(_WORD.findall(text)) if look_of(word) >= Look.MIXED]
+    words = (word for word in set(_WORD.findall(text)) if not _ENTRY_ID.fullmatch(word))
+    suspects = [word for word in words if look_of(word) >= Look.MIXED]
     for batch in _batches(entries) if suspects else ():
         for passage in {passage for word in suspects for passage in _passages(batch, word)}:
             masker.learn(passage)

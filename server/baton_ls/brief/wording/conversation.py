@@ -83,7 +83,7 @@ def words(entry_id: int, label: str, text: str, freshness: float) -> Offer:
     key = f"words:{entry_id}:{zlib.crc32(text.encode(errors='replace')):x}"
     size = size_of(text) + _TYPED * ("```" in text)
     made = offer("words", "conversation", entry_id, worded, size=size, freshness=freshness, keys=(key,))
-    return replace(made, is_pasted=size_of(without_bulk(text, _BLOCK)) > _TYPED)
+    return replace(made, is_pasted=size > _TYPED and size_of(without_bulk(text, _BLOCK)) > _TYPED)
 
 
 def subject(facts: Facts, call: Call, size: int = 140) -> str:
