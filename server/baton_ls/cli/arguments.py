@@ -60,6 +60,7 @@ def parser() -> argparse.ArgumentParser:
     each = command("run", "run", "run one agent turn")
     each.add_argument("prompt", metavar="PROMPT", nargs="+", help="or - for standard input")
     each.add_argument("--session", metavar="ID", help="go on in this session, and not in a new one")
+    each.add_argument("--agent", metavar="NAME", help="change who runs the session's turns, such as claude")
     each.add_argument("--model", metavar="NAME", help="change the session's model")
 
     each = command("sessions", "sessions", "list this project's sessions, from every agent")
@@ -110,7 +111,9 @@ def parser() -> argparse.ArgumentParser:
     each.add_argument(
         "--stdio", action="store_true", help=argparse.SUPPRESS
     )  # some LSP clients always add it
-    command("mcp", "services", "serve this project's sessions to another agent over MCP")
+    each = command("mcp", "services", "serve this project's sessions to another agent over MCP")
+    each.add_argument("--session", metavar="ID", default="", help="the one meant when a call names none")
+    command("acp", "services", "serve as an agent to an editor that speaks the Agent Client Protocol")
     return top
 
 
