@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from baton_ls.agent.ports import Diagnostic
+from baton_ls.agent.searcher import files_under
 from baton_ls.agent.tools import search
 from tests.agent.rig import Buffers
 from tests.support.needs import program
@@ -46,6 +47,11 @@ async def test_find_takes_globs_as_models_write_them(tree):
         ["src/.gitignore", "src/b.ts", "src/kept.log"],
         ["src/b.ts"],
     ]
+
+
+def test_files_are_listed_up_to_a_limit(tree):
+    assert sorted(files_under(tree.workspace / "src", 9)) == [".gitignore", "b.ts", "kept.log"]
+    assert len(files_under(tree.workspace, 2)) == 2
 
 
 async def test_a_bad_pattern_is_explained(tree):

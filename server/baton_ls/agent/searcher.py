@@ -20,6 +20,7 @@ from baton_ls.programs import find_program
 
 MAX_RESULTS = 2000
 MAX_LINE = 400
+_CHUNK = 65_536
 _EVERY_FILE = ["--no-config", "--no-messages", "--hidden", "--no-require-git", "--null", "--glob=!.git"]
 
 Hit = tuple[str, int, str]  # a file's name within the searched folder, a line's number, and its text
@@ -33,6 +34,7 @@ def main(workspace: str, where: str, glob: str, pattern: str | None = None) -> N
     shown = folder.relative_to(workspace) if folder.is_relative_to(workspace) else folder
     lead = "" if shown == Path() else f"{shown}{os.sep}"
     globs = _alternatives(glob.removeprefix(f"{workspace}{os.sep}").removeprefix("./")) if glob else []
+    names = [only] if only else _names(rg, folder, globs)
     matches = _matcher([] if only else globs, lead)
 
     @functools.cache
@@ -41,13 +43,13 @@ def main(workspace: str, where: str, glob: str, pattern: str | None = None) -> N
         return bool(only) or (matches(name) and not holds_secrets(PurePath(lead, name)))
 
     if pattern is None:
-        lines = [lead + name for name in sorted(filter(matches, _names(rg, only, globs)))[: MAX_RESULTS + 1]]
+        lines = [lead + name for name in sorted(filter(matches, names))[: MAX_RESULTS + 1]]
     else:
         hits: Iterator[Hit]
         if rg:
             hits = (hit for hit in _ripgrep(rg, pattern, only, globs) if may_search(hit[0]))
         else:
-            hits = _grep(pattern, filter(may_search, sorted(_names(rg, only, globs))))
+            hits = _grep(pattern, filter(may_search, sorted(names)))
         found = sorted(islice(hits, MAX_RESULTS + 1))
         lines = [f"{lead}{name}:{number}:{_shortened(line)}" for name, number, line in found]
     if len(lines) > MAX_RESULTS:
@@ -55,13 +57,24 @@ def main(workspace: str, where: str, glob: str, pattern: str | None = None) -> N
     sys.stdout.buffer.write(visible("\n".join(lines) or "No matches.").encode())
 
 
-def _names(rg: str | None, only: str, globs: list[str]) -> list[str]:
-    if only:
-        return [only]
+def files_under(folder: Path, limit: int) -> list[str]:
+    """The relative names, with forward slashes, of at most that many files that are not ignored. It blocks."""
+    return [name.replace(os.sep, "/") for name in islice(_names(find_program("rg"), folder, []), limit)]
+
+
+def _names(rg: str | None, folder: Path, globs: list[str]) -> Iterator[str]:
+    """In no order. The globs only spare work, so the names must still be matched against them."""
     if not rg:
-        return [str(path.relative_to(Path.cwd())) for path in _walk(Path.cwd(), _inherited(Path.cwd()))]
-    listing = subprocess.run([rg, *_EVERY_FILE, *_types(globs), "--files"], capture_output=True, check=False)
-    return os.fsdecode(listing.stdout).split("\0")[:-1]
+        yield from (str(path.relative_to(folder)) for path in _walk(folder, _inherited(folder)))
+        return
+    command = [rg, *_EVERY_FILE, *_types(globs), "--files"]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, cwd=folder, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet) as process:
+        assert process.stdout
+        rest = b""
+        while chunk := process.stdout.read(_CHUNK):
+            *names, rest = (rest + chunk).split(b"\0")
+            yield from map(os.fsdecode, names)
 
 
 def _matcher(globs: list[str], lead: str) -> Callable[[str], bool]:
