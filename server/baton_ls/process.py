@@ -76,6 +76,8 @@ class Process:
     ) -> None:
         # Each gets the exit code, once all that the command wrote to it has been passed on.
         self.streams: list[Future[int]] = [Future() for _ in writes]
+        for future in self.streams:
+            future.set_running_or_notify_cancel()  # so that a waiter's cancellation leaves it alone
         self._input: SimpleQueue[bytes | None] = SimpleQueue()
         self._marker = f"\x1e{secrets.token_hex(8)}"
         self._guard = subprocess.Popen(

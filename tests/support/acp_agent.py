@@ -6,7 +6,7 @@
     ...
     assert "pytest" in alpha.prompts[-1]
 
-Each `will` answers one prompt, and a prompt beyond the script is answered with "Done.". The messages are shaped
+Each `will` answers one prompt, and a prompt beyond the script is answered with "Done.". Messages are shaped
 as the adapters of Claude Code and Codex send them.
 """
 

@@ -19,6 +19,11 @@ TRAITS = {
 }
 VALUES = {"mode": ["ask", "plan", "auto"], "model": ["small", "large"]}
 COMMANDS = [{"name": "review", "description": "Review the changes", "input": {"hint": "what to look for"}}]
+CANCELLED = {"stopReason": "cancelled"}
+DONE = {
+    "do": "update",
+    "update": {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "Done."}},
+}
 OPTIONS = [
     {"optionId": "yes", "name": "Yes", "kind": "allow_once"},
     {"optionId": "always", "name": "Yes, and do not ask again", "kind": "allow_always"},
@@ -110,15 +115,17 @@ class Agent:
 
     def prompt(self, message):
         session = message["params"]["sessionId"]
-        steps = [{"do": "update", "update": {"sessionUpdate": "agent_message_chunk"}}]
-        steps[0]["update"]["content"] = {"type": "text", "text": "Done."}
+        steps = [DONE]
         with self.writing:
             if turn := min(self.folder.glob("turn-*.json"), default=None):
                 steps = json.loads(turn.read_text())
                 turn.unlink()
-        ending = self.play(session, steps)
+        remaining = iter(steps)
+        ending = self.play(session, remaining)
         del self.stops[session]
         self.send(id=message["id"], **ending)
+        if ending.get("result") != CANCELLED:
+            self.play(session, remaining)  # what it says by itself after the turn
 
     def play(self, session, steps):
         for step in steps:
@@ -142,8 +149,8 @@ class Agent:
                     threading.Event().wait()
                 case "end":
                     return {key: step[key] for key in ("result", "error") if key in step}
-            if session and self.stops[session].is_set():
-                return {"result": {"stopReason": "cancelled"}}
+            if self.is_stopped(session):
+                return {"result": CANCELLED}
         return {"result": {"stopReason": "end_turn"}}
 
     def call(self, session, step):
@@ -174,10 +181,13 @@ class Agent:
 
     def wait(self, session, gate):
         while not (self.folder / gate).exists():
-            if self.stops[session].is_set():
+            if self.is_stopped(session):
                 return False
             time.sleep(0.01)
         return True
+
+    def is_stopped(self, session):
+        return session in self.stops and self.stops[session].is_set()
 
     def ask(self, method, **params):
         number = next(self.numbers)

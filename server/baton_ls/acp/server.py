@@ -1,0 +1,239 @@
+"""`baton acp`: the requests of an ACP editor, as the host's use cases."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import acp
+from acp import schema
+from acp.connection import Connection as JsonRpc
+from acp.utils import validate_model
+
+from baton_ls import __version__
+from baton_ls.acp.front import AcpFront, Json, Wire
+from baton_ls.brief.masking import mask
+from baton_ls.errors import BatonError
+from baton_ls.host import agents, opening, slash, turns
+from baton_ls.host.attachments import Attached
+from baton_ls.host.handoffs import Outcome
+from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.listing import list_sessions
+from baton_ls.host.updates import actions_for
+from baton_ls.session.entries import TurnEnd
+from baton_ls.session.stored import is_stored
+from baton_ls.signals import run_stoppable
+
+_LONGEST_LINE = 64 * 2**20
+_STOP_REASONS = {
+    "end": "end_turn",
+    "stopped": "cancelled",
+    "limit": "max_turn_requests",
+    "refusal": "refusal",
+}
+# A lost login is not sent as -32000, since an editor would then look for a way to log in to Baton.
+_CODES = {"quota": -32003, "unavailable": -32004}
+_FAILED = -32603
+
+
+def serve() -> None:
+    """On standard input and output, until the editor leaves."""
+    run_stoppable(_serve())
+
+
+async def _serve() -> None:
+    server = Server(Wire(*await acp.stdio_streams(_LONGEST_LINE)))
+    try:
+        await server.connection.main_loop()
+    finally:
+        await server.host.aclose()
+
+
+class Server:
+    def __init__(self, wire: Wire) -> None:
+        self.connection = JsonRpc(self._handle, wire, listening=False)
+        self._front = AcpFront(self.connection, wire)
+        self.host = Host(Path.cwd(), self._front)
+        wire.on_result = self._announce_new
+        self._cancels: Counter[str] = Counter()
+        self._methods: dict[str, tuple[type[Any], Callable[[Any], Awaitable[Json]]]] = {
+            "initialize": (schema.InitializeRequest, self._initialize),
+            "session/new": (schema.NewSessionRequest, self._new),
+            "session/load": (schema.LoadSessionRequest, self._load),
+            "session/resume": (schema.ResumeSessionRequest, self._load),
+            "session/list": (schema.ListSessionsRequest, self._list),
+            "session/close": (schema.CloseSessionRequest, self._close),
+            "session/prompt": (schema.PromptRequest, self._prompt),
+            "session/cancel": (schema.CancelNotification, self._cancel),
+            "session/set_mode": (schema.SetSessionModeRequest, self._set_mode),
+            "session/set_config_option": (schema.SetSessionConfigOptionSelectRequest, self._set_option),
+        }
+
+    async def _handle(self, method: str, params: object, is_notification: bool) -> Json | None:
+        if method not in self._methods:
+            if is_notification:
+                return None
+            raise acp.RequestError.method_not_found(method)
+        model, handler = self._methods[method]
+        try:
+            if method != "initialize" and not is_notification:
+                self.host.refresh_settings()
+            return await handler(validate_model(params or {}, model))
+        except BatonError as error:
+            offers = [action["prompt"] for action in actions_for(error) if "prompt" in action]
+            raise acp.RequestError(_FAILED, _with_offers(mask(str(error)), offers)) from error
+
+    async def _initialize(self, request: schema.InitializeRequest) -> Json:
+        self._front.capabilities = request.client_capabilities or schema.ClientCapabilities()
+        return {
+            "protocolVersion": acp.PROTOCOL_VERSION,
+            "agentInfo": {"name": "baton", "title": "Baton", "version": __version__},
+            "agentCapabilities": {
+                "loadSession": True,
+                "promptCapabilities": {"image": True, "embeddedContext": True},
+                "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
+            },
+            "authMethods": [],
+        }
+
+    async def _new(self, request: schema.NewSessionRequest) -> Json:
+        live = await opening.new_session(self.host, await asyncio.to_thread(_folder, request.cwd))
+        return {"sessionId": live.id, **await self._opened(live, request.mcp_servers)}
+
+    def _announce_new(self, result: Json) -> None:
+        """An editor drops the updates of a session until the answer that names it has come."""
+        if live := self.host.sessions.get(result.get("sessionId", "")):
+            self._front.announce(live)
+
+    async def _load(self, request: schema.LoadSessionRequest | schema.ResumeSessionRequest) -> Json:
+        if not is_stored(request.session_id):
+            raise acp.RequestError.session_not_found(request.session_id)
+        live, notices = await opening.load(self.host, request.session_id)
+        if isinstance(request, schema.LoadSessionRequest):
+            await self._front.replay(live, notices)
+        result = await self._opened(live, request.mcp_servers or [])
+        self._front.announce(live)
+        turns.run_queue(live)
+        return result
+
+    async def _opened(self, live: LiveSession, servers: list[Any]) -> Json:
+        live.part(agents.Agents).servers[:] = [
+            each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in servers
+        ]
+        self._front.choices = await asyncio.to_thread(agents.choices, self.host.settings)
+        return {"configOptions": self._front.options(live)}
+
+    async def _list(self, request: schema.ListSessionsRequest) -> Json:
+        folder = await asyncio.to_thread(_folder, request.cwd or str(self.host.workspace))
+        found = await asyncio.to_thread(list_sessions, folder)
+        sessions = [
+            {
+                "sessionId": each.session,
+                "cwd": str(folder),
+                "title": each.title,
+                "updatedAt": datetime.fromtimestamp(each.updated, UTC).isoformat(),
+            }
+            for each in found
+            if each.agent == "baton"
+        ]
+        return {"sessions": sessions}
+
+    async def _close(self, request: schema.CloseSessionRequest) -> Json:
+        await opening.close_session(self.host, request.session_id)
+        return {}
+
+    async def _prompt(self, request: schema.PromptRequest) -> Json:
+        live = self._live(request.session_id)
+        cancels = self._cancels[live.id]
+        try:
+            sent = await slash.send(live, *await asyncio.to_thread(_read_prompt, request))
+            if isinstance(sent, Outcome):
+                path = f": {sent.document}" if sent.document else ""
+                self._front.say(live, "\n\n".join([*sent.notices, sent.message + path]))
+                return {"stopReason": "cancelled" if sent.status == "cancelled" else "end_turn"}
+            if isinstance(sent, slash.Choice):
+                self._front.say(live, sent.message)
+                return {"stopReason": "end_turn"}
+            if self._cancels[live.id] != cancels:  # it came while the prompt was being stored
+                live.stop()
+            while live.worker:
+                await asyncio.wait([live.worker])
+        except asyncio.CancelledError:
+            live.stop()
+            raise
+        return _response(self._front.endings.get(live.id))
+
+    async def _cancel(self, request: schema.CancelNotification) -> Json:
+        if request.session_id in self.host.sessions:
+            self._cancels[request.session_id] += 1
+            self.host.stop(request.session_id)
+        return {}
+
+    async def _set_mode(self, request: schema.SetSessionModeRequest) -> Json:
+        await agents.set_option(self._live(request.session_id), "mode", request.mode_id)
+        return {}
+
+    async def _set_option(self, request: schema.SetSessionConfigOptionSelectRequest) -> Json:
+        live = self._live(request.session_id)
+        if request.config_id == "agent":
+            await agents.change(live, request.value)
+            await agents.started(live)
+        elif request.config_id == "model":
+            await agents.set_model(live, request.value)
+        else:
+            await agents.set_option(live, request.config_id, request.value)
+        return {"configOptions": self._front.options(live)}
+
+    def _live(self, session_id: str) -> LiveSession:
+        if session_id not in self.host.sessions:
+            raise acp.RequestError.session_not_found(session_id)
+        return self.host.sessions[session_id]
+
+
+def _response(end: TurnEnd | None) -> Json:
+    if end and end.failed:
+        offers = [f"/retry {name}" for name in end.agents] or ["/retry"]
+        raise acp.RequestError(_CODES.get(end.reason, _FAILED), _with_offers(end.message, offers))
+    return {"stopReason": _STOP_REASONS[end.reason] if end else "cancelled"}
+
+
+def _with_offers(message: str, commands: list[str]) -> str:
+    return f"{message.rstrip('.')}. To go on, send {' or '.join(commands)}" if commands else message
+
+
+def _folder(name: str) -> Path:
+    if not (Path(name).is_absolute() and Path(name).is_dir()):
+        raise BatonError(f"{name} is not the full path of a folder")
+    return Path(name)
+
+
+def _read_prompt(request: schema.PromptRequest) -> tuple[str, list[Attached], list[str]]:
+    """Its text, its attachments and its images. A mention stays in the text as a path. It blocks."""
+    pieces, attached, images = [], [], []
+    for block in request.prompt:
+        match block:
+            case schema.TextContent():
+                pieces.append(block.text)
+            case schema.ImageContent():
+                images.append(block.data)
+            case schema.ResourceLink():
+                pieces.append(name := _name_of(block.uri))
+                if block.uri.startswith("file:") and Path(name).is_file():
+                    attached.append(Attached(name))
+            case schema.EmbeddedResource(resource=schema.TextResourceContents() as resource):
+                pieces.append(name := _name_of(resource.uri))
+                attached.append(Attached(name, resource.text))
+            case _:
+                raise BatonError("Baton takes text, images and text files in a prompt, and nothing else")
+    text = ""
+    for piece in pieces:
+        text += (" " if text[-1:].strip() and piece[:1].strip() else "") + piece
+    return text, attached, images
+
+
+def _name_of(uri: str) -> str:
+    return url2pathname(urlsplit(uri).path) if uri.startswith("file:") else uri

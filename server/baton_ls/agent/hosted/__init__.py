@@ -1,0 +1,1 @@
+"""Running turns with another agent, over the Agent Client Protocol (ACP)."""

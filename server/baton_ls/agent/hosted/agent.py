@@ -1,0 +1,334 @@
+"""A hosted agent as a runner: finding or opening its session, briefing it, and seeing a turn through."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from baton_ls.agent.hosted.catalog import AgentProgram
+from baton_ls.agent.hosted.connection import AgentError, Json
+from baton_ls.agent.hosted.recorder import Recorder
+from baton_ls.agent.hosted.remote import Remote, RemoteSession
+from baton_ls.agent.hosted.requests import TurnClient
+from baton_ls.agent.hosted.standing import resumable
+from baton_ls.agent.hosted.writer import HostedWriter
+from baton_ls.agent.runner import AgentStatus, Ending, Turn
+from baton_ls.errors import BatonError
+from baton_ls.home import artifacts_folder, home
+from baton_ls.providers.base import image_type
+from baton_ls.session.context import Context
+from baton_ls.session.entries import AgentSession, AssistantMessage, Briefing, Stop, Usage, UserMessage
+from baton_ls.session.messages import messages_of
+from baton_ls.session.stored import Session
+from baton_ls.settings import Settings
+from baton_ls.templates import render_prompt
+from baton_ls.waiting import uninterrupted, wait_out
+
+# Gives what an agent's session does not know of the entries before that id.
+Brief = Callable[[AgentSession, int], Awaitable[Briefing | None]]
+
+SILENCE_SECONDS = 120.0  # after which the user is told that the agent may hang
+_TICK = 0.1  # seconds between looks at a running prompt
+_SNAPSHOT_SECONDS = 0.5
+_COMMANDS_SECONDS = 2.0
+_ENDINGS: dict[str, tuple[Stop, Ending]] = {
+    "max_tokens": ("length", Ending("limit", "reached its output limit. Send a message to go on.")),
+    "max_turn_requests": ("end", Ending("limit", "reached its limit of steps. Send a message to go on.")),
+    "refusal": ("refusal", Ending("refusal", "declined to answer. Try other words, or another agent.")),
+    "cancelled": ("aborted", Ending("stopped", "has stopped. Send a message to go on.")),
+}
+
+
+class HostedAgent:
+    """It starts at first need, and again after a crash."""
+
+    def __init__(
+        self,
+        program: AgentProgram,
+        session: Session,
+        workspace: Path,
+        brief: Brief,
+        on_status: Callable[[AgentStatus], None],
+        servers: Sequence[Json],
+    ) -> None:
+        self.program, self._servers = program, servers
+        self._session, self._workspace, self._brief, self._on_status = session, workspace, brief, on_status
+        self._remote: Remote | None = None
+        self._open: RemoteSession | None = None
+        self._is_unused = False  # no prompt has gone to the open session
+        self._state = AgentSession(agent=program.name, remote_id="", seen=0)
+        self._exchange: _Exchange | None = None
+        self._opening = asyncio.Lock()
+
+    async def run(self, turn: Turn) -> Ending:
+        snapshot = asyncio.ensure_future(turn.before_change())
+        try:
+            late_id = await self.detach()
+            remote = await self.open(turn.settings)
+            if self._state.seen:
+                self._state.seen = max(self._state.seen, late_id)
+            # The agent may change files without asking. Still, a huge workspace must not hold up the turn.
+            await asyncio.wait([snapshot], timeout=_SNAPSHOT_SECONDS)
+            self._is_unused = False
+            self._exchange = await asyncio.to_thread(_Exchange, turn, remote, self._state, self._brief)
+            return await self._exchange.run()
+        except AgentError as error:
+            return Ending(error.reason, str(error), error.remedy)
+        finally:
+            snapshot.cancel()
+
+    async def detach(self) -> int:
+        """Stop recording what it says by itself between turns. Returns the last such entry, if any."""
+        exchange, self._exchange = self._exchange, None
+        return await exchange.detach() if exchange else 0
+
+    async def open(self, settings: Settings) -> RemoteSession:
+        """Its session that goes on from the log as it now is: the open one, a resumed one, or a new one."""
+        async with self._opening:
+            remote, known = await self._running(settings), resumable(self._session.context, self.program.name)
+            if not (self._open and (self._is_unused or (known and known.remote_id == self._open.id))):
+                if self._open:
+                    await self._open.close()
+                self._open = None
+                self._open = await self._reopen(remote, known)
+            opened = self._open
+            opened.on_change = lambda: self._on_status(opened.status)
+            opened.on_change()
+            return opened
+
+    async def await_commands(self, settings: Settings) -> None:
+        """An agent lists its commands a moment after it has opened a session, or never."""
+        opened = await self.open(settings)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(opened.has_commands.wait(), _COMMANDS_SECONDS)
+        opened.has_commands.set()
+
+    async def set_option(self, settings: Settings, option_id: str, value: str) -> None:
+        opened = await self.open(settings)
+        await opened.set_option(option_id, value)
+        await _save(self._session, self._state, opened)
+
+    def writer(self, settings: Settings) -> HostedWriter:
+        async def remote() -> Remote:
+            async with self._opening:
+                return await self._running(settings)
+
+        name, folder = self.program.name, artifacts_folder(self._session.id) / "writer"
+        return HostedWriter(name, remote, folder, resumable(self._session.context, name))
+
+    async def aclose(self) -> None:
+        remote, self._remote, self._open = self._remote, None, None
+        if remote:
+            await uninterrupted(remote.connection.aclose())
+
+    async def _running(self, settings: Settings) -> Remote:
+        if not (self._remote and self._remote.connection.is_alive):
+            await self.aclose()
+            self._remote = await Remote.start(self.program, self._workspace, settings)
+        return self._remote
+
+    async def _reopen(self, remote: Remote, known: AgentSession | None) -> RemoteSession:
+        context, servers = self._session.context, [_recall_server(self._session.id), *self._servers]
+        earlier = [each for each in context.agent_sessions if each.agent == self.program.name]
+        options = earlier[-1].options if earlier else self._state.options
+        opened = known and known.seen and await remote.resume(known.remote_id, self._workspace, servers)
+        self._is_unused = not opened
+        if known and opened:
+            self._state = replace(known)
+            opened.status = replace(opened.status, used=known.used, window=known.window)
+        else:
+            opened = await remote.new_session(self._workspace, servers)
+            base = context.compaction.id if context.compaction else 0
+            self._state = AgentSession(agent=self.program.name, remote_id=opened.id, seen=0, base=base)
+        for option_id, value in options.items():
+            option = next((each for each in opened.status.options if each.id == option_id), None)
+            if option and option.current != value and value in dict(option.values):
+                await opened.set_option(option_id, value)
+        return opened
+
+
+class _Exchange:
+    """The prompts of one turn. There are several when the user's words could not join a running one.
+
+    Making one blocks.
+    """
+
+    def __init__(self, turn: Turn, remote: RemoteSession, state: AgentSession, brief: Brief) -> None:
+        self._turn, self._remote, self._state, self._brief = turn, remote, state, brief
+        self._recorder = Recorder(turn, remote)
+        self._client = TurnClient(turn, self._recorder)
+        self._told: Context | None = (
+            None  # the log as of the last briefing, until the agent is known to have it
+        )
+        self._waiting: list[UserMessage] = []  # for the next prompt
+        self._calls_seen = 0
+        self._warned: set[str] = set()
+        self._ended_at = 0
+
+    async def run(self) -> Ending:
+        try:
+            ending = await self._prompt(await self._first_prompt())
+            while self._waiting:
+                waiting, self._waiting = self._waiting, []
+                ending = await self._prompt([block for each in waiting for block in self._blocks(each)])
+            return ending
+        finally:
+            self._ended_at = self._recorder.last_id
+            await uninterrupted(_save(self._turn.session, self._state, self._remote))
+
+    async def detach(self) -> int:
+        self._remote.client = None
+        self._client.withdraw_questions()
+        await self._recorder.finish("end")
+        return self._recorder.last_id if self._recorder.last_id > self._ended_at else 0
+
+    async def _first_prompt(self) -> list[Json]:
+        prompt, context = self._turn.prompt, self._turn.session.context
+        replies = (each for each in context.entries if isinstance(each, AssistantMessage) and each.parts)
+        is_begun = prompt not in context.entries or any(each.id > prompt.id for each in replies)
+        briefing = await self._brief(self._state, context.last_id + 1 if is_begun else prompt.id)
+        self._told = context
+        briefed = [await self._sending(briefing)] if briefing else []
+        if is_begun:
+            return [*briefed, _text(render_prompt("hosted-continue")), *self._blocks(prompt)]
+        if briefed and prompt.text.startswith("/"):  # an agent knows a command only at the start of a prompt
+            await self._remote.prompt([*briefed, _text(render_prompt("hosted-wait"))])
+            briefed = []
+        return [*briefed, *self._blocks(prompt)]
+
+    async def _prompt(self, blocks: list[Json]) -> Ending:
+        self._recorder.begin()
+        self._remote.client = self._client
+        asking = asyncio.create_task(self._remote.prompt(blocks))
+        try:
+            while not (await asyncio.wait([asking], timeout=_TICK))[0]:
+                await self._attend()
+            reason, usage = asking.result()
+        except BaseException as error:
+            await wait_out(asyncio.create_task(self._abandon(asking, error)))
+            raise
+        self._client.withdraw_questions()
+        stop, ending = _ENDINGS.get(reason, ("end", Ending()))
+        await uninterrupted(self._recorder.finish(stop, self._with_cost(usage)))
+        self._take_reasons()
+        self._note_what_it_knows()
+        self._check()
+        return replace(ending, message=ending.message and f"{self._remote.status.title} {ending.message}")
+
+    async def _abandon(self, asking: asyncio.Task[tuple[str, Usage | None]], error: BaseException) -> None:
+        self._recorder.is_stopping = True
+        self._client.withdraw_questions()
+        asking.cancel()
+        await asyncio.gather(asking, return_exceptions=True)
+        has_replied = bool(self._recorder.last_id)
+        if isinstance(error, asyncio.CancelledError):
+            await self._recorder.finish("aborted", self._with_cost(None))
+        else:
+            said = error.said if isinstance(error, AgentError) else ""
+            await self._recorder.finish("error", self._with_cost(None), said or str(error))
+        if has_replied:  # otherwise it may never have taken the prompt in, and is briefed again
+            self._note_what_it_knows()
+
+    async def _attend(self) -> None:
+        """What cannot wait for the end of the prompt."""
+        recorder = self._recorder
+        self._check()
+        if (
+            self._told and recorder.last_id
+        ):  # after a crash of Baton's, the agent's session can now be resumed
+            self._note_what_it_knows()
+            await _save(self._turn.session, self._state, self._remote)
+        if self._take_reasons():
+            recorder.is_stopping = True
+            await self._remote.interrupt()
+        if not recorder.open_calls and time.monotonic() - recorder.heard_at > SILENCE_SECONDS:
+            self._warn(f"has sent nothing for {SILENCE_SECONDS:.0f} seconds. If it hangs, Stop will end it")
+        # Only after a call is the agent sure to take another step, at which it reads what was added.
+        has_called, self._calls_seen = len(recorder.calls) > self._calls_seen, len(recorder.calls)
+        is_working = (has_called or recorder.open_calls) and not any(c.is_asking for c in recorder.open_calls)
+        if self._remote.connection.can_steer and not recorder.is_stopping:
+            if recorder.has_compacted:
+                await self._remind()
+            for message in await self._turn.take_steering() if is_working else []:
+                self._waiting.append(message)
+                if self._waiting == [message] and await self._remote.steer(self._blocks(message)):
+                    self._waiting.clear()
+
+    async def _remind(self) -> None:
+        """If the prompt has ended meanwhile, the next briefing restores the user's words."""
+        self._recorder.has_compacted = False
+        context = self._turn.session.context
+        briefing = await self._brief(replace(self._state, seen=context.last_id), context.last_id + 1)
+        if briefing and await self._remote.steer([_text(briefing.text)]):
+            self._told = context
+            await self._sending(briefing)
+
+    def _take_reasons(self) -> bool:
+        reasons, self._client.reasons = self._client.reasons, []
+        self._waiting += [UserMessage(text=render_prompt("hosted-refused", reason=each)) for each in reasons]
+        return bool(reasons)
+
+    def _note_what_it_knows(self) -> None:
+        unsent = [each.id - 1 for each in self._waiting if each.id]
+        self._state.seen = min([self._turn.session.context.last_id, *unsent])
+        if told := self._told:
+            self._state.base = told.compaction.id if told.compaction else 0
+            self._state.pins = [pin.id for pin in told.pins]
+        self._told = None
+
+    def _check(self) -> None:
+        if self._recorder.failure:
+            raise BatonError(self._recorder.failure)
+        if junk := self._remote.connection.take_junk():
+            self._warn("printed something that is not ACP, which was left out", f": {junk}")
+
+    def _warn(self, what: str, detail: str = "") -> None:
+        if what not in self._warned:
+            self._warned.add(what)
+            self._turn.listener.notice("warning", f"{self._remote.status.title} {what}{detail}")
+
+    def _with_cost(self, usage: Usage | None) -> Usage | None:
+        """The agent reports a running total, which may start again when it is restarted."""
+        total, before = self._remote.cost, self._state.cost
+        if total is None or total == before:
+            return usage
+        self._state.cost = total
+        return replace(usage or Usage(0, 0), cost=total - before if total > before else total)
+
+    async def _sending(self, briefing: Briefing) -> Json:
+        await self._turn.session.append(briefing)
+        self._turn.listener.stored(briefing)
+        return _text(briefing.text)
+
+    def _blocks(self, message: UserMessage) -> list[Json]:
+        blocks = [_text(each.text) for each in messages_of(Context(entries=[message]))]
+        able = self._remote.connection.capabilities.prompt_capabilities
+        if able and able.image:
+            return blocks + [{"type": "image", "data": i, "mimeType": image_type(i)} for i in message.images]
+        if message.images:
+            self._warn("takes no images, so the message went without them")
+        return blocks
+
+
+async def _save(session: Session, state: AgentSession, remote: RemoteSession) -> None:
+    status = remote.status
+    state.used, state.window = status.used, status.window
+    state.options = {each.id: each.current for each in status.options}
+    await session.append(replace(state, id=0, time=0.0))
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _recall_server(session_id: str) -> Json:
+    """-P keeps the workspace, in which the agent starts it, from supplying a module."""
+    return {
+        "name": "baton-session",
+        "command": sys.executable,
+        "args": ["-P", "-m", "baton_ls", "mcp", "--session", session_id],
+        "env": [{"name": "BATON_HOME", "value": str(home())}],
+    }

@@ -1,0 +1,252 @@
+"""Showing what a hosted agent sends as it comes, and storing it as typed entries."""
+
+import asyncio
+import secrets
+import time
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal
+
+from acp import schema
+from pydantic import BaseModel
+
+from baton_ls.agent.calls import ending_text
+from baton_ls.agent.hosted.calls import Report, ReportedCall, text_of_blocks
+from baton_ls.agent.hosted.remote import RemoteSession
+from baton_ls.agent.output import MAX_RESULT_TOKENS, Output
+from baton_ls.agent.ports import Answer, Level
+from baton_ls.agent.runner import Turn
+from baton_ls.agent.textfiles import unified
+from baton_ls.errors import BatonError
+from baton_ls.home import artifacts_folder
+from baton_ls.keys import hide_keys
+from baton_ls.session.actions import task
+from baton_ls.session.entries import (
+    Action,
+    AssistantMessage,
+    Compaction,
+    Entry,
+    Part,
+    Said,
+    Stop,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
+from baton_ls.templates import render_prompt
+from baton_ls.text import one_line
+
+_LEVELS: dict[str, Level] = {"warning": "warning", "error": "error"}
+
+
+@dataclass(slots=True)
+class Call:
+    reported: ReportedCall
+    stored: ToolCall | None = None
+    output: Output | None = None
+    is_asking: bool = False
+    answer: Answer | None = None
+    has_result: bool = False
+
+
+class Recorder:
+    """Updates are taken one at a time and in order, though each arrives as a task of its own."""
+
+    def __init__(self, turn: Turn, remote: RemoteSession) -> None:
+        self.calls: dict[str, Call] = {}
+        self.heard_at = time.monotonic()
+        self.last_id = 0  # the newest entry that it has stored
+        self.failure: BatonError | None = None  # why an update could not be stored
+        self.is_stopping = False
+        self.has_compacted = False
+        self._turn, self._remote = turn, remote
+        self._in_order = asyncio.Lock()
+        self._chunks: list[tuple[Literal["text", "thinking"], str]] = []
+        self._message_id: str | None = None
+        self._summaries: dict[str, str | None] = {}  # by compaction; None once it is over
+        self._prompt_is_over = False
+
+    @property
+    def open_calls(self) -> list[Call]:
+        return [call for call in self.calls.values() if not call.has_result]
+
+    async def update(self, update: BaseModel) -> None:
+        self.heard_at = time.monotonic()
+        async with self._in_order:
+            try:
+                await self._take(update)
+            except BatonError as error:
+                self.failure = error
+
+    async def announce(self, report: Report) -> Call:
+        """The stored call that a permission question is about."""
+        async with self._in_order:
+            return await self._call(report, store=True)
+
+    def begin(self) -> None:
+        self.heard_at, self.is_stopping, self._prompt_is_over = time.monotonic(), False, False
+
+    async def finish(self, stop: Stop, usage: Usage | None = None, error: str = "") -> None:
+        """Store the rest of the reply, and a result for each call that has none."""
+        async with self._in_order:
+            self._prompt_is_over = True
+            for call in self.open_calls:
+                if call.stored:
+                    await self._end(call, cut_short=stop in ("aborted", "error"))
+                call.has_result = True
+            parts = self._parts()
+            # Claude Code and Codex stream an error's text before they fail with it.
+            if error and parts and isinstance(parts[-1], Text) and parts[-1].text.strip() in error:
+                await self._reply(parts[:-1], stop, error=error)
+            elif parts or usage:
+                await self._reply(parts, stop, usage, error)
+
+    async def _take(self, update: BaseModel) -> None:
+        match update:
+            case schema.AgentMessageChunk() | schema.AgentThoughtChunk():
+                await self._chunk(update)
+            case schema.ToolCall() | schema.ToolCallUpdate():
+                await self._call(update)
+            case schema.AgentPlanUpdate():
+                await self._plan(update)
+            case schema.CompactionUpdate():
+                await self._compaction(update)
+            case schema.CompactionSummaryChunk():
+                if (summary := self._summaries.get(update.compaction_id, "")) is not None:
+                    self._summaries[update.compaction_id] = summary + text_of_blocks([update.content])
+            case schema.Notice():
+                text = one_line(": ".join(filter(None, [update.title, update.description])), 400)
+                self._notice(_LEVELS.get(update.severity, "info"), text)
+            case schema.UsageUpdate() if self._prompt_is_over:
+                # An agent may speak by itself, as when a background job ends. Nothing else marks the end.
+                await self._flush()
+
+    async def _chunk(self, chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk) -> None:
+        if chunk.message_id != self._message_id and self._chunks and self._chunks[-1][0] == "text":
+            await self._flush()
+        self._message_id = chunk.message_id
+        content = chunk.content
+        text = content.uri if isinstance(content, schema.ResourceLink) else text_of_blocks([content])
+        if text:
+            self._chunks.append(("text" if isinstance(chunk, schema.AgentMessageChunk) else "thinking", text))
+            self._turn.listener.delta(*self._chunks[-1])
+
+    async def _call(self, report: Report, *, store: bool = False) -> Call:
+        call = self.calls.get(report.tool_call_id)
+        if not call or (call.has_result and (store or isinstance(report, schema.ToolCall))):  # an id reused
+            call = Call(ReportedCall(report.tool_call_id, self._remote.connection.quirks))
+            self.calls[report.tool_call_id] = call
+        if call.has_result:
+            return call
+        more = call.reported.apply(report)
+        if not call.stored and (store or more or call.reported.is_described):
+            call.stored = call.reported.typed()
+            reply = await self._reply([*self._parts(), call.stored], "tools")
+            path = artifacts_folder(self._turn.session.id) / f"output-e{reply.id}-1.txt"
+            call.output = Output(path, MAX_RESULT_TOKENS)
+            self._turn.listener.running(call.stored)
+        if more and call.output:
+            await asyncio.to_thread(call.output.write, more)
+            self._turn.listener.output(report.tool_call_id, call.output.take_new())
+        if call.reported.is_over:
+            await self._end(call, cut_short=self.is_stopping and call.reported.status == "failed")
+        return call
+
+    async def _end(self, call: Call, *, cut_short: bool) -> None:
+        call.has_result = True
+        await self._store(await asyncio.to_thread(_result, call, cut_short))
+
+    async def _plan(self, plan: schema.AgentPlanUpdate) -> None:
+        """It is stored as a call of Baton's own to-do tool, which is how documents know of it."""
+        tasks = tuple(task(str(n), each.content, each.status) for n, each in enumerate(plan.entries, 1))
+        items = [{"text": each.text, "status": each.status} for each in tasks]
+        call = ToolCall(
+            f"plan_{secrets.token_hex(6)}", "todo", {"items": items}, action=Action("todo", tasks=tasks)
+        )
+        await self._reply([*self._parts(), call], "tools")
+        await self._store(ToolResult(call_id=call.id, text=""))
+        self._turn.listener.plan(tasks)
+
+    async def _compaction(self, update: schema.CompactionUpdate) -> None:
+        if (summary := self._summaries.get(update.compaction_id, "")) is None:
+            return
+        if update.status == "in_progress" and update.compaction_id not in self._summaries:
+            self._notice("info", "Compacting its context…")
+        summary = text_of_blocks(update.summary or []) or summary
+        is_over = update.status in ("completed", "failed", "cancelled")
+        self._summaries[update.compaction_id] = None if is_over else summary
+        if update.status == "failed":
+            self._notice("warning", one_line(f"Its compaction failed. {update.error or ''}", 400))
+        elif update.status == "completed":
+            await self._flush()
+            context = self._turn.session.context
+            before = context.compaction
+            await self._store(
+                Compaction(
+                    document=summary,
+                    first_kept_id=max(self._turn.prompt.id, before.first_kept_id if before else 0),
+                    method="imported",
+                    tokens_before=self._remote.status.used,
+                    brief=before.brief if before else {},  # for the next handoff to build on
+                    automatic=True,
+                )
+            )
+            self.has_compacted = True
+
+    def _parts(self) -> list[Part]:
+        """Takes what has been streamed since the last reply was stored."""
+        chunks, self._chunks = self._chunks, []
+        runs = ((kind, "".join(text for _, text in run)) for kind, run in groupby(chunks, lambda c: c[0]))
+        return [Text(text) if kind == "text" else Thinking(text) for kind, text in runs]
+
+    async def _flush(self) -> None:
+        if parts := self._parts():
+            await self._reply(parts, "end")
+
+    async def _reply(
+        self, parts: list[Part], stop: Stop, usage: Usage | None = None, error: str = ""
+    ) -> AssistantMessage:
+        status = self._remote.status
+        model = next((each.current for each in status.options if each.category == "model"), "")
+        reply = AssistantMessage(parts=parts, stop=stop, usage=usage, error=error, model=model or status.name)
+        await self._store(reply)
+        return reply
+
+    async def _store(self, entry: Entry) -> None:
+        try:
+            await self._turn.session.append(entry)
+        finally:  # a stop does not undo the write
+            if entry.id:
+                self.last_id = entry.id
+                self._turn.listener.stored(entry)
+
+    def _notice(self, level: Level, text: str) -> None:
+        self._turn.listener.notice(level, f"{self._remote.status.title}: {hide_keys(text)}")
+
+
+def _result(call: Call, cut_short: bool) -> ToolResult:
+    """It blocks."""
+    reported, answer = call.reported, call.answer
+    result = ToolResult(
+        call_id=reported.id, text="", outcome=reported.outcome(), exit_code=reported.exit_code
+    )
+    if result.outcome != "ok":
+        if answer and answer.choice == "refuse":
+            reason = answer.reason.strip()
+            said = [Said(reason)] if reason else []
+            return replace(result, outcome="refused", text=ending_text("refused", reason), said=said)
+        if answer and answer.choice == "unasked":
+            return replace(result, outcome="not_run", text=ending_text("unasked", answer.reason))
+        if call.is_asking:
+            return replace(result, outcome="not_run", text=ending_text("not_run"))
+    assert call.output
+    call.output.write(reported.rest_of_output())
+    if cut_short:
+        result.outcome = "stopped"
+    result.text = call.output.finish(render_prompt("hosted-cut-short") if cut_short else "")
+    result.saved_output = call.output.saved
+    if result.outcome == "ok":
+        result.diff = "".join(map(unified, reported.changes()))
+    return result

@@ -1,0 +1,150 @@
+"""Answering a hosted agent: its permission questions, and its reads and writes through the editor."""
+
+import asyncio
+import json
+from pathlib import Path
+
+import acp
+from acp import schema
+from acp.utils import validate_model
+from pydantic import BaseModel
+
+from baton_ls.agent.approvals import Approvals, Need, ReadAccess, RunCommand, WriteAccess
+from baton_ls.agent.describe import describe
+from baton_ls.agent.hosted.calls import ReportedCall
+from baton_ls.agent.hosted.connection import Json
+from baton_ls.agent.hosted.recorder import Recorder
+from baton_ls.agent.hosted.remote import CANCELLED
+from baton_ls.agent.ports import Answer, Diff, Option, Question
+from baton_ls.agent.runner import Turn
+from baton_ls.agent.textfiles import TextFiles, for_showing, unified
+from baton_ls.agent.visible import visible
+from baton_ls.session.actions import action_of
+from baton_ls.session.entries import ToolCall
+
+_KINDS = {"once": "allow_once", "always": "allow_always", "refuse": "reject_once", "unasked": "reject_once"}
+
+
+class TurnClient:
+    """The client of an agent's session during one turn. Making one blocks."""
+
+    def __init__(self, turn: Turn, recorder: Recorder) -> None:
+        self.reasons: list[str] = []  # given with refusals; the protocol's answer has no place for one
+        self._turn, self._recorder = turn, recorder
+        self._files = TextFiles(turn.workspace, turn.editor)
+        root, settings = self._files.root, turn.settings.approvals
+        self._approvals = Approvals(turn.session, root, settings, turn.ask)
+        # Whether to edit in the workspace is the agent's own question, which it has settled by then.
+        lenient = settings.model_copy(update={"accept_edits": True})
+        self._file_approvals = Approvals(turn.session, root, lenient, turn.ask)
+        self._allowed: set[Path] = set()  # the files of calls that the user has allowed
+        self._one_at_a_time = asyncio.Lock()
+        self._questions: set[asyncio.Task[Answer]] = set()
+
+    async def update(self, update: BaseModel) -> None:
+        await self._recorder.update(update)
+
+    async def answer(self, method: str, params: Json) -> Json:
+        match method:
+            case "session/request_permission":
+                return await self._permission(validate_model(params, schema.RequestPermissionRequest))
+            case "fs/read_text_file":
+                return await self._read(validate_model(params, schema.ReadTextFileRequest))
+            case "fs/write_text_file":
+                return await self._write(validate_model(params, schema.WriteTextFileRequest))
+        raise acp.RequestError.method_not_found(method)
+
+    def withdraw_questions(self) -> None:
+        for question in self._questions:
+            question.cancel()
+
+    async def _permission(self, request: schema.RequestPermissionRequest) -> Json:
+        call = await self._recorder.announce(request.tool_call)
+        options = tuple(Option(each.option_id, visible(each.name), each.kind) for each in request.options)
+        call.is_asking = True
+        if self._recorder.is_stopping or not options:
+            return CANCELLED
+        question = asyncio.create_task(self._decide(call.reported, options))
+        self._questions.add(question)
+        try:
+            await asyncio.wait([question])
+        finally:
+            question.cancel()
+            self._questions.discard(question)
+        if question.cancelled():
+            return CANCELLED
+        answer = call.answer = question.result()
+        call.is_asking = False
+        if answer.choice in ("once", "always") and call.stored:
+            self._turn.listener.running(call.stored)
+        elif answer.choice == "refuse" and answer.reason.strip():
+            self.reasons.append(answer.reason.strip())
+        by_kind = next((each.id for each in options if each.kind == _KINDS[answer.choice]), "")
+        chosen = answer.option if any(each.id == answer.option for each in options) else by_kind
+        return {"outcome": {"outcome": "selected", "optionId": chosen}} if chosen else CANCELLED
+
+    async def _decide(self, reported: ReportedCall, options: tuple[Option, ...]) -> Answer:
+        call = reported.typed()
+        paths = [await self._files.locate(path) for path in action_of(call).paths]
+        async with self._one_at_a_time:
+            if await self._settings_allow(call, paths):
+                answer = Answer("once")
+            else:
+                question = await asyncio.to_thread(_question, reported, self._turn.workspace, options)
+                answer = await self._turn.ask(question)
+        if answer.choice in ("once", "always"):
+            self._allowed.update(paths)
+            await self._turn.before_change()
+        return answer
+
+    async def _settings_allow(self, call: ToolCall, paths: list[Path]) -> bool:
+        action = action_of(call)
+        needs: list[Need] = []
+        if action.kind == "change":
+            needs = [
+                WriteAccess(Diff(path, "", ""), named)
+                for path, named in zip(paths, action.paths, strict=True)
+            ]
+        elif action.kind == "shell" and action.posix:
+            needs = [RunCommand(action.text)]
+        return bool(needs) and await asyncio.to_thread(all, map(self._approvals.allows, needs))
+
+    async def _read(self, request: schema.ReadTextFileRequest) -> Json:
+        path = await self._files.locate(request.path)
+        await self._require("read", path, ReadAccess(path, request.path))
+        if (text := (await self._files.load(path)).text) is None:
+            raise acp.RequestError.resource_not_found(request.path)
+        if request.line or request.limit:
+            lines = text.split("\n")[max(request.line or 1, 1) - 1 :]
+            text = "\n".join(lines[: request.limit])
+        return {"content": text}
+
+    async def _write(self, request: schema.WriteTextFileRequest) -> Json:
+        file = await self._files.load(await self._files.locate(request.path), to_change=True)
+        diff = Diff(file.path, file.text or "", request.content)
+        await self._require("write", file.path, WriteAccess(diff, request.path))
+        await self._turn.before_change()
+        await self._files.save(file, request.content)
+        return {}
+
+    async def _require(self, tool: str, path: Path, need: Need) -> None:
+        if path not in self._allowed:
+            await self._file_approvals.require(ToolCall("", tool, {"path": str(path)}), need)
+
+
+def _question(reported: ReportedCall, workspace: Path, options: tuple[Option, ...]) -> Question:
+    """It shows all that the call would do, since one answer allows all of it."""
+    call, changes = reported.typed(), reported.changes()
+    action = action_of(call)
+    title, kind = describe(call, workspace)
+    if action.kind in ("shell", "plan"):
+        detail = action.text
+    elif len(changes) > 1:
+        detail = "".join(map(unified, changes))
+    elif changes:
+        detail = str(changes[0].path)
+    else:
+        arguments = json.dumps(reported.arguments, ensure_ascii=False, indent=2) if reported.arguments else ""
+        detail = "\n".join(filter(None, [reported.title, reported.description, arguments]))
+    diff = for_showing(changes[0]) if changes else None
+    return Question(call.id, title, kind, visible(detail), diff, options=options)

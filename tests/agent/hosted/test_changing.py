@@ -1,0 +1,263 @@
+"""Passing a session from one agent to another, and from one session of an agent to the next."""
+
+import pytest
+from mcp import ClientSession, StdioServerParameters, stdio_client
+
+from baton_ls.errors import BatonError
+from baton_ls.host import agents, control, handoffs, view
+from baton_ls.session.entries import AgentChange, Briefing, Compaction, ToolResult, UserMessage
+from tests.agent.hosted.chat import chat_with, until
+from tests.support.acp_agent import ScriptedAgent, compacted, edit, fail, out_of_quota, run, say, usage
+from tests.support.hosted import DOCUMENT
+from tests.support.provider import Reply, ScriptedProvider
+
+RULE = "Fix the importer, and never touch vendor/."
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    with ScriptedProvider() as scripted:
+        scripted.respond = lambda seen: Reply("The loop's answer.")
+        for name, value in scripted.env().items():
+            monkeypatch.setenv(name, value)
+        yield scripted
+        assert not scripted.refused
+
+
+def long_work(mark):
+    """More than is sent word for word."""
+    return [run(f"cat {mark}{n}", f"{mark} output {n}\n" * 100) for n in range(30)]
+
+
+async def test_the_new_agent_gets_the_handoff_the_pins_and_the_newest_turns_as_previewed(chat, alpha, beta):
+    alpha.will(*long_work("early"), say("The header is the cause."))
+    alpha.will(run("pytest", "3 passed"), say("All is green."))
+    await chat.turn(RULE)
+    await chat.send("/pin Answer in French")
+    await chat.turn("Run the tests")
+    previewed = (await agents.briefing_file(chat.live, "beta")).read_text()
+    assert not beta.received("start")
+
+    await chat.send("/agent beta")
+    await chat.turn("Go on")
+
+    sent, prompt = (block["text"] for block in beta.received("session/prompt")[0]["prompt"])
+    assert (sent + "\n", prompt) == (previewed, "Go on")
+    assert all(each in sent for each in ["## Goal", RULE, "Answer in French", "3 passed", "All is green."])
+    assert "early output 0" not in sent
+    (change,) = chat.stored(AgentChange)
+    assert (await agents.briefing_file(chat.live, entry_id=change.id)).read_text() == previewed
+
+
+async def test_the_recall_server_that_it_is_given_searches_this_session(chat, alpha, workspace):
+    alpha.will(run("cat notes", "the ticket is ZEBRA-4711"))
+    await chat.turn("Read the notes")
+    (server,) = alpha.received("session/new")[0]["mcpServers"]
+    env = {each["name"]: each["value"] for each in server["env"]}
+    start = StdioServerParameters(command=server["command"], args=server["args"], env=env, cwd=workspace)
+    async with chat_with(workspace, "alpha") as newer:
+        await newer.turn("Another session")
+        async with stdio_client(start) as streams, ClientSession(*streams) as mcp:
+            await mcp.initialize()
+            found = await mcp.call_tool("recall", {"query": "ticket"})
+    assert "ZEBRA-4711" in found.content[0].text
+
+
+@pytest.mark.parametrize("way", ["still running", "resume", "load"])
+async def test_an_earlier_agent_goes_on_in_its_own_session_and_hears_only_what_it_missed(
+    chat, alpha, beta, way
+):
+    alpha.change(resume="" if way == "still running" else way)
+    alpha.will(say("Alpha's finding."))
+    beta.will(say("Beta's finding."), *long_work("beta"))
+    await chat.turn(RULE)
+    await chat.send("/agent beta")
+    await chat.turn("Keep the API as it is")
+    if way != "still running":
+        await chat.restart()
+
+    await chat.send("/agent alpha")
+    await chat.turn("Back to you")
+    await chat.turn("And again")
+
+    _, missed, last = alpha.prompts
+    assert len(set(alpha.sessions)) == 1
+    assert all(each in missed for each in ["Keep the API as it is", "beta output 29", "Back to you"])
+    assert not any(each in missed for each in [RULE, "Alpha's finding."])
+    assert last == "And again"
+    assert "Replayed." not in chat.streamed
+
+
+@pytest.mark.parametrize("resume", ["", "resume"])
+async def test_after_a_restart_an_agent_that_cannot_resume_starts_from_a_handoff(chat, alpha, resume):
+    alpha.change(resume=resume)
+    await chat.turn(RULE)
+    await chat.restart()
+    alpha.forget_sessions()
+    await chat.turn("Go on")
+    assert len(set(alpha.sessions)) == 2
+    assert RULE in alpha.prompts[1]
+
+
+async def test_a_pin_is_told_once_and_so_is_its_end(chat, alpha):
+    await chat.turn("One")
+    pin = await control.pin(chat.live, "Answer in French")
+    await chat.turn("Two")
+    await chat.turn("Three")
+    await control.unpin(chat.live, pin.id)
+    await chat.turn("Four")
+    await chat.turn("Five")
+    assert ["French" in each for each in alpha.prompts] == [False, True, False, True, False]
+    assert "no longer holds" in alpha.prompts[3]
+
+
+async def test_a_change_in_mid_turn_stops_one_agent_and_the_next_finishes_the_request(chat, alpha, beta):
+    alpha.will(run("make test", "compiling\n", until="never"))
+    await chat.send(RULE)
+    await until(lambda: "make test" in str(chat.events))
+    await chat.send("/agent beta")
+    assert (await chat.ended()).reason == "end"
+    assert chat.stored(ToolResult)[0].outcome == "stopped"
+    assert all(each in beta.prompts[0] for each in ["make test", "<tool-result stopped>", RULE])
+    assert len(chat.stored(UserMessage)) == 1
+
+
+async def test_a_spent_quota_stops_the_turn_and_one_click_has_another_agent_finish_it(chat, alpha, beta):
+    alpha.will(run("make"), say("You have hit your usage limit."), out_of_quota())
+    end = await chat.turn(RULE)
+    assert (end.reason, end.message) == ("quota", "alpha has run out of quota: You have hit your usage limit")
+    assert not beta.received("start")
+    updates = (await view.view(chat.live))["updates"]
+    (button,) = (a for each in updates for a in each.get("actions", []) if a["label"] == "Go on with beta")
+
+    assert (await chat.turn(button["prompt"])).reason == "end"
+
+    assert RULE in beta.prompts[0]
+    assert "<assistant>" not in beta.prompts[0]  # the error that it streamed was no reply
+
+
+async def test_fallback_tries_each_agent_once_and_tells_it_which_steps_ran(
+    workspace, baton_home, alpha, beta
+):
+    gamma = ScriptedAgent(baton_home, "gamma")
+    alpha.will(edit(workspace / "a.py", None, "a = 1\n"), out_of_quota())
+    beta.will(run("pytest", "2 passed"), fail(-32000, "Authentication required"))
+    gamma.will(out_of_quota())
+    async with chat_with(workspace, "alpha", ["alpha", "absent", "beta", "gamma", "beta"]) as chat:
+        assert (await chat.turn(RULE)).reason == "quota"
+        reasons = [(each.agent, each.reason) for each in chat.stored(AgentChange)]
+    assert reasons == [("beta", "alpha ran out of quota"), ("gamma", "beta is not logged in")]
+    assert [len(each.prompts) for each in (alpha, beta, gamma)] == [1, 1, 1]
+    assert all(each in gamma.prompts[0] for each in [RULE, "a.py", "2 passed", "do not repeat"])
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        fail(-32603, "Internal error: Slow down", errorKind="rate_limit"),
+        fail(429, "Rate limit exceeded"),
+        fail(-32004, "Overloaded"),
+        fail(-32603, "fetch failed: the quota server cannot be reached"),
+    ],
+)
+async def test_a_passing_failure_moves_nothing_to_another_vendor(workspace, alpha, beta, failure):
+    alpha.will(failure)
+    async with chat_with(workspace, "alpha", ["beta"]) as chat:
+        assert (await chat.turn(RULE)).reason in ("unavailable", "error")
+        assert (await chat.turn("/retry")).reason == "end"
+    assert alpha.prompts == [RULE, RULE]
+    assert not beta.received("start")
+
+
+async def test_batons_own_loop_takes_over_and_hands_back(workspace, alpha, provider):
+    alpha.will(run("pytest", "2 passed"), out_of_quota())
+    async with chat_with(workspace, "alpha", ["baton"]) as chat:
+        assert (await chat.turn(RULE)).reason == "end"
+        await chat.send("/agent alpha")
+        await chat.turn("Back to you")
+    assert "2 passed" in str(provider.requests[-1].body)
+    assert "The loop's answer." in alpha.prompts[1]
+
+
+async def test_a_new_default_leaves_a_session_with_its_agent(chat, alpha, beta):
+    await chat.turn("One")
+    chat.settings["agent"]["default"] = "beta"
+    await chat.restart()
+    await chat.turn("Two")
+    assert (alpha.prompts, beta.prompts) == (["One", "Two"], [])
+
+
+@pytest.mark.parametrize("command", ["/handoff", "/compact"])
+async def test_the_agent_writes_the_document_and_a_fresh_session_starts_from_it(chat, alpha, command):
+    alpha.will(say("Found it."), usage(90_000))
+    alpha.will(say("Second."))
+    alpha.will(say(DOCUMENT))
+    await chat.turn(RULE)
+    await chat.turn("More")
+
+    await chat.send(command)
+    await chat.turn("Go on")
+
+    first, _, writing, fresh = alpha.sessions
+    assert len({first, writing, fresh}) == 3
+    assert RULE in alpha.prompts[2]
+    assert all(each in alpha.prompts[3] for each in ["Skip the first row", RULE])
+
+    await control.undo(chat.live)
+    await chat.turn("As before")
+    assert alpha.sessions[-1] == first
+
+
+@pytest.mark.parametrize("steps", [[out_of_quota()], [run("rm -r src", until="never")]])
+async def test_when_the_agent_cannot_write_it_the_log_alone_does(chat, alpha, steps):
+    await chat.turn(RULE)
+    alpha.will(*steps)
+    outcome = await chat.send("/handoff")
+    assert "could not write the document" in outcome.notices[0]
+    assert RULE in outcome.text
+    assert chat.stored(Compaction)[0].method == "extract"
+
+
+async def test_a_discarded_preview_leaves_the_agents_session_untouched(chat, alpha):
+    await chat.turn(RULE)
+    alpha.will(say(DOCUMENT))
+    await handoffs.hand_off(chat.host, chat.live.id, handoffs.Options(preview=True))
+    await chat.turn("Go on")
+    assert (alpha.sessions[2], alpha.prompts[2]) == (alpha.sessions[0], "Go on")
+
+
+@pytest.mark.parametrize("steering", [True, False])
+async def test_after_its_own_compaction_the_users_words_are_restored_once(chat, alpha, steering):
+    alpha.change(steering=steering)
+    await chat.turn(RULE)
+    alpha.will(compacted("Work on the importer."), run("make", until="gate"))
+    await chat.send("More")
+    await until(lambda: chat.stored(Briefing if steering else Compaction))
+    alpha.release()
+    await chat.ended()
+    await chat.turn("Three")
+    await chat.turn("Four")
+    (compaction,) = chat.stored(Compaction)
+    assert (compaction.method, compaction.document) == ("imported", "Work on the importer.")
+    assert [RULE in each for each in alpha.steering] == [True] * steering
+    assert [RULE in each for each in alpha.prompts[2:]] == [not steering, False]
+    assert len(set(alpha.sessions)) == 1
+
+
+async def test_batons_own_loop_gets_the_words_that_an_agent_compacted_away(workspace, alpha, provider):
+    async with chat_with(workspace, "alpha") as chat:
+        await chat.turn(RULE)
+        alpha.will(compacted(), say("Done."))
+        await chat.turn("More")
+        await chat.send("/agent baton")
+        await chat.turn("Go on")
+    assert RULE in str(provider.requests[-1].body)
+
+
+async def test_an_unknown_or_missing_agent_is_refused_with_the_cure(chat, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BatonError, match=r"no agent clod.*claude.*alpha"):
+        await chat.send("/agent clod")
+    with pytest.raises(BatonError, match="npm install -g @agentclientprotocol/claude-agent-acp"):
+        await chat.send("/agent claude")
+    assert agents.current(chat.live) == "alpha"
