@@ -24,6 +24,13 @@ def mcp(_: Namespace) -> None:
     serve(Path.cwd())
 
 
+def acp(_: Namespace) -> None:
+    from baton_ls.acp.server import serve
+
+    logging.basicConfig(handlers=[LogLines()], format="%(asctime)s %(levelname)s %(message)s")
+    serve()
+
+
 def doctor(_: Namespace) -> int:
     from baton_ls.host.doctor import examine
     from baton_ls.settings import load_settings
@@ -33,4 +40,4 @@ def doctor(_: Namespace) -> int:
     return int(not report.ok)
 
 
-COMMANDS: Commands = {"serve": serve, "mcp": mcp, "doctor": doctor}
+COMMANDS: Commands = {"serve": serve, "mcp": mcp, "acp": acp, "doctor": doctor}
