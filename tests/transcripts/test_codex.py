@@ -420,3 +420,10 @@ def test_commentary_does_not_end_a_turn_and_powershell_is_not_parsed(tmp_path):
         "end",
     ]
     assert not actions_of(transcript)[0].posix
+
+
+def test_an_mcp_edit_that_failed_is_no_change(tmp_path):
+    edit = call("a", "edit_file", path="a.py") | {"namespace": "mcp__files__"}
+    failed = event("mcp_tool_call_end", call_id="a", result={"Ok": {"isError": True}})
+    transcript = read_lines(tmp_path, codex(edit, failed, output("a", "No match")))
+    assert outline(transcript.records) == ["assistant: mcp__files__edit_file()", "failed: No match"]

@@ -48,6 +48,13 @@ def test_copilots_stand_in_for_an_absent_user_is_no_answer(tmp_path):
     assert [each.said for each in read_lines(tmp_path, log).records[1::2]] == [[Said("Cents", "Unit?")], []]
 
 
+def test_a_refusal_keeps_its_reason(tmp_path):
+    request, end = copilot_tool("a", "bash", {"command": "rm x"}, error={"code": "denied", "message": "No"})
+    refusal = {"toolCallId": "a", "result": {"kind": "denied-interactively-by-user", "feedback": "Keep x"}}
+    result = read_lines(tmp_path, copilot(request, ("permission.completed", refusal), end)).records[1]
+    assert (result.outcome, result.said) == ("refused", [Said("Keep x")])
+
+
 def test_a_sub_agent_gives_its_changes_and_its_report_but_no_prompt(tmp_path):
     side = {"parentToolCallId": "a"}
     log = copilot(

@@ -28,5 +28,5 @@ def test_building_a_plan_approves_it_and_makes_its_tasks(tmp_path):
     build = "Cards\n\nImplement the plan as specified, it is attached for your reference. Do NOT edit it."
     assert outline(read_lines(tmp_path, cursor(plan)).records) == ["assistant: CreatePlan()"]
     transcript = read_lines(tmp_path, cursor(plan, user(f"<user_query>{build}</user_query>")))
-    assert (transcript.records[1].outcome, transcript.records[-1].text) == ("ok", "Implement the plan: Cards")
+    assert (transcript.records[1].outcome, transcript.records[2].text) == ("ok", "Implement the plan: Cards")
     assert actions_of(transcript)[1].tasks[0].text == "Ledger"

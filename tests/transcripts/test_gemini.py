@@ -1,5 +1,6 @@
 import pytest
 
+from baton_ls.session.entries import Said
 from baton_ls.transcripts import read_transcript
 from baton_ls.transcripts.discovery import discover
 from baton_ls.transcripts.project import Project
@@ -124,3 +125,28 @@ def test_a_request_that_ran_out_of_quota_is_kept(tmp_path, taken_back):
         tmp_path, gemini(message("1", "user", "Go"), taken_back, message("2", "error", "429"))
     )
     assert (outline(transcript.records), transcript.notices) == (["user: Go", "assistant: 429"], [])
+
+
+def test_answers_plans_blocks_and_a_hooks_text_are_typed(tmp_path):
+    log = gemini(
+        message("1", "user", [{"text": "Go"}, {"text": "<hook_context>Earlier work</hook_context>"}]),
+        message(
+            "2",
+            "gemini",
+            "",
+            tool("ask_user", args={"questions": [{"question": "Unit?"}]}, output='{"answers":{"0":"Cents"}}'),
+            tool(
+                "exit_plan_mode", output="Plan rejected. User feedback: Shorter\n\nThe plan is stored at: p"
+            ),
+            tool("replace", "error", error="Tool execution blocked: a hook"),
+            tool("run_shell_command", output="Command is running in background. PID: 42. Initial output:"),
+        ),
+    )
+    records = read_lines(tmp_path, log).records
+    assert outline(records)[:2] == ["user: Go", "note: Earlier work"]
+    assert [(result.outcome, result.said, result.job) for result in records[3:]] == [
+        ("ok", [Said("Cents", "Unit?")], ""),
+        ("refused", [Said("Shorter")], ""),
+        ("not_run", [], ""),
+        ("running", [], "42"),
+    ]

@@ -18,7 +18,7 @@ from tests.support.logs import (
     write_opencode_database,
     write_opencode_storage,
 )
-from tests.transcripts.outline import outline
+from tests.transcripts.outline import actions_of, outline
 
 STORES = [write_opencode_storage, write_opencode_database]
 
@@ -113,3 +113,18 @@ def test_version_2_is_found_and_read_in_place_of_the_copy_it_left_behind(workspa
         "ok 0: a.py",
         "assistant: No route",
     ]
+
+
+def test_the_users_own_command_a_stop_and_a_rule_are_told_apart(tmp_path):
+    ran = {"type": "text", "text": "The following tool was executed by the user", "synthetic": True}
+    export = opencode(
+        ({"role": "user"}, [ran]),
+        tool("bash", input={"command": "ls"}, output="a.py"),
+        said("user", "Go"),
+        tool("bash", output="<metadata>\nUser aborted the command\n</metadata>", metadata={"exit": None}),
+        tool("edit", "error", error="The user has specified a rule which prevents you from using this."),
+    )
+    transcript = read_transcript(write_export(tmp_path, export))
+    assert [action.by for action in actions_of(transcript)] == ["user", "agent", "agent"]
+    outcomes = [entry.outcome for entry in transcript.records if entry.type == "result"]
+    assert outcomes == ["unknown", "stopped", "not_run"]

@@ -1,7 +1,8 @@
+from baton_ls.session.entries import Said, Task
 from baton_ls.session.messages import messages_of
 from baton_ls.transcripts import read_transcript
 from tests.support.logs import assistant, calls_of, pi, read_lines, user, write_lines
-from tests.transcripts.outline import outline
+from tests.transcripts.outline import actions_of, outline
 
 
 def call(call_id, name, **arguments):
@@ -104,3 +105,32 @@ def test_a_sub_agents_edits_come_from_the_folder_beside_the_log(tmp_path):
 def test_its_own_prompt_and_its_accounts_are_known_and_left_out(tmp_path):
     transcript = read_lines(tmp_path, pi({"role": "system", "content": ""}, user("Go"), {"type": "usage"}))
     assert (outline(transcript.records), transcript.notices) == (["user: Go"], [])
+
+
+def test_stops_jobs_answers_tasks_and_skills_are_typed(tmp_path):
+    answers = [{"question": "Unit?", "customInput": "Cents"}, {"selectedOptions": ["Up"], "timedOut": True}]
+    phases = [{"tasks": [{"content": "Ledger", "status": "in_progress"}]}]
+    log = pi(
+        assistant(call("a", "bash"), call("b", "bash"), call("c", "ask"), call("d", "todo")),
+        result("a", "building\n\nCommand aborted", isError=True),
+        result("b", "Started", details={"async": {"state": "running", "jobId": "j1"}}),
+        result("c", "Answered", details={"results": answers}),
+        result("d", "Listed", details={"phases": phases}),
+        {
+            "type": "custom_message",
+            "customType": "async-result",
+            "content": "",
+            "details": {"jobs": [{"jobId": "j1"}]},
+        },
+        assistant(call("e", "read", path="/skills/review/SKILL.md")),
+        result("e", "Be strict"),
+    )
+    transcript = read_lines(tmp_path, log)
+    stopped, running, answered, *_ = transcript.records[1:]
+    assert (stopped.outcome, running.outcome, running.job) == ("stopped", "running", "j1")
+    assert answered.said == [Said("Cents", "Unit?")]
+    assert actions_of(transcript)[3].tasks == (Task("1", "Ledger", "in_progress"),)
+    assert outline(transcript.records)[5::3] == [
+        "ended: #j1 unknown",
+        "skill: review /skills/review/SKILL.md",
+    ]

@@ -39,7 +39,7 @@ _PATH = (
 _TEXTS: dict[ActionKind, tuple[str, ...]] = {
     "search": ("pattern", "regex", "glob_pattern", "query"),
     "fetch": ("url", "query", "search_term", "prompt"),
-    "plan": ("plan", "summary"),
+    "plan": ("plan", "summary", "planFilePath", "plan_path", "plan_filename"),  # or the file that holds it
     "agent": ("description", "task_name", "prompt", "message"),
     "finish": ("final_thought", "message", "result", "summary"),
     "think": ("thought",),

@@ -29,6 +29,7 @@ _NOTIFICATIONS = ("<task-notification>", "<agent-notification>", "<bash-notifica
 _NOTES = {"user-prompt-submit-hook", "teammate-message", "agent-message", "cross-session-message"}
 _SKILL_FOLDER = "Base directory for this skill: "
 _WORKTREE = re.compile(r"worktrees[/\\][^/\\]+")
+_QUEUED = 200  # messages that can wait at once, far more than anyone types
 _PASTE = re.compile(r'</?pasted_content id="\w+">\n?')
 _SUMMARY_END = re.compile(
     r"^(?:If you need specific details from before|Please continue the conversation"
@@ -71,7 +72,7 @@ class _Queue:
 
     def record(self, operation: str, text: str, reason: object) -> None:
         if operation == "enqueue":
-            self._waiting.append(text)
+            self._waiting = [*self._waiting[-_QUEUED:], text]
         elif operation == "dequeue":
             self._dequeued += 1
         elif operation == "popAll":  # back into the input box
@@ -295,7 +296,7 @@ class _Reader:
         if text.startswith(_SKILL_FOLDER):
             folder, _, text = text.removeprefix(_SKILL_FOLDER).partition("\n")
             skill = skill if skill and not command else build.skill(name.removeprefix("/"))
-            skill.path = f"{folder.strip()}/SKILL.md"
+            skill.path = "" if folder.strip() == "none" else f"{folder.strip()}/SKILL.md"
         build.note(text, "command" if command else "context", name)
 
     def _prompt(self, text: str, *, typed: bool = True) -> None:

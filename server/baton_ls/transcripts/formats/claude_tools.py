@@ -154,10 +154,11 @@ def _answers(call: ToolCall, text: str, detail: Record) -> list[Said]:
     if not isinstance(answers := detail.get("answers"), dict):
         return answers_in(text, questions_of(call))
     notes = detail.get("annotations") or {}
-    return [
+    said = [
         Said(f"{text_of(answer)}\n{string(notes.get(asked, {}).get('notes'))}".strip(), string(asked))
         for asked, answer in answers.items()
     ]
+    return [*said, Said(string(detail.get("response")))]  # what the user wrote beside the choices
 
 
 def _job_of(call: ToolCall) -> str:

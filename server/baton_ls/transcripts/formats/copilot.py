@@ -40,6 +40,7 @@ class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
         self.side_calls: dict[str, ToolCall] = {}
+        self.refusals: dict[object, str] = {}  # the reason, by the id of the call
         self.compacting_from: int | None = None  # it summarises in the background, while the work goes on
 
     def event(self, event: Record) -> None:
@@ -70,6 +71,8 @@ class _Reader:
                 build.reply([call])
             case "tool.execution_complete" if data["toolCallId"] in build.calls:
                 self._result(build.calls[data["toolCallId"]], data)
+            case "permission.completed" if data["result"]["kind"] == "denied-interactively-by-user":
+                self.refusals[data.get("toolCallId")] = string(data["result"].get("feedback"))
             case "skill.invoked":
                 build.skill(string(data["name"]), string(data.get("path")))
             case "system.notification":
@@ -99,8 +102,8 @@ class _Reader:
         if not data.get("success"):
             error = data.get("error") or {}
             text, outcome = string(error.get("message")) or text, _ERRORS.get(error.get("code"), "failed")
-            reason = text.partition("feedback: ")[2] if outcome == "refused" else ""
-            build.result(call.id, text, outcome, said=[Said(reason)])
+            outcome = "refused" if call.id in self.refusals else outcome
+            build.result(call.id, text, outcome, said=[Said(self.refusals.get(call.id, ""))])
         elif kind in ("agent", "poll") and text.startswith("Agent ") and (agent := _AGENT.search(text)):
             outcome = _AGENT_STATES.get(agent[2] or "running", "unknown")
             report = text.partition("\n\n")[2].removeprefix("[Turn 0]\n") if outcome == "ok" else ""

@@ -79,13 +79,13 @@ class _Reader:
             return
         typed = typed.rpartition("</user_query>")[0] or typed
         title, approved, _ = typed.partition(_APPROVAL)
-        if plan := self.plan:
-            self.plan = None
+        plan, self.plan = self.plan, None
+        if plan:
             build.result(plan.id, "", "ok" if approved else "unknown")
-            if approved and (todos := plan.arguments.get("todos")):
-                build.reply([listing := tool_call("", "TodoWrite", {"todos": todos})])
-                build.result(listing.id, "")
         build.user(f"Implement the plan: {title.strip()}" if approved else typed)
+        if plan and approved and (todos := plan.arguments.get("todos")):
+            build.reply([listing := tool_call("", "TodoWrite", {"todos": todos})])
+            build.result(listing.id, "")
         for name, path in _SKILL.findall(between(context, "manually_attached_skills")):
             build.skill(name.strip(), path.strip())
         build.note(context)
@@ -95,12 +95,13 @@ class _Reader:
         for part in parts:
             if isinstance(part, Text):  # this stands where the model's reasoning was
                 part.text = part.text.removesuffix("[REDACTED]")
-        for call in build.reply(parts).calls:
+        reply = build.reply(parts)
+        for call in reply.calls:
             kind = kind_of(call)
             if kind == "plan":
                 if self.plan:
                     build.result(self.plan.id, "", "unknown")
-                self.plan = call
+                self.plan, reply.stop = call, "end"
                 continue
             if kind == "shell":
                 action = action_of(call)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from baton_ls.session.actions import kind_of, questions_of, task
+from baton_ls.session.actions import kind_of, task
 from baton_ls.session.entries import Action, Outcome, Said, Stop
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
@@ -131,7 +131,7 @@ class _Reader:
         elif isinstance(job := details.get("async"), dict) and job.get("state", "running") == "running":
             build.result(message["toolCallId"], text, "running", job=string(job.get("jobId")))
         elif call and kind == "ask":
-            build.result(call.id, text, said=_answers(details) or [Said(text, " ".join(questions_of(call)))])
+            build.result(call.id, text, said=_answers(details))
         else:
             build.result(message["toolCallId"], text, exit_code=0 if kind == "shell" else None)
             if call and kind == "todo" and "phases" in details:  # the call holds only the change
@@ -159,13 +159,19 @@ def _failure(text: str) -> Outcome:
         return "not_run"
     if text.startswith("Tool call denied by user"):
         return "refused"
-    return "stopped" if _STOPPED.search(text[-200:]) else "failed"
+    return "stopped" if text.startswith("[Command cancelled]") or _STOPPED.search(text[-200:]) else "failed"
 
 
 def _answers(details: Record) -> list[Said]:
     said = []
     for each in details.get("results") or [details]:
-        chosen = [*each.get("selectedOptions", []), each.get("customInput"), each.get("answer")]
-        if words := ", ".join(filter(None, map(string, chosen))):
+        chosen = [
+            *each.get("selectedOptions", []),
+            each.get("customInput"),
+            each.get("answer"),
+            each.get("note"),
+        ]
+        # After a timeout it is the agent that chose.
+        if not each.get("timedOut") and (words := ", ".join(filter(None, map(string, chosen)))):
             said.append(Said(words, string(each.get("question"))))
     return said

@@ -39,7 +39,7 @@ class Script:
         self.printed += [*filter(None, [first[state.end() :] if state else first]), *rest]
 
     def steps(self, *, has_command_events: bool) -> list[tuple[ToolCall, str | None]]:
-        """Its calls that no event told of, with their output; then itself, unless its calls say it all."""
+        """The calls that no event reported, with their output, and the script itself if any is missing."""
         calls = _calls(self.call) if self.state == "completed" else []
         steps: list[tuple[ToolCall, str | None]] = [
             (call, "Plan updated") for call in calls if call.name == "update_plan" and call.arguments
