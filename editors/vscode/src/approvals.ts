@@ -1,81 +1,108 @@
-// The open question, if there is one, and the diff editor that goes with it.
+// The open question, the diff editor that goes with it, and the answers that stay in force.
 
 import * as vscode from "vscode";
+import { Diffs } from "./diffs";
 import { closeTabs } from "./editor";
-import type { OptionKind, Outcome, Permission } from "./protocol";
+import { GestureGuard } from "./gestures";
+import type { OptionKind, Outcome, Permission, Update } from "./protocol";
 import type { Server } from "./server";
 import type { Session } from "./session";
-import { reporting, setContext } from "./ui";
+import { pick, reporting, say, setContext, some } from "./ui";
 
-const SCHEME = "baton-edit";
+const TOO_SOON = "Baton ignored that answer, because it came too soon after the question or the last answer";
+
+type Open = { question: Permission; resolve: (outcome: Outcome) => void; diffTab?: vscode.Uri };
 
 export class Approvals implements vscode.Disposable {
-  question?: Permission;
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onChange = this.changed.event;
-  private resolve?: (outcome: Outcome) => void;
-  private count = 0; // VS Code caches a document by its address, so each question has its own
-  private readonly texts = vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
-    provideTextDocumentContent: (uri) =>
-      this.question?.toolCall.diff?.[uri.query.startsWith("old") ? "oldText" : "newText"] ?? "",
-  });
+  private readonly diffs = new Diffs("baton-edit");
+  private readonly guard = new GestureGuard();
+  private open?: Open;
 
-  constructor(server: Server, session: Session) {
+  constructor(
+    server: Server,
+    private readonly session: Session,
+  ) {
     server.onPermission = (question, token) => this.ask(question, token);
-    server.onChange((change) => change === "stopped" && this.settle());
-    session.onView((view) => view.session !== this.question?.sessionId && this.settle());
+    server.onChange((change) => {
+      if (change === "stopped") this.settle();
+    });
+    session.onView((view) => {
+      if (view.session !== this.question?.sessionId) this.settle();
+    });
     session.onUpdate((update) => {
-      if (update.sessionUpdate === "state_update" && update.state === "idle") this.settle();
-      if (update.sessionUpdate === "tool_call_update" && update.toolCallId === this.question?.toolCall.toolCallId)
-        this.settle();
+      if (this.isWithdrawnBy(update)) this.settle();
     });
   }
 
-  answer(kind: OptionKind, reason?: string): void {
+  get question(): Permission | undefined {
+    return this.open?.question;
+  }
+
+  /** An answer from the chat, which names the question that it was given to. */
+  answer(questionId: string, optionId: string, reason?: string): void {
+    if (questionId === this.question?.questionId) this.settle({ outcome: "selected", optionId, reason });
+  }
+
+  /** An answer by a key or a button of the workbench, which cannot tell a new press from a repeated one. */
+  answerFirst(kind: OptionKind): void {
+    if (!this.guard.accepts()) {
+      vscode.window.setStatusBarMessage(TOO_SOON, 3000);
+      return;
+    }
     const option = this.question?.options.find((each) => each.kind === kind);
-    if (option) this.settle({ outcome: "selected", optionId: option.optionId, reason: reason || undefined });
+    if (option) this.settle({ outcome: "selected", optionId: option.optionId });
   }
 
   async showDiff(): Promise<void> {
-    const diff = this.question?.toolCall.diff;
+    const open = this.open;
+    const diff = open?.question.toolCall.diff;
     if (!diff) return;
-    const [before, after] = [this.side("old", diff.path), this.side("new", diff.path)];
-    const title = `${vscode.workspace.asRelativePath(diff.path)} (proposed ${diff.oldText ? "edit" : "file"})`;
-    const asked = this.question;
-    await vscode.commands.executeCommand("vscode.diff", before, after, title, { preserveFocus: true, preview: false });
-    if (this.question !== asked) await closeTabs(after); // answered while it was opening
+    if (open.diffTab) await closeTabs(open.diffTab);
+    const caption = diff.oldText ? "proposed edit" : "proposed file";
+    open.diffTab = await this.diffs.show(diff, caption, { preserveFocus: true, preview: false });
+    if (this.open !== open) await closeTabs(open.diffTab); // It was answered while the tab was opening.
+  }
+
+  async revoke(): Promise<void> {
+    const { grants } = await this.session.request("session/grants");
+    const none = "No “always” answer is in force in this session.";
+    const { entry } = await pick("Always allowed in this session", some(grants, none), "Choose one to revoke it");
+    say(await this.session.request("session/revoke", { entry }));
   }
 
   dispose(): void {
-    this.texts.dispose();
+    this.diffs.dispose();
   }
 
   private ask(question: Permission, token: vscode.CancellationToken): Promise<Outcome> {
     this.settle();
-    this.count++;
-    token.onCancellationRequested(() => this.question === question && this.settle());
+    this.guard.restart();
+    token.onCancellationRequested(() => {
+      if (this.question === question) this.settle();
+    });
     return new Promise((resolve) => {
-      this.resolve = resolve;
-      this.set(question);
+      this.set({ question, resolve });
       void reporting(() => this.showDiff());
     });
   }
 
+  private isWithdrawnBy(update: Update): boolean {
+    if (update.sessionUpdate === "state_update") return update.state === "idle";
+    return update.sessionUpdate === "tool_call_update" && update.toolCallId === this.question?.toolCall.toolCallId;
+  }
+
   private settle(outcome: Outcome = { outcome: "cancelled" }): void {
-    if (!this.question) return;
-    const { diff } = this.question.toolCall;
-    if (diff) void closeTabs(this.side("new", diff.path));
-    this.resolve?.(outcome);
+    if (!this.open) return;
+    if (this.open.diffTab) void closeTabs(this.open.diffTab);
+    this.open.resolve(outcome);
     this.set(undefined);
   }
 
-  private set(question?: Permission): void {
-    this.question = question;
-    setContext("asking", !!question);
+  private set(open?: Open): void {
+    this.open = open;
+    setContext("asking", open !== undefined);
     this.changed.fire();
-  }
-
-  private side(side: "old" | "new", path: string): vscode.Uri {
-    return vscode.Uri.file(path).with({ scheme: SCHEME, query: `${side}-${this.count}` });
   }
 }

@@ -2,40 +2,62 @@
 
 import * as path from "node:path";
 import * as vscode from "vscode";
-import type { Chip } from "./messages";
+import type { Chip, Draft } from "./messages";
+import type { Prompt } from "./protocol";
 import { pick } from "./ui";
 
 const MAX_LISTED = 20_000;
 
+type FileChip = Chip & { kind: "file" };
+
 /** The selection if that file is the active one and has one, else the whole file. */
-export function chipFor(uri = vscode.window.activeTextEditor?.document.uri): Chip {
-  if (uri?.scheme !== "file") throw new Error("Only a file on disk can be attached. Save it first.");
+export function chipFor(given?: vscode.Uri): FileChip {
   const editor = vscode.window.activeTextEditor;
-  if (editor?.document.uri.toString() !== uri.toString() || editor.selection.isEmpty) return wholeFile(uri);
-  const { start, end } = editor.selection;
-  const [startLine, endLine] = [start.line + 1, end.character ? end.line + 1 : end.line];
-  const label = `${path.basename(uri.fsPath)}:${startLine}${endLine > startLine ? `-${endLine}` : ""}`;
-  return {
-    label,
-    attachment: { path: uri.fsPath, text: editor.document.getText(editor.selection), startLine, endLine },
-  };
+  if (editor && (!given || given.toString() === editor.document.uri.toString())) return chipForEditor(editor);
+  if (!given) throw new Error("Open the file that you want to attach.");
+  return wholeFile(given);
 }
 
 export async function pickChip(): Promise<Chip> {
-  return (await pick("Attach a file", candidates())).chip;
+  const { chip } = await pick("Attach a file", candidates());
+  return chip;
+}
+
+export function promptFor({ text, chips }: Draft): Prompt {
+  return {
+    text,
+    attachments: chips.filter((chip) => chip.kind === "file").map((chip) => chip.attachment),
+    images: chips.filter((chip) => chip.kind === "image").map((chip) => chip.base64),
+    rewords: chips.filter((chip) => chip.kind === "earlier").map((chip) => chip.entry),
+  };
 }
 
 async function candidates(): Promise<(vscode.QuickPickItem & { chip: Chip })[]> {
-  const active = vscode.window.activeTextEditor?.document.uri;
   const files = await vscode.workspace.findFiles("**/*", "**/{.git,node_modules,.venv,__pycache__}/**", MAX_LISTED);
-  files.sort((a, b) => a.path.localeCompare(b.path));
-  return [...(active?.scheme === "file" ? [chipFor(active)] : []), ...files.map(wholeFile)].map((chip) => ({
+  const chips = files.sort((a, b) => a.path.localeCompare(b.path)).map(wholeFile);
+  const editor = vscode.window.activeTextEditor;
+  if (editor) chips.unshift(chipForEditor(editor));
+  return chips.map((chip) => ({
     label: chip.label,
     description: vscode.workspace.asRelativePath(chip.attachment.path),
     chip,
   }));
 }
 
-function wholeFile(uri: vscode.Uri): Chip {
-  return { label: path.basename(uri.fsPath), attachment: { path: uri.fsPath } };
+function chipForEditor({ document, selection }: vscode.TextEditor): FileChip {
+  const chip = wholeFile(document.uri);
+  if (!selection.isEmpty) {
+    const startLine = selection.start.line + 1;
+    const endLine = selection.end.character ? selection.end.line + 1 : selection.end.line;
+    chip.label += endLine > startLine ? `:${startLine}-${endLine}` : `:${startLine}`;
+    chip.attachment = { ...chip.attachment, text: document.getText(selection), startLine, endLine };
+  } else if (document.uri.scheme !== "file") {
+    chip.attachment.text = document.getText(); // It has no file that the server could ask for.
+  }
+  return chip;
+}
+
+/** The server reads it as the prompt is sent, with any changes that are not saved. */
+function wholeFile(uri: vscode.Uri): FileChip {
+  return { kind: "file", label: path.basename(uri.fsPath), attachment: { path: uri.fsPath } };
 }

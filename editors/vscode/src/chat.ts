@@ -1,23 +1,30 @@
 // The chat view: forwards the session to the webview, and the user's actions back.
 
-import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
+import { perform } from "./actions";
+import { useAgent } from "./agents";
 import type { Approvals } from "./approvals";
+import { promptFor } from "./attachments";
+import { Diffs } from "./diffs";
 import { openFile } from "./editor";
-import type { FromView, ToView } from "./messages";
-import type { Update } from "./protocol";
-import type { Server } from "./server";
+import type { Draft, FromView, ToView } from "./messages";
+import { pageFor } from "./page";
+import type { RewindOptions, Update } from "./protocol";
+import type { Change, Server } from "./server";
 import type { Session } from "./session";
 import { messageOf, reporting, say } from "./ui";
 
-const BATCH_MS = 40; // a fast model sends far more chunks than a screen has frames
+const BATCH_MS = 40; // A fast model sends far more chunks than a screen has frames.
 const RESTARTED = "The Baton server stopped and was restarted. “Baton: Show Log” has the cause.";
 
-export class Chat implements vscode.WebviewViewProvider {
+export class Chat implements vscode.WebviewViewProvider, vscode.Disposable {
+  private readonly diffs = new Diffs("baton-diff");
   private view?: vscode.WebviewView;
   private ready = false;
+  private crashed = false;
   private batch: Update[] = [];
-  private waiting: ToView[] = []; // for a webview that is still loading
+  /** Messages for a webview that is still loading. */
+  private held: ToView[] = [];
 
   constructor(
     private readonly root: vscode.Uri,
@@ -25,28 +32,14 @@ export class Chat implements vscode.WebviewViewProvider {
     private readonly session: Session,
     private readonly approvals: Approvals,
   ) {
-    session.onView((page) => {
+    session.onView((view) => {
       this.batch = [];
-      this.post({ type: "view", page });
+      this.post({ type: "view", view });
       this.showTitle();
     });
-    session.onUpdate((update) => {
-      if (this.batch.push(update) === 1) setTimeout(() => this.flush(), BATCH_MS);
-      if (update === session.state) this.showTitle();
-    });
-    approvals.onChange(() => {
-      const { question } = approvals;
-      this.post({ type: "question", question });
-      if (this.view) this.view.badge = { value: question ? 1 : 0, tooltip: "Baton needs approval" };
-      if (question) this.view?.show(true);
-    });
-    let crashed = false;
-    server.onChange((change) => {
-      if (change === "failed") this.post({ type: "problem", text: server.problem });
-      const usable = change === "started" || (change === "configured" && !session.id);
-      if (usable && this.ready) void this.refresh(crashed ? RESTARTED : "");
-      crashed = change === "crashed";
-    });
+    session.onUpdate((update) => this.forward(update));
+    approvals.onChange(() => this.showQuestion());
+    server.onChange((change) => this.serverChanged(change));
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -58,7 +51,7 @@ export class Chat implements vscode.WebviewViewProvider {
       this.view = undefined;
       this.ready = false;
     });
-    view.webview.html = page(view.webview, dist);
+    view.webview.html = pageFor(view.webview, dist);
     this.server.warm();
   }
 
@@ -67,91 +60,167 @@ export class Chat implements vscode.WebviewViewProvider {
     const view = vscode.workspace.workspaceFolders?.length ? "baton.chat" : "baton.noFolder";
     await vscode.commands.executeCommand(`${view}.focus`);
     if (this.ready) this.post(message);
-    else this.waiting.push(message);
+    else this.held.push(message);
+  }
+
+  async previewRewind(options: RewindOptions): Promise<void> {
+    const preview = await this.session.request("session/rewind", { ...options, preview: true });
+    await this.reveal({ type: "rewindPreview", options, preview });
+  }
+
+  dispose(): void {
+    this.diffs.dispose();
   }
 
   private async receive(message: FromView): Promise<unknown> {
+    const { session, approvals } = this;
     switch (message.type) {
       case "ready":
-        this.ready = true;
-        this.waiting.splice(0).forEach((each) => this.post(each));
-        this.post({ type: "question", question: this.approvals.question });
-        return this.refresh();
-      case "prompt":
-        try {
-          return await this.session.prompt(
-            message.text,
-            message.chips.map((chip) => chip.attachment),
-          );
-        } catch (error) {
-          this.post({ ...message, type: "unsent" });
-          throw error;
-        }
-      case "history": {
-        const id = this.session.id;
-        const older = await this.session.request("session/history", { before: message.before });
-        return id === this.session.id && this.post({ type: "history", page: older });
-      }
-      case "answer":
-        return (
-          message.toolCallId === this.approvals.question?.toolCall.toolCallId &&
-          this.approvals.answer(message.kind, message.reason)
-        );
-      case "showDiff":
-        return this.approvals.showDiff();
-      case "open":
-        return this.session.request("session/open", { entry: message.entry });
-      case "undo":
-        return say(await this.session.request("session/undo", { entry: message.entry }));
-      case "takeOver":
-        await this.session.load(await this.session.open());
-        return this.session.state?.readOnly && say({ message: "The session is still open elsewhere." });
-      case "openFile":
-        return openFile(message.path, message.line);
+        return this.start();
       case "command":
         return vscode.commands.executeCommand(`baton.${message.command}`);
+      case "action":
+        return perform(message.action);
+      case "history":
+        return this.showHistory(message.before);
+      case "takeOver":
+        return this.takeOver();
+      case "findOffers":
+        return this.findOffers();
+      case "useAgent":
+        return useAgent(session, message.agent);
+      case "prompt":
+        return this.prompt(message.draft);
+      case "complete":
+        return this.complete(message.text);
+      case "withdraw":
+        return this.withdraw(message.entry, message.toEdit);
+      case "stop":
+        return session.stop();
+      case "answer":
+        return approvals.answer(message.questionId, message.optionId, message.reason);
+      case "showProposedEdit":
+        return approvals.showDiff();
+      case "open":
+        return session.request("session/open", { entry: message.entry });
+      case "openFile":
+        return openFile(message.path, message.line);
+      case "showChangedFile":
+        return this.showChangedFile(message.entry, message.path);
+      case "undoCompaction":
+        return say(await session.request("session/undo", { entry: message.entry }));
+      case "previewRewind":
+        return this.previewRewind(message.options);
+      case "showRewoundFile":
+        return this.showRewoundFile(message.options, message.path);
+      case "rewind":
+        return this.rewind(message.options);
     }
   }
 
-  private async refresh(warning = ""): Promise<void> {
-    const { id, state } = this.session;
+  private async start(): Promise<void> {
+    this.ready = true;
+    this.showQuestion();
+    await this.refresh();
+    this.held.splice(0).forEach((message) => this.post(message));
+  }
+
+  private async showHistory(before: number): Promise<void> {
+    const id = this.session.id;
+    const page = await this.session.request("session/history", { before });
+    if (id === this.session.id) this.post({ type: "history", page });
+  }
+
+  private async takeOver(): Promise<void> {
+    await this.session.switchTo(await this.session.open());
+    if (this.session.state?.readOnly) say({ message: "The session is still open elsewhere." });
+  }
+
+  private async findOffers(): Promise<void> {
+    const [{ agents }, { plugins }] = await Promise.all([
+      this.server.requestQuietly("session/agents", { session: this.session.id }),
+      this.server.requestQuietly("plugins/list"),
+    ]);
+    this.post({ type: "offers", offers: { agents, plugins } });
+  }
+
+  private async prompt(draft: Draft): Promise<void> {
     try {
-      await (id ? this.session.load(id, state?.readOnly ? "read" : "write") : this.session.open());
-      if (warning)
-        this.post({ type: "updates", updates: [{ sessionUpdate: "notice", level: "warning", text: warning }] });
+      await this.session.prompt(promptFor(draft));
+    } catch (error) {
+      this.post({ type: "unsent", draft });
+      throw error;
+    }
+  }
+
+  private async complete(text: string): Promise<void> {
+    const session = await this.session.open();
+    const completions = await this.server.requestQuietly("session/complete", { session, text });
+    this.post({ type: "completions", text, completions });
+  }
+
+  private async withdraw(entry: number, toEdit: boolean): Promise<void> {
+    const prompt = await this.session.request("session/withdraw", { entry });
+    if (toEdit) this.post({ type: "returned", prompt });
+  }
+
+  private async showChangedFile(entry: number, path: string): Promise<void> {
+    const diff = await this.session.request("session/fileDiff", { entry, path });
+    await this.diffs.show(diff, "changed in this turn");
+  }
+
+  private async showRewoundFile({ entry, undo }: RewindOptions, path: string): Promise<void> {
+    const diff = await this.session.request("session/rewindDiff", { entry, undo, path });
+    await this.diffs.show(diff, undo ? "now ↔ before the rewind" : "now ↔ rewound");
+  }
+
+  private async rewind(options: RewindOptions): Promise<void> {
+    const result = await this.session.request("session/rewind", options);
+    if (result.prompt) this.post({ type: "returned", prompt: result.prompt });
+    say(result);
+  }
+
+  private serverChanged(change: Change): void {
+    if (change === "failed") this.post({ type: "problem", text: this.server.problem });
+    const usable = change === "started" || (change === "configured" && !this.session.id);
+    if (usable && this.ready) void this.refresh(this.crashed ? RESTARTED : "");
+    this.crashed = change === "crashed";
+  }
+
+  private async refresh(warning = ""): Promise<void> {
+    try {
+      await this.session.reload();
+      if (warning) this.forward({ sessionUpdate: "notice", level: "warning", text: warning });
     } catch (error) {
       if (!(error instanceof vscode.CancellationError)) this.post({ type: "problem", text: messageOf(error) });
     }
+  }
+
+  private showQuestion(): void {
+    const { question } = this.approvals;
+    this.post({ type: "question", question });
+    if (!this.view) return;
+    this.view.badge = { value: question ? 1 : 0, tooltip: "Baton needs approval" };
+    if (question) this.view.show(true);
   }
 
   private showTitle(): void {
     if (this.view) this.view.title = this.session.state?.title || undefined;
   }
 
+  private forward(update: Update): void {
+    if (!this.batch.length) setTimeout(() => this.flush(), BATCH_MS);
+    this.batch.push(update);
+    if (update.sessionUpdate === "state_update") this.showTitle();
+  }
+
   private flush(): void {
     const updates = this.batch.splice(0);
-    if (updates.length && this.ready)
-      void this.view?.webview.postMessage({ type: "updates", updates } satisfies ToView);
+    if (updates.length) this.post({ type: "updates", updates });
   }
 
   private post(message: ToView): void {
     this.flush();
     if (this.ready) void this.view?.webview.postMessage(message);
   }
-}
-
-function page(webview: vscode.Webview, dist: vscode.Uri): string {
-  const nonce = randomUUID();
-  const file = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
-  const policy = `default-src 'none'; base-uri 'none'; form-action 'none'; script-src 'nonce-${nonce}'; style-src ${webview.cspSource}; font-src ${webview.cspSource}`;
-  return `<!DOCTYPE html>
-<html lang="en">
-  <head>
-    <meta charset="utf-8">
-    <meta http-equiv="Content-Security-Policy" content="${policy}">
-    <link rel="stylesheet" href="${file("chat.css")}">
-    <title>Baton</title>
-  </head>
-  <body><script nonce="${nonce}" src="${file("chat.js")}"></script></body>
-</html>`;
 }

@@ -33,28 +33,23 @@ export async function save(uri: string): Promise<null> {
 
 function diagnostics(only?: string): object {
   const wanted = only && vscode.Uri.parse(only).toString();
-  return {
-    diagnostics: vscode.languages
-      .getDiagnostics()
-      .filter(([uri]) => uri.scheme === "file" && (!wanted || uri.toString() === wanted))
-      .flatMap(([uri, found]) =>
-        found
-          .filter(({ source }) => source !== "baton")
-          .map(({ range, severity, message, source }) => ({
-            uri: uri.toString(),
-            line: range.start.line + 1,
-            severity: SEVERITIES[severity],
-            message,
-            source,
-          })),
-      ),
-  };
+  const listed = [];
+  for (const [uri, found] of vscode.languages.getDiagnostics()) {
+    if (uri.scheme !== "file" || (wanted && uri.toString() !== wanted)) continue;
+    for (const { range, severity, message, source } of found) {
+      if (source === "baton") continue;
+      listed.push({ uri: uri.toString(), line: range.start.line + 1, severity: SEVERITIES[severity], message, source });
+    }
+  }
+  return { diagnostics: listed };
 }
 
 /** In a tab of its own, so that following one of its links does not replace it. */
-export async function showDocument({ uri }: ShowDocumentParams): Promise<{ success: boolean }> {
+export async function showDocument({ uri, selection }: ShowDocumentParams): Promise<{ success: boolean }> {
+  const start = selection && new vscode.Position(selection.start.line, selection.start.character);
+  const options = { preview: false, selection: start && new vscode.Range(start, start) };
   // showTextDocument would keep the document, and so its diagnostics, for minutes after its tab has closed.
-  await vscode.commands.executeCommand("vscode.openWith", vscode.Uri.parse(uri), "default", { preview: false });
+  await vscode.commands.executeCommand("vscode.openWith", vscode.Uri.parse(uri), "default", options);
   return { success: true };
 }
 
@@ -69,17 +64,17 @@ export async function openFile(path: string, line: number): Promise<void> {
 }
 
 export async function closeTabs(uri: vscode.Uri): Promise<void> {
-  const tabs = vscode.window.tabGroups.all
-    .flatMap((group) => group.tabs)
-    .filter(({ input }) => {
-      const shown =
-        input instanceof vscode.TabInputTextDiff ? input.modified : input instanceof vscode.TabInputText && input.uri;
-      return shown && shown.toString() === uri.toString();
-    });
-  await vscode.window.tabGroups.close(tabs, true);
+  const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
+  const showing = tabs.filter((tab) => documentIn(tab)?.toString() === uri.toString());
+  await vscode.window.tabGroups.close(showing, true);
+}
+
+function documentIn({ input }: vscode.Tab): vscode.Uri | undefined {
+  if (input instanceof vscode.TabInputTextDiff) return input.modified;
+  return input instanceof vscode.TabInputText ? input.uri : undefined;
 }
 
 function openDocument(uri: string): vscode.TextDocument | undefined {
-  const wanted = vscode.Uri.parse(uri).toString(); // the two sides escape different characters
+  const wanted = vscode.Uri.parse(uri).toString(); // The server and VS Code escape different characters.
   return vscode.workspace.textDocuments.find((document) => document.uri.toString() === wanted);
 }

@@ -1,5 +1,8 @@
+// The extension's entry point: makes its parts, and gives them to VS Code.
+
 import * as vscode from "vscode";
 import { Approvals } from "./approvals";
+import { Bookmark } from "./bookmark";
 import { Chat } from "./chat";
 import { commands } from "./commands";
 import { Server } from "./server";
@@ -8,34 +11,40 @@ import { Settings } from "./settings";
 import { statusItem } from "./status";
 import { reporting } from "./ui";
 
-let server: Server | undefined;
+let active: { server: Server; session: Session } | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const settings = new Settings(context);
-  server = new Server(settings);
-  const session = new Session(server, context.workspaceState);
+  const server = new Server(settings);
+  const session = new Session(server, new Bookmark(context.globalStorageUri));
   const approvals = new Approvals(server, session);
   const chat = new Chat(context.extensionUri, server, session, approvals);
+  active = { server, session };
+
   context.subscriptions.push(
     approvals,
+    chat,
     statusItem(server, session, approvals),
     vscode.window.registerWebviewViewProvider("baton.chat", chat, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
     vscode.workspace.onDidOpenTextDocument(startForHandoff),
-    ...Object.entries(commands({ settings, server, session, approvals, chat })).map(([name, run]) =>
-      vscode.commands.registerCommand(`baton.${name}`, (argument?: unknown) => reporting(() => run(argument))),
-    ),
   );
+  for (const [name, run] of Object.entries(commands({ settings, server, session, approvals, chat }))) {
+    const handler = (argument?: unknown) => reporting(() => run(argument));
+    context.subscriptions.push(vscode.commands.registerCommand(`baton.${name}`, handler));
+  }
   vscode.workspace.textDocuments.forEach(startForHandoff);
 }
 
-export function deactivate(): Promise<void> | undefined {
-  return server?.stop();
+export async function deactivate(): Promise<void> {
+  active?.session.saveBookmark();
+  await active?.server.stop();
 }
 
 /** The server decides what a handoff is. This only spares other Markdown the cost of starting it. */
 function startForHandoff(document: vscode.TextDocument): void {
   if (document.languageId !== "markdown") return;
-  if (/handoff/i.test(document.fileName) || /^#+ +(goal|next step)/im.test(document.getText())) server?.warm();
+  const mayBeHandoff = /handoff/i.test(document.fileName) || /^#+ +(goal|next step)/im.test(document.getText());
+  if (mayBeHandoff) active?.server.warm();
 }

@@ -1,23 +1,66 @@
 // What the extension and its webview say to each other.
 
-import type { Attachment, OptionKind, Page, Permission, Update } from "./protocol";
+import type {
+  Action,
+  Agent,
+  Attachment,
+  Completions,
+  Page,
+  Permission,
+  Plugin,
+  Returned,
+  Rewind,
+  RewindOptions,
+  Update,
+  View,
+} from "./protocol";
 
-export type Chip = { label: string; attachment: Attachment };
+/** Something that goes with a prompt. `earlier` stands for all that was attached to a prompt that came back. */
+export type Chip =
+  | { kind: "file"; label: string; attachment: Attachment }
+  | { kind: "image"; label: string; mediaType: string; base64: string }
+  | { kind: "earlier"; label: string; entry: number };
+
+export type Draft = { text: string; chips: Chip[] };
+
+/** What an empty chat can offer on this machine. */
+export type Offers = { agents: Agent[]; plugins: Plugin[] };
 
 export type ToView =
-  | { type: "view" | "history"; page: Page }
+  | { type: "view"; view: View }
+  | { type: "history"; page: Page }
   | { type: "updates"; updates: Update[] }
+  | { type: "offers"; offers: Offers }
   | { type: "question"; question?: Permission }
+  | { type: "rewindPreview"; options: RewindOptions; preview: Rewind }
   | { type: "problem"; text: string }
   | { type: "attach"; chip: Chip }
-  | { type: "unsent"; text: string; chips: Chip[] }
+  | { type: "completions"; text: string; completions: Completions }
+  | { type: "unsent"; draft: Draft }
+  | { type: "returned"; prompt: Returned }
   | { type: "focus"; on: "prompt" | "reason" };
 
 export type FromView =
-  | { type: "ready" | "showDiff" | "takeOver" }
+  | { type: "ready" }
   | { type: "command"; command: string } // one of the palette's, without "baton."
-  | { type: "prompt"; text: string; chips: Chip[] }
+  | { type: "action"; action: Action }
   | { type: "history"; before: number }
-  | { type: "open" | "undo"; entry: number }
+  | { type: "takeOver" }
+  | { type: "findOffers" }
+  | { type: "useAgent"; agent: Agent }
+  | { type: "prompt"; draft: Draft }
+  | { type: "complete"; text: string }
+  | { type: "withdraw"; entry: number; toEdit: boolean }
+  | { type: "stop" }
+  | { type: "answer"; questionId: string; optionId: string; reason?: string }
+  | { type: "showProposedEdit" }
+  | { type: "open"; entry: number }
   | { type: "openFile"; path: string; line: number }
-  | { type: "answer"; toolCallId: string; kind: OptionKind; reason?: string };
+  | { type: "showChangedFile"; entry: number; path: string }
+  | { type: "undoCompaction"; entry: number }
+  | { type: "previewRewind"; options: RewindOptions }
+  | { type: "showRewoundFile"; options: RewindOptions; path: string }
+  | { type: "rewind"; options: RewindOptions };
+
+/** A rewind starts out putting back all that it can, except files that have been changed since. */
+export const WHOLE_REWIND: RewindOptions = { files: true, conversation: true, overwrite: false };

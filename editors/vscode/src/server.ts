@@ -1,18 +1,22 @@
-// Finds, starts and restarts `baton serve`.
+// Starts and restarts `baton serve`, and sends it requests.
 
-import { existsSync, statSync } from "node:fs";
-import { homedir } from "node:os";
-import * as path from "node:path";
 import * as vscode from "vscode";
-import { CloseAction, ErrorAction, LanguageClient } from "vscode-languageclient/node";
+import { CloseAction, ErrorAction, LanguageClient, LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
 import { answerEditorRequests, showDocument } from "./editor";
-import type { Arguments, CommandResult, Outcome, Permission, Results, Update } from "./protocol";
+import { findProgram } from "./program";
+import type { Action, Arguments, CommandResult, Outcome, Permission, Results, Update } from "./protocol";
 import type { Settings } from "./settings";
 import { messageOf, Problem, reporting } from "./ui";
 
 const MAX_RESTARTS = 3;
 const RESTART_WINDOW_MS = 180_000;
-const REMEDIES = { Restart: "baton.server.restart", Settings: "baton.server.settings", "Show Log": "baton.server.log" };
+const REMEDIES: Action[] = [
+  { label: "Restart", command: "baton.server.restart" },
+  { label: "Settings", command: "baton.server.settings" },
+  { label: "Show Log", command: "baton.server.log" },
+];
+
+export type Change = "stopped" | "started" | "configured" | "crashed" | "failed";
 
 /** The library's own error notifications name no remedy, so they go to the log only. */
 class Client extends LanguageClient {
@@ -30,7 +34,7 @@ export class Server {
   /** Runs the server's commands when a key binding or another extension calls them. */
   onCommand?: (command: string, argument: Arguments) => Promise<void>;
 
-  private readonly changed = new vscode.EventEmitter<"stopped" | "started" | "configured" | "crashed" | "failed">();
+  private readonly changed = new vscode.EventEmitter<Change>();
   readonly onChange = this.changed.event;
   private client?: Promise<Client>;
   private configured: Promise<unknown> = Promise.resolve();
@@ -49,13 +53,23 @@ export class Server {
     });
   }
 
-  async request<M extends keyof Results>(method: M, params: object = {}): Promise<Results[M]> {
-    const send = async () => (await this.ready()).sendRequest<Results[M]>(`baton/${method}`, params);
-    return vscode.window.withProgress({ location: { viewId: "baton.chat" } }, send);
+  /** The chat shows a progress bar until the answer comes. */
+  async request<M extends keyof Results>(
+    method: M,
+    params: object = {},
+    token?: vscode.CancellationToken,
+  ): Promise<Results[M]> {
+    const location = { viewId: "baton.chat" };
+    return vscode.window.withProgress({ location }, () => this.send<Results[M]>(`baton/${method}`, params, token));
   }
 
-  async execute(command: string, argument: Arguments): Promise<CommandResult> {
-    return (await this.ready()).sendRequest("workspace/executeCommand", { command, arguments: [argument] });
+  /** For what the user does not wait for. */
+  requestQuietly<M extends keyof Results>(method: M, params: object = {}): Promise<Results[M]> {
+    return this.send(`baton/${method}`, params);
+  }
+
+  execute(command: string, argument: Arguments, token: vscode.CancellationToken): Promise<CommandResult> {
+    return this.send("workspace/executeCommand", { command, arguments: [argument] }, token);
   }
 
   /** Starts the server with no notification if it fails: the chat and the status bar show that. */
@@ -74,6 +88,18 @@ export class Server {
     this.client = undefined;
     this.changed.fire("stopped");
     await this.stopping;
+  }
+
+  private async send<T>(method: string, params: object, token?: vscode.CancellationToken): Promise<T> {
+    const client = await this.ready();
+    try {
+      return await (token ? client.sendRequest<T>(method, params, token) : client.sendRequest<T>(method, params));
+    } catch (error) {
+      if (!(error instanceof ResponseError)) throw error;
+      if (error.code === LSPErrorCodes.RequestCancelled) throw new vscode.CancellationError();
+      const data = error.data as { actions?: Action[] } | undefined;
+      throw new Problem(error.message, data?.actions ?? [], error.code);
+    }
   }
 
   private async ready(): Promise<Client> {
@@ -95,7 +121,7 @@ export class Server {
 
   private async start(): Promise<Client> {
     if (!vscode.workspace.workspaceFolders?.length) throw new Error("Baton works in a project. Open a folder first.");
-    await this.stopping; // the old client holds the names of the server's commands
+    await this.stopping; // The old client holds the names of the server's commands.
     const command = findProgram(this.settings.path);
     let running = false;
     const client = new Client(
@@ -105,7 +131,7 @@ export class Server {
       {
         documentSelector: [{ language: "markdown", scheme: "file" }],
         outputChannel: this.log,
-        initializationOptions: { editor: true, settings: await this.settings.forServer() },
+        initializationOptions: { editor: true, terminal: true, settings: await this.settings.forServer() },
         initializationFailedHandler: () => false,
         errorHandler: {
           error: () => ({ action: ErrorAction.Continue, handled: true }),
@@ -117,6 +143,7 @@ export class Server {
         },
         middleware: {
           window: { showDocument },
+          provideDocumentSymbols: () => [], // VS Code outlines Markdown itself, and would show both outlines.
           provideCodeLenses: async (document, token, next) => (await next(document, token))?.map(withoutArguments),
           executeCommand: (name, [argument]) => reporting(() => this.onCommand?.(name, (argument ?? {}) as Arguments)),
         },
@@ -141,13 +168,12 @@ export class Server {
   }
 
   private crashed(): void {
-    void this.stop(); // or a late request would start the old client again
+    void this.stop(); // Otherwise, a late request would start the old client again.
     this.crashes = [...this.crashes.filter((time) => time > Date.now() - RESTART_WINDOW_MS), Date.now()];
     this.changed.fire("crashed");
     if (this.crashes.length <= MAX_RESTARTS) return this.warm();
-    this.client = Promise.reject(
-      this.fail("The server keeps stopping. Your session is saved: see the log, then restart."),
-    );
+    const problem = this.fail("The server keeps stopping. Your session is saved: see the log, then restart.");
+    this.client = Promise.reject(problem);
     void reporting(() => this.client);
   }
 
@@ -162,19 +188,4 @@ export class Server {
 function withoutArguments({ range, command }: vscode.CodeLens): vscode.CodeLens {
   const plain = command && { title: command.title, command: command.command.replace("baton.", "baton.document.") };
   return new vscode.CodeLens(range, plain);
-}
-
-/** Relative paths are never tried: they would run a program from the workspace. */
-function findProgram(setting: string): string {
-  const name = setting.replace(/^~(?=[/\\])/, homedir) || "baton";
-  const folders = [...(process.env.PATH ?? "").split(path.delimiter), path.join(homedir(), ".local", "bin")];
-  const found = (path.basename(name) === name ? folders.map((folder) => path.join(folder, name)) : [name])
-    .flatMap((file) => (process.platform === "win32" ? [`${file}.exe`, file] : [file]))
-    .find((file) => path.isAbsolute(file) && existsSync(file) && statSync(file).isFile());
-  if (found) return found;
-  throw new Error(
-    setting
-      ? `There is no program at ${setting}. Set baton.path to the full path of baton, or clear it to search PATH.`
-      : "The baton program is not on PATH or in ~/.local/bin. Run “pipx install .” in Baton's repository, or set baton.path, then restart.",
-  );
 }

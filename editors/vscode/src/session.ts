@@ -1,15 +1,19 @@
-// The session on show: which one it is, its state, and the commands that change it.
+// The session on show: which one it is, its state, and the work that runs for it.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
+import { openScreen } from "./actions";
+import type { Bookmark } from "./bookmark";
 import { closeTabs, save } from "./editor";
-import type { Arguments, Attachment, CommandResult, Results, State, Update, Usage, View } from "./protocol";
+import type { Arguments, CommandResult, Prompt, Results, State, Update, Usage, View } from "./protocol";
 import { SESSION_BUSY } from "./protocol";
 import type { Server } from "./server";
-import { confirm, messageOf, say, setContext } from "./ui";
+import { confirm, messageOf, Problem, reporting, say, setContext } from "./ui";
 
-const REMEMBERED = "session";
-const NOT_CONVERSATION = ["state_update", "usage_update", "notice"];
+const RESUME_RETRIES = 10;
+const RETRY_MS = 500;
+
+type Mode = "write" | "read" | "fork";
 
 export class Session {
   id?: string;
@@ -22,27 +26,30 @@ export class Session {
   private readonly updated = new vscode.EventEmitter<Update>();
   readonly onView = this.shown.event;
   readonly onUpdate = this.updated.event;
+  private readonly running = new Set<vscode.CancellationTokenSource>();
   private resuming?: Promise<void>;
-  private running = 0;
+  /** The session to come back to. Unlike `id`, it outlasts the server. */
+  private remembered?: string;
 
   constructor(
     private readonly server: Server,
-    private readonly memory: vscode.Memento,
+    private readonly bookmark: Bookmark,
   ) {
     server.onCommand = (command, argument) => this.execute(command, argument);
     server.onUpdate = (id, update) => {
-      if (id !== this.id) return;
-      this.note(update);
-      this.updated.fire(update);
+      if (id === this.id) this.receive(update);
     };
     server.onChange((change) => {
-      if (change === "stopped") this.id = this.state = this.usage = this.resuming = undefined;
+      if (change === "stopped") this.forget();
     });
   }
 
-  /** Opens the session that this workspace last used, or a new one, unless one is open. */
+  /** Opens the session that this window last used, or a new one, unless one is open. */
   async open(): Promise<string> {
-    if (!this.id) await (this.resuming ??= this.resume().finally(() => (this.resuming = undefined)));
+    if (!this.id) {
+      this.resuming ??= this.resume().finally(() => (this.resuming = undefined));
+      await this.resuming;
+    }
     if (!this.id) throw new vscode.CancellationError();
     return this.id;
   }
@@ -56,76 +63,117 @@ export class Session {
     this.show(await this.server.request("session/new"));
   }
 
-  /** A session that another window writes opens for reading, and the chat offers to fork it. */
-  async load(session: string, mode: "write" | "read" | "fork" = "write", retries = 0): Promise<void> {
-    if (session !== this.id || mode === "fork") await this.confirmLeaving();
-    try {
-      this.show(await this.server.request("session/load", { session, mode }));
-    } catch (error) {
-      if (mode !== "write" || (error as { code?: number }).code !== SESSION_BUSY) throw error;
-      if (!retries) return this.load(session, "read");
-      await sleep(500);
-      await this.load(session, mode, retries - 1);
-    }
+  /** Another agent's log is imported first, which can take long enough to cancel. */
+  async switchTo(session: string): Promise<void> {
+    if (session !== this.id) await this.confirmLeaving();
+    await this.cancellable((token) => this.loadOrRead(session, 0, token));
+  }
+
+  async fork(): Promise<void> {
+    const session = await this.open();
+    await this.confirmLeaving();
+    await this.load(session, "fork");
+  }
+
+  /** Shows the session afresh. */
+  async reload(): Promise<void> {
+    if (this.id) await this.load(this.id, this.state?.readOnly ? "read" : "write");
+    else await this.open();
   }
 
   async delete(): Promise<void> {
     await this.open();
-    await confirm(
-      `Delete “${this.state?.title || "this session"}”?`,
-      "Its messages and handoff documents are removed for good.",
-      "Delete",
-    );
+    const title = this.state?.title || "this session";
+    await confirm(`Delete “${title}”?`, "Its messages and handoff documents are removed for good.", "Delete");
     say(await this.request("session/delete"));
-    this.id = this.state = undefined;
+    this.forget();
     await this.create();
   }
 
-  async prompt(text: string, attachments: Attachment[]): Promise<void> {
-    const result = await this.request("session/prompt", { text, attachments });
-    if ("status" in result) await this.follow(result);
+  async prompt(prompt: Prompt): Promise<void> {
+    const result = await this.request("session/prompt", prompt);
+    if (!("status" in result)) return;
+    if (result.screen) await openScreen(result.screen);
+    else await this.follow(result);
   }
 
-  /** One of the server's commands, from the palette or a code lens. */
+  /** One of the server's commands, from the palette, a button or a code lens. */
   async execute(command: string, argument: Arguments): Promise<void> {
-    setContext("commandRunning", ++this.running > 0);
+    const { uri } = argument;
+    if (uri) await save(uri); // Otherwise, closing a settled preview would ask about its edits.
+    const result = await this.cancellable((token) => this.server.execute(command, argument, token));
+    if (uri && isSpent(uri, command, result)) await closeTabs(vscode.Uri.parse(uri));
+    await this.follow(result);
+  }
+
+  /** Cancels a running command or import, which may be about another session. With none, it stops this one. */
+  async cancel(): Promise<void> {
+    if (this.running.size) this.running.forEach((source) => source.cancel());
+    else await this.stop();
+  }
+
+  async stop(): Promise<void> {
+    if (this.isBusy) await this.request("session/cancel");
+  }
+
+  saveBookmark(): void {
+    if (this.remembered !== undefined) this.bookmark.write(this.remembered);
+  }
+
+  private get isBusy(): boolean {
+    return this.state !== undefined && this.state.state !== "idle";
+  }
+
+  private async cancellable<T>(work: (token: vscode.CancellationToken) => Promise<T>): Promise<T> {
+    const source = new vscode.CancellationTokenSource();
+    this.running.add(source);
+    setContext("commandRunning", true);
     try {
-      const { uri } = argument;
-      if (uri) await save(uri); // else closing a settled preview would ask about its edits
-      const result = await this.server.execute(command, argument);
-      const settled = command !== "baton.continue" && result.status !== "cancelled";
-      if (uri && settled && (command === "baton.discard" || result.uri !== uri)) await closeTabs(vscode.Uri.parse(uri));
-      await this.follow(result);
+      return await work(source.token);
     } finally {
-      setContext("commandRunning", --this.running > 0);
+      this.running.delete(source);
+      setContext("commandRunning", this.running.size > 0);
     }
   }
 
   private async follow(result: CommandResult): Promise<void> {
     say(result);
     if (!result.session || result.session === this.id) return;
-    await this.load(result.session);
+    await this.switchTo(result.session);
     await vscode.commands.executeCommand("baton.chat.open");
   }
 
   private async resume(): Promise<void> {
-    const last = this.memory.get<string>(REMEMBERED);
+    const last = this.remembered ?? this.bookmark.read();
     if (!last) return this.create();
     try {
-      await this.load(last, "write", 10); // after a reload, the old window's server takes a moment to let go
+      // After a reload, the old window's server takes a moment to let go.
+      await this.loadOrRead(last, RESUME_RETRIES);
     } catch (error) {
       await this.create();
-      this.updated.fire({
-        sessionUpdate: "notice",
-        level: "warning",
-        text: `The last session did not open. ${messageOf(error)}`,
-      });
+      const text = `The last session did not open. ${messageOf(error)}`;
+      this.updated.fire({ sessionUpdate: "notice", level: "warning", text });
     }
   }
 
+  /** A session that another window writes opens for reading, and the chat offers to fork it. */
+  private async loadOrRead(session: string, retries: number, token?: vscode.CancellationToken): Promise<void> {
+    try {
+      await this.load(session, "write", token);
+    } catch (error) {
+      if (!(error instanceof Problem && error.code === SESSION_BUSY)) throw error;
+      if (!retries) return this.load(session, "read");
+      await sleep(RETRY_MS);
+      await this.loadOrRead(session, retries - 1, token);
+    }
+  }
+
+  private async load(session: string, mode: Mode, token?: vscode.CancellationToken): Promise<void> {
+    this.show(await this.server.request("session/load", { session, mode }, token));
+  }
+
   private async confirmLeaving(): Promise<void> {
-    if (this.state && this.state.state !== "idle")
-      await confirm("Leave this session?", "The work that it is doing will stop.", "Stop and Leave");
+    if (this.isBusy) await confirm("Leave this session?", "The work that it is doing will stop.", "Stop and Leave");
   }
 
   private show(view: View): void {
@@ -133,20 +181,50 @@ export class Session {
     this.id = view.session;
     this.empty = true;
     view.updates.forEach((update) => this.note(update));
-    if (this.empty) void this.memory.update(REMEMBERED, undefined);
+    if (this.empty) this.remember("");
     this.shown.fire(view);
-    if (previous && previous !== this.id)
-      this.server
-        .request("session/close", { session: previous })
-        .catch((error: Error) => this.server.log.warn(error.message));
+    if (previous && previous !== this.id) {
+      this.server.request("session/close", { session: previous }).catch((error: unknown) => {
+        this.server.log.warn(messageOf(error));
+      });
+    }
+  }
+
+  private receive(update: Update): void {
+    this.note(update);
+    if (update.sessionUpdate === "reload") void reporting(() => this.reload());
+    else this.updated.fire(update);
   }
 
   private note(update: Update): void {
     if (update.sessionUpdate === "state_update") this.state = update;
     if (update.sessionUpdate === "usage_update") this.usage = update;
-    if (this.empty && (this.state === update ? update.title : !NOT_CONVERSATION.includes(update.sessionUpdate))) {
+    if (this.id && this.empty && showsConversation(update)) {
       this.empty = false;
-      void this.memory.update(REMEMBERED, this.id);
+      this.remember(this.id);
     }
   }
+
+  private remember(session: string): void {
+    this.remembered = session;
+    this.saveBookmark();
+  }
+
+  private forget(): void {
+    this.id = undefined;
+    this.state = undefined;
+    this.usage = undefined;
+    this.resuming = undefined;
+  }
+}
+
+function showsConversation(update: Update): boolean {
+  if (update.sessionUpdate === "state_update") return update.title !== "";
+  return !["usage_update", "notice", "agent_change"].includes(update.sessionUpdate);
+}
+
+/** Whether a preview has been discarded, or accepted and saved under another name. */
+function isSpent(uri: string, command: string, result: CommandResult): boolean {
+  if (command === "baton.accept") return result.status === "done" && result.uri !== uri;
+  return result.status === "discarded";
 }

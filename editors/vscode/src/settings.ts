@@ -12,7 +12,9 @@ export class Settings {
   constructor(private readonly context: vscode.ExtensionContext) {
     context.subscriptions.push(
       context.secrets.onDidChange(() => this.changed.fire()),
-      vscode.workspace.onDidSaveTextDocument(({ fileName }) => fileName.endsWith("config.toml") && this.changed.fire()),
+      vscode.workspace.onDidSaveTextDocument(({ fileName }) => {
+        if (fileName.endsWith("config.toml")) this.changed.fire();
+      }),
       vscode.workspace.onDidChangeConfiguration((event) => {
         if (event.affectsConfiguration("baton")) this.changed.fire();
       }),
@@ -32,7 +34,7 @@ export class Settings {
   async forServer(): Promise<Table> {
     const settings = this.chosen();
     for (const model of modelsOf(settings)) {
-      const key = await this.context.secrets.get(secretName(model.baseUrl));
+      const key = await this.storedKey(model.baseUrl);
       if (key && !model.apiKeyEnv) model.apiKey = key;
     }
     return settings;
@@ -41,6 +43,10 @@ export class Settings {
   /** The addresses that can have a stored key. */
   endpoints(): string[] {
     return [...new Set(modelsOf(this.chosen()).map((model) => model.baseUrl))];
+  }
+
+  async storedKey(endpoint: string): Promise<string | undefined> {
+    return this.context.secrets.get(secretName(endpoint));
   }
 
   async storeKey(endpoint: string, key: string): Promise<void> {
@@ -59,7 +65,8 @@ export class Settings {
       if (value === "" || table === "path") continue;
       settings[table] = field ? { ...(settings[table] as Table), [field]: value } : value;
     }
-    return JSON.parse(JSON.stringify(settings)) as Table; // a copy, so that keys never reach VS Code's objects
+    // It is a copy, so that keys never reach VS Code's own objects.
+    return JSON.parse(JSON.stringify(settings)) as Table;
   }
 }
 

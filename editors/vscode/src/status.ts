@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Approvals } from "./approvals";
+import type { State, Usage } from "./protocol";
 import type { Server } from "./server";
 import type { Session } from "./session";
 
@@ -10,27 +11,38 @@ export function statusItem(server: Server, session: Session, approvals: Approval
   item.name = "Baton";
   item.command = "baton.chat.open";
 
+  function show(text: string, tooltip: string, alert?: "error" | "warning"): void {
+    item.text = text;
+    item.tooltip = tooltip;
+    item.backgroundColor = alert && new vscode.ThemeColor(`statusBarItem.${alert}Background`);
+    item.show();
+  }
+
   function refresh(): void {
     const { state, usage } = session;
-    const alert = server.problem ? "error" : approvals.question && "warning";
-    item.backgroundColor = alert && new vscode.ThemeColor(`statusBarItem.${alert}Background`);
     if (server.problem) {
-      item.text = "$(error) Baton";
-      item.tooltip = server.problem;
+      show("$(error) Baton", server.problem, "error");
+    } else if (approvals.question) {
+      show("$(question) Baton needs approval", approvals.question.toolCall.title, "warning");
     } else if (state && usage) {
-      const icon = approvals.question ? "question" : state.state === "idle" ? "pie-chart" : "loading~spin";
-      item.text = `$(${icon}) ${approvals.question ? "Baton needs approval" : usage.label}`;
-      const rows = usage.breakdown.map(({ name, tokens }) => `${name}: ${tokens.toLocaleString()}`);
-      item.tooltip = [`Baton: ${state.model || "no model"}`, ...rows].join("\n");
+      const icon = state.state === "idle" ? "pie-chart" : "loading~spin";
+      show(`$(${icon}) ${usage.label}`, breakdown(state, usage));
     } else {
-      return item.hide();
+      item.hide();
     }
-    item.show();
   }
 
   server.onChange(refresh);
   approvals.onChange(refresh);
   session.onView(refresh);
-  session.onUpdate((update) => (update === session.state || update === session.usage) && refresh());
+  session.onUpdate((update) => {
+    if (update === session.state || update === session.usage) refresh();
+  });
   return item;
+}
+
+function breakdown({ agent, model }: State, usage: Usage): string {
+  const who = [agent || "Baton", model].filter(Boolean).join(" · ");
+  const shares = usage.breakdown.map(({ name, tokens }) => `${name}: ${tokens.toLocaleString()}`);
+  return [who, ...shares, usage.spent].filter(Boolean).join("\n");
 }

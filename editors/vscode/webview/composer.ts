@@ -1,58 +1,55 @@
-// The prompt box, with its attachments, slash commands and buttons.
+// The prompt box, with its attachments and buttons.
 
-import type { Chip } from "../src/messages";
-import type { State } from "../src/protocol";
-import { button, el, fill, host, icon, iconButton, run, send } from "./dom";
-
-const SLASH = [
-  { name: "/handoff", hint: "Write a handoff" },
-  { name: "/compact", hint: "Shrink the context" },
-];
+import type { Chip, Draft } from "../src/messages";
+import type { Returned, State } from "../src/protocol";
+import { CompletionMenu } from "./completion";
+import { button, clipped, el, fill, host, icon, iconButton, run, send } from "./dom";
 
 export class Composer {
-  private readonly input = Object.assign(el("textarea"), { rows: 1, ariaLabel: "Message" });
-  private readonly menu = el("div", "slash");
+  private readonly input = el("textarea", { rows: 1, ariaLabel: "Message" });
+  readonly menu = new CompletionMenu(this.input);
   private readonly chipRow = el("div", "chips");
-  private readonly model = Object.assign(button("model", run("model.pick")), { title: "Choose a model" });
-  private readonly stop = iconButton("stop-circle", "Stop (Esc)", run("session.cancel"));
+  private readonly agent = picker("agent.pick", "Choose an agent");
+  private readonly model = picker("model.pick", "Choose a model");
+  private readonly mode = picker("agent.mode", "Choose a mode");
+  private readonly stop = iconButton("stop-circle", "Stop (Esc)", () => send({ type: "stop" }));
   private readonly submit = iconButton("arrow-up", "Send (Enter)", () => this.send());
   readonly element = el(
     "div",
-    "composer",
-    this.menu,
+    "composer writes",
+    this.menu.element,
     this.chipRow,
     this.input,
     el(
       "div",
       "row",
       iconButton("attach", "Attach a file or the selection", run("chat.attachFile")),
-      this.model,
-      el("span", "spacer"),
+      el("div", "pickers", this.agent, this.model, this.mode),
       this.stop,
       this.submit,
     ),
   );
   private chips: Chip[] = [];
-  private matches: typeof SLASH = [];
-  private chosen = 0;
   private lastSent = "";
 
   constructor(private readonly onSend: () => void) {
     this.submit.classList.add("primary");
-    this.input.oninput = () => this.changed();
-    this.input.onkeydown = (event) => {
-      if (event.isComposing || event.shiftKey || event.altKey || !this.handleKey(event.key)) return;
-      event.preventDefault();
+    this.input.onkeydown = (event) => this.keyDown(event);
+    this.input.onpaste = (event) => this.paste(event);
+    this.input.oninput = () => {
+      this.save();
+      this.menu.refresh();
     };
-    const draft = host.getState();
-    this.restore(draft?.text ?? "", draft?.chips ?? []);
+    this.restore(host.getState() ?? { text: "", chips: [] });
   }
 
-  show(state: State): void {
-    const busy = state.state !== "idle";
+  show({ state, agent, model, mode }: State): void {
+    const busy = state !== "idle";
     this.stop.hidden = !busy;
-    this.input.placeholder = busy ? "Queue a message, or Esc to stop" : "Ask Baton, or type / for commands";
-    fill(this.model, el("span", "clip", state.model || "No model"), icon("chevron-down"));
+    this.input.placeholder = busy ? "Steer it with a message, or Esc to stop" : "Ask, / for commands, @ for files";
+    label(this.agent, agent || "Baton");
+    label(this.model, agent ? model : model || "No model");
+    label(this.mode, mode);
   }
 
   focus(): void {
@@ -60,79 +57,105 @@ export class Composer {
   }
 
   attach(chip: Chip): void {
-    this.chips = [...this.chips.filter((each) => JSON.stringify(each) !== JSON.stringify(chip)), chip];
-    this.chipsChanged();
+    const others = this.chips.filter((each) => JSON.stringify(each) !== JSON.stringify(chip));
+    this.setChips([...others, chip]);
   }
 
-  /** Puts back a prompt that was not accepted, ahead of anything typed since. */
-  restore(text: string, chips: Chip[]): void {
+  /** Puts a draft back, ahead of anything that has been typed since. */
+  restore({ text, chips }: Draft): void {
     this.input.value = [text, this.input.value].filter(Boolean).join("\n");
-    this.chips = [...chips, ...this.chips];
-    this.chipsChanged();
+    this.setChips([...chips, ...this.chips]);
   }
 
-  private handleKey(key: string): boolean {
-    const match = this.matches[this.chosen];
-    if (match && (key === "ArrowUp" || key === "ArrowDown")) this.suggest(this.chosen + (key === "ArrowUp" ? -1 : 1));
-    else if (match && (key === "Tab" || (key === "Enter" && match.name !== this.input.value)))
-      this.type(`${match.name} `);
-    else if (key === "Enter") this.send();
-    else if (key === "ArrowUp" && !this.input.value) this.type(this.lastSent);
-    else return false;
-    return true;
+  /** Puts back a prompt that was withdrawn or rewound. */
+  reword({ entry, text, attachments }: Returned): void {
+    const chips: Chip[] = attachments.length ? [{ kind: "earlier", label: attachments.join(", "), entry }] : [];
+    this.restore({ text, chips });
+    if (document.hasFocus()) this.focus();
+  }
+
+  /** An entry's number means something else in another session. */
+  dropEarlierAttachments(): void {
+    this.setChips(this.chips.filter(({ kind }) => kind !== "earlier"));
+  }
+
+  private keyDown(event: KeyboardEvent): void {
+    if (event.isComposing || event.shiftKey || event.altKey) return;
+    if (this.menu.handleKey(event.key)) {
+      event.stopPropagation(); // Or else Esc would stop the turn as well.
+    } else if (event.key === "Enter") {
+      if (!event.repeat) this.send(); // The focus comes here when Enter has answered a question.
+    } else if (event.key === "ArrowUp" && !this.input.value) {
+      this.restore({ text: this.lastSent, chips: [] });
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  private paste(event: ClipboardEvent): void {
+    // Spreadsheets and word processors copy a picture of the text along with it.
+    if (!event.clipboardData || event.clipboardData.types.includes("text/plain")) return;
+    for (const file of event.clipboardData.files) {
+      if (file.type.startsWith("image/")) void imageChip(file).then((chip) => this.attach(chip));
+    }
   }
 
   private send(): void {
     const text = this.input.value.trim();
     if (!text) return;
-    send({ type: "prompt", text, chips: this.chips.splice(0) });
+    send({ type: "prompt", draft: { text, chips: this.chips } });
     this.lastSent = text;
-    this.type("");
-    this.chipsChanged();
+    this.input.value = "";
+    this.setChips([]);
+    this.menu.close();
+    this.focus();
     this.onSend();
   }
 
-  private type(text: string): void {
-    this.input.value = text;
-    this.changed();
-    this.focus();
+  private setChips(chips: Chip[]): void {
+    this.chips = chips;
+    fill(this.chipRow, ...chips.map((chip) => this.removable(chip)));
+    this.save();
   }
 
-  private chipsChanged(): void {
-    fill(
-      this.chipRow,
-      ...this.chips.map((chip) => {
-        const remove = iconButton("close", `Remove ${chip.label}`, () => {
-          this.chips = this.chips.filter((each) => each !== chip);
-          this.chipsChanged();
-          this.focus();
-        });
-        return el("span", "chip", icon("file"), el("span", "clip", chip.label), remove);
-      }),
-    );
-    this.changed();
+  private removable(chip: Chip): HTMLElement {
+    const remove = iconButton("close", `Remove ${chip.label}`, () => {
+      this.setChips(this.chips.filter((each) => each !== chip));
+      this.focus();
+    });
+    const picture =
+      chip.kind === "image"
+        ? el("img", { src: `data:${chip.mediaType};base64,${chip.base64}`, alt: "" })
+        : icon("file");
+    return el("span", "chip", picture, clipped(chip.label), remove);
   }
 
-  private changed(): void {
-    const text = this.input.value;
-    host.setState({ text, chips: this.chips });
-    this.submit.disabled = !text.trim();
-    this.matches = text ? SLASH.filter(({ name }) => name.startsWith(text)) : [];
-    this.suggest(0);
+  /** The draft outlasts a reload. Images do not, since they would be written again at every key. */
+  private save(): void {
+    host.setState({ text: this.input.value, chips: this.chips.filter(({ kind }) => kind === "file") });
+    this.submit.disabled = !this.input.value.trim();
   }
+}
 
-  private suggest(index: number): void {
-    this.chosen = (index + this.matches.length) % this.matches.length;
-    fill(
-      this.menu,
-      ...this.matches.map(({ name, hint }, row) =>
-        button(
-          row === this.chosen ? "chosen" : "",
-          () => this.type(`${name} `),
-          el("b", "", name),
-          el("span", "clip", hint),
-        ),
-      ),
-    );
-  }
+function picker(command: string, title: string): HTMLButtonElement {
+  const element = button("picker", run(command));
+  element.title = title;
+  return element;
+}
+
+function label(element: HTMLElement, text: string): void {
+  element.hidden = !text;
+  fill(element, el("span", "clip", text), icon("chevron-down"));
+}
+
+function imageChip(file: File): Promise<Chip> {
+  return new Promise((resolve) => {
+    const reader = new FileReader();
+    reader.onload = () => {
+      const url = reader.result as string;
+      resolve({ kind: "image", label: file.name, mediaType: file.type, base64: url.slice(url.indexOf(",") + 1) });
+    };
+    reader.readAsDataURL(file);
+  });
 }

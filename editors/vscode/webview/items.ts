@@ -1,72 +1,81 @@
-// How each kind of update looks in the transcript.
+// How the updates that do not grow look in the transcript.
 
-import type { Compaction, Notice, ToolCall, ToolUpdate } from "../src/protocol";
-import { button, el, fill, icon, send } from "./dom";
+import { WHOLE_REWIND } from "../src/messages";
+import type { AgentChange, Briefing, ChangedFiles, Compaction, Notice, Rewound, UserMessage } from "../src/protocol";
+import { button, type Child, clipped, counted, el, fileButton, icon, iconButton, send } from "./dom";
 
-const KIND_ICONS: Record<string, string> = { read: "file", edit: "edit", search: "search", execute: "terminal" };
-const STATUS = {
-  pending: { name: "ellipsis", title: "Waiting" },
-  in_progress: { name: "loading codicon-modifier-spin", title: "Running" },
-  completed: { name: "check", title: "Done" },
-  failed: { name: "error", title: "Failed" },
-};
+const FILES_SHOWN_AT_ONCE = 6;
 
-export function userMessage(text: string, attachments: string[]): HTMLElement {
-  const chips = attachments.map((label) => el("span", "chip", icon("file"), el("span", "clip", label)));
-  return el("div", "user", el("div", "text", text), chips.length > 0 && el("div", "chips", ...chips));
+export function userMessage({ entry, content, attachments }: UserMessage): HTMLElement {
+  const chips = attachments.map((label) => el("span", "chip", icon("attach"), clipped(label)));
+  const rewind = iconButton("discard", "Rewind to before this prompt, or reword it", () => {
+    send({ type: "previewRewind", options: { ...WHOLE_REWIND, entry } });
+  });
+  rewind.classList.add("writes");
+  return el("div", "user", el("div", "text", content.text), chips.length > 0 && el("div", "chips", ...chips), rewind);
 }
 
 export function thought(body: HTMLElement): HTMLElement {
   return el("details", "thought", el("summary", "", icon("lightbulb"), "Reasoning"), body);
 }
 
-export function notice({ level, text }: Notice): HTMLElement {
-  return Object.assign(el("div", `notice ${level}`, icon(level), el("span", "text", text)), {
-    role: level === "error" ? "alert" : "status",
-  });
-}
-
-export class Tool {
-  private readonly status = el("span", "status");
-  private readonly body = el("div", "body");
-  readonly element: HTMLElement;
-
-  constructor(call: ToolCall) {
-    const title = Object.assign(el("span", "clip", call.title), { title: call.title });
-    this.element = el(
-      "details",
-      "tool",
-      el("summary", "", icon(KIND_ICONS[call.kind] ?? "tools"), title, this.status),
-      this.body,
-    );
-    this.update(call);
-  }
-
-  update({ status, output, entry }: Omit<ToolUpdate, "sessionUpdate">): void {
-    const { name, title } = STATUS[status];
-    this.element.dataset.status = status;
-    Object.assign(fill(this.status, icon(name)), { title, role: "img", ariaLabel: title });
-    fill(
-      this.body,
-      output ? el("pre", "", output) : el("p", "muted", "No output"),
-      !!entry && button("link", () => send({ type: "open", entry }), "Open in full"),
-    );
-  }
-}
-
-export function divider({ entry, label, shortSummary, undone }: Compaction): HTMLElement {
-  const element = el(
+export function notice({ level, text, actions = [] }: Notice): HTMLElement {
+  const buttons = actions.map((action, index) =>
+    button(index ? "secondary" : "primary", () => send({ type: "action", action }), action.label),
+  );
+  return el(
     "div",
-    undone ? "divider undone" : "divider",
-    el("div", "rule", icon(undone ? "discard" : "fold"), el("span", "label", label)),
+    { className: `notice ${level}`, role: level === "error" ? "alert" : "status" },
+    icon(level),
+    el("span", "text", text),
+    buttons.length > 0 && el("div", "actions writes", ...buttons),
+  );
+}
+
+export function changedFiles({ entry, files }: ChangedFiles): HTMLElement {
+  const rows = files.map((path) => fileButton(path, () => send({ type: "showChangedFile", entry, path })));
+  return el(
+    "details",
+    { className: "changed", open: files.length <= FILES_SHOWN_AT_ONCE },
+    el("summary", "", icon("diff-multiple"), `${counted(files.length, "file")} changed`),
+    el("div", "files", ...rows),
+  );
+}
+
+export function compaction({ entry, label, shortSummary, undone, undoable }: Compaction): HTMLElement {
+  const undo = button("link writes", () => send({ type: "undoCompaction", entry }), "Undo");
+  const element = divider(
+    undone ? "compaction undone" : "compaction",
+    heading(undone ? "discard" : "fold", label),
     !undone && shortSummary && el("p", "muted", shortSummary),
-    el(
-      "div",
-      "actions",
-      button("link", () => send({ type: "open", entry }), "Open"),
-      !undone && button("link", () => send({ type: "undo", entry }), "Undo"),
-    ),
+    el("div", "actions", opener(entry, "Open"), undoable && undo),
   );
   element.dataset.entry = String(entry);
   return element;
+}
+
+export function agentChange({ entry, label }: AgentChange): HTMLElement {
+  return divider("agent", heading("arrow-swap", label), el("div", "actions", opener(entry, "Open what it was sent")));
+}
+
+export function briefing({ entry, label }: Briefing): HTMLElement {
+  return el("div", "notice", icon("mail"), el("span", "text", `${label}. `, opener(entry, "Open")));
+}
+
+export function rewound({ label, undoable }: Rewound): HTMLElement {
+  const preview = () => send({ type: "previewRewind", options: { ...WHOLE_REWIND, undo: true } });
+  const actions = el("div", "actions writes", button("link", preview, "Undo the rewind"));
+  return divider("rewound", heading("history", label), undoable && actions);
+}
+
+function divider(kind: string, ...parts: Child[]): HTMLElement {
+  return el("div", `divider ${kind}`, ...parts);
+}
+
+function heading(iconName: string, label: string): HTMLElement {
+  return el("div", "rule", icon(iconName), el("span", "text", label));
+}
+
+function opener(entry: number, label: string): HTMLElement {
+  return button("link", () => send({ type: "open", entry }), label);
 }

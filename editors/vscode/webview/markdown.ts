@@ -2,7 +2,7 @@
 
 import hljs from "highlight.js/lib/common";
 import markdownIt, { type Token } from "markdown-it";
-import { el, iconButton, send } from "./dom";
+import { button, el, iconButton, send } from "./dom";
 
 const MAX_HIGHLIGHTED = 30_000;
 const WEB = /^https?:\/\//i;
@@ -10,7 +10,7 @@ const FILE = /^((?:[\w.@~-]*\/)*[\w.-]+\.[a-z]\w{0,5})(?:(?::|#L)(\d+)(?:[-:]L?\
 const BARE_FILE = /\.(py|[cm]?[jt]sx?|json|md|toml|ya?ml|rs|go|java|kt|rb|php|lua|cs|cpp|[ch]|sh|sql|css|html|txt)$/i;
 
 const parser = markdownIt({ html: false, linkify: true, breaks: true });
-parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // or setup.py would be a web address
+parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // Otherwise, setup.py would be a web address.
 parser.renderer.rules.image = (tokens, index) => parser.utils.escapeHtml(`[image: ${tokens[index]?.content}]`);
 
 /** Text that grows. Only the blocks whose source changed are drawn again, so a selection in the rest stays. */
@@ -47,39 +47,50 @@ function topLevel(tokens: Token[]): Token[][] {
 function render(tokens: Token[]): HTMLElement {
   const block = el("div");
   block.innerHTML = parser.renderer.render(tokens, parser.options, {});
-  for (const link of block.querySelectorAll("a")) {
-    const target = link.getAttribute("href") ?? "";
-    link.title = target; // the text may name another address
-    if (!WEB.test(target)) link.replaceWith(fileLink(target, link.textContent) ?? link.textContent);
-  }
-  for (const code of block.querySelectorAll("code")) {
-    const text = code.textContent;
-    if (code.parentElement?.tagName === "PRE") decorate(code.parentElement, code);
-    else if (!code.closest("a") && (/[/:]/.test(text) || BARE_FILE.test(text)))
-      code.replaceChildren(fileLink(text, text) ?? text);
-  }
-  for (const item of block.querySelectorAll("li")) {
-    const text = (item.querySelector(":scope > p") ?? item).firstChild;
-    const [box, mark] = (text instanceof Text && /^\[([ x])\] /i.exec(text.data)) || [];
-    if (!box) continue;
-    (text as Text).deleteData(0, box.length);
-    item.className = mark === " " ? "to-do" : "done";
-  }
+  block.querySelectorAll("a").forEach(restrictLink);
+  block.querySelectorAll("code").forEach(enrichCode);
+  block.querySelectorAll("li").forEach(markTask);
   return block;
+}
+
+function restrictLink(link: HTMLAnchorElement): void {
+  const target = link.getAttribute("href") ?? "";
+  link.title = target; // Its text may name another address.
+  if (!WEB.test(target)) link.replaceWith(fileLink(target, link.textContent) ?? link.textContent);
+}
+
+function enrichCode(code: HTMLElement): void {
+  const text = code.textContent;
+  if (code.parentElement?.tagName === "PRE") {
+    decorate(code.parentElement, code);
+  } else if (!code.closest("a") && (/[/:]/.test(text) || BARE_FILE.test(text))) {
+    code.replaceChildren(fileLink(text, text) ?? text);
+  }
+}
+
+/** Turns a leading `[ ]` or `[x]` into the item's marker. */
+function markTask(item: HTMLLIElement): void {
+  const text = (item.querySelector(":scope > p") ?? item).firstChild;
+  if (!(text instanceof Text)) return;
+  const [box, mark] = /^\[([ x])\] /i.exec(text.data) ?? [];
+  if (!box) return;
+  text.deleteData(0, box.length);
+  item.className = mark === " " ? "to-do" : "done";
 }
 
 function fileLink(target: string, label: string): HTMLElement | undefined {
   const [, path, line] = FILE.exec(target.slice(0, 500)) ?? [];
   if (!path) return undefined;
-  const link = Object.assign(el("button", "link", label), { title: `Open ${path}` });
-  link.onclick = () => send({ type: "openFile", path, line: Number(line ?? 1) });
+  const link = button("link", () => send({ type: "openFile", path, line: Number(line ?? 1) }), label);
+  link.title = `Open ${path}`;
   return link;
 }
 
 function decorate(pre: HTMLElement, code: HTMLElement): void {
   const text = code.textContent;
   const language = code.className.replace("language-", "");
-  if (text.length < MAX_HIGHLIGHTED && hljs.getLanguage(language))
+  if (text.length < MAX_HIGHLIGHTED && hljs.getLanguage(language)) {
     code.innerHTML = hljs.highlight(text, { language }).value;
+  }
   pre.append(iconButton("copy", "Copy code", () => void navigator.clipboard.writeText(text)));
 }

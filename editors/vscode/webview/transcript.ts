@@ -1,63 +1,10 @@
-// The conversation. It only ever appends or patches items, and follows the end while the user is there.
+// The conversation's pages. It loads earlier ones on demand, and follows the end while the user is there.
 
 import type { Page, Update } from "../src/protocol";
 import { button, el, send } from "./dom";
-import { divider, notice, thought, Tool, userMessage } from "./items";
-import { Markdown } from "./markdown";
+import { Section } from "./section";
 
 const NEAR_END_PX = 24;
-
-/** One page of history. Ids are looked up per page, because some providers use them more than once. */
-class Section {
-  readonly element = el("div", "section");
-  private readonly texts = new Map<string, Markdown>();
-  private readonly tools = new Map<string, Tool>();
-
-  apply(updates: Update[]): void {
-    const changed = new Set(updates.map((update) => this.add(update)));
-    changed.forEach((text) => text?.draw());
-  }
-
-  private add(update: Update): Markdown | undefined {
-    switch (update.sessionUpdate) {
-      case "agent_message_chunk":
-      case "agent_thought_chunk": {
-        const key = `${update.sessionUpdate} ${update.messageId}`;
-        const text = this.texts.get(key) ?? new Markdown();
-        if (!this.texts.has(key))
-          this.element.append(update.sessionUpdate === "agent_thought_chunk" ? thought(text.element) : text.element);
-        this.texts.set(key, text);
-        text.append(update.content.text);
-        return text;
-      }
-      case "user_message_chunk":
-        this.element.append(userMessage(update.content.text, update.attachments));
-        break;
-      case "tool_call": {
-        const tool = new Tool(update);
-        this.tools.set(update.toolCallId, tool);
-        this.element.append(tool.element);
-        break;
-      }
-      case "tool_call_update":
-        this.tools.get(update.toolCallId)?.update(update);
-        break;
-      case "compaction": {
-        const shown = (this.element.parentElement ?? this.element).querySelector(
-          `.divider[data-entry="${Number(update.entry)}"]`,
-        );
-        if (shown) shown.replaceWith(divider(update));
-        else this.element.append(divider(update));
-        break;
-      }
-      case "notice":
-        this.element.append(notice(update));
-        break;
-      default:
-    }
-    return undefined;
-  }
-}
 
 export class Transcript {
   private readonly earlier = button("link earlier", () => this.askForEarlier(), "Show earlier messages");
@@ -72,15 +19,17 @@ export class Transcript {
   constructor(above: HTMLElement, below: HTMLElement) {
     this.earlier.hidden = true;
     this.content = el("div", "content", above, this.earlier, this.sections, below);
-    this.element = Object.assign(el("main", "", this.content), { role: "log", ariaLabel: "Conversation", tabIndex: 0 });
+    this.element = el("main", { role: "log", ariaLabel: "Conversation", tabIndex: 0 }, this.content);
     this.element.onscroll = () => this.scrolled();
-    const resized = new ResizeObserver(() => this.following && this.follow());
+    const resized = new ResizeObserver(() => {
+      if (this.following) this.follow();
+    });
     resized.observe(this.content);
     resized.observe(this.element);
   }
 
   get isEmpty(): boolean {
-    return !this.live.element.querySelector(":scope > :not(.notice)");
+    return !this.live.element.querySelector(":scope > :not(.notice, .agent)");
   }
 
   show(page: Page): void {

@@ -1,0 +1,57 @@
+// The card that shows what a rewind would change, and asks before it does.
+
+import type { Rewind, RewindOptions } from "../src/protocol";
+import { button, counted, el, fileButton, icon, send } from "./dom";
+
+const ACTIONS = { restore: "put back", delete: "deleted", recreate: "brought back" };
+
+export function rewindCard(options: RewindOptions, preview: Rewind, close: () => void): HTMLElement {
+  const title = options.undo ? "Undo the rewind?" : "Rewind to before this prompt?";
+  const conflicts = preview.changes.filter(({ conflict }) => conflict).length;
+
+  function choice(name: "conversation" | "files" | "overwrite", label: string, other?: boolean): HTMLElement {
+    // One of the two parts has to stay chosen.
+    const box = el("input", { type: "checkbox", name, checked: options[name], disabled: other === false });
+    box.onchange = () => send({ type: "previewRewind", options: { ...options, [name]: box.checked } });
+    return el("label", "", box, label);
+  }
+
+  function rewind(): void {
+    send({ type: "rewind", options });
+    close();
+  }
+
+  const card = el(
+    "div",
+    { className: "card rewind", role: "dialog", ariaLabel: title, tabIndex: -1 },
+    el("div", "heading", icon("history"), title),
+    preview.prompt !== null && el("blockquote", "text", preview.prompt.text),
+    !options.undo && choice("conversation", "Take back the conversation from there", options.files),
+    !options.undo && choice("files", "Put back the files", options.conversation),
+    options.files && changes(options, preview),
+    conflicts > 0 && choice("overwrite", `Also overwrite the ${counted(conflicts, "file")} changed since`),
+    ...preview.unrestorable.map(({ path, reason }) => el("p", "muted text", `Cannot restore ${path}: ${reason}`)),
+    el(
+      "div",
+      "actions",
+      button("primary", rewind, options.undo ? "Undo" : "Rewind"),
+      button("secondary", close, "Cancel"),
+    ),
+  );
+  card.onkeydown = (event) => {
+    if (event.key !== "Escape") return;
+    event.stopPropagation(); // Anywhere else in the chat, it stops the turn.
+    close();
+  };
+  return card;
+}
+
+function changes(options: RewindOptions, preview: Rewind): HTMLElement {
+  if (!preview.changes.length) return el("p", "files muted", "No file would change.");
+  const rows = preview.changes.map(({ path, action, conflict }) => {
+    const kept = conflict && !options.overwrite;
+    const fate = el("span", "fate muted", conflict && icon("warning"), kept ? "changed since, kept" : ACTIONS[action]);
+    return fileButton(path, () => send({ type: "showRewoundFile", options, path }), fate);
+  });
+  return el("div", "files", ...rows);
+}
