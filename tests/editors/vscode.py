@@ -118,8 +118,8 @@ class Installation:
         self.baton = home / ".local" / "bin" / "baton"
 
     def install_baton(self):
-        """A launcher that gives the server this test's HOME, and notes its process id."""
-        variables = shlex.join(f"{name}={os.environ[name]}" for name in ("HOME", "BATON_HOME"))
+        """A launcher that gives the server this test's HOME and PATH, and notes its process id."""
+        variables = shlex.join(f"{name}={os.environ[name]}" for name in ("HOME", "BATON_HOME", "PATH"))
         self.baton.parent.mkdir(parents=True, exist_ok=True)
         self.baton.write_text(
             f'#!/bin/sh\necho $$ > "$HOME/pid"\nexec env {variables} {shlex.quote(BATON)} "$@"\n'
@@ -159,6 +159,10 @@ class Window:
         self.tab = page.locator(".tab.active")
         self.editor = page.locator(".editor-instance .view-lines").last
         self.status = page.locator(".statusbar")
+        self.picker = page.locator(".quick-input-list")
+        self.dialog = page.locator(".monaco-dialog-box")
+        self.diff = page.locator(".monaco-diff-editor")
+        self.question = self.chat.get_by_role("alertdialog")
 
     def open_chat(self):
         self.page.locator('.activitybar a[aria-label^="Baton"]').click()
@@ -175,7 +179,10 @@ class Window:
                 assert time.monotonic() < deadline, f"there is no command {title}"
 
     def choose(self, text):
-        self.page.locator(".quick-input-list .monaco-list-row", has_text=text).first.click()
+        self.row(text).click()
+
+    def row(self, text):
+        return self.picker.locator(".monaco-list-row", has_text=text).first
 
     def enter(self, asked, text=""):
         """Answers the input box whose prompt has `asked`."""
@@ -187,6 +194,13 @@ class Window:
     def send(self, text):
         self.prompt.fill(text)
         self.prompt.press("Enter")
+
+    def option(self, name):
+        """A button of the open question. A click waits until it takes answers."""
+        return self.question.get_by_role("button", name=name).first
+
+    def tool(self, title):
+        return self.log.locator(".tool", has=self.chat.locator("summary", has_text=title)).last
 
     def button(self, name):
         return self.chat.get_by_role("button", name=name, exact=True)

@@ -118,7 +118,7 @@ function showState(): void {
   transcript.element.ariaBusy = String(busy); // A screen reader then reads the reply once, when it is whole.
   controls.hidden = false;
   composer.show(state);
-  fill(slots.welcome, transcript.isEmpty && !busy && offers && welcome(state, offers));
+  fill(slots.welcome, transcript.isEmpty && !busy && welcome(state, offers));
   fill(slots.activity, busy && !question && panels.activity(state, streamed?.element));
   fill(slots.waiting, ...state.waiting.map(panels.waiting));
   if (state.readOnly) fill(slots.banner, panels.readOnly());

@@ -40,9 +40,11 @@ export class Tool {
     const ended = status === "completed" || status === "failed";
     this.showStatus(look);
 
-    if (diff) fill(this.body, diffView(diff));
-    else if (output) this.showOutput(output);
-    else if (ended || !this.output.textContent) {
+    if (diff) {
+      fill(this.body, diffView(diff));
+    } else if (output) {
+      this.showOutput(output);
+    } else if (ended || !this.output.textContent) {
       fill(this.body, el("p", "muted", ended ? "No output" : "No output yet"));
     }
     if (entry) this.body.append(button("link", () => send({ type: "open", entry }), "Open in full"));

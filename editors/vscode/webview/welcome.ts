@@ -8,9 +8,9 @@ export function canAnswer({ agent, model }: State): boolean {
   return agent !== "" || model !== "";
 }
 
-export function welcome(state: State, offers: Offers): HTMLElement {
-  const parts = canAnswer(state) ? ready() : firstRun(offers);
-  return el("div", "welcome", ...parts, pluginOffer(offers));
+export function welcome(state: State, offers?: Offers): Child {
+  if (canAnswer(state)) return el("div", "welcome", ...ready(), offers && pluginOffer(offers));
+  return offers && el("div", "welcome", ...firstRun(offers), pluginOffer(offers));
 }
 
 /** For a session that has a conversation already, such as one that was started from a handoff. */
