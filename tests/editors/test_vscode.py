@@ -187,6 +187,8 @@ def discard_a_preview(window):
 
 def add_a_step_that_names_a_missing_file(window):
     expect(window.lens("Accept")).to_be_visible()
+    window.editor.get_by_text("Make the cart total").click()
+    window.page.keyboard.press("Control+End")  # The editor draws only the lines that are in view.
     window.editor.get_by_text("Add a test for an item").click()
     window.page.keyboard.press("End")
     window.page.keyboard.insert_text("\n2. Refund order 1017 and update `billing/gone.py`.")

@@ -200,7 +200,7 @@ export class Chat implements vscode.WebviewViewProvider, vscode.Disposable {
     const { question } = this.approvals;
     this.post({ type: "question", question });
     if (!this.view) return;
-    this.view.badge = { value: question ? 1 : 0, tooltip: "Baton needs approval" };
+    this.view.badge = question ? { value: 1, tooltip: "Approval needed" } : { value: 0, tooltip: "" };
     if (question) this.view.show(true);
   }
 

@@ -70,11 +70,12 @@ export class Tool {
   }
 }
 
-/** The lines of a unified diff, without the names of the file that stand before its first hunk. */
+/** The lines of a unified diff, without the file names and blank lines at its start. */
 function diffView(diff: string): HTMLElement {
   const lines = diff.trimEnd().split("\n");
   const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
-  return el("pre", "diff", el("div", "lines", ...lines.slice(firstHunk + 1).map(diffLine)));
+  const start = lines.findIndex((line, index) => index > firstHunk && line.trim());
+  return el("pre", "diff", el("div", "lines", ...lines.slice(start).map(diffLine)));
 }
 
 function diffLine(line: string): HTMLElement {
