@@ -101,7 +101,7 @@ async def test_every_listed_parameter_is_accepted_and_a_wrong_one_is_named(works
     codex_log("ours.jsonl", workspace)
     async with connect(workspace) as client:
         for tool in (await client.list_tools()).tools:
-            for name in tool.input_schema["properties"]:
+            for name in tool.input_schema["properties"].keys() - {"caller"}:
                 assert f"{name}: Input should be" in await call(client, tool.name, fails=True, **{name: []})
         assert "words: Unexpected" in await call(client, "recall", fails=True, words="rounding")
         assert "no such tool" in await call(client, "forget", fails=True)

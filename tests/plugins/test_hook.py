@@ -115,9 +115,15 @@ def test_gemini_gets_one_block_for_each_compaction_and_no_words_twice(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("event", "env"), [({"source": "startup"}, {}), ({"agent_id": "a1"}, {}), ({}, {"BATON_HOSTED": "1"})]
+    ("event", "env"),
+    [
+        ({"source": "startup"}, {}),
+        ({"transcript_path": None}, {}),
+        ({"agent_id": "a1"}, {}),
+        ({}, {"BATON_HOSTED": "1"}),
+    ],
 )
-def test_other_starts_sub_agents_and_hosted_agents_get_nothing(tmp_path, event, env):
+def test_other_starts_unlogged_sessions_sub_agents_and_hosted_agents_get_nothing(tmp_path, event, env):
     log = write_lines(tmp_path / "log.jsonl", logs.claude(*turns(RULE, "Go on.")))
     assert hook("claude", COMPACTED | {"transcript_path": log} | event, **env) == {}
     assert journal.last_run("claude") is None
@@ -139,7 +145,6 @@ def test_claude_may_search_only_its_own_session_without_asking():
     [
         ("claude", b"", "JSONDecodeError"),
         ("claude", b"[]", "TypeError"),
-        ("codex", COMPACTED | {"transcript_path": None}, "keeps no log"),
         ("codex", COMPACTED | {"transcript_path": f"gone-{TOKEN}.jsonl"}, "gone-"),
         ("pi", COMPACTED | {"transcript_path": __file__}, "not a session log"),
         ("opencode", COMPACTED | {"session_id": "ses_1"}, "ses_1"),

@@ -117,7 +117,7 @@ def _install(agent: str, package: Package, dry_run: bool) -> Iterator[str]:
             yield f"{had} Codex list the plugin and trust its one hook, in {codex.settings_path(package)}"
     if agent == "claude":
         yield from claude.conflicts(package)
-        if not dry_run:
+        if state == "absent" and not dry_run:
             claude.confirm_loaded(package)
     if state != "installed" and not dry_run:
         command = "$baton:takeover" if agent == "codex" else "/baton:takeover"

@@ -16,14 +16,14 @@ from baton_ls.plugins.tools import tool_list
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 
 
-def serve(workspace: Path) -> None:
-    """Until the client leaves."""
+def serve(workspace: Path, hosted: str = "") -> None:
+    """Until the client leaves. `hosted` is the Baton session whose turns the client runs, if any."""
     for line in filter(str.strip, sys.stdin):
-        if reply := _reply(workspace, line):
+        if reply := _reply(workspace, hosted, line):
             print(json.dumps({"jsonrpc": "2.0", **reply}), flush=True)
 
 
-def _reply(workspace: Path, line: str) -> dict[str, Any] | None:
+def _reply(workspace: Path, hosted: str, line: str) -> dict[str, Any] | None:
     try:
         message = json.loads(line)
     except (ValueError, RecursionError):
@@ -33,7 +33,7 @@ def _reply(workspace: Path, line: str) -> dict[str, Any] | None:
     if "id" not in message or "method" not in message:
         return None
     try:
-        result = _result(workspace, message["method"], params)
+        result = _result(workspace, hosted, message["method"], params)
     except Exception as error:  # one failed call must not take the tools away for the rest of the session
         traceback.print_tb(error.__traceback__)
         return _error(message["id"], -32603, f"Baton failed with {type(error).__name__}")
@@ -42,7 +42,7 @@ def _reply(workspace: Path, line: str) -> dict[str, Any] | None:
     return {"id": message["id"], "result": result}
 
 
-def _result(workspace: Path, method: object, params: dict[str, Any]) -> dict[str, Any] | None:
+def _result(workspace: Path, hosted: str, method: object, params: dict[str, Any]) -> dict[str, Any] | None:
     match method:
         case "initialize":
             asked = params.get("protocolVersion")
@@ -56,12 +56,13 @@ def _result(workspace: Path, method: object, params: dict[str, Any]) -> dict[str
         case "tools/list":
             return {"tools": tool_list()}
         case "tools/call":
-            from baton_ls.mcp.tools import call  # it loads most of Baton, and many sessions call no tool
+            from baton_ls.mcp.tools import Caller, call  # most of Baton, which many sessions never need
 
             arguments = dict(params.get("arguments") or {})
-            if thread := (params.get("_meta") or {}).get("threadId"):  # Codex names the caller by itself
-                arguments["caller"] = thread
-            text, failed = call(workspace, str(params.get("name")), arguments)
+            named = arguments.pop("caller", None)
+            thread = (params.get("_meta") or {}).get("threadId")  # Codex names the caller by itself
+            caller = Caller(workspace, str(thread or named or ""), hosted)
+            text, failed = call(caller, str(params.get("name")), arguments)
             return {"content": [{"type": "text", "text": text}], "isError": failed}
     return None
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,38 +28,48 @@ _PAGE = 30_000  # characters; clients cut or refuse a longer result
 _PREVIOUS = "previous"
 
 
-def call(workspace: Path, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+@dataclass(frozen=True, slots=True)
+class Caller:
+    workspace: Path
+    name: str  # its session's id or the path of its log; empty when unknown
+    hosted: str  # the Baton session whose turns it runs; briefings cite that one's entry ids
+
+    def owns(self, session: SessionInfo) -> bool:
+        """Each agent names a log after its session's id. Links can make the folders' names differ."""
+        name = Path(self.name).name
+        return session.session == self.hosted or (bool(name) and name in Path(session.session).name)
+
+
+def call(caller: Caller, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
     """The masked result, and whether it tells of a failure."""
     if name not in _TOOLS:
         return f"There is no such tool: use one of {', '.join(_TOOLS)}", True
     given = {key: value for key, value in arguments.items() if value is not None}
     try:
-        return safe_text(_TOOLS[name](workspace, **given)), False
+        return safe_text(_TOOLS[name](caller, **given)), False
     except BatonError as error:
         return safe_text(str(error)), True
     except ValidationError as error:
         return safe_text("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())), True
 
 
-def _list(workspace: Path, /, limit: int = 20, caller: str = "") -> str:
-    found = list_sessions(workspace)
+def _list(caller: Caller, /, limit: int = 20) -> str:
+    found = list_sessions(caller.workspace)
     lines = [
-        f"{each.session}\n  {'your own · ' if _is_own(each, caller) else ''}{each.detail} · {each.title}"
+        f"{each.session}\n  {'your own · ' if caller.owns(each) else ''}{each.detail} · {each.title}"
         for each in found[: max(limit, 1)]
     ]
     if more := len(found) - len(lines):
         lines.append(f"({more} older)")
-    return "\n".join(lines) or f"No session was found for {workspace}"
+    return "\n".join(lines) or f"No session was found for {caller.workspace}"
 
 
-def _handoff(
-    workspace: Path, /, session: str = "", focus: str = "", budget: int | None = None, caller: str = ""
-) -> str:
-    chosen = _chosen(workspace, session, caller)
+def _handoff(caller: Caller, /, session: str = "", focus: str = "", budget: int | None = None) -> str:
+    chosen = _chosen(caller, session)
 
     async def write() -> str:
         options = Options(read_only=True, focus=focus, budget=budget, no_model=True, printed=True)
-        async with aclosing(Host(workspace, _Unattended())) as host:
+        async with aclosing(Host(caller.workspace, _Unattended())) as host:
             outcome = await hand_off(host, chosen, options)
         notices = [*outcome.notices, *([f"This is session {chosen}"] if session == _PREVIOUS else [])]
         return "\n".join([outcome.text or outcome.message, *(f"({notice})" for notice in notices)])
@@ -66,10 +77,8 @@ def _handoff(
     return asyncio.run(write())
 
 
-def _recall(
-    workspace: Path, /, session: str = "", query: str = "", entry: str = "", offset: int = 0, caller: str = ""
-) -> str:
-    with open_log(_chosen(workspace, session, caller)) as log:
+def _recall(caller: Caller, /, session: str = "", query: str = "", entry: str = "", offset: int = 0) -> str:
+    with open_log(_chosen(caller, session)) as log:
         if not entry:
             hits = [f"{each.label}\n  {each.snippet}" for each in control.search(log, query, _HITS)]
             return "\n".join([*(hits or ["Nothing matches"]), *(f"({each})" for each in log.notices)])
@@ -82,13 +91,13 @@ def _recall(
     return text[start:end] + (f"\n(continues at offset {end})" if end < len(text) else "")
 
 
-def _check(workspace: Path, /, path: str, caller: str = "") -> str:
-    document = workspace / path.replace("\0", "")
-    if not Project(workspace).holds(str(document)) or not os.path.isfile(document):  # noqa: PTH113
+def _check(caller: Caller, /, path: str) -> str:
+    document = caller.workspace / path.replace("\0", "")
+    if not Project(caller.workspace).holds(str(document)) or not os.path.isfile(document):  # noqa: PTH113
         raise BatonError(f"{path} is no file of this project")
     lines = (
         f"{each.range.start.line + 1}:{each.range.start.column + 1}: {each.severity}: {each.message}"
-        for each in check_file(document, workspace)
+        for each in check_file(document, caller.workspace)
     )
     return "\n".join(lines) or "No problems found"
 
@@ -101,17 +110,19 @@ _TOOLS: dict[str, Callable[..., str]] = {
 }
 
 
-def _chosen(workspace: Path, session: str, caller: str) -> str:
-    if not (session or caller):
-        return newest_session(workspace)
-    found = list_sessions(workspace)
+def _chosen(caller: Caller, session: str) -> str:
+    if caller.hosted and session in ("", caller.hosted):
+        return caller.hosted
+    if not (session or caller.name):
+        return newest_session(caller.workspace)
+    found = list_sessions(caller.workspace)
     if not session:
-        found = [each for each in found if _is_own(each, caller)]
+        found = [each for each in found if caller.owns(each)]
         missing = "Your own session has no log in this project"
     elif session == _PREVIOUS:
-        if not caller:
+        if not caller.name:
             raise BatonError("Baton cannot tell which session is yours: choose one from list_sessions")
-        found = [each for each in found if not _is_own(each, caller)]
+        found = [each for each in found if not caller.owns(each)]
         missing = "This project has no other session"
     else:
         found = [each for each in found if each.session == session]
@@ -119,12 +130,6 @@ def _chosen(workspace: Path, session: str, caller: str) -> str:
     if not found:
         raise BatonError(missing)
     return found[0].session
-
-
-def _is_own(session: SessionInfo, caller: str) -> bool:
-    """Each agent names a log after its session's id. Links can make the folders' names differ."""
-    name = Path(caller).name
-    return bool(name) and name in Path(session.session).name
 
 
 class _Unattended:

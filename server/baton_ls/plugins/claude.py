@@ -26,7 +26,10 @@ def confirm_loaded(package: Package) -> None:
     except subprocess.TimeoutExpired:
         raise BatonError(f"`claude plugin list` did not end in {_SECONDS} s") from None
     if b"baton@skills-dir" not in listed.stdout:
-        raise BatonError("`claude plugin list` does not show the plugin: run `claude update`, and try again")
+        package.remove()  # or it would count as installed
+        raise BatonError(
+            "It does not load the plugin, which was removed again: run `claude update`, and retry"
+        )
 
 
 def conflicts(package: Package) -> list[str]:

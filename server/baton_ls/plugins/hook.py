@@ -23,7 +23,7 @@ Event = dict[str, Any]
 
 SECONDS = 15  # the plugins wait longer, so that the cause is noted before the agent gives up
 _GEMINI_SUMMARY = re.compile(rb'"text":"<(?:state_snapshot|scratchpad)>')
-_GEMINI_BLOCK = re.compile(rb"&lt;baton-reminder&gt;.*?&lt;/baton-reminder&gt;")
+_GEMINI_BLOCK = re.compile(rb'&lt;baton-reminder&gt;(?:[^"\\]|\\.)*?&lt;/baton-reminder&gt;')
 
 
 def main(words: Sequence[str]) -> NoReturn:
@@ -64,15 +64,16 @@ def _after_compaction(agent: str, event: Event) -> Event | None:
     # A sub-agent's event names its parent's log. A hosted agent gets the block from its host.
     if event.get("source") != "compact" or event.get("agent_id") or os.environ.get("BATON_HOSTED"):
         return None
-    return _add_block(agent, _log_of(event))
+    log = event["transcript_path"]  # null when the user chose to keep no log
+    return _add_block(agent, Path(log)) if log else None
 
 
 def _gemini(event: Event) -> Event | None:
     """Gemini CLI has no event after a compaction, so each prompt and tool result looks for a new summary."""
     if event["hook_event_name"] == "BeforeTool":
         return {"tool_input": _with_caller(event)}
-    log = _log_of(event)
-    data = log.read_bytes() if log.exists() else b""
+    log = Path(event["transcript_path"])
+    data = log.read_bytes() if log.is_file() else b""
     if not (starts := [found.start() for found in _GEMINI_SUMMARY.finditer(data)]):
         return None
     summary, _, since = data[data.rfind(b"\n", 0, starts[-1]) + 1 :].partition(b"\n")
@@ -118,17 +119,11 @@ def _with_caller(event: Event) -> Event:
     return {**event["tool_input"], "caller": event.get("transcript_path") or event["session_id"]}
 
 
-def _log_of(event: Event) -> Path:
-    if not event.get("transcript_path"):
-        raise BatonError("The agent keeps no log of this session")
-    return Path(event["transcript_path"])
-
-
 _HANDLERS: dict[str, Callable[[Event], Event | None]] = {
     "claude": _claude,
     "codex": lambda event: _after_compaction("codex", event),
     "gemini": _gemini,
     "opencode": _opencode,
-    "pi": lambda event: _add_block("pi", _log_of(event)),
-    "omp": lambda event: _add_block("omp", _log_of(event)),
+    "pi": lambda event: _add_block("pi", Path(event["transcript_path"])),
+    "omp": lambda event: _add_block("omp", Path(event["transcript_path"])),
 }
