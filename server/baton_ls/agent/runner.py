@@ -45,6 +45,7 @@ class Ending:
     reason: StopReason = "end"
     message: str = ""  # for the user; empty when the turn simply finished
     remedy: Remedy | None = None
+    agents: Sequence[str] = ()  # others that could finish the request
 
 
 class TurnListener(Protocol):
