@@ -1,23 +1,28 @@
-"""The user's hold on the context: the model, undo, pins, recall, and the record of compactions."""
+"""The user's hold on a session: its model, compactions, recall, pins and grants."""
 
 import asyncio
 import difflib
 from dataclasses import dataclass
+from pathlib import Path
 
+from baton_ls.agent.approvals import grant_label
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.host.events import Undone
 from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.sources import masker_in
+from baton_ls.host.view import Listed
 from baton_ls.keys import hide_keys
-from baton_ls.session.entries import Compaction, ModelChange, Pin, Undo, Unpin
+from baton_ls.session.entries import Compaction, ModelChange, Pin, Revoke, Undo, Unpin
 from baton_ls.session.log import Log
-from baton_ls.session.recall import recall
+from baton_ls.session.recall import match_in, recall
 from baton_ls.session.stored import Session
 from baton_ls.settings import NoModelError
-from baton_ls.text import thousands, well_formed
+from baton_ls.text import well_formed
 from baton_ls.waiting import finish
 
 MAX_PIN_CHARACTERS = 8000  # pins never leave the context, so one must not crowd out the work
+_LEAD = 20  # characters before a match
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,23 +50,6 @@ async def set_model(live: LiveSession, name: str) -> str:
     if name != live.session.context.model:
         await live.append(ModelChange(model=name))
     return f"The next turn uses {name or model.settings.name}"
-
-
-@dataclass(frozen=True, slots=True)
-class Listed:
-    compaction: Compaction
-    undone: bool
-
-    @property
-    def label(self) -> str:
-        done = self.compaction
-        what = {"handoff": "Handed off", "imported": "Compacted by the other agent"}.get(
-            done.method, f"Compacted ({done.method})"
-        )
-        if done.opens_session:
-            what = "Continued from an earlier session"
-        sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
-        return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))
 
 
 def compactions(session: Session, first: int = 0) -> list[Listed]:
@@ -123,7 +111,17 @@ def search(log: Log, query: str, limit: int = 20) -> list[Found]:
     if not query.strip():
         raise BatonError("Give some words to look for")
     hits = recall(log, query, limit)
-    return [Found(hit.entry.id, f"e{hit.entry.id} {hit.entry.type}", mask(hit.snippet)) for hit in hits]
+    masker = masker_in(log, "\n".join(hit.snippet for hit in hits))
+    return [
+        Found(hit.entry.id, f"e{hit.entry.id} {hit.entry.type}", _from_match(masker.mask(hit.snippet), query))
+        for hit in hits
+    ]
+
+
+def _from_match(snippet: str, query: str) -> str:
+    """A list shows only the start of each row, so the match must stand near it."""
+    start = snippet.rfind(" ", 0, max(match_in(snippet, query) - _LEAD, 0))
+    return snippet if start < 0 else f"…{snippet[start + 1 :]}"
 
 
 async def pin(live: LiveSession, text: str) -> Pin:
@@ -142,3 +140,16 @@ async def unpin(live: LiveSession, entry_id: int) -> None:
     if all(each.id != entry_id for each in live.session.context.pins):
         raise BatonError(f"e{entry_id} is no pin of this session")
     await live.append(Unpin(pin_id=entry_id))
+
+
+def grants(session: Session) -> list[tuple[int, str]]:
+    """The "always" answers in force, each with its entry and what it allows."""
+    root = Path(session.header.workspace).resolve()
+    return [(each.id, grant_label(each, root)) for each in session.context.grants]
+
+
+async def revoke(live: LiveSession, entry_id: int) -> str:
+    if not (label := dict(grants(live.session)).get(entry_id)):
+        raise BatonError(f"e{entry_id} is no grant of this session")
+    await live.append(Revoke(grant_id=entry_id))
+    return f"No longer allowed without asking: {label}"

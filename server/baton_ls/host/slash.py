@@ -2,20 +2,22 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from baton_ls.agent.runner import AgentCommand
 from baton_ls.errors import BatonError
-from baton_ls.host import control, handoffs, turns
-from baton_ls.host.attachments import Attached, read_attachments
+from baton_ls.host import control, handoffs, rewind, turns
+from baton_ls.host.attachments import Extras, gather
 from baton_ls.host.handoffs import Options, Outcome
 from baton_ls.host.host import LiveSession
 from baton_ls.host.updates import Screen
 from baton_ls.session.entries import Queued
+from baton_ls.text import one_line
 
 _COMMAND = re.compile(r"/([a-z][\w:-]*)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
+_REWIND = re.compile(r"(?:undo|e?(?P<entry>[0-9]{1,15})(?: +(?P<only>files|conversation))?)(?P<yes> +yes)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +35,7 @@ class Started:
 Sent = Queued | Started | Outcome | Choice
 
 
-async def send(
-    live: LiveSession, text: str, attached: Sequence[Attached] = (), images: Sequence[str] = ()
-) -> Sent:
+async def send(live: LiveSession, text: str, extras: Extras | None = None) -> Sent:
     if typed := _COMMAND.fullmatch(text.strip()):
         name = typed[1].lower()
         if name in _COMMANDS:
@@ -45,7 +45,7 @@ async def send(
         if typed[1] not in known and not await asyncio.to_thread(Path("/", typed[1]).exists):
             raise BatonError(f"There is no command /{typed[1]}: the commands are /{', /'.join(known)}")
     async with live.accepting:
-        return await turns.prompt(live, text, await read_attachments(live, attached), images)
+        return await turns.prompt(live, text, *await gather(live, text, extras or Extras()))
 
 
 def commands(live: LiveSession) -> list[AgentCommand]:
@@ -69,6 +69,22 @@ async def _model(live: LiveSession, name: str) -> Sent:
     return Choice("chooseModel", f"Name a model after /model: {', '.join(names) or 'none is set'}")
 
 
+async def _rewind(live: LiveSession, words: str) -> Sent:
+    if not words:
+        listed = [f"e{p.id} {one_line(p.text, 60)}" for p in await asyncio.to_thread(rewind.prompts, live)]
+        return Choice("rewind", "\n".join(["Name a prompt after /rewind, or say undo:", *listed[-10:]]))
+    if not (asked := _REWIND.fullmatch(words)):
+        raise BatonError("Say /rewind e12, /rewind e12 files, /rewind e12 conversation or /rewind undo")
+    if asked["entry"]:
+        files, conversation = asked["only"] != "conversation", asked["only"] != "files"
+        plan = await rewind.preview(live, int(asked["entry"]), files=files, conversation=conversation)
+    else:
+        plan = await rewind.preview_undo(live)
+    if asked["yes"]:
+        return Outcome(message=(await rewind.apply(live, plan)).text, session=live.id)
+    return Outcome(message=f"{plan.text}\nTo do it, send /rewind {words} yes", session=live.id)
+
+
 async def _pin(live: LiveSession, text: str) -> Sent:
     await control.pin(live, text)
     return Outcome(message="Pinned", session=live.id)
@@ -85,6 +101,7 @@ _COMMANDS: dict[str, tuple[AgentCommand, Callable[[LiveSession, str], Awaitable[
         (AgentCommand("handoff", "Write a handoff, and go on from it", "focus"), _handoff),
         (AgentCommand("compact", "Summarise the older part of the context", "focus"), _compact),
         (AgentCommand("model", "Change the model", "name"), _model),
+        (AgentCommand("rewind", "Go back to before an earlier prompt", "prompt"), _rewind),
         (AgentCommand("pin", "Keep a text in the context word for word", "text"), _pin),
         (AgentCommand("retry", "Go on with a turn that broke off"), _retry),
     ]

@@ -1,23 +1,30 @@
 """The entries that a document's items came from: recording them, finding them again, and showing them."""
 
-import functools
 import re
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from baton_ls.brief.excerpt import inert
 from baton_ls.brief.likeness import closeness
-from baton_ls.brief.masking import safe_text
+from baton_ls.brief.masking import Masker
+from baton_ls.brief.masking.entries import masker_for, session_masker
+from baton_ls.brief.masking.values import Look, look_of
 from baton_ls.brief.model import Item
+from baton_ls.home import artifacts_folder
 from baton_ls.session.entries import AssistantMessage, Compaction, Entry, ToolResult, entry_text
 from baton_ls.session.log import Log
+from baton_ls.session.recall import holding
 from baton_ls.text import code_block
 
 _MAX_SOURCES = 4
 _EXCERPT = 500
-_MIN_LIKENESS = 0.5
+_MIN_LIKENESS = 0.6
 _CALL_REACH = 200  # entries between a call and its result
+_WORD = re.compile(r"[A-Za-z0-9][\w!#$%^&*+?~.-]{4,200}[A-Za-z0-9]", re.ASCII)
+_OUTCOMES = {"failed": "Failed", "stopped": "Stopped", "refused": "Refused", "not_run": "Not run"}
 _SPEAKERS = {"user": "User", "queued": "User", "assistant": "Agent", "result": "Tool result"}
 
 
@@ -36,19 +43,22 @@ class SourcedItem:
     is_fact: bool
 
 
-def sourced(log: Log, items: Iterable[Item]) -> list[SourcedItem]:
+def sourced(log: Log, items: Sequence[Item]) -> list[SourcedItem]:
     """Items with no source are kept too, so that they are not taken for a similar one that has."""
 
-    @functools.cache
-    def read(entry_id: int) -> tuple[Entry, str] | None:
-        entry = log.entry(entry_id)
-        return (entry, safe_text(entry_text(entry))) if entry else None
+    cited = {at: entry for at in {at for item in items for at in _cited(item)} if (entry := log.entry(at))}
+    masker = session_masker(cited.values())
+    texts = {at: masker.safe_text(entry_text(entry)) for at, entry in cited.items()}
 
     def sources(item: Item) -> tuple[Source, ...]:
-        found = filter(None, map(read, list(dict.fromkeys(item.sources))[-_MAX_SOURCES:]))
-        return tuple(Source(e.id, _label(e), _excerpt(text, item.text), _checksum(e)) for e, text in found)
+        found = (cited[at] for at in _cited(item) if at in cited)
+        return tuple(Source(e.id, _label(e), _excerpt(texts[e.id], item.text), _checksum(e)) for e in found)
 
-    return [SourcedItem(safe_text(item.text), sources(item), item.author == "fact") for item in items]
+    return [SourcedItem(masker.safe_text(item.text), sources(item), item.author == "fact") for item in items]
+
+
+def _cited(item: Item) -> list[int]:
+    return list(dict.fromkeys(item.sources))[-_MAX_SOURCES:]
 
 
 def sources_of(text: str, items: Sequence[SourcedItem], shown: Iterable[str]) -> tuple[Source, ...]:
@@ -73,20 +83,36 @@ def find_entry(log: Log, source: Source) -> Entry | None:
 
 
 def entry_markdown(log: Log, entry: Entry) -> str:
+    """The whole entry, masked. For a tool's result that is its call, all of its output and its diff."""
+    text = _whole_output(entry) if isinstance(entry, ToolResult) else entry_text(entry)
+    call, diff = (_call_of(log, entry), entry.diff) if isinstance(entry, ToolResult) else ("", "")
+    safe = masker_in(log, "\n".join([call, text, diff])).safe_text
     if isinstance(entry, Compaction):
-        return inert(safe_text(entry.document)).rstrip() + "\n"
+        return inert(safe(text)).rstrip() + "\n"
     blocks = [f"# {_label(entry)}"]
-    if isinstance(entry, ToolResult) and (call := _call_of(log, entry)):
-        failed = f"Failed with exit code {entry.exit_code}" if entry.exit_code else "Failed"
-        outcome = (
-            "Refused"
-            if entry.outcome == "refused"
-            else failed
-            if entry.is_error or entry.exit_code
-            else "Result"
-        )
-        blocks += ["## Call", code_block(safe_text(call), "text"), f"## {outcome}"]
-    return "\n\n".join([*blocks, code_block(safe_text(entry_text(entry)), "text")]) + "\n"
+    if isinstance(entry, ToolResult) and call:
+        failed = entry.exit_code and f"Failed with exit code {entry.exit_code}"
+        blocks += [
+            "## Call",
+            code_block(safe(call), "text"),
+            f"## {failed or _OUTCOMES.get(entry.outcome, 'Result')}",
+        ]
+    blocks.append(code_block(safe(text), "text"))
+    return "\n\n".join([*blocks, *([code_block(safe(diff), "diff")] if diff else [])]) + "\n"
+
+
+def masker_in(log: Log, text: str) -> Masker:
+    """For a text from this log. It knows a secret that is bare here, and named in another entry."""
+    suspects = {word for word in set(_WORD.findall(text)) if look_of(word) >= Look.MIXED}
+    return masker_for(text, holding(log, suspects))
+
+
+def _whole_output(result: ToolResult) -> str:
+    saved = Path(result.saved_output)
+    if saved.parent.parent == artifacts_folder(""):  # a log from elsewhere must not name a file to read
+        with suppress(OSError):
+            return saved.read_text(encoding="utf-8", errors="replace")
+    return result.text
 
 
 def _call_of(log: Log, result: ToolResult) -> str:

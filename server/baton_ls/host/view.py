@@ -1,13 +1,14 @@
 """Events and stored entries as the updates that a chat renders. Live and replayed history look alike."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from baton_ls.agent.describe import describe
 from baton_ls.brief.masking import mask
 from baton_ls.errors import Remedy
 from baton_ls.host import updates as u
-from baton_ls.host.control import Listed
 from baton_ls.host.events import (
     Delta,
     Event,
@@ -44,12 +45,37 @@ from baton_ls.session.entries import (
     UserMessage,
     Withdrawn,
 )
-from baton_ls.text import one_line, strip_escapes
+from baton_ls.text import one_line, strip_escapes, thousands
 
 _PAGE = 200  # entries
 _OUTPUT = 1500  # characters from each end
 _DIFF = 10_000
 _BRIEFINGS = {"handoff": "a handoff", "catch_up": "what it had missed", "reminder": "your earlier words"}
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    compaction: Compaction
+    undone: bool
+
+    @property
+    def when(self) -> str:
+        return (
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(self.compaction.time))
+            if self.compaction.time
+            else ""
+        )
+
+    @property
+    def label(self) -> str:
+        done = self.compaction
+        what = {"handoff": "Handed off", "imported": "Compacted by the other agent"}.get(
+            done.method, f"Compacted ({done.method})"
+        )
+        if done.opens_session:
+            what = "Continued from an earlier session"
+        sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
+        return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))
 
 
 async def view(live: LiveSession, notices: Sequence[Notice] = ()) -> u.View:
@@ -158,7 +184,7 @@ def returned(queued: Queued) -> u.WithdrawnUpdate:
         "sessionUpdate": "withdrawn",
         "entry": queued.id,
         "text": queued.text,
-        "attachments": _labels(queued),
+        "attachments": labels(queued),
     }
 
 
@@ -184,7 +210,7 @@ def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Upd
                 "sessionUpdate": "user_message_chunk",
                 "entry": entry.id,
                 "content": _content(entry.text),
-                "attachments": _labels(entry),
+                "attachments": labels(entry),
             }
         case AssistantMessage():
             for index, part in enumerate(entry.parts):
@@ -266,7 +292,7 @@ def _plan(tasks: Sequence[Task]) -> u.PlanUpdate:
     return {"sessionUpdate": "plan", "entries": entries}
 
 
-def _labels(prompt: UserMessage | Queued) -> list[str]:
+def labels(prompt: UserMessage | Queued) -> list[str]:
     images = [f"image {number}" for number in range(1, len(prompt.images) + 1)]
     return [*(one_line(each.label, 200) for each in prompt.attachments), *images]
 

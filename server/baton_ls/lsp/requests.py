@@ -8,10 +8,12 @@ from typing import ParamSpec
 
 from pygls.uris import to_fs_path
 
+from baton_ls.agent.ports import Diff
 from baton_ls.agent.tools import tool_specs
 from baton_ls.errors import BatonError
-from baton_ls.host import control, handoffs, opening, reports, slash, turns, view
-from baton_ls.host.attachments import Attached
+from baton_ls.host import control, handoffs, opening, plugins, reports, rewind, slash, turns, view
+from baton_ls.host.attachments import Attached, Extras
+from baton_ls.host.completion import complete
 from baton_ls.host.deleting import delete_session
 from baton_ls.host.doctor import examine
 from baton_ls.host.documents import entry_file, read_document
@@ -19,11 +21,16 @@ from baton_ls.host.events import Notice
 from baton_ls.host.handoffs import Options, Outcome
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.importing import session_from_document
+from baton_ls.host.launching import ways_on
 from baton_ls.host.listing import list_sessions
 from baton_ls.host.updates import Page
 from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront
+from baton_ls.providers.catalog import served_models
 from baton_ls.session.entries import Queued
+from baton_ls.session.recall import match_in
+from baton_ls.settings import parse_settings
+from baton_ls.text import one_line
 
 Json = dict[str, object]
 _P = ParamSpec("_P")
@@ -78,7 +85,9 @@ class Requests:
         attached = [
             Attached(each.path, each.text, each.start_line, each.end_line) for each in params.attachments
         ]
-        match await slash.send(await self._writer(params), params.text, attached, params.images):
+        match await slash.send(
+            await self._writer(params), params.text, Extras(attached, params.images, params.rewords)
+        ):
             case Queued(id=entry):
                 return {"entry": entry}
             case Outcome() as outcome:
@@ -103,7 +112,8 @@ class Requests:
 
     async def session_compactions(self, params: p.InSession) -> Json:
         listed = await asyncio.to_thread(control.compactions, (await self._reader(params)).session)
-        return {"compactions": [view.divider(each) for each in listed]}
+        details = (" · ".join(filter(None, [f"#{n}", each.when])) for n, each in enumerate(listed, 1))
+        return {"compactions": [{**view.divider(each), "detail": next(details)} for each in listed]}
 
     async def session_undo(self, params: p.UndoParams) -> Json:
         return {"message": await control.undo(await self._writer(params), params.entry)}
@@ -112,6 +122,47 @@ class Requests:
         live = await self._reader(params)
         text = await asyncio.to_thread(control.difference, live.session, params.entry, params.against)
         return await self._show(reports.report_file, "compactions.diff", text, live.id)
+
+    async def session_complete(self, params: p.TextParams) -> Json:
+        replaced, items = await complete(await self._reader(params), params.text)
+        return {"replace": replaced, "items": [asdict(each) for each in items]}
+
+    async def session_grants(self, params: p.InSession) -> Json:
+        grants = control.grants((await self._reader(params)).session)
+        return {"grants": [{"entry": entry, "label": label} for entry, label in grants]}
+
+    async def session_revoke(self, params: p.EntryParams) -> Json:
+        return {"message": await control.revoke(await self._writer(params), params.entry)}
+
+    async def session_file_diff(self, params: p.FileDiffParams) -> Json:
+        return _sides(await rewind.turn_diff(await self._reader(params), params.entry, params.path))
+
+    async def session_prompts(self, params: p.InSession) -> Json:
+        prompts = reversed(await asyncio.to_thread(rewind.prompts, await self._reader(params)))
+        return {"prompts": [{"entry": e.id, "text": one_line(e.text, 200), "time": e.time} for e in prompts]}
+
+    async def session_rewind(self, params: p.RewindParams) -> Json:
+        live = await self._writer(params)
+        plan = await (
+            rewind.preview_undo(live)
+            if params.undo
+            else rewind.preview(live, params.entry, files=params.files, conversation=params.conversation)
+        )
+        if not params.preview:
+            plan = await rewind.apply(live, plan, overwrite=params.overwrite)
+        prompt = {"entry": plan.prompt.id, "text": plan.prompt.text, "attachments": view.labels(plan.prompt)}
+        return {
+            "message": plan.text.partition("\n")[0],
+            "text": plan.text,
+            "prompt": prompt if plan.conversation and not plan.undoes else None,
+            "changes": [{"path": c.path, "action": c.action, "conflict": c.conflict} for c in plan.changes],
+            "unrestorable": [{"path": path, "reason": reason} for path, reason in plan.unrestorable],
+        }
+
+    async def session_rewind_diff(self, params: p.RewindDiffParams) -> Json:
+        live = await self._writer(params)
+        plan = await (rewind.preview_undo(live) if params.undo else rewind.preview(live, params.entry))
+        return _sides(await rewind.diff(live, plan, params.path))
 
     async def session_pin(self, params: p.TextParams) -> Json:
         return {"message": "Pinned", "entry": (await control.pin(await self._writer(params), params.text)).id}
@@ -132,11 +183,40 @@ class Requests:
             "hits": [{"entry": each.entry, "label": each.label, "snippet": each.snippet} for each in found]
         }
 
-    async def session_open(self, params: p.EntryParams) -> Json:
-        return await self._show(entry_file, (await self._reader(params)).session, params.entry)
+    async def session_open(self, params: p.OpenParams) -> Json:
+        path = await asyncio.to_thread(entry_file, (await self._reader(params)).session, params.entry)
+        line = await asyncio.to_thread(_line_of, params.query, path) if params.query else 0
+        return {"uri": self._front.show(path, line)}
 
     async def session_export(self, params: p.InSession) -> Json:
         return await self._show(reports.export_file, (await self._reader(params)).session)
+
+    async def launch(self, params: p.DocumentParams) -> Json:
+        return asdict(
+            await asyncio.to_thread(ways_on, *await self._document(params.uri), self._host.workspace)
+        )
+
+    async def plugins_list(self, _: p.NoParams) -> Json:
+        return {"plugins": [asdict(each) for each in await asyncio.to_thread(plugins.plugins)]}
+
+    async def plugins_install(self, params: p.InstallParams) -> Json:
+        changes = await asyncio.to_thread(plugins.install, params.agents, dry_run=params.dry_run)
+        return {"changes": [asdict(each) for each in changes]}
+
+    async def plugins_uninstall(self, params: p.InstallParams) -> Json:
+        changes = await asyncio.to_thread(plugins.uninstall, params.agents, dry_run=params.dry_run)
+        return {"changes": [asdict(each) for each in changes]}
+
+    async def models_served(self, params: p.ServerParams) -> Json:
+        given = parse_settings({"model": params.model}, "the request").model
+        served = await served_models(given if params.model else self._host.settings.model)
+        return {
+            "models": [
+                {"name": each.name, "detail": f"retires {each.retires}" if each.retires else ""}
+                for each in served
+                if not each.retired
+            ]
+        }
 
     async def doctor(self, _: p.NoParams) -> Json:
         return await self._show(reports.report_file, "doctor.md", (await examine(self._host.settings)).text)
@@ -179,3 +259,12 @@ class Requests:
             else:
                 self._front.warn(text)
         return result
+
+
+def _sides(diff: Diff) -> Json:
+    return {"path": str(diff.path), "oldText": diff.old, "newText": diff.new}
+
+
+def _line_of(query: str, path: Path) -> int:
+    text = path.read_text(encoding="utf-8")
+    return text.count("\n", 0, match_in(text, query))

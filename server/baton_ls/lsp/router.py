@@ -33,7 +33,13 @@ if TYPE_CHECKING:
 
 _WITHOUT_SETTINGS = ("baton/session/cancel", "baton/session/close", "baton/settings/open")
 # These may wait for a model. Any other is carried out, since "cancelled" must mean that nothing has changed.
-_CANCELLABLE = ("baton.handoff", "baton.compact", "baton/session/prompt", "baton/doctor")
+_CANCELLABLE = (
+    "baton.handoff",
+    "baton.compact",
+    "baton/session/prompt",
+    "baton/doctor",
+    "baton/models/served",
+)
 _MAX_INTEGER = 2**53  # as JSON is commonly read
 
 

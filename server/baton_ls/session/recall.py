@@ -1,7 +1,7 @@
 """Ranked search of a session's whole history, its parents' included."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ from baton_ls.text import strip_escapes
 
 _MAX_TERMS = 24
 _SNIPPET = 320
+_MAX_LOOKUPS = 300  # beyond that, reading the whole log is no slower
+_PER_WORD = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +32,23 @@ def recall(log: Log, query: str, limit: int = 8) -> list[Hit]:
         return _ranked(log, index.search, query, limit)
 
 
+def holding(log: Log, words: Collection[str]) -> Iterator[Entry]:
+    """Entries that hold any of these words, and perhaps others. It blocks."""
+    if not isinstance(log, Session) or len(words) > _MAX_LOOKUPS:
+        return log.entries()
+    ids = {entry_id for word in words for entry_id, _ in log.search(_phrase(word), _PER_WORD)}
+    return filter(None, map(log.entry, sorted(ids)))
+
+
+def _phrase(term: str) -> str:
+    return '"' + " ".join(re.findall(r"[^\W_]+", spaced(term))) + '"'
+
+
 def _ranked(
     log: Log, search: Callable[[str, int], list[tuple[int, float]]], query: str, limit: int
 ) -> list[Hit]:
     terms = [term for term in query.split() if re.search(r"[^\W_]", term)][:_MAX_TERMS]
-    phrases = ['"' + " ".join(re.findall(r"[^\W_]+", spaced(term))) + '"' for term in terms]
+    phrases = [_phrase(term) for term in terms]
     found: dict[int, Entry] = {}
     for match in dict.fromkeys(filter(None, [" AND ".join(phrases), " OR ".join(phrases)])):
         for entry_id, _ in sorted(search(match, limit), key=lambda hit: -hit[1]):
@@ -45,10 +59,15 @@ def _ranked(
     return [Hit(entry, _snippet(entry_text(entry), terms)) for entry in found.values()]
 
 
-def _snippet(text: str, terms: list[str]) -> str:
-    lowered = text.lower()
+def match_in(text: str, query: str) -> int:
+    """Where the query stands, or else its longest word that does. 0 if none does."""
+    terms = query.split()[:_MAX_TERMS]
     wanted = [" ".join(terms), *sorted(terms, key=len, reverse=True)]
-    at = next((at for term in wanted if (at := lowered.find(term.lower())) >= 0), 0)
+    return next((at.start() for term in wanted if (at := re.search(re.escape(term), text, re.IGNORECASE))), 0)
+
+
+def _snippet(text: str, terms: list[str]) -> str:
+    at = match_in(text, " ".join(terms))
     start, end = max(0, at - _SNIPPET // 3), at + _SNIPPET * 2 // 3
     words = text[start:end].split()
     # Whole words only, since half a secret would get past masking.

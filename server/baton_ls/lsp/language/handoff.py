@@ -16,6 +16,7 @@ from baton_ls.errors import BatonError
 from baton_ls.host.documents import origin_of, source_places, workspace_of
 from baton_ls.host.sources import Source, sources_of
 from baton_ls.lsp.language.buffer import Positions
+from baton_ls.lsp.protocol import CONTINUE_ELSEWHERE
 from baton_ls.text import code_block, one_line
 
 MAX_DIAGNOSTICS = 200
@@ -34,6 +35,7 @@ class Handoff:
         self, server: LanguageServer, uri: str, version: int | None, text: str, earlier: "Handoff | None"
     ) -> None:
         self._uri, self._version, self._client = uri, version, server.client_capabilities
+        self._has_terminal = bool(getattr(server, "options", {}).get("terminal"))
         self._positions = Positions(text, server.workspace.position_codec)
         self._origin = origin_of(text, _path(uri))
         folders = [folder.uri for folder in server.workspace.folders.values()]
@@ -77,6 +79,8 @@ class Handoff:
             if origin and origin.draft
             else {"baton.continue": "Continue in a new session"}
         )
+        if self._has_terminal and "baton.continue" in commands:
+            commands[CONTINUE_ELSEWHERE] = "Continue in another agent"
         top = self._range(self._document.lines(0))
         return [
             types.CodeLens(top, types.Command(title, command, arguments=[{"uri": self._uri}]))
