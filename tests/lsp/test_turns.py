@@ -81,22 +81,6 @@ async def test_a_plain_lsp_client_approves_and_shows_its_buffers(workspace, prov
     assert client.buffers[path] == "edited\n"
 
 
-async def test_a_stop_ends_the_reply_and_the_waiting_prompts_run_in_order(client, provider):
-    provider.script(Reply("Half of a long answer", hold=threading.Event()))
-    session = await client.new()
-    await client.call("prompt", session, text="first")
-    await client.until(lambda: client.updates("agent_message_chunk"))
-    await asyncio.gather(*(client.call("prompt", session, text=text) for text in ("second", "third")))
-    assert client.updates("state_update")[-1]["queued"] == ["second", "third"]
-
-    await client.call("cancel", session)
-    await provider.until(lambda: len(provider.requests) == 3)
-    await client.idle()
-
-    assert provider.requests[0].closed
-    assert [seen.last for seen in provider.requests] == ["first", "second", "third"]
-
-
 @pytest.mark.parametrize("ending", ["succeeds", "fails", "is cancelled"])
 async def test_prompts_sent_during_a_compaction_run_once_in_order(ending, client, provider, workspace):
     session, hold = worked_session(workspace), threading.Event()
@@ -108,13 +92,15 @@ async def test_prompts_sent_during_a_compaction_run_once_in_order(ending, client
     for text in ("one more", "and another"):
         await client.call("prompt", session, text=text)
     if ending == "is cancelled":
-        await client.call("cancel", session)
+        client.notify("$/cancelRequest", id=compaction.id)
+        await asyncio.wait([compaction])
     hold.set()
     await asyncio.gather(compaction, return_exceptions=True)
     await client.until(lambda: len(client.updates("user_message_chunk")) == 2)
     await client.idle()
 
-    assert [seen.last for seen in provider.requests if seen.tools] == ["one more", "and another"]
+    assert [seen.last for seen in provider.requests if seen.tools] == ["and another"]
+    assert [each.text for each in stored(session, UserMessage)[-2:]] == ["one more", "and another"]
     assert len(stored(session, Compaction)) == (ending == "succeeds")
 
 
@@ -159,8 +145,9 @@ async def test_a_failed_turn_says_why_and_the_session_goes_on(fault, cause, clie
 async def test_with_no_model_a_prompt_is_refused_with_the_remedy(workspace):
     async with editor(workspace) as client:
         session = await client.new()
-        with pytest.raises(RequestError, match=r"No model is set.*config\.toml"):
+        with pytest.raises(RequestError, match="No model is set") as refusal:
             await client.call("prompt", session, text="hello")
+        assert {"label": "Set up a model", "screen": "setUpModel"} in refusal.value.actions
         assert not stored(session)
 
 

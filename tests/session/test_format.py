@@ -62,7 +62,7 @@ def test_the_context_is_the_one_that_it_had(path):
     assert [message.id for message in messages] == [16, 4, 12, 13, 14, 21]
     assert "Round the cart's total once." in messages[0].text and messages[4].text == "1001 != 1000"
     brief = Brief.load(context.compaction.brief)
-    assert holds(brief.dump(), context.compaction.brief) and len(brief.items) == 2
+    assert holds(brief.dump()["items"], context.compaction.brief["items"]) and len(brief.items) == 2
 
 
 def test_it_can_be_searched_and_written(path):

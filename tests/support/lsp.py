@@ -23,6 +23,7 @@ class RequestError(Exception):
     def __init__(self, error):
         super().__init__(error["message"])
         self.code = error["code"]
+        self.actions = (error.get("data") or {}).get("actions", [])
 
 
 @asynccontextmanager

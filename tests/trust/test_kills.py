@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from baton_ls.session.entries import Compaction, Pin, Queued, ToolResult, UserMessage
+from baton_ls.session.entries import Compaction, Pin, Queued, Snapshot, ToolResult, UserMessage
 from baton_ls.session.stored import session_path
 from tests.support.hosted import baton, stored, worked_session
 from tests.support.lsp import editor
@@ -27,7 +27,12 @@ from tests.trust.rig import (
 
 pytestmark = pytest.mark.timeout(3600 if FULL else 300)
 SETTINGS = {"compaction": {"thresholdTokens": 9000, "keepRecentTokens": 1500}}
-SHOWN = {"tool_call_update": ToolResult, "compaction": Compaction}
+SHOWN = {
+    "tool_call_update": ToolResult,
+    "compaction": Compaction,
+    "user_message_chunk": UserMessage,
+    "changed_files": Snapshot,
+}
 
 
 async def test_what_was_acknowledged_outlasts_a_kill_in_a_turn_or_a_compaction(workspace, provider):
@@ -114,7 +119,7 @@ async def test_a_turn_that_a_kill_cut_short_is_pointed_out_and_not_run_again(wor
     async with editor(workspace, provider.env()) as client:
         assert "did not finish" in str(await client.call("load", session))
         await client.turn(session, "Second")
-        assert "did not finish" not in str(await client.call("load", session))
+        assert "Retry" not in str(await client.call("load", session))
     assert len(provider.requests) == 2
 
 

@@ -1,5 +1,6 @@
 """Previews on disk, so that one can be accepted after a restart or by another process. All of it blocks."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from baton_ls.home import write_private
 from baton_ls.host.documents import Origin, origin_of, save_document
 from baton_ls.session.context import Context
 from baton_ls.session.entries import UserMessage
+from baton_ls.session.format1 import upgraded
 from baton_ls.session.log import Log
 from baton_ls.text import one_line
 
@@ -44,10 +46,10 @@ def load(path: Path, text: str) -> tuple[Origin, Pending]:
     if not origin or not origin.draft:
         raise BatonError(f"{path.name} is no draft, or was accepted or discarded already")
     try:
-        return origin, TypeAdapter(Pending).validate_json(
-            origin.document.with_suffix(".pending").read_bytes()
-        )
-    except (OSError, ValueError) as error:
+        state = json.loads(origin.document.with_suffix(".pending").read_bytes())
+        state["draft"]["compaction"] = upgraded(state["draft"]["compaction"])  # it may be of format 1
+        return origin, TypeAdapter(Pending).validate_python(state)
+    except (OSError, ValueError, LookupError, TypeError) as error:
         raise BatonError(f"The state behind {path.name} is missing or damaged: preview again") from error
 
 

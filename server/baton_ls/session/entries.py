@@ -16,6 +16,9 @@ class Header:
     agent: str = "baton"  # who recorded the session
     branch: str = ""  # as the recording agent reported it
     imported_in: str = ""  # the project that it was copied into, which may not be where it was recorded
+    source: str = ""  # the log that it was imported from
+    source_stamp: str = ""  # of that log at the time, to tell whether it has grown since
+    forked_from: str = ""
     parent: str = ""
     # A linked session numbers on from its parent, so one id names one entry along the whole chain.
     first_id: int = 1

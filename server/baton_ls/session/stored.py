@@ -141,7 +141,8 @@ class Session:
             carried.append(AgentChange(agent=context.agent))
         if context.checkpoint:
             carried.append(replace(context.checkpoint, id=0))
-        return replace(self.header, created=0, parent=self.id, first_id=context.last_id + 1), carried
+        header = replace(self.header, created=0, source="", source_stamp="", forked_from="")
+        return replace(header, parent=self.id, first_id=context.last_id + 1), carried
 
     def lineage(self) -> list[str]:
         """This session's id, then those of the parents that it can read."""
