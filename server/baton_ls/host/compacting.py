@@ -75,7 +75,8 @@ class Compacting:
         return draft is not None
 
     async def commit(self, draft: Draft) -> Compaction:
-        committed = await self.compactor.commit(draft)
+        """A hosted agent's context holds more than the log counts, so a fresh one is always a gain."""
+        committed = await self.compactor.commit(draft, must_shrink=not self._live.agent_status)
         self._live.emit(Stored(committed))
         return committed
 

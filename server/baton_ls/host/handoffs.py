@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
@@ -17,7 +18,7 @@ from baton_ls.compaction.compactor import NoGainError, require_gain
 from baton_ls.compaction.draft import Draft, revise
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
-from baton_ls.host import drafts
+from baton_ls.host import agents, drafts
 from baton_ls.host.compacting import Compacting
 from baton_ls.host.documents import open_log, save_document
 from baton_ls.host.events import Report
@@ -76,7 +77,10 @@ async def hand_off(host: Host, session: str, options: Options) -> Outcome:
     async def write(report: Report) -> Outcome:
         job = live.part(Compacting).job_by_hand(options.focus, options.budget, report)
         job = replace(job, keeps_messages=not options.new_session)
-        draft = await runner.hand_off(replace(job, model=None, summariser=None) if options.no_model else job)
+        if options.no_model:
+            draft = await runner.hand_off(replace(job, model=None, summariser=None))
+        else:
+            draft = await agents.draft(live, job, runner.hand_off)
         return await finish(_conclude(live, drafts.Pending(draft, options.new_session), options))
 
     live.require_idle("hand off")
@@ -91,7 +95,7 @@ async def compact(host: Host, session: str, options: Options) -> Outcome:
 
     async def write(report: Report) -> Outcome:
         job = live.part(Compacting).job_by_hand(options.focus, options.budget, report)
-        draft = await runner.compact(job, options.method)
+        draft = await agents.draft(live, job, partial(runner.compact, method=options.method))
         return await finish(_conclude(live, drafts.Pending(draft), options))
 
     live.require_idle("compact")
@@ -189,7 +193,8 @@ async def _conclude(live: LiveSession, pending: drafts.Pending, options: Options
     draft = pending.draft
     if not options.preview:
         return await _commit(live, pending, options.target)
-    if draft.compaction.layout == "summary":  # a handoff is worth saving even when it frees nothing
+    # A handoff is worth saving even when it frees nothing.
+    if draft.compaction.layout == "summary" and not live.agent_status:
         require_gain(draft.compaction, live.session.context)
     before, after = live.session.context.tokens, draft.compaction.tokens_after
     return Outcome(

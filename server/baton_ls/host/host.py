@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
+from baton_ls.agent.hosted.standing import status_of
 from baton_ls.agent.ports import Answer, Editor, Question
 from baton_ls.agent.runner import AgentStatus
 from baton_ls.errors import BatonError
@@ -134,7 +135,7 @@ class LiveSession:
         self.queue_lock = asyncio.Lock()  # a waiting prompt is either run or withdrawn, never both
         self.prompt_id = 0  # the queued prompt whose turn is running
         self.stopped_at = 0  # where the log ended at the last stop; prompts up to there do not run
-        self.agent_status: AgentStatus | None = None  # None while Baton's own loop runs the turns
+        self.reported: AgentStatus | None = None  # what a hosted agent last said of itself
         last_turn = session.context.turn_end
         self.spent = (last_turn and last_turn.spent) or Usage(0, 0)
         self._parts: dict[type, Any] = {}
@@ -155,6 +156,11 @@ class LiveSession:
         with suppress(BatonError):
             return self.model
         return None
+
+    @property
+    def agent_status(self) -> AgentStatus | None:
+        """None while Baton's own loop runs the turns."""
+        return status_of(self.session, self.host.settings, self.reported)
 
     @property
     def is_open(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from baton_ls.agent.runner import AgentCommand
 from baton_ls.errors import BatonError
-from baton_ls.host import control, handoffs, rewind, turns
+from baton_ls.host import agents, control, handoffs, rewind, turns
 from baton_ls.host.attachments import Extras, gather
 from baton_ls.host.handoffs import Options, Outcome
 from baton_ls.host.host import LiveSession
@@ -40,6 +40,7 @@ async def send(live: LiveSession, text: str, extras: Extras | None = None) -> Se
         name = typed[1].lower()
         if name in _COMMANDS:
             return await _COMMANDS[name][1](live, typed[2] or "")
+        await agents.started(live, commands=True)
         known = [each.name for each in commands(live)]
         # "/tmp is full" is a prompt.
         if typed[1] not in known and not await asyncio.to_thread(Path("/", typed[1]).exists):
@@ -62,11 +63,30 @@ async def _compact(live: LiveSession, focus: str) -> Sent:
     return await handoffs.compact(live.host, live.id, Options(focus=focus))
 
 
+async def _agent(live: LiveSession, name: str) -> Sent:
+    if name:
+        return Outcome(message=await agents.change(live, name), session=live.id)
+    listed = await asyncio.to_thread(agents.choices, live.host.settings)
+    names = [each.name + " (current)" * (each.name == agents.current(live)) for each in listed if each.found]
+    return Choice("chooseAgent", f"Name an agent after /agent: {', '.join(names) or 'none is installed'}")
+
+
 async def _model(live: LiveSession, name: str) -> Sent:
     if name:
-        return Outcome(message=await control.set_model(live, name), session=live.id)
-    names = [each.name + " (current)" * each.current for each in control.models(live.host, live)]
-    return Choice("chooseModel", f"Name a model after /model: {', '.join(names) or 'none is set'}")
+        return Outcome(message=await agents.set_model(live, name), session=live.id)
+    return Choice(
+        "chooseModel", f"Name a model after /model: {_listed(await agents.models(live.host, live))}"
+    )
+
+
+async def _mode(live: LiveSession, name: str) -> Sent:
+    if name:
+        return Outcome(message=await agents.set_option(live, "mode", name), session=live.id)
+    return Choice("chooseMode", f"Name a mode after /mode: {_listed(await agents.values(live, 'mode'))}")
+
+
+def _listed(choices: Sequence[control.ModelChoice]) -> str:
+    return ", ".join(each.name + " (current)" * each.current for each in choices) or "none is set"
 
 
 async def _rewind(live: LiveSession, words: str) -> Sent:
@@ -90,7 +110,10 @@ async def _pin(live: LiveSession, text: str) -> Sent:
     return Outcome(message="Pinned", session=live.id)
 
 
-async def _retry(live: LiveSession, _: str) -> Sent:
+async def _retry(live: LiveSession, agent: str) -> Sent:
+    if agent:
+        live.require_idle("retry")
+        await agents.change(live, agent)
     await turns.retry(live)
     return Started()
 
@@ -100,9 +123,11 @@ _COMMANDS: dict[str, tuple[AgentCommand, Callable[[LiveSession, str], Awaitable[
     for about, run in [
         (AgentCommand("handoff", "Write a handoff, and go on from it", "focus"), _handoff),
         (AgentCommand("compact", "Summarise the older part of the context", "focus"), _compact),
+        (AgentCommand("agent", "Go on with another agent", "name"), _agent),
         (AgentCommand("model", "Change the model", "name"), _model),
+        (AgentCommand("mode", "Change a hosted agent's mode", "name"), _mode),
         (AgentCommand("rewind", "Go back to before an earlier prompt", "prompt"), _rewind),
         (AgentCommand("pin", "Keep a text in the context word for word", "text"), _pin),
-        (AgentCommand("retry", "Go on with a turn that broke off"), _retry),
+        (AgentCommand("retry", "Go on with a turn that broke off", "agent"), _retry),
     ]
 }

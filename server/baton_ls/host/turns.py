@@ -15,7 +15,7 @@ from baton_ls.agent.loop import Loop
 from baton_ls.agent.runner import Ending, Turn
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host import drift, rewind
+from baton_ls.host import agents, drift, rewind
 from baton_ls.host.compacting import Compacting
 from baton_ls.host.events import Changed, Returned, TurnEnded
 from baton_ls.host.host import LiveSession
@@ -34,7 +34,7 @@ async def prompt(
     """Returns once the prompt is stored. A `TurnEnded` event follows when it has been answered."""
     if not text.strip() and not images:
         raise BatonError("The prompt is empty")
-    _require_runner(live)
+    agents.require_runner(live)
     queued = Queued(text=text, attachments=list(attachments), images=list(images))
     await finish(live.session.append(queued))
     if live.state != "idle":
@@ -47,7 +47,7 @@ def run_queue(live: LiveSession) -> None:
     """Start on the prompts that wait, also those that a restart left behind."""
     if live.is_open and live.session.writable and live.session.context.queued and not live.worker:
         with suppress(BatonError):  # they wait until there is someone to run them
-            _require_runner(live)
+            agents.require_runner(live)
             live.worker = asyncio.create_task(_work(live, None))
 
 
@@ -56,7 +56,7 @@ async def retry(live: LiveSession) -> None:
     prompts = await asyncio.to_thread(live.session.store.of_type, UserMessage, 1)
     live.require_idle("retry")
     live.session.require_writable()
-    _require_runner(live)
+    agents.require_runner(live)
     if live.session.context.queued:  # its turn could not even start
         return run_queue(live)
     if not prompts or not live.session.context.is_unanswered:
@@ -72,10 +72,6 @@ async def withdraw(live: LiveSession, entry_id: int) -> Queued:
             raise BatonError("That message is no longer waiting")
         await live.append(Withdrawn(queued_id=entry_id))
     return queued
-
-
-def _require_runner(live: LiveSession) -> None:
-    _require_model(live)
 
 
 def _require_model(live: LiveSession) -> Model:
@@ -128,7 +124,7 @@ async def _turn(live: LiveSession, prompt: Queued | UserMessage) -> Ending:
     stream = live.part(Stream)
     await stream.begin(prompt.id)
     try:
-        async with rewind.recording(live, hosted=False) as before_change:
+        async with rewind.recording(live, hosted=bool(live.agent_status)) as before_change:
             turn = Turn(
                 session=live.session,
                 prompt=prompt,
@@ -140,7 +136,7 @@ async def _turn(live: LiveSession, prompt: Queued | UserMessage) -> Ending:
                 take_steering=partial(_take_steering, live),
                 before_change=before_change,
             )
-            return await _OwnRunner(live).run(turn)
+            return await agents.run(live, turn, _OwnRunner(live))
     finally:
         await uninterrupted(asyncio.to_thread(drift.record, live.session, live.workspace))
 
@@ -160,6 +156,7 @@ async def _end(live: LiveSession, prompt_id: int, ending: Ending) -> TurnEnd:
         reason=ending.reason,
         message=mask(ending.message),
         remedy=ending.remedy,
+        agents=list(ending.agents),
         spent=live.spent,
     )
     if model := live.usable_model:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from baton_ls.agent.describe import describe
+from baton_ls.agent.hosted.catalog import title_of
 from baton_ls.brief.masking import mask
 from baton_ls.errors import Remedy
 from baton_ls.host import updates as u
@@ -240,10 +241,12 @@ def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Upd
         case Snapshot() if entry.since and entry.files:
             yield {"sessionUpdate": "changed_files", "entry": entry.id, "files": entry.files}
         case AgentChange():
-            label = " · ".join(filter(None, [f"{entry.agent} takes over", one_line(entry.reason, 200)]))
+            label = " · ".join(
+                filter(None, [f"{title_of(entry.agent)} takes over", one_line(entry.reason, 200)])
+            )
             yield {"sessionUpdate": "agent_change", "entry": entry.id, "agent": entry.agent, "label": label}
         case Briefing():
-            label = f"{entry.agent} was sent {_BRIEFINGS[entry.kind]}"
+            label = f"{title_of(entry.agent)} was sent {_BRIEFINGS[entry.kind]}"
             yield {"sessionUpdate": "briefing", "entry": entry.id, "agent": entry.agent, "label": label}
         case Rewind():
             what = " and ".join(["the conversation"] * bool(entry.first_id) + ["files"] * entry.files)
@@ -265,7 +268,10 @@ def _ending(end: TurnEnd, *, offers: bool) -> Iterator[u.Update]:
         notice = _notice("error" if end.failed else "warning", end.message)
         if offers and end.failed:
             remedies = dict.fromkeys([end.remedy, "retry"])
-            notice["actions"] = [action for name, action in u.REMEDIES.items() if name in remedies]
+            notice["actions"] = [
+                *(u.Action(label=f"Go on with {title_of(n)}", prompt=f"/retry {n}") for n in end.agents),
+                *(action for name, action in u.REMEDIES.items() if name in remedies),
+            ]
         yield notice
 
 

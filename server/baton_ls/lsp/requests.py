@@ -11,7 +11,7 @@ from pygls.uris import to_fs_path
 from baton_ls.agent.ports import Diff
 from baton_ls.agent.tools import tool_specs
 from baton_ls.errors import BatonError
-from baton_ls.host import control, handoffs, opening, plugins, reports, rewind, slash, turns, view
+from baton_ls.host import agents, control, handoffs, opening, plugins, reports, rewind, slash, turns, view
 from baton_ls.host.attachments import Attached, Extras
 from baton_ls.host.completion import complete
 from baton_ls.host.deleting import delete_session
@@ -27,7 +27,7 @@ from baton_ls.host.updates import Page
 from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront
 from baton_ls.providers.catalog import served_models
-from baton_ls.session.entries import Queued
+from baton_ls.session.entries import AgentChange, Briefing, Queued
 from baton_ls.session.recall import match_in
 from baton_ls.settings import parse_settings
 from baton_ls.text import one_line
@@ -104,11 +104,31 @@ class Requests:
         self._host.stop(params.session)
 
     async def session_models(self, params: p.AnySession) -> Json:
-        models = control.models(self._host, self._host.sessions.get(params.session))
+        models = await agents.models(self._host, self._host.sessions.get(params.session))
         return {"models": [asdict(each) for each in models]}
 
     async def session_set_model(self, params: p.ModelParams) -> Json:
-        return {"message": await control.set_model(await self._writer(params), params.model)}
+        return {"message": await agents.set_model(await self._writer(params), params.model)}
+
+    async def session_modes(self, params: p.InSession) -> Json:
+        return {"modes": [asdict(each) for each in await agents.values(await self._writer(params), "mode")]}
+
+    async def session_set_mode(self, params: p.ModeParams) -> Json:
+        return {"message": await agents.set_option(await self._writer(params), "mode", params.mode)}
+
+    async def session_agents(self, params: p.AnySession) -> Json:
+        live = self._host.sessions.get(params.session)
+        current = agents.current(live) if live else ""
+        listed = await asyncio.to_thread(agents.choices, self._host.settings)
+        return {
+            "agents": [asdict(each) | {"current": each.ready and each.name == current} for each in listed]
+        }
+
+    async def session_preview_agent(self, params: p.AgentParams) -> Json:
+        return {"uri": self._front.show(await agents.briefing_file(await self._reader(params), params.agent))}
+
+    async def session_set_agent(self, params: p.AgentParams) -> Json:
+        return {"message": await agents.change(await self._writer(params), params.agent)}
 
     async def session_compactions(self, params: p.InSession) -> Json:
         listed = await asyncio.to_thread(control.compactions, (await self._reader(params)).session)
@@ -184,7 +204,11 @@ class Requests:
         }
 
     async def session_open(self, params: p.OpenParams) -> Json:
-        path = await asyncio.to_thread(entry_file, (await self._reader(params)).session, params.entry)
+        live = await self._reader(params)
+        if isinstance(await asyncio.to_thread(live.session.entry, params.entry), AgentChange | Briefing):
+            path = await agents.briefing_file(live, entry_id=params.entry)
+        else:
+            path = await asyncio.to_thread(entry_file, live.session, params.entry)
         line = await asyncio.to_thread(_line_of, params.query, path) if params.query else 0
         return {"uri": self._front.show(path, line)}
 

@@ -249,6 +249,7 @@ class TurnEnd(_Entry):
     reason: StopReason = "end"
     message: str = ""
     remedy: Remedy | None = None
+    agents: list[str] = field(default_factory=list)  # others that could finish the request
     spent: Usage | None = None  # by the whole session so far, so that resuming need not add it up
     model: str = ""
     window: int = 0  # of that model, which a server tells only when it is asked
