@@ -31,10 +31,11 @@ class Compacting:
         self._report: Report | None = None
         self._turn_model: Model | None = None
         self._known_id = 0  # where the log ended as the automatic compaction began
-        self.compactor = Compactor(live.session, self.job, self._instructions, self)
+        self._rewound_at = live.session.context.rewound_at
+        self._compactor = Compactor(live.session, self.job, self._instructions, self)
 
     async def aclose(self) -> None:
-        await self.compactor.aclose()
+        await self._compactor.aclose()
 
     def _instructions(self) -> Instructions:
         model, workspace = self._live.model, self._live.workspace
@@ -56,9 +57,12 @@ class Compacting:
 
     async def make_room(self, model: Model, overflow: bool) -> bool:
         """For the model that the turn began with, which the user may have changed since."""
+        if self._rewound_at != self._live.session.context.rewound_at:
+            self._rewound_at = self._live.session.context.rewound_at
+            await self._compactor.aclose()  # a draft prepared in the background tells of the rewound turns
         self._turn_model = model
         try:
-            draft = await self.compactor.make_room(overflow)
+            draft = await self._compactor.make_room(overflow)
         finally:
             self._turn_model = None
         if (
@@ -76,7 +80,7 @@ class Compacting:
 
     async def commit(self, draft: Draft) -> Compaction:
         """A hosted agent's context holds more than the log counts, so a fresh one is always a gain."""
-        committed = await self.compactor.commit(draft, must_shrink=not self._live.agent_status)
+        committed = await self._compactor.commit(draft, must_shrink=not self._live.agent_status)
         self._live.emit(Stored(committed))
         return committed
 

@@ -110,6 +110,16 @@ async def _pin(live: LiveSession, text: str) -> Sent:
     return Outcome(message="Pinned", session=live.id)
 
 
+async def _grants(live: LiveSession, words: str) -> Sent:
+    if revoked := re.fullmatch(r"revoke +e?([0-9]{1,15})", words):
+        return Outcome(message=await control.revoke(live, int(revoked[1])), session=live.id)
+    listed = [f"e{entry} {label}" for entry, label in control.grants(live.session)]
+    lines = ["Always allowed in this session:", *listed, "To take one back, send /grants revoke and its id"]
+    if words:
+        raise BatonError("Say /grants to list them, or /grants revoke e12")
+    return Outcome(message="\n".join(lines) if listed else "No always-answer is in force", session=live.id)
+
+
 async def _retry(live: LiveSession, agent: str) -> Sent:
     if agent:
         live.require_idle("retry")
@@ -128,6 +138,7 @@ _COMMANDS: dict[str, tuple[AgentCommand, Callable[[LiveSession, str], Awaitable[
         (AgentCommand("mode", "Change a hosted agent's mode", "name"), _mode),
         (AgentCommand("rewind", "Go back to before an earlier prompt", "prompt"), _rewind),
         (AgentCommand("pin", "Keep a text in the context word for word", "text"), _pin),
+        (AgentCommand("grants", "List what is always allowed, or take one back", "revoke id"), _grants),
         (AgentCommand("retry", "Go on with a turn that broke off", "agent"), _retry),
     ]
 }

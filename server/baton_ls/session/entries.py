@@ -354,6 +354,7 @@ class Snapshot(_Entry):
     commit: str
     since: str = ""  # the commit before the changes that this one closes; empty when it opens them
     files: list[str] = field(default_factory=list)  # changed since then, relative to the workspace
+    mixed: list[str] = field(default_factory=list)  # those of `files` that the user also changed
     type: Literal["snapshot"] = "snapshot"
 
 
