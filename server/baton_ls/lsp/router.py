@@ -59,7 +59,7 @@ class Router:
         params = _checked(name, raw)
         async with self._loading:
             handler = getattr(self if hasattr(self, method) else await self._rest(), method)
-        offered_token.set(token)
+        offered_token.set(raw.get("workDoneToken", token) if isinstance(raw, dict) else token)
         try:
             if name not in _WITHOUT_SETTINGS:
                 self.host.refresh_settings()
