@@ -168,13 +168,14 @@ async def _stoppable(
         except BatonError as error:
             cause = error
     logger.error("%s failed: %s", what, cause)
+    remedy = cause.__cause__.remedy if isinstance(cause.__cause__, BatonError) else None
     raise ActionableError(
-        f"{what} failed: {cause}", cause.remedy, _other_tries(what, cause, session, options)
+        f"{what} failed: {cause}", cause.remedy or remedy, _other_tries(what, cause, session, options)
     )
 
 
 def _other_tries(what: str, cause: BatonError, session: str, options: Options) -> list[Action]:
-    if not cause.remedy:
+    if isinstance(cause, NoGainError) or options.no_model or options.method == "extract":
         return []
     same: dict[str, object] = {"session": session, "focus": options.focus, "preview": options.preview}
     if what == "Handoff":
