@@ -104,7 +104,7 @@ class Builder:
                 self.skipped["malformed"] += 1
 
     def newest_run(self, runs: Iterable[_Run], started: Callable[[_Run], float] = lambda _: 0) -> list[_Run]:
-        """Of the runs in one file, the one that started last or else stands last; none if there is none."""
+        """A list with the run that started last, or is last in the file. It is empty if there is none."""
         newest: list[_Run] = []
         count = 0
         for run in runs:
@@ -266,7 +266,7 @@ class Builder:
         self._forgotten.append((self.branch, before, set(but_prompts)))
 
     def retract(self, result: ToolResult) -> None:
-        """Take out a `command` that turned out to count for nothing."""
+        """Remove a `command` and its result, because the user undid it."""
         self._retracted.add(result.call_id)
 
     def clear(self) -> None:
@@ -274,7 +274,7 @@ class Builder:
         self._cut("", None)
 
     def return_to_last_entry(self) -> None:
-        """Go back to the newest entry's branch, for logs that can end in a branch of nothing but noise."""
+        """Make the newest entry's branch the live one. A log can end in a branch with no entries."""
         self.branch = self._steps[-1].branch if self._steps else 0
 
     @property
@@ -296,7 +296,7 @@ class Builder:
         return self._steps[-1].entries[0] if self._steps else None
 
     def fork(self, parent: int) -> None:
-        """Go on in a new branch under `parent`, where 0 is the root. Only the final branch's line is kept."""
+        """Start a branch under `parent`, where 0 is the root. Only the last and its ancestors are kept."""
         self.branch = len(self._parents)
         self._parents.append(parent)
 

@@ -43,7 +43,7 @@ def folder_in(variable: str, default: Path) -> Path:
 
 
 def files_in(folder: Path, pattern: str) -> list[Path]:
-    """None, if the folder cannot be read."""
+    """The list is empty if the folder cannot be read."""
     try:
         return list(folder.glob(pattern))
     except OSError:

@@ -41,7 +41,7 @@ class Project:
         return self.holds(folder) or bool(self.above and folder and self._real(folder) in self.above)
 
     def relation_to(self, folder: str) -> Relation:
-        """Of a folder that the project may hold."""
+        """Where a folder lies, seen from the current one. The project must hold it."""
         path, here = self._real(folder), self._here
         if path == here:
             return "here"
@@ -85,7 +85,7 @@ def _worktrees(root: Path) -> list[Path]:
     git = root / ".git"
     if own := _linked(git):
         git = _linked(own / "commondir") or own
-    # Only links that are returned count, or an unpacked archive could claim another project's sessions.
+    # A link counts only if it points back. Otherwise an unpacked archive could claim another project's logs.
     named = ((file.parent, _linked(file)) for file in git.glob("worktrees/*/gitdir"))
     links = [git, *(link for folder, link in named if link and _linked(link) == folder)]
     if root / ".git" not in links:

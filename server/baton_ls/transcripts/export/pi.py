@@ -96,7 +96,7 @@ def _reply(masker: Masker, reply: AssistantMessage) -> Record:
     return {
         "role": "assistant",
         "content": [_block(masker, part) for part in reply.parts],
-        # Under a provider of no one's, pi sends no block back as if it were signed.
+        # With a provider that it does not know, pi does not send these blocks back as signed ones.
         "api": "openai-completions",
         "provider": "baton",
         "model": masker.safe_text(reply.model) or "unknown",

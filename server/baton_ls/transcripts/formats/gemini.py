@@ -123,7 +123,7 @@ class _History:
         self.snapshot = {}
 
     def _fold_copies(self) -> None:
-        """Bare copies of the messages that it keeps follow a snapshot. Put it before the originals."""
+        """Gemini logs the kept messages again after a snapshot. Drop those copies, and move it up."""
         snapshot, self.snapshot = self.snapshot, {}
         copies = self._take_from(snapshot["id"])[1:]
         earlier = (message for message in reversed(self.messages.values()) if _prompt(message))
