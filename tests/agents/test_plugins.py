@@ -133,6 +133,8 @@ def test_the_tools_know_whose_session_calls_them(chat):
     other = write_lines(Path.home() / ".codex/archived_sessions/rollout-earlier.jsonl", earlier)
     words = ["--command", "baton:takeover"] if chat.name == "opencode" else [chat.agent.takeover]
     request = chat.say(*words, steps=[chat.tool("handoff", session="previous")])
+    # Claude Code names a plugin's tools in a message, and loads them on request.
+    assert f"{chat.agent.tools}handoff" in chat.requests[0].text.split()
     assert "Take over the previous session" in request.text and "Rename the wombat module." in request.text
 
     chat.say(RULE)

@@ -7,8 +7,9 @@ from baton_ls.brief.reminder import reminder
 from baton_ls.errors import BatonError
 from baton_ls.session.entries import AssistantMessage, Compaction
 from baton_ls.session.log import Log, Transcript
-from baton_ls.templates import render_prompt
+from baton_ls.templates import read_prompt
 from baton_ls.text import escape_tags
+from baton_ls.transcripts.builder import AgentLog
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ def _utf16_units(text: str) -> int:
     return len(text.encode("utf-16-le", "replace")) // 2
 
 
+_BODY = "{{ body }}"  # filled in without Jinja, which would take a tenth of the hook's time to load
 # Past its cap, Claude Code shows the model only a preview, and Codex only the two ends.
 _CAPS = {"claude": Cap(10_000, _utf16_units), "codex": Cap(10_000, _utf8_bytes)}
 _OWN_CAP = Cap(12_000, _utf8_bytes)  # about 3,000 tokens, for the agents that set none
@@ -32,7 +34,7 @@ _OWN_CAP = Cap(12_000, _utf8_bytes)  # about 3,000 tokens, for the agents that s
 _BESIDE_SUMMARY = ("opencode", "pi", "omp")
 
 
-def block_for(agent: str, log: Transcript, in_context: str = "") -> str:
+def block_for(agent: str, log: AgentLog, in_context: str = "") -> str:
     """For an agent that has just compacted. `in_context` is text that it kept and the log does not show."""
     entries, cap = log.records, _CAPS.get(agent, _OWN_CAP)
     last_reply = max((each.id for each in entries if isinstance(each, AssistantMessage)), default=1)
@@ -46,21 +48,18 @@ def block_for(agent: str, log: Transcript, in_context: str = "") -> str:
     elif not compaction:
         raise BatonError("The session's log holds no summary")
     kept = {each.id for each in entries} - log.forgotten
-    if compaction and agent in _BESIDE_SUMMARY:
-        log = Transcript(log.header, entries[: compaction.id])
-    return framed(log, kept, f"{compaction.document if compaction else ''}\n{in_context}", cap)
+    end = compaction.id if compaction and agent in _BESIDE_SUMMARY else len(entries)
+    summary = f"{compaction.document if compaction else ''}\n{in_context}"
+    return framed(Transcript(log.header, entries[:end]), kept, summary, cap)
 
 
 def framed(log: Log, kept: Container[int], summary: str, cap: Cap = _OWN_CAP) -> str:
     """Empty when the agent has lost nothing that Baton could add. It blocks."""
+    opening, place, closing = read_prompt("reminder").partition(_BODY)
+    if not place:
+        raise BatonError(f"The prompt reminder.md needs {_BODY} where the block's text goes")
+    room = cap.limit - cap.size(opening + closing)
     body = reminder(
-        log,
-        kept=kept,
-        summary=summary,
-        limit=cap.limit - cap.size(render_prompt("reminder", body="")),
-        size=lambda text: cap.size(escape_tags(text)),
+        log, kept=kept, summary=summary, limit=room, size=lambda text: cap.size(escape_tags(text))
     )
-    block = render_prompt("reminder", body=escape_tags(body)) if body else ""
-    if cap.size(block) > cap.limit:
-        raise BatonError(f"The block is over the agent's cap of {cap.limit:,}: shorten prompts/reminder.md")
-    return block
+    return opening + escape_tags(body) + closing if body else ""

@@ -14,7 +14,7 @@ from baton_ls.errors import BatonError
 from baton_ls.home import write_private
 from baton_ls.plugins.hook import SECONDS
 from baton_ls.plugins.tools import TOLD_THE_CALLER, tool_list
-from baton_ls.templates import render_prompt
+from baton_ls.templates import read_prompt
 from baton_ls.transcripts.homes import agent_home, folder_in
 
 State = Literal["absent", "installed", "outdated"]
@@ -200,7 +200,7 @@ def _program(*words: str) -> dict[str, object]:
 
 
 def _takeover(arguments: str) -> str:
-    return f"{render_prompt('takeover')}\n\n{arguments}".strip()
+    return f"{read_prompt('takeover')}\n\n{arguments}".strip()
 
 
 def _markdown(front: dict[str, object], body: str) -> str:

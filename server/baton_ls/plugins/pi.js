@@ -17,6 +17,8 @@ export default function (pi) {
       label: `Baton ${name}`,
       description,
       parameters: inputSchema,
+      loadMode: "essential", // or else oh-my-pi does not list it
+      approval: "read",
       async execute(_id, values, signal, _update, { cwd, sessionManager }) {
         const caller = sessionManager.getSessionFile() ?? sessionManager.getSessionId();
         return { content: await callTool(name, { ...values, caller }, { cwd, signal }), details: {} };

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from baton_ls.templates import render_prompt
+from baton_ls.templates import read_prompt
 
 _PARAMETERS = {
     "list_sessions": {"limit": "integer", "caller": "string"},
@@ -24,7 +24,7 @@ def tool_list() -> list[dict[str, Any]]:
     return [
         {
             "name": name,
-            "description": render_prompt(f"mcp-{name.replace('_', '-')}"),
+            "description": read_prompt(f"mcp-{name.replace('_', '-')}"),
             "inputSchema": {
                 "type": "object",
                 "properties": {key: {"type": kind} for key, kind in parameters.items()},
