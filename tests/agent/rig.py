@@ -48,7 +48,7 @@ class Rig:
             ask=self._ask,
             listener=self,
             take_steering=self._take_steering,
-            before_change=lambda: asyncio.sleep(0),
+            before_change=lambda *_: asyncio.sleep(0),
         )
 
     async def calls(self, *calls):

@@ -143,6 +143,23 @@ async def test_the_users_own_changes_are_kept_unless_they_say_otherwise(user):
     assert user.files == mine
 
 
+async def test_text_of_the_users_that_an_edit_took_along_is_not_dropped_unasked(user):
+    user.write(unsaved="0", saved="0", plain="0")
+    user.editor = Buffers({user.workspace / "unsaved": "0 typed"})
+
+    async def work_beside_the_agent(question):
+        if question.detail == "plain" and user.files["saved"] == "0":
+            await asyncio.sleep(0.05)
+            user.write(saved="0 mine")
+            await asyncio.sleep(0.05)
+
+    user.meanwhile = work_beside_the_agent
+    edits = [("edit", {"path": name, "old": "0", "new": "1"}) for name in ("unsaved", "plain", "saved")]
+    await user.say("One", *edits, ("edit", {"path": "plain", "old": "1", "new": "2"}))
+    await user.rewind()
+    assert user.files == {"unsaved": "1 typed", "saved": "1 mine", "plain": "0"}
+
+
 async def test_it_names_what_it_cannot_put_back_and_deletes_no_file_that_was_only_ignored(user, tmp_path):
     user.write(**{".gitignore": "*.log\nnotes\n", "a.log": "0", "notes": "mine"})
     outside = str(tmp_path / "outside")

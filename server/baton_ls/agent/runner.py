@@ -5,11 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from baton_ls.agent.ports import Ask, DeltaKind, Editor, Level
+from baton_ls.agent.ports import Ask, DeltaKind, Diff, Editor, Level
 from baton_ls.errors import Remedy
 from baton_ls.session.entries import Entry, StopReason, Task, ToolCall, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
+
+
+class BeforeChange(Protocol):
+    def __call__(self, edit: Diff | None = None, /) -> Awaitable[None]:
+        """Await it before anything that may change a file, so that the turn can be rewound.
+
+        Given the edit, it notices text of the user's that the edit would take along.
+        """
 
 
 class Runner(Protocol):
@@ -36,8 +44,7 @@ class Turn:
     # Stores and returns the messages that the user has sent since. Call it between steps, when every call
     # has its result. A message that no runner takes starts the next turn.
     take_steering: Callable[[], Awaitable[list[UserMessage]]]
-    # Await it before anything that may change a file, so that the turn can be rewound.
-    before_change: Callable[[], Awaitable[None]]
+    before_change: BeforeChange
 
 
 @dataclass(frozen=True, slots=True)

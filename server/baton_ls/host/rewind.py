@@ -9,14 +9,15 @@ import os
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
 from baton_ls.agent.ports import Diff
+from baton_ls.agent.runner import BeforeChange
 from baton_ls.agent.snapshots import Snapshots, Version
 from baton_ls.agent.textfiles import TextFiles, for_showing, plain
 from baton_ls.agent.visible import visible
@@ -82,7 +83,7 @@ class RewindPlan:
 
 
 @asynccontextmanager
-async def recording(live: LiveSession, *, hosted: bool) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+async def recording(live: LiveSession, *, hosted: bool) -> AsyncIterator[BeforeChange]:
     """Goes around a turn, and gives its `before_change`. A snapshot that fails never fails the turn."""
     recorder = _Recorder(live, hosted)
     try:
@@ -156,24 +157,29 @@ async def turn_diff(live: LiveSession, snapshot_id: int, path: str) -> Diff:
 
 
 class _Recorder:
+    """Takes a turn's snapshots, and tells the agent's changes from the user's by when they were made."""
+
     def __init__(self, live: LiveSession, hosted: bool) -> None:
         self._live, self._hosted = live, hosted
         self._opening: Snapshot | None = None
-        self._starts: list[float] = []  # when each call that may change files began
+        self._call_began = 0.0  # the newest call that may change files
+        self._idle: list[tuple[float, float]] = []  # the times between such calls
+        self._mixed: set[Path] = set()  # files that the user had changed when the agent edited them
         self._work: asyncio.Task[None] | None = None
         self._abandon = threading.Event()
         self._off = not live.host.settings.agent.snapshots
 
-    async def before_change(self) -> None:
+    async def before_change(self, edit: Diff | None = None, /) -> None:
         """Cancelling the wait leaves the snapshot running."""
         if not self._work or self._work.done():
             self._work = asyncio.create_task(self._guarded(self._open))
         if not (await asyncio.wait([self._work], timeout=_PATIENCE))[0]:
-            self._live.emit(
-                Notice("info", "Copying the workspace's files, so that this turn can be rewound…")
-            )
+            self._live.emit(Notice("info", "Copying the workspace's files, so that turns can be rewound…"))
         await asyncio.shield(self._work)
-        self._starts.append(time.time())
+        self._end_idle_time()
+        if edit and not self._off and await asyncio.to_thread(self._takes_users_text, edit):
+            self._mixed.add(edit.path)
+        self._call_began = time.time()
 
     async def finish(self) -> None:
         if self._work:
@@ -187,7 +193,8 @@ class _Recorder:
                 await self._live.append(*entries)
         except BatonError as error:
             self._off = True
-            if self._starts or self._hosted or not self._abandon.is_set():
+            # Baton's own loop has changed nothing if it was stopped while it waited for the first snapshot.
+            if self._opening or self._hosted or not self._abandon.is_set():
                 self._live.warn_once(f"Rewind cannot put back this turn's files: {error}")
 
     def _open(self) -> list[Snapshot]:
@@ -196,10 +203,11 @@ class _Recorder:
         if self._opening and self._opening.id > session.store.of_type(UserMessage, 1)[0].id:
             return []
         closing = self._close()
-        commit = (
-            closing[0].commit if closing else Snapshots(self._live.workspace).take(session.id, self._abandon)
+        store = Snapshots(self._live.workspace)
+        self._opening = Snapshot(
+            commit=closing[0].commit if closing else store.take(session.id, self._abandon)
         )
-        self._opening, self._starts = Snapshot(commit=commit), []
+        self._call_began, self._idle, self._mixed = 0.0, [], set()
         return [*closing, self._opening]
 
     def _close(self) -> list[Snapshot]:
@@ -207,20 +215,23 @@ class _Recorder:
             return []
         store = Snapshots(self._live.workspace)
         commit = store.take(self._live.id)
-        files = list(store.difference(opening.commit, commit))
-        if files and not self._hosted:  # a hosted agent does not always say when it is at work
-            idle = self._idle_times(opening)
-            files = [name for name in files if not _changed_within(store.root / name, idle)]
-        return [Snapshot(commit=commit, since=opening.commit, files=files)]
+        self._end_idle_time()
+        changed = store.difference(opening.commit, commit)
+        files = [name for name in changed if not _changed_within(store.root / name, self._idle)]
+        mixed = [name for name in files if store.root / name in self._mixed]
+        return [Snapshot(commit=commit, since=opening.commit, files=files, mixed=mixed)]
 
-    def _idle_times(self, opening: Snapshot) -> list[tuple[float, float]]:
-        """When no edit or command was running. What changed then was changed by someone else."""
-        ends = [each.time for each in self._live.session.entries(opening.id) if isinstance(each, ToolResult)]
-        idle, since = [], opening.time
-        for start in self._starts:
-            idle.append((since, start - _CLOCK_SLACK))
-            since = min((end for end in ends if end >= start), default=time.time())
-        return [*idle, (since, time.time())]
+    def _end_idle_time(self) -> None:
+        """A hosted agent does not always say when it is at work, so it never counts as idle."""
+        if self._call_began and not self._hosted:
+            results = (each for each in self._live.session.context.entries if isinstance(each, ToolResult))
+            ended = next((each.time for each in results if each.time >= self._call_began), time.time())
+            self._idle.append((ended, time.time() - _CLOCK_SLACK))
+
+    def _takes_users_text(self, edit: Diff) -> bool:
+        with suppress(OSError):
+            return _changed_within(edit.path, self._idle) or not _is_same(edit.old, edit.path.read_bytes())
+        return False
 
 
 def _changed_within(path: Path, times: list[tuple[float, float]]) -> bool:
@@ -248,8 +259,12 @@ async def _with_files(live: LiveSession, plan: RewindPlan) -> RewindPlan:
 
 def _is_unsaved(root: Path, text: str, change: FileChange) -> bool:
     """A buffer that the editor has not reloaded since the turn holds the wanted text, and nothing new."""
-    saved = (Snapshots(root).content(each).decode(errors="replace") for each in (change.now, change.wanted))
-    return all(plain(text).rstrip("\n") != plain(each).rstrip("\n") for each in saved)
+    return not any(_is_same(text, Snapshots(root).content(each)) for each in (change.now, change.wanted))
+
+
+def _is_same(buffer: str, saved: bytes) -> bool:
+    """An editor may hide the BOM, the line ends and the last newline."""
+    return plain(buffer).rstrip("\n") == plain(saved.decode(errors="replace")).rstrip("\n")
 
 
 def _planned(live: LiveSession, plan: RewindPlan) -> RewindPlan:
@@ -288,6 +303,8 @@ class _FileHistory:
                 self.conflicts[path] = "changed during or after a turn that was cut short"
             elif path not in own:
                 self.conflicts[path] = "changed while none of the agent's calls was running"
+            elif path in following.mixed:
+                self.conflicts[path] = "you had changed it too when the agent edited it"
             elif self.left.get(path, old) != old:
                 self.conflicts[path] = "changed between two turns"
             self.wanted.setdefault(path, old)

@@ -34,7 +34,7 @@ class Invocation:
         if need:
             await self.approvals.require(self.call, need)
         if isinstance(need, WriteAccess | RunCommand):
-            await self.turn.before_change()
+            await self.turn.before_change(need.diff if isinstance(need, WriteAccess) else None)
         self.started = True
         self.turn.listener.running(self.call)
 
