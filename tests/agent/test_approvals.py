@@ -98,6 +98,7 @@ def test_anything_more_than_the_allowed_words_asks(missing, command):
         ("npm run test", "npm run deploy"),
         ("python check.py", "python main.py"),
         ("python check.py cat main.py", "python check.py cat a b"),
+        ("timeout 5 ./check.py cat a", "timeout 5 ./check.py cat b"),
         ("uv run ./check.py", "uv run ./main.py"),
         ("rm src/x.py", "rm main.py"),
         ("sudo cat a", "sudo cat b"),
@@ -195,7 +196,12 @@ PREFIXES = [
             "sed -n 1,20p a",
             "timeout 5 pytest",
         ),
-        *("git log --pretty=oneline --stat", "pytest --co", "git diff --name-only HEAD~1", "rg --type=py x"),
+        *(
+            "git log --pretty=oneline --stat",
+            "pytest --co",
+            "git diff --name-only HEAD~1",
+            "rg -g '*.py' --type=py x",
+        ),
     ],
 )
 def test_a_prefix_in_the_settings_allows_ordinary_arguments(missing, command):
@@ -224,6 +230,7 @@ def test_a_prefix_in_the_settings_allows_ordinary_arguments(missing, command):
             "rg hi --pre rm a",
             "rg --pre=rm hi",
             "rg -uu KEY",
+            "rg -g '*' KEY",
             "find . -exec rm '{}' +",
             "sort --compress-prog=rm a",
         ),

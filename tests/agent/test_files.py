@@ -114,6 +114,13 @@ def test_an_edit_changes_nothing_outside_its_match(before, after):
     assert text == f"{before}YY{after}YY"
 
 
+async def test_a_change_of_line_ends_shows_in_the_question(rig):
+    rig.file("a", "x\n")
+    await rig.call("read", path="a")
+    await rig.call("write", path="a", content="x\r\n")
+    assert rig.questions[0].diff.new == "x⟦U+000D⟧\n"
+
+
 async def test_writing_over_a_file_keeps_its_line_ends(rig):
     path = rig.file("a", "\ufeffold\r\n")
     await rig.call("read", path="a")

@@ -131,7 +131,7 @@ class Approvals:
         if path in protected or spelled in protected:
             return _Request(f"{path} can change what git, an editor, a shell or an agent runs")
         # Whether an edit matches would tell the model what the file holds.
-        if diff.old and (holds_secrets(path) or holds_secrets(spelled)) and self._to_read(path, spelled):
+        if (holds_secrets(path) or holds_secrets(spelled)) and path.exists() and self._to_read(path, spelled):
             return _Request(f"{path} may hold secrets")
         inside = path.is_relative_to(self._root)
         if _is_in(path, self._granted("edit")) or (inside and self._settings.accept_edits):

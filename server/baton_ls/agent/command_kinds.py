@@ -4,6 +4,7 @@ Each function takes the words of one simple command. An unknown program gets the
 """
 
 import re
+from itertools import takewhile
 from pathlib import PurePath
 
 
@@ -61,7 +62,8 @@ _RUNS_IN = re.compile(
 _FIXED_PATH = re.compile(r"-[oOcCfp]|--?[\w-]*(?:out|output|config|temp|dir|file|log|report|xml|path|prefix)")
 _READS_EVERY_FILE = re.compile(
     r"(?:e?grep|diff)\b.* (?:-\w*[rR]|--(?:recursive|dereference|dir)|-d)"
-    r"|rg\b.* (?:-\w*[u.g]|--(?:hidden|no-ignore|unrestricted|i?glob))"
+    # A glob brings back the ignored files that it matches, which is harmless for one such as *.py.
+    r"|rg\b.* (?:-\w*[u.]|--(?:hidden|no-ignore|unrestricted)|(?:-\w*g|--i?glob)(?![ =]?(?:!|\*\.\w+(?: |$))))"
     r"|git (?:grep|diff)\b.* --(?:no-index|untracked)",
     re.DOTALL,
 )
@@ -69,15 +71,18 @@ _READS_EVERY_FILE = re.compile(
 
 def end_of_path_taker(words: list[str]) -> int:
     """Where the arguments of a program that reads or checks paths begin, as in `uv run pytest`. Else 0."""
-    words = [_program(words[0]), *words[1:]] if words else []
-    for start, word in enumerate(words):
+    start = launcher = end_of_launcher(words)
+    while start < len(words):
         if length := _length_in(_PATH_TAKERS, words[start:]):
-            # After an interpreter, any word but a module's name may be an argument of some script.
-            launched = end_of_launcher(words) or (is_interpreter(words[0]) and words[start - 1] == "-m")
-            only_settings = all(re.match(r"\w+=", each) for each in words[:start])
-            return start + length if launched or only_settings else 0
-        if start and not (word.startswith("-") or end_of_launcher(words) or "=" in words[0]):
+            return start + length
+        if is_interpreter(words[start]):
+            options = list(takewhile(lambda word: word.startswith("-"), words[start + 1 :]))
+            if options[-1:] != ["-m"]:
+                break
+            start += len(options)
+        elif not (launcher and re.match(r"[-\d]|\w+=", words[start])):  # the launcher's own arguments
             break
+        start += 1
     return 0
 
 

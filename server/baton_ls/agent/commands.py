@@ -84,7 +84,7 @@ def pattern_label(pattern: str) -> str:
     """What a pattern allows, in words."""
     if re.search(r"(?<!\S)<(file|folder|test file)>(?!\S)", pattern):
         return f"`{pattern}` with any such path in the workspace"
-    if kinds.end_of_path_taker(_split(pattern)):
+    if kinds.end_of_path_taker(list(dropwhile(lambda word: "=" in word, _split(pattern)))):
         return f"`{pattern}` on any paths in the workspace"
     return f"exactly `{pattern}`"
 

@@ -78,7 +78,11 @@ def plain(text: str) -> str:
 
 
 def for_showing(diff: Diff) -> Diff:
-    return Diff(diff.path, visible(plain(diff.old)), visible(plain(diff.new)))
+    """With hidden characters spelled out. Line ends count as hidden only when the change converts them."""
+    texts = [diff.old, diff.new]
+    converts = all("\n" in text for text in texts) and ("\r\n" in diff.old) != ("\r\n" in diff.new)
+    old, new = (visible(text if converts else plain(text)) for text in texts)
+    return Diff(diff.path, old, new)
 
 
 def unified(diff: Diff) -> str:

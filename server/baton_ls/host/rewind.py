@@ -31,6 +31,7 @@ from baton_ls.waiting import finish, uninterrupted
 
 _PATIENCE = 3  # seconds that a snapshot may take before the user is told why they wait
 _CLOCK_SLACK = 0.02  # seconds by which a file's time may lag behind the clock
+_LATE = "The agent began before the workspace was copied, so rewind may miss this turn's first changes"
 _MAX_LISTED = 40  # paths under one heading
 _MAX_BUFFERS = 500  # files that the editor is asked about
 
@@ -189,7 +190,11 @@ class _Recorder:
 
     async def _guarded(self, step: Callable[[], list[Snapshot]]) -> None:
         try:
+            began = self._live.session.context.last_id
             if not self._off and (entries := await asyncio.to_thread(step)):
+                results = [e.id for e in self._live.session.context.entries if isinstance(e, ToolResult)]
+                if self._hosted and max(results, default=0) > began:
+                    self._live.warn_once(_LATE)
                 await self._live.append(*entries)
         except BatonError as error:
             self._off = True
