@@ -1,108 +1,214 @@
--- The agent's requests for approval. One waits in the chat until the user turns to it: nothing here moves
--- the cursor or reads a key unasked, so text that is being typed can never answer it.
+-- The agent's requests for approval. One waits in the chat until the user turns to it. Nothing here moves the
+-- cursor or reads a key unasked, and a gesture that began before a question appeared cannot answer it.
+local ask = require("baton.ask")
 local chat = require("baton.chat")
+local diff = require("baton.diff")
+local gesture = require("baton.gesture")
 local state = require("baton.state")
 local status = require("baton.status")
+local styled = require("baton.styled")
 local task = require("baton.task")
 local transcript = require("baton.transcript")
 local windows = require("baton.windows")
 
-local api = vim.api
 local M = {}
 
 local CANCELLED = { outcome = { outcome = "cancelled" } }
-local keys = { allow_once = "y", allow_always = "a", reject_once = "n" }
-local diff_buffers, origin = {}, 0
+local LETTERS = { allow_once = "y", allow_always = "a", reject_once = "n", reject_always = "N" }
+local LATER = { name = "Decide later" }
+local TOO_EARLY = "Not answered: you were already typing when this question appeared."
+
+local diff_view ---@type baton.DiffView?
 
 local function close_diff()
-  local inside = vim.list_contains(diff_buffers, api.nvim_get_current_buf())
-  vim.tbl_map(function(buf) pcall(api.nvim_buf_delete, buf, { force = true }) end, diff_buffers) -- they may be gone
-  if inside then vim.fn.win_gotoid(origin) end
+	if diff_view then
+		diff.close(diff_view)
+		diff_view = nil
+	end
 end
 
----Answers the open question, if there is one, with `result`, and puts `successor` in its place.
-local function settle(result, successor)
-  if state.question then state.question.reply(result) end
-  state.question = successor
-  close_diff()
-  transcript.refresh()
-  status.refresh()
+---Sends the answer to the open question, if there is one.
+---@param result table
+local function settle(result)
+	if state.question then
+		state.question.reply(result)
+		state.question = nil
+	end
+	close_diff()
+	chat.refresh()
 end
 
-function M.withdraw() settle(CANCELLED) end
+function M.withdraw()
+	settle(CANCELLED)
+end
 
+---@param update table
 function M.on_update(update)
-  local call = state.question and state.question.toolCall
-  if call and (update.toolCallId == call.toolCallId or update.state == "idle") then M.withdraw() end
+	if not state.question then
+		return
+	end
+	local moved_on = update.sessionUpdate == "tool_call_update"
+		and update.toolCallId == state.question.toolCall.toolCallId
+	if moved_on or update.state == "idle" then
+		M.withdraw()
+	end
 end
 
+---The first option of each kind gets its letter. A hosted agent may offer more, and those get numbers.
+---@param options baton.Option[]
+local function assign_keys(options)
+	local free, number = vim.deepcopy(LETTERS), 0
+	for _, option in ipairs(options) do
+		option.key, free[option.kind] = free[option.kind], nil
+		if not option.key then
+			number = number + 1
+			option.key = tostring(number)
+		end
+	end
+end
+
+---Handles the server's request, and returns once the question has been answered or withdrawn.
+---@param question baton.Question
+---@return table result
 function M.ask(question)
-  if question.sessionId ~= state.id then return CANCELLED end
-  for _, option in ipairs(question.options) do
-    option.key = vim.fn.keytrans(vim.g.maplocalleader or "\\") .. keys[option.kind]
-  end
-  if not chat.window() then chat.say("Baton needs your approval: run :Baton review", "warning") end
-  return task.wait(function(reply)
-    settle(CANCELLED, vim.tbl_extend("error", question, { reply = reply }))
-    status.emit("Approval", question.toolCall)
-  end)
+	if question.sessionId ~= state.id then
+		return CANCELLED
+	end
+	M.withdraw()
+	assign_keys(question.options)
+	if not chat.window() then
+		local title = styled.fit(styled.one_line(question.toolCall.title), vim.v.echospace - 40)
+		chat.notify(("Allow this? %s · run :Baton review"):format(title), "warning")
+	end
+	return task.wait(function(reply)
+		state.question, question.reply = question, reply
+		chat.refresh()
+		transcript.draw()
+		question.shown = gesture.now()
+		status.emit("Approval", question.toolCall)
+	end)
 end
 
-local function open_question() return state.question or chat.fail("Nothing is waiting for approval.", "info") end
+---@return baton.Question
+local function open_question()
+	return state.question or chat.fail("Nothing is waiting for approval.", "info")
+end
 
----@param kind "allow_once"|"allow_always"|"reject_once"
+---@param question baton.Question
+---@param option baton.Option
+---@param reason? string
+local function choose(question, option, reason)
+	if gesture.predates(question.shown) then
+		-- In the chat this would pile up under a held key.
+		vim.api.nvim_echo({ { styled.fit(TOO_EARLY, vim.v.echospace), "BatonWarning" } }, false, {})
+		return
+	end
+	local outcome = { outcome = "selected", optionId = option.optionId }
+	if option.kind == "reject_once" then
+		outcome.reason = ask.text(reason, { prompt = "Tell the agent why (optional): " })
+	end
+	if state.question == question then
+		vim.api.nvim_echo({ { "" } }, false, {})
+		settle({ outcome = outcome })
+	end
+end
+
+---@param key string The option's key after <LocalLeader>.
+---@param reason? string
+function M.press(key, reason)
+	local question = open_question()
+	for _, option in ipairs(question.options) do
+		if option.key == key then
+			return choose(question, option, reason)
+		end
+	end
+	chat.fail("That answer is not on offer here.")
+end
+
+---@param kind baton.OptionKind
+---@param reason? string
 function M.answer(kind, reason)
-  local question = open_question()
-  local option = vim.iter(question.options):find(function(offered) return offered.kind == kind end)
-  local outcome =
-    { outcome = "selected", optionId = (option or chat.fail("That answer is not on offer here.")).optionId }
-  outcome.reason = kind == "reject_once" and task.input("Tell the agent why (optional): ", reason) or nil
-  if state.question == question then settle({ outcome = outcome }) end
+	M.press(LETTERS[kind], reason)
 end
 
+---@param buf integer
+---@param key string
+---@param description string
+local function map_answer(buf, key, description)
+	windows.map(buf, "n", "<LocalLeader>" .. key, description, function()
+		M.press(key)
+	end)
+end
+
+---@param buf integer
 function M.map_keys(buf)
-  for kind, key in pairs(keys) do
-    windows.map(buf, "n", "<LocalLeader>" .. key, kind:gsub("_", " "), function() task.run(M.answer, kind) end)
-  end
+	for kind, letter in pairs(LETTERS) do
+		map_answer(buf, letter, (kind:gsub("_", " ")))
+	end
 end
 
-local function open_side(split, name, text, winbar)
-  local buf = windows.scratch("baton://" .. name)
-  api.nvim_buf_set_lines(buf, 0, -1, false, vim.split(text:gsub("\r?\n$", ""), "\r?\n"))
-  vim.cmd(("%s sbuffer %d | setlocal nomodifiable bufhidden=wipe"):format(split, buf))
-  vim.bo[buf].filetype, vim.wo[0][0].winbar = vim.filetype.match({ filename = vim.fs.basename(name) }) or "", winbar
-  vim.cmd.diffthis()
-  M.map_keys(buf)
-  windows.map(buf, "n", "q", "decide later", close_diff)
-  return buf
+---Lists the answers. The first is harmless, since a held Enter would choose it in most pickers.
+---@param question baton.Question
+local function pick_answer(question)
+	local option = ask.select({ LATER, unpack(question.options) }, {
+		prompt = question.toolCall.title,
+		describe = function(each)
+			return each.name
+		end,
+	})
+	if option ~= LATER then
+		choose(question, option)
+	end
 end
 
-local function open_diff(call, options)
-  local function hint(option)
-    local name = status.fit(option.name, math.max(10, math.floor(vim.o.columns / 2) - 32))
-    return status.item(option.key, "BatonKey") .. status.item(" " .. name .. "  ")
-  end
-  close_diff()
-  origin = api.nvim_get_current_win()
-  local title = status.bar(status.item(call.detail), hint({ key = "q", name = "Later" }))
-  local answers = " " .. vim.iter(options):map(hint):join(""):sub(1, -3)
-  local path = vim.fn.fnamemodify(call.diff.path, ":.")
-  diff_buffers = { open_side("tab", "before/" .. path, call.diff.oldText, title) }
-  diff_buffers[2] = open_side("rightbelow vertical", "after/" .. path, call.diff.newText, answers)
-  windows.pair(unpack(vim.tbl_map(windows.showing, diff_buffers)))
-  vim.cmd("silent! normal! G99[c")
+---An option's name says what it allows, so the bar shows only those that fit whole. Enter lists them all.
+---@param options baton.Option[]
+---@return string bar
+local function answers_bar(options)
+	local hints, room = {}, math.floor(vim.o.columns / 2) - #"  Enter All answers"
+	for _, option in ipairs(options) do
+		local key = styled.local_key(option.key)
+		local width = vim.fn.strdisplaywidth(key .. option.name) + 3
+		if width <= room then
+			table.insert(hints, diff.hint(key, option.name))
+			room = room - width
+		end
+	end
+	if #hints < #options then
+		table.insert(hints, diff.hint("Enter", "All answers"))
+	end
+	return table.concat(hints, "  ")
 end
 
----Shows an edit as a diff in a tab page of its own, or lists the answers to anything else.
+---@param question baton.Question
+local function show_diff(question)
+	local call = question.toolCall
+	close_diff()
+	diff_view = diff.open(call.diff, {
+		old = call.detail ~= "" and call.detail or call.title,
+		new = answers_bar(question.options),
+		closing = "Later",
+	})
+	for _, buf in ipairs(diff_view.buffers) do
+		for _, option in ipairs(question.options) do
+			map_answer(buf, option.key, option.name)
+		end
+		windows.map(buf, "n", "<CR>", "list the answers", function()
+			pick_answer(question)
+		end)
+	end
+end
+
+---Shows an edit as a diff, or lists the answers to anything else.
 function M.review()
-  vim.cmd.stopinsert()
-  task.pause() -- until Insert mode has ended
-  local question = open_question()
-  if question.toolCall.diff then return open_diff(question.toolCall, question.options) end
-  chat.open()
-  vim.cmd.redraw()
-  local option = task.select(question.options, question.toolCall.title, function(offered) return offered.name end)
-  if state.question == question then M.answer(option.kind) end
+	windows.leave_insert_mode()
+	local question = open_question()
+	if question.toolCall.diff then
+		show_diff(question)
+	else
+		chat.open()
+		pick_answer(question)
+	end
 end
 
 return M

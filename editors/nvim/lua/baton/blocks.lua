@@ -1,95 +1,249 @@
--- How each kind of block in the chat looks. A line is a list of pieces: text, and its highlight group.
--- Its `fill` piece runs on to the window's edge.
+-- How each kind of block in the conversation looks. Most are named after the update that they show.
 local state = require("baton.state")
+local styled = require("baton.styled")
 
----@type table<string, fun(block: baton.Block): [string, string?][][]>
+local add, hints = styled.add, styled.hints
+
+---@type table<string, fun(block: baton.Block): baton.Line[]>
 local M = {}
 
-local DIFF_LINES, DRAFT_LINES = 16, 8
-local MUTED, INDENT = "BatonMuted", { "  " }
-local icons =
-  { in_progress = { "● ", "BatonInfo" }, completed = { "✓ ", "BatonOk" }, failed = { "✗ ", "BatonError" } }
+local DIFF_LINES, TAIL_LINES, LISTED_FILES = 16, 8, 8
+local MUTED = "BatonMuted"
+local INDENT, DEEP_INDENT = { "  " }, { "    " }
+local LEVELS = { warning = "BatonWarning", error = "BatonError" }
+local DIFF_GROUPS = { ["+"] = "Added", ["-"] = "Removed" }
 
-local function split(text) return vim.split(text or "", "\r?\n", { trimempty = true }) end
+---A call's icon, by its outcome or else its status. `note` follows its title.
+local CALL_LOOKS = {
+	pending = { icon = { "○ ", MUTED } },
+	in_progress = { icon = { "● ", "BatonInfo" } },
+	completed = { icon = { "✓ ", "BatonOk" } },
+	failed = { icon = { "✗ ", "BatonError" } },
+	refused = { icon = { "⊘ ", MUTED }, note = "refused" },
+	stopped = { icon = { "■ ", "BatonWarning" }, note = "interrupted" },
+	not_run = { icon = { "○ ", MUTED }, note = "not run" },
+	running = { icon = { "● ", "BatonInfo" }, note = "still running" },
+}
 
----Adds a line for each line of `text`, after the `margin` piece.
-local function add(lines, text, group, margin)
-  local added = vim.tbl_map(function(line) return { margin or { "" }, { line, group } } end, split(text))
-  return vim.list_extend(lines, added)
+local STEP_ICONS = {
+	pending = { "○ ", MUTED },
+	in_progress = { "● ", "BatonInfo" },
+	completed = { "✓ ", "BatonOk" },
+}
+
+---@param open? boolean
+---@return baton.Piece
+local function fold_marker(open)
+	return { open and "▾ " or "▸ ", MUTED }
 end
 
-local function hint(key, does) return { INDENT, { key, "BatonKey" }, { " " .. does, MUTED } } end
-
-local function folded(block, icon, title, body)
-  local head = { { block.open and "▾ " or "▸ ", MUTED }, icon, title }
-  return add({ head }, block.open and body or "", MUTED, { "    " })
+---@param text? string
+---@return string[] lines
+local function tail(text)
+	local lines = styled.split(text)
+	return vim.list_slice(lines, math.max(1, #lines - TAIL_LINES + 1))
 end
 
-function M.earlier() return { state.before and hint("Enter", "shows earlier messages") } end
+---Adds the hunks of a unified diff.
+---@param lines baton.Line[]
+---@param diff string
+---@param margin baton.Piece
+---@param most? integer
+---@return integer left_out
+local function add_diff(lines, diff, margin, most)
+	local hunks = styled.split(diff:match("^@@.*") or diff:match("\n(@@.*)") or diff)
+	local shown = vim.list_slice(hunks, 1, most)
+	for _, line in ipairs(shown) do
+		table.insert(lines, { margin, { line, DIFF_GROUPS[line:sub(1, 1)] or MUTED } })
+	end
+	return #hunks - #shown
+end
+
+---Adds a numbered line for each of the block's buttons, until they have lapsed.
+---@param lines baton.Line[]
+---@param block baton.Block
+local function add_offers(lines, block)
+	if block.update.actions ~= state.offers or state.question then
+		return
+	end
+	for number, action in ipairs(state.offers) do
+		table.insert(
+			lines,
+			{ INDENT, { styled.local_key(number), "BatonKey" }, { " " .. action.label }, item = action }
+		)
+	end
+end
+
+---@param label string
+---@param group string
+---@return baton.Line
+local function rule(label, group)
+	return { { ("── %s "):format(label), group }, fill = { ("─"):rep(200), group } }
+end
+
+function M.earlier()
+	return state.before and { hints({ "Enter", "shows earlier messages" }) } or {}
+end
 
 function M.welcome(block)
-  if not (block.open and state.id) then return {} end
-  local unset = state.session.model == ""
-  return {
-    { { unset and "No model is set. Handoffs work without one." or "Ask below, or pick up earlier work." } },
-    {},
-    hint(":Baton handoff ", " hand off any agent's session"),
-    hint(":Baton sessions", " go on with one here"),
-    hint(":Baton settings", unset and " add a model, to chat" or " edit the settings"),
-  }
+	if not (block.open and state.id) then
+		return {}
+	end
+	local lines = add({}, "Ask below, or pick up earlier work.")
+	if state.nobody_answers() then
+		lines = add({}, "No model is set. Choose who answers:")
+		add_offers(lines, block)
+		add(lines, { "", "Handoffs work without a model." })
+	end
+	return vim.list_extend(lines, {
+		{},
+		hints({ ":Baton handoff ", " hand off any agent's session" }),
+		hints({ ":Baton sessions", " go on with one here" }),
+		hints({ ":Baton agent   ", " choose who answers" }),
+		hints({ ":Baton install ", " put Baton inside your agents" }),
+	})
 end
 
 function M.user_message_chunk(block)
-  local bar = { "▌ ", "BatonAccent" }
-  local attached = vim.tbl_map(function(label) return "+ " .. label end, block.update.attachments or {})
-  return add(add({}, block.text, "BatonTitle", bar), table.concat(attached, "\n"), "BatonKey", bar)
+	local bar = { "▌ ", "BatonAccent" }
+	local lines = add({}, block.text, "BatonTitle", bar)
+	for _, label in ipairs(block.update.attachments or {}) do
+		add(lines, "+ " .. label, "BatonKey", bar)
+	end
+	return lines
 end
 
-function M.agent_message_chunk(block) return add({}, block.text) end
+function M.agent_message_chunk(block)
+	return add({}, block.text)
+end
 
-function M.agent_thought_chunk(block) return folded(block, { "" }, { "Reasoning", MUTED }, block.text) end
+function M.agent_thought_chunk(block)
+	local lines = { { fold_marker(block.open), { "Reasoning", MUTED } } }
+	return block.open and add(lines, block.text, MUTED, DEEP_INDENT) or lines
+end
 
+---A folded call still shows the start of its diff, or the newest output while it runs.
 function M.tool_call(block)
-  local call = block.update
-  local lines = folded(block, icons[call.status] or { "○ ", MUTED }, { call.title }, call.output)
-  return vim.list_extend(lines, { block.open and call.entry and hint("  o", "opens it in full") or nil })
+	local call = block.update
+	local look = CALL_LOOKS[call.outcome] or CALL_LOOKS[call.status] or CALL_LOOKS.pending
+	local note = { look.note and " · " .. look.note or "", MUTED }
+	local lines = { { fold_marker(block.open), look.icon, { call.title }, note } }
+	if call.diff then
+		local left_out = add_diff(lines, call.diff, DEEP_INDENT, not block.open and DIFF_LINES or nil)
+		if left_out > 0 then
+			table.insert(lines, hints({ "  Enter", "shows the rest of the diff" }))
+		end
+	end
+	if block.open then
+		add(lines, call.output, MUTED, DEEP_INDENT)
+	elseif call.status == "in_progress" then
+		add(lines, tail(call.output), MUTED, DEEP_INDENT)
+	end
+	if block.open and call.entry then
+		table.insert(lines, hints({ "  o", "opens it in full" }))
+	end
+	return lines
+end
+
+function M.changed_files(block)
+	local files = block.update.files
+	local title = ("Changed %d %s"):format(#files, #files == 1 and "file" or "files")
+	local lines = { vim.list_extend({ { title } }, hints({ "Enter", "diff" }, { "r", "rewind" })) }
+	for _, path in ipairs(vim.list_slice(files, 1, LISTED_FILES)) do
+		table.insert(lines, { INDENT, { path, "Directory" }, item = path })
+	end
+	if #files > LISTED_FILES then
+		add(lines, ("and %d more"):format(#files - LISTED_FILES), MUTED, INDENT)
+	end
+	return lines
 end
 
 function M.compaction(block)
-  local divider = block.update
-  local group = divider.undone and MUTED or "BatonAccent"
-  local rule = { { ("── %s "):format(divider.label), group }, fill = { ("─"):rep(200), group } }
-  local keys = vim.list_extend(hint("o", "open"), divider.undone and {} or hint("u", "undo"))
-  return vim.list_extend(add({ rule }, divider.shortSummary, MUTED, INDENT), { keys })
+	local divider = block.update
+	local lines = { rule(divider.label, divider.undone and MUTED or "BatonAccent") }
+	add(lines, divider.shortSummary, MUTED, INDENT)
+	table.insert(lines, hints({ "o", "open" }, divider.undoable and { "u", "undo" } or nil))
+	return lines
+end
+
+function M.agent_change(block)
+	return { rule(block.update.label, "BatonAccent"), hints({ "o", "opens what it is sent" }) }
+end
+
+function M.briefing(block)
+	return { vim.list_extend({ { block.update.label, MUTED } }, hints({ "o", "open" })) }
+end
+
+function M.rewind(block)
+	local divider = block.update
+	local undoable = divider.undoable and divider.entry == state.rewind
+	return { rule(divider.label, "BatonAccent"), undoable and hints({ "u", "undoes the rewind" }) or nil }
 end
 
 function M.notice(block)
-  return add({}, block.update.text, ({ warning = "BatonWarning", error = "BatonError" })[block.update.level] or MUTED)
+	local lines = add({}, block.update.text, LEVELS[block.update.level] or MUTED)
+	add_offers(lines, block)
+	return lines
+end
+
+---The plan stays unfolded until its last step is done, unless the user has folded it.
+function M.plan(block)
+	local steps, done = block.update.entries or {}, 0
+	if #steps == 0 then
+		return {}
+	end
+	for _, step in ipairs(steps) do
+		done = done + (step.status == "completed" and 1 or 0)
+	end
+	local open = (done < #steps) ~= (block.open == true)
+	local lines =
+		{ { fold_marker(open), { "Plan", "BatonTitle" }, { (" · %d of %d done"):format(done, #steps), MUTED } } }
+	for _, step in ipairs(open and steps or {}) do
+		table.insert(
+			lines,
+			{ INDENT, STEP_ICONS[step.status], { step.content, step.status == "completed" and MUTED or nil } }
+		)
+	end
+	return lines
 end
 
 function M.document_chunk(block)
-  local all = split(block.text)
-  return add({}, table.concat(all, "\n", math.max(1, #all - DRAFT_LINES + 1)), MUTED, { "┆ ", "BatonInfo" })
+	return add({}, tail(block.text), MUTED, { "┆ ", "BatonInfo" })
 end
 
-function M.queued() return add({}, table.concat(state.session.queued or {}, "\n"), MUTED, { "▌ Queued: ", MUTED }) end
+function M.waiting()
+	local lines = {}
+	for _, prompt in ipairs(state.session.waiting or {}) do
+		for index, text in ipairs(styled.split(prompt.text)) do
+			table.insert(lines, { { index == 1 and "▌ Waiting: " or "▌ ", MUTED }, { text }, item = prompt })
+		end
+	end
+	if #lines > 0 then
+		table.insert(lines, hints({ "e", "edit (↑ in the prompt)" }, { "x", "withdraw" }))
+	end
+	return lines
+end
 
 function M.question()
-  if not state.question then return {} end
-  local call = state.question.toolCall
-  local detail = vim.endswith(call.title, call.detail) and "" or call.detail -- the whole command, or a warning
-  local lines = add({ { { "Allow this? " .. call.title, "BatonWarning" } } }, detail, nil, INDENT)
-  if call.diff then
-    ---@diagnostic disable-next-line: deprecated
-    local compare = vim.text.diff or vim.diff -- its name in Neovim 0.11
-    local changes = split(compare(call.diff.oldText, call.diff.newText, { ctxlen = 1 }))
-    for _, line in ipairs(vim.list_slice(changes, 1, DIFF_LINES)) do
-      add(lines, line, ({ ["+"] = "Added", ["-"] = "Removed" })[line:sub(1, 1)] or MUTED, INDENT)
-    end
-    table.insert(lines, hint("Enter", #changes > DIFF_LINES and "shows the rest of the diff" or "opens the diff"))
-  end
-  local answers = vim.tbl_map(function(option) return hint(option.key, option.name) end, state.question.options)
-  return vim.list_extend(lines, answers)
+	if not state.question then
+		return {}
+	end
+	local call = state.question.toolCall
+	local lines = { { { "Allow this? " .. call.title, "BatonWarning" } } }
+	if not vim.endswith(call.title, call.detail) then
+		add(lines, call.detail, nil, INDENT)
+	end
+	if call.diff then
+		---@diagnostic disable-next-line: deprecated
+		local compare = vim.text.diff or vim.diff -- That is its name in Neovim 0.11.
+		local diff = compare(call.diff.oldText, call.diff.newText, { ctxlen = 1 }) --[[@as string]]
+		local left_out = add_diff(lines, diff, INDENT, DIFF_LINES)
+		table.insert(lines, hints({ "Enter", left_out > 0 and "shows the rest of the diff" or "opens the diff" }))
+	end
+	for _, option in ipairs(state.question.options) do
+		table.insert(lines, { INDENT, { styled.local_key(option.key), "BatonKey" }, { " " .. option.name } })
+	end
+	return lines
 end
 
 return M

@@ -1,64 +1,87 @@
--- Handoffs and the other documents that the server opens.
+-- The buffers of handoffs, and of the other documents that the server opens.
+local buffers = require("baton.buffers")
+local server = require("baton.server")
+local status = require("baton.status")
+local task = require("baton.task")
+local windows = require("baton.windows")
+
 local api = vim.api
 local M = {}
 
-local function is_artifact(path)
-  local home = vim.env.BATON_HOME and vim.fn.resolve(vim.fs.abspath(vim.env.BATON_HOME))
-  return path:find("/baton/artifacts/", 1, true) or home and vim.fs.relpath(home .. "/artifacts", vim.fn.resolve(path))
-end
+local namespace = api.nvim_create_namespace("baton.lenses")
 
----Only decides whether the server is worth starting. The server has the last word on what a handoff is.
-local function may_be_handoff(buf, name)
-  if not (name:find("%.md$") or name:find("%.markdown$")) then return false end
-  local telling = [[\v\c^(#+ +(hand-?off|critical context|constraints (\&|and) preferences)|\<!-- baton)]]
-  return name:find("hand%-?off") or #vim.fn.matchbufline(buf, telling, 1, "$") > 0
-end
+---The subcommand of `:Baton` that does what each code lens does.
+M.LENSES = {
+	["baton.accept"] = "accept",
+	["baton.discard"] = "discard",
+	["baton.continue"] = "continue",
+	["baton.continueElsewhere"] = "launch",
+}
 
 ---Shows each lens as the command that runs it. Neovim 0.12's own display raises an error if the buffer is
 ---wiped soon after an edit, as an accepted draft is.
+---@param buf integer
 local function show_lenses(buf)
-  local document = { textDocument = { uri = vim.uri_from_bufnr(buf) } }
-  local lenses = require("baton.server").try("textDocument/codeLens", document)
-  if not (lenses and api.nvim_buf_is_loaded(buf)) then return end
-  local function hint(lens) return { lens.command.command:gsub("^baton%.", "  :Baton "), "BatonKey" } end
-  local mark = { id = 1, virt_text = vim.tbl_map(hint, lenses), virt_text_pos = "right_align", right_gravity = false }
-  api.nvim_buf_set_extmark(buf, api.nvim_create_namespace("baton.lenses"), 0, 0, mark)
+	local lenses = server.try("textDocument/codeLens", { textDocument = { uri = vim.uri_from_bufnr(buf) } })
+	if not (lenses and api.nvim_buf_is_loaded(buf)) then
+		return
+	end
+	local hints = {}
+	for _, lens in ipairs(lenses) do
+		table.insert(hints, { "  :Baton " .. M.LENSES[lens.command.command], "BatonKey" })
+	end
+	api.nvim_buf_set_extmark(buf, namespace, 0, 0, {
+		id = 1,
+		virt_text = hints,
+		virt_text_pos = "right_align",
+		right_gravity = false,
+	})
 end
 
-local function attach(buf)
-  local client = api.nvim_buf_is_loaded(buf) and vim.b[buf].baton_handoff and require("baton.server").start()
-  if client and vim.lsp.buf_attach_client(buf, client.id) then require("baton.task").run(show_lenses, buf) end
+---Gives a handoff its language server and its lenses. It leaves any other buffer alone.
+---@param buf integer
+function M.attach(buf)
+	local client = api.nvim_buf_is_loaded(buf) and vim.b[buf].baton_handoff and server.start()
+	if client and vim.lsp.buf_attach_client(buf, client.id) then
+		task.run(show_lenses, buf)
+	end
 end
 
----Called when a file has been read, which is before its modelines run, or written.
-function M.inspect(buf)
-  local path = vim.fs.normalize(api.nvim_buf_get_name(buf))
-  local handoff = may_be_handoff(buf, vim.fs.basename(path):lower())
-  if handoff or is_artifact(path) then vim.bo[buf].modeline = false end
-  if not (handoff and require("baton.config").program()) then return end
-  vim.b[buf].baton_handoff = true
-  require("baton.task").schedule(function() attach(buf) end)
+function M.attach_all()
+	for _, buf in ipairs(api.nvim_list_bufs()) do
+		M.attach(buf)
+	end
 end
-
-function M.attach_all() vim.tbl_map(attach, api.nvim_list_bufs()) end
 
 ---@param params lsp.ShowDocumentParams
+---@return lsp.ShowDocumentResult
 function M.show(params)
-  local buf = vim.uri_to_bufnr(params.uri)
-  require("baton.buffers").reload(buf)
-  vim.bo[buf].buflisted = true
-  require("baton.windows").show(buf, params.takeFocus ~= false)
-  require("baton.status").emit("Document", { uri = params.uri, buf = buf })
-  return { success = true }
+	local buf = vim.uri_to_bufnr(params.uri)
+	buffers.reload(buf)
+	vim.bo[buf].modeline = false -- An export quotes models and tools too, wherever it is saved.
+	vim.bo[buf].buflisted = true
+	local win = windows.show(buf, params.takeFocus ~= false)
+	if params.selection then
+		vim.fn.win_execute(win, ("normal! %dGzvzz"):format(params.selection.start.line + 1))
+	end
+	status.emit("Document", { uri = params.uri, buf = buf })
+	return { success = true }
 end
 
 ---Removes a preview that has been accepted or discarded, and keeps its window.
+---@param uri string
 function M.close(uri)
-  local buf = require("baton.buffers").find(uri)
-  for _, win in ipairs(buf and vim.fn.win_findbuf(buf) or {}) do
-    vim.fn.win_execute(win, "execute buflisted(0) && bufnr('#') != bufnr() ? 'hide buffer #' : 'hide enew'")
-  end
-  if buf then api.nvim_buf_delete(buf, { force = true }) end
+	local buf = buffers.find(uri)
+	if not buf then
+		return
+	end
+	for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+		api.nvim_win_call(win, function()
+			local has_alternate = vim.fn.buflisted(0) == 1 and vim.fn.bufnr("#") ~= buf
+			vim.cmd(has_alternate and "hide buffer #" or "hide enew")
+		end)
+	end
+	api.nvim_buf_delete(buf, { force = true })
 end
 
 return M

@@ -1,73 +1,110 @@
 -- The meter and the progress: both window bars, the status line and the User events.
 local state = require("baton.state")
+local styled = require("baton.styled")
 
+local item = styled.bar_item
 local M = {}
 
+local NEAR_THRESHOLD = 0.85
+local BAR_PADDING = 4
+local ACTIVITIES = { replying = "Replying…", compacting = "Compacting…" }
+
+---@param name string The event's name after "Baton".
+---@param data? table
 function M.emit(name, data)
-  data = vim.tbl_extend("keep", data or {}, { session = state.id })
-  vim.api.nvim_exec_autocmds("User", { pattern = "Baton" .. name, data = data, modeline = false })
+	data = vim.tbl_extend("keep", data or {}, { session = state.id })
+	vim.api.nvim_exec_autocmds("User", { pattern = "Baton" .. name, data = data, modeline = false })
 end
 
----Text made safe for a status line, where `%` starts an item that can run code.
-local function item(text, group)
-  text = text:gsub("%c+", " "):gsub("%%", "%%%%")
-  return group and ("%%#%s#%s%%*"):format(group, text) or text
-end
-M.item = item
-
----Shortens text at its end. A status line would cut off its start.
-function M.fit(text, width)
-  if vim.fn.strdisplaywidth(text) <= width then return text end
-  return vim.fn.matchstr(text, ("^.*\\%%<%dv"):format(math.max(width + 1, 2))) .. "…"
-end
-
-function M.bar(left, right) return (" %%<%s%%=  %s "):format(left, right) end
-
----@return string? text nil when nothing is running
+---@return string? text It is nil when nothing is running.
 function M.activity()
-  local doing = ({ replying = "Replying…", compacting = "Compacting…" })[state.session.state]
-  return state.question and "Approval needed" or select(2, next(state.progress)) or doing
+	if state.question then
+		return "Approval needed"
+	end
+	local _, progress = next(state.progress)
+	return state.progress[state.side_jobs[#state.side_jobs]] or progress or ACTIVITIES[state.session.state]
 end
 
+---@return string
 function M.line()
-  local activity, meter = M.activity(), state.usage and state.usage.label
-  return item(activity and meter and activity .. " · " .. meter or activity or meter or "")
+	return item(styled.dotted(M.activity(), state.usage and state.usage.label))
 end
 
----The window bar of the conversation. Neovim calls it, and the next, each time it draws them.
+---@param right string
+---@return integer columns What is left of the window bar that is being drawn.
+local function room_beside(right)
+	return vim.fn.winwidth(0) - vim.fn.strdisplaywidth(right) - BAR_PADDING
+end
+
+---The window bar of the conversation. Neovim calls it for each redraw.
+---@return string
 function M.chat_bar()
-  local title, usage = state.session.title or "", state.usage or { label = "", threshold = 0 }
-  local near = usage.threshold > 0 and usage.used > 0.85 * usage.threshold
-  title = M.fit(title ~= "" and title or "Baton", vim.fn.winwidth(0) - vim.fn.strdisplaywidth(usage.label) - 4)
-  return M.bar(item(title, "BatonTitle"), item(usage.label, near and "BatonWarning" or nil))
+	local title, usage = state.session.title or "", state.usage
+	local meter = usage and usage.label or ""
+	local near = usage and usage.threshold > 0 and usage.used > NEAR_THRESHOLD * usage.threshold
+	title = styled.fit(title ~= "" and title or "Baton", room_beside(meter))
+	return styled.bar(item(title, "BatonTitle"), item(meter, near and "BatonWarning" or nil))
 end
 
+local function who_answers()
+	if state.session.readOnly then
+		return "Read-only"
+	elseif state.nobody_answers() then
+		return "No model"
+	end
+	return styled.dotted(state.session.agent, state.session.model, state.session.mode)
+end
+
+local function key_hint()
+	local escape = vim.fn.mode() == "i" and "Esc " or "" -- The keys are for Normal mode.
+	if state.question then
+		for _, option in ipairs(state.question.options) do
+			if option.kind == "allow_once" then
+				return escape .. styled.local_key(option.key) .. " allows"
+			end
+		end
+		return "Enter reviews"
+	elseif M.activity() then
+		return escape .. "Esc stops"
+	end
+	return "Enter sends · " .. escape .. "g? help"
+end
+
+---The window bar of the prompt. In a narrow window the later pieces give way.
+---@return string
 function M.prompt_bar()
-  local model = state.session.readOnly and "Read-only" or state.session.model
-  local escape = vim.fn.mode() == "i" and "Esc " or "" -- these keys are for Normal mode
-  local left = item(model == "" and "No model" or model or "", "BatonMuted")
-  local hint = ("Enter sends · %sg? help"):format(escape)
-  if M.activity() then
-    left = item(M.activity(), state.question and "BatonWarning" or "BatonInfo")
-    hint = escape .. (state.question and state.question.options[1].key .. " allows" or "Esc cancels")
-  end
-  for _, file in ipairs(state.attachments) do
-    local lines = file.startLine and (":%d-%d"):format(file.startLine, file.endLine) or ""
-    left = left .. item("  + " .. vim.fs.basename(file.path) .. lines, "BatonKey")
-  end
-  return M.bar(left, item(hint, "BatonMuted"))
+	local pieces, activity = {}, M.activity()
+	if activity then
+		table.insert(pieces, { activity, state.question and "BatonWarning" or "BatonInfo" })
+	end
+	for _, attachment in ipairs(state.attachments) do
+		table.insert(pieces, { "+ " .. attachment.label, "BatonKey" })
+	end
+	table.insert(pieces, { styled.dotted(who_answers(), state.usage and state.usage.spent), "BatonMuted" })
+
+	local hint, shown = key_hint(), {}
+	local room = room_beside(hint)
+	for _, piece in ipairs(pieces) do
+		if room > 1 then
+			table.insert(shown, item(styled.fit(piece[1], room), piece[2]))
+		end
+		room = room - vim.fn.strdisplaywidth(piece[1]) - 2
+	end
+	return styled.bar(table.concat(shown, "  "), item(hint, "BatonMuted"))
 end
 
 function M.refresh()
-  vim.cmd("redrawstatus!")
-  M.emit("Status", { state = state.session.state, activity = M.activity(), usage = state.usage })
+	vim.cmd("redrawstatus!")
+	M.emit("Status", { state = state.session.state, activity = M.activity(), usage = state.usage })
 end
 
+---@param params table
+---@param context lsp.HandlerContext
 function M.on_progress(params, context)
-  vim.lsp.handlers["$/progress"](nil, params, context) -- adds the title, and tells progress plugins
-  local text = vim.trim(("%s %s"):format(params.value.title or "", params.value.message or ""))
-  state.progress[params.token] = params.value.kind ~= "end" and text or nil
-  M.refresh()
+	vim.lsp.handlers["$/progress"](nil, params, context) -- This adds the title, and tells progress plugins.
+	local text = vim.trim(("%s %s"):format(params.value.title or "", params.value.message or ""))
+	state.progress[params.token] = params.value.kind ~= "end" and text or nil
+	M.refresh()
 end
 
 return M

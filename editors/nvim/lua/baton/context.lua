@@ -1,0 +1,79 @@
+-- What the context holds and what has left it: the meter, compactions, pins and recall.
+local ask = require("baton.ask")
+local chat = require("baton.chat")
+local session = require("baton.session")
+local state = require("baton.state")
+local styled = require("baton.styled")
+
+local M = {}
+
+function M.show_usage()
+	chat.open()
+	session.ensure()
+	local usage = assert(state.usage)
+	local lines = { usage.label }
+	for _, part in ipairs(usage.breakdown) do
+		table.insert(lines, ("%9d  %s"):format(part.tokens, part.name))
+	end
+	if usage.spent ~= "" then
+		table.insert(lines, "So far: " .. usage.spent)
+	end
+	chat.say(table.concat(lines, "\n"))
+end
+
+---@param prompt string
+---@return integer entry
+local function choose_compaction(prompt)
+	return ask.select(vim.fn.reverse(session.call("compactions").compactions), {
+		prompt = prompt,
+		none = "This session has no compactions yet.",
+		describe = function(each)
+			return styled.dotted(each.detail, each.label, each.shortSummary)
+		end,
+	}).entry
+end
+
+function M.open_compaction()
+	session.call("open", { entry = choose_compaction("Open which compaction?") })
+end
+
+---@param pick? boolean Otherwise the two newest are compared.
+function M.compare_compactions(pick)
+	local params = {}
+	if pick then
+		params.entry = choose_compaction("Compare which compaction?")
+		params.against = choose_compaction("With which?")
+	end
+	session.call("diff", params)
+end
+
+---@param text string If it is empty, the user is asked.
+function M.pin(text)
+	session.call("pin", { text = ask.text(text, { prompt = "Keep word for word: " }) })
+end
+
+function M.unpin()
+	local pin = ask.select(session.call("pins").pins, {
+		prompt = "Remove which pin?",
+		none = "Nothing is pinned.",
+		describe = function(each)
+			return each.text
+		end,
+	})
+	session.tell("unpin", { entry = pin.entry })
+end
+
+---@param given string If it is empty, the user is asked.
+function M.recall(given)
+	local query = ask.text(given, { prompt = "Recall: " })
+	local hit = ask.select(session.call("recall", { query = query }).hits, {
+		prompt = "Open which result?",
+		none = "Nothing matches.",
+		describe = function(each)
+			return styled.dotted(each.label, each.snippet)
+		end,
+	})
+	session.call("open", { entry = hit.entry, query = query })
+end
+
+return M
