@@ -27,6 +27,12 @@ end
 return table.concat(rows, "\\n")
 """
 
+# The plugin tells gestures apart by the time between keys. Tests move that clock, so load cannot change the result.
+STOP_THE_CLOCK = """
+vim.g.clock_ms = 0
+require("baton.gesture").now = function() return vim.g.clock_ms end
+"""
+
 
 def command_line(project, options):
     setup = f"lua vim.opt.runtimepath:append([[{PLUGIN}]]) vim.fn.chdir([[{project}]])"
@@ -46,6 +52,7 @@ class Neovim:
         self.process.stdout.readline()
         self.nvim = pynvim.attach("socket", path=str(address))
         self.nvim.ui_attach(200, 60, ext_linegrid=True)
+        self.lua(STOP_THE_CLOCK)
 
     def __enter__(self):
         return self
@@ -68,6 +75,15 @@ class Neovim:
 
     def keys(self, keys):
         self.nvim.input(keys)
+
+    def pause(self, milliseconds=1000):
+        """The user does nothing for that long."""
+        self.nvim.command(f"let g:clock_ms += {milliseconds}")
+
+    def asked(self, title):
+        """Waits for that question, and takes the time to read it."""
+        self.until(lambda: f"Allow this? {title}" in self.chat())
+        self.pause()
 
     def run(self, command):
         self.keys(f"<C-\\><C-n>:{command}<CR>")

@@ -32,7 +32,7 @@ def turn(vim, story, *replies, prompt="Go on"):
     story.provider.script(*replies, Reply("Finished."))
     vim.send(prompt)
     for _ in replies:
-        vim.sees("Approval needed")
+        vim.asked("")
         vim.run("Baton allow")
     vim.until(lambda: vim.chat().count("Finished.") > answers)
     vim.idle()
@@ -56,7 +56,7 @@ def test_what_the_user_types_while_an_edit_waits_is_not_overwritten(vim, story):
     vim.run("edit cart.py")
     story.provider.script(Reply(calls=[("write", {"path": "cart.py", "content": "replaced\n"})]))
     vim.send("Go on")
-    vim.sees("Approval needed")
+    vim.asked("")
     vim.keys("<Esc><C-w>hGo# mine<Esc>:Baton allow<CR>")
     vim.sees(s.ANSWER)
     assert vim.text("cart.py") == s.CART + "# mine"
@@ -78,7 +78,7 @@ def test_what_a_command_writes_reaches_the_buffer_and_a_refusal_has_its_reason(v
     vim.until(lambda: "# appended" in vim.text("cart.py"))
     story.provider.script(Reply(calls=[("bash", {"command": "rm cart.py"})]))
     vim.send("Tidy up")
-    vim.sees("Approval needed")
+    vim.asked("")
     vim.keys("<CR>")
     vim.pick("Refuse")
     vim.sees("Tell the agent why")
@@ -131,7 +131,7 @@ def test_a_prompt_typed_while_busy_waits_and_the_reply_only_appends(vim, story):
         vim.send("First")
         vim.until(lambda: story.provider.requests and s.ANSWER[:3] in vim.chat())
         vim.keys("Second<CR>")
-        vim.sees("Queued: Second")
+        vim.sees("Waiting: Second")
         vim.lua("""
             vim.g.highest = math.huge
             vim.api.nvim_buf_attach(vim.fn.bufnr("baton://chat"), false, { on_lines = function(_, _, _, row)
@@ -223,7 +223,7 @@ def test_text_from_the_conversation_runs_no_modeline_or_status_line_item(vim, st
     vim.run("set modeline")
     turn(vim, story, prompt="%{execute('let g:ran=1')} 100%<C-j>vim: set tabstop=13:")
     assert "%{execute(" in vim.screen().splitlines()[0]
-    vim.run("Baton export")
+    vim.run("Baton export session.md")
     vim.until(lambda: "tabstop=13" in vim.text() and vim.filetype() == "markdown")
     assert not vim.nvim.eval("&modeline")
     vim.run("doautoall BufRead")
@@ -316,6 +316,7 @@ def test_the_chat_survives_being_closed_and_deleted_in_the_middle_of_a_turn(vim,
         vim.until(lambda: len(vim.nvim.windows) == 1)
         vim.run(f"execute 'bunload' bufnr('{CHAT}') | bwipeout baton://prompt")
     vim.sees("run :Baton review")
+    vim.pause()
     vim.run("Baton allow always")
     vim.run("Baton")
     vim.sees(s.FIXED)
@@ -332,12 +333,12 @@ def test_a_session_that_another_window_writes_can_be_read(vim, story):
 
 
 def test_only_a_handoff_opened_by_hand_starts_the_server(vim, story):
-    assert vim.lua(LOADED) == []
+    assert vim.lua(LOADED) == ["baton.gesture"]  # for the tests' clock
     (story.project / "README.md").write_text("# Cart\n\n## Goal\nAdd up prices.\n")
     (story.project / "HANDOFF.md").write_text("## Goal\nFinish `missing/file.py`.\n")
     vim.run("edit README.md")
     vim.sees("Add up prices")
-    assert vim.lua(LOADED) == ["baton.documents"]
+    assert sorted(vim.lua(LOADED)) == ["baton.detect", "baton.gesture"]
     vim.run("edit HANDOFF.md")
     vim.until(
         lambda: any("Next Steps" in found["message"] for found in vim.lua("return vim.diagnostic.get(0)"))

@@ -37,7 +37,7 @@ def test_first_run_hands_off_another_agents_session(story):
 def first_run(vim, story):
     vim.run("Baton")
     vim.sees("No model is set")
-    vim.sees(":Baton settings")
+    vim.sees("A model, by API key")
     vim.lua("""
         vim.g.activities = ""
         vim.api.nvim_create_autocmd("User", { pattern = "BatonStatus", callback = function()
@@ -75,6 +75,7 @@ def review(vim, story):
 
 
 def approve(vim, story):
+    vim.pause()
     vim.keys("\\y")
     vim.until(lambda: s.FIXED in vim.chat())
     vim.idle()

@@ -58,9 +58,7 @@ function M.change(verb, text)
 			if change.error and change.error ~= "" then
 				chat.say(("%s: %s"):format(change.title, change.error), "error")
 			else
-				chat.say(
-					M.describe({ title = change.title, state = verb == "install" and "installed" or "absent" } --[[@as baton.Plugin]])
-				)
+				chat.say(("Baton is %sed. Restart %s if it is running."):format(verb, change.title))
 			end
 		end
 	end)
