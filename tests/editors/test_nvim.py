@@ -54,7 +54,8 @@ def test_an_edit_to_an_unsaved_buffer_keeps_its_text_and_line_ends(vim, story):
 
 def test_what_the_user_types_while_an_edit_waits_is_not_overwritten(vim, story):
     vim.run("edit cart.py")
-    story.provider.script(Reply(calls=[("write", {"path": "cart.py", "content": "replaced\n"})]))
+    write = ("write", {"path": "cart.py", "content": "replaced\n"})
+    story.provider.script(Reply(calls=[("read", {"path": "cart.py"})]), Reply(calls=[write]))
     vim.send("Go on")
     vim.asked("")
     vim.keys("<Esc><C-w>hGo# mine<Esc>:Baton allow<CR>")
