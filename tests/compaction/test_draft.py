@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from pydantic import TypeAdapter
 
@@ -86,3 +88,20 @@ async def test_an_edited_quotation_keeps_its_place_and_kept_messages_are_not_rep
     await r.session.append(*turns(30, start=40))
     later = (await r.compact()).document
     assert later.index("topic number 2 ") < later.index("the third topic") < later.index("topic number 4 ")
+
+
+async def test_a_draft_of_format_1_is_accepted_with_all_that_a_model_or_the_user_wrote(rig):
+    draft = TypeAdapter(Draft).validate_json(Path(__file__).with_name("draft-format-1.json").read_bytes())
+    r = rig([*history()[:3], *turns(4, 200)])
+    await r.compactor.commit(revise(draft, f"{draft.text}- One more\n"))
+    assert r.seen.count("Ship on Friday.") == 1
+    await r.session.append(*turns(30, start=4))
+    later = (await r.compact("extract")).document
+    written = [
+        "Traced the stall",
+        "Bound the retry loop",
+        "hex RGB only",
+        "Ask about the licence.",
+        "One more",
+    ]
+    assert [each for each in [*written, HISTORY[0]] if each not in later] == []

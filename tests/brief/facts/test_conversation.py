@@ -12,6 +12,8 @@ from baton_ls.session.entries import (
     Task,
     Text,
     Thinking,
+    ToolCall,
+    ToolResult,
 )
 from baton_ls.tokens import count_tokens
 from tests.support.story import Story
@@ -192,3 +194,10 @@ def test_a_reply_cannot_pass_for_the_user():
     assert [line for line in story.text.split("\n") if line.startswith("- User")] == [
         "- User (e1): “Read it”"
     ]
+
+
+def test_a_plan_that_ends_its_turn_is_judged_by_the_users_next_words():
+    plan = ToolCall("p", "plan", {}, action=Action("plan", text="1. Add a bucket"))
+    story = Story().user("Plan it").add(AssistantMessage(parts=[plan]))
+    story.add(ToolResult(call_id="p", text="", outcome="unknown")).user("Implement that")
+    assert "Plan (e2): “1. Add a bucket”\nUser (e4): “Implement that”" in story.under("conversation")

@@ -114,7 +114,7 @@ class Conversation:
         if not (text.strip() or calls):
             return
         turn.has_work = True
-        if turn.reply and turn.reply.entry == message.id - 1:
+        if turn.reply and turn.reply.kind == "reply" and turn.reply.entry == message.id - 1:
             turn.reply.kind = "remark"  # the agent went straight on
         passage = self._quote("reply" if ends else "remark", message.id, text)
         if passage:
@@ -126,7 +126,8 @@ class Conversation:
             if call.action.kind in ("plan", "ask"):
                 self.asked = call
                 kind: Kind = "plan" if call.action.kind == "plan" else "question"
-                self._quote(kind, message.id, call.action.text, call=call)
+                asking = self._quote(kind, message.id, call.action.text, call=call)
+                turn.reply = turn.reply or (asking if ends else None)
             elif call.action.kind not in ("finish", "think", "todo") and not turn.reply:
                 self.steps.append(call)
 

@@ -169,7 +169,8 @@ def _label(facts: Facts, passage: Passage, waits: bool) -> str:
         case "plan":
             outcome = passage.call.result.outcome if passage.call and passage.call.result else None
             state = "approved" if outcome == "ok" else "waiting for approval" if waits else "not approved"
-            return f"Plan ({at}, {state})"
+            # Some agents take the answer as an ordinary message, and then only its words tell.
+            return f"Plan ({at})" if outcome == "unknown" else f"Plan ({at}, {state})"
         case "question":
             return f"Agent ({at}) asks, and waits for the answer"
         case "report":

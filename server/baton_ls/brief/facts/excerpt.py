@@ -1,3 +1,0 @@
-from baton_ls.brief.excerpt import inert
-
-__all__ = ["inert"]
