@@ -24,7 +24,7 @@ async def test_fixes_a_failing_test_and_each_request_extends_the_one_before(rig,
     provider.script(
         Reply(thinking="Run it first.", calls=[check]),
         Reply("Looking.", calls=[("grep", {"pattern": "def add"}), ("read", {"path": "calc.py"})]),
-        Reply(calls=[("edit", {"path": "calc.py", "old": "a - b", "new": "a + b"}), check]),
+        Reply(calls=[("edit", {"path": "calc.py", "old": "a - b", "new": "(a + b)"}), check]),
         Reply("Fixed."),
     )
     await rig.say("Fix the test.")

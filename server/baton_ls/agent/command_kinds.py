@@ -63,7 +63,8 @@ _FIXED_PATH = re.compile(r"-[oOcCfp]|--?[\w-]*(?:out|output|config|temp|dir|file
 _READS_EVERY_FILE = re.compile(
     r"(?:e?grep|diff)\b.* (?:-\w*[rR]|--(?:recursive|dereference|dir)|-d)"
     # A glob brings back the ignored files that it matches, which is harmless for one such as *.py.
-    r"|rg\b.* (?:-\w*[u.]|--(?:hidden|no-ignore|unrestricted)|(?:-\w*g|--i?glob)(?![ =]?(?:!|\*\.\w+(?: |$))))"
+    r"|rg\b.* (?:-\w*[u.]|--(?:hidden|no-ignore|unrestricted))"
+    r"|rg\b.* (?:-\w*g|--i?glob)(?![ =]?(?:!|\*\.\w+(?: |$)))"
     r"|git (?:grep|diff)\b.* --(?:no-index|untracked)",
     re.DOTALL,
 )
