@@ -20,8 +20,8 @@ from baton_ls.tokens import count_tokens
 _HEADINGS = 70  # tokens, with the line that opens the conversation
 _TOKENS_A_FILE = 25  # of the budget, for each changed file that goes before the user's words
 _FOCUS = 4  # times the weight
-# Among a model's items that may fold, the lowest goes first.
-_LASTING: dict[Section, float] = {"done": 0, "notes": 0.1, "context": 0.3, "decisions": 0.5}
+# The sections whose items fold, oldest first. Each counts as newer by this share of all items.
+_LASTING: dict[Section, float] = {"done": 0, "notes": 0.1, "context": 0.2, "decisions": 0.8}
 _CLOSABLE: tuple[Kind, ...] = ("failure", "job", "todo")
 _OPENING = "Oldest first; later words win. Search what was left out with `recall` or `baton recall`."
 _WORDS_FOLDED = (
@@ -132,7 +132,7 @@ def _written(brief: Brief) -> Iterator[Offer]:
     for at, item in enumerate(brief.items, 1):
         folds = item.author == "model" and item.section in _LASTING
         kind: Kind = "finished" if folds or item.section == "done" else "standing"
-        freshness = _LASTING.get(item.section, 0) + at / len(brief.items) / 2
+        freshness = _LASTING.get(item.section, 0) + at / len(brief.items)
         text = partial(_shortened, item)
         yield Offer(replace(item, kind=kind), text, size_of(item.text), freshness)
 

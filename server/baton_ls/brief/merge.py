@@ -156,7 +156,8 @@ class _Merging:
         return max(self._cited(reason), default=0) > min(item.sources, default=0)
 
     def _put(self, item: Item) -> None:
-        if item.id in self.items and self.items[item.id].section != item.section:
+        old = self.items.get(item.id)
+        if old and (old.section != item.section or (old.text != item.text and old.section not in _ORDERS)):
             del self.items[item.id]  # it is now the newest of its section
         self.items[item.id] = item
         self.mentioned.pop(item.id, None)  # a step takes its place from Next Steps, not from Pending

@@ -57,7 +57,7 @@ ROOM: dict[Kind, Room] = {
     "ticket": Room(weight=3, least=500),
     "report": Room(weight=3, least=300),
     "check": Room(newest=((Round.STATE, WHOLE),), weight=2),
-    "commit": Room(weight=2),
+    "commit": Room(newest=((Round.STATE, WHOLE),), weight=2),
     "attachment": Room(weight=1, least=300),
     "read": Room(weight=0.5),
 }

@@ -157,7 +157,8 @@ def _commits(facts: Facts) -> Iterator[Offer]:
     for age, commit in zip(range(len(named) - 1, -1, -1), named, strict=True):
         text = f"Committed {f'{code(commit.hash)} ' if commit.hash else ''}{inline(commit.subject, 120)}"
         key = f"commit:{commit.entry}:{commit.hash}"
-        yield offer("commit", "done", commit.entry, text, freshness=1 / (1 + age / 2), keys=(key,))
+        made = offer("commit", "done", commit.entry, text, freshness=1 / (1 + age / 2), keys=(key,))
+        yield replace(made, is_newest=not age)
     for address, entry_id in list(history.pull_requests.items())[-3:]:
         yield offer(
             "commit", "done", entry_id, f"Opened pull request {code(address)}", keys=(f"pull:{entry_id}",)
