@@ -62,8 +62,9 @@ def package():
     with FileLock(EXTENSION / "dist" / "build.lock"):
         if not vsix.exists() or vsix.stat().st_mtime < max(source.stat().st_mtime for source in sources):
             npm = shutil.which("npm") or program("npm")
-            for arguments in (["install"], ["run", "package"]):
-                subprocess.run([npm, *arguments], cwd=EXTENSION, env=USER_ENVIRONMENT, check=True)
+            if not (EXTENSION / "node_modules").exists():
+                subprocess.run([npm, "install"], cwd=EXTENSION, env=USER_ENVIRONMENT, check=True)
+            subprocess.run([npm, "run", "package"], cwd=EXTENSION, env=USER_ENVIRONMENT, check=True)
     return vsix
 
 
@@ -117,9 +118,10 @@ class Installation:
         self.home, self.url, self.browser = home, url, browser
         self.baton = home / ".local" / "bin" / "baton"
 
-    def install_baton(self):
+    def install_baton(self, **environment):
         """A launcher that gives the server this test's HOME and PATH, and notes its process id."""
-        variables = shlex.join(f"{name}={os.environ[name]}" for name in ("HOME", "BATON_HOME", "PATH"))
+        environment = {name: os.environ[name] for name in ("HOME", "BATON_HOME", "PATH")} | environment
+        variables = shlex.join(f"{name}={value}" for name, value in environment.items())
         self.baton.parent.mkdir(parents=True, exist_ok=True)
         self.baton.write_text(
             f'#!/bin/sh\necho $$ > "$HOME/pid"\nexec env {variables} {shlex.quote(BATON)} "$@"\n'

@@ -48,8 +48,14 @@ export class Composer {
     this.stop.hidden = !busy;
     this.input.placeholder = busy ? "Steer it with a message, or Esc to stop" : "Ask, / for commands, @ for files";
     label(this.agent, agent || "Baton");
-    label(this.model, agent ? model : model || "No model");
-    label(this.mode, mode);
+    if (agent && !model && !mode) {
+      // A hosted agent names these only once it runs, and asking for the choices starts it.
+      label(this.model, "Model");
+      label(this.mode, "Mode");
+    } else {
+      label(this.model, agent ? model : model || "No model");
+      label(this.mode, mode);
+    }
   }
 
   focus(): void {
