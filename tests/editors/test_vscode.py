@@ -282,14 +282,15 @@ def see_what_an_agent_lacks(window):
 def install_baton_in_an_agent(window):
     window.button("Install it there").click()
     row = window.picker.get_by_role("option", name=re.compile(r"\bpi\b"))
-    expect(row).to_contain_text("Not installed")
+    expect(row).to_contain_text("Baton is not in it")
     window.screenshot("plugins")
     row.click()
     expect(window.dialog).to_contain_text(".pi")
     assert not (Path.home() / ".pi").exists()
     window.screenshot("install")
     window.dialog.get_by_role("button", name="Install").click()
-    window.expect_message("Baton is installed in pi")
+    expect(window.dialog).to_contain_text("Baton is installed in pi")
+    window.dialog.get_by_role("button", name="OK").click()
     assert list((Path.home() / ".pi").rglob("baton*"))
 
 
@@ -494,7 +495,7 @@ def revoke_an_answer(window):
     expect(window.row("touch")).to_be_visible()
     window.screenshot("grants")
     window.choose("touch")
-    window.expect_message("Revoked")
+    window.expect_message("No longer allowed")
     window.command("Baton: Show or Revoke Approvals…")
     window.expect_message("No “always” answer is in force")
 
@@ -552,7 +553,7 @@ def rewind_and_undo(window, story):
     prompt.hover()
     prompt.get_by_role("button", name="Rewind").click()
     card = window.chat.get_by_role("dialog")
-    expect(card.get_by_role("button", name="report.txt")).to_contain_text("changed since, kept")
+    expect(card.get_by_role("button", name="report.txt")).to_contain_text("kept")
     card.get_by_role("button", name="cart.py").click()
     expect(window.tab).to_contain_text("rewound")
     window.screenshot("rewind")
@@ -662,7 +663,7 @@ def preview_another_agent(window, beta):
     window.row("beta").hover()
     window.screenshot("agents")
     window.row("beta").get_by_role("button", name="Preview").click()
-    expect(window.tab).to_contain_text("beta")
+    expect(window.tab).to_contain_text("preview")
     assert not beta.prompts
 
 
@@ -677,7 +678,7 @@ def go_on_when_the_quota_ends(window, alpha, beta):
     window.expect_reply("The test is written.")
     assert "keep the public API unchanged" in beta.prompts[-1]
     window.log.locator(".divider", has_text="beta").get_by_role("button").click()
-    expect(window.tab).not_to_contain_text("beta")
+    expect(window.tab).to_contain_text(re.compile(r"briefing-e\d+"))
     window.screenshot("taken-over")
 
 

@@ -10,9 +10,10 @@ const PREVIEW = { iconPath: new vscode.ThemeIcon("eye"), tooltip: "Preview what 
 
 export async function pickAgent(session: Session): Promise<void> {
   const { agents } = await session.request("session/agents");
-  const rows = agents.map((agent) => ({
+  const readyFirst = agents.toSorted((a, b) => Number(b.ready) - Number(a.ready));
+  const rows = readyFirst.map((agent) => ({
     label: ticked(agent.title, agent.current),
-    detail: agent.detail,
+    description: agent.detail,
     buttons: agent.ready && !agent.current && !session.empty ? [PREVIEW] : [],
     agent,
   }));
@@ -63,5 +64,5 @@ export async function pickMode(session: Session): Promise<void> {
 }
 
 function rowFor({ name, detail, current }: Choice): vscode.QuickPickItem & { name: string } {
-  return { label: ticked(name, current), detail, name };
+  return { label: ticked(name, current), description: detail, name };
 }

@@ -2,12 +2,12 @@
 
 import type { Plugin } from "./protocol";
 import type { Server } from "./server";
-import { pick, propose, say, some } from "./ui";
+import { inform, pick, propose, some } from "./ui";
 
 const STATES = {
-  absent: { icon: "circle-large-outline", text: "Not installed", verb: "Install" },
-  outdated: { icon: "warning", text: "Out of date", verb: "Update" },
-  installed: { icon: "pass-filled", text: "Installed", verb: "Remove" },
+  absent: { icon: "circle-large-outline", text: "Baton is not in it", verb: "Install" },
+  outdated: { icon: "warning", text: "Baton is in it, but out of date", verb: "Update" },
+  installed: { icon: "pass-filled", text: "Baton is in it", verb: "Remove" },
 };
 
 export async function managePlugins(server: Server): Promise<void> {
@@ -38,6 +38,6 @@ async function toggle(server: Server, { agent, title, state }: Plugin): Promise<
 
   const planned = await change(true);
   await propose(`${verb} Baton ${removing ? "from" : "in"} ${title}?`, planned.join("\n"), verb);
-  await change(false);
-  say({ message: removing ? `Baton is removed from ${title}.` : `Baton is installed in ${title}.` });
+  const done = await change(false); // Its lines also say what is left for the user to do.
+  await inform(removing ? `Baton is removed from ${title}` : `Baton is installed in ${title}`, done.join("\n"));
 }

@@ -44,5 +44,5 @@ export function statusItem(server: Server, session: Session, approvals: Approval
 function breakdown({ agent, model }: State, usage: Usage): string {
   const who = [agent || "Baton", model].filter(Boolean).join(" · ");
   const shares = usage.breakdown.map(({ name, tokens }) => `${name}: ${tokens.toLocaleString()}`);
-  return [who, ...shares, usage.spent].filter(Boolean).join("\n");
+  return [who, ...shares, usage.spent && `So far: ${usage.spent}`].filter(Boolean).join("\n");
 }

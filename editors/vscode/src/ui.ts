@@ -102,6 +102,11 @@ export async function propose<T extends string>(message: string, detail: string,
   return answered(await vscode.window.showInformationMessage(message, { modal: true, detail }, ...buttons));
 }
 
+/** For more than a notification has room for. */
+export async function inform(message: string, detail: string): Promise<void> {
+  await vscode.window.showInformationMessage(message, { modal: true, detail });
+}
+
 export function setContext(name: string, value: boolean): void {
   void vscode.commands.executeCommand("setContext", `baton.${name}`, value);
 }

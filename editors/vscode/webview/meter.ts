@@ -33,7 +33,7 @@ export class Meter {
     this.bar.classList.toggle("marked", threshold > 0);
     this.bar.classList.toggle("near", threshold > 0 && used >= threshold * NEAR_THRESHOLD);
     this.label.textContent = label;
-    this.spent.textContent = spent;
+    this.spent.textContent = spent && `So far: ${spent}`;
     fill(this.shares, ...breakdown.flatMap(({ name, tokens }) => row(name, tokens)));
     fill(this.limits, ...row("Compacts at", threshold), ...row("Context window", size));
   }

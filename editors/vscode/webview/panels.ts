@@ -44,7 +44,7 @@ export function waiting({ entry, text }: Waiting): HTMLElement {
   return el(
     "div",
     { className: "waiting row", role: "group", ariaLabel: "Waiting for the next step" },
-    icon("watch"),
+    icon("clockface"),
     clipped(text),
     el("span", "spacer"),
     iconButton("edit", "Edit this message", () => send({ type: "withdraw", entry, toEdit: true })),

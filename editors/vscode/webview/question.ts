@@ -2,7 +2,7 @@
 
 import { GestureGuard } from "../src/gestures";
 import type { Option, OptionKind, Permission } from "../src/protocol";
-import { button, el, icon, send } from "./dom";
+import { button, type Child, clipped, el, icon, send } from "./dom";
 
 const MODIFIER = navigator.userAgent.includes("Macintosh") ? "⌥⌘" : "Alt+";
 const KEYS: Partial<Record<OptionKind, string>> = { allow_once: "Y", allow_always: "A", reject_once: "N" };
@@ -21,6 +21,7 @@ export class QuestionCard {
     private readonly leaveReason: () => void,
   ) {
     const { title, detail, diff } = question.toolCall;
+    const showsDetail = detail !== "" && !(diff && title.endsWith(detail));
     this.choices = question.options.map((option) => this.choice(option));
     this.reason.hidden = !this.first("reject_once");
     this.reason.onkeydown = (event) => this.keyInReason(event);
@@ -31,10 +32,10 @@ export class QuestionCard {
         "div",
         "heading",
         icon("shield"),
-        el("span", "text", title),
+        showsDetail ? clipped(title) : el("span", "text", title),
         diff && button("link", () => send({ type: "showProposedEdit" }), "Show diff"),
       ),
-      detail && !(diff && title.endsWith(detail)) && el("pre", "", detail),
+      showsDetail && el("pre", "", detail),
       el("div", "choices", ...this.choices),
       this.reason,
     );
@@ -53,7 +54,7 @@ export class QuestionCard {
     return button(
       option === this.first("allow_once") ? "primary" : "secondary",
       choose,
-      el("span", "text", option.name),
+      el("span", "text", ...withCode(option.name)),
       key && el("kbd", "", MODIFIER + key),
     );
   }
@@ -77,4 +78,10 @@ export class QuestionCard {
   private first(kind: OptionKind): Option | undefined {
     return this.question.options.find((option) => option.kind === kind);
   }
+}
+
+/** Sets a quoted command as code. If there are other backticks, they may be the command's own, so all stay. */
+function withCode(name: string): Child[] {
+  const parts = name.split("`");
+  return parts.length === 3 ? [parts[0], el("code", "", parts[1]), parts[2]] : [name];
 }

@@ -26,10 +26,10 @@ export function rewindCard(options: RewindOptions, preview: Rewind, close: () =>
     { className: "card rewind", role: "dialog", ariaLabel: title, tabIndex: -1 },
     el("div", "heading", icon("history"), title),
     preview.prompt !== null && el("blockquote", "text", preview.prompt.text),
-    !options.undo && choice("conversation", "Take back the conversation from there", options.files),
+    !options.undo && choice("conversation", "Take back the conversation", options.files),
     !options.undo && choice("files", "Put back the files", options.conversation),
     options.files && changes(options, preview),
-    conflicts > 0 && choice("overwrite", `Also overwrite the ${counted(conflicts, "file")} changed since`),
+    conflicts > 0 && choice("overwrite", `Overwrite ${counted(conflicts, "file")} changed since`),
     ...preview.unrestorable.map(({ path, reason }) => el("p", "muted text", `Cannot restore ${path}: ${reason}`)),
     el(
       "div",
@@ -50,7 +50,7 @@ function changes(options: RewindOptions, preview: Rewind): HTMLElement {
   if (!preview.changes.length) return el("p", "files muted", "No file would change.");
   const rows = preview.changes.map(({ path, action, conflict }) => {
     const kept = conflict && !options.overwrite;
-    const fate = el("span", "fate muted", conflict && icon("warning"), kept ? "changed since, kept" : ACTIONS[action]);
+    const fate = el("span", "fate muted", conflict && icon("warning"), kept ? "kept" : ACTIONS[action]);
     return fileButton(path, () => send({ type: "showRewoundFile", options, path }), fate);
   });
   return el("div", "files", ...rows);

@@ -75,7 +75,7 @@ function diffView(diff: string): HTMLElement {
   const lines = diff.trimEnd().split("\n");
   const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
   const start = lines.findIndex((line, index) => index > firstHunk && line.trim());
-  return el("pre", "diff", el("div", "lines", ...lines.slice(start).map(diffLine)));
+  return el("pre", "diff", ...lines.slice(start).map(diffLine));
 }
 
 function diffLine(line: string): HTMLElement {
