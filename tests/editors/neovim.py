@@ -13,6 +13,7 @@ import pynvim
 from tests.support.needs import ROOT, program
 
 PLUGIN = ROOT / "editors" / "nvim"
+CHAT = "baton://chat"
 PATIENCE = 60  # seconds; reached only when a test is about to fail
 ERROR = re.compile(r"stack traceback|\.lua:\d+:|\bE\d+:|: Error ")
 
@@ -109,7 +110,7 @@ class Neovim:
         return "\n".join(self.nvim.funcs.getbufline(buffer, 1, "$"))
 
     def chat(self):
-        return self.text("baton://chat")
+        return self.text(CHAT)
 
     def screen(self):
         return self.lua(READ_SCREEN)
@@ -129,6 +130,14 @@ class Neovim:
     def idle(self):
         self.sees("Enter sends")
 
+    def replied(self, text):
+        """Waits for that text, and for the turn to end."""
+        self.until(lambda: text in self.chat())
+        self.idle()
+
+    def prompt(self):
+        return self.text("baton://prompt")
+
     def go_to(self, text, buffer=None):
         """Puts the cursor on the last line that holds `text`."""
         self.run(f"call win_gotoid(bufwinid('{buffer or '%'}'))")
@@ -138,10 +147,9 @@ class Neovim:
 
     def pick(self, text):
         """Answers the built-in `vim.ui.select`."""
-        self.sees(text)
-        self.until(lambda: self.mode() == "c")
-        line = [line for line in self.screen().splitlines() if text in line][-1]
-        self.keys(line.split(":")[0].strip() + "<CR>")
+        row = re.compile(rf"^(?=.*{re.escape(text)})(\d+): ", re.MULTILINE)
+        numbers = self.until(lambda: self.mode() == "c" and row.findall(self.screen()))
+        self.keys(f"{numbers[-1]}<CR>")
 
     def children(self):
         return self.nvim.api.get_proc_children(self.process.pid)

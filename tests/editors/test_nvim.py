@@ -5,10 +5,9 @@ import re
 import pytest
 
 from tests.editors import story as s
-from tests.editors.neovim import PLUGIN, Neovim
+from tests.editors.neovim import CHAT, PLUGIN, Neovim
 from tests.support.provider import Reply
 
-CHAT = "baton://chat"
 LOADED = "return vim.tbl_filter(function(name) return name:find('^baton') end, vim.tbl_keys(package.loaded))"
 ANSWERED = "return next(vim.lsp.get_clients()[1].requests) == nil"
 

@@ -3,9 +3,8 @@
 import pytest
 
 from tests.editors import story as s
-from tests.editors.neovim import Neovim
+from tests.editors.neovim import CHAT, Neovim
 
-CHAT = "baton://chat"
 EDITED = "Ship it on a Thursday."
 
 

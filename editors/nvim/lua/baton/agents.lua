@@ -11,6 +11,8 @@ local windows = require("baton.windows")
 local api = vim.api
 local M = {}
 
+local OWN_LOOP = "baton"
+
 ---@param choice {name: string, title?: string, detail: string, current: boolean}
 ---@return string
 local function describe(choice)
@@ -44,7 +46,7 @@ end
 
 ---@param agent baton.Agent
 local function offer_to_install(agent)
-	if not agent.install or agent.install == "" then
+	if agent.install == "" then
 		chat.fail(styled.dotted(agent.title .. " is not ready", agent.detail), "warning")
 	end
 	local copy, run = "Copy the command", "Run it in a terminal"
@@ -57,33 +59,43 @@ local function offer_to_install(agent)
 	end
 end
 
----@param name string
-function M.use(name)
-	chat.open()
-	session.tell("setAgent", { agent = name })
-	chat.start_typing()
+---@param name? string If it is empty, the user picks.
+---@param prompt string
+---@return baton.Agent
+local function find_agent(name, prompt)
+	local all = session.call("agents").agents
+	if not name or name == "" then
+		return ask.select(all, { prompt = prompt, describe = describe })
+	end
+	for _, agent in ipairs(all) do
+		if agent.name == name then
+			return agent
+		end
+	end
+	return chat.fail(("There is no agent %s. :Baton agent lists them."):format(name))
 end
 
----@param options? {name?: string, preview?: boolean} With `preview`, it only opens what that agent would be sent.
-function M.choose(options)
-	options = options or {}
-	local name = options.name
-	if not name or name == "" then
-		local prompt = options.preview and "Preview the change to which agent?" or "Go on with which agent?"
-		local agent = ask.select(session.call("agents").agents, { prompt = prompt, describe = describe })
-		if agent.name == "baton" and not agent.ready then
-			return M.set_up_model()
-		elseif not (agent.ready or options.preview) then
-			return offer_to_install(agent)
-		end
-		name = agent.name
-	end
-	if options.preview then
-		session.call("previewAgent", { agent = name })
-		chat.say("Nothing has been sent yet.", "info", { { label = "Go on with " .. name, agent = name } })
+---@param name? string
+function M.choose(name)
+	local agent = find_agent(name, "Go on with which agent?")
+	if agent.ready then
+		chat.open()
+		session.call("setAgent", { agent = agent.name })
+		chat.start_typing()
+	elseif agent.name == OWN_LOOP then
+		M.set_up_model()
 	else
-		M.use(name)
+		offer_to_install(agent)
 	end
+end
+
+---Opens what that agent would be sent.
+---@param name? string
+function M.preview(name)
+	local agent = find_agent(name, "Preview the change to which agent?")
+	chat.open()
+	session.call("previewAgent", { agent = agent.name })
+	chat.say("Nothing has been sent yet.", "info", { { label = "Go on with " .. agent.title, agent = agent.name } })
 end
 
 ---@param name? string

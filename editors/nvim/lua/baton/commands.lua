@@ -174,7 +174,12 @@ function subcommands.rewind(text)
 end
 
 function subcommands.agent(text)
-	agents.choose(parse(text, WORDS.agent, "name"))
+	local options = parse(text, WORDS.agent, "name")
+	if options.preview then
+		agents.preview(options.name)
+	else
+		agents.choose(options.name)
+	end
 end
 
 function subcommands.allow(text)

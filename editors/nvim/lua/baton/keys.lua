@@ -32,7 +32,7 @@ local function take(action)
 	elseif action.command then
 		handoff.execute(action.command, action.argument)
 	elseif action.agent then
-		agents.use(action.agent)
+		agents.choose(action.agent)
 	else
 		prompt.open_screen(action.screen)
 	end

@@ -50,7 +50,6 @@ local function request(text, attachments)
 			table.insert(params.rewords, attachment.rewords)
 		end
 	end
-	params.rewords = params.rewords[1] and params.rewords
 	transcript.scroll_to_end()
 	return server.try("baton/session/prompt", params)
 end

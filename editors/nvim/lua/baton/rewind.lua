@@ -20,7 +20,7 @@ local M = {}
 
 ---@class baton.RewindPreview
 ---@field text string
----@field changes {path: string, conflict?: boolean}[]
+---@field changes {path: string, conflict: string}[] A conflict is empty if there is none.
 
 local PROMPT_WIDTH = 70
 local SWITCHES = {
@@ -43,7 +43,7 @@ local function is_on_offer(request, preview, field)
 		return not request.undo
 	end
 	return request.overwrite or vim.iter(preview.changes):any(function(change)
-		return change.conflict
+		return change.conflict ~= ""
 	end)
 end
 

@@ -27,14 +27,13 @@ local function offer_first_choices()
 	end
 	local actions = {}
 	for _, agent in ipairs(found and found.agents or {}) do
-		if agent.name ~= "baton" and agent.ready then
+		if agent.found then
 			table.insert(actions, { label = agent.title .. ", with its own login", agent = agent.name })
 		end
 	end
-	table.insert(
-		actions,
-		{ label = #actions > 0 and "Another agent" or "An agent, such as Claude Code or Codex", screen = "chooseAgent" }
-	)
+	if #actions == 0 then
+		table.insert(actions, { label = "An agent, such as Claude Code or Codex", screen = "chooseAgent" })
+	end
 	table.insert(actions, { label = "A model, by API key or on a local server", screen = "setUpModel" })
 	transcript.apply({ sessionUpdate = "welcome", actions = actions })
 	if #state.offers == 0 then

@@ -50,9 +50,10 @@
 ---@field name string
 ---@field title string
 ---@field ready boolean
+---@field found boolean
 ---@field current boolean
 ---@field detail string
----@field install? string
+---@field install string
 
 ---@class baton.Plugin
 ---@field agent string

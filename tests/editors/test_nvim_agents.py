@@ -1,0 +1,154 @@
+"""Other agents in Neovim: hosted in the chat, started from a handoff, and with Baton installed in them."""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.editors import story as s
+from tests.editors.neovim import CHAT, Neovim
+from tests.support import acp_agent as acp
+
+RULE = "Never round the prices."
+
+
+@pytest.fixture
+def story(workspace, baton_home):
+    """No model is set."""
+    with s.Story(workspace, baton_home) as story:
+        yield story
+
+
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    """Makes stand-ins for agents' programs, on a PATH that has none of the user's own."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", os.pathsep.join([str(folder), "/usr/bin", "/bin"]))
+
+    def make(name, script):
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+
+    return make
+
+
+@pytest.mark.usefixtures("programs")
+def test_a_first_run_reaches_a_hosted_agent_and_passes_the_work_on_when_its_quota_ends(story):
+    alpha, beta = acp.ScriptedAgent(story.home, "alpha"), acp.ScriptedAgent(story.home, "beta")
+    cart = story.project / "cart.py"
+    alpha.will(
+        acp.plan(Edit="in_progress", Test="pending"),
+        acp.edit(cart, s.CART, s.CART.replace(s.OLD_LINE, s.NEW_LINE), ask=True),
+        acp.run("rm -r logs", ask=True),
+        acp.plan(Edit="completed", Test="in_progress"),
+        acp.run("pytest", "collecting 12 items", until="tested"),
+        acp.usage(12_000, cost=0.25),
+        acp.out_of_quota(),
+    )
+    beta.will(acp.say("Beta has finished it."))
+    with Neovim(story.project, program=s.BATON) as vim:
+        vim.run("edit cart.py")
+        vim.run("Baton")
+        vim.sees("\\1 alpha, with its own login")
+        vim.keys("<Esc>\\1")
+        vim.until(lambda: "No model" not in vim.screen() and vim.mode() == "i")
+        vim.keys(f"Fix the total. {RULE}<CR>")
+
+        vim.asked("Edit")
+        assert "Plan · 0 of 2 done" in vim.chat()
+        assert "\\a Yes, and do not ask again" in vim.chat()
+        vim.keys("<CR>")
+        vim.until(lambda: vim.nvim.eval("&diff") and s.NEW_LINE in vim.text())
+        vim.keys("\\y")
+        vim.asked("Run rm -r logs")
+        vim.run("Baton refuse keep them")
+        vim.sees("collecting 12 items")
+        assert [each["outcome"]["optionId"] for each in alpha.received("answer")] == ["yes", "no"]
+        assert s.NEW_LINE in vim.text("cart.py")
+        alpha.release("tested")
+
+        vim.replied("\\1 Go on with beta")
+        vim.sees("0.25")
+        vim.keys("<C-\\><C-n>\\1")
+        vim.replied("Beta has finished it.")
+        assert RULE in beta.prompts[0]
+        vim.go_to("beta takes over", CHAT)
+        vim.keys("o")
+        vim.until(lambda: vim.name() != CHAT and RULE in vim.text())
+        assert vim.text().strip() in beta.prompts[0]
+    assert not story.provider.requests
+
+
+def test_an_agent_is_previewed_and_chosen_and_has_its_own_modes_models_and_commands(story):
+    story.configure()
+    alpha = acp.ScriptedAgent(story.home, "alpha")
+    with Neovim(story.project, program=s.BATON) as vim:
+        vim.send(RULE)
+        vim.replied(s.ANSWER)
+        vim.run("Baton agent --preview")
+        vim.pick(": alpha")
+        vim.until(lambda: "briefing" in vim.name() and RULE in vim.text())
+        assert not alpha.prompts
+        vim.go_to("Go on with alpha", CHAT)
+        vim.keys("<CR>")
+        vim.sees("alpha takes over")
+
+        vim.send("/mode")
+        vim.pick(": plan")
+        vim.run("Baton model")
+        vim.pick(": large")
+        vim.sees("alpha · Large · Plan")
+        vim.run("Baton chat")
+        vim.keys("/rev")
+        vim.sees("Review the changes")
+        vim.keys("iew the total<CR>")
+        vim.replied("Done.")
+        assert any("/review the total" in prompt for prompt in alpha.prompts)
+
+        vim.run("Baton setup")
+        vim.until(lambda: vim.name().endswith("config.toml"))
+        vim.run("write")
+        vim.until(lambda: "alpha · " not in vim.screen() and " scripted" in vim.screen())
+
+
+def test_a_user_with_no_key_goes_on_in_their_own_agent_and_installs_baton_in_it(story, programs, tmp_path):
+    started = tmp_path / "started"
+    programs("gemini", f'printf "%s\\n" "$PWD" "$@" > {shlex.quote(str(started))}; echo Ready to go on')
+    programs("codex", "exit 1")
+    settings = Path.home() / ".gemini"
+    story.other_agents_session()
+    with Neovim(story.project, program=s.BATON) as vim:
+        vim.run("Baton handoff the discount")
+        vim.pick(s.OTHER_PROMPT)
+        vim.sees(":Baton launch")
+        document = vim.name()
+        vim.run("let g:loaded_clipboard_provider = 1 | Baton launch copy")
+        vim.sees("The prompt is in the unnamed register")
+        prompt = vim.nvim.funcs.getreg('"')
+        assert document in prompt or s.OTHER_PROMPT in prompt
+
+        vim.run("1 | lua vim.lsp.codelens.run()")
+        vim.pick("2: ")
+        vim.pick("Gemini CLI, in a terminal")
+        vim.sees("Ready to go on")
+        assert started.read_text().startswith(f"{story.project}\n")
+        assert prompt.strip() in started.read_text()
+        vim.run("bwipeout!")
+
+        vim.run("Baton agent codex")
+        vim.sees("Codex needs: npm install")
+        vim.pick("Copy the command")
+        vim.until(lambda: "codex-acp" in vim.nvim.funcs.getreg('"'))
+
+        vim.run("Baton install")
+        vim.pick("Gemini CLI: Baton is not installed")
+        vim.sees("y install")
+        assert not settings.exists()
+        vim.keys("y")
+        vim.sees("Baton is installed")
+        assert settings.exists()
+        vim.run("silent checkhealth baton")
+        vim.until(lambda: "Gemini CLI: Baton is installed" in vim.text())
+        assert "Run `:Baton install codex`" in vim.text()
