@@ -333,12 +333,13 @@ def test_a_session_that_another_window_writes_can_be_read(vim, story):
 
 
 def test_only_a_handoff_opened_by_hand_starts_the_server(vim, story):
-    assert vim.lua(LOADED) == ["baton.gesture"]  # for the tests' clock
+    at_start = set(vim.lua(LOADED))
+    assert at_start == {"baton.gesture", "baton.styled"}  # The tests' clock has loaded these.
     (story.project / "README.md").write_text("# Cart\n\n## Goal\nAdd up prices.\n")
     (story.project / "HANDOFF.md").write_text("## Goal\nFinish `missing/file.py`.\n")
     vim.run("edit README.md")
     vim.sees("Add up prices")
-    assert sorted(vim.lua(LOADED)) == ["baton.detect", "baton.gesture"]
+    assert set(vim.lua(LOADED)) - at_start == {"baton.detect"}
     vim.run("edit HANDOFF.md")
     vim.until(
         lambda: any("Next Steps" in found["message"] for found in vim.lua("return vim.diagnostic.get(0)"))

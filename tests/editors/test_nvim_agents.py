@@ -52,6 +52,7 @@ def test_a_first_run_reaches_a_hosted_agent_and_passes_the_work_on_when_its_quot
         vim.run("edit cart.py")
         vim.run("Baton")
         vim.sees("\\1 alpha, with its own login")
+        vim.pause()
         vim.keys("<Esc>\\1")
         vim.until(lambda: "No model" not in vim.screen() and vim.mode() == "i")
         vim.keys(f"Fix the total. {RULE}<CR>")
@@ -63,7 +64,9 @@ def test_a_first_run_reaches_a_hosted_agent_and_passes_the_work_on_when_its_quot
         vim.until(lambda: vim.nvim.eval("&diff") and s.NEW_LINE in vim.text())
         vim.keys("\\y")
         vim.asked("Run rm -r logs")
-        vim.run("Baton refuse keep them")
+        vim.keys("\\n")
+        vim.sees("Tell the agent why")
+        vim.keys("<CR>")
         vim.sees("collecting 12 items")
         assert [each["outcome"]["optionId"] for each in alpha.received("answer")] == ["yes", "no"]
         assert s.NEW_LINE in vim.text("cart.py")
@@ -71,6 +74,7 @@ def test_a_first_run_reaches_a_hosted_agent_and_passes_the_work_on_when_its_quot
 
         vim.replied("\\1 Go on with beta")
         vim.sees("0.25")
+        vim.pause()
         vim.keys("<C-\\><C-n>\\1")
         vim.replied("Beta has finished it.")
         assert RULE in beta.prompts[0]
@@ -92,6 +96,7 @@ def test_an_agent_is_previewed_and_chosen_and_has_its_own_modes_models_and_comma
         vim.until(lambda: "briefing" in vim.name() and RULE in vim.text())
         assert not alpha.prompts
         vim.go_to("Go on with alpha", CHAT)
+        vim.pause()
         vim.keys("<CR>")
         vim.sees("alpha takes over")
 
@@ -126,15 +131,14 @@ def test_a_user_with_no_key_goes_on_in_their_own_agent_and_installs_baton_in_it(
         document = vim.name()
         vim.run("let g:loaded_clipboard_provider = 1 | Baton launch copy")
         vim.sees("The prompt is in the unnamed register")
-        prompt = vim.nvim.funcs.getreg('"')
-        assert document in prompt or s.OTHER_PROMPT in prompt
+        assert s.OTHER_PROMPT in vim.nvim.funcs.getreg('"')
 
         vim.run("1 | lua vim.lsp.codelens.run()")
         vim.pick("2: ")
         vim.pick("Gemini CLI, in a terminal")
         vim.sees("Ready to go on")
         assert started.read_text().startswith(f"{story.project}\n")
-        assert prompt.strip() in started.read_text()
+        assert document in started.read_text()
         vim.run("bwipeout!")
 
         vim.run("Baton agent codex")

@@ -31,7 +31,7 @@ def bash(command):
 
 def test_one_gesture_answers_one_question(vim, story):
     story.provider.script(bash("touch first"), bash("rm cart.py"), bash("touch third"), Reply("Finished."))
-    vim.run("nnoremap Y <Cmd>Baton allow<CR>")
+    vim.nvim.command("nnoremap Y <Cmd>Baton allow<CR>")
     vim.send("Go on")
     vim.asked("Run touch first")
     vim.keys("<Esc>Y")
@@ -182,7 +182,8 @@ def test_a_turn_shows_its_changes_and_can_be_rewound_and_reworded(vim, story):
 
 def test_paths_complete_and_unsaved_text_and_images_go_along(story, tmp_path, monkeypatch):
     (story.project / "shot.png").write_bytes(base64.b64decode(PIXEL))
-    (tmp_path / "pngpaste").write_text(f"#!/bin/sh\ncat '{story.project}/shot.png'\n")
+    # The same image twice would be sent once, so this one has a byte more.
+    (tmp_path / "pngpaste").write_text(f"#!/bin/sh\ncat '{story.project}/shot.png'; echo\n")
     (tmp_path / "pngpaste").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):  # The user's own clipboard stays out of it.
@@ -210,6 +211,7 @@ def test_a_failed_turn_offers_retry_which_lapses(vim, story):
     story.provider.script(Fault(400, "The request is odd"))
     vim.send("Go on")
     vim.replied("\\1 Retry")
+    vim.pause()
     vim.keys("a draft<Esc>\\1")
     vim.replied(s.ANSWER)
     assert "Retry" not in vim.chat()

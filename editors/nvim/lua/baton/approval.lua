@@ -16,7 +16,6 @@ local M = {}
 local CANCELLED = { outcome = { outcome = "cancelled" } }
 local LETTERS = { allow_once = "y", allow_always = "a", reject_once = "n", reject_always = "N" }
 local LATER = { name = "Decide later" }
-local TOO_EARLY = "Not answered: you were already typing when this question appeared."
 
 local diff_view ---@type baton.DiffView?
 
@@ -98,9 +97,7 @@ end
 ---@param option baton.Option
 ---@param reason? string
 local function choose(question, option, reason)
-	if gesture.predates(question.shown) then
-		-- In the chat this would pile up under a held key.
-		vim.api.nvim_echo({ { styled.fit(TOO_EARLY, vim.v.echospace), "BatonWarning" } }, false, {})
+	if not gesture.can_answer(question.shown) then
 		return
 	end
 	local outcome = { outcome = "selected", optionId = option.optionId }
@@ -108,7 +105,6 @@ local function choose(question, option, reason)
 		outcome.reason = ask.text(reason, { prompt = "Tell the agent why (optional): " })
 	end
 	if state.question == question then
-		vim.api.nvim_echo({ { "" } }, false, {})
 		settle({ outcome = outcome })
 	end
 end
@@ -161,21 +157,18 @@ local function pick_answer(question)
 	end
 end
 
----An option's name says what it allows, so the bar shows only those that fit whole. Enter lists them all.
+---An option's name says what it allows, so it is never shortened. If they do not all fit, Enter lists them.
 ---@param options baton.Option[]
 ---@return string bar
 local function answers_bar(options)
-	local hints, room = {}, math.floor(vim.o.columns / 2) - #"  Enter All answers"
+	local hints, width = {}, 0
 	for _, option in ipairs(options) do
 		local key = styled.local_key(option.key)
-		local width = vim.fn.strdisplaywidth(key .. option.name) + 3
-		if width <= room then
-			table.insert(hints, diff.hint(key, option.name))
-			room = room - width
-		end
+		table.insert(hints, diff.hint(key, option.name))
+		width = width + vim.fn.strdisplaywidth(("%s %s  "):format(key, option.name))
 	end
-	if #hints < #options then
-		table.insert(hints, diff.hint("Enter", "All answers"))
+	if width > vim.o.columns / 2 then
+		hints = { hints[1], diff.hint("Enter", "All answers") }
 	end
 	return table.concat(hints, "  ")
 end

@@ -167,7 +167,7 @@ function M.compaction(block)
 end
 
 function M.agent_change(block)
-	return { rule(block.update.label, "BatonAccent"), hints({ "o", "opens what it is sent" }) }
+	return { rule(block.update.label, "BatonAccent"), hints({ "o", "shows what it is sent" }) }
 end
 
 function M.briefing(block)
@@ -186,7 +186,7 @@ function M.notice(block)
 	return lines
 end
 
----The plan stays unfolded until its last step is done, unless the user has folded it.
+---The plan is unfolded while the agent works on it.
 function M.plan(block)
 	local steps, done = block.update.entries or {}, 0
 	if #steps == 0 then
@@ -195,7 +195,8 @@ function M.plan(block)
 	for _, step in ipairs(steps) do
 		done = done + (step.status == "completed" and 1 or 0)
 	end
-	local open = (done < #steps) ~= (block.open == true)
+	block.opens_itself = state.is_busy() and done < #steps
+	local open = vim.F.if_nil(block.open, block.opens_itself)
 	local lines =
 		{ { fold_marker(open), { "Plan", "BatonTitle" }, { (" · %d of %d done"):format(done, #steps), MUTED } } }
 	for _, step in ipairs(open and steps or {}) do

@@ -1,5 +1,6 @@
 -- The chat's two windows, the conversation above the prompt, and Baton's messages to the user.
 local config = require("baton.config")
+local gesture = require("baton.gesture")
 local input = require("baton.input")
 local state = require("baton.state")
 local status = require("baton.status")
@@ -124,8 +125,8 @@ end
 ---Gives the number keys to these buttons. Any earlier ones lapse.
 ---@param actions baton.Action[]
 function M.offer(actions)
-	state.offers = actions
-	transcript.refresh()
+	state.offers, state.offered = actions, gesture.now()
+	M.refresh()
 end
 
 ---@param text string

@@ -1,9 +1,12 @@
 -- Groups the user's keys and clicks into gestures: runs with no pause in them. A held key, a double press and a
 -- sentence being typed are each one gesture. Only the times are kept, never the keys.
+local styled = require("baton.styled")
+
 local M = {}
 
 local PAUSE_MS = 700 -- A held key starts to repeat sooner than this: X11, the slowest, waits 660 ms.
 local REACTION_MS = 250 -- Nobody has read anything in less time than this.
+local TOO_EARLY = "Not answered: you were already typing when this appeared. Pause, and try again."
 local ESCAPE = vim.keycode("<Esc>")
 
 local began, last_key = -math.huge, -math.huge
@@ -41,12 +44,15 @@ function M.watch()
 	vim.on_key(on_key, vim.api.nvim_create_namespace("baton.gesture"))
 end
 
----Whether the gesture under way began too early to be a response to something that appeared at that time.
+---Whether the gesture under way can be an answer to something that appeared at that time. If not, the user is told.
 ---@param shown number
 ---@return boolean
-function M.predates(shown)
-	local under_way = M.now() - last_key < PAUSE_MS
-	return under_way and began < shown + REACTION_MS
+function M.can_answer(shown)
+	local too_early = M.now() - last_key < PAUSE_MS and began < shown + REACTION_MS
+	-- In the chat, the message would pile up under a held key.
+	local message = too_early and styled.fit(TOO_EARLY, vim.v.echospace) or ""
+	vim.api.nvim_echo({ { message, "BatonWarning" } }, false, {})
+	return not too_early
 end
 
 ---Whether the newest key is an Esc that closed a menu or a dialog, or a repeat of that Esc.

@@ -27,7 +27,9 @@ end
 
 ---@param action baton.Action
 local function take(action)
-	if action.prompt then
+	if not gesture.can_answer(state.offered) then
+		return
+	elseif action.prompt then
 		prompt.send_command(action.prompt)
 	elseif action.command then
 		handoff.execute(action.command, action.argument)
@@ -122,7 +124,7 @@ end
 local function rewind_this_turn()
 	local start = transcript.under_cursor().prompt
 	if start then
-		rewind.to_before({ entry = start.entry, text = start.content.text })
+		rewind.to_before(start.entry)
 	else
 		rewind.pick()
 	end

@@ -50,7 +50,7 @@ function M.change(verb, text)
 	end
 	local method = "baton/plugins/" .. verb
 	local planned = server.call(method, { agents = agents, dryRun = true }).changes
-	local box = dialog.open(("%s %s?"):format(title, table.concat(agents, ", ")))
+	local box = dialog.open(title)
 	dialog.fill(box, report(planned), styled.hints({ "y", verb }, { "q", "cancel" }))
 	windows.map(box.buf, "n", "y", verb, function()
 		dialog.close(box)

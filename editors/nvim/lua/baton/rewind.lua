@@ -83,7 +83,7 @@ end
 local function carry_out(request)
 	local result = session.call("rewind", request)
 	session.wait_for_view()
-	chat.say(result.message)
+	chat.say(result.text)
 	if result.prompt then
 		input.restore(result.prompt)
 		chat.start_typing()
@@ -124,14 +124,13 @@ local function confirm(title, request)
 	end)
 end
 
----@param prompt baton.Prompt
-function M.to_before(prompt)
-	local title = ("Rewind to before “%s”"):format(styled.fit(styled.one_line(prompt.text), PROMPT_WIDTH - 10))
-	confirm(title, { session = session.ensure(), entry = prompt.entry, files = true, conversation = true })
+---@param entry integer A prompt's.
+function M.to_before(entry)
+	confirm("Rewind", { session = session.ensure(), entry = entry, files = true, conversation = true })
 end
 
 function M.pick()
-	M.to_before(ask.select(session.call("prompts").prompts, {
+	local chosen = ask.select(session.call("prompts").prompts, {
 		prompt = "Rewind to before which prompt?",
 		none = "There is no prompt to go back to.",
 		describe = function(prompt)
@@ -140,7 +139,8 @@ function M.pick()
 				styled.fit(prompt.text, PROMPT_WIDTH)
 			)
 		end,
-	}))
+	})
+	M.to_before(chosen.entry)
 end
 
 function M.undo()

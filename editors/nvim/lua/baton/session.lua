@@ -46,14 +46,16 @@ end
 local function apply(update)
 	local kind = update.sessionUpdate
 	if kind == "state_update" then
-		if state.session.state == "idle" and update.state ~= "idle" then
+		local starts_work = state.session.state == "idle" and update.state ~= "idle"
+		local had_nobody = state.nobody_answers()
+		state.session = update
+		if starts_work or (had_nobody and not state.nobody_answers()) then
 			state.offers = {}
 		end
-		state.session = update
 		chat.refresh()
 	elseif kind == "usage_update" then
 		state.usage = update
-		status.refresh()
+		chat.refresh()
 	elseif kind == "rewind" then
 		state.rewind = update.entry
 		transcript.refresh()

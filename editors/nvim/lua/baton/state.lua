@@ -15,6 +15,7 @@
 ---@field side_jobs string[] The tokens of work that is no part of the session on show, oldest first.
 ---@field question? baton.Question It waits for approval.
 ---@field offers baton.Action[] The buttons that the number keys press.
+---@field offered? number When they appeared.
 ---@field rewind? integer The entry of the newest rewind.
 ---@field attachments baton.Attachment[]
 local state = { session = {}, progress = {}, side_jobs = {}, offers = {}, attachments = {} }

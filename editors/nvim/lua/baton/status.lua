@@ -67,7 +67,9 @@ local function key_hint()
 	elseif M.activity() then
 		return escape .. "Esc stops"
 	end
-	return "Enter sends · " .. escape .. "g? help"
+	local has_choices = #state.offers > 0 and escape .. styled.local_key(1) .. " chooses"
+	local is_new = state.session.title == "" and escape .. "g? help"
+	return styled.dotted("Enter sends", has_choices or is_new)
 end
 
 ---The window bar of the prompt. In a narrow window the later pieces give way.
@@ -80,7 +82,9 @@ function M.prompt_bar()
 	for _, attachment in ipairs(state.attachments) do
 		table.insert(pieces, { "+ " .. attachment.label, "BatonKey" })
 	end
-	table.insert(pieces, { styled.dotted(who_answers(), state.usage and state.usage.spent), "BatonMuted" })
+	if not state.question then
+		table.insert(pieces, { who_answers(), "BatonMuted" })
+	end
 
 	local hint, shown = key_hint(), {}
 	local room = room_beside(hint)

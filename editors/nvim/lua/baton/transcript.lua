@@ -18,6 +18,7 @@ local M = {}
 ---@field drawn? boolean
 ---@field grown? number When its lines last changed.
 ---@field open? boolean
+---@field opens_itself? boolean It holds until the user has set `open`.
 ---@field settled? integer How many lines keep their highlights when more text comes.
 
 local FRAME_MS, PAUSE_MS, LONG_LINES = 40, 600, 30
@@ -27,9 +28,11 @@ local HEAD = { "earlier", "welcome" }
 local FOOT = { "document_chunk", "plan", "waiting", "question" }
 
 local STEPS = { tool_call = true, agent_thought_chunk = true } -- No blank line parts two of these.
+local PRELIMINARY = { notice = true, agent_change = true } -- With only these, the session is still empty.
 local FOLDABLE = { tool_call = true, agent_thought_chunk = true, plan = true }
 
 local namespace = api.nvim_create_namespace("baton")
+local spent_namespace = api.nvim_create_namespace("baton.spent")
 local buf ---@type integer
 local frame_is_due = false
 local blocks = {} ---@type baton.Block[]
@@ -119,6 +122,15 @@ local function follows(win)
 	return vim.fn.line(place, win) == api.nvim_buf_line_count(buf)
 end
 
+---The tokens and cost so far stand in the blank line that ends the buffer.
+local function draw_spent()
+	api.nvim_buf_set_extmark(buf, spent_namespace, api.nvim_buf_line_count(buf) - 1, 0, {
+		id = 1,
+		virt_text = { { (state.usage and state.usage.spent or "") .. " ", "BatonMuted" } },
+		virt_text_pos = "right_align",
+	})
+end
+
 function M.draw()
 	frame_is_due = false
 	local following = vim.tbl_filter(follows, vim.fn.win_findbuf(M.buffer()))
@@ -131,6 +143,7 @@ function M.draw()
 			top, previous = top + #block.lines, block
 		end
 	end
+	draw_spent()
 	for _, win in ipairs(following) do
 		scroll_window_to_end(win)
 	end
@@ -205,7 +218,7 @@ local function block_for(update, position)
 	if update.actions or kind == "rewind" then
 		table.insert(stateful, block)
 	end
-	if named.welcome.open and kind ~= "notice" then
+	if named.welcome.open and not PRELIMINARY[kind] then
 		named.welcome.open = false
 		touch(named.welcome)
 		touch(blocks[#HEAD + 1]) -- Its blank line depends on what comes before it.
@@ -267,7 +280,7 @@ function M.toggle()
 	local place = M.under_cursor()
 	local block = place.block
 	if FOLDABLE[block.kind] then
-		block.open, block.drawn = not block.open, false
+		block.open, block.drawn = not vim.F.if_nil(block.open, block.opens_itself), false
 		vim.fn.cursor(place.top + (block.lines[1] == "" and 2 or 1), 1)
 		M.draw()
 	end
