@@ -62,7 +62,7 @@ def test_one_gesture_answers_one_question(vim, story):
 
     vim.run("Baton grants")
     vim.pick("touch")
-    vim.sees("Revoked")
+    vim.sees("No longer allowed")
     story.provider.script(bash("touch third"))
     vim.send("Again")
     vim.asked("Run touch third")
