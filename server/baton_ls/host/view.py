@@ -240,7 +240,7 @@ def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Upd
             yield _notice("info", f"Not sent: {one_line(entry.text, 200)}")
         case Snapshot() if entry.since and entry.files:
             yield {"sessionUpdate": "changed_files", "entry": entry.id, "files": entry.files}
-        case AgentChange():
+        case AgentChange(by_default=False):
             label = " · ".join(
                 filter(None, [f"{title_of(entry.agent)} takes over", one_line(entry.reason, 200)])
             )

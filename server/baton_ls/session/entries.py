@@ -308,6 +308,7 @@ class AgentChange(_Entry):
 
     agent: str
     reason: str = ""  # why it took over by itself; empty when the user chose it
+    by_default: bool = False  # it only records who began the session, and is not shown
     type: Literal["agent"] = "agent"
 
 
