@@ -279,9 +279,10 @@ def _planned(live: LiveSession, plan: RewindPlan) -> RewindPlan:
         if not store.holds(each.commit for each in marks):
             raise BatonError("The files of that turn are not stored any more: rewind the conversation alone")
         now = Snapshot(commit=store.take(live.id))
+        by_rewinds = {each.id - 1 for each in live.session.store.of_type(Rewind, rewound=True)}
         for opening, following in pairwise([*marks, now]):
             if not opening.since:
-                history.add(store, opening, following)
+                history.add(store, opening, following, following.id in by_rewinds)
         changes = history.changes(store, now.commit)
     edited, ran_commands = _calls_since(live, plan, store.root)
     lost = {path: why for path, why in edited.items() if path not in history.wanted} | history.lost
@@ -297,7 +298,7 @@ class _FileHistory:
     conflicts: dict[str, str] = field(default_factory=dict)
     lost: dict[str, str] = field(default_factory=dict)  # why no snapshot has it
 
-    def add(self, store: Snapshots, opening: Snapshot, following: Snapshot) -> None:
+    def add(self, store: Snapshots, opening: Snapshot, following: Snapshot, by_rewind: bool) -> None:
         """`following` closes the turn, unless a crash left it open."""
         before, after = store.left_out(opening.commit), store.left_out(following.commit)
         own = set(following.files)
@@ -306,7 +307,7 @@ class _FileHistory:
                 continue
             if not following.since:
                 self.conflicts[path] = "changed during or after a turn that was cut short"
-            elif path not in own:
+            elif path not in own and not by_rewind:
                 self.conflicts[path] = "changed while none of the agent's calls was running"
             elif path in following.mixed:
                 self.conflicts[path] = "you had changed it too when the agent edited it"
@@ -373,7 +374,7 @@ async def _carry_out(live: LiveSession, plan: RewindPlan, overwrite: bool) -> Re
         await live.append(opening := Snapshot(commit=await asyncio.to_thread(store.take, live.id)))
         failed = await asyncio.to_thread(store.restore, wanted)
         commit = await asyncio.to_thread(store.take, live.id)
-        closing = [Snapshot(commit=commit, since=opening.commit, files=sorted(wanted.keys() - failed.keys()))]
+        closing = [Snapshot(commit=commit, since=opening.commit)]  # with files, it would be shown as a turn's
     first_id = (plan.undoes or plan.prompt.queued_id or plan.prompt.id) if plan.conversation else 0
     rewind = Rewind(first_id=first_id, undoes=plan.undoes, prompt_id=plan.prompt.id, files=plan.files)
     await live.append(*closing, rewind)
