@@ -11,23 +11,20 @@ HOME = Path.home() / ".codex"
 SETTINGS, PLUGIN, CACHE = HOME / "config.toml", HOME / "baton/plugin", HOME / "plugins/cache/baton"
 
 
-def put(table, line=None):
+def put(table, line):
     text = SETTINGS.read_text() if SETTINGS.exists() else ""
-    text = re.sub(rf"\[{re.escape(table)}\]\n.*\n", "", text)
-    SETTINGS.write_text(text + (f"[{table}]\n{line}\n" if line else ""))
+    text = re.sub(rf"\n\[{re.escape(table)}\]\n.*\n", "", text)
+    SETTINGS.write_text(text + f"\n[{table}]\n{line}\n")
 
 
 def answer(method, params):
     match method:
-        case "marketplace/add" | "marketplace/remove":
-            put("marketplaces.baton", "source" in params and f"source = {json.dumps(params['source'])}")
+        case "marketplace/add":
+            put("marketplaces.baton", f"source = {json.dumps(params['source'])}")
         case "plugin/install":
             version = json.loads((PLUGIN / ".codex-plugin/plugin.json").read_text())["version"]
             shutil.copytree(PLUGIN, CACHE / "baton" / version, dirs_exist_ok=True)
             put('plugins."baton@baton"', "enabled = true")
-        case "plugin/uninstall":
-            shutil.rmtree(CACHE)
-            put('plugins."baton@baton"')
         case "hooks/list":
             (group,) = json.loads((PLUGIN / "hooks/hooks.json").read_text())["hooks"]["SessionStart"]
             other = {"key": "other@x:0", "pluginId": "other@x", "command": "other", "currentHash": "1"}
@@ -35,7 +32,7 @@ def answer(method, params):
             return {"data": [{"hooks": [other, ours | group["hooks"][0]]}]}
         case "config/value/write":
             value = params["value"]
-            put(params["keyPath"].removesuffix(".trusted_hash"), value and f'trusted_hash = "{value}"')
+            put(params["keyPath"].removesuffix(".trusted_hash"), f'trusted_hash = "{value}"')
     return {}
 
 

@@ -106,6 +106,45 @@ def test_files_that_baton_did_not_write_are_never_replaced_or_removed(on_path):
     assert [b"Mine." in each for each in files().values()] == [True] * 3
 
 
+def test_uninstalling_keeps_later_edits_and_a_linked_file_and_needs_no_codex(on_path, tmp_path):
+    on_path("codex")
+    (real := tmp_path / "dotfile.toml").write_text(SETTINGS)
+    put(".codex/other", "").with_name("config.toml").symlink_to(real)
+    baton("install")
+    (tmp_path / "bin/codex").unlink()
+    edited = (
+        real.read_text().replace(SETTINGS, f"\ufeff{SETTINGS}# effort = 1\n")
+        + "\n# Later.\n[[mine]]\na = 1\n"
+    )
+    real.write_text(edited, newline="\r\n")
+    baton("uninstall")
+    expected = f"\ufeff{SETTINGS}# effort = 1\n\n# Later.\n[[mine]]\na = 1\n"
+    assert real.read_bytes() == expected.replace("\n", "\r\n").encode()
+
+
+@pytest.mark.parametrize(
+    ("settings", "command", "cause"),
+    [
+        (
+            '[marketplaces.baton]\nsource = "/theirs"\n[plugins."baton@baton"]\nenabled = true\n',
+            "install",
+            "another",
+        ),
+        (
+            'plugins = { "baton@baton" = { enabled = true }, mine = { enabled = true } }\n',
+            "uninstall",
+            "by hand",
+        ),
+    ],
+)
+def test_codex_entries_that_baton_did_not_write_that_way_are_left_alone(on_path, settings, command, cause):
+    on_path("codex")
+    path = put(".codex/config.toml", settings)
+    assert cause in baton(command, status=1)
+    baton("uninstall", status=int(command == "uninstall"))
+    assert files() == {path: settings.encode()}
+
+
 def test_an_install_that_codex_cut_short_shows_in_doctor_and_is_finished_by_the_next(on_path, monkeypatch):
     on_path("codex")
     monkeypatch.setenv("REFUSE", "config/value/write")
@@ -175,7 +214,7 @@ def test_the_extension_for_pi_adds_the_block_and_recalls(node, on_path, workspac
     changed, failed, recalled = run_script(node, ".pi/agent/extensions/baton.js", workspace, code)
     assert [each["role"] for each in changed["messages"]] == ["compactionSummary", "custom", "user"]
     assert RULE in changed["messages"][1]["content"] and failed is None
-    assert "Never touch" in recalled["content"][0]["text"]
+    assert "folder named vendor" in recalled["content"][0]["text"]
 
 
 def test_the_plugin_for_opencode_adds_the_block_once(node, on_path, workspace):

@@ -106,7 +106,7 @@ def _install(agent: str, package: Package, dry_run: bool) -> Iterator[str]:
         yield f"Already installed in {package.place}"
     else:
         if agent == "codex":
-            codex.program()  # without it, nothing should be written
+            codex.check_ready(package)
         if not dry_run:
             package.write()
         yield f"{'Would write' if dry_run else 'Wrote'} {package.place}"
@@ -130,8 +130,7 @@ def _uninstall(agent: str, package: Package, dry_run: bool) -> Iterator[str]:
     if agent == "codex" and codex.is_listed(package):
         if not dry_run:
             codex.unregister(package)
-        had = "Would have" if dry_run else "Had"
-        yield f"{had} Codex take the plugin out of {codex.settings_path(package)}"
+        yield f"{'Would take' if dry_run else 'Took'} its tables out of {codex.settings_path(package)}"
     if package.state() != "absent":
         if not dry_run:
             package.remove()
