@@ -1,0 +1,211 @@
+"""Real agents under Baton, and a client that others wrote over `baton acp`. The model is scripted."""
+
+import asyncio
+import json
+import subprocess
+
+import pytest
+
+from baton_ls.agent.ports import Answer
+from baton_ls.session.entries import AgentChange, AssistantMessage, Briefing, Compaction, ToolResult
+from tests.agent.hosted.chat import chat_with, until
+from tests.agents.model import Call, Refusal
+from tests.support.hosted import DOCUMENT
+from tests.support.lsp import BATON, PATIENCE
+from tests.support.needs import TOOLS
+
+pytestmark = pytest.mark.usefixtures("agents")
+
+RULE = "Add a greeting, and never touch vendor/."
+SHELLS = {
+    "claude": lambda command: Call("Bash", {"command": command}),
+    "codex": lambda command: Call("exec_command", {"cmd": command}),
+    "gemini": lambda command: Call("run_shell_command", {"command": command}),
+    "opencode": lambda command: Call("bash", {"command": command, "description": "Run it"}),
+}
+ASKING = {
+    "claude": ("default", SHELLS["claude"]),
+    "codex": (
+        "read-only",
+        lambda command: Call(
+            "exec_command", {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Why"}
+        ),
+    ),
+    "gemini": ("default", SHELLS["gemini"]),
+}
+SPENT = {
+    "claude": Refusal(400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."),
+    "codex": Refusal(429, "usage_limit_reached", "The usage limit has been reached"),
+}
+RECALLS = {
+    "claude": Call("mcp__baton-session__recall", {"query": "ticket"}),
+    "codex": Call("recall", {"query": "ticket"}, namespace="mcp__baton_session"),
+}
+
+
+def script(model, *replies):
+    """Returns the requests that got them. Agents make side requests too, which offer no tools."""
+    replies, asked = list(replies), []
+
+    def respond(request):
+        if not request.body.get("tools"):
+            return "A summary."
+        asked.append(request)
+        return replies.pop(0) if replies else "Done."
+
+    model.respond = respond
+    return asked
+
+
+async def test_codex_finishes_what_claude_code_began_and_then_hands_back(model, workspace):
+    async with chat_with(workspace, "claude", ["codex", "claude"]) as chat:
+        await chat.send("/mode default")
+        asked = script(
+            model,
+            "Noted.",
+            SHELLS["claude"]("echo hello > one.txt"),
+            SPENT["claude"],
+            SHELLS["codex"]("echo world > two.txt"),
+            "Both files are written.",
+        )
+        await chat.turn(RULE)
+        assert (await chat.turn("Write both files")).reason == "end"
+
+        first = next(each for each in asked if each.path.endswith("/responses"))
+        assert all(each in first.text for each in [RULE, "Write both files", "echo hello > one.txt"])
+        assert [(workspace / name).read_text() for name in ("one.txt", "two.txt")] == ["hello\n", "world\n"]
+        assert [(each.outcome, each.exit_code or 0) for each in chat.stored(ToolResult)] == [("ok", 0)] * 2
+
+        await chat.restart()
+        asked = script(model, SHELLS["codex"]("echo again > three.txt"), SPENT["codex"], "All three are there.")
+        assert (await chat.turn("Write a third")).reason == "end"
+
+        assert [each.agent for each in chat.stored(AgentChange)] == ["codex", "claude"]
+        missed = chat.stored(Briefing)[-1]
+        assert (missed.kind, RULE in missed.text, "two.txt" in missed.text) == ("catch_up", False, True)
+        assert asked[-1].path.endswith("/messages")
+        assert all(each in asked[-1].text for each in [RULE, "Noted.", "three.txt"])
+
+
+@pytest.mark.parametrize("name", SPENT)
+async def test_a_passing_rate_limit_stays_with_the_agent(model, workspace, name):
+    model.respond = lambda _: Refusal(429, "rate_limit_error", "Slow down")
+    async with chat_with(workspace, name, list(SPENT)) as chat:
+        await chat.turn(RULE)
+        assert not chat.stored(AgentChange)
+        assert "429" in chat.streamed
+
+
+@pytest.mark.parametrize("name", SHELLS)
+async def test_a_command_is_recorded_and_the_session_is_resumed(model, workspace, name):
+    asked = script(model, SHELLS[name]("echo broken; exit 3"), "It fails.")
+    async with chat_with(workspace, name) as chat:
+        await chat.turn(RULE)
+        await chat.restart()
+        await chat.turn("Go on")
+        (call,) = (call for reply in chat.stored(AssistantMessage) for call in reply.calls)
+        (result,) = chat.stored(ToolResult)
+        assert (call.action.kind, call.action.text) == ("shell", "echo broken; exit 3")
+        assert result.outcome == ("unknown" if name == "gemini" else "failed")
+        assert "broken" in result.text
+        assert chat.streamed == "It fails.Done."
+        assert RULE in asked[-1].text
+        assert not chat.stored(Briefing)
+
+
+@pytest.mark.parametrize("name", ASKING)
+async def test_a_permission_question_is_allowed_and_another_refused_with_a_reason(model, workspace, name):
+    mode, shell = ASKING[name]
+    async with chat_with(workspace, name) as chat:
+        await chat.send(f"/mode {mode}")
+        script(model, shell("touch allowed"))
+        await chat.turn("One")
+        asked = script(model, shell("touch refused"))
+        chat.answer = Answer("refuse", "Call it greeting instead")
+        assert (await chat.turn("Two")).reason == "end"
+        assert [each.detail for each in chat.questions] == ["touch allowed", "touch refused"]
+        assert chat.stored(ToolResult)[-1].outcome == "refused"
+    assert [(workspace / each).exists() for each in ("allowed", "refused")] == [True, False]
+    assert "Call it greeting instead" in asked[-1].text
+
+
+@pytest.mark.parametrize("name", SPENT)
+async def test_steering_reaches_the_next_step_and_a_stop_ends_a_command(model, workspace, name):
+    mode, shell = ASKING[name]
+    async with chat_with(workspace, name) as chat:
+        await chat.send(f"/mode {mode}")
+        waits = "touch began; until [ -e gate ]; do sleep 0.1; done; sleep 1"
+        asked = script(model, shell(waits), shell("touch second; sleep 100"))
+        await chat.send("Go")
+        await until((workspace / "began").exists)
+        await chat.send("Use French")
+        await until(lambda: not chat.live.waiting)
+        (workspace / "gate").touch()
+        await until((workspace / "second").exists)
+        chat.live.stop()
+        assert (await chat.ended()).reason == "stopped"
+        assert "Use French" in asked[1].text
+        assert [each.outcome for each in chat.stored(ToolResult)] == ["ok", "stopped"]
+        assert (await chat.turn("Go on")).reason == "end"
+
+
+@pytest.mark.parametrize("name", SPENT)
+async def test_it_writes_the_handoff_and_its_fresh_session_can_recall(model, workspace, name):
+    async with chat_with(workspace, name) as chat:
+        await chat.send(f"/mode {ASKING[name][0]}")
+        script(model, ASKING[name][1]("echo ticket $((4700 + 11))"), "Noted.", DOCUMENT)
+        await chat.turn(RULE)
+        await chat.send("/handoff")
+        asked = script(model, RECALLS[name])
+        await chat.turn("Go on")
+        assert chat.stored(Compaction)[0].method == "handoff"
+        assert all(each in asked[0].text for each in [RULE, "Skip the first row"])
+        assert "ticket 4711" in chat.stored(ToolResult)[-1].text
+
+
+@pytest.mark.parametrize("name", SPENT)
+async def test_its_own_compaction_is_shown_and_the_users_words_are_restored_once(model, workspace, name):
+    async with chat_with(workspace, name) as chat:
+        await chat.send(f"/mode {ASKING[name][0]}")
+        await chat.turn(RULE)
+        await chat.turn("Something else")
+        model.tokens = 990_000
+        await chat.turn("More")
+        model.tokens = 1000
+        for text in ("Then this", "And this", "And last"):
+            await chat.turn(text)
+        assert [each.method for each in chat.stored(Compaction)] == ["imported"]
+        assert [each.kind for each in chat.stored(Briefing)] == ["reminder"]
+        last = next(each for each in reversed(model.requests) if each.body.get("tools"))
+        assert last.text.count("<baton-reminder>") == 1
+        assert RULE in last.text.partition("<baton-reminder>")[2]
+
+
+async def test_acpx_runs_a_turn_an_approval_and_a_compaction(model, workspace, baton_home):
+    baton_home.mkdir(exist_ok=True)
+    (baton_home / "config.toml").write_text('[agent]\ndefault = "claude"\n')
+
+    async def acpx(*words):
+        program = TOOLS / "acpx" / "node_modules" / ".bin" / "acpx"
+        command = [program, "--agent", f"{BATON} acp", "--format", "json", "--approve-all", "--ttl", "1", *words]
+        done = await asyncio.to_thread(
+            subprocess.run, command, cwd=workspace, capture_output=True, text=True, timeout=PATIENCE
+        )
+        assert not done.returncode, done.stdout + done.stderr
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    await acpx("sessions", "new")
+    try:
+        await acpx("prompt", "/mode default")
+        asked = script(model, SHELLS["claude"]("touch greeting"), "It is there.", DOCUMENT)
+        turn = await acpx("prompt", RULE)
+        compacted = await acpx("prompt", "/compact")
+        await acpx("prompt", "Go on")
+    finally:
+        await acpx("sessions", "close")
+
+    assert any(each.get("method") == "session/request_permission" for each in turn)
+    assert (workspace / "greeting").exists()
+    assert "It is there." in str(turn)
+    assert "Context compacted" in str(compacted)
+    assert all(each in asked[-1].text for each in [RULE, "Skip the first row"])
