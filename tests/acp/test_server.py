@@ -13,7 +13,7 @@ from tests.agent.hosted.chat import until
 from tests.support.acp_agent import ScriptedAgent, compacted, out_of_quota, plan, run, say, usage
 from tests.support.hosted import worked_session
 from tests.support.lsp import BATON
-from tests.support.provider import Call, Reply, ScriptedProvider
+from tests.support.provider import Reply, ScriptedProvider
 
 MODERN = {"fs": {"readTextFile": True, "writeTextFile": True}, "session": {"compaction": {}, "notices": {}}}
 
@@ -72,7 +72,7 @@ async def acp_editor(folder, env=None, capabilities=MODERN):
 async def test_batons_loop_edits_the_editors_buffer_after_asking(workspace):
     (path := workspace / "a.py").write_text("saved = 1\n")
     replies = [
-        Reply(calls=[Call("edit", {"path": "a.py", "old": "unsaved", "new": "renamed"})]),
+        Reply(calls=[("edit", {"path": "a.py", "old": "unsaved", "new": "renamed"})]),
         Reply("Renamed."),
     ]
     with ScriptedProvider() as provider:

@@ -14,8 +14,6 @@ from tests.support.hosted import DOCUMENT
 from tests.support.lsp import BATON, PATIENCE
 from tests.support.needs import TOOLS
 
-pytestmark = pytest.mark.usefixtures("agents")
-
 RULE = "Add a greeting, and never touch vendor/."
 SHELLS = {
     "claude": lambda command: Call("Bash", {"command": command}),
@@ -41,6 +39,12 @@ RECALLS = {
     "claude": Call("mcp__baton-session__recall", {"query": "ticket"}),
     "codex": Call("recall", {"query": "ticket"}, namespace="mcp__baton_session"),
 }
+
+
+@pytest.fixture(autouse=True)
+def as_on_a_users_machine(agents, monkeypatch):
+    """With this variable Claude Code's adapter asks for a mode without permissions, which root is refused."""
+    monkeypatch.delenv("IS_SANDBOX", raising=False)
 
 
 def script(model, *replies):
@@ -80,7 +84,7 @@ async def test_codex_finishes_what_claude_code_began_and_then_hands_back(model, 
         asked = script(model, SHELLS["codex"]("echo again > three.txt"), SPENT["codex"], "All three are there.")
         assert (await chat.turn("Write a third")).reason == "end"
 
-        assert [each.agent for each in chat.stored(AgentChange)] == ["codex", "claude"]
+        assert [each.agent for each in chat.stored(AgentChange)] == ["claude", "codex", "claude"]
         missed = chat.stored(Briefing)[-1]
         assert (missed.kind, RULE in missed.text, "two.txt" in missed.text) == ("catch_up", False, True)
         assert asked[-1].path.endswith("/messages")
@@ -92,7 +96,7 @@ async def test_a_passing_rate_limit_stays_with_the_agent(model, workspace, name)
     model.respond = lambda _: Refusal(429, "rate_limit_error", "Slow down")
     async with chat_with(workspace, name, list(SPENT)) as chat:
         await chat.turn(RULE)
-        assert not chat.stored(AgentChange)
+        assert chat.live.session.context.agent == name
         assert "429" in chat.streamed
 
 

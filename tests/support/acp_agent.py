@@ -81,6 +81,11 @@ def say(text):
     return update("agent_message_chunk", content={"type": "text", "text": text})
 
 
+def clock():
+    """It says the time, and then pauses as a model does between chunks."""
+    return {"do": "clock"}
+
+
 def think(text):
     return update("agent_thought_chunk", content={"type": "text", "text": text})
 

@@ -140,6 +140,9 @@ class Agent:
                     self.ask(step["method"], sessionId=session, **step["params"])
                 case "wait":
                     self.wait(session, step["until"])
+                case "clock":
+                    self.update(session, "agent_message_chunk", content={"type": "text", "text": f"{time.time()} "})
+                    time.sleep(0.01)
                 case "junk":
                     self.write(step["text"])
                 case "crash":

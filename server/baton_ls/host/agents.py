@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from baton_ls.agent.hosted.catalog import OWN, AgentProgram, agent_programs, title_of
-from baton_ls.agent.hosted.standing import agent_of, resumable
+from baton_ls.agent.hosted.standing import agent_of, remember_choice, resumable
 from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Runner, Turn
 from baton_ls.brief.facts import Facts
 from baton_ls.compaction.draft import Draft
@@ -79,7 +79,7 @@ async def run(live: LiveSession, turn: Turn, own: Runner) -> Ending:
     while True:
         async with agents.changing:
             tried.add(name := current(live))
-            runner = own if name == OWN else await agents.hosted(name)
+            runner = own if name == OWN else await _engaged(live)
             running = agents.running = asyncio.create_task(runner.run(turn))
         try:
             ending = await running
@@ -87,11 +87,12 @@ async def run(live: LiveSession, turn: Turn, own: Runner) -> Ending:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             continue  # `change` has stopped it, and the next agent takes the request over
-        if ending.reason not in _RUN_OUT:
+        if ending.reason not in (*_RUN_OUT, "unavailable"):
             return ending
         listed = await asyncio.to_thread(choices, turn.settings)
         others = [each.name for each in listed if each.ready and each.name not in tried]
-        if not (successor := next((each for each in turn.settings.agent.fallback if each in others), "")):
+        successor = next((each for each in turn.settings.agent.fallback if each in others), "")
+        if not successor or ending.reason not in _RUN_OUT:  # after a passing failure only the user may choose
             return replace(ending, agents=others)
         turn.listener.notice("warning", ending.message)
         async with agents.changing:
@@ -99,7 +100,7 @@ async def run(live: LiveSession, turn: Turn, own: Runner) -> Ending:
                 await _take_over(live, successor, f"{title_of(name)} {_RUN_OUT[ending.reason]}")
 
 
-async def change(live: LiveSession, name: str) -> str:
+async def change(live: LiveSession, name: str, *, remember: bool = True) -> str:
     """In mid-turn the agent is stopped, and the new one finishes the request."""
     live.session.require_writable()
     if name != OWN:
@@ -113,6 +114,8 @@ async def change(live: LiveSession, name: str) -> str:
                 agents.running.cancel()
                 await asyncio.wait([agents.running])
             await _take_over(live, name)
+    if remember:
+        await asyncio.to_thread(remember_choice, name)
     return f"{title_of(name)} runs this session"
 
 
@@ -137,7 +140,7 @@ async def set_model(live: LiveSession, name: str) -> str:
     if name and current(live) != OWN:
         return await set_option(live, "model", name)
     message = await control.set_model(live, name)
-    await change(live, OWN)
+    await change(live, OWN, remember=False)
     return message
 
 
@@ -158,8 +161,7 @@ async def set_option(live: LiveSession, key: str, typed: str) -> str:
     )
     if (value := typed if typed in names else next(loosely, None)) is None:
         raise BatonError(f"{chosen.name} cannot be {typed}: choose from {', '.join(names)}")
-    agent = await live.part(Agents).hosted(current(live))
-    await agent.set_option(live.host.settings, chosen.id, value)
+    await (await _engaged(live)).set_option(live.host.settings, chosen.id, value)
     return f"{chosen.name}: {names[value]}"
 
 
@@ -190,7 +192,7 @@ async def draft(live: LiveSession, job: Job, write: Callable[[Job], Awaitable[Dr
     if job.summariser:
         return await write(job)
     try:
-        agent = await live.part(Agents).hosted(name)
+        agent = await _engaged(live)
         return await write(replace(job, summariser=agent.writer(live.host.settings)))
     except BatonError as error:
         try:
@@ -238,6 +240,14 @@ def load_client() -> "type[HostedAgent]":
     from baton_ls.agent.hosted.agent import HostedAgent
 
     return HostedAgent
+
+
+async def _engaged(live: LiveSession) -> "HostedAgent":
+    """The session's hosted agent. If the default chose it, the log is made to say so from now on."""
+    name = current(live)
+    if not live.session.context.agent:
+        await live.append(AgentChange(agent=name, by_default=True))
+    return await live.part(Agents).hosted(name)
 
 
 async def _option(live: LiveSession, key: str) -> AgentOption | None:

@@ -4,11 +4,12 @@ import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, control, handoffs, view
+from baton_ls.host import agents, control, handoffs, opening, rewind, view
 from baton_ls.session.entries import AgentChange, Briefing, Compaction, ToolResult, UserMessage
 from tests.agent.hosted.chat import chat_with, until
 from tests.support.acp_agent import ScriptedAgent, compacted, edit, fail, out_of_quota, run, say, usage
 from tests.support.hosted import DOCUMENT
+from tests.support.lsp import RequestError, editor, text_of
 from tests.support.provider import Reply, ScriptedProvider
 
 RULE = "Fix the importer, and never touch vendor/."
@@ -45,7 +46,7 @@ async def test_the_new_agent_gets_the_handoff_the_pins_and_the_newest_turns_as_p
     assert (sent + "\n", prompt) == (previewed, "Go on")
     assert all(each in sent for each in ["## Goal", RULE, "Answer in French", "3 passed", "All is green."])
     assert "early output 0" not in sent
-    (change,) = chat.stored(AgentChange)
+    _, change = chat.stored(AgentChange)
     assert (await agents.briefing_file(chat.live, entry_id=change.id)).read_text() == previewed
 
 
@@ -145,7 +146,7 @@ async def test_fallback_tries_each_agent_once_and_tells_it_which_steps_ran(
     gamma.will(out_of_quota())
     async with chat_with(workspace, "alpha", ["alpha", "absent", "beta", "gamma", "beta"]) as chat:
         assert (await chat.turn(RULE)).reason == "quota"
-        reasons = [(each.agent, each.reason) for each in chat.stored(AgentChange)]
+        reasons = [(each.agent, each.reason) for each in chat.stored(AgentChange)[1:]]
     assert reasons == [("beta", "alpha ran out of quota"), ("gamma", "beta is not logged in")]
     assert [len(each.prompts) for each in (alpha, beta, gamma)] == [1, 1, 1]
     assert all(each in gamma.prompts[0] for each in [RULE, "a.py", "2 passed", "do not repeat"])
@@ -252,6 +253,41 @@ async def test_batons_own_loop_gets_the_words_that_an_agent_compacted_away(works
         await chat.send("/agent baton")
         await chat.turn("Go on")
     assert RULE in str(provider.requests[-1].body)
+
+
+async def test_a_rewind_starts_a_fresh_session_that_never_hears_of_what_was_taken_back(chat, alpha, workspace):
+    await chat.turn(RULE)
+    alpha.will(edit(workspace / "a.py", None, "a = 1\n", ask=True))
+    await chat.turn("Take the wrong road")
+    await rewind.rewind(chat.live)
+    await chat.turn("Take the right one")
+    assert not (workspace / "a.py").exists()
+    assert (RULE in alpha.prompts[2], "wrong road" in alpha.prompts[2]) == (True, False)
+    assert alpha.sessions[2] != alpha.sessions[0]
+
+
+async def test_a_linked_session_and_a_fork_keep_the_agent_and_start_from_a_handoff(chat, alpha):
+    await chat.turn(RULE)
+    await handoffs.hand_off(chat.host, chat.live.id, handoffs.Options(no_model=True))
+    linked = await handoffs.hand_off(chat.host, chat.live.id, handoffs.Options(no_model=True, new_session=True))
+    fork, _ = await opening.load(chat.host, chat.live.id, "fork")
+    for chat.live in (chat.host.sessions[linked.session], fork):
+        await chat.turn("Go on")
+        assert RULE in alpha.prompts[-1]
+    assert len(set(alpha.sessions)) == 3
+
+
+async def test_a_first_run_offers_what_is_installed_and_remembers_the_choice(workspace, alpha):
+    async with editor(workspace) as client:
+        session = await client.new()
+        with pytest.raises(RequestError, match=r"No model is set.*alpha"):
+            await client.call("prompt", session, text="Hello")
+        listed = {each["name"]: each for each in (await client.call("agents", session))["agents"]}
+        assert (listed["alpha"]["ready"], listed["baton"]["ready"]) == (True, False)
+        assert not alpha.received("start")
+        await client.call("setAgent", session, agent="alpha")
+        assert text_of(await client.turn(session, "Hello")) == "Done."
+        assert text_of(await client.turn(await client.new(), "Hello again")) == "Done."
 
 
 async def test_an_unknown_or_missing_agent_is_refused_with_the_cure(chat, monkeypatch, tmp_path):

@@ -289,6 +289,16 @@ async def test_its_mode_and_model_can_be_chosen_and_are_chosen_again_after_a_res
     assert sum("large" in each.values() for each in alpha.received(method)) == 2
 
 
+async def test_the_mode_can_be_changed_while_the_first_reply_streams(chat, alpha):
+    alpha.will(say("One"), wait(), say(" two"))
+    await chat.send("Go")
+    await until(lambda: chat.streamed)
+    await chat.send("/mode auto")
+    alpha.release()
+    await chat.ended()
+    assert (chat.streamed, len(alpha.received("session/new"))) == ("One two", 1)
+
+
 async def test_its_slash_commands_are_passed_on_alone_and_unknown_ones_are_not(chat, alpha, beta):
     await chat.turn("/review the parser")
     with pytest.raises(BatonError, match=r"no command /nope.*/review"):

@@ -59,6 +59,7 @@ class HostedAgent:
         self._remote: Remote | None = None
         self._open: RemoteSession | None = None
         self._is_unused = False  # no prompt has gone to the open session
+        self._is_in_turn = False
         self._state = AgentSession(agent=program.name, remote_id="", seen=0)
         self._exchange: _Exchange | None = None
         self._opening = asyncio.Lock()
@@ -68,16 +69,19 @@ class HostedAgent:
         try:
             late_id = await self.detach()
             remote = await self.open(turn.settings)
+            self._is_unused, self._is_in_turn = False, True
             if self._state.seen:
                 self._state.seen = max(self._state.seen, late_id)
             # The agent may change files without asking. Still, a huge workspace must not hold up the turn.
             await asyncio.wait([snapshot], timeout=_SNAPSHOT_SECONDS)
-            self._is_unused = False
             self._exchange = await asyncio.to_thread(_Exchange, turn, remote, self._state, self._brief)
             return await self._exchange.run()
         except AgentError as error:
+            if error.reason == "login":  # it may read its login only as it starts
+                await self.aclose()
             return Ending(error.reason, str(error), error.remedy)
         finally:
+            self._is_in_turn = False
             snapshot.cancel()
 
     async def detach(self) -> int:
@@ -88,6 +92,8 @@ class HostedAgent:
     async def open(self, settings: Settings) -> RemoteSession:
         """Its session that goes on from the log as it now is: the open one, a resumed one, or a new one."""
         async with self._opening:
+            if self._open and self._is_in_turn:
+                return self._open
             remote, known = await self._running(settings), resumable(self._session.context, self.program.name)
             if not (self._open and (self._is_unused or (known and known.remote_id == self._open.id))):
                 if self._open:
@@ -173,7 +179,7 @@ class _Exchange:
             ending = await self._prompt(await self._first_prompt())
             while self._waiting:
                 waiting, self._waiting = self._waiting, []
-                ending = await self._prompt([block for each in waiting for block in self._blocks(each)])
+                ending = await self._prompt(self._blocks(*waiting))
             return ending
         finally:
             self._ended_at = self._recorder.last_id
@@ -252,10 +258,16 @@ class _Exchange:
         if self._remote.connection.can_steer and not recorder.is_stopping:
             if recorder.has_compacted:
                 await self._remind()
-            for message in await self._turn.take_steering() if is_working else []:
-                self._waiting.append(message)
-                if self._waiting == [message] and await self._remote.steer(self._blocks(message)):
-                    self._waiting.clear()
+            if is_working:
+                await self._steer()
+
+    async def _steer(self) -> None:
+        if not (messages := await self._turn.take_steering()):
+            return
+        self._waiting += messages
+        await self._turn.before_change()  # the user can rewind to these messages too
+        if self._waiting == messages and await self._remote.steer(self._blocks(*messages)):
+            self._waiting = []
 
     async def _remind(self) -> None:
         """If the prompt has ended meanwhile, the next briefing restores the user's words."""
@@ -303,12 +315,13 @@ class _Exchange:
         self._turn.listener.stored(briefing)
         return _text(briefing.text)
 
-    def _blocks(self, message: UserMessage) -> list[Json]:
-        blocks = [_text(each.text) for each in messages_of(Context(entries=[message]))]
+    def _blocks(self, *messages: UserMessage) -> list[Json]:
+        blocks = [_text(each.text) for each in messages_of(Context(entries=list(messages)))]
+        images = [image for message in messages for image in message.images]
         able = self._remote.connection.capabilities.prompt_capabilities
         if able and able.image:
-            return blocks + [{"type": "image", "data": i, "mimeType": image_type(i)} for i in message.images]
-        if message.images:
+            return blocks + [{"type": "image", "data": each, "mimeType": image_type(each)} for each in images]
+        if images:
             self._warn("takes no images, so the message went without them")
         return blocks
 

@@ -111,6 +111,8 @@ class ReportedCall:
             return self.raw_output
         if self.text:
             return fenced[2] if (fenced := _FENCED.fullmatch(self.text)) else self.text
+        if isinstance(blocks := nested(self.raw_output, "result", "content"), list):  # Codex, of an MCP tool
+            return "\n".join(str(nested(block, "text") or "") for block in blocks)
         return "" if self.raw_output is None else json.dumps(self.raw_output, ensure_ascii=False)
 
     def outcome(self) -> Outcome:

@@ -123,7 +123,7 @@ class TurnClient:
         file = await self._files.load(await self._files.locate(request.path), to_change=True)
         diff = Diff(file.path, file.text or "", request.content)
         await self._require("write", file.path, WriteAccess(diff, request.path))
-        await self._turn.before_change()
+        await self._turn.before_change(diff)
         await self._files.save(file, request.content)
         return {}
 

@@ -4,19 +4,35 @@ from dataclasses import replace
 
 from baton_ls.agent.hosted.catalog import OWN, title_of
 from baton_ls.agent.runner import AgentStatus
+from baton_ls.home import home, write_private
 from baton_ls.session.context import Context
 from baton_ls.session.entries import AgentSession
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
 
+_LAST_CHOICE = "last-agent"
+
 
 def agent_of(session: Session, settings: Settings) -> str:
     """A session keeps whoever has worked in it, so that a new default does not send it to another vendor."""
     context = session.context
-    if context.agent or context.agent_sessions:
-        return context.agent or context.agent_sessions[-1].agent
-    has_run = context.instructions and session.header.agent == OWN
-    return OWN if has_run else settings.agent.default or OWN
+    if context.agent:
+        return context.agent
+    if context.instructions and session.header.agent == OWN:
+        return OWN
+    return settings.agent.default or (OWN if settings.model.is_set or context.model else _last_choice())
+
+
+def remember_choice(name: str) -> None:
+    """For new sessions, as long as the settings name neither an agent nor a model. It blocks."""
+    write_private(home() / _LAST_CHOICE, name)
+
+
+def _last_choice() -> str:
+    try:
+        return (home() / _LAST_CHOICE).read_text(encoding="utf-8").strip() or OWN
+    except (OSError, ValueError):
+        return OWN
 
 
 def resumable(context: Context, agent: str) -> AgentSession | None:
