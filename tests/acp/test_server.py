@@ -50,7 +50,9 @@ class Editor:
         return (await self.agent.new_session(cwd=str(workspace), **options)).session_id
 
     async def prompt(self, session, text, *blocks):
-        answer = await self.agent.prompt(session_id=session, prompt=[acp.text_block(text), *blocks])
+        answer = await self.agent.prompt(
+            session_id=session, prompt=[schema.TextContentBlock(text=text), *blocks]
+        )
         return answer.stop_reason
 
 
@@ -80,7 +82,7 @@ async def test_batons_loop_edits_the_editors_buffer_after_asking(workspace):
         async with acp_editor(workspace.parent, provider.env()) as editor:
             editor.buffers[path] = "unsaved = 1\n"
             session = await editor.new(workspace)
-            link = acp.resource_link_block("a.py", path.as_uri())
+            link = schema.ResourceContentBlock(name="a.py", uri=path.as_uri())
             assert await editor.prompt(session, "Rename it in", link) == "end_turn"
     assert "unsaved = 1" in str(provider.requests[0].body)
     assert editor.questions[0].content[-1].new_text == editor.buffers[path] == "renamed = 1\n"
@@ -99,7 +101,9 @@ async def test_a_session_is_listed_loaded_whole_compacted_and_handed_off(workspa
         await editor.agent.load_session(session_id=session, cwd=str(workspace), mcp_servers=[])
         assert editor.text() == "".join(f"Part {turn} is fine." for turn in range(60))
         assert len(editor.updates("user_message_chunk")) == 60
-        commands = {each["name"] for each in editor.updates("available_commands_update")[-1]["availableCommands"]}
+        commands = {
+            each["name"] for each in editor.updates("available_commands_update")[-1]["availableCommands"]
+        }
         assert commands >= {"handoff", "compact", "agent"}
 
         assert await editor.prompt(session, "/compact") == "end_turn"
@@ -121,7 +125,9 @@ async def test_a_session_is_listed_loaded_whole_compacted_and_handed_off(workspa
 @pytest.mark.parametrize("capabilities", [MODERN, {}], ids=["modern", "plain"])
 async def test_hosted_agents_are_chosen_stopped_and_changed(workspace, baton_home, capabilities):
     alpha, beta = ScriptedAgent(baton_home, "alpha"), ScriptedAgent(baton_home, "beta")
-    alpha.will(plan(Build="pending"), usage(5000, cost=0.5), run("make", ask=True), compacted("Gist."), say("Built."))
+    alpha.will(
+        plan(Build="pending"), usage(5000, cost=0.5), run("make", ask=True), compacted("Gist."), say("Built.")
+    )
     alpha.will(run("make slow", "compiling\n", until="never"))
     alpha.will(out_of_quota())
     beta.will(say("Finished."))
@@ -152,4 +158,7 @@ async def test_hosted_agents_are_chosen_stopped_and_changed(workspace, baton_hom
         assert "with no warnings" in beta.prompts[0]
         assert "beta takes over" in str(editor.updates("notice" if capabilities else "agent_message_chunk"))
         assert editor.updates("config_option_update")[-1]["configOptions"][0]["currentValue"] == "beta"
-    assert [each["name"] for each in beta.received("session/new")[0]["mcpServers"]] == ["baton-session", "theirs"]
+    assert [each["name"] for each in beta.received("session/new")[0]["mcpServers"]] == [
+        "baton-session",
+        "theirs",
+    ]

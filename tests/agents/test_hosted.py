@@ -26,13 +26,16 @@ ASKING = {
     "codex": (
         "read-only",
         lambda command: Call(
-            "exec_command", {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Why"}
+            "exec_command",
+            {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "Why"},
         ),
     ),
     "gemini": ("default", SHELLS["gemini"]),
 }
 SPENT = {
-    "claude": Refusal(400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."),
+    "claude": Refusal(
+        400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."
+    ),
     "codex": Refusal(429, "usage_limit_reached", "The usage limit has been reached"),
 }
 RECALLS = {
@@ -81,7 +84,9 @@ async def test_codex_finishes_what_claude_code_began_and_then_hands_back(model, 
         assert [(each.outcome, each.exit_code or 0) for each in chat.stored(ToolResult)] == [("ok", 0)] * 2
 
         await chat.restart()
-        asked = script(model, SHELLS["codex"]("echo again > three.txt"), SPENT["codex"], "All three are there.")
+        asked = script(
+            model, SHELLS["codex"]("echo again > three.txt"), SPENT["codex"], "All three are there."
+        )
         assert (await chat.turn("Write a third")).reason == "end"
 
         assert [each.agent for each in chat.stored(AgentChange)] == ["claude", "codex", "claude"]
@@ -191,7 +196,17 @@ async def test_acpx_runs_a_turn_an_approval_and_a_compaction(model, workspace, b
 
     async def acpx(*words):
         program = TOOLS / "acpx" / "node_modules" / ".bin" / "acpx"
-        command = [program, "--agent", f"{BATON} acp", "--format", "json", "--approve-all", "--ttl", "1", *words]
+        command = [
+            program,
+            "--agent",
+            f"{BATON} acp",
+            "--format",
+            "json",
+            "--approve-all",
+            "--ttl",
+            "1",
+            *words,
+        ]
         done = await asyncio.to_thread(
             subprocess.run, command, cwd=workspace, capture_output=True, text=True, timeout=PATIENCE
         )

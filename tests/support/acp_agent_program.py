@@ -141,7 +141,9 @@ class Agent:
                 case "wait":
                     self.wait(session, step["until"])
                 case "clock":
-                    self.update(session, "agent_message_chunk", content={"type": "text", "text": f"{time.time()} "})
+                    self.update(
+                        session, "agent_message_chunk", content={"type": "text", "text": f"{time.time()} "}
+                    )
                     time.sleep(0.01)
                 case "junk":
                     self.write(step["text"])

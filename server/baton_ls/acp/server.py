@@ -19,7 +19,7 @@ from baton_ls.acp.front import AcpFront, Json, Wire
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.host import agents, opening, slash, turns
-from baton_ls.host.attachments import Attached
+from baton_ls.host.attachments import Attached, Extras
 from baton_ls.host.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.listing import list_sessions
@@ -150,7 +150,7 @@ class Server:
         live = self._live(request.session_id)
         cancels = self._cancels[live.id]
         try:
-            sent = await slash.send(live, *await asyncio.to_thread(_read_prompt, request))
+            sent = await slash.send(live, *_read_prompt(request))
             if isinstance(sent, Outcome):
                 path = f": {sent.document}" if sent.document else ""
                 self._front.say(live, "\n\n".join([*sent.notices, sent.message + path]))
@@ -211,8 +211,8 @@ def _folder(name: str) -> Path:
     return Path(name)
 
 
-def _read_prompt(request: schema.PromptRequest) -> tuple[str, list[Attached], list[str]]:
-    """Its text, its attachments and its images. A mention stays in the text as a path. It blocks."""
+def _read_prompt(request: schema.PromptRequest) -> tuple[str, Extras]:
+    """A linked file becomes a mention, which the host attaches if it can."""
     pieces, attached, images = [], [], []
     for block in request.prompt:
         match block:
@@ -221,9 +221,7 @@ def _read_prompt(request: schema.PromptRequest) -> tuple[str, list[Attached], li
             case schema.ImageContent():
                 images.append(block.data)
             case schema.ResourceLink():
-                pieces.append(name := _name_of(block.uri))
-                if block.uri.startswith("file:") and Path(name).is_file():
-                    attached.append(Attached(name))
+                pieces.append(f'@"{_name_of(block.uri)}"' if block.uri.startswith("file:") else block.uri)
             case schema.EmbeddedResource(resource=schema.TextResourceContents() as resource):
                 pieces.append(name := _name_of(resource.uri))
                 attached.append(Attached(name, resource.text))
@@ -232,7 +230,7 @@ def _read_prompt(request: schema.PromptRequest) -> tuple[str, list[Attached], li
     text = ""
     for piece in pieces:
         text += (" " if text[-1:].strip() and piece[:1].strip() else "") + piece
-    return text, attached, images
+    return text, Extras(attached, images)
 
 
 def _name_of(uri: str) -> str:

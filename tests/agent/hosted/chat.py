@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, nullcontext
 
 from baton_ls.agent.ports import Answer, NoEditor
 from baton_ls.host import opening, slash
+from baton_ls.host.attachments import Extras
 from baton_ls.host.events import Delta, Notice, TurnEnded
 from baton_ls.host.host import Host
 from tests.support.lsp import PATIENCE
@@ -43,7 +44,7 @@ class Chat:
         return nullcontext(lambda *_: None)
 
     async def send(self, text, *attached, images=()):
-        return await slash.send(self.live, text, attached, images)
+        return await slash.send(self.live, text, Extras(attached, images))
 
     async def turn(self, text, *attached, images=()):
         await self.send(text, *attached, images=images)

@@ -255,11 +255,13 @@ async def test_batons_own_loop_gets_the_words_that_an_agent_compacted_away(works
     assert RULE in str(provider.requests[-1].body)
 
 
-async def test_a_rewind_starts_a_fresh_session_that_never_hears_of_what_was_taken_back(chat, alpha, workspace):
+async def test_a_rewind_starts_a_fresh_session_that_never_hears_of_what_was_taken_back(
+    chat, alpha, workspace
+):
     await chat.turn(RULE)
     alpha.will(edit(workspace / "a.py", None, "a = 1\n", ask=True))
     await chat.turn("Take the wrong road")
-    await rewind.rewind(chat.live)
+    await rewind.apply(chat.live, await rewind.preview(chat.live))
     await chat.turn("Take the right one")
     assert not (workspace / "a.py").exists()
     assert (RULE in alpha.prompts[2], "wrong road" in alpha.prompts[2]) == (True, False)
@@ -269,9 +271,12 @@ async def test_a_rewind_starts_a_fresh_session_that_never_hears_of_what_was_take
 async def test_a_linked_session_and_a_fork_keep_the_agent_and_start_from_a_handoff(chat, alpha):
     await chat.turn(RULE)
     await handoffs.hand_off(chat.host, chat.live.id, handoffs.Options(no_model=True))
-    linked = await handoffs.hand_off(chat.host, chat.live.id, handoffs.Options(no_model=True, new_session=True))
+    linked = await handoffs.hand_off(
+        chat.host, chat.live.id, handoffs.Options(no_model=True, new_session=True)
+    )
     fork, _ = await opening.load(chat.host, chat.live.id, "fork")
-    for chat.live in (chat.host.sessions[linked.session], fork):
+    for live in (chat.host.sessions[linked.session], fork):
+        chat.live = live
         await chat.turn("Go on")
         assert RULE in alpha.prompts[-1]
     assert len(set(alpha.sessions)) == 3

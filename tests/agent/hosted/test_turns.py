@@ -1,9 +1,11 @@
 """One turn with a hosted agent: what is shown, what is stored, and what the agent is answered."""
 
 import base64
+import io
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from baton_ls.agent.ports import Answer
 from baton_ls.errors import BatonError
@@ -15,7 +17,10 @@ from baton_ls.session.entries import AssistantMessage, Said, ToolResult, UserMes
 from tests.agent.hosted.chat import chat_with, until
 from tests.support.acp_agent import edit, end, plan, request, run, say, think, update, usage, wait
 
-PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(20)).decode()
+
+def png():
+    Image.new("RGB", (4, 4)).save(file := io.BytesIO(), "PNG")
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def actions(chat):
@@ -254,10 +259,10 @@ async def test_baton_asks_before_it_touches_a_file_outside_the_workspace(chat, a
 async def test_attachments_and_images_go_with_the_prompt(chat, alpha, workspace, takes_images):
     alpha.change(images=takes_images)
     chat.editor.open[workspace / "a.py"] = "unsaved = 1\n"
-    await chat.turn("Look", Attached("a.py"), images=[PNG])
+    await chat.turn("Look", Attached("a.py"), images=[png()])
     first, *images = alpha.received("session/prompt")[0]["prompt"]
     assert "unsaved = 1" in first["text"]
-    assert images == [{"type": "image", "data": PNG, "mimeType": "image/png"}] * takes_images
+    assert images == [{"type": "image", "data": png(), "mimeType": "image/png"}] * takes_images
     assert ("takes no images" in chat.notices) != takes_images
 
 

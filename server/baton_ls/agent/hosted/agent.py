@@ -229,22 +229,21 @@ class _Exchange:
         self._client.withdraw_questions()
         asking.cancel()
         await asyncio.gather(asking, return_exceptions=True)
-        has_replied = bool(self._recorder.last_id)
         if isinstance(error, asyncio.CancelledError):
             await self._recorder.finish("aborted", self._with_cost(None))
         else:
             said = error.said if isinstance(error, AgentError) else ""
             await self._recorder.finish("error", self._with_cost(None), said or str(error))
-        if has_replied:  # otherwise it may never have taken the prompt in, and is briefed again
+        if (
+            self._recorder.has_replied
+        ):  # otherwise it may never have taken the prompt in, and is briefed again
             self._note_what_it_knows()
 
     async def _attend(self) -> None:
         """What cannot wait for the end of the prompt."""
         recorder = self._recorder
         self._check()
-        if (
-            self._told and recorder.last_id
-        ):  # after a crash of Baton's, the agent's session can now be resumed
+        if self._told and recorder.has_replied:  # from here on its session outlasts a crash of Baton's
             self._note_what_it_knows()
             await _save(self._turn.session, self._state, self._remote)
         if self._take_reasons():

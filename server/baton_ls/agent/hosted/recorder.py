@@ -60,7 +60,7 @@ class Recorder:
         self.last_id = 0  # the newest entry that it has stored
         self.failure: BatonError | None = None  # why an update could not be stored
         self.is_stopping = False
-        self.has_compacted = False
+        self.has_replied = self.has_compacted = False
         self._turn, self._remote = turn, remote
         self._in_order = asyncio.Lock()
         self._chunks: list[tuple[Literal["text", "thinking"], str]] = []
@@ -212,6 +212,7 @@ class Recorder:
         model = next((each.current for each in status.options if each.category == "model"), "")
         reply = AssistantMessage(parts=parts, stop=stop, usage=usage, error=error, model=model or status.name)
         await self._store(reply)
+        self.has_replied |= bool(parts) and stop != "error"
         return reply
 
     async def _store(self, entry: Entry) -> None:
