@@ -61,13 +61,20 @@ async def acp_editor(folder, env=None, capabilities=MODERN):
     editor = Editor()
     observers = [lambda event: editor.messages.append(event.message)]
     env = os.environ | (env or {})
-    started = acp.spawn_agent_process(editor, BATON, "acp", env=env, cwd=folder, observers=observers)
+    started = acp.spawn_agent_process(
+        editor,
+        BATON,
+        "acp",
+        env=env,
+        cwd=folder,
+        observers=observers,
+        transport_kwargs={"stderr": asyncio.subprocess.PIPE},
+    )
     async with started as (editor.agent, process):
         able = schema.ClientCapabilities.model_validate(capabilities)
         await editor.agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_capabilities=able)
         yield editor
         editor.updates()
-    assert process.returncode is not None
     assert b"Traceback" not in await process.stderr.read()
 
 

@@ -16,7 +16,7 @@ from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
 from baton_ls.host import briefings, control
-from baton_ls.host.events import Changed
+from baton_ls.host.events import Changed, Notice
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.updates import Action, ActionableError
 from baton_ls.programs import find_program
@@ -114,6 +114,8 @@ async def change(live: LiveSession, name: str, *, remember: bool = True) -> str:
                 agents.running.cancel()
                 await asyncio.wait([agents.running])
             await _take_over(live, name)
+    if name != OWN and not live.worker:
+        agents.start_early()
     if remember:
         await asyncio.to_thread(remember_choice, name)
     return f"{title_of(name)} runs this session"
@@ -213,6 +215,7 @@ class Agents:
         self.servers: list[dict[str, Any]] = []  # an ACP editor's MCP servers, which each agent is given
         self.by_name: dict[str, HostedAgent] = {}
         self._live = live
+        self._starting: set[asyncio.Task[None]] = set()
 
     async def hosted(self, name: str) -> "HostedAgent":
         live, kind = self._live, await asyncio.to_thread(load_client)
@@ -226,7 +229,22 @@ class Agents:
             await known.aclose()
         return self.by_name[name]
 
+    def start_early(self) -> None:
+        """So that the user sees its modes and commands, or a missing login, before the first prompt."""
+        self._starting.add(task := asyncio.create_task(self._start()))
+        task.add_done_callback(self._starting.discard)
+
+    async def _start(self) -> None:
+        try:
+            await started(self._live)
+        except BatonError as error:
+            if not self._live.worker:  # a turn reports it by itself
+                self._live.emit(Notice("error", str(error)))
+
     async def aclose(self) -> None:
+        for task in self._starting:
+            task.cancel()
+        await asyncio.gather(*self._starting, return_exceptions=True)
         await asyncio.gather(*(agent.aclose() for agent in self.by_name.values()))
 
     def _show(self, status: AgentStatus) -> None:
@@ -262,7 +280,9 @@ async def _take_over(live: LiveSession, name: str, reason: str = "") -> None:
     if before := live.part(Agents).by_name.get(current(live)):
         await before.detach()
     note = await asyncio.to_thread(briefings.restoring_note, live.session) if name == OWN else None
-    await live.append(AgentChange(agent=name, reason=reason), *filter(None, [note]))
+    context = live.session.context
+    begins = not (context.entries or context.compaction)
+    await live.append(AgentChange(agent=name, reason=reason, by_default=begins), *filter(None, [note]))
 
 
 def _program(live: LiveSession, name: str) -> AgentProgram:

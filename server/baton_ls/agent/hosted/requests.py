@@ -142,7 +142,8 @@ def _question(reported: ReportedCall, workspace: Path, options: tuple[Option, ..
     elif len(changes) > 1:
         detail = "".join(map(unified, changes))
     elif changes:
-        detail = str(changes[0].path)
+        path = changes[0].path
+        detail = str(path.relative_to(workspace) if path.is_relative_to(workspace) else path)
     else:
         arguments = json.dumps(reported.arguments, ensure_ascii=False, indent=2) if reported.arguments else ""
         detail = "\n".join(filter(None, [reported.title, reported.description, arguments]))
