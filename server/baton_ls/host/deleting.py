@@ -9,10 +9,12 @@ from pathlib import Path
 from baton_ls.agent import snapshots
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.errors import BatonError
-from baton_ls.home import artifacts_folder, sessions_folder
-from baton_ls.host.documents import is_same_file, open_log, origin_of
+from baton_ls.home import artifacts_folder, write_private
+from baton_ls.host.documents import open_log, origin_of
 from baton_ls.host.host import Host
+from baton_ls.host.listing import stored_headers, unlisted_marker
 from baton_ls.host.opening import names_log
+from baton_ls.host.targets import is_same_file
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
 
@@ -22,17 +24,41 @@ async def delete_session(host: Host, session_id: str) -> str:
     if not is_stored(session_id) and names_log(session_id):
         await asyncio.to_thread(_forget_log, Path(session_id))
         return f"Deleted what Baton had saved about {session_id}. The log itself is unchanged"
-    if children := await asyncio.to_thread(_dependants, session_id):
+    children = await asyncio.to_thread(_dependants, session_id)
+    if children and not await asyncio.to_thread(_is_mere_copy, session_id):
         raise BatonError(
             f"Session {children[0]} continues from {session_id} and needs it: delete that one first"
         )
     async with host.opening:
         if live := host.sessions.get(session_id):
             await live.aclose()
+        if children:
+            await asyncio.to_thread(_unlist, session_id)
+            return f"Removed session {session_id}. Its copy of the log goes once {children[0]} is deleted too"
         if not live or is_stored(session_id):
-            await asyncio.to_thread(Session.delete, session_id)
-        await asyncio.to_thread(snapshots.forget, session_id)
+            await asyncio.to_thread(_delete, session_id)
     return f"Deleted session {session_id}"
+
+
+def _delete(session_id: str) -> None:
+    """With it goes a copy of a log that was kept for its sake alone."""
+    parent = next((each.parent for each in stored_headers() if each.id == session_id), "")
+    Session.delete(session_id)
+    snapshots.forget(session_id)
+    if is_stored(parent) and unlisted_marker(parent).exists() and not _children(parent):
+        Session.delete(parent)
+
+
+def _unlist(session_id: str) -> None:
+    with Session(session_id):  # this fails while another process writes it
+        write_private(unlisted_marker(session_id), "")
+
+
+def _is_mere_copy(session_id: str) -> bool:
+    """Whether it is an import in which no turn has run, so that it holds nothing but another agent's log."""
+    with Session(session_id, write=False) as session:
+        header, context = session.header, session.context
+    return header.agent != "baton" and not (header.parent or context.instructions or context.turn_end)
 
 
 def _forget_log(path: Path) -> None:
@@ -64,12 +90,4 @@ def _is_readable(session_id: str) -> bool:
 
 
 def _children(session_id: str) -> list[str]:
-    children = []
-    for path in sessions_folder().glob("*.db"):
-        try:
-            with closing(Store(path, to="peek")) as store:
-                if store.header.parent == session_id:
-                    children.append(store.header.id)
-        except BatonError:
-            continue  # a damaged session needs nothing
-    return children
+    return [header.id for header in stored_headers() if header.parent == session_id]

@@ -20,7 +20,9 @@ from baton_ls.brief.repo import branch_and_head
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
 from baton_ls.host.sources import Source, SourcedItem, entry_markdown, find_entry, sourced
-from baton_ls.session.log import Log
+from baton_ls.host.targets import Target
+from baton_ls.session.entries import Moved
+from baton_ls.session.log import Log, Transcript
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.transcripts import read_transcript
 
@@ -43,19 +45,18 @@ def save_document(
     items: Sequence[Item],
     *,
     draft: bool = False,
-    target: Path | None = None,
+    target: Target | None = None,
 ) -> Path:
     """Save to the session's artifacts, and to `target` too. Returns the path among the artifacts."""
-    if target and is_same_file(target, Path(session_ref)):
-        raise BatonError(f"{target} is the session's own log: choose another file for the document")
     # The random part keeps a document from elsewhere from guessing its way to a session.
     name = f"{'draft-' if draft else ''}handoff-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
     folder = _folder(log)
     path = folder / f"{name}.md"
-    branch, head = branch_and_head(log.header.workspace) if log.header.workspace else ("", "")
+    workspace = _last_workspace(log)
+    branch, head = branch_and_head(workspace) if workspace else ("", "")
     record = {
         "session": session_ref if session_ref == log.header.id else str(Path(session_ref).absolute()),
-        "workspace": log.header.workspace,
+        "workspace": workspace,
         "branch": branch,
         "head": head,
         "items": [asdict(item) for item in sourced(log, items)],
@@ -65,9 +66,9 @@ def save_document(
     write_private(path, marked)
     if target:
         try:
-            target.write_text(marked, encoding="utf-8", newline="")
-        except OSError as error:
-            raise BatonError(f"Cannot write {target}: {error.strerror}. The document is in {path}") from error
+            target.write([marked], session_ref)
+        except BatonError as error:
+            raise BatonError(f"{error}. The document is in {path}") from error
     return path
 
 
@@ -149,8 +150,11 @@ def open_log(session_ref: str) -> Iterator[Log]:
         yield read_transcript(Path(session_ref))
 
 
-def is_same_file(one: Path, other: Path) -> bool:
-    return os.path.realpath(one) == os.path.realpath(other)
+def _last_workspace(log: Log) -> str:
+    """Another agent may have moved its session, as into a worktree."""
+    records = reversed(log.records) if isinstance(log, Transcript) else ()
+    moved_to = next((each.folder for each in records if isinstance(each, Moved) and each.folder), "")
+    return moved_to if os.path.isdir(moved_to) else log.header.workspace  # noqa: PTH112
 
 
 def _folder(log: Log) -> Path:

@@ -1,11 +1,12 @@
 """Making, opening, forking and closing sessions."""
 
 import asyncio
+import threading
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
@@ -15,7 +16,10 @@ from baton_ls.host.streaming import recover
 from baton_ls.session.entries import AgentSession, Entry, Grant, Header, Queued
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored
-from baton_ls.waiting import uninterrupted
+from baton_ls.waiting import finish, uninterrupted, wait_out
+
+if TYPE_CHECKING:
+    from baton_ls.host.importing import Import
 
 
 async def load(
@@ -28,18 +32,38 @@ async def load(
     elif is_stored(session) or not names_log(session):
         live = await open_session(host, session, write=mode == "write")
     else:
-        imported, told = await asyncio.to_thread(_import, Path(session), host.workspace)
-        live = host.adopt(imported)
+        with host.front.progress("Importing…", lambda: importing.cancel()):
+            importing = host.start(_import(host, Path(session), mode), on=session)
+            await asyncio.wait([importing])
+        if importing.cancelled():
+            raise BatonError("Import cancelled")
+        live, told = importing.result()
     notices = [*(Notice("info", text) for text in told), *live.warnings(*live.session.notices)]
     if _is_cut_short(live):
         notices.append(Notice("info", "The last turn did not finish: send a message to go on", "retry"))
     return live, notices
 
 
-def _import(path: Path, project: Path) -> tuple[Session, list[str]]:
-    from baton_ls.host.importing import import_session  # resuming must not wait for the readers to load
+async def _import(host: Host, path: Path, mode: str) -> tuple[LiveSession, list[str]]:
+    """A log that is unchanged since it was imported opens that session. A fork is always a new copy."""
+    log = await asyncio.to_thread(_read, path, host.workspace)
+    if mode != "fork" and (earlier := await asyncio.to_thread(log.existing)):
+        live = await finish(open_session(host, earlier, write=mode == "write"))
+        return live, [f"This log was imported before and has not changed, so this is that session, {earlier}"]
+    stop = threading.Event()
+    storing = asyncio.create_task(asyncio.to_thread(lambda: (log.store(stop), log.notices)))
+    try:
+        await asyncio.wait([storing])
+    except asyncio.CancelledError:
+        stop.set()
+    session, notices = await wait_out(storing)
+    return host.adopt(session), notices
 
-    return import_session(path, project)
+
+def _read(path: Path, project: Path) -> "Import":
+    from baton_ls.host.importing import Import  # resuming must not wait for the readers to load
+
+    return Import(path, project)
 
 
 def _is_cut_short(live: LiveSession) -> bool:
@@ -105,7 +129,8 @@ async def close_session(host: Host, session_id: str) -> None:
 def fork_session(session_id: str) -> Session:
     """A copy to go on in while another process holds the original. It blocks."""
     with Session(session_id, write=False) as original:
-        return Session.create(replace(original.header, created=0), _inherited(original))
+        header = replace(original.header, created=0, forked_from=session_id, source="", source_stamp="")
+        return Session.create(header, _inherited(original))
 
 
 def _inherited(original: Session) -> Iterator[Entry]:

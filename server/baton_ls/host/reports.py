@@ -1,9 +1,14 @@
 """Files that the host writes for a person to open. All of it blocks."""
 
+import os
+import secrets
+import time
 from pathlib import Path
 
 from baton_ls.brief.masking import safe_text
+from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, config_path, home, write_private
+from baton_ls.host.targets import Target
 from baton_ls.providers.quirks import ANTHROPIC, OPENAI
 from baton_ls.session.log import Log
 from baton_ls.transcripts.export import to_markdown
@@ -37,7 +42,16 @@ def report_file(name: str, text: str, session_id: str = "") -> Path:
     return path
 
 
-def export_file(log: Log) -> Path:
-    path = artifacts_folder(log.header.id) / "session.md"
-    write_private(path, to_markdown(log))
+def export_file(log: Log, chosen: str = "", overwrite: bool = False) -> Path:
+    """The export is the user's, so by default it gets a new name, in a folder that outlives the session."""
+    if not chosen:
+        path = home() / "exports" / f"session-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.md"
+        write_private(path, to_markdown(log))
+        return path
+    path = Path(os.path.expanduser(chosen))  # noqa: PTH111 (Path.expanduser can raise)
+    if not path.is_absolute():
+        raise BatonError(f"Cannot export to {chosen}: give the file's full path")
+    if path.resolve().is_relative_to(artifacts_folder("").resolve()):
+        raise BatonError(f"{path.parent} is deleted with its session: choose another folder")
+    Target(path, overwrite).write(to_markdown(log))
     return path
