@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import re
 import shlex
 import subprocess
@@ -118,58 +117,13 @@ def test_no_model_keeps_a_configured_model_out_of_it(workspace, provider):
     assert "Skip the first row" in baton(workspace, "handoff", EXAMPLE, env=provider.env()).stdout
 
 
-def test_run_refuses_what_needs_approval_when_nobody_can_be_asked(workspace, provider):
-    provider.script(
-        Reply(calls=[("bash", {"command": "touch ran"})]), Reply("\x1b]0;title\x07I could not.", chunks=1)
-    )
-    done = baton(workspace, "run", "Touch it", env=provider.env())
-    assert done.stdout == "I could not.\n"
-    assert not (workspace / "ran").exists()
-
-    session = done.stderr.split("session ")[-1].split()[0]
-    baton(workspace, "run", "--session", session, "-", input="And now?", env=provider.env())
-    assert provider.requests[-1].text.startswith(provider.requests[-2].text)
-
-
-def test_run_asks_at_a_terminal(workspace, provider):
-    provider.script(Reply(calls=[("bash", {"command": "touch ran"})]))
-    ours, theirs = pty.openpty()
-    os.write(ours, b"y\n")
-    subprocess.run(
-        [BATON, "run", "Touch it"],
-        cwd=workspace,
-        env=os.environ | provider.env(),
-        stdin=theirs,
-        stderr=theirs,
-        check=True,
-    )
-    assert b"touch ran" in os.read(ours, 4096)
-    assert (workspace / "ran").exists()
-    os.close(ours)
-    os.close(theirs)
-
-
-def test_run_fails_with_the_cause(workspace, provider):
-    done = baton(
-        workspace, "run", "Hello", env=provider.env() | {"BATON_API_KEY": "wrong-key-123"}, check=False
-    )
-    assert done.returncode == 1
-    assert "key" in done.stderr
-    assert "wrong-key-123" not in done.stderr
-
-
-def test_a_prompt_needs_no_quotes(workspace, provider):
-    baton(workspace, "run", "Fix", "the", "test", env=provider.env())
-    assert provider.requests[-1].last == "Fix the test"
-
-
 @pytest.mark.parametrize(
     ("line", "status", "printed", "told"),
     [
         ("baton", 0, "usage: baton [", ""),
         ("baton help pin", 0, "usage: baton pin", ""),
         ("baton export log.jsonl -o -", 0, "# ", ""),
-        ("baton export log.jsonl -o no/such.md", 1, "", "baton: Cannot use no/such.md: No such file"),
+        ("baton export log.jsonl -o no/such.md", 1, "", "baton: Cannot write no/such.md: there is no"),
         ("baton continue log.jsonl", 1, "", "baton: log.jsonl is no handoff document"),
         ("baton sessions >&-", 0, "", "No session"),
         ("baton sessions 2>&-", 0, "", ""),

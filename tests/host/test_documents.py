@@ -13,6 +13,7 @@ from baton_ls.host.documents import (
     save_document,
     source_places,
 )
+from baton_ls.host.targets import Target
 from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
@@ -64,7 +65,7 @@ def test_what_baton_keeps_is_private_and_masked(session):
 
 
 def test_a_copy_anywhere_leads_back_to_its_session(session, workspace):
-    path = save(session, 1, draft=True, target=workspace / "out.md")
+    path = save(session, 1, draft=True, target=Target(workspace / "out.md"))
     copy = "\ufeff" + (workspace / "out.md").read_text().replace("\n", "\r\n") + "- added below the mark"
     origin = origin_of(copy)
     assert (origin.session, origin.workspace, origin.document) == (session.id, str(workspace), path)
@@ -81,7 +82,7 @@ def test_the_saved_copy_is_known_without_its_mark(session, workspace):
 
 def test_a_target_that_cannot_be_written_loses_nothing(session, workspace):
     with pytest.raises(BatonError, match=r"Cannot write .*The document is in") as failure:
-        save(session, target=workspace / "no" / "out.md")
+        save(session, target=Target(workspace / "no" / "out.md"))
     assert origin_of((workspace / str(failure.value).split(" is in ")[1]).read_text())
 
 
@@ -89,7 +90,9 @@ def test_the_log_is_never_overwritten_by_its_document(workspace):
     make_files(workspace, "log.jsonl")
     log = workspace / "log.jsonl"
     with pytest.raises(BatonError, match="own log"):
-        save_document(Transcript(Header(id="a", workspace=""), []), str(log), CLEAN, [], target=log)
+        save_document(
+            Transcript(Header(id="a", workspace=""), []), str(log), CLEAN, [], target=Target(log, True)
+        )
     assert log.read_text() == "pass\n"
 
 

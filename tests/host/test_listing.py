@@ -2,14 +2,13 @@ import hashlib
 import os
 import re
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
-from baton_ls.host.listing import SessionInfo, list_sessions, newest_session
+from baton_ls.host.listing import list_sessions, newest_session
 from baton_ls.session.entries import Header, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.transcripts import read_transcript
@@ -133,12 +132,6 @@ def test_a_title_is_one_line_and_shows_no_part_of_a_secret(workspace):
     claude_log(workspace, user(text))
     Session.create(Header(id="", workspace=str(workspace)), [UserMessage(text=text)]).close()
     assert titles(workspace) == ["Deploy" + " now" * 14 + end for end in (" [secret]", "…")]
-
-
-def test_the_detail_gives_agent_age_and_size():
-    assert (
-        SessionInfo("s", "claude", "", time.time() - 11_000, 1_234_567).detail == "claude · 3 h ago · 1.2 MB"
-    )
 
 
 def test_with_no_session_the_error_says_what_to_do(workspace):

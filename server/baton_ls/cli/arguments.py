@@ -2,12 +2,12 @@
 
 import argparse
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from baton_ls import __version__
 
-Commands = dict[str, Callable[[argparse.Namespace], int | None]]  # each returns its exit status
+Commands = Mapping[str, Callable[[argparse.Namespace], int | None]]  # each returns its exit status
 
 _ANY = "a Baton session's id, or the path of any agent's log"
 
@@ -32,15 +32,15 @@ def parser() -> argparse.ArgumentParser:
         metavar="SESSION",
         nargs="?",
         default="",
-        help=f"{_ANY}; by default this project's newest, left unchanged",
+        help=f"{_ANY}; by default the latest from this folder, left unchanged",
     )
     _drafting(each)
     each.add_argument("--no-model", action="store_true", help="use the facts alone, even if a model is set")
     each.add_argument("--new-session", action="store_true", help="go on in a new linked session")
     each.add_argument(
         "--to",
-        choices=["claude", "codex", "gemini", "opencode", "pi"],
-        help="print the command that starts this agent on it",
+        metavar="AGENT",
+        help="print the command that starts this agent on it, such as claude or codex",
     )
     each.add_argument("--run", action="store_true", dest="launch", help="with --to: start the agent")
 
@@ -58,10 +58,18 @@ def parser() -> argparse.ArgumentParser:
     each.add_argument("documents", metavar="DOC", type=Path, nargs="+")
 
     each = command("run", "run", "run one agent turn")
-    each.add_argument("prompt", metavar="PROMPT", nargs="+", help="or - for standard input")
+    each.add_argument("prompt", metavar="PROMPT", nargs="+", help="or a /command, or - for standard input")
     each.add_argument("--session", metavar="ID", help="go on in this session, and not in a new one")
     each.add_argument("--agent", metavar="NAME", help="change who runs the session's turns, such as claude")
     each.add_argument("--model", metavar="NAME", help="change the session's model")
+    each.add_argument(
+        "--attach",
+        metavar="FILE",
+        type=Path,
+        action="append",
+        default=[],
+        help="send a file or an image",
+    )
 
     each = command("sessions", "sessions", "list this project's sessions, from every agent")
     each.add_argument("--json", action="store_true")
@@ -69,10 +77,14 @@ def parser() -> argparse.ArgumentParser:
     each.add_argument("file", metavar="FILE", type=Path)
     each = command("export", "sessions", "write a whole session as Markdown, or as a pi log")
     each.add_argument(
-        "session", metavar="SESSION", nargs="?", default="", help=f"{_ANY}; by default the newest"
+        "session",
+        metavar="SESSION",
+        nargs="?",
+        default="",
+        help=f"{_ANY}; by default the latest from this folder",
     )
     each.add_argument("--format", choices=["markdown", "pi"], default="markdown")
-    each.add_argument("-o", "--output", metavar="FILE", type=output)
+    _saving(each)
     command("fork", "sessions", "copy a session; prints the new id", session=True)
     each = command("delete", "sessions", "delete a session and all that belongs to it")
     each.add_argument("session", metavar="SESSION", help=f"{_ANY}, which loses only Baton's documents of it")
@@ -94,6 +106,20 @@ def parser() -> argparse.ArgumentParser:
     each = command("show", "control", "print one entry in full", session=True)
     each.add_argument("entry", metavar="ENTRY", type=entry)
 
+    command("prompts", "control", "list the prompts that a session can go back to", session=True)
+    each = command("rewind", "control", "put files and conversation back to before a prompt", session=True)
+    each.add_argument("entry", metavar="ENTRY", type=entry, nargs="?", help="by default the newest prompt")
+    only = each.add_mutually_exclusive_group()
+    only.add_argument("--files", action="store_true", help="the files alone")
+    only.add_argument("--conversation", action="store_true", help="the conversation alone")
+    each.add_argument("--undo", action="store_true", help="take back the newest rewind")
+    each.add_argument("--overwrite", action="store_true", help="also put back files that you changed since")
+    each.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
+    each.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+    command("grants", "control", 'list the "always" answers in force', session=True)
+    each = command("revoke", "control", "end one of them", session=True)
+    each.add_argument("entry", metavar="ENTRY", type=entry)
+
     for name, does in {
         "install": "put Baton into other agents",
         "uninstall": "take Baton out of them",
@@ -108,10 +134,8 @@ def parser() -> argparse.ArgumentParser:
 
     command("doctor", "services", "show the settings in force, and whether the model answers")
     each = command("serve", "services", "run the language server on standard input and output")
-    each.add_argument(
-        "--stdio", action="store_true", help=argparse.SUPPRESS
-    )  # some LSP clients always add it
-    each = command("mcp", "services", "serve this project's sessions to another agent over MCP")
+    each.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)  # some clients always add it
+    each = command("mcp", "mcp", "serve this project's sessions to another agent over MCP")
     each.add_argument("--session", metavar="ID", default="", help="the one meant when a call names none")
     command("acp", "services", "serve as an agent to an editor that speaks the Agent Client Protocol")
     return top
@@ -121,9 +145,12 @@ def _drafting(command: argparse.ArgumentParser) -> None:
     command.add_argument("--focus", metavar="TEXT", default="", help="what the document should dwell on")
     command.add_argument("--budget", metavar="TOKENS", type=int, help="the document's size; 4,000 by default")
     command.add_argument("--draft", action="store_true", help="change nothing until `baton accept`")
-    command.add_argument(
-        "-o", "--output", metavar="FILE", type=output, help="write the document to this file"
-    )
+    _saving(command)
+
+
+def _saving(command: argparse.ArgumentParser) -> None:
+    command.add_argument("-o", "--output", metavar="FILE", type=output, help="write it to this file")
+    command.add_argument("--force", action="store_true", help="replace that file even if it holds your text")
 
 
 def output(name: str) -> Path | None:

@@ -1,4 +1,4 @@
-"""Commands on what one session's context holds."""
+"""Commands on one session: its compactions, pins, history and approvals."""
 
 import time
 from argparse import Namespace
@@ -8,13 +8,15 @@ from typing import TypeVar
 from baton_ls.brief.masking import mask
 from baton_ls.cli import output
 from baton_ls.cli.arguments import Commands
+from baton_ls.cli.console import Console
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host import control
+from baton_ls.host import control, rewind
 from baton_ls.host.documents import open_log
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.opening import open_session
-from baton_ls.host.sources import entry_markdown
+from baton_ls.host.sources import entry_markdown, masker_in
+from baton_ls.session.entries import Entry, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.text import one_line
 
@@ -25,10 +27,8 @@ def compactions(arguments: Namespace) -> None:
     with Session(arguments.session, write=False) as session:
         for listed in control.compactions(session):
             done = listed.compaction
-            when = time.strftime("%Y-%m-%d %H:%M  ", time.localtime(done.time)) if done.time else ""
-            output.show(
-                f"e{done.id}  {when}{listed.label}\n    {one_line(mask(done.short_summary), 400)}".rstrip()
-            )
+            summary = one_line(mask(done.short_summary), 400)
+            output.show(f"{_heading(done)}{listed.label}\n    {summary}".rstrip())
 
 
 def diff(arguments: Namespace) -> None:
@@ -71,6 +71,64 @@ def show(arguments: Namespace) -> None:
         output.show(entry_markdown(log, entry), end="")
 
 
+def prompts(arguments: Namespace) -> None:
+    with Session(arguments.session, write=False) as session:
+        found = session.store.of_type(UserMessage)
+        masker = masker_in(session, "\n".join(each.text[:1000] for each in found))
+    for each in found:
+        output.show(_heading(each) + one_line(masker.safe_text(each.text[:1000]), 100))
+
+
+def go_back(arguments: Namespace) -> int:
+    if arguments.undo and (arguments.entry or arguments.files or arguments.conversation):
+        raise BatonError("--undo takes back the whole of the newest rewind, so it goes with no other choice")
+
+    async def work(live: LiveSession) -> int:
+        parts = {"files": not arguments.conversation, "conversation": not arguments.files}
+        plan = await (
+            rewind.preview_undo(live)
+            if arguments.undo
+            else rewind.preview(live, arguments.entry or 0, **parts)
+        )
+        if arguments.dry_run:
+            output.show(plan.text)
+            return 0
+        overwrite = arguments.overwrite
+        if output.can_ask() and not arguments.yes:
+            output.tell(plan.text)
+            if not await _agrees("Go ahead?"):
+                output.tell("Nothing was changed")
+                return 1
+            if not overwrite and any(each.conflict for each in plan.changes):
+                overwrite = await _agrees("Overwrite the files that would be kept, too?")
+        output.show((await rewind.apply(live, plan, overwrite=overwrite)).text)
+        output.tell(f"To take this back: baton rewind {live.id} --undo")
+        return 0
+
+    return _writing(arguments, work)
+
+
+async def _agrees(question: str) -> bool:
+    return (await Console().ask(f"{question} [y/N]") or "").lower() in ("y", "yes")
+
+
+def grants(arguments: Namespace) -> None:
+    with Session(arguments.session, write=False) as session:
+        found = control.grants(session)
+    for entry_id, label in found:
+        output.show(f"e{entry_id}  {mask(label)}")
+    output.tell(f"`baton revoke {arguments.session} ENTRY` ends one" if found else "No approval is in force")
+
+
+def revoke(arguments: Namespace) -> None:
+    output.tell(_writing(arguments, lambda live: control.revoke(live, arguments.entry)))
+
+
+def _heading(entry: Entry) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M  ", time.localtime(entry.time)) if entry.time else ""
+    return f"e{entry.id}  {when}"
+
+
 def _writing(arguments: Namespace, work: Callable[[LiveSession], Awaitable[_T]]) -> _T:
     async def run(host: Host) -> _T:
         return await work(await open_session(host, arguments.session))
@@ -87,4 +145,8 @@ COMMANDS: Commands = {
     "unpin": unpin,
     "recall": recall,
     "show": show,
+    "prompts": prompts,
+    "rewind": go_back,
+    "grants": grants,
+    "revoke": revoke,
 }

@@ -1,16 +1,20 @@
-"""Writing to a terminal. Nothing from a log, a model or a tool reaches it as an escape."""
+"""Printing, and asking a plain question. Nothing from a log, a model or a tool is printed as an escape."""
 
-import logging
+import os
 import sys
 from contextlib import suppress
+from typing import Literal
 
 from baton_ls.brief.masking import mask
 from baton_ls.errors import Remedy
 from baton_ls.text import strip_escapes
 
+Style = Literal["", "dim", "bold", "red", "green", "yellow"]
+
+_CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _ADVICE: dict[Remedy | None, str] = {
     "set_up_model": "Set BATON_MODEL, or name a model in config.toml; `baton doctor` shows how",
-    "change_agent": "`baton run --agent NAME` goes on with another agent",
+    "change_agent": "Choose an agent with `baton run --agent NAME`",
     "extract": "To compact with no model, use --method extract",
     "choose_session": "`baton sessions` lists the sessions, and `baton import` copies another agent's log in",
 }
@@ -21,17 +25,50 @@ def with_advice(message: str, remedy: Remedy | None) -> str:
 
 
 def show(text: str, end: str = "\n") -> None:
+    """A result, on standard output."""
     print(strip_escapes(text), end=end, flush=True)
 
 
 def tell(*lines: str) -> None:
+    """Anything else, on standard error."""
     for line in lines:
         print(mask(strip_escapes(line)), file=sys.stderr, flush=True)
 
 
-class LogLines(logging.Handler):
-    """Log records on standard error, masked like everything else there."""
+def styled(text: str, style: Style) -> str:
+    """For standard error, where it is a terminal that shows colours."""
+    text = strip_escapes(text)
+    wanted = style and takes_escapes() and not os.environ.get("NO_COLOR")
+    return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if wanted else text
 
-    def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # nobody is left to read it
-            tell(self.format(record))
+
+def takes_escapes() -> bool:
+    is_capable = "WT_SESSION" in os.environ if sys.platform == "win32" else os.environ.get("TERM") != "dumb"
+    return is_capable and sys.stderr.isatty()
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def ask(prompt: str) -> str | None:
+    """A line from the terminal, or None at the end of input. It blocks.
+
+    What was typed before the question appeared is no answer to it.
+    """
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        with suppress(termios.error):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    print(prompt, end="", file=sys.stderr, flush=True)
+    # Without a buffer, since Python cannot end while a thread holds a buffer's lock.
+    with suppress(OSError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
+        if line := keyboard.read(4096):
+            return line.decode(errors="replace").strip()
+    return None

@@ -2,32 +2,24 @@
 
 import asyncio
 import logging
-import signal
 from argparse import Namespace
-from pathlib import Path
+from contextlib import suppress
 
 from baton_ls.cli.arguments import Commands
-from baton_ls.cli.output import LogLines, show
+from baton_ls.cli.output import show, tell
 
 
 def serve(_: Namespace) -> None:
     from baton_ls.lsp.server import serve
 
-    logging.basicConfig(handlers=[LogLines()], format="%(asctime)s %(levelname)s %(message)s")
+    _log_to_standard_error()
     serve()
-
-
-def mcp(_: Namespace) -> None:
-    from baton_ls.mcp.server import serve
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # an orderly end would wait for one more line of input
-    serve(Path.cwd())
 
 
 def acp(_: Namespace) -> None:
     from baton_ls.acp.server import serve
 
-    logging.basicConfig(handlers=[LogLines()], format="%(asctime)s %(levelname)s %(message)s")
+    _log_to_standard_error()
     serve()
 
 
@@ -40,4 +32,14 @@ def doctor(_: Namespace) -> int:
     return int(not report.ok)
 
 
-COMMANDS: Commands = {"serve": serve, "mcp": mcp, "acp": acp, "doctor": doctor}
+def _log_to_standard_error() -> None:
+    logging.basicConfig(handlers=[_MaskedLines()], format="%(asctime)s %(levelname)s %(message)s")
+
+
+class _MaskedLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # nobody is left to read it
+            tell(self.format(record))
+
+
+COMMANDS: Commands = {"serve": serve, "acp": acp, "doctor": doctor}

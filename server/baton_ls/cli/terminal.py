@@ -1,104 +1,118 @@
-"""The host's way to a terminal."""
+"""The host's front in a terminal: it prints a session's events, and asks for approvals."""
 
 import asyncio
 import difflib
 import logging
-import os
-import sys
-import threading
-from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from baton_ls.agent.describe import describe
-from baton_ls.agent.ports import Answer, NoEditor, Question
-from baton_ls.cli.output import show, tell, with_advice
-from baton_ls.host.events import Delta, Event, Notice, Report, Running, Stored, TurnEnded
+from baton_ls.agent.ports import Answer, NoEditor, Option, Question
+from baton_ls.brief.masking import mask
+from baton_ls.cli.console import Console
+from baton_ls.cli.output import Style, can_ask, styled, with_advice
+from baton_ls.host.events import (
+    Delta,
+    Event,
+    Notice,
+    Output,
+    Plan,
+    Report,
+    Returned,
+    Running,
+    Stored,
+    TurnEnded,
+)
+from baton_ls.host.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.session.entries import AssistantMessage, Compaction, Note, ToolResult
+from baton_ls.host.view import updates_for
+from baton_ls.session.entries import (
+    AgentChange,
+    AssistantMessage,
+    Briefing,
+    Compaction,
+    Note,
+    Snapshot,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    UserMessage,
+)
 from baton_ls.signals import run_stoppable
-from baton_ls.text import one_line
+from baton_ls.text import one_line, strip_escapes
 
 _T = TypeVar("_T")
+_OUTPUT_LINES = 6
+_DIFF_LINES = 40
+_FILES = 12
+_BOXES = {"done": "[x]", "in_progress": "[>]", "blocked": "[!]"}
+_DIFF_STYLES: dict[str, Style] = {"+": "green", "-": "red", "@": "dim"}
+_KEYS = {"allow_once": "y", "allow_always": "a", "reject_once": "n"}
+_WORDS = {"yes": "y", "always": "a", "no": "n"}
 
 
 def with_host(work: Callable[[Host], Awaitable[_T]], terminal: "Terminal | None" = None) -> _T:
     async def run() -> _T:
         # A document prepared in the background would be paid for, and lost when the command ends.
-        host = Host(Path.cwd(), terminal or Terminal(), {"compaction": {"asyncEnabled": False}})
-        try:
+        settings = {"compaction": {"asyncEnabled": False}}
+        async with aclosing(Host(Path.cwd(), terminal or Terminal(), settings)) as host:
             return await work(host)
-        finally:
-            await host.aclose()
 
     logging.getLogger("baton_ls.host.handoffs").disabled = True  # the failure is about to be printed
     return run_stoppable(run())
 
 
+def summary_of(outcome: Outcome, document: Path | None) -> str:
+    is_done = outcome.status == "done"
+    sizes = "{:,} → {:,} tokens".format(*outcome.tokens) if outcome.tokens and is_done else ""
+    details = "; ".join(filter(None, [sizes, str(document or "")]))
+    return f"{outcome.message}: {details}" if details else outcome.message
+
+
 class Terminal:
     def __init__(self) -> None:
         self.editor = NoEditor()
-        self.failed = False
-        self.turns_ended = asyncio.Event()
-        self._mid_line = False
+        self.console = Console()
+        self.on_turn_end: Callable[[TurnEnded], object] = lambda _: None
+        self.typed_ids: set[int] = set()  # of prompts that were typed here, to show when they are taken up
+        self._calls: dict[str, ToolCall] = {}
+        self._named: set[str] = set()  # the calls whose title has been printed
+        self._asked: set[str] = set()
+        self._tails: dict[str, list[str]] = {}  # of the calls that are running
+        self._thinking = False
+        self._asking = asyncio.Lock()
+
+    def tell(self, text: str, style: Style = "") -> None:
+        self.console.print(styled(mask(strip_escapes(text)), style))
 
     def emit(self, live: LiveSession, event: Event) -> None:
-        if isinstance(event, TurnEnded) and not event.more:
-            self.turns_ended.set()
+        if isinstance(event, TurnEnded):
+            self.on_turn_end(event)
         try:
             self._print(live, event)
+            self.console.set_status(self._status(live))
         except OSError:  # the terminal has closed, or a reader such as `head` has all that it wants
             live.stop()
 
-    def _print(self, live: LiveSession, event: Event) -> None:
-        match event:
-            case Delta("text", text) if text:
-                show(text, end="")
-                self._mid_line = not text.endswith("\n")
-            case Stored(AssistantMessage()):
-                self._end_line()
-            case Running(call):
-                tell(f"· {describe(call, live.workspace)[0]}")
-            case Stored(ToolResult() as result) if result.is_error:
-                last_line = result.text.strip().rpartition("\n")[2]
-                tell(f"  {one_line(last_line, 200)}")
-            case Stored(Note(kind="drift", text=text)):
-                tell(text)
-            case Stored(Compaction(automatic=True) as done):
-                tell(f"Compacted ({done.method}): {done.tokens_before:,} → {done.tokens_after:,} tokens")
-            case Notice(level, text, remedy):
-                self._end_line()
-                self.failed |= level == "error"
-                tell(f"baton: {with_advice(text, remedy)}" if level == "error" else text)
-            case TurnEnded(end) if end.message:
-                self._print(live, Notice("error" if end.failed else "warning", end.message, end.remedy))
-
     async def ask(self, live: LiveSession, question: Question) -> Answer:
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
-            tell(f"· {question.title}")
+        self._named.add(question.call_id)
+        if not can_ask():
+            self.tell(f"· {question.title}")
             return Answer("unasked", "there is no terminal to ask for approval")
-        lines = [question.title, question.detail]
-        if diff := question.diff:
-            lines += list(difflib.unified_diff(diff.old.split("\n"), diff.new.split("\n"), lineterm=""))[2:]
-        always = f"  a: {question.always}" if question.always else ""
-        # Not masked: what is approved must be seen as it is.
-        print(
-            *lines,
-            f"y: allow once{always}  n or a reason: refuse",
-            "> ",
-            sep="\n",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-        typed = (await _read_line()).strip()
-        if typed.lower() in ("y", "yes"):
-            return Answer("once")
-        if typed.lower() in ("a", "always") and question.always:
-            return Answer("always")
-        return Answer("refuse", "" if typed.lower() in ("n", "no") else typed)
+        self._asked.add(question.call_id)
+        choices = _keyed(question.choices)
+        menu = [styled(f"  {key}  {option.label}", "") for key, option in choices.items()]
+        lines = [*_question_lines(question), *menu, styled("  Or type why you refuse.", "dim")]
+        async with self._asking:
+            while (typed := await self.console.ask(*lines)) is not None:
+                if option := choices.get(_WORDS.get(typed.lower(), typed.lower())):
+                    return Answer.of(option)
+                if len(typed) > 1 or not typed.isascii():
+                    break
+                lines = [f"Answer {', '.join(choices)}, or type why you refuse."]
+        return Answer.of(choices["n"], typed or "") if "n" in choices else Answer("refuse", typed or "")
 
     @contextmanager
     def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
@@ -106,21 +120,121 @@ class Terminal:
 
         def report(message: str, _: float | None) -> None:
             with suppress(OSError):  # the result may still have a reader
-                tell(f"{title} {message}")
+                self.tell(f"{title} {message}", "dim")
 
         yield report
 
-    def _end_line(self) -> None:
-        if self._mid_line:
-            show("")
-        self._mid_line = False
+    def _print(self, live: LiveSession, event: Event) -> None:
+        match event:
+            case Delta(kind, text):
+                self._thinking = kind == "thinking"
+                self.console.reply(text if kind == "text" else "")
+            case Stored(AssistantMessage() as reply):
+                self._thinking = False
+                self._calls.update((call.id, call) for call in reply.calls)
+                self.console.end_line()
+            case Running(call):
+                self._name(live, call)
+            case Output(call_id, tail):
+                self._tails[call_id] = _last_lines(tail)
+            case Stored(ToolResult() as result):
+                self._result(live, result)
+            case Plan(tasks):
+                listed = (task for task in tasks if task.status != "dropped")
+                boxes = [f"  {_BOXES.get(t.status or '', '[ ]')} {one_line(t.text, 200)}" for t in listed]
+                self.tell("\n".join(["Plan", *boxes]))
+            case Stored(UserMessage(text=text) as prompt) if prompt.queued_id in self.typed_ids:
+                self.tell(f"> {text}", "bold")
+            case Returned(queued):
+                self.tell(f"Not sent: {queued.text}", "yellow")
+            case Stored(Note(kind="drift", text=text)):
+                self.tell(text, "dim")
+            case Stored(Snapshot(files=files) as snapshot) if snapshot.since and files and live.worker:
+                more = f" and {len(files) - _FILES:,} more" if len(files) > _FILES else ""
+                self.tell(f"Changed: {', '.join(files[:_FILES])}{more}")
+            case Stored(AgentChange() | Briefing() | Compaction(automatic=True) as entry):
+                for divider in updates_for(live, event):
+                    self.tell(f"── {divider.get('label')} (e{entry.id})", "dim")
+            case Notice("error", text, remedy):
+                self.tell(f"baton: {with_advice(text, remedy)}", "red")
+            case Notice(level, text):
+                self.tell(text, "yellow" if level == "warning" else "dim")
+            case TurnEnded(end):
+                self._tails.clear()
+                self._ending(live, end)
+
+    def _name(self, live: LiveSession, call: ToolCall) -> None:
+        if call.id not in self._named:
+            self._named.add(call.id)
+            self.tell(f"· {describe(call, live.workspace)[0]}")
+
+    def _result(self, live: LiveSession, result: ToolResult) -> None:
+        self._tails.pop(result.call_id, None)
+        if call := self._calls.pop(result.call_id, None):
+            self._name(live, call)
+        in_full = f"  … `baton show {live.id} e{result.id}` prints all of it"
+        if result.outcome == "refused":
+            self.tell("  Refused", "yellow")
+        elif result.is_error or (call and describe(call, live.workspace)[1] == "execute"):
+            if result.text.strip().count("\n") >= _OUTPUT_LINES:
+                self.tell(in_full, "dim")
+            for line in _last_lines(result.text):
+                self.tell(line, "red" if result.is_error else "dim")
+        elif result.diff and result.call_id not in self._asked:
+            lines = mask(strip_escapes(result.diff)).rstrip("\n").split("\n")
+            more = [styled(in_full, "dim")] * (len(lines) > _DIFF_LINES)
+            self.console.print(*_coloured(lines[:_DIFF_LINES]), *more)
+        # Some servers number each reply's calls from 0.
+        self._named.discard(result.call_id)
+        self._asked.discard(result.call_id)
+
+    def _ending(self, live: LiveSession, end: TurnEnd) -> None:
+        if not end.failed:
+            if end.message:
+                self.tell(end.message, "yellow")
+            return
+        retry = f"baton run --session {live.id} /retry"
+        self.tell(f"baton: {end.message if end.agents else with_advice(end.message, end.remedy)}", "red")
+        for agent in end.agents:
+            self.tell(f"To go on with {agent}: {retry} {agent}")
+        self.tell(f"To try again: {retry}")
+
+    def _status(self, live: LiveSession) -> list[str]:
+        doing = "Compacting" if live.state == "compacting" else "Thinking" if self._thinking else "Working"
+        hint = f"{doing}… Type to steer; Ctrl-C stops"
+        return [
+            *(line for tail in self._tails.values() for line in tail),
+            *(f"Waiting (↑ takes it back): {one_line(each.text, 200)}" for each in live.waiting),
+            "The turn has ended: Enter sends this, and Ctrl-U drops it" if live.state == "idle" else hint,
+        ]
 
 
-async def _read_line() -> str:
-    # A daemon thread, because the process must be able to end on Ctrl-C while it waits.
-    line: Future[str] = Future()
-    line.set_running_or_notify_cancel()
-    threading.Thread(
-        target=lambda: line.set_result(os.read(0, 4096).decode(errors="replace")), daemon=True
-    ).start()
-    return await asyncio.wrap_future(line)
+def _last_lines(text: str) -> list[str]:
+    """A progress bar redraws its line after a carriage return, so only the last state is kept."""
+    lines = mask(text[-20_000:]).rstrip().split("\n")[-_OUTPUT_LINES:] if text.strip() else []
+    return ["  │ " + strip_escapes(line.rstrip("\r").rpartition("\r")[2])[:300] for line in lines]
+
+
+def _coloured(diff: Sequence[str]) -> list[str]:
+    start = 2 if diff and diff[0].startswith("--- ") else 0  # the title has named the file
+    return [styled(f"  {line}", _DIFF_STYLES.get(line[:1], "")) for line in diff[start:]]
+
+
+def _question_lines(question: Question) -> list[str]:
+    """They are neither masked nor shortened, since what is approved must be seen as it is."""
+    lines = [styled(f"? {question.title}", "bold")]
+    if not question.title.endswith(question.detail):
+        lines += [styled(f"  {line}", "") for line in question.detail.split("\n")]
+    if diff := question.diff:
+        old, new = (text.split("\n") if text else [] for text in (diff.old, diff.new))
+        lines += _coloured(list(difflib.unified_diff(old, new, lineterm="")))
+    return lines
+
+
+def _keyed(options: Sequence[Option]) -> dict[str, Option]:
+    """The first option of each usual kind gets its letter, and any other a number."""
+    keyed: dict[str, Option] = {}
+    for number, option in enumerate(options, 1):
+        key = _KEYS.get(option.kind, "")
+        keyed[key if key and key not in keyed else str(number)] = option
+    return keyed

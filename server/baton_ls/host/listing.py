@@ -1,6 +1,5 @@
 """This project's sessions, Baton's own and other agents', and which of them a person means. It all blocks."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -61,9 +60,11 @@ class SessionInfo:
     @property
     def detail(self) -> str:
         """All but the title, on one line."""
-        size = f"{self.size / 1e6:.1f} MB" if self.size >= 999_500 else f"{max(1, round(self.size / 1000))} kB"
+        size = (
+            f"{self.size / 1e6:.1f} MB" if self.size >= 999_500 else f"{max(1, round(self.size / 1000))} kB"
+        )
         marks = ["current" * self.current, self.agent, self.relation, "no reply" * (not self.answered)]
-        short_id = self.id if len(self.id) <= _ID_SHOWN else f"…{self.id[-8:]}"  # ids often start with the time
+        short_id = self.id if len(self.id) <= _ID_SHOWN else f"…{self.id[-8:]}"  # many start with a time
         return " · ".join(filter(None, [*marks, self.age, self.where, self.branch, size, short_id]))
 
     @property
@@ -84,8 +85,8 @@ def list_sessions(workspace: Path, current: str = "") -> list[SessionInfo]:
 def likeliest(workspace: Path, among: Sequence[SessionInfo] | None = None) -> list[SessionInfo]:
     """The session that a person working in this folder means, then those that they might mean instead.
 
-    It is the newest one that a model has answered, from this folder or one above or below it. A session from a
-    sibling folder or another worktree is taken only when there is none of those.
+    It is the newest one that a model has answered, from this folder or one above or below it. A session
+    from a sibling folder or another worktree is taken only when there is none of those.
     """
     sessions = list_sessions(workspace) if among is None else among
     own = [each for each in sessions if each.folder and each.place != "nested"]
@@ -137,8 +138,8 @@ def _none_found(workspace: Path, sessions: Sequence[SessionInfo]) -> str:
     if sessions:
         return f"No session was found for {workspace} itself. The nearest is {sessions[0].label}"
     return (
-        f"No session of Baton or of another agent was found for {workspace}: run this in the project's folder,"
-        " or name a session's log file"
+        f"No session of Baton or of another agent was found for {workspace}: run this in the project's"
+        " folder, or name a session's log file"
     )
 
 
@@ -175,7 +176,11 @@ def _stored(project: Project) -> Iterator[SessionInfo]:
             updated = max((stat.st_mtime for stat in stats if stat.st_size), default=stats[0].st_mtime)
             size, name = sum(stat.st_size for stat in stats), path.stem
             file = SessionInfo(session=name, agent="baton", title="", updated=updated, size=size, id=name)
-            if (seen := _glance(path, project, file)) and is_stored(name) and not unlisted_marker(name).exists():
+            if (
+                (seen := _glance(path, project, file))
+                and is_stored(name)
+                and not unlisted_marker(name).exists()
+            ):
                 yield seen
 
 
@@ -200,7 +205,7 @@ def _glance(path: Path, project: Project, file: SessionInfo) -> SessionInfo | No
 def _placed(info: SessionInfo, header: Header, project: Project) -> SessionInfo | None:
     # A log that was imported here belongs here, wherever it was recorded.
     folder = next(filter(project.may_hold, [header.imported_in, header.workspace]), "")
-    return replace(info, folder=os.path.normpath(folder), place=project.relation_to(folder)) if folder else None
+    return replace(info, folder=folder, place=project.relation_to(folder)) if folder else None
 
 
 def _relation(header: Header) -> Literal["", "fork", "import", "continuation"]:

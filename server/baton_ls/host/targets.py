@@ -29,7 +29,7 @@ class OccupiedError(BatonError):
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """It replaces only what Baton wrote and nobody has edited since, unless forced. It never replaces a log."""
+    """Unless forced, it replaces only what Baton wrote and nobody has edited. It never replaces a log."""
 
     path: Path
     force: bool = False

@@ -1,0 +1,47 @@
+"""The session and the file that a command line means."""
+
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from baton_ls.cli.output import ask, can_ask, tell
+from baton_ls.errors import BatonError
+from baton_ls.host.listing import SessionInfo, likeliest
+from baton_ls.host.targets import OccupiedError, Target
+
+_OFFERED = 9
+
+
+def session_of(arguments: Namespace) -> str:
+    """With none named, it says which it takes. When that is unclear it asks, or names the next likeliest."""
+    if named := str(arguments.session):
+        return named
+    offered = likeliest(Path.cwd())[:_OFFERED]
+    asks = len(offered) > 1 and can_ask()
+    chosen = _pick(offered) if asks else offered[0]
+    with suppress(BrokenPipeError):  # the result may still have a reader
+        tell(f"Session: {chosen.label}")
+        if len(offered) > 1 and not asks:
+            tell(f"Not taken: {offered[1].label}. To take it, name it: {offered[1].session}")
+    return chosen.session
+
+
+def target_of(arguments: Namespace, session: str) -> Target | None:
+    """It is checked before the work, which may cost a model call, and again when it is written."""
+    if not arguments.output:
+        return None
+    target = Target(arguments.output, arguments.force)
+    try:
+        target.check(session)
+    except OccupiedError as error:
+        raise BatonError(f"{error}, or replace it with --force") from error
+    return target
+
+
+def _pick(offered: list[SessionInfo]) -> SessionInfo:
+    numbered = {str(number): each for number, each in enumerate(offered, 1)}
+    tell(*(f"{number}  {each.title}\n   {each.detail}" for number, each in numbered.items()))
+    while (typed := ask(f"Which session? [1-{len(offered)}, Enter for 1] ")) is not None:
+        if chosen := numbered.get(typed or "1"):
+            return chosen
+    raise BatonError("No session was chosen")
