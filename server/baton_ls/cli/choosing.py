@@ -6,7 +6,7 @@ from pathlib import Path
 
 from baton_ls.cli.output import ask, can_ask, tell
 from baton_ls.errors import BatonError
-from baton_ls.host.listing import SessionInfo, likeliest
+from baton_ls.host.listing import SessionInfo, likeliest, list_sessions
 from baton_ls.host.targets import OccupiedError, Target
 
 _OFFERED = 9
@@ -16,11 +16,14 @@ def session_of(arguments: Namespace) -> str:
     """With none named, it says which it takes. When that is unclear it asks, or names the next likeliest."""
     if named := str(arguments.session):
         return named
-    offered = likeliest(Path.cwd())[:_OFFERED]
+    found = list_sessions(Path.cwd())
+    offered = likeliest(Path.cwd(), found)[:_OFFERED]
     asks = len(offered) > 1 and can_ask()
     chosen = _pick(offered) if asks else offered[0]
     with suppress(BrokenPipeError):  # the result may still have a reader
         tell(f"Session: {chosen.label}")
+        if found[0] not in offered:
+            tell(f"Newer, but passed over: {found[0].label}")
         if len(offered) > 1 and not asks:
             tell(f"Not taken: {offered[1].label}. To take it, name it: {offered[1].session}")
     return chosen.session

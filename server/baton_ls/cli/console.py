@@ -99,9 +99,8 @@ class Console:
     @contextmanager
     def listening(self) -> Iterator[None]:
         """Take the keyboard, unless a pager or the shell may need it."""
-        if sys.platform == "win32" or not (
-            output.can_ask() and output.takes_escapes() and sys.stdout.isatty()
-        ):
+        is_ours = output.can_ask() and output.takes_escapes() and sys.stdout.isatty()
+        if sys.platform == "win32" or not is_ours:
             yield
             return
         import termios

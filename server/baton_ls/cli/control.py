@@ -84,12 +84,11 @@ def go_back(arguments: Namespace) -> int:
         raise BatonError("--undo takes back the whole of the newest rewind, so it goes with no other choice")
 
     async def work(live: LiveSession) -> int:
-        parts = {"files": not arguments.conversation, "conversation": not arguments.files}
-        plan = await (
-            rewind.preview_undo(live)
-            if arguments.undo
-            else rewind.preview(live, arguments.entry or 0, **parts)
-        )
+        if arguments.undo:
+            plan = await rewind.preview_undo(live)
+        else:
+            files, conversation = not arguments.conversation, not arguments.files
+            plan = await rewind.preview(live, arguments.entry or 0, files=files, conversation=conversation)
         if arguments.dry_run:
             output.show(plan.text)
             return 0

@@ -70,9 +70,8 @@ class _Run:
             await self._live.aclose()
             with suppress(OSError):
                 now = meter(self._live)
-                self._terminal.tell(
-                    " · ".join(filter(None, [f"session {self._live.id}", now.label, now.spent]))
-                )
+                parts = [f"session {self._live.id}", now.label, now.spent]
+                self._terminal.tell(" · ".join(filter(None, parts)), "dim")
         return self._status
 
     async def _take(self, line: str | None) -> None:

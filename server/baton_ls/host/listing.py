@@ -60,9 +60,8 @@ class SessionInfo:
     @property
     def detail(self) -> str:
         """All but the title, on one line."""
-        size = (
-            f"{self.size / 1e6:.1f} MB" if self.size >= 999_500 else f"{max(1, round(self.size / 1000))} kB"
-        )
+        kilobytes = max(1, round(self.size / 1000))
+        size = f"{kilobytes} kB" if kilobytes < 1000 else f"{kilobytes / 1000:.1f} MB"
         marks = ["current" * self.current, self.agent, self.relation, "no reply" * (not self.answered)]
         short_id = self.id if len(self.id) <= _ID_SHOWN else f"…{self.id[-8:]}"  # many start with a time
         return " · ".join(filter(None, [*marks, self.age, self.where, self.branch, size, short_id]))
@@ -176,11 +175,8 @@ def _stored(project: Project) -> Iterator[SessionInfo]:
             updated = max((stat.st_mtime for stat in stats if stat.st_size), default=stats[0].st_mtime)
             size, name = sum(stat.st_size for stat in stats), path.stem
             file = SessionInfo(session=name, agent="baton", title="", updated=updated, size=size, id=name)
-            if (
-                (seen := _glance(path, project, file))
-                and is_stored(name)
-                and not unlisted_marker(name).exists()
-            ):
+            seen = _glance(path, project, file)
+            if seen and is_stored(name) and not unlisted_marker(name).exists():
                 yield seen
 
 
