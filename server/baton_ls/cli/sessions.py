@@ -4,7 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from baton_ls.cli.arguments import Commands
@@ -26,7 +26,7 @@ def sessions(arguments: Namespace) -> None:
         default = likeliest(Path.cwd(), found)[0]
         found = [replace(each, current=each is default) for each in found]
     if arguments.json:
-        show(json.dumps([asdict(each) for each in found], indent=2))
+        show(json.dumps([each.as_json() for each in found], indent=2))
     elif found:
         show("\n".join(_listed(each) for each in found))
     else:

@@ -70,6 +70,10 @@ class SessionInfo:
     def label(self) -> str:
         return f'"{self.title}" · {self.detail}'
 
+    def as_json(self) -> dict[str, object]:
+        names = ("session", "agent", "title", "updated", "size", "folder", "branch", "relation", "current")
+        return {name: getattr(self, name) for name in (*names, "detail")}
+
 
 def list_sessions(workspace: Path, current: str = "") -> list[SessionInfo]:
     """Newest first. `current` is the session that the caller has open."""
