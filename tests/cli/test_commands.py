@@ -9,18 +9,13 @@ import pytest
 
 from baton_ls.session.entries import Compaction
 from baton_ls.tokens import count_tokens
+from tests.support import logs
 from tests.support.hosted import DOCUMENT, baton, context_of, stored, worked_session
 from tests.support.lsp import BATON
 from tests.support.needs import ROOT
-from tests.support.provider import Reply, ScriptedProvider
+from tests.support.provider import Reply
 
 EXAMPLE = ROOT / "examples/session.jsonl"
-
-
-@pytest.fixture
-def provider():
-    with ScriptedProvider() as scripted:
-        yield scripted
 
 
 def test_a_handoff_prints_the_document_alone_within_its_budget(workspace):
@@ -45,10 +40,44 @@ def test_a_file_that_is_no_session_gives_one_line(content, cause, workspace):
 def test_the_newest_session_is_handed_off_and_left_unchanged(workspace):
     assert "No session" in baton(workspace, "handoff", check=False).stderr
     session = worked_session(workspace)
-    assert "Check part 5" in baton(workspace, "handoff").stdout
+    done = baton(workspace, "handoff")
+    assert "Check part 5" in done.stdout
+    assert re.match(rf'Session: "Check part 0.*" · baton · .* · {workspace} · .*{session}\n', done.stderr)
     assert not stored(session, Compaction)
     baton(workspace, "handoff", session)
     assert stored(session, Compaction)
+
+
+def test_between_two_likely_sessions_a_terminal_asks(workspace, terminal):
+    worked_session(workspace, turns=1)
+    worked_session(workspace, turns=2)
+    user = terminal("export", "-o", "out.md")
+    user.shows("Which session? [1-2")
+    user.type("2\n")
+    assert user.status() == 0 and "Check part 1" not in (workspace / "out.md").read_text()
+
+
+def test_a_file_of_the_users_is_replaced_only_by_force_and_no_model_is_paid_first(workspace, provider):
+    (workspace / "notes.md").write_text("mine")
+    done = baton(workspace, "handoff", EXAMPLE, "-o", "notes.md", env=provider.env(), check=False)
+    assert done.returncode == 1 and "--force" in done.stderr and not provider.requests
+    assert (workspace / "notes.md").read_text() == "mine"
+    baton(workspace, "handoff", EXAMPLE, "-o", "notes.md", "--force")
+    baton(workspace, "export", EXAMPLE, "-o", "notes.md")
+    assert (workspace / "notes.md").read_text().startswith("# ")
+
+
+def test_a_secret_that_one_entry_names_is_masked_in_every_other(workspace, baton_home):
+    turns = [
+        *(logs.user("Log in with Tr0ub4dor3x to the shop"), logs.assistant("It took Tr0ub4dor3x gladly.")),
+        *(logs.user("Save it"), logs.assistant(logs.use("1", "Bash", command="cat db.conf"))),
+        *(logs.answer("1", "password=Tr0ub4dor3x"), logs.assistant("Saved.")),
+    ]
+    log = logs.write_lines(workspace / "log.jsonl", logs.claude(*turns))
+    commands = [("recall", log, "gladly"), ("show", log, "e2"), ("handoff", log), ("export", log)]
+    printed = [baton(workspace, *command).stdout for command in commands]
+    for text in [*printed, *(path.read_text() for path in baton_home.glob("artifacts/*/*"))]:
+        assert "[secret] gladly" in text and "Tr0ub4dor3x" not in text
 
 
 def test_an_imported_session_is_listed_searched_exported_and_deleted(workspace):
@@ -102,12 +131,12 @@ def test_the_command_for_another_agent_is_quoted_and_can_be_run(workspace, tmp_p
     assert command[0] == "codex"
     assert str(document) in command[1]
 
-    (tmp_path / "codex").write_text('#!/bin/sh\necho "started with $#"\n')
+    (tmp_path / "codex").write_text('#!/bin/sh\necho "started with $# in $(pwd)"\n')
     (tmp_path / "codex").chmod(0o755)
     path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
-    assert (
-        baton(workspace, "handoff", EXAMPLE, "--to", "codex", "--run", env=path).stdout == "started with 1\n"
-    )
+    (folder := workspace / "api").mkdir()
+    done = baton(workspace, "handoff", worked_session(folder), "--to", "codex", "--run", env=path)
+    assert done.stdout == f"started with 1 in {folder}\n"
 
 
 def test_no_model_keeps_a_configured_model_out_of_it(workspace, provider):
@@ -151,6 +180,13 @@ def test_a_handoff_is_printed_though_nobody_reads_its_progress(workspace):
 def test_a_draft_of_another_agents_log_starts_no_session(workspace):
     baton(workspace, "handoff", EXAMPLE, "--draft", "--new-session")
     assert json.loads(baton(workspace, "sessions", "--json").stdout) == []
+
+
+def test_the_hook_does_without_the_rest_of_the_command_line(workspace):
+    event = json.dumps({"hook_event_name": "SessionStart", "source": "startup"})
+    done = baton(workspace, "hook", "claude", input=event, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "baton_ls.plugins.hook" in done.stderr
+    assert not re.search(r"argparse|asyncio|pydantic|baton_ls.(host|cli.dispatch)", done.stderr)
 
 
 def test_the_manual_has_exactly_the_commands_that_the_help_lists(workspace):

@@ -8,7 +8,7 @@ import pytest
 
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
-from baton_ls.host.listing import list_sessions, newest_session
+from baton_ls.host.listing import likeliest, list_sessions
 from baton_ls.session.entries import Header, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.transcripts import read_transcript
@@ -124,7 +124,7 @@ def test_batons_own_sessions_are_in_the_same_order(workspace):
     with Session.create(imported) as session:
         session.write(UserMessage(text="Still open"))
         assert [each.title for each in list_sessions(workspace)] == ["Still open", "Named"]
-        assert newest_session(workspace) == session.id
+        assert likeliest(workspace)[0].session == session.id
 
 
 def test_a_title_is_one_line_and_shows_no_part_of_a_secret(workspace):
@@ -134,6 +134,83 @@ def test_a_title_is_one_line_and_shows_no_part_of_a_secret(workspace):
     assert titles(workspace) == ["Deploy" + " now" * 14 + end for end in (" [secret]", "…")]
 
 
+HOUR = 3600
+WORK = [
+    user("Fix it"),
+    assistant(logs.use("1", "Read", file_path="a")),
+    logs.answer("1", "a"),
+    assistant("Ok"),
+]
+KINDS = {
+    "work": WORK,
+    "chat": [user("Why?"), assistant("Because.")],
+    "quota": [user("continue"), assistant("You've hit your limit", isApiErrorMessage=True)],
+}
+
+
+@pytest.fixture
+def folders(workspace, tmp_path):
+    git(workspace, "init", "-b", "main")
+    git(workspace, "commit", "--allow-empty", "-m", "Start")
+    git(workspace, "worktree", "add", tmp_path / "fix")
+    here = workspace / "api"
+    places = {"here": here, "sibling": workspace / "web", "below": here / "src", "nested": here / "vendor"}
+    for folder in (*places.values(), here / "vendor" / ".git"):
+        folder.mkdir()
+    return places | {"above": workspace, "worktree": tmp_path / "fix"}
+
+
+def session(folder, name, hours, kind="work", branch="main"):
+    log = claude_log(folder, *KINDS[kind], name=name, session=name, gitBranch=branch)
+    os.utime(log, (time.time() - hours * HOUR,) * 2)
+
+
+@pytest.mark.parametrize(
+    ("place", "hours", "kind", "expected"),
+    [
+        ("worktree", 19, "work", "mine"),
+        ("sibling", 19, "work", "mine"),
+        ("nested", 1, "work", "mine"),
+        ("here", 19, "quota", "mine"),
+        ("here", 21, "work", "mine"),
+        ("here", 19, "work", "other"),
+        ("here", 20.01, "work", "mine other"),
+        ("here", 19, "chat", "other mine"),
+        ("above", 19, "work", "mine other"),
+        ("below", 1, "work", "other"),
+        ("worktree", 1, "work", "mine other"),
+    ],
+)
+def test_the_likeliest_session_comes_first_and_then_any_rival(place, hours, kind, expected, folders):
+    session(folders["here"], "mine", 20)
+    session(folders[place], "other", hours, kind)
+    assert [each.id for each in likeliest(folders["here"])] == expected.split()
+
+
+def test_an_older_session_on_the_current_branch_is_a_rival(folders):
+    session(folders["here"], "main", 20)
+    session(folders["here"], "topic", 1, branch="topic")
+    assert [each.id for each in likeliest(folders["here"])] == ["topic", "main"]
+
+
+def test_with_none_of_its_own_a_folder_takes_a_worktrees_session_but_no_other_repositorys(folders):
+    session(folders["nested"], "nested", 1)
+    with pytest.raises(BatonError, match="another repository"):
+        likeliest(folders["here"])
+    session(folders["worktree"], "w1", 3, branch="fix")
+    (taken,) = likeliest(folders["here"])
+    assert re.fullmatch(r"claude · 3 h ago · .*/fix \(another worktree\) · fix · \d kB · w1", taken.detail)
+    assert [each.current for each in list_sessions(folders["here"], taken.session)] == [False, True]
+
+
+def test_a_damaged_session_of_an_unknown_project_is_listed_and_never_taken(folders):
+    session(folders["here"], "mine", 1)
+    sessions_folder().mkdir(parents=True)
+    (sessions_folder() / "0123456789ab.db").write_bytes(b"\xff" * 200)
+    assert "Cannot be opened" in list_sessions(folders["here"])[0].title
+    assert [each.id for each in likeliest(folders["here"])] == ["mine"]
+
+
 def test_with_no_session_the_error_says_what_to_do(workspace):
     with pytest.raises(BatonError, match="name a session's log file"):
-        newest_session(workspace)
+        likeliest(workspace)

@@ -1,0 +1,97 @@
+import asyncio
+import threading
+from contextlib import aclosing, contextmanager
+
+import pytest
+
+from baton_ls.errors import BatonError
+from baton_ls.home import sessions_folder
+from baton_ls.host import importing
+from baton_ls.host.deleting import delete_session
+from baton_ls.host.handoffs import Options, hand_off
+from baton_ls.host.host import Host
+from baton_ls.host.listing import list_sessions
+from baton_ls.host.opening import load
+from baton_ls.session.recall import recall
+from tests.support import logs
+
+TURN = [logs.user("Rename the walrus module"), logs.assistant("Renamed.")]
+
+
+class Front:
+    def emit(self, live, event):
+        pass
+
+    @contextmanager
+    def progress(self, title, cancel):
+        self.cancel = cancel
+        yield lambda *_: None
+
+
+@pytest.fixture
+async def host(workspace):
+    async with aclosing(Host(workspace, Front())) as opened:
+        yield opened
+
+
+@pytest.fixture
+def log(tmp_path):
+    return str(logs.write_lines(tmp_path / "log.jsonl", logs.claude(*TURN)))
+
+
+def relations(host):
+    return sorted(each.relation for each in list_sessions(host.workspace))
+
+
+def stored_count():
+    return len([*sessions_folder().glob("*.db"), *sessions_folder().glob("*.partial")])
+
+
+async def test_opening_a_log_again_copies_it_only_if_it_has_changed_and_says_which(host, log, tmp_path):
+    first, _ = await load(host, log)
+    again, (notice,) = await load(host, log)
+    assert again is first and first.id in notice.text
+    logs.write_lines(tmp_path / "log.jsonl", logs.claude(*TURN, *TURN))
+    grown, (notice,) = await load(host, log)
+    assert grown is not first and "new copy" in notice.text and first.id in notice.text
+    await load(host, grown.id, "fork")
+    assert relations(host) == ["fork", "import", "import"]
+
+
+async def test_continuing_from_a_log_lists_no_import_and_leaves_nothing_once_deleted(host, log):
+    one, two = [(await hand_off(host, log, Options(new_session=True))).session for _ in range(2)]
+    assert relations(host) == ["continuation"] * 2 and stored_count() == 3
+    await delete_session(host, one)
+    assert any(hit.entry.type == "user" for hit in recall(host.sessions[two].session, "walrus"))
+    await delete_session(host, two)
+    assert stored_count() == 0
+
+
+async def test_an_import_can_be_deleted_though_a_session_continues_from_it(host, log):
+    imported, _ = await load(host, log)
+    child = (await hand_off(host, imported.id, Options(new_session=True))).session
+    assert child in await delete_session(host, imported.id)
+    assert relations(host) == ["continuation"]
+    await delete_session(host, child)
+    assert stored_count() == 0
+
+
+@pytest.mark.parametrize("step", ["read_transcript", "as_recorded"])
+async def test_a_cancelled_import_stores_nothing(step, host, log, monkeypatch):
+    reached, go_on, real = threading.Event(), threading.Event(), getattr(importing, step)
+
+    def slow(argument):
+        reached.set()
+        go_on.wait()
+        return real(argument)
+
+    monkeypatch.setattr(importing, step, slow)
+    loading = asyncio.create_task(load(host, log))
+    await asyncio.to_thread(reached.wait)
+    host.front.cancel()
+    for _ in range(3):  # for the cancellation to arrive
+        await asyncio.sleep(0)
+    go_on.set()
+    with pytest.raises(BatonError, match="Import cancelled"):
+        await loading
+    assert stored_count() == 0 and not host.sessions
