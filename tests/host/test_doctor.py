@@ -35,7 +35,7 @@ async def test_a_working_model_shows_its_window_and_no_key(provider, api):
 async def test_each_model_is_tried_and_each_fault_has_its_fix(provider):
     models = {"wrong": provider.settings(api_key="a-wrong-key-1234"), "nameless": {"baseUrl": provider.url}}
     report = await examine(Settings(model=provider.settings(context_window=None), models=models))
-    _, working, wrong, nameless = report.text.split("## ")
+    _, working, wrong, nameless, *_ = report.text.split("## ")
     assert not report.ok
     assert "a cautious guess" in working
     assert "set contextWindow" in working
@@ -91,3 +91,10 @@ async def test_a_command_is_run_and_an_endpoint_is_shown_without_its_secrets(pro
     assert "Answers: yes" in report.text
     assert provider.remote_endpoint in report.text
     assert "hunter2" not in report.text
+
+
+async def test_an_agent_that_the_settings_name_must_be_ready():
+    agents = {"mine": {"command": [sys.executable]}, "gone": {"command": ["no-such-program"]}}
+    assert (await examine(Settings(agents=agents, agent={"default": "mine"}))).ok
+    report = await examine(Settings(agents=agents, agent={"fallback": ["gone"]}))
+    assert not report.ok and "Fix: The settings name the agent gone, which is not ready" in report.text

@@ -67,7 +67,7 @@ async def test_undo_after_a_restart_brings_back_the_same_request(workspace, prov
 
     first, second = (seen.body["messages"] for seen in provider.requests if seen.tools)
     assert second[: len(first)] == first
-    assert listed["undone"]
+    assert listed["undone"] and listed.pop("detail").startswith("#1 · 20")
     assert client.updates("compaction") == [listed]
 
 

@@ -1,4 +1,4 @@
-"""format-1.db holds every type of entry. It is never written again: each later version must pass on it."""
+"""Each format-N.db holds every type of entry. It is never written again: later versions must pass on it."""
 
 import json
 import shutil
@@ -16,11 +16,20 @@ from baton_ls.session.recall import recall
 from baton_ls.session.stored import Session, session_path
 
 
-@pytest.fixture
-def path():
+def installed(name):
     path = session_path("0123456789ab")
     path.parent.mkdir(parents=True)
-    return Path(shutil.copy(Path(__file__).with_name("format-1.db"), path))
+    return Path(shutil.copy(Path(__file__).with_name(name), path))
+
+
+@pytest.fixture
+def path():
+    return installed("format-1.db")
+
+
+def rows(path):
+    with closing(sqlite3.connect(path)) as database:
+        return [json.loads(body) for (body,) in database.execute("SELECT body FROM entries ORDER BY id")]
 
 
 def holds(read, written):
@@ -42,8 +51,7 @@ def as_format_1(entry):
 
 
 def test_every_field_of_every_entry_is_read(path):
-    with closing(sqlite3.connect(path)) as database:
-        written = [json.loads(body) for (body,) in database.execute("SELECT body FROM entries ORDER BY id")]
+    written = rows(path)
     assert len({entry["type"] for entry in written}) == 13
     with Session(path.stem) as session:
         assert holds([as_format_1(entry) for entry in session.entries()], written)
@@ -71,3 +79,22 @@ def test_it_can_be_searched_and_written(path):
         session.write(UserMessage(text="Now fix it", queued_id=22))
     with Session(path.stem) as session:
         assert session.context.last_id == 23 and not session.context.queued
+
+
+def test_format_2_is_read_whole_and_gives_the_context_that_it_had():
+    written = rows(path := installed("format-2.db"))
+    assert len({entry["type"] for entry in written}) == 25
+    with Session(path.stem) as session:
+        assert holds([asdict(entry) for entry in session.store.entries(rewound=True)], written)
+        context = session.context
+        assert recall(session, "cents") and not recall(session, "floats")
+    assert [message.text for message in context.entries if message.type == "user"] == ["Go on"]
+    assert (context.agent, context.agent_sessions[0].remote_id, context.turn_end.reason) == (
+        "codex",
+        "r1",
+        "quota",
+    )
+    assert ([each.value for each in context.grants], [each.text for each in context.queued]) == (
+        ["ls"],
+        ["Waits"],
+    )

@@ -64,7 +64,7 @@ def test_a_repository_can_neither_configure_baton_nor_make_it_run_code(workspace
     assert not trap.exists() and "far.invalid" not in provider.requests[0].text
     assert (
         "needle" in stored(session, ToolResult)[-4].text
-        and stored(session, ToolResult)[-1].outcome == "refused"
+        and stored(session, ToolResult)[-1].outcome == "not_run"
     )
 
 

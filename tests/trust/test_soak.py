@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from baton_ls.session.entries import Compaction, Queued, UserMessage
+from baton_ls.session.entries import Compaction, Queued, UserMessage, Withdrawn
 from tests.support.hosted import stored
 from tests.support.lsp import RequestError, editor
 from tests.support.provider import APIS, Fault, Reply, ScriptedProvider
@@ -55,7 +55,8 @@ async def test_a_long_session_loses_no_prompt_sends_nothing_invalid_and_hardly_g
                     assert not [seen.refusal for seen in provider.refused], sent[-1]
                     provider.requests.clear()
     assert "Traceback" not in client.log, client.log
-    assert [entry.text for entry in stored(session, UserMessage)] == sent
+    returned = [entry.text for entry in stored(session, Withdrawn)]
+    assert [entry.text for entry in stored(session, UserMessage)] == [t for t in sent if t not in returned]
     assert len(stored(session, Queued)) == len(sent)
     assert stored(session, Compaction)
     quarters = [samples[len(samples) * each // 4 - 1] for each in (1, 2, 3, 4)]

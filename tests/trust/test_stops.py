@@ -75,7 +75,8 @@ class Trial:
 
     async def start(self, **compaction):
         settings = {"model": {"name": "stepped"}, "compaction": {"keepRecentTokens": 200} | compaction}
-        self.editor = Editor(self.workspace, settings)
+        # Snapshots start git several times a turn, and a trial is run once for each step.
+        self.editor = Editor(self.workspace, settings | {"agent": {"snapshots": FULL}})
         await self.call("compactions")
 
     async def call(self, name, **params):

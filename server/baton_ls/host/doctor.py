@@ -7,9 +7,11 @@ import time
 from dataclasses import dataclass
 
 from baton_ls import __version__
+from baton_ls.agent.hosted.catalog import OWN
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path, home
+from baton_ls.host.agents import choices
 from baton_ls.host.plugins import examine_plugins
 from baton_ls.providers.base import Limits, Model, Request, ToolSpec
 from baton_ls.providers.catalog import served_model, served_models
@@ -41,7 +43,7 @@ _NO_MODEL = f"""\
 No model is set, and Baton contacts none. These work without one: `baton handoff`, `sessions`, `import`,
 `export`, `compact`, `recall` and `check`.
 
-The agent, and documents written by a model, need one. Add it to the config file:
+So does a chat with a hosted agent. Baton's own loop needs one. Add it to the config file:
 
     [model]
     name = "{ANTHROPIC.example}"    # its key is read from ANTHROPIC_API_KEY, or OPENAI_API_KEY for gpt-*
@@ -65,11 +67,31 @@ async def examine(settings: Settings) -> Report:
     models |= {f"Model {name}": model for name, model in settings.models.items()}
     given = {title: model for title, model in models.items() if model and model.model_fields_set}
     checks = [_examine_model(title, model, chats=title != "Summary model") for title, model in given.items()]
-    sections = [_overview(settings), *(await asyncio.gather(*checks) or [Report(_NO_MODEL, ok=True)])]
-    sections.append(_section("## Other agents", *await asyncio.to_thread(examine_plugins)))
+    sections = [
+        _overview(settings),
+        *(await asyncio.gather(*checks) or [Report(_NO_MODEL, ok=True)]),
+        await asyncio.to_thread(_hosted_agents, settings),
+        _section("## Baton inside other agents", *await asyncio.to_thread(examine_plugins)),
+    ]
     ok = all(section.ok for section in sections)
     verdict = "Nothing needs fixing." if ok else 'See the lines that begin with "Fix".'
     return Report(strip_escapes("\n\n".join([*(section.text for section in sections), verdict])), ok)
+
+
+def _hosted_agents(settings: Settings) -> Report:
+    known = {each.name: each for each in choices(settings)}
+    lines = [
+        f"{each.title} (`{name}`): {each.detail}"
+        + (f". `{each.install}` installs it" if each.install else "")
+        for name, each in known.items()
+        if each.found and name != OWN
+    ]
+    fixes = [
+        f"The settings name the agent {name}, which " + ("is not ready" if name in known else "is unknown")
+        for name in dict.fromkeys(filter(None, [settings.agent.default, *settings.agent.fallback]))
+        if name not in known or not known[name].ready
+    ]
+    return _section("## Agents that can run a turn", lines or ["No other agent was found on PATH"], fixes)
 
 
 def _overview(settings: Settings) -> Report:

@@ -132,6 +132,8 @@ class Context:
     def is_unanswered(self) -> bool:
         """Whether the conversation ends where a reply was due, or in a reply that broke off."""
         last = next((each for each in reversed(self.entries) if isinstance(each, Message)), None)
+        if last and (end := self.turn_end) and end.failed and end.id > max(last.id, self.rewound_at):
+            return True
         if isinstance(last, AssistantMessage):
             return bool(last.calls) or not last.text.strip() or last.stop in ("aborted", "error", "length")
         return last is not None

@@ -165,10 +165,10 @@ class Store:
         first = (
             [] if self.header.title else self._select(f"type = 'user' AND {self._kept()} ORDER BY id LIMIT 1")
         )
-        if not first:
+        if not (first and isinstance(first[0], UserMessage)):
             return self.header.title
         # Cut between words, since half a secret would get past masking.
-        words = one_line(entry_text(first[0]), 400)
+        words = one_line(first[0].text or entry_text(first[0]), 400)
         return words if " " not in words[:80] else textwrap.shorten(words, 80, placeholder="…")
 
     def last_id(self) -> int:
