@@ -133,7 +133,7 @@ def spoil(session, how):
         path.write_bytes(b"not a database" * 100 * (how == "overwritten"))
     else:
         changes = {
-            "newer": "PRAGMA user_version = 2",
+            "newer": "PRAGMA user_version = 999",
             "garbled": "UPDATE entries SET body = '{' WHERE id = 1",
         }
         with closing(sqlite3.connect(path)) as database, database:
@@ -149,7 +149,7 @@ def spoil(session, how):
         ("newer", "newer Baton", True),
     ],
 )
-def test_a_session_that_cannot_be_opened_is_listed_with_the_cause_and_never_passed_over(
+def test_a_session_that_cannot_be_opened_is_listed_with_the_cause_and_never_passed_over_silently(
     how, cause, names_its_project, workspace, baton_home, tmp_path_factory
 ):
     good, bad = worked_session(workspace), worked_session(workspace)
@@ -158,10 +158,11 @@ def test_a_session_that_cannot_be_opened_is_listed_with_the_cause_and_never_pass
     first, second = list_sessions(workspace)
     assert (first.session, second.session) == (bad, good) and cause in first.title
     assert bool(list_sessions(tmp_path_factory.mktemp("other"))) != names_its_project
-    refused = baton(workspace, "handoff", check=False)
-    assert refused.returncode == 1 and cause in refused.stderr and not refused.stdout
+    done = baton(workspace, "handoff", check=False)
+    assert cause in done.stderr
+    assert (done.returncode, bool(done.stdout)) == ((1, False) if names_its_project else (0, True))
     baton(workspace, "delete", bad)
-    assert {path.stem for path in files_in(baton_home)} == {good}
+    assert {path.stem for path in files_in(baton_home / "sessions")} == {good}
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from baton_ls.compaction.draft import Draft
 from baton_ls.errors import BatonError
 from baton_ls.home import write_private
 from baton_ls.host.documents import Origin, origin_of, save_document
+from baton_ls.host.targets import Target
 from baton_ls.session.context import Context
 from baton_ls.session.entries import UserMessage
 from baton_ls.session.format1 import upgraded
@@ -29,7 +30,7 @@ class Pending:
     read_only: bool = False  # accepting it saves a document, and leaves the session as it is
 
 
-def save(log: Log, session: str, pending: Pending, target: Path | None) -> Path:
+def save(log: Log, session: str, pending: Pending, target: Target | None) -> Path:
     draft = pending.draft
     if pending.read_only:
         preface = "<!-- Draft: edit it, then accept or discard it. The session is only read. -->"

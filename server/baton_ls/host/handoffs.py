@@ -24,8 +24,9 @@ from baton_ls.host.documents import open_log, save_document
 from baton_ls.host.events import Report
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.importing import session_from_document
-from baton_ls.host.listing import newest_session
+from baton_ls.host.listing import likeliest
 from baton_ls.host.opening import open_session
+from baton_ls.host.targets import Target
 from baton_ls.host.updates import Action, ActionableError
 from baton_ls.providers.base import ToolSpec
 from baton_ls.session.entries import Message, Note
@@ -49,7 +50,7 @@ class Options:
     preview: bool = False
     new_session: bool = False
     read_only: bool = False  # leave a Baton session as it is, like another agent's log
-    target: Path | None = None  # one more place to save the document
+    target: Target | None = None  # one more place to save the document
     printed: bool = False  # the caller hands the text on, and so can do without a saved copy
 
     def __post_init__(self) -> None:
@@ -69,7 +70,11 @@ class Outcome:
 
 
 async def hand_off(host: Host, session: str, options: Options) -> Outcome:
-    """`session` is a Baton id, a log's path, or empty for the project's newest. Only an id is changed."""
+    """`session` is a Baton id, a log's path, or empty for the likeliest one. Only an id is changed."""
+    if not session:
+        meant, *_ = await asyncio.to_thread(likeliest, host.workspace)
+        outcome = await _hand_off_unchanged(host, meant.session, options)
+        return replace(outcome, message=f"{outcome.message}. Session: {meant.label}")
     if options.read_only or not is_stored(session):
         return await _hand_off_unchanged(host, session, options)
     live = await open_session(host, session)
@@ -209,7 +214,7 @@ async def _conclude(live: LiveSession, pending: drafts.Pending, options: Options
     )
 
 
-async def _commit(live: LiveSession, pending: drafts.Pending, target: Path | None) -> Outcome:
+async def _commit(live: LiveSession, pending: drafts.Pending, target: Target | None) -> Outcome:
     draft, path = pending.draft, None
     is_handoff = draft.compaction.layout == "handoff"
     # Saved first: a document that cannot be written must not leave the context changed behind an error.
@@ -261,7 +266,6 @@ async def _hand_off_unchanged(host: Host, session: str, options: Options) -> Out
         return await finish(_deliver(host, log, session, await runner.hand_off(job), options))
 
     with ExitStack() as stack:
-        session = session or await asyncio.to_thread(newest_session, host.workspace)
         log = await asyncio.to_thread(stack.enter_context, open_log(session))
         await asyncio.to_thread(require_messages, log)
         return await _stoppable(host, "Handoff", write, session, replace(options, read_only=True))

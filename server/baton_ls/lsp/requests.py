@@ -69,11 +69,12 @@ class Requests:
         live = self._host.adopt(session)
         return self._result(Outcome(message=f"Started a session from {path.name}", session=live.id))
 
-    async def session_list(self, _: p.AnySession) -> Json:
-        found = await asyncio.to_thread(
-            lambda: [{**asdict(each), "detail": each.detail} for each in list_sessions(self._host.workspace)]
-        )
-        return {"sessions": found}
+    async def session_list(self, params: p.AnySession) -> Json:
+        def listed() -> Json:
+            found = list_sessions(self._host.workspace, params.session)
+            return {"sessions": [each.as_json() for each in found]}
+
+        return await asyncio.to_thread(listed)
 
     async def session_history(self, params: p.HistoryParams) -> Page:
         return await asyncio.to_thread(view.page, await self._reader(params), params.before)
@@ -212,8 +213,9 @@ class Requests:
         line = await asyncio.to_thread(_line_of, params.query, path) if params.query else 0
         return {"uri": self._front.show(path, line)}
 
-    async def session_export(self, params: p.InSession) -> Json:
-        return await self._show(reports.export_file, (await self._reader(params)).session)
+    async def session_export(self, params: p.ExportParams) -> Json:
+        live = await self._reader(params)
+        return await self._show(reports.export_file, live.session, params.path, params.overwrite)
 
     async def launch(self, params: p.DocumentParams) -> Json:
         return asdict(
