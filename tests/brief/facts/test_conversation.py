@@ -54,7 +54,10 @@ def test_each_turn_says_what_came_of_it():
         "(e8, sent mid-turn, then an error ended the turn)",
     ):
         assert line in talk
-    assert story.under("goal") == "Open request (e8): “Also four”\nOpen request (e10): “continue”"
+    assert story.under("goal") == (
+        "Open request (e5): “Three”\nAdded while it was open (e8): “Also four”\n"
+        "Added while it was open (e10): “continue”"
+    )
 
 
 def test_a_finished_request_is_not_open():
@@ -127,7 +130,7 @@ def test_a_to_do_list_has_its_age_and_is_no_step_once_requests_have_overtaken_it
     story.says("Done.").user("Open a pull request")
     assert (
         "(e5, 1 request ago; it may be out of date):\n- done: “Write the ledger”\n- pending: “Run"
-        in story.under("context")
+        in story.under("conversation")
     )
     assert "suite" not in story.under("next")
 

@@ -217,7 +217,9 @@ def test_a_chain_stays_open_until_the_check_that_failed_has_run_again():
 
 @pytest.mark.parametrize("command", ["pytest | tail -3", "pytest; echo done", "pytest || true"])
 def test_without_its_exit_status_a_check_is_shown_as_what_was_seen(command):
-    assert f"`{command}` printed `3 passed in 1s`" in Story().run(command, "3 passed in 1s").under("context")
+    assert f"`{command}` ended by printing `3 passed in 1s`" in Story().run(command, "3 passed in 1s").under(
+        "context"
+    )
     assert "passed" not in Story().run(command, "collecting").under("context")
     assert f"`{command}` printed errors" in Story().run(command, ERROR).under("blocked")
 

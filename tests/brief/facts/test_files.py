@@ -181,4 +181,4 @@ def test_an_amend_replaces_the_commit_of_its_own_repository():
         .run("git -C ../lib commit -m B", "[main bbbbbbb] B")
     )
     done = story.run("git commit --amend -m C", "[main ccccccc] C").under("done")
-    assert done == "Committed `bbbbbbb` “B”\nCommitted `ccccccc` “C”"
+    assert done == "Committed `bbbbbbb` “B”, then `ccccccc` “C”"

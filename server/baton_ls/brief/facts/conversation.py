@@ -51,7 +51,8 @@ class Turn:
     attached: list[str] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     reply: Passage | None = None  # the one that ended it
-    has_work: bool = False  # the agent has said or done something
+    was_answered: bool = False  # it had such a reply, even if the agent has gone on since
+    is_running: bool = False  # the agent was at work when the log last spoke of it
     stopped: bool = False
     error: str = ""  # the provider's, if the newest reply broke off
 
@@ -62,6 +63,7 @@ class Conversation:
         self.steps: deque[Call] = deque(maxlen=_STEPS)  # since the agent last finished a reply
         self.handoff: Note | None = None  # the document that the session started from
         self.summary: Passage | None = None  # the newest that the agent wrote for itself
+        self.plan: Passage | None = None  # the newest
         self.asked: Call | None = None  # a plan or a question that waits for the user
         self._named: set[str] = set()  # ids and addresses in the user's words
         self._last_failed = False
@@ -75,10 +77,10 @@ class Conversation:
         return count
 
     def open_requests(self) -> list[Passage]:
-        """The newest if no reply has ended its turn, after those just before it that got no answer at all."""
+        """Those since the last one that was answered or interrupted, oldest first."""
         requests: list[Passage] = []
         for turn in reversed(self.turns):
-            if turn.reply or not turn.request or (requests and turn.has_work and not turn.error):
+            if turn.was_answered or not turn.request or (requests and turn.stopped):
                 break
             requests.append(turn.request)
         return requests[::-1]
@@ -99,6 +101,7 @@ class Conversation:
             case Note(kind="command"):
                 self._quote("command", entry.id, entry.text, entry.label)
             case Compaction(method="imported") if entry.document.strip():
+                self.turns[-1].is_running = False
                 self.summary = self._quote("summary", entry.id, entry.document)
 
     def add_reply(self, message: AssistantMessage, calls: list[Call]) -> None:
@@ -113,7 +116,6 @@ class Conversation:
         turn.error = bounded(message.error, 1000) if message.stop == "error" else ""
         if not (text.strip() or calls):
             return
-        turn.has_work = True
         if turn.reply and turn.reply.kind == "reply" and turn.reply.entry == message.id - 1:
             turn.reply.kind = "remark"  # the agent went straight on
         passage = self._quote("reply" if ends else "remark", message.id, text)
@@ -127,9 +129,12 @@ class Conversation:
                 self.asked = call
                 kind: Kind = "plan" if call.action.kind == "plan" else "question"
                 asking = self._quote(kind, message.id, call.action.text, call=call)
+                self.plan = asking if asking and kind == "plan" else self.plan
                 turn.reply = turn.reply or (asking if ends else None)
             elif call.action.kind not in ("finish", "think", "todo") and not turn.reply:
                 self.steps.append(call)
+        turn.was_answered |= bool(turn.reply)
+        turn.is_running = not (turn.reply or turn.stopped or turn.error)
 
     def add_result(self, call: Call | None, result: ToolResult) -> None:
         refused = call if result.outcome == "refused" else None

@@ -32,7 +32,7 @@ class Run:
     # The exit status shows the first two. Behind a pipe or a semicolon, only the output is known.
     verdict: Literal["passed", "failed", "printed errors", "printed no errors"]
     exit_code: int | None
-    lines: list[str]  # its errors, or else its tally
+    lines: list[str]  # its errors, or else its tally or last line
     output_file: str = ""
     partly_cleared: bool = False
 
@@ -57,6 +57,7 @@ class Runs:
         else:
             if run.verdict != "passed" and not run.lines and _may_hide_failures(steps, result):
                 run.checks = [check for check in run.checks if not check.is_test]
+            run.lines = run.lines or (_last_lines(result.text)[-1:] if run.verdict != "passed" else [])
             # A package script prints the commands that it stands for.
             echoed = _ECHO.findall("\n" + result.text[:2000]) if self.failures else []
             self._clear(run, checks_named(" ".join(echoed)))

@@ -28,6 +28,7 @@ _BLOCK = 500  # bytes of a code block that count as typed
 _ASIDE = 200  # bytes; a shorter remark only announces the next call, unless it explains a failure
 _ACCOUNT = 800  # a longer one is as much an account of the work as a reply is
 _SHORT_ANSWER = 80
+_OPEN_REMARKS, _OLD_REMARKS = 7, 2  # at most, from a turn that has not ended and from any other
 _VERBS: dict[ActionKind, str] = {
     "read": "read",
     "change": "changed",
@@ -104,9 +105,7 @@ def command(facts: Facts, text: str, size: int = 140) -> str:
 
 
 def _notes(turn: Turn, before: Turn) -> str:
-    notes = (
-        ["sent mid-turn"] if before.has_work and not (before.reply or before.stopped or before.error) else []
-    )
+    notes = ["sent mid-turn"] if before.is_running and not (before.stopped or before.error) else []
     notes += [f"attached {listed(turn.attached, 3)}"] if turn.attached else []
     if not turn.reply and (turn.stopped or turn.error):
         notes.append("then interrupted" if turn.stopped else "then an error ended the turn")
@@ -118,36 +117,58 @@ def _passages(
 ) -> Iterator[Offer]:
     said = [each for each in turn.passages if each.kind in ("reply", "remark")]
     last = said[-1] if said else None
-    end = turn.passages[-1].entry if turn.passages else 0
+    remarks = _weighty_remarks(said[:-1], is_open=is_newest and not turn.reply)
     for passage in turn.passages:
         if passage.kind == "words":
             yield _answer(facts, passage, freshness)
             continue
-        # Within a turn, what came later has overtaken what came before.
-        worth = freshness / (1 + (end - passage.entry) / 50)
         if passage is last:
             # A short answer means little without the words that it answers.
-            worth = min(worth * 2, 1) if following and size_of(following.text) < _SHORT_ANSWER else worth
+            is_answered_briefly = following and size_of(following.text) < _SHORT_ANSWER
+            worth = min(freshness * 2, 1) if is_answered_briefly else freshness
         elif passage.kind == "remark":
-            size, is_open = size_of(passage.text), is_newest and not turn.reply
-            if size < (_ASIDE // 2 if is_open or passage.follows_failure else _ASIDE):
-                continue
-            worth *= 2 if size > _ACCOUNT or passage.follows_failure else 1 if is_open else 0.5
-        elif passage.kind == "summary":
-            if passage is not facts.conversation.summary:
-                continue
-            worth = 1 / (1 + (facts.last_id - passage.entry) / 80)
-        elif passage.kind in ("plan", "command"):
-            worth = freshness
-        elif passage.kind == "ticket":
-            if any(each.entry > passage.entry and each.text == passage.text for each in turn.passages):
-                continue
-            worth = freshness / (1 + (end - passage.entry) / 100)
-        elif passage.kind == "question" and passage.call is not facts.conversation.asked:
-            continue  # it stands with its answer
+            worth = freshness * remarks.get(passage.entry, 0)
+        else:
+            worth = freshness * _worth(facts, passage, turn, is_newest)
         waits = passage.call is not None and passage.call is facts.conversation.asked
-        made = _quoted(facts, passage, _label(facts, passage, waits), worth)
-        yield replace(made, is_newest=waits or (is_newest and passage is last))
+        if worth:
+            made = _quoted(facts, passage, _label(facts, passage, waits), worth)
+            yield replace(made, is_newest=waits or (is_newest and passage is last))
+
+
+def _weighty_remarks(said: list[Passage], *, is_open: bool) -> dict[int, float]:
+    """The worth of a turn's few best remarks, by entry. Most remarks only announce the next call."""
+    worths = {}
+    for passage in said:
+        size = size_of(passage.text)
+        if passage.kind == "remark" and size >= (
+            _ASIDE // 2 if is_open or passage.follows_failure else _ASIDE
+        ):
+            worth = 2 if size > _ACCOUNT or passage.follows_failure else 1 if is_open else 0.5
+            worths[passage.entry] = worth / (1 + (said[-1].entry - passage.entry) / 50)
+    best = sorted(worths, key=worths.__getitem__)[-(_OPEN_REMARKS if is_open else _OLD_REMARKS) :]
+    return {entry: worths[entry] for entry in best}
+
+
+def _worth(facts: Facts, passage: Passage, turn: Turn, is_newest: bool) -> float:
+    """Beside others of its turn. What the log has since overtaken is worth little or nothing."""
+    talk, behind = facts.conversation, turn.passages[-1].entry - passage.entry
+    is_settled = turn.was_answered and not is_newest
+    match passage.kind:
+        case "question":
+            return passage.call is talk.asked  # otherwise it stands with its answer
+        case "plan":
+            return 1 if passage is talk.plan else 0.1
+        case "summary":
+            return 1 / (1 + (facts.last_id - passage.entry) / 80) if passage is talk.summary else 0
+        case "ticket" if any(
+            each.entry > passage.entry and each.text == passage.text for each in turn.passages
+        ):
+            return 0
+        case "reply":
+            return 1 / (1 + behind / 50)
+        case _:
+            return (0.3 if is_settled else 1) / (1 + behind / (50 if passage.kind == "report" else 100))
 
 
 def _answer(facts: Facts, passage: Passage, freshness: float) -> Offer:
@@ -167,6 +188,8 @@ def _label(facts: Facts, passage: Passage, waits: bool) -> str:
     at, about = f"e{passage.entry}", passage.about
     match passage.kind:
         case "plan":
+            if passage is not facts.conversation.plan:
+                return f"An earlier plan ({at})"
             outcome = passage.call.result.outcome if passage.call and passage.call.result else None
             state = "approved" if outcome == "ok" else "waiting for approval" if waits else "not approved"
             # Some agents take the answer as an ordinary message, and then only its words tell.
@@ -214,17 +237,16 @@ def _last_steps(facts: Facts) -> Iterator[Offer]:
     yield replace(
         offer("step", "conversation", calls[-1].entry, newest, size=100 * len(steps)), is_newest=True
     )
-    for age, call in enumerate(reversed(calls[-3:])):
+    for age, call in enumerate(reversed(calls)):
         result = call.result
         if not result or facts.runs.has(result.id) or not result.text.strip():
             continue
         went_wrong = result.outcome in ("failed", "not_run")
-        if went_wrong or (
-            result.outcome in ("ok", "unknown") and call.action.kind not in ("read", "change", "agent")
-        ):
+        is_news = result.outcome in ("ok", "unknown") and call.action.kind not in ("read", "change", "agent")
+        if (went_wrong and age < 6) or (is_news and age < 3):
             output = Passage("step", result.id, bounded(result.text, 8000))
             label = f"Output of {subject(facts, call, 60)} (e{result.id})"
-            yield _quoted(facts, output, label, (3 if went_wrong else 1) / (1 + age))
+            yield _quoted(facts, output, label, (4 if went_wrong else 1.5) / (1 + age))
 
 
 def _step(facts: Facts, call: Call) -> str:

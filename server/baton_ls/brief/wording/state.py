@@ -25,7 +25,7 @@ def state(
 ) -> Iterator[Offer]:
     """In their order within each section. `sure_files` is how many files go before the user's words."""
     yield from _changed_files(facts, dismissed, sure_files)
-    yield from _commits(facts)
+    yield from _commits(facts, dismissed)
     yield from _repository(facts, repo)
     yield from _failures(facts)
     yield from _background(facts)
@@ -43,7 +43,8 @@ def goal(facts: Facts, after: int) -> Iterator[Offer]:
     requests = facts.conversation.open_requests()
     for request in requests[:1] + requests[1:][-2:]:
         if request.entry > after:
-            text = f"Open request (e{request.entry}): {inline(request.text, 300)}"
+            label = "Open request" if request is requests[0] else "Added while it was open"
+            text = f"{label} (e{request.entry}): {inline(request.text, 300)}"
             yield offer("guide", "goal", request.entry, text, keys=(f"request:{request.entry}",))
 
 
@@ -56,17 +57,23 @@ def next_steps(facts: Facts, after: int) -> Iterator[Offer]:
         what = "approve the plan" if asked.action.kind == "plan" else "answer the question"
         steps.append((asked.entry, f"Wait for the user to {what} of e{asked.entry}."))
     elif requests:
-        entry = requests[-1].entry
+        entries = " and ".join(f"e{each.entry}" for each in requests[:1] + requests[1:][-1:])
+        text = f"Go on with the open request ({entries}) from where the conversation ends."
         if talk.turns[-1].stopped:
-            steps.append(
-                (entry, f"The work on the request of e{entry} was interrupted: go on if the user wants that.")
-            )
-        else:
-            steps.append((entry, f"Go on with the open request (e{entry}) from where the conversation ends."))
+            text = f"The work on the open request ({entries}) was interrupted: go on if the user wants that."
+        steps.append((requests[-1].entry, text))
+    failed_last = max(
+        (call.result.id for call in talk.steps if call.result and call.result.outcome == "failed"), default=0
+    )
     for run in facts.runs.failures[-1:]:
-        if not talk.requests_since(run.entry) and not asked:
+        # After a later failure, this one may only be a symptom.
+        if not talk.requests_since(run.entry) and not asked and run.entry >= failed_last:
             verb = "Rerun" if facts.files.last_change > run.entry else "Settle the errors of"
             steps.append((run.entry, f"{verb} {command(facts, run.command)}."))
+    started = [each.receipt for each in facts.background.values() if not talk.requests_since(each.receipt.id)]
+    if started and not requests and not asked:
+        jobs = listed([each.job for each in started], 3)
+        steps.append((started[-1].id, f"Find out how the background work ended ({jobs}), and tell the user."))
     tasks = [task for task in facts.tasks.values() if task.status in ("in_progress", "pending")]
     if tasks and requests and not asked and not talk.requests_since(facts.tasks_set_at):
         task = min(tasks, key=lambda task: task.status != "in_progress")
@@ -151,14 +158,19 @@ def _read_files(facts: Facts) -> Iterator[Offer]:
         )
 
 
-def _commits(facts: Facts) -> Iterator[Offer]:
+def _commits(facts: Facts, dismissed: frozenset[str]) -> Iterator[Offer]:
     history = facts.history
-    named = [commit for commit in history.commits if commit.subject][-8:]
-    for age, commit in zip(range(len(named) - 1, -1, -1), named, strict=True):
-        text = f"Committed {f'{code(commit.hash)} ' if commit.hash else ''}{inline(commit.subject, 120)}"
-        key = f"commit:{commit.entry}:{commit.hash}"
-        made = offer("commit", "done", commit.entry, text, freshness=1 / (1 + age / 2), keys=(key,))
-        yield replace(made, is_newest=not age)
+    keyed = {f"commit:{commit.entry}:{commit.hash}": commit for commit in history.commits if commit.subject}
+    keyed = {key: commit for key, commit in keyed.items() if key not in dismissed}
+    commits = list(keyed.values())
+
+    def text(size: int) -> str:
+        shown = commits[-max(size // 100, 1) :]
+        named = (f"{code(each.hash)} " * bool(each.hash) + inline(each.subject, 120) for each in shown)
+        return f"Committed {', then '.join(named)}" + ", after earlier commits" * (len(shown) < len(commits))
+
+    if commits:
+        yield offer("commit", "done", commits[-1].entry, text, size=100 * len(commits), keys=tuple(keyed))
     for address, entry_id in list(history.pull_requests.items())[-3:]:
         yield offer(
             "commit", "done", entry_id, f"Opened pull request {code(address)}", keys=(f"pull:{entry_id}",)
@@ -227,13 +239,17 @@ def _with_errors(made: Offer, lead: str, facts: Facts, run: Run) -> Offer:
 def _checks(facts: Facts) -> Iterator[Offer]:
     runs = {run.entry: run for run in facts.runs.clean.values()}
     for age, run in enumerate(sorted(runs.values(), key=lambda run: -run.entry)[:3]):
-        result = "passed" if run.verdict == "passed" else "printed" if run.lines else ""
-        if result:
-            tally = f"{':' * (result == 'passed')} {code(run.lines[0], 100)}" if run.lines else ""
-            when = _age(facts, run.entry) + ", before later edits" * (facts.files.last_change > run.entry)
-            freshness = 1 / (1 + age + facts.conversation.requests_since(run.entry))
-            text = f"{command(facts, run.command)} {result}{tally} ({when})"
-            yield replace(offer("check", "context", run.entry, text, freshness=freshness), is_newest=not age)
+        requests = facts.conversation.requests_since(run.entry)
+        if age and requests:
+            break
+        line = code(run.lines[0], 100) if run.lines else ""
+        if run.verdict == "passed":
+            result = f"passed: {line}" if line else "passed"
+        else:
+            result = f"ended by printing {line}" if line else "printed nothing"
+        when = _age(facts, run.entry) + ", before later edits" * (facts.files.last_change > run.entry)
+        text = f"{command(facts, run.command)} {result} ({when})"
+        yield replace(offer("check", "context", run.entry, text, freshness=1 / (1 + age)), is_newest=not age)
 
 
 def _background(facts: Facts) -> Iterator[Offer]:
@@ -251,7 +267,7 @@ def _background(facts: Facts) -> Iterator[Offer]:
 
 
 def _todo(facts: Facts) -> Iterator[Offer]:
-    """Under Critical Context, since it is what the agent last wrote down and not what is known to be so."""
+    """It is only what the agent last wrote down, so after a new request it is history."""
     tasks, set_at = list(facts.tasks.values()), facts.tasks_set_at
     requests = facts.conversation.requests_since(set_at)
     if not tasks or (requests and all(task.status == "done" for task in tasks)):
@@ -271,7 +287,8 @@ def _todo(facts: Facts) -> Iterator[Offer]:
         return f"{lead}:{''.join(lines)}{more}"
 
     size = max(70 * len(tasks), size_of(lead))
-    yield offer("todo", "context", set_at, text, size=size, freshness=1 / (1 + requests))
+    section: Section = "conversation" if requests else "context"
+    yield offer("todo", section, set_at, text, size=size, freshness=1 / (1 + requests))
 
 
 def _skills(facts: Facts) -> Iterator[Offer]:
