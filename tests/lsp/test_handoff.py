@@ -8,6 +8,7 @@ from tests.support.hosted import DOCUMENT, context_of, stored, worked_session
 from tests.support.lsp import RequestError, editor, path_of, text_of
 from tests.support.needs import ROOT
 from tests.support.provider import Fault, Reply
+from tests.trust.rig import long_log
 
 
 def progress(client):
@@ -136,3 +137,30 @@ async def test_a_compaction_that_gains_nothing_is_not_committed_and_says_so(clie
 async def test_a_wrong_argument_is_named(argument, client):
     with pytest.raises(RequestError, match=next(iter(argument))):
         await client.command("baton.handoff", **argument)
+
+
+async def test_a_preview_of_another_agents_log_is_saved_only_as_it_was_accepted(client, workspace):
+    log = long_log(workspace / "log.jsonl", 2)
+    before = log.read_bytes()
+    preview = await client.command("baton.handoff", session=str(log), preview=True, noModel=True)
+    draft = path_of(preview["uri"])
+    assert preview["status"] == "preview" and draft.name.startswith("draft-")
+    client.buffers[draft] = draft.read_text().replace("## Goal\n", "## Goal\n- Ship it by Friday\n")
+
+    done = await client.command("baton.accept", uri=preview["uri"])
+    assert "Ship it by Friday" in path_of(done["uri"]).read_text()
+    assert "session" not in done and log.read_bytes() == before
+
+
+async def test_a_handoff_gives_the_command_that_goes_on_in_an_installed_agent(workspace, tmp_path_factory):
+    (codex := tmp_path_factory.mktemp("bin") / "codex").touch(mode=0o755)
+    async with editor(workspace, {"PATH": str(codex.parent)}) as client:
+        uri = (await client.command("baton.handoff", session=worked_session(workspace)))["uri"]
+        ways = await client.request("baton/launch", uri=uri)
+        client.buffers[path_of(uri)] = path_of(uri).read_text() + "An unsaved line\n"
+        with pytest.raises(RequestError, match="save it first"):
+            await client.request("baton/launch", uri=uri)
+
+    (way,) = ways["agents"]
+    assert way["command"][0] == str(codex) and str(path_of(uri)) in way["command"][1]
+    assert ways["folder"] == str(workspace) and "Check part 5" in ways["prompt"]

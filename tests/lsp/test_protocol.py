@@ -5,6 +5,8 @@ import dataclasses
 import os
 import re
 import signal
+import subprocess
+import sys
 import time
 import typing
 
@@ -13,6 +15,8 @@ from pydantic.alias_generators import to_camel
 
 from baton_ls.host.updates import Update
 from baton_ls.lsp import protocol
+from baton_ls.lsp.requests import Requests
+from baton_ls.lsp.router import Router, handler_name
 from tests.support.hosted import worked_session
 from tests.support.lsp import editor
 from tests.support.needs import ROOT
@@ -63,3 +67,15 @@ async def test_a_long_message_arrives_whole_when_a_signal_interrupts_its_write(w
             time.sleep(0.5)  # blocking, so that nothing reads and the pipe fills
             os.kill(client.process.pid, number)
         assert (await asyncio.wait_for(view, 20))["session"] == session
+
+
+def test_a_first_view_needs_neither_the_engine_nor_an_agent():
+    code = "import sys, baton_ls.lsp.router; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    heavy = {"baton_ls.brief.facts", "baton_ls.agent.loop", "baton_ls.transcripts", "acp", "httpx2", "jinja2"}
+    assert not heavy & set(loaded.split())
+
+
+@pytest.mark.parametrize("name", [*protocol.COMMANDS, *protocol.REQUESTS])
+def test_each_message_has_a_handler(name):
+    assert hasattr(Router, handler_name(name)) or hasattr(Requests, handler_name(name))

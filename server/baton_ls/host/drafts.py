@@ -28,6 +28,7 @@ class Pending:
     new_session: bool = False
     last_id: int = 0  # where the log ended when it was drafted; 0 for "now"
     read_only: bool = False  # accepting it saves a document, and leaves the session as it is
+    gains: bool = True  # false when the context is too small for it to free anything
 
 
 def save(log: Log, session: str, pending: Pending, target: Target | None) -> Path:
@@ -61,6 +62,8 @@ def forget(origin: Origin) -> None:
 
 
 def _preface(context: Context, pending: Pending) -> str:
+    if not pending.gains:
+        return "<!-- Draft: edit it, then accept or discard it. Accepting saves it, and compacts nothing. -->"
     compaction = pending.draft.compaction
     leaving = [each for each in context.entries if pending.new_session or each.id < compaction.first_kept_id]
     kinds = Counter(each.type for each in leaving)

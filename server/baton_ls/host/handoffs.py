@@ -199,13 +199,19 @@ async def _conclude(live: LiveSession, pending: drafts.Pending, options: Options
     draft = pending.draft
     if not options.preview:
         return await _commit(live, pending, options.target)
-    # A handoff is worth saving even when it frees nothing.
-    if draft.compaction.layout == "summary" and not live.agent_status:
-        require_gain(draft.compaction, live.session.context)
     before, after = live.session.context.tokens, draft.compaction.tokens_after
+    effect = f"{before:,} → {after:,} tokens"
+    try:
+        if not (pending.new_session or live.agent_status):
+            require_gain(draft.compaction, live.session.context)
+    except NoGainError:
+        if draft.compaction.layout == "summary":
+            raise
+        pending, after = replace(pending, gains=False), before  # a handoff is still worth saving
+        effect = "accepting it saves the document, and compacts nothing"
     return Outcome(
         status="preview",
-        message=f"Draft ready ({before:,} → {after:,} tokens): edit it, then accept or discard it",
+        message=f"Draft ready ({effect}): edit it, then accept or discard it",
         text=draft.text,
         document=await asyncio.to_thread(drafts.save, live.session, live.id, pending, options.target),
         session=live.id,

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from baton_ls.agent.describe import describe
 from baton_ls.agent.hosted.catalog import title_of
@@ -102,8 +103,6 @@ def updates_for(live: LiveSession, event: Event) -> list[u.Update]:
             return []  # `TurnEnded` follows
         case Stored(Rewind(first_id=first_id)) if first_id:
             return [{"sessionUpdate": "reload"}]
-        case Stored(Snapshot()) if live.state != "replying":
-            return []  # a rewind's own
         case Stored(AgentChange()) if not (live.session.context.entries or live.session.context.compaction):
             return []  # there is nothing to take over yet
         case Stored(entry):
@@ -180,7 +179,10 @@ def page(live: LiveSession, before: int) -> u.Page:
         )
         entries = entries[start:]
     undone = {each.id for each in entries if isinstance(each, Compaction)} - {*live.session.store.in_force()}
-    updates = [update for entry in _worth_showing(entries, more) for update in _replay(live, entry, undone)]
+    if not more:  # an agent that was chosen before anything was said took nothing over
+        opening = list(takewhile(lambda each: not isinstance(each, UserMessage | Note | Compaction), entries))
+        entries = [each for each in opening if not isinstance(each, AgentChange)] + entries[len(opening) :]
+    updates = [update for entry in entries for update in _replay(live, entry, undone)]
     return {"updates": updates, "before": entries[0].id} if more else {"updates": updates}
 
 
@@ -206,16 +208,6 @@ def divider(listed: Listed) -> u.Divider:
         "undone": listed.undone,
         "undoable": not (listed.undone or compaction.opens_session or compaction.method == "imported"),
     }
-
-
-def _worth_showing(entries: list[Entry], has_earlier: bool) -> Iterator[Entry]:
-    """Not a rewind's own snapshot, nor the choice of an agent before anything was said."""
-    before_rewind = {each.id - 1 for each in entries if isinstance(each, Rewind)}
-    for entry in entries:
-        has_earlier |= isinstance(entry, UserMessage | Note | Compaction)
-        is_rewinds = isinstance(entry, Snapshot) and entry.id in before_rewind
-        if not is_rewinds and (has_earlier or not isinstance(entry, AgentChange)):
-            yield entry
 
 
 def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Update]:

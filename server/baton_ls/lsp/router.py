@@ -54,8 +54,7 @@ class Router:
         self._background: set[asyncio.Task[None]] = set()
 
     async def handle(self, name: str, raw: object, token: types.ProgressToken | None) -> object:
-        # baton/session/setModel is the method session_set_model, and baton.handoff is baton_handoff.
-        method = to_snake(name.removeprefix("baton/")).replace("/", "_").replace(".", "_")
+        method = handler_name(name)
         params = _checked(name, raw)
         async with self._loading:
             handler = getattr(self if hasattr(self, method) else await self._rest(), method)
@@ -116,6 +115,11 @@ class Router:
 
         gc.freeze()  # no collection need look at what the imports have made
         return Requests(self.host, self._front)
+
+
+def handler_name(message: str) -> str:
+    """baton/session/setModel goes to session_set_model, and baton.handoff to baton_handoff."""
+    return to_snake(message.removeprefix("baton/")).replace("/", "_").replace(".", "_")
 
 
 def _checked(name: str, raw: object) -> object:
