@@ -19,7 +19,7 @@ from baton_ls.host.documents import check_file, open_log
 from baton_ls.host.events import Event, Report
 from baton_ls.host.handoffs import Options, hand_off
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.listing import SessionInfo, list_sessions, newest_session
+from baton_ls.host.listing import SessionInfo, likeliest, list_sessions
 from baton_ls.host.sources import entry_markdown
 from baton_ls.transcripts.project import Project
 
@@ -113,23 +113,22 @@ _TOOLS: dict[str, Callable[..., str]] = {
 def _chosen(caller: Caller, session: str) -> str:
     if caller.hosted and session in ("", caller.hosted):
         return caller.hosted
-    if not (session or caller.name):
-        return newest_session(caller.workspace)
     found = list_sessions(caller.workspace)
-    if not session:
-        found = [each for each in found if caller.owns(each)]
-        missing = "Your own session has no log in this project"
-    elif session == _PREVIOUS:
+    if session == _PREVIOUS:
         if not caller.name:
             raise BatonError("Baton cannot tell which session is yours: choose one from list_sessions")
-        found = [each for each in found if not caller.owns(each)]
-        missing = "This project has no other session"
-    else:
-        found = [each for each in found if each.session == session]
-        missing = f"{session} is no session of this project: name one as list_sessions shows it"
-    if not found:
-        raise BatonError(missing)
-    return found[0].session
+        if not (others := [each for each in found if not caller.owns(each)]):
+            raise BatonError("This project has no other session")
+        return likeliest(caller.workspace, others)[0].session
+    if session:
+        if all(each.session != session for each in found):
+            raise BatonError(f"{session} is no session of this project: name one as list_sessions shows it")
+        return session
+    if not caller.name:  # its own new session has no work in it yet
+        return likeliest(caller.workspace, [each for each in found if each.has_work] or found)[0].session
+    if not (own := next(filter(caller.owns, found), None)):
+        raise BatonError("Your own session has no log in this project")
+    return own.session
 
 
 class _Unattended:
