@@ -244,7 +244,8 @@ class Agents:
     async def aclose(self) -> None:
         for task in self._starting:
             task.cancel()
-        await asyncio.gather(*self._starting, return_exceptions=True)
+        detaching = (agent.detach() for agent in self.by_name.values())
+        await asyncio.gather(*self._starting, *detaching, return_exceptions=True)
         await asyncio.gather(*(agent.aclose() for agent in self.by_name.values()))
 
     def _show(self, status: AgentStatus) -> None:

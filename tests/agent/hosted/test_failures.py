@@ -78,6 +78,12 @@ async def test_an_agent_that_cannot_start_says_why_and_another_takes_the_prompt(
     assert beta.prompts == ["Go"]
 
 
+async def test_a_broken_answer_ends_the_agent_and_the_next_turn_starts_it_again(chat, alpha):
+    alpha.will({"do": "end", "error": "no object"})
+    assert "sent a broken message" in (await chat.turn("Go")).message
+    assert (await chat.turn("Again")).reason == "end"
+
+
 async def test_an_endless_line_ends_the_agent(chat, alpha, monkeypatch):
     monkeypatch.setattr(connection, "_LONGEST_LINE", 2**20)
     alpha.will(junk("x" * 2**21), hang())

@@ -243,6 +243,19 @@ async def test_the_agent_reads_and_writes_the_editors_buffer(chat, alpha, worksp
     assert (chat.editor.open[path], chat.questions) == ("new\n", [])
 
 
+async def test_a_write_never_replaces_what_the_user_typed_since_the_read(chat, alpha, workspace):
+    chat.editor.open[path := workspace / "a.py"] = "one\n"
+    write = request("fs/write_text_file", path=str(path), content="two\n")
+    alpha.will(request("fs/read_text_file", path=str(path)), wait(), write)
+    await chat.send("Go")
+    await until(lambda: alpha.received("answer"))
+    chat.editor.open[path] = "one\ntyped\n"
+    alpha.release()
+    await chat.ended()
+    assert "read it again" in alpha.received("answer")[1]["message"]
+    assert chat.editor.open[path] == "one\ntyped\n"
+
+
 async def test_baton_asks_before_it_touches_a_file_outside_the_workspace(chat, alpha, workspace):
     (outside := workspace.parent / "notes.txt").write_text("mine")
     alpha.will(

@@ -126,7 +126,9 @@ class Connection:
         except acp.RequestError as error:
             raise self._refusal(error) from error
         except ConnectionError:
-            raise AgentError(f"{title} {self._pipes.ending or 'was closed'}{self._last_words()}") from None
+            ending = self._pipes.ending or "sent a broken message, and was ended"
+            await self.aclose()
+            raise AgentError(f"{title} {ending}{self._last_words()}") from None
         except TimeoutError:
             await self.aclose()
             silence = f"{title} did not answer in {ANSWER_SECONDS:.0f} seconds, and was ended"

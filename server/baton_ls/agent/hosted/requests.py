@@ -19,6 +19,7 @@ from baton_ls.agent.ports import Answer, Diff, Option, Question
 from baton_ls.agent.runner import Turn
 from baton_ls.agent.textfiles import TextFiles, for_showing, unified
 from baton_ls.agent.visible import visible
+from baton_ls.errors import BatonError
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import ToolCall
 
@@ -38,6 +39,7 @@ class TurnClient:
         lenient = settings.model_copy(update={"accept_edits": True})
         self._file_approvals = Approvals(turn.session, root, lenient, turn.ask)
         self._allowed: set[Path] = set()  # the files of calls that the user has allowed
+        self._served: dict[Path, int] = {}  # a hash of each file's text as the agent read it
         self._one_at_a_time = asyncio.Lock()
         self._questions: set[asyncio.Task[Answer]] = set()
 
@@ -87,7 +89,7 @@ class TurnClient:
         call = reported.typed()
         paths = [await self._files.locate(path) for path in action_of(call).paths]
         async with self._one_at_a_time:
-            if await self._settings_allow(call, paths):
+            if any(each.kind == "allow_once" for each in options) and await self._settings_allow(call, paths):
                 answer = Answer("once")
             else:
                 question = await asyncio.to_thread(_question, reported, self._turn.workspace, options)
@@ -106,7 +108,8 @@ class TurnClient:
                 for path, named in zip(paths, action.paths, strict=True)
             ]
         elif action.kind == "shell" and action.posix:
-            needs = [RunCommand(action.text)]
+            folder = await self._files.locate(action.folder)
+            needs = [RunCommand(action.text)] if folder == self._files.root else []
         return bool(needs) and await asyncio.to_thread(all, map(self._approvals.allows, needs))
 
     async def _read(self, request: schema.ReadTextFileRequest) -> Json:
@@ -114,6 +117,7 @@ class TurnClient:
         await self._require("read", path, ReadAccess(path, request.path))
         if (text := (await self._files.load(path)).text) is None:
             raise acp.RequestError.resource_not_found(request.path)
+        self._served[path] = hash(text)
         if request.line or request.limit:
             lines = text.split("\n")[max(request.line or 1, 1) - 1 :]
             text = "\n".join(lines[: request.limit])
@@ -121,10 +125,13 @@ class TurnClient:
 
     async def _write(self, request: schema.WriteTextFileRequest) -> Json:
         file = await self._files.load(await self._files.locate(request.path), to_change=True)
+        if file.buffer and self._served.get(file.path, hash(file.text)) != hash(file.text):
+            raise BatonError(f"{file.path} was changed in the editor, so nothing was written: read it again")
         diff = Diff(file.path, file.text or "", request.content)
         await self._require("write", file.path, WriteAccess(diff, request.path))
         await self._turn.before_change(diff)
         await self._files.save(file, request.content)
+        self._served.pop(file.path, None)  # the editor may format it as it saves
         return {}
 
     async def _require(self, tool: str, path: Path, need: Need) -> None:
@@ -138,7 +145,8 @@ def _question(reported: ReportedCall, workspace: Path, options: tuple[Option, ..
     action = action_of(call)
     title, kind = describe(call, workspace)
     if action.kind in ("shell", "plan"):
-        detail = action.text
+        elsewhere = action.folder and Path(action.folder) != workspace
+        detail = f"{action.text}\n\nin {action.folder}" if elsewhere else action.text
     elif len(changes) > 1:
         detail = "".join(map(unified, changes))
     elif changes:
