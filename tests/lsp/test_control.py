@@ -223,9 +223,9 @@ async def test_history_comes_in_pages_that_miss_nothing(client, workspace):
     assert re.findall(r"part (\d+)", text_of(updates, "user_message_chunk")) == [str(n) for n in range(130)]
 
 
-async def test_deleting_a_session_leaves_nothing_of_it(client, workspace, baton_home):
+async def test_deleting_a_session_leaves_nothing_of_it_but_its_export(client, workspace, baton_home):
     session = worked_session(workspace)
     await client.command("baton.handoff", session=session)
     await client.call("export", session)
     await client.call("delete", session)
-    assert [path for path in baton_home.rglob("*") if path.is_file()] == []
+    assert [path.parent.name for path in baton_home.rglob("*") if path.is_file()] == ["exports"]

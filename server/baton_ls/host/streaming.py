@@ -161,12 +161,15 @@ def _closing(session: Session, seen: _Unstored) -> list[Entry]:
     entries, ended = session.context.entries, session.context.turn_end
     replies = [each for each in entries if isinstance(each, AssistantMessage) and each.id >= seen.began]
     closing: list[Entry] = []
-    if replies:
-        answered = {e.call_id for e in entries if isinstance(e, ToolResult) and e.id > replies[-1].id}
-        for call in replies[-1].calls:
-            if call.id not in answered:
-                text = render_prompt("context-interrupted", output=seen.outputs.get(call.id, ""))
-                closing.append(ToolResult(call_id=call.id, text=text, outcome="stopped"))
+    unanswered: dict[str, None] = {}
+    for entry in (each for each in entries if each.id >= seen.began):
+        if isinstance(entry, AssistantMessage):
+            unanswered |= dict.fromkeys(call.id for call in entry.calls)
+        elif isinstance(entry, ToolResult):
+            unanswered.pop(entry.call_id, None)
+    for call_id in unanswered:
+        text = render_prompt("context-interrupted", output=seen.outputs.get(call_id, ""))
+        closing.append(ToolResult(call_id=call_id, text=text, outcome="stopped"))
     # The file lags behind the log, so it may hold a reply that has been stored since.
     fresh = [delta for delta in seen.deltas if not replies or delta.after >= replies[-1].id]
     parts: list[Part] = [Text(each.text) if each.kind == "text" else Thinking(each.text) for each in fresh]
