@@ -28,6 +28,11 @@ def test_a_first_run_reaches_claude_code_and_answers_its_question(model, baton_h
             window.screenshot("real-first-run")
             window.button("Chat with Claude Code").click()
             expect(window.button("Claude Code")).to_be_visible()
+            window.send("/mode")
+            expect(window.row("Manual")).to_be_visible()
+            window.screenshot("real-modes")
+            window.choose("Manual")  # This is the mode in which it asks.
+            window.expect_message("Mode")
             window.send("Make the marker")
             expect(window.question).to_contain_text("touch marker")
             window.screenshot("real-question")

@@ -645,10 +645,12 @@ def answer_a_hosted_agent(window, story, alpha):
 
 
 def use_its_modes_models_and_commands(window, alpha):
-    window.button("Ask").click()
+    window.prompt.fill("/mode")
+    expect(window.chat.get_by_role("option")).to_have_count(2)  # The other one is /model.
+    window.prompt.press("Enter")
     window.choose("Plan")
     expect(window.button("Plan")).to_be_visible()
-    window.send("/model")
+    window.button("Small").click()
     window.choose("Large")
     expect(window.button("Large")).to_be_visible()
     window.prompt.fill("/rev")

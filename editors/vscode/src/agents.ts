@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { openScreen } from "./actions";
 import type { Agent, Choice } from "./protocol";
 import type { Session } from "./session";
-import { ask, pick, pickOrPress, propose, some, ticked } from "./ui";
+import { ask, pick, pickOrPress, propose, say, some, ticked } from "./ui";
 
 const PREVIEW = { iconPath: new vscode.ThemeIcon("eye"), tooltip: "Preview what it would be sent" };
 
@@ -60,9 +60,9 @@ export async function pickModel(session: Session): Promise<void> {
 export async function pickMode(session: Session): Promise<void> {
   const { modes } = await session.request("session/modes");
   const { name } = await pick("Choose a mode", some(modes.map(rowFor), "This agent has no modes."));
-  await session.request("session/setMode", { mode: name });
+  say(await session.request("session/setMode", { mode: name }));
 }
 
-function rowFor({ name, detail, current }: Choice): vscode.QuickPickItem & { name: string } {
-  return { label: ticked(name, current), description: detail, name };
+function rowFor({ name, title, detail, current }: Choice): vscode.QuickPickItem & { name: string } {
+  return { label: ticked(title ?? name, current), description: detail, name };
 }

@@ -220,7 +220,7 @@ export class Session {
 
 function showsConversation(update: Update): boolean {
   if (update.sessionUpdate === "state_update") return update.title !== "";
-  return !["usage_update", "notice", "agent_change"].includes(update.sessionUpdate);
+  return !["usage_update", "notice"].includes(update.sessionUpdate);
 }
 
 /** Whether a preview has been discarded, or accepted and saved under another name. */

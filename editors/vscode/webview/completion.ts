@@ -27,7 +27,9 @@ export class CompletionMenu {
     if (text !== this.asked) return;
     this.answered = text;
     this.shown = completions;
-    this.choose(0);
+    // What has been typed in full comes first, or Enter would turn /mode into /model.
+    const typed = completions.items.findIndex((item) => item.text.trim() === completions.replace);
+    this.choose(Math.max(typed, 0));
   }
 
   close(): void {

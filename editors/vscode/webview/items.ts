@@ -59,7 +59,7 @@ export function agentChange({ entry, label }: AgentChange): HTMLElement {
 }
 
 export function briefing({ entry, label }: Briefing): HTMLElement {
-  return el("div", "notice", icon("mail"), el("span", "text", `${label}. `, opener(entry, "Open")));
+  return el("div", "notice briefing", icon("mail"), el("span", "text", `${label}. `, opener(entry, "Open")));
 }
 
 export function rewound({ label, undoable }: Rewound): HTMLElement {

@@ -29,7 +29,7 @@ export class Transcript {
   }
 
   get isEmpty(): boolean {
-    return !this.live.element.querySelector(":scope > :not(.notice, .agent)");
+    return !this.live.element.querySelector(":scope > :not(.notice)");
   }
 
   show(page: Page): void {
