@@ -14,3 +14,7 @@ class BatonError(Exception):
     def __init__(self, *message: object, remedy: Remedy | None = None) -> None:
         super().__init__(*message)
         self.remedy = remedy or self.remedy
+
+
+class StoppedError(BatonError):
+    """The user cancelled the work, and nothing has changed."""

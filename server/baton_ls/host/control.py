@@ -25,11 +25,15 @@ MAX_PIN_CHARACTERS = 8000  # pins never leave the context, so one must not crowd
 _LEAD = 20  # characters before a match
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ModelChoice:
     name: str
     detail: str
     current: bool
+    title: str = ""  # for showing, where the name is only an id
+
+    def __post_init__(self) -> None:
+        self.title = self.title or self.name
 
 
 def models(host: Host, live: LiveSession | None) -> list[ModelChoice]:

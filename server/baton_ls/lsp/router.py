@@ -15,7 +15,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from baton_ls.brief.masking import mask
-from baton_ls.errors import BatonError
+from baton_ls.errors import BatonError, StoppedError
 from baton_ls.host import opening
 from baton_ls.host.events import Changed
 from baton_ls.host.host import Host, LiveSession
@@ -40,6 +40,8 @@ _CANCELLABLE = (
     "baton/doctor",
     "baton/models/served",
 )
+_FAILED = int(types.LSPErrorCodes.RequestFailed)
+_CODES = {SessionBusyError: p.SESSION_BUSY, StoppedError: int(types.LSPErrorCodes.RequestCancelled)}
 _MAX_INTEGER = 2**53  # as JSON is commonly read
 
 
@@ -64,8 +66,7 @@ class Router:
                 self.host.refresh_settings()
             return await (handler(params) if name in _CANCELLABLE else finish(handler(params)))
         except (BatonError, OSError) as error:
-            busy = isinstance(error, SessionBusyError)
-            code = p.SESSION_BUSY if busy else int(types.LSPErrorCodes.RequestFailed)
+            code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), _FAILED)
             actions = actions_for(error) if isinstance(error, BatonError) else []
             raise JsonRpcException(
                 mask(str(error)), code, {"actions": actions} if actions else None
