@@ -5,7 +5,7 @@ from contextlib import aclosing, contextmanager
 import pytest
 
 from baton_ls.errors import BatonError
-from baton_ls.home import sessions_folder
+from baton_ls.home import artifacts_folder, sessions_folder, write_private
 from baton_ls.host import importing
 from baton_ls.host.deleting import delete_session
 from baton_ls.host.handoffs import Options, hand_off
@@ -61,6 +61,7 @@ async def test_opening_a_log_again_copies_it_only_if_it_has_changed_and_says_whi
 async def test_continuing_from_a_log_lists_no_import_and_leaves_nothing_once_deleted(host, log):
     one, two = [(await hand_off(host, log, Options(new_session=True))).session for _ in range(2)]
     assert relations(host) == ["continuation"] * 2 and stored_count() == 3
+    assert one in await delete_session(host, log)
     await delete_session(host, one)
     assert any(hit.entry.type == "user" for hit in recall(host.sessions[two].session, "walrus"))
     await delete_session(host, two)
@@ -74,6 +75,13 @@ async def test_an_import_can_be_deleted_though_a_session_continues_from_it(host,
     assert relations(host) == ["continuation"]
     await delete_session(host, child)
     assert stored_count() == 0
+
+
+async def test_deleting_keeps_an_export_that_an_earlier_version_wrote(host, log, baton_home):
+    imported, _ = await load(host, log)
+    write_private(artifacts_folder(imported.id) / "session.md", "my notes")
+    await delete_session(host, imported.id)
+    assert [path.read_text() for path in baton_home.rglob("*.md")] == ["my notes"]
 
 
 @pytest.mark.parametrize("step", ["read_transcript", "as_recorded"])

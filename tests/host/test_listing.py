@@ -2,6 +2,7 @@ import hashlib
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -144,7 +145,10 @@ WORK = [
 KINDS = {
     "work": WORK,
     "chat": [user("Why?"), assistant("Because.")],
-    "quota": [user("continue"), assistant("You've hit your limit", isApiErrorMessage=True)],
+    "quota": [
+        user("continue"),
+        (assistant("Out of quota", model="<synthetic>"), {"isApiErrorMessage": True}),
+    ],
 }
 
 

@@ -58,7 +58,8 @@ class Console:
 
     def print(self, *lines: str) -> None:
         """Lines that `styled` has made, on standard error."""
-        self.end_line()
+        with suppress(BrokenPipeError):  # standard error may still have a reader
+            self.end_line()
         self._erase()
         _write("".join(f"{line}\n" for line in lines))
         self._draw()

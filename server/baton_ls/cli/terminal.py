@@ -190,8 +190,8 @@ class Terminal:
 
     def _ending(self, live: LiveSession, end: TurnEnd) -> None:
         if not end.failed:
-            if end.message:
-                self.tell(end.message, "yellow")
+            if end.reason != "end" or end.message:
+                self.tell(end.message or "Stopped", "yellow")
             return
         retry = f"baton run --session {live.id} /retry"
         self.tell(f"baton: {end.message if end.agents else with_advice(end.message, end.remedy)}", "red")

@@ -3,18 +3,19 @@
 import asyncio
 import shutil
 from collections import deque
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 from baton_ls.agent import snapshots
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.errors import BatonError
-from baton_ls.home import artifacts_folder, write_private
+from baton_ls.home import artifacts_folder, make_private_folder, write_private
 from baton_ls.host.documents import open_log, origin_of
 from baton_ls.host.host import Host
 from baton_ls.host.listing import stored_headers, unlisted_marker
 from baton_ls.host.opening import names_log
-from baton_ls.host.targets import is_same_file
+from baton_ls.host.targets import exports_folder, is_same_file
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
 
@@ -22,8 +23,7 @@ from baton_ls.session.stored import Session, is_stored, session_path
 async def delete_session(host: Host, session_id: str) -> str:
     """Of another agent's log, only what Baton has saved about it goes. Returns what to tell the user."""
     if not is_stored(session_id) and names_log(session_id):
-        await asyncio.to_thread(_forget_log, Path(session_id))
-        return f"Deleted what Baton had saved about {session_id}. The log itself is unchanged"
+        return await asyncio.to_thread(_forget_log, Path(session_id))
     children = await asyncio.to_thread(_dependants, session_id)
     if children and not await asyncio.to_thread(_is_mere_copy, session_id):
         raise BatonError(
@@ -43,6 +43,10 @@ async def delete_session(host: Host, session_id: str) -> str:
 def _delete(session_id: str) -> None:
     """With it goes a copy of a log that was kept for its sake alone."""
     parent = next((each.parent for each in stored_headers() if each.id == session_id), "")
+    # Earlier versions exported into the session's own folder, and the user may have written in that file.
+    if is_stored(session_id) and (export := artifacts_folder(session_id) / "session.md").exists():
+        make_private_folder(exports_folder())
+        shutil.copy2(export, exports_folder() / f"session-{session_id}.md")
     Session.delete(session_id)
     snapshots.forget(session_id)
     if is_stored(parent) and unlisted_marker(parent).exists() and not _children(parent):
@@ -61,17 +65,27 @@ def _is_mere_copy(session_id: str) -> bool:
     return header.agent != "baton" and not (header.parent or context.instructions or context.turn_end)
 
 
-def _forget_log(path: Path) -> None:
+def _forget_log(path: Path) -> str:
     """Remove what handoffs of another agent's log have left, even when the log itself is gone."""
     origins = (origin_of("", record) for record in artifacts_folder("").glob("*/*.json"))
     logs = ((each, Path(each.session)) for each in origins if each)
     folders = {each.document.parent for each, log in logs if log.is_absolute() and is_same_file(log, path)}
     with suppress(BatonError), open_log(str(path)) as log:
         FinishedWindows(log.header, "").clear()  # of a handoff that never finished
+    holders = ", ".join(_holders(path))
+    copies = f". To delete its copies, delete these sessions: {holders}" if holders else ""
     if not folders:
-        raise BatonError(f"Baton has no document of {path}, and never deletes another agent's log")
+        raise BatonError(f"Baton has no document of {path}, and never deletes another agent's log{copies}")
     for folder in folders:
         shutil.rmtree(folder)
+    return f"Deleted Baton's documents of {path}. The log itself is unchanged{copies}"
+
+
+def _holders(log: Path) -> Iterator[str]:
+    """The listed sessions that hold a copy of the log."""
+    for header in stored_headers():
+        if header.source and is_same_file(Path(header.source), log):
+            yield from _children(header.id) if unlisted_marker(header.id).exists() else [header.id]
 
 
 def _dependants(session_id: str) -> list[str]:

@@ -192,9 +192,10 @@ def _glance(path: Path, project: Project, file: SessionInfo) -> SessionInfo | No
             if not (info := _placed(file, header, project)) or store.last_id() < header.first_id:
                 return None
             relation = _relation(header)
-            replies = 2 if relation else _weight_of_replies(store)
+            title = as_title(store.title())  # empty once every prompt has been rewound
+            replies = 2 if relation else _weight_of_replies(store) if title else 0
             branch = next((each.branch for each in store.of_type(Checkpoint, 1)), header.branch)
-            info = replace(info, title=as_title(store.title()), branch=one_line(branch, 100))
+            info = replace(info, title=title or "Untitled", branch=one_line(branch, 100))
             return replace(info, relation=relation, answered=replies > 0, has_work=replies > 1)
     except StoreError as error:
         if not error.header:

@@ -8,7 +8,7 @@ from pathlib import Path
 from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, config_path, home, write_private
-from baton_ls.host.targets import Target
+from baton_ls.host.targets import Target, exports_folder
 from baton_ls.providers.quirks import ANTHROPIC, OPENAI
 from baton_ls.session.log import Log
 from baton_ls.transcripts.export import to_markdown
@@ -45,7 +45,7 @@ def report_file(name: str, text: str, session_id: str = "") -> Path:
 def export_file(log: Log, chosen: str = "", overwrite: bool = False) -> Path:
     """The export is the user's, so by default it gets a new name, in a folder that outlives the session."""
     if not chosen:
-        path = home() / "exports" / f"session-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.md"
+        path = exports_folder() / f"session-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.md"
         write_private(path, to_markdown(log))
         return path
     path = Path(os.path.expanduser(chosen))  # noqa: PTH111 (Path.expanduser can raise)

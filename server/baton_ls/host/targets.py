@@ -73,6 +73,11 @@ def mark_replaceable(path: Path) -> None:
         write_private(_receipt(path), _digest(path))
 
 
+def exports_folder() -> Path:
+    """For exports that the user has given no place. Baton never deletes from it."""
+    return home() / "exports"
+
+
 def is_same_file(one: Path, other: Path) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
