@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> int:
     async def work(host: Host) -> int:
         live = await (open_session(host, arguments.session) if arguments.session else new_session(host))
         if arguments.agent:
-            await agents.change(live, arguments.agent)
+            await agents.change(live, arguments.agent, remember=False)
         if arguments.model:
             await agents.set_model(live, arguments.model)
         return await _Run(live, terminal).until_done(text, extras)
