@@ -11,7 +11,7 @@ from pathlib import Path
 from baton_ls.brief.mark import without_mark
 from baton_ls.brief.masking import safe_text
 from baton_ls.brief.parse import parse
-from baton_ls.errors import BatonError
+from baton_ls.errors import BatonError, StoppedError
 from baton_ls.home import write_private
 from baton_ls.host.documents import origin_of
 from baton_ls.host.drift import as_described, as_recorded
@@ -59,7 +59,7 @@ class Import:
         def entries() -> Iterator[Entry]:
             for entry in [*self._transcript.records, as_recorded(self._transcript)]:
                 if stop and stop.is_set():
-                    raise BatonError("Import cancelled")
+                    raise StoppedError("Import cancelled")
                 yield entry
 
         return Session.create(self._header, entries())

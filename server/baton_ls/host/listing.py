@@ -102,10 +102,6 @@ def likeliest(workspace: Path, among: Sequence[SessionInfo] | None = None) -> li
     return [best, *(each for each in others if _competes(each, best, branch))]
 
 
-def newest_session(workspace: Path) -> str:
-    return likeliest(workspace)[0].session
-
-
 def unlisted_marker(session_id: str) -> Path:
     """This file marks a copy of a log that is kept only for the sessions that continue from it."""
     return artifacts_folder(session_id) / "unlisted"

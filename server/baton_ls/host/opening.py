@@ -1,6 +1,7 @@
 """Making, opening, forking and closing sessions."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from baton_ls.errors import BatonError
+from baton_ls.errors import BatonError, StoppedError
 from baton_ls.home import sessions_folder
 from baton_ls.host.events import Notice
 from baton_ls.host.host import Host, LiveSession
@@ -36,7 +37,7 @@ async def load(
             importing = host.start(_import(host, Path(session), mode), on=session)
             await asyncio.wait([importing])
         if importing.cancelled():
-            raise BatonError("Import cancelled")
+            raise StoppedError("Import cancelled")
         live, told = importing.result()
     notices = [*(Notice("info", text) for text in told), *live.warnings(*live.session.notices)]
     if _is_cut_short(live):
@@ -75,6 +76,8 @@ def _is_cut_short(live: LiveSession) -> bool:
 
 
 async def new_session(host: Host, workspace: Path | None = None) -> LiveSession:
+    if workspace and not (workspace.is_absolute() and await asyncio.to_thread(os.path.isdir, workspace)):
+        raise BatonError(f"Cannot work in {workspace}: give the full path of a folder that exists")
     await asyncio.to_thread(_drop_abandoned)
     header = Header(id="", workspace=str(workspace or host.workspace))
     return host.adopt(await asyncio.to_thread(Session.create, header))
