@@ -51,6 +51,7 @@ Kind = Literal[
     "question",
     "report",
     "summary",
+    "dead end",
     "step",
 ]
 

@@ -204,3 +204,16 @@ def test_a_plan_that_ends_its_turn_is_judged_by_the_users_next_words():
     story = Story().user("Plan it").add(AssistantMessage(parts=[plan]))
     story.add(ToolResult(call_id="p", text="", outcome="unknown")).user("Implement that")
     assert "Plan (e2): “1. Add a bucket”\nUser (e4): “Implement that”" in story.under("conversation")
+
+
+def test_a_command_that_failed_is_kept_with_the_spelling_that_worked():
+    story = (
+        Story()
+        .user("Start it")
+        .run("serve --tls", "no certificate", 1)
+        .run("ls")
+        .run("serve --plain")
+        .says("Up.")
+    )
+    assert "`serve --plain` worked (e7), after `serve --tls` failed with: “no certificate”" in story.text
+    assert "worked" not in Story().run("gh pr view", "none", 1).run("gh issue list").says("Done.").text

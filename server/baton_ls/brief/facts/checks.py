@@ -9,7 +9,7 @@ from baton_ls.brief.facts.steps import INCIDENTAL, Step
 
 _GIT_CHECKS = {"commit", "push", "pull", "merge", "rebase", "cherry-pick"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
-_SUBCOMMANDS = _PACKAGE_MANAGERS | set(
+SUBCOMMANDS = _PACKAGE_MANAGERS | set(
     """git gh go cargo mix make just dotnet mvn gradle docker deno swift ruff biome pip uv rake next
     manage.py artisan rails flutter""".split()  # noqa: SIM905
 )
@@ -124,6 +124,6 @@ def _named(program: str, operands: list[str]) -> tuple[str, list[str]]:
         program, operands = "npm", operands[operands[:1] == ["run"] :]
     elif program in _GOALS:
         program, operands = _GOALS[program], [word for word in operands if word != "clean"]
-    if program in _SUBCOMMANDS:
+    if program in SUBCOMMANDS:
         program, operands = " ".join([program, *operands[:1]]), operands[1:]
     return _SAME.get(program, program), operands

@@ -18,6 +18,7 @@ from baton_ls.session.entries import (
 
 _LONGEST = 40_000  # characters of one passage, which is more than any default document holds
 _STEPS = 12
+_RETRY_REACH = 20  # entries
 _LEAST_TICKET = 400  # characters; shorter output only confirms that something was done
 _IDENTIFIER = re.compile(
     r"https?://[^\s)>\]\"']*[\w/]|#\d+|(?<![\w/.-])[A-Za-z]++(?:-[A-Za-z0-9]++)+", re.ASCII
@@ -38,7 +39,7 @@ class Passage:
     kind: Kind
     entry: int
     text: str
-    about: str = ""  # the question that it answers, a sub-agent's task, or the name of a command or file
+    about: str = ""  # the question that it answers, a sub-agent's task, or a command or file
     call: Call | None = None  # that it asked with, that it is the output of, or that the user refused
     follows_failure: bool = False
 
@@ -66,6 +67,7 @@ class Conversation:
         self.plan: Passage | None = None  # the newest
         self.asked: Call | None = None  # a plan or a question that waits for the user
         self._named: set[str] = set()  # ids and addresses in the user's words
+        self._failed: dict[str, Call] = {}  # the newest, by program and subcommand
         self._last_failed = False
 
     def requests_since(self, entry_id: int) -> int:
@@ -158,6 +160,17 @@ class Conversation:
         # The parts of a ticket extend its id: abc-12.3 for abc-12.
         if any({each, each.rpartition(".")[0], f"#{each}"} & self._named for each in arguments):
             self._quote("ticket", result.id, result.text, call=call)
+
+    def add_attempt(self, call: Call, result: ToolResult, tool: str) -> None:
+        """A command that failed is kept when another spelling of it worked soon after: it is a dead end."""
+        if result.outcome == "failed":
+            self._failed[tool] = call
+            return
+        failed = self._failed.pop(tool, None)
+        if not (failed and failed.result and result.outcome == "ok"):
+            return
+        if failed.action.text != call.action.text and call.entry - failed.entry <= _RETRY_REACH:
+            self._quote("dead end", result.id, failed.result.text, call.action.text, failed)
 
     def _quote(
         self, kind: Kind, entry_id: int, text: str, about: str = "", call: Call | None = None

@@ -99,7 +99,8 @@ def _details(lines: list[str], kinds: list[str], at: int) -> Iterator[str]:
     """What the lines around a fault add: the rest of its message, the values compared, and one place."""
     ahead = itertools.takewhile(lambda each: not kinds[each], range(at + 1, min(at + _NEAR, len(lines))))
     after = [lines[each] for each in ahead if lines[each] and not _VERDICT.match(lines[each])]
-    if lines[at].endswith(":"):
+    # TypeScript gives the reason on the next line, as a sentence.
+    if lines[at].endswith(":") or (" TS" in lines[at] and "".join(after[:1]).endswith(".")):
         yield from after[:1]
     yield from itertools.islice(filter(_COMPARISON.match, after), _VALUES)
     # Python prints its stack before the error, and the others after it.

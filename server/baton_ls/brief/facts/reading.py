@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from baton_ls.brief.facts.checks import SUBCOMMANDS
 from baton_ls.brief.facts.conversation import Call, Conversation
 from baton_ls.brief.facts.effects import apply_steps
 from baton_ls.brief.facts.files import Files
@@ -156,9 +157,13 @@ class Facts:
         steps = steps_of(action.text, folder or self.files.current, self.files, result)
         self.runs.record(action, steps, result)
         self.history.record(action, steps, result, self.files.current)
-        lookups = (step for step in steps if step.program not in INCIDENTAL and step.program != "git")
         if not self.runs.has(result.id):
-            self.conversation.add_lookup(call, result, [word for step in lookups for word in step.operands])
+            own = [step for step in steps if step.program and step.program not in INCIDENTAL]
+            named = [word for step in own if step.program != "git" for word in step.operands]
+            self.conversation.add_lookup(call, result, named)
+            for step in (step for step in own[-1:] if step.sets_status and not step.command.heredocs):
+                subcommand = step.operands[:1] if step.program in SUBCOMMANDS else []
+                self.conversation.add_attempt(call, result, " ".join([step.program, *subcommand]))
         reached = [step for step in steps if step.ran]
         apply_steps(self.files, result.id, reached, result.text, self.history.committed)
         if action.keeps_folder:

@@ -28,7 +28,8 @@ _BLOCK = 500  # bytes of a code block that count as typed
 _ASIDE = 200  # bytes; a shorter remark only announces the next call, unless it explains a failure
 _ACCOUNT = 800  # a longer one is as much an account of the work as a reply is
 _SHORT_ANSWER = 80
-_OPEN_REMARKS, _OLD_REMARKS = 7, 2  # at most, from a turn that has not ended and from any other
+_PLAN_IN_FORCE = 0.5  # its freshness falls no lower
+_OPEN_REMARKS, _OLD_REMARKS = 7, 2  # from a turn that has not ended and from any other; more if it is long
 _VERBS: dict[ActionKind, str] = {
     "read": "read",
     "change": "changed",
@@ -132,6 +133,7 @@ def _passages(
             worth = freshness * _worth(facts, passage, turn, is_newest)
         waits = passage.call is not None and passage.call is facts.conversation.asked
         if worth:
+            worth = max(worth, _PLAN_IN_FORCE) if passage is facts.conversation.plan else worth
             made = _quoted(facts, passage, _label(facts, passage, waits), worth)
             yield replace(made, is_newest=waits or (is_newest and passage is last))
 
@@ -142,12 +144,12 @@ def _weighty_remarks(said: list[Passage], *, is_open: bool) -> dict[int, float]:
     for passage in said:
         size = size_of(passage.text)
         if passage.kind == "remark" and size >= (
-            _ASIDE // 2 if is_open or passage.follows_failure else _ASIDE
+            _ASIDE // 3 if is_open or passage.follows_failure else _ASIDE
         ):
-            worth = 2 if size > _ACCOUNT or passage.follows_failure else 1 if is_open else 0.5
+            worth = 2 if size > _ACCOUNT or passage.follows_failure else min(size / _ASIDE, 1) / (2 - is_open)
             worths[passage.entry] = worth / (1 + (said[-1].entry - passage.entry) / 50)
-    best = sorted(worths, key=worths.__getitem__)[-(_OPEN_REMARKS if is_open else _OLD_REMARKS) :]
-    return {entry: worths[entry] for entry in best}
+    most = (_OPEN_REMARKS if is_open else _OLD_REMARKS) + len(said) // 12
+    return {entry: worths[entry] for entry in sorted(worths, key=worths.__getitem__)[-most:]}
 
 
 def _worth(facts: Facts, passage: Passage, turn: Turn, is_newest: bool) -> float:
@@ -165,6 +167,8 @@ def _worth(facts: Facts, passage: Passage, turn: Turn, is_newest: bool) -> float
             each.entry > passage.entry and each.text == passage.text for each in turn.passages
         ):
             return 0
+        case "dead end":
+            return 1
         case "reply":
             return 1 / (1 + behind / 50)
         case _:
@@ -202,6 +206,8 @@ def _label(facts: Facts, passage: Passage, waits: bool) -> str:
             return f"Text of {code(about, 80) if about else 'the command'} ({at})"
         case "ticket" if passage.call:
             return f"Output of {subject(facts, passage.call, 80)} ({at})"
+        case "dead end" if passage.call:
+            return f"{command(facts, about)} worked ({at}), after {subject(facts, passage.call)} failed with"
         case "attachment":
             return f"Attached {code(about, 80)} ({at})"
         case "summary":
