@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from baton_ls.agent.hosted import agent, connection, remote
+from baton_ls.agent.hosted import connection, exchange, remote
 from baton_ls.session.entries import AgentSession, AssistantMessage, ToolResult
 from tests.agent.hosted.chat import until
 from tests.support.acp_agent import crash, hang, junk, run, say, update, wait
@@ -36,7 +36,7 @@ async def test_a_crash_is_named_and_the_next_turn_resumes_the_agents_session(cha
 
 
 async def test_an_agent_that_hangs_is_pointed_out_and_a_stop_ends_it(chat, alpha, monkeypatch):
-    monkeypatch.setattr(agent, "SILENCE_SECONDS", 0)
+    monkeypatch.setattr(exchange, "SILENCE_SECONDS", 0)
     monkeypatch.setattr(remote, "STOP_SECONDS", 0.05)
     alpha.will(say("Thinking"), hang())
     await chat.send("Go")

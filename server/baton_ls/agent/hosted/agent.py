@@ -1,45 +1,27 @@
-"""A hosted agent as a runner: finding or opening its session, briefing it, and seeing a turn through."""
+"""A hosted agent as a runner: starting it, and finding or opening the session in which it goes on."""
 
 import asyncio
 import sys
-import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from baton_ls.agent.hosted.catalog import AgentProgram
 from baton_ls.agent.hosted.connection import AgentError, Json
-from baton_ls.agent.hosted.recorder import Recorder
+from baton_ls.agent.hosted.exchange import Brief, Exchange, save_state
 from baton_ls.agent.hosted.remote import Remote, RemoteSession
-from baton_ls.agent.hosted.requests import TurnClient
 from baton_ls.agent.hosted.standing import resumable
 from baton_ls.agent.hosted.writer import HostedWriter
 from baton_ls.agent.runner import AgentStatus, Ending, Turn
-from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, home
-from baton_ls.providers.base import image_type
-from baton_ls.session.context import Context
-from baton_ls.session.entries import AgentSession, AssistantMessage, Briefing, Stop, Usage, UserMessage
-from baton_ls.session.messages import messages_of
+from baton_ls.session.entries import AgentSession
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
-from baton_ls.templates import render_prompt
-from baton_ls.waiting import uninterrupted, wait_out
+from baton_ls.waiting import uninterrupted
 
-# Gives what an agent's session does not know of the entries before that id.
-Brief = Callable[[AgentSession, int], Awaitable[Briefing | None]]
-
-SILENCE_SECONDS = 120.0  # after which the user is told that the agent may hang
-_TICK = 0.1  # seconds between looks at a running prompt
 _SNAPSHOT_SECONDS = 0.5
 _COMMANDS_SECONDS = 2.0
-_ENDINGS: dict[str, tuple[Stop, Ending]] = {
-    "max_tokens": ("length", Ending("limit", "reached its output limit. Send a message to go on.")),
-    "max_turn_requests": ("end", Ending("limit", "reached its limit of steps. Send a message to go on.")),
-    "refusal": ("refusal", Ending("refusal", "declined to answer. Try other words, or another agent.")),
-    "cancelled": ("aborted", Ending("stopped", "has stopped. Send a message to go on.")),
-}
 
 
 class HostedAgent:
@@ -61,7 +43,7 @@ class HostedAgent:
         self._is_unused = False  # no prompt has gone to the open session
         self._is_in_turn = False
         self._state = AgentSession(agent=program.name, remote_id="", seen=0)
-        self._exchange: _Exchange | None = None
+        self._exchange: Exchange | None = None
         self._opening = asyncio.Lock()
 
     async def run(self, turn: Turn) -> Ending:
@@ -74,7 +56,7 @@ class HostedAgent:
                 self._state.seen = max(self._state.seen, late_id)
             # The agent may change files without asking. Still, a huge workspace must not hold up the turn.
             await asyncio.wait([snapshot], timeout=_SNAPSHOT_SECONDS)
-            self._exchange = await asyncio.to_thread(_Exchange, turn, remote, self._state, self._brief)
+            self._exchange = await asyncio.to_thread(Exchange, turn, remote, self._state, self._brief)
             return await self._exchange.run()
         except AgentError as error:
             if error.reason == "login":  # it may read its login only as it starts
@@ -115,7 +97,7 @@ class HostedAgent:
     async def set_option(self, settings: Settings, option_id: str, value: str) -> None:
         opened = await self.open(settings)
         await opened.set_option(option_id, value)
-        await _save(self._session, self._state, opened)
+        await save_state(self._session, self._state, opened)
 
     def writer(self, settings: Settings) -> HostedWriter:
         async def remote() -> Remote:
@@ -154,186 +136,6 @@ class HostedAgent:
             if option and option.current != value and value in dict(option.values):
                 await opened.set_option(option_id, value)
         return opened
-
-
-class _Exchange:
-    """The prompts of one turn. There are several when the user's words could not join a running one.
-
-    Making one blocks.
-    """
-
-    def __init__(self, turn: Turn, remote: RemoteSession, state: AgentSession, brief: Brief) -> None:
-        self._turn, self._remote, self._state, self._brief = turn, remote, state, brief
-        self._recorder = Recorder(turn, remote)
-        self._client = TurnClient(turn, self._recorder)
-        self._told: Context | None = (
-            None  # the log as of the last briefing, until the agent is known to have it
-        )
-        self._waiting: list[UserMessage] = []  # for the next prompt
-        self._calls_seen = 0
-        self._warned: set[str] = set()
-        self._ended_at = 0
-
-    async def run(self) -> Ending:
-        try:
-            ending = await self._prompt(await self._first_prompt())
-            while self._waiting:
-                waiting, self._waiting = self._waiting, []
-                ending = await self._prompt(self._blocks(*waiting))
-            return ending
-        finally:
-            self._ended_at = self._recorder.last_id
-            await uninterrupted(_save(self._turn.session, self._state, self._remote))
-
-    async def detach(self) -> int:
-        self._remote.client = None
-        self._client.withdraw_questions()
-        await self._recorder.finish("end")
-        return self._recorder.last_id if self._recorder.last_id > self._ended_at else 0
-
-    async def _first_prompt(self) -> list[Json]:
-        prompt, context = self._turn.prompt, self._turn.session.context
-        replies = (each for each in context.entries if isinstance(each, AssistantMessage) and each.parts)
-        is_begun = prompt not in context.entries or any(each.id > prompt.id for each in replies)
-        briefing = await self._brief(self._state, context.last_id + 1 if is_begun else prompt.id)
-        self._told = context
-        briefed = [await self._sending(briefing)] if briefing else []
-        if is_begun:
-            return [*briefed, _text(render_prompt("hosted-continue")), *self._blocks(prompt)]
-        if briefed and prompt.text.startswith("/"):  # an agent knows a command only at the start of a prompt
-            await self._remote.prompt([*briefed, _text(render_prompt("hosted-wait"))])
-            briefed = []
-        return [*briefed, *self._blocks(prompt)]
-
-    async def _prompt(self, blocks: list[Json]) -> Ending:
-        self._recorder.begin()
-        self._remote.client = self._client
-        asking = asyncio.create_task(self._remote.prompt(blocks))
-        try:
-            while not (await asyncio.wait([asking], timeout=_TICK))[0]:
-                await self._attend()
-            reason, usage = asking.result()
-        except BaseException as error:
-            await wait_out(asyncio.create_task(self._abandon(asking, error)))
-            raise
-        self._client.withdraw_questions()
-        stop, ending = _ENDINGS.get(reason, ("end", Ending()))
-        await uninterrupted(self._recorder.finish(stop, self._with_cost(usage)))
-        self._take_reasons()
-        self._note_what_it_knows()
-        self._check()
-        return replace(ending, message=ending.message and f"{self._remote.status.title} {ending.message}")
-
-    async def _abandon(self, asking: asyncio.Task[tuple[str, Usage | None]], error: BaseException) -> None:
-        self._recorder.is_stopping = True
-        self._client.withdraw_questions()
-        asking.cancel()
-        await asyncio.gather(asking, return_exceptions=True)
-        if isinstance(error, asyncio.CancelledError):
-            await self._recorder.finish("aborted", self._with_cost(None))
-        else:
-            said = error.said if isinstance(error, AgentError) else ""
-            await self._recorder.finish("error", self._with_cost(None), said or str(error))
-        if (
-            self._recorder.has_replied
-        ):  # otherwise it may never have taken the prompt in, and is briefed again
-            self._note_what_it_knows()
-
-    async def _attend(self) -> None:
-        """What cannot wait for the end of the prompt."""
-        recorder = self._recorder
-        self._check()
-        if self._told and recorder.has_replied:  # from here on its session outlasts a crash of Baton's
-            self._note_what_it_knows()
-            await _save(self._turn.session, self._state, self._remote)
-        if self._take_reasons():
-            recorder.is_stopping = True
-            await self._remote.interrupt()
-        if not recorder.open_calls and time.monotonic() - recorder.heard_at > SILENCE_SECONDS:
-            self._warn(f"has sent nothing for {SILENCE_SECONDS:.0f} seconds. If it hangs, Stop will end it")
-        # Only after a call is the agent sure to take another step, at which it reads what was added.
-        has_called, self._calls_seen = len(recorder.calls) > self._calls_seen, len(recorder.calls)
-        is_working = (has_called or recorder.open_calls) and not any(c.is_asking for c in recorder.open_calls)
-        if self._remote.connection.can_steer and not recorder.is_stopping:
-            if recorder.has_compacted:
-                await self._remind()
-            if is_working:
-                await self._steer()
-
-    async def _steer(self) -> None:
-        if not (messages := await self._turn.take_steering()):
-            return
-        self._waiting += messages
-        await self._turn.before_change()  # the user can rewind to these messages too
-        if self._waiting == messages and await self._remote.steer(self._blocks(*messages)):
-            self._waiting = []
-
-    async def _remind(self) -> None:
-        """If the prompt has ended meanwhile, the next briefing restores the user's words."""
-        self._recorder.has_compacted = False
-        context = self._turn.session.context
-        briefing = await self._brief(replace(self._state, seen=context.last_id), context.last_id + 1)
-        if briefing and await self._remote.steer([_text(briefing.text)]):
-            self._told = context
-            await self._sending(briefing)
-
-    def _take_reasons(self) -> bool:
-        reasons, self._client.reasons = self._client.reasons, []
-        self._waiting += [UserMessage(text=render_prompt("hosted-refused", reason=each)) for each in reasons]
-        return bool(reasons)
-
-    def _note_what_it_knows(self) -> None:
-        unsent = [each.id - 1 for each in self._waiting if each.id]
-        self._state.seen = min([self._turn.session.context.last_id, *unsent])
-        if told := self._told:
-            self._state.base = told.compaction.id if told.compaction else 0
-            self._state.pins = [pin.id for pin in told.pins]
-        self._told = None
-
-    def _check(self) -> None:
-        if self._recorder.failure:
-            raise BatonError(self._recorder.failure)
-        if junk := self._remote.connection.take_junk():
-            self._warn("printed something that is not ACP, which was left out", f": {junk}")
-
-    def _warn(self, what: str, detail: str = "") -> None:
-        if what not in self._warned:
-            self._warned.add(what)
-            self._turn.listener.notice("warning", f"{self._remote.status.title} {what}{detail}")
-
-    def _with_cost(self, usage: Usage | None) -> Usage | None:
-        """The agent reports a running total, which may start again when it is restarted."""
-        total, before = self._remote.cost, self._state.cost
-        if total is None or total == before:
-            return usage
-        self._state.cost = total
-        return replace(usage or Usage(0, 0), cost=total - before if total > before else total)
-
-    async def _sending(self, briefing: Briefing) -> Json:
-        await self._turn.session.append(briefing)
-        self._turn.listener.stored(briefing)
-        return _text(briefing.text)
-
-    def _blocks(self, *messages: UserMessage) -> list[Json]:
-        blocks = [_text(each.text) for each in messages_of(Context(entries=list(messages)))]
-        images = [image for message in messages for image in message.images]
-        able = self._remote.connection.capabilities.prompt_capabilities
-        if able and able.image:
-            return blocks + [{"type": "image", "data": each, "mimeType": image_type(each)} for each in images]
-        if images:
-            self._warn("takes no images, so the message went without them")
-        return blocks
-
-
-async def _save(session: Session, state: AgentSession, remote: RemoteSession) -> None:
-    status = remote.status
-    state.used, state.window = status.used, status.window
-    state.options = {each.id: each.current for each in status.options}
-    await session.append(replace(state, id=0, time=0.0))
-
-
-def _text(text: str) -> Json:
-    return {"type": "text", "text": text}
 
 
 def _recall_server(session_id: str) -> Json:

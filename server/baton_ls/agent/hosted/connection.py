@@ -63,7 +63,7 @@ class Connection:
 
     def __init__(self, program: AgentProgram, pipes: "_Pipes", handler: Handler) -> None:
         self.program, self._pipes = program, pipes
-        self._rpc = JsonRpc(lambda method, params, _: handler(method, params), pipes)
+        self._rpc = JsonRpc(lambda method, params, _: handler(method, params or {}), pipes)
         self._hello = schema.InitializeResponse(protocol_version=acp.PROTOCOL_VERSION)
 
     @classmethod
