@@ -257,7 +257,7 @@ def test_a_long_session_opens_on_its_last_page_and_pages_back(vim, story):
 
 
 def test_pins_recall_and_the_other_session_commands(vim, story):
-    turn(vim, story, prompt="The zeppelin order is urgent")
+    turn(vim, story, prompt="Orders<C-j><C-j>The zeppelin order is urgent")
     story.provider.script(Reply(calls=[("read", {"path": s.LOGS[0]})]))
     vim.send("Read the log")
     vim.sees(s.ANSWER)
@@ -277,9 +277,9 @@ def test_pins_recall_and_the_other_session_commands(vim, story):
     vim.sees("Unpinned")
     vim.run("Baton recall zeppelin")
     vim.pick("1: ")
-    vim.until(lambda: "entry-" in vim.name() and "zeppelin" in vim.text())
+    vim.until(lambda: "entry-" in vim.name() and "zeppelin" in vim.nvim.current.line)
     vim.run("Baton delete")
-    vim.pick("1: The zeppelin")
+    vim.pick("1: Orders")
     vim.pick("2: Delete")
     vim.until(lambda: "Ask below" in vim.chat())
     vim.run("Baton sessions")
@@ -300,11 +300,13 @@ def test_compactions_can_be_discarded_compared_and_carried_into_a_new_session(vi
     vim.run("Baton diff")
     vim.until(lambda: "@@" in vim.text())
     vim.run("Baton compactions")
-    vim.pick("2: Handed off")
+    vim.pick("2: #1 · ")
     vim.until(lambda: "@@" not in vim.text() and "## Goal" in vim.text())
     vim.run("Baton handoff --new-session")
     vim.sees("Handed off to the new session")
     assert s.INVESTIGATED not in vim.chat()
+    assert "o open" in vim.chat()
+    assert "u undo" not in vim.chat()
 
 
 def test_the_chat_survives_being_closed_and_deleted_in_the_middle_of_a_turn(vim, story):

@@ -150,6 +150,7 @@ def test_a_user_with_no_key_goes_on_in_their_own_agent_and_installs_baton_in_it(
         vim.pick("Gemini CLI: Baton is not installed")
         vim.sees("y install")
         assert not settings.exists()
+        vim.pause()
         vim.keys("y")
         vim.sees("Baton is installed")
         assert settings.exists()

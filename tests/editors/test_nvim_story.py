@@ -53,6 +53,9 @@ def first_run(vim, story):
     assert "Generating handoff" in vim.nvim.vars["activities"]
     vim.sees(":Baton continue")
     vim.sees("No model is set")
+    vim.run("Baton preview the tax")
+    vim.pick("Claude Code")
+    vim.until(lambda: "draft-" in vim.name() and "the tax" in vim.text())
 
 
 def ask(vim, story):

@@ -112,6 +112,19 @@ def test_a_running_command_shows_its_output_and_is_steered(vim, story):
     vim.until(lambda: "\n1499\n1500\n" in vim.text())
 
 
+def test_a_crash_keeps_the_reply_and_shows_the_command_as_interrupted(vim, story):
+    command = "echo begun; tail -f /dev/null"
+    story.provider.script(Reply("This may take a while.", calls=[("bash", {"command": command})]))
+    vim.send("Go on")
+    vim.asked("Run echo begun")
+    vim.run("Baton allow")
+    vim.until(lambda: "    begun" in vim.chat())
+    vim.kill_server()
+    vim.replied("was started again")
+    vim.sees("· interrupted")
+    assert "This may take a while." in vim.chat()
+
+
 def test_stop_returns_the_waiting_messages_with_their_attachments(vim, story):
     with story.held():
         vim.send("First")
@@ -157,7 +170,10 @@ def test_a_turn_shows_its_changes_and_can_be_rewound_and_reworded(vim, story):
     vim.until(lambda: vim.name() == "baton://after/cart.py" and s.OLD_LINE in vim.text())
     vim.keys("q")
     vim.sees("y rewind")
+    vim.keys("y")  # It may have been typed for something else, since the user has not paused.
+    vim.sees("Not answered")
     assert s.NEW_LINE in cart.read_text()
+    vim.pause()
     vim.keys("y")
     vim.until(lambda: vim.prompt() == "Fix the total" and vim.mode() == "i")
     assert (cart.read_text(), notes.read_text()) == (s.CART, "mine\n")
@@ -167,12 +183,14 @@ def test_a_turn_shows_its_changes_and_can_be_rewound_and_reworded(vim, story):
     vim.go_to("undoes the rewind", CHAT)
     vim.keys("u")
     vim.sees("y undo it")
+    vim.pause()
     vim.keys("y")
     vim.until(lambda: "Finished." in vim.chat() and s.NEW_LINE in vim.text("cart.py"))
 
     vim.send("<C-u>/rewind")
     vim.pick("Fix the total")
     vim.sees("o [ ]")
+    vim.pause()
     vim.keys("co")
     vim.until(lambda: "c [ ]" in vim.screen() and "o [x]" in vim.screen())
     vim.keys("y")
@@ -229,6 +247,7 @@ def test_handing_off_another_session_only_reads_it_and_esc_stops_only_that(vim, 
         vim.sees("Generating handoff…")
         vim.keys("<Esc>")
         vim.sees("Handoff cancelled")
+        vim.keys("<Esc>")
     vim.replied(s.ANSWER)
     assert "Stopped" not in vim.chat()
 

@@ -8,7 +8,7 @@ local api = vim.api
 local M = {}
 
 local DETAIL_WIDTH = 40
-local last_asked ---@type string?
+local last_asked ---@type string? Showing or closing the menu counts as a change of text, and must not ask again.
 
 ---@return string text The buffer's text up to the cursor.
 local function before_cursor()
@@ -60,6 +60,13 @@ function M.attach(buf)
 		buffer = buf,
 		callback = function()
 			task.run(update_menu, buf)
+		end,
+	})
+	api.nvim_create_autocmd("InsertLeave", {
+		group = group,
+		buffer = buf,
+		callback = function()
+			last_asked = nil
 		end,
 	})
 	for key, in_menu in pairs({ ["<Tab>"] = "<C-n>", ["<S-Tab>"] = "<C-p>" }) do

@@ -1,4 +1,5 @@
 -- A floating window that shows what is about to happen, and takes keys.
+local gesture = require("baton.gesture")
 local styled = require("baton.styled")
 local windows = require("baton.windows")
 
@@ -12,6 +13,7 @@ local namespace = api.nvim_create_namespace("baton.dialog")
 ---@field buf integer
 ---@field win integer
 ---@field origin integer The window that the user came from.
+---@field shown number
 
 ---@param dialog baton.Dialog
 function M.close(dialog)
@@ -47,6 +49,18 @@ function M.fill(dialog, lines, keys)
 	api.nvim_win_set_config(dialog.win, config)
 end
 
+---`y` closes the dialog and runs `job`. A dialog can open while the user is typing, so a stray `y` does neither.
+---@param dialog baton.Dialog
+---@param job function
+function M.on_yes(dialog, job)
+	windows.map(dialog.buf, "n", "y", "go ahead", function()
+		if gesture.can_answer(dialog.shown) then
+			M.close(dialog)
+			job()
+		end
+	end)
+end
+
 ---Moving to another window closes the dialog. A picker or a diff that it opens does not.
 ---@param dialog baton.Dialog
 local function close_when_left(dialog)
@@ -73,7 +87,7 @@ function M.open(title)
 	config.title = (" %s "):format(styled.fit(styled.one_line(title), config.width - 2))
 	local buf = windows.scratch("baton://dialog")
 	local origin = api.nvim_get_current_win()
-	local dialog = { buf = buf, origin = origin, win = api.nvim_open_win(buf, true, config) }
+	local dialog = { buf = buf, origin = origin, shown = gesture.now(), win = api.nvim_open_win(buf, true, config) }
 	vim.bo[buf].bufhidden = "wipe"
 	vim.cmd([[setlocal wrap linebreak breakindent winfixbuf statuscolumn=\  winbar=]])
 	for _, key in ipairs({ "q", "<Esc>" }) do

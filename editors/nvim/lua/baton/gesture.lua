@@ -10,7 +10,7 @@ local TOO_EARLY = "Not answered: you were already typing when this appeared. Pau
 local ESCAPE = vim.keycode("<Esc>")
 
 local began, last_key = -math.huge, -math.huge
-local dismissing = false
+local escape_is_spent = false
 
 ---@return number milliseconds
 function M.now()
@@ -37,7 +37,7 @@ local function on_key(_, typed)
 	if paused and not in_command_line() then
 		began = now
 	end
-	dismissing = typed == ESCAPE and (in_menu_or_dialog() or dismissing and not paused)
+	escape_is_spent = typed == ESCAPE and (in_menu_or_dialog() or escape_is_spent and not paused)
 end
 
 function M.watch()
@@ -55,10 +55,12 @@ function M.can_answer(shown)
 	return not too_early
 end
 
----Whether the newest key is an Esc that closed a menu or a dialog, or a repeat of that Esc.
+---Claims the Esc that was just pressed. That fails if it, or an Esc that it repeats, has already done something.
 ---@return boolean
-function M.is_dismissing()
-	return dismissing
+function M.claim_escape()
+	local free = not escape_is_spent
+	escape_is_spent = true
+	return free
 end
 
 return M

@@ -50,7 +50,7 @@ local function press_number(number)
 end
 
 local function escape()
-	if not gesture.is_dismissing() then
+	if gesture.claim_escape() then
 		session.stop()
 	end
 end
@@ -60,7 +60,7 @@ local function enter_in_prompt()
 		return pass_on("<C-y>")
 	end
 	local text = input.text()
-	if text:find("%S") then
+	if text:find("%S") or (#state.attachments > 0 and not state.question) then
 		completion.close_menu()
 		input.clear()
 		prompt.send(text)

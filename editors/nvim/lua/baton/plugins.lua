@@ -4,7 +4,6 @@ local chat = require("baton.chat")
 local dialog = require("baton.dialog")
 local server = require("baton.server")
 local styled = require("baton.styled")
-local windows = require("baton.windows")
 
 local M = {}
 
@@ -52,8 +51,7 @@ function M.change(verb, text)
 	local planned = server.call(method, { agents = agents, dryRun = true }).changes
 	local box = dialog.open(title)
 	dialog.fill(box, report(planned), styled.hints({ "y", verb }, { "q", "cancel" }))
-	windows.map(box.buf, "n", "y", verb, function()
-		dialog.close(box)
+	dialog.on_yes(box, function()
 		for _, change in ipairs(server.call(method, { agents = agents }).changes) do
 			if change.error and change.error ~= "" then
 				chat.say(("%s: %s"):format(change.title, change.error), "error")

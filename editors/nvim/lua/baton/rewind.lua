@@ -118,8 +118,7 @@ local function confirm(title, request)
 			show_diff(request, preview)
 		end
 	end)
-	windows.map(box.buf, "n", "y", "go ahead", function()
-		dialog.close(box)
+	dialog.on_yes(box, function()
 		carry_out(request)
 	end)
 end
