@@ -54,7 +54,7 @@ def first_run(vim, story):
     vim.sees(":Baton continue")
     vim.sees("No model is set")
     vim.run("Baton preview the tax")
-    vim.pick("Claude Code")
+    vim.pick(s.OTHER_PROMPT)
     vim.until(lambda: "draft-" in vim.name() and "the tax" in vim.text())
 
 

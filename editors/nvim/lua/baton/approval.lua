@@ -157,20 +157,22 @@ local function pick_answer(question)
 	end
 end
 
----An option's name says what it allows, so it is never shortened. If they do not all fit, Enter lists them.
+---An option's name says what it allows, so it is never shortened. If they do not all fit, the bar leaves the
+---lasting ones to the list that Enter opens.
 ---@param options baton.Option[]
 ---@return string bar
 local function answers_bar(options)
-	local hints, width = {}, 0
+	local all, once, width = {}, {}, 0
 	for _, option in ipairs(options) do
 		local key = styled.local_key(option.key)
-		table.insert(hints, diff.hint(key, option.name))
+		table.insert(all, diff.hint(key, option.name))
+		if vim.endswith(option.kind, "_once") then
+			table.insert(once, all[#all])
+		end
 		width = width + vim.fn.strdisplaywidth(("%s %s  "):format(key, option.name))
 	end
-	if width > vim.o.columns / 2 then
-		hints = { hints[1], diff.hint("Enter", "All answers") }
-	end
-	return table.concat(hints, "  ")
+	table.insert(once, diff.hint("Enter", "All answers"))
+	return table.concat(width <= vim.o.columns / 2 and all or once, "  ")
 end
 
 ---@param question baton.Question

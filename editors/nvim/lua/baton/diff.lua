@@ -50,8 +50,7 @@ end
 function M.open(file, titles)
 	local view = { origin = api.nvim_get_current_win(), buffers = {} }
 	local path = vim.fn.fnamemodify(file.path, ":.")
-	local old_title = styled.fit(styled.one_line(titles.old), math.floor(vim.o.columns / 2) - #"    q Close ")
-	local old_bar = styled.bar(styled.bar_item(old_title), M.hint("q", titles.closing or "Close"))
+	local old_bar = styled.bar(styled.bar_item(titles.old), M.hint("q", titles.closing or "Close"))
 	view.buffers[1] = open_side("tab", "before/" .. path, file.oldText, old_bar)
 	local left = api.nvim_get_current_win()
 	view.buffers[2] = open_side("rightbelow vertical", "after/" .. path, file.newText, " " .. titles.new)
