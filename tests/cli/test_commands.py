@@ -152,6 +152,7 @@ def test_no_model_keeps_a_configured_model_out_of_it(workspace, provider):
         ("baton", 0, "usage: baton [", ""),
         ("baton help pin", 0, "usage: baton pin", ""),
         ("baton export log.jsonl -o -", 0, "# ", ""),
+        ("baton export log.jsonl -o /dev/stdout", 0, "# ", ""),
         ("baton export log.jsonl -o no/such.md", 1, "", "baton: Cannot write no/such.md: there is no"),
         ("baton continue log.jsonl", 1, "", "baton: log.jsonl is no handoff document"),
         ("baton sessions >&-", 0, "", "No session"),

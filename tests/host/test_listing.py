@@ -10,7 +10,7 @@ import pytest
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
 from baton_ls.host.listing import likeliest, list_sessions
-from baton_ls.session.entries import Header, UserMessage
+from baton_ls.session.entries import AgentSession, AssistantMessage, Header, Text, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.transcripts import read_transcript
 from tests.support import logs
@@ -205,6 +205,14 @@ def test_with_none_of_its_own_a_folder_takes_a_worktrees_session_but_no_other_re
     (taken,) = likeliest(folders["here"])
     assert re.fullmatch(r"claude · 3 h ago · .*/fix \(another worktree\) · fix · \d kB · w1", taken.detail)
     assert [each.current for each in list_sessions(folders["here"], taken.session)] == [False, True]
+
+
+def test_a_hosted_agents_own_log_is_no_rival(folders):
+    hosted = AgentSession(agent="claude", remote_id="c1", seen=2)
+    entries = [UserMessage(text="Fix it"), AssistantMessage(parts=[Text("Fixed.")]), hosted]
+    Session.create(Header(id="", workspace=str(folders["here"])), entries).close()
+    session(folders["here"], "c1", 0)
+    assert [each.agent for each in likeliest(folders["here"])] == ["baton"]
 
 
 def test_a_damaged_session_of_an_unknown_project_is_listed_and_never_taken(folders):

@@ -5,7 +5,7 @@ import base64
 import mimetypes
 import sys
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from baton_ls.cli.arguments import Commands
@@ -55,23 +55,22 @@ class _Run:
         """Returns the exit status."""
         console = self._terminal.console
         await self._send(text, extras)
-        if not self._in_turn:
-            return self._status
-        # Storing the prompt ignores a Ctrl-C, which must still stop the turn.
-        if (task := asyncio.current_task()) and task.cancelling():
-            asyncio.get_running_loop().call_soon(task.cancel)
         try:
-            with console.listening():
+            with console.listening() if self._in_turn else nullcontext():
                 # A line that is half typed is waited for, or the shell would get the rest of it.
                 while self._in_turn or console.typed or not self._input.empty():
+                    # Storing a prompt ignores a Ctrl-C, which must still stop the turn.
+                    if (task := asyncio.current_task()) and task.cancelling():
+                        asyncio.get_running_loop().call_soon(task.cancel)
                     await self._take(await self._input.get())
         finally:
             self._live.stop()  # or a message that is still waiting would run when the session is next opened
             await self._live.aclose()
-            with suppress(OSError):
+            if self._live.session.context.last_id:  # an empty session is not kept
                 now = meter(self._live)
                 parts = [f"session {self._live.id}", now.label, now.spent]
-                self._terminal.tell(" · ".join(filter(None, parts)), "dim")
+                with suppress(OSError):
+                    self._terminal.tell(" · ".join(filter(None, parts)), "dim")
         return self._status
 
     async def _take(self, line: str | None) -> None:

@@ -10,7 +10,7 @@ from typing import Literal
 from baton_ls.brief.repo import branch_and_head
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, sessions_folder
-from baton_ls.session.entries import AssistantMessage, Checkpoint, Header
+from baton_ls.session.entries import AgentSession, AssistantMessage, Checkpoint, Header
 from baton_ls.session.store import Store, StoreError
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.text import one_line
@@ -23,6 +23,7 @@ _SIDE_BY_SIDE = 300  # seconds; two sessions that were active this close togethe
 _IN_LINE = ("here", "above", "below")
 _PLACES: dict[Relation, str] = {"worktree": " (another worktree)", "nested": " (another repository)"}
 _ID_SHOWN = 12
+_HOSTED = 10  # the newest turns whose agents are looked up
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,6 +40,7 @@ class SessionInfo:
     place: Relation = "here"
     answered: bool = True  # false when no model has replied, as after a quota error
     has_work: bool = True  # a tool has run, or the model has replied more than once
+    hosted: tuple[str, ...] = ()  # the ids of other agents' sessions that ran its turns
     current: bool = False
 
     @property
@@ -93,6 +95,9 @@ def likeliest(workspace: Path, among: Sequence[SessionInfo] | None = None) -> li
     """
     sessions = list_sessions(workspace) if among is None else among
     own = [each for each in sessions if each.folder and each.place != "nested"]
+    # A hosted agent keeps a log of its own, which adds nothing unless the user has gone on in it since.
+    hosted = {name: each.updated + _SIDE_BY_SIDE for each in own for name in each.hosted}
+    own = [each for each in own if each.updated >= hosted.get(each.id, 0)]
     if not own:
         raise BatonError(_none_found(workspace, sessions), remedy="choose_session" if sessions else None)
     best = max(own, key=_rank)
@@ -191,7 +196,8 @@ def _glance(path: Path, project: Project, file: SessionInfo) -> SessionInfo | No
             title = as_title(store.title())  # empty once every prompt has been rewound
             replies = 2 if relation else _weight_of_replies(store) if title else 0
             branch = next((each.branch for each in store.of_type(Checkpoint, 1)), header.branch)
-            info = replace(info, title=title or "Untitled", branch=one_line(branch, 100))
+            hosted = tuple(each.remote_id for each in store.of_type(AgentSession, _HOSTED) if each.remote_id)
+            info = replace(info, title=title or "Untitled", branch=one_line(branch, 100), hosted=hosted)
             return replace(info, relation=relation, answered=replies > 0, has_work=replies > 1)
     except StoreError as error:
         if not error.header:

@@ -41,7 +41,7 @@ class Target:
             raise BatonError(f"Cannot write {path}: there is no folder {path.parent}")
         if path.is_dir():
             raise BatonError(f"Cannot write {path}: it is a folder")
-        if not path.is_file() or not path.stat().st_size:  # a device, or a file fresh from mktemp
+        if not _has_content(path):
             return
         if session and is_same_file(path, Path(session)):
             raise BatonError(f"{path} is the session's own log: choose another file")
@@ -54,15 +54,15 @@ class Target:
             raise OccupiedError(f"{path} {why}: choose another file")
 
     def write(self, pieces: Iterable[str], session: str = "") -> None:
-        """Whole or not at all."""
+        """What the file holds is kept until the new text is whole."""
         try:
             self.check(session)
-            if self.path.exists() and not self.path.is_file():
-                with self.path.open("w", encoding="utf-8", newline="") as device:
-                    device.writelines(pieces)
+            if self.path.exists() and not _has_content(self.path):  # a shell may be holding it open
+                with self.path.open("w", encoding="utf-8", newline="") as file:
+                    file.writelines(pieces)
             else:
                 _replace(self.path.resolve(), pieces)
-                mark_replaceable(self.path)
+            mark_replaceable(self.path)
         except OSError as error:
             raise BatonError(f"Cannot write {self.path}: {error.strerror}") from error
 
@@ -70,7 +70,8 @@ class Target:
 def mark_replaceable(path: Path) -> None:
     """Record that the file, as it is now, holds nothing that Baton does not have too."""
     with suppress(BatonError, OSError):  # without the record, replacing the file merely has to be forced
-        write_private(_receipt(path), _digest(path))
+        if path.is_file():
+            write_private(_receipt(path), _digest(path))
 
 
 def exports_folder() -> Path:
@@ -80,6 +81,11 @@ def exports_folder() -> Path:
 
 def is_same_file(one: Path, other: Path) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _has_content(path: Path) -> bool:
+    """A device or a pipe has none, and neither has a file that is fresh from mktemp."""
+    return path.is_file() and path.stat().st_size > 0
 
 
 def _replace(path: Path, pieces: Iterable[str]) -> None:
