@@ -13,7 +13,18 @@ from pathlib import Path
 import pytest
 
 import baton_ls
-from tests.bench import commands, large, replay, requests, starting, stopping
+from tests.bench import (
+    commands,
+    hook,
+    hosting,
+    large,
+    replay,
+    requests,
+    serving,
+    starting,
+    stopping,
+    workspaces,
+)
 from tests.bench.rig import Rig
 from tests.support import peer
 from tests.support.needs import CORPUS
@@ -27,9 +38,15 @@ BENCHMARKS = {
     "cost": replay.cost,
     "cancel": stopping.cancel,
     "handoff": large.handoff,
+    "hook": hook.hook,
+    "opening": large.opening,
     "stalls": large.stalls,
     "recall": large.recall,
     "listing": large.listing,
+    "grep": workspaces.grep,
+    "rewind": workspaces.rewind,
+    "hosting": hosting.hosting,
+    "acp": serving.acp,
     "keystroke": requests.keystroke,
     "cli": commands.every_command,
     "lsp": requests.every_request,

@@ -3,10 +3,8 @@
 from collections import defaultdict
 
 from tests.bench.report import shown
-from tests.bench.rig import medians
+from tests.bench.rig import SIZES, medians
 from tests.bench.simulation import SimulatedModel
-
-SIZES = (1, 10)
 
 
 async def every_command(rig):
@@ -48,6 +46,9 @@ def _one_of_each(rig, times, env, samples):
     baton("pins ID")
     baton("unpin ID PIN")
     baton("run --session ID PROMPT")
+    baton("prompts ID")
+    baton("rewind ID --yes")
+    baton("grants ID")
     baton("compact ID")
     baton("compactions ID")
     baton("diff ID")

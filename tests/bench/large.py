@@ -14,7 +14,7 @@ from tests.bench.rig import SESSION, milliseconds
 from tests.bench.simulation import SimulatedModel
 from tests.support.needs import corpus
 
-_HUNDRED_MB = 42  # copies of the session
+_HUNDRED_MB = 42  # copies of either session
 _PARSE = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
 _QUERIES = {
     "a rare name": "getUserMessagesForBranching",
@@ -25,22 +25,29 @@ _SESSIONS = 2000
 
 
 async def handoff(rig):
-    for name in ("claude-code/cc-01.jsonl", SESSION):
-        log = corpus(name)
-        taken = statistics.median(
-            rig.baton("handoff", log, "--no-model").wall_seconds for _ in range(rig.runs)
-        )
-        size = f"{log.stat().st_size / 1e6:.1f} MB"
-        rig.report.alone(f"no-model handoff of {log.stem} ({size}), whole process", "s", taken, most=0.7)
-    log = rig.log(_HUNDRED_MB)
-    runs = [
-        (rig.baton("handoff", log, "--no-model"), rig.run(sys.executable, "-c", _PARSE, log))
-        for _ in range(rig.runs)
-    ]
-    taken, parsing = (statistics.median(run.wall_seconds for run in each) for each in zip(*runs, strict=True))
-    rig.report.alone(f"no-model handoff of {rig.size(_HUNDRED_MB)}", "s", taken)
-    rig.report.alone(f"the same, against parsing its JSON ({parsing:.2f} s)", "x", taken / parsing, most=6)
-    rig.report.alone("the same, memory", "MiB", max(run.peak_mib for run, _ in runs), most=300)
+    for log in (corpus("claude-code/cc-01.jsonl"), corpus(SESSION), rig.claude_log(1)):
+        runs = [rig.baton("handoff", log, "--no-model") for _ in range(rig.runs)]
+        taken = statistics.median(run.wall_seconds for run in runs)
+        rig.report.alone(f"no-model handoff of {_named(log)}, whole process", "s", taken, most=0.3)
+        rig.report.alone("the same, memory", "MiB", max(run.peak_mib for run in runs))
+    for log in _hundred_mb(rig):
+        runs = [rig.baton("handoff", log, "--no-model") for _ in range(rig.runs)]
+        taken = statistics.median(run.wall_seconds for run in runs)
+        _against_parsing(rig, f"no-model handoff of {_named(log)}", log, taken, most=4)
+        rig.report.alone("the same, memory", "MiB", max(run.peak_mib for run in runs), most=200)
+
+
+async def opening(rig):
+    """Another agent's log, from the request to the first view. A fork is always a new copy."""
+    for log in _hundred_mb(rig):
+        waits = []
+        for _ in range(rig.runs):
+            with SimulatedModel() as model:
+                async with Baton.started(rig, model) as agent:
+                    loading = agent.client.send("baton/session/load", session=str(log), mode="fork")
+                    waits.append(await milliseconds(loading) / 1000)
+                    await agent.client.call("delete", loading.result()["session"])
+        _against_parsing(rig, f"open {_named(log)} in the editor", log, statistics.median(waits), most=6)
 
 
 async def stalls(rig):
@@ -84,6 +91,21 @@ async def listing(rig):
         rig.report.alone(
             f"`baton sessions` with {_SESSIONS:,} of {agent}'s, whole process", "s", taken, most=1
         )
+
+
+def _hundred_mb(rig):
+    return rig.log(_HUNDRED_MB), rig.claude_log(_HUNDRED_MB)
+
+
+def _named(log):
+    return f"{log.stem} ({log.stat().st_size / 1e6:.1f} MB)"
+
+
+def _against_parsing(rig, measure, log, taken, most):
+    runs = [rig.run(sys.executable, "-c", _PARSE, log) for _ in range(rig.runs)]
+    parsing = statistics.median(run.wall_seconds for run in runs)
+    rig.report.alone(measure, "s", taken)
+    rig.report.alone(f"the same, against parsing its JSON ({parsing:.2f} s)", "x", taken / parsing, most=most)
 
 
 async def _pinged(client, session, work):

@@ -28,7 +28,7 @@ async def rounds(rig):
 
 async def summaries(rig):
     """Both summarise by hand after the same turns."""
-    turns, figures = recorded_turns(rig.workspace), defaultdict(dict)
+    turns, figures, alone = recorded_turns(rig.workspace), defaultdict(dict), {}
     for product in rig.products:
         with SimulatedModel(turns) as model:
             async with product.started(rig, model) as agent:
@@ -46,13 +46,14 @@ async def summaries(rig):
         figures["the second summary, time", "s", 0.5][product.name] = waits[1]
         figures["the fifth summary, time", "s", 0.5][product.name] = waits[-1]
         figures["the second to fifth, mean time", "s", 0.5][product.name] = statistics.mean(waits[1:])
-        figures["of which the product's own, real time", "s", None][product.name] = statistics.mean(own[1:])
+        alone[product.name] = statistics.mean(own[1:]) * 1000
         figures["tokens written for each", "", None][product.name] = statistics.mean(output[1:])
         figures["size of the fifth summary, tokens", "", None][product.name] = count_tokens(summary)
         share = 100 * len(model.notes_in(summary)) / len(model.written)
         figures["the model's notes that it still holds", "%", None][product.name] = share
     for (measure, unit, ratio), each in figures.items():
         rig.report.compare(measure, unit, each, ratio=ratio, table=SIMULATED)
+    rig.report.compare("the product's own time in a later summary", "ms", alone, most=50)
 
 
 async def cost(rig):

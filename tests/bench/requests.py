@@ -6,15 +6,24 @@ import time
 from collections import defaultdict
 
 from baton_ls.lsp.protocol import COMMANDS, REQUESTS
-from tests.bench.commands import SIZES
 from tests.bench.products import Baton
 from tests.bench.report import shown
-from tests.bench.rig import medians, milliseconds
+from tests.bench.rig import SIZES, medians, milliseconds
 from tests.bench.simulation import SimulatedModel
 from tests.support.lsp import path_of
 
 _PUBLISH = "textDocument/publishDiagnostics"
 _KEYSTROKES = 30
+# These need a hosted agent, changed files, a waiting prompt or another agent's program.
+_LEFT_OUT = {
+    *(f"baton/session/{name}" for name in ("setAgent", "setMode", "previewAgent", "withdraw", "revoke")),
+    *(
+        "baton/session/fileDiff",
+        "baton/session/rewindDiff",
+        "baton/plugins/install",
+        "baton/plugins/uninstall",
+    ),
+}
 
 
 async def every_request(rig):
@@ -24,7 +33,7 @@ async def every_request(rig):
             with SimulatedModel(overlap=0) as model:
                 async with Baton.started(rig, model) as agent:
                     await _one_of_each(rig, times, _Timed(agent.client, samples[times]))
-    untimed = {*COMMANDS, *REQUESTS} - {name.split("`")[1] for name in samples[1]}
+    untimed = {*COMMANDS, *REQUESTS} - _LEFT_OUT - {name.split("`")[1] for name in samples[1]}
     assert not untimed, f"not timed: {untimed}"
     for name in samples[1]:
         cells = {rig.size(times): shown(medians(samples[times])[name], "ms") for times in SIZES}
@@ -83,7 +92,9 @@ async def _one_of_each(rig, times, timed):
         timed.took(
             f"`baton/session/prompt`{remark}", await milliseconds(client.turn(view["session"], "Go on"))
         )
-    await ask("cancel")
+    await ask("complete", text="See @")
+    for name in ("cancel", "agents", "modes", "grants", "prompts", "rewind"):
+        await ask(name)
     await ask("baton.compact")
     await ask("compactions")
     await ask("diff")
@@ -93,6 +104,8 @@ async def _one_of_each(rig, times, timed):
     await timed("baton.discard", uri=draft["uri"])
     await ask("delete")
     await timed("baton/doctor")
+    await timed("baton/plugins/list")
+    await timed("baton/models/served")
     await timed("baton/settings/open")
     await _language_features(rig, times, timed)
 
@@ -106,6 +119,7 @@ async def _language_features(rig, times, timed):
         await timed(f"textDocument/{name}", textDocument=document, position=place)
     at = {"start": place, "end": place}
     await timed("textDocument/codeAction", textDocument=document, range=at, context={"diagnostics": []})
+    await timed("baton/launch", uri=uri)
     await timed("baton.continue", uri=uri)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -13,9 +14,10 @@ from tests.bench.products import Baton, OhMyPi
 from tests.bench.report import Report
 from tests.support import peer
 from tests.support.lsp import BATON
-from tests.support.needs import corpus, program
+from tests.support.needs import CORPUS, corpus, program
 
 SESSION = "pi/pi-01.jsonl"
+SIZES = (1, 10)  # the usual size, and ten times that
 # Linux starts a child's peak memory at its parent's, so a small process stands in between.
 _LAUNCHER = """
 import os, sys, time
@@ -45,12 +47,11 @@ class Rig:
 
     def log(self, times):
         """The real session so many times over, as one chain in oh-my-pi's current format."""
-        path = self.folder / f"x{times}.jsonl"
-        if not path.exists():
-            with path.open("w", encoding="utf-8") as file:
-                for record in _repeated(times, self.workspace):
-                    print(json.dumps(record, ensure_ascii=False, separators=(",", ":")), file=file)
-        return path
+        return _written(self.folder / f"pi-x{times}.jsonl", _repeated(times, self.workspace))
+
+    def claude_log(self, times):
+        """The same for a session of Claude Code's, held in Chinese."""
+        return _written(self.folder / f"claude-x{times}.jsonl", _repeated_claude(times))
 
     def size(self, times):
         return f"{self.log(times).stat().st_size / 1e6:.0f} MB"
@@ -65,15 +66,15 @@ class Rig:
         """The id of a stored session that may be changed."""
         return self.baton("fork", self.imported(times).output).output
 
-    def baton(self, *arguments, env=None):
-        return self.run(BATON, *arguments, env=env)
+    def baton(self, *arguments, env=None, given=""):
+        return self.run(BATON, *arguments, env=env, given=given)
 
-    def run(self, *command, env=None):
+    def run(self, *command, env=None, given=""):
         done = subprocess.run(
             [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)],
             cwd=self.workspace,
             env=os.environ | self.env | (env or {}),
-            stdin=subprocess.DEVNULL,
+            input=given,
             capture_output=True,
             encoding="utf-8",
         )
@@ -100,17 +101,39 @@ async def milliseconds(work):
     return (time.monotonic() - began) * 1000
 
 
+def _written(path, records):
+    if not path.exists():
+        with path.open("w", encoding="utf-8") as file:
+            for record in records:
+                print(json.dumps(record, ensure_ascii=False, separators=(",", ":")), file=file)
+    return path
+
+
+def _own_calls(line, copy):
+    """Each copy has its own call ids, and commands that no cache knows from the copy before."""
+    return line.replace('"toolu_', f'"toolu_{copy}').replace('"command":"', '"command":"' + " " * copy)
+
+
+def _repeated_claude(times):
+    text = (CORPUS.parent / "samples" / "claude-code" / "chinese.jsonl").read_text(encoding="utf-8")
+    newest = None
+    for copy in range(times):
+        for line in text.rstrip("\n").split("\n"):
+            record = json.loads(re.sub(r'([uU]uid":"|"id":"msg_)', rf"\g<1>{copy}-", _own_calls(line, copy)))
+            if "uuid" in record:
+                if not (record.get("parentUuid") or record.get("logicalParentUuid")):
+                    record["parentUuid"] = newest
+                newest = record["uuid"]
+            yield record
+
+
 def _repeated(times, workspace):
     header, *lines = corpus(SESSION).read_text(encoding="utf-8").rstrip("\n").split("\n")
     yield json.loads(header) | {"version": 3, "cwd": str(workspace)}
     for copy in range(times):
         start = copy * len(lines)
         for number, line in enumerate(lines, start + 1):
-            # Each copy has its own call ids, and commands that no cache knows from the copy before.
-            line = line.replace('"toolu_', f'"toolu_{copy}').replace(
-                '"command":"', '"command":"' + " " * copy
-            )
-            record = json.loads(line)
+            record = json.loads(_own_calls(line, copy))
             if index := record.pop("firstKeptEntryIndex", None):
                 record["firstKeptEntryId"] = f"{start + index:08x}"
             yield record | {"id": f"{number:08x}", "parentId": f"{number - 1:08x}" if number > 1 else None}

@@ -14,7 +14,7 @@ async def start(rig):
     figures = await rig.side_by_side(partial(_moments, rig, 0))
     for moment in (_INITIALIZED, _READY, _REPLIED):
         for field, name, unit in _FIGURES:
-            ratio = None if moment == _REPLIED else 0.3 if unit == "MiB" else 0.4
+            ratio = 0.5 if moment == _REPLIED else 0.3 if unit == "MiB" else 0.4
             rig.report.compare(f"{moment}, {name}", unit, figures[moment, field], ratio=ratio)
 
 
