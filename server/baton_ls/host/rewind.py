@@ -375,7 +375,7 @@ async def _carry_out(live: LiveSession, plan: RewindPlan, overwrite: bool) -> Re
         failed = await asyncio.to_thread(store.restore, wanted)
         commit = await asyncio.to_thread(store.take, live.id)
         closing = [Snapshot(commit=commit, since=opening.commit)]  # with files, it would be shown as a turn's
-    first_id = (plan.undoes or plan.prompt.queued_id or plan.prompt.id) if plan.conversation else 0
+    first_id = (plan.undoes or plan.prompt.id) if plan.conversation else 0
     rewind = Rewind(first_id=first_id, undoes=plan.undoes, prompt_id=plan.prompt.id, files=plan.files)
     await live.append(*closing, rewind)
     changes = [each for each in changes if each.path not in failed]
