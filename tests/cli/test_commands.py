@@ -42,7 +42,7 @@ def test_the_newest_session_is_handed_off_and_left_unchanged(workspace):
     session = worked_session(workspace)
     done = baton(workspace, "handoff")
     assert "Check part 5" in done.stdout
-    assert re.match(rf'Session: "Check part 0.*" · baton · .* · {workspace} · .*{session}\n', done.stderr)
+    assert re.match(rf'Session: "Check part 0.*" · baton · .* · {session} · .* · {workspace}\n', done.stderr)
     assert not stored(session, Compaction)
     baton(workspace, "handoff", session)
     assert stored(session, Compaction)

@@ -203,7 +203,7 @@ def test_with_none_of_its_own_a_folder_takes_a_worktrees_session_but_no_other_re
         likeliest(folders["here"])
     session(folders["worktree"], "w1", 3, branch="fix")
     (taken,) = likeliest(folders["here"])
-    assert re.fullmatch(r"claude · 3 h ago · .*/fix \(another worktree\) · fix · \d kB · w1", taken.detail)
+    assert re.fullmatch(r"claude · 3 h ago · fix · w1 · \d kB · .*/fix \(another worktree\)", taken.detail)
     assert [each.current for each in list_sessions(folders["here"], taken.session)] == [False, True]
 
 

@@ -61,12 +61,12 @@ class SessionInfo:
 
     @property
     def detail(self) -> str:
-        """All but the title, on one line."""
+        """All but the title, on one line. The folder is last, since a picker cuts a long line short."""
         kilobytes = max(1, round(self.size / 1000))
         size = f"{kilobytes} kB" if kilobytes < 1000 else f"{kilobytes / 1000:.1f} MB"
         marks = ["current" * self.current, self.agent, self.relation, "no reply" * (not self.answered)]
         short_id = self.id if len(self.id) <= _ID_SHOWN else f"…{self.id[-8:]}"  # many start with a time
-        return " · ".join(filter(None, [*marks, self.age, self.where, self.branch, size, short_id]))
+        return " · ".join(filter(None, [*marks, self.age, self.branch, short_id, size, self.where]))
 
     @property
     def label(self) -> str:
