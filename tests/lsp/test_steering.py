@@ -7,7 +7,7 @@ import pytest
 
 from baton_ls.home import artifacts_folder
 from baton_ls.session.entries import UserMessage
-from tests.support.hosted import stored
+from tests.support.hosted import DOCUMENT, stored, worked_session
 from tests.support.lsp import RequestError, editor, path_of, text_of
 from tests.support.provider import Fault, Reply
 from tests.trust.rig import eventually
@@ -194,3 +194,21 @@ async def test_stopping_the_handoff_of_another_session_spares_the_reply(client, 
 
     result = await client.command("baton.handoff", session=other, readOnly=True)
     assert "session" not in result and stored(other) == before and session != other
+
+
+@pytest.mark.parametrize("how", ["withdraw", "cancel"])
+async def test_a_prompt_that_waits_for_a_compaction_can_be_taken_back(how, client, provider, workspace):
+    session = worked_session(workspace)
+    provider.script(Reply(DOCUMENT, hold=(hold := threading.Event())))
+    compaction = client.command("baton.compact", session=session)
+    await provider.until(lambda: provider.requests)
+    waiting = await client.call("prompt", session, text="never mind")
+    await client.call(how, session, **(waiting if how == "withdraw" else {}))
+    hold.set()
+    await compaction
+    await client.idle()
+    await client.call("prompt", session, text="this instead")
+    await client.until(lambda: "end" in [each["reason"] for each in client.updates("turn_end")])
+
+    assert "never mind" not in [each.text for each in stored(session, UserMessage)]
+    assert ("Stopped" in client.notices()) == (how == "cancel")

@@ -86,7 +86,8 @@ async def _work(live: LiveSession, retried: UserMessage | None) -> None:
         while more and live.is_open and (retried or live.session.context.queued):
             prompt, retried = retried or live.session.context.queued[0], None
             async with live.hold("replying", prompt.id):
-                more = await _attend(live, prompt)
+                if isinstance(prompt, UserMessage) or _is_queued(live, prompt):
+                    more = await _attend(live, prompt)
     finally:
         live.worker = None
 
@@ -118,8 +119,8 @@ async def _turn(live: LiveSession, prompt: Queued | UserMessage) -> Ending:
     if isinstance(prompt, Queued):
         moved = await asyncio.to_thread(drift.drift, live.session, live.workspace)
         async with live.queue_lock:
-            if prompt.id not in (each.id for each in live.session.context.queued):
-                return Ending("stopped")  # it was withdrawn while a compaction held the session
+            if not _is_queued(live, prompt):
+                return Ending("stopped")  # it was withdrawn at the last moment
             await live.append(*moved, prompt := _as_message(prompt))
     stream = live.part(Stream)
     await stream.begin(prompt.id)
@@ -171,6 +172,10 @@ async def _end(live: LiveSession, prompt_id: int, ending: Ending) -> TurnEnd:
         end = end if end.message else replace(end, reason="error", message=str(error))
     await live.part(Stream).aclose()
     return end
+
+
+def _is_queued(live: LiveSession, prompt: Queued) -> bool:
+    return any(each.id == prompt.id for each in live.session.context.queued)
 
 
 def _as_message(queued: Queued) -> UserMessage:
