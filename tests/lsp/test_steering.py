@@ -212,3 +212,13 @@ async def test_a_prompt_that_waits_for_a_compaction_can_be_taken_back(how, clien
 
     assert "never mind" not in [each.text for each in stored(session, UserMessage)]
     assert ("Stopped" in client.notices()) == (how == "cancel")
+
+
+async def test_a_rewind_to_a_prompt_that_had_to_wait_keeps_what_happened_meanwhile(client, provider):
+    session, hold = await held_turn(client, provider)
+    await client.call("prompt", session, text="second")
+    hold.set()
+    await client.until(lambda: len(client.updates("user_message_chunk")) == 2)
+    await client.idle()
+    await client.call("rewind", session)
+    assert text_of((await client.call("load", session))["updates"]) == "Half of a long answer"
