@@ -45,14 +45,20 @@ class SourcedItem:
 
 def sourced(log: Log, items: Sequence[Item]) -> list[SourcedItem]:
     """Items with no source are kept too, so that they are not taken for a similar one that has."""
-
     cited = {at: entry for at in {at for item in items for at in _cited(item)} if (entry := log.entry(at))}
     masker = session_masker(cited.values())
     texts = {at: masker.safe_text(entry_text(entry)) for at, entry in cited.items()}
 
+    pairs = ((item.text, at) for item in items for at in _cited(item) if at in cited)
+    excerpts = {(about, at): _excerpt(texts[at], about) for about, at in pairs}
+    # An entry that is not cited may name a secret. A word that the document shows has been looked up already.
+    shown = {word for item in items for word in _WORD.findall(item.text)}
+    unseen = {word for text in excerpts.values() for word in _WORD.findall(text)} - shown
+    mask = masker_in(log, ", ".join(sorted(unseen))).mask
+
     def sources(item: Item) -> tuple[Source, ...]:
         found = (cited[at] for at in _cited(item) if at in cited)
-        return tuple(Source(e.id, _label(e), _excerpt(texts[e.id], item.text), _checksum(e)) for e in found)
+        return tuple(Source(e.id, _label(e), mask(excerpts[item.text, e.id]), _checksum(e)) for e in found)
 
     return [SourcedItem(masker.safe_text(item.text), sources(item), item.author == "fact") for item in items]
 
