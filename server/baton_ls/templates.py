@@ -15,7 +15,7 @@ _SHIPPED = [Path(__file__).parent / "prompts", Path(__file__).parents[2] / "prom
 
 
 def render_prompt(name: str, /, **values: object) -> str:
-    import jinja2  # 50 ms that a run with no model never needs
+    import jinja2  # slow to import, and a run with no model never needs it
 
     try:
         return _environment(home() / "prompts").get_template(f"{name}.md").render(values).strip()

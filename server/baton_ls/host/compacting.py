@@ -56,7 +56,7 @@ class Compacting:
         return replace(self.job(), focus=focus, budget=budget, on_progress=report, on_text=self.wrote)
 
     async def make_room(self, model: Model, overflow: bool) -> bool:
-        """For the model that the turn began with, which the user may have changed since."""
+        """Compact if that is due. `model` is the turn's own, even if the user has since chosen another."""
         if self._rewound_at != self._live.session.context.rewound_at:
             self._rewound_at = self._live.session.context.rewound_at
             await self._compactor.aclose()  # a draft prepared in the background tells of the rewound turns

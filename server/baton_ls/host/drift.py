@@ -16,7 +16,7 @@ from baton_ls.session.stored import Session
 from baton_ls.templates import render_prompt
 
 _WATCHED = 200  # the files touched last
-_REREAD = 200  # each turn reads the entries since the last checkpoint, so it must not fall far behind
+_REREAD = 200  # entries after which a checkpoint is stored anyway, since each turn rereads those
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 _HASHED_BYTES = 1 << 20
 _UNKNOWN = "?"  # the file was there, but Baton never saw its content
@@ -33,7 +33,7 @@ def record(session: Session, workspace: Path) -> None:
 
 
 def drift(session: Session, workspace: Path) -> list[Entry]:
-    """A note for the agent and the checkpoint that settles it, or nothing when nothing has moved."""
+    """A note that tells the agent what has moved, and a new checkpoint. Empty if nothing has moved."""
     earlier = session.context.checkpoint
     if not earlier:
         return []

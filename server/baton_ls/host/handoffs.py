@@ -157,7 +157,7 @@ async def _stoppable(
     session: str,
     options: Options,
 ) -> Outcome:
-    """Run the writing under progress that can cancel it."""
+    """Run the writing under progress that can cancel it. Cancelled with a `BatonError`, it has failed."""
     title = "Generating handoff…" if what == "Handoff" else "Compacting…"
     with host.front.progress(title, lambda: task.cancel()) as report:
         # Stopping a session's reply must not stop a handoff that only reads that session.
@@ -167,9 +167,10 @@ async def _stoppable(
         except asyncio.CancelledError as stop:
             if task.done() and not task.cancelled() and not task.exception():
                 return task.result()  # the stop came one step too late
-            if not stop.args or not stop.args[0]:
+            # A library that is interrupted may put its own text there, which is no reason of Baton's.
+            if not (stop.args and isinstance(stop.args[0], BatonError)):
                 return Outcome(status="cancelled", message=f"{what} cancelled")
-            cause = BatonError(stop.args[0])
+            cause = stop.args[0]
         except BatonError as error:
             cause = error
     logger.error("%s failed: %s", what, cause)

@@ -43,7 +43,7 @@ class Protocol(LanguageServerProtocol):
             raise
 
     def handle_message(self, message: RPCMessage) -> None:
-        """So does one that comes too early or too late."""
+        """A request before `initialize` or after `shutdown` gets an error, where pygls would ignore it."""
         if self._shutdown and isinstance(message, RPCRequest):
             self._refuse(message.id, JsonRpcInvalidRequest("The server has shut down"))
         elif not self._workspace and isinstance(message, RPCRequest) and message.method != types.INITIALIZE:
@@ -62,7 +62,7 @@ class Protocol(LanguageServerProtocol):
 
 
 class Writer(StdoutWriter):
-    """That the editor has gone must not break off the work which records how a turn ended."""
+    """Ignores a closed pipe, so that the end of a turn is still stored after the editor has gone."""
 
     def write(self, data: bytes) -> None:
         with suppress(OSError, ValueError):

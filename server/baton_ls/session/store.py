@@ -51,7 +51,7 @@ CREATE VIRTUAL TABLE search USING fts5 (
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_PAGE = 100  # the allocator keeps, for each thread, the most that the thread ever held
+_PAGE = 100  # rows read at once; few, because memory that a thread has used is not given back
 _T = TypeVar("_T", bound=Entry | Header)
 _UNSPACED = re.compile(rf"[{UNSPACED}]")
 
@@ -82,7 +82,7 @@ class Store:
     def __init__(
         self, path: Path, new: Header | None = None, *, to: Literal["write", "read", "peek"] = "write"
     ) -> None:
-        """A peek is for a glance at many sessions: it skips the set-up that following a writer takes."""
+        """A peek opens faster, for listing many sessions, but may miss what a writer adds later."""
         self.path = path
         self._lock = threading.Lock()
         self._known: Header | None = None
@@ -92,7 +92,7 @@ class Store:
             try:
                 self._connect(new, at_rest=to == "peek" and self._is_whole())
             except sqlite3.OperationalError:
-                # That set-up makes files, which a full disk or a read-only folder does not allow.
+                # The usual way makes SQLite create files, which a full disk or a read-only folder prevents.
                 if to == "write" or not self._is_whole():
                     raise
                 self._connect(new, at_rest=True)
@@ -137,7 +137,7 @@ class Store:
             self._db.close()
 
     def share(self) -> None:
-        """Ends the making of a file, which has no write-ahead log that a rename would leave behind."""
+        """Turn on the write-ahead log. A new file is filled without one, so that it can be renamed."""
         self._rows("PRAGMA journal_mode = WAL")
 
     def append(self, entries: Iterable[Entry]) -> bool:

@@ -96,7 +96,7 @@ class Session:
 
     @property
     def notices(self) -> list[str]:
-        """Damage deep in a parent shows only once it has been reached."""
+        """One for each parent that could not be read. Some damage is found only when a read reaches it."""
         return [
             f"This session continues from {parent}, which cannot be read ({cause}): what was said up to that"
             " handoff may be missing from recall and export, and known only from its document"
@@ -219,7 +219,7 @@ class Session:
 
 
 def _standing_alone(entry: Entry) -> Entry:
-    """The handoff that a linked session opens with, as the only source of what its parent's log held."""
+    """With a parent lost, the handoff that a session opens with must stand in for that parent's log."""
     if isinstance(entry, Compaction) and entry.opens_session:
         return Note(id=entry.id, time=entry.time, tokens=entry.tokens, kind="handoff", text=entry.document)
     return replace(entry, facts=[]) if isinstance(entry, Note) else entry
@@ -234,7 +234,7 @@ def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
     previous = None
     for entry in entries:
         if isinstance(entry, Instructions) and isinstance(previous, Compaction) and not entry.id:
-            entry.compaction_id = previous.id  # which nobody can know before this moment
+            entry.compaction_id = previous.id  # that id was given only just now
         previous = entry
         entry.id = last_id = max(entry.id, last_id + 1)
         entry.tokens = entry.tokens or measure(entry)
