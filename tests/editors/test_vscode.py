@@ -324,7 +324,7 @@ def cancel_another_handoff_during_a_reply(window, story):
         window.send("Meanwhile, think.")
         [reply] = vscode.until(lambda: story.provider.requests[sent:])
         window.command("Baton: Hand Off Another Session…")
-        window.row("Claude Code").click()
+        window.choose("earlier")
         window.enter("What should the document")
         expect(window.status).to_contain_text("Generating handoff")
         window.editor.get_by_text("Goal").first.click()
@@ -687,9 +687,9 @@ def go_on_when_the_quota_ends(window, alpha, beta):
 def two_windows_keep_their_own_sessions(window, code, story):
     with code.window(story.project) as other:
         other.command("Baton: Open Chat")
-        other.button("New session").click()
-        other.button("Chat with alpha").click()
-        expect(other.button("alpha")).to_be_visible()
+        expect(other.button("Fork it")).to_be_visible()
+        other.command("Baton: New Session")
+        expect(other.button("Continue a session")).to_be_visible()  # The first run's choice of agent holds.
         other.send("This is the other window.")
         other.expect_reply("Done.")
         window.reload()

@@ -103,7 +103,10 @@ def running(folder):
         url = until(lambda: re.search(r"http://127\.0\.0\.1:\d+", log.read_text()))[0]
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM)
-            context = browser.new_context(viewport={"width": 1280, "height": 800}, color_scheme="dark")
+            # With no GPU, drawing a spinner would keep a core busy.
+            context = browser.new_context(
+                viewport={"width": 1280, "height": 800}, color_scheme="dark", reduced_motion="reduce"
+            )
             context.set_default_timeout(PATIENCE * 1000)
             expect.set_options(timeout=PATIENCE * 1000)
             yield Installation(folder, url, context)

@@ -5,6 +5,12 @@ import type { Returned, State } from "../src/protocol";
 import { CompletionMenu } from "./completion";
 import { button, clipped, el, fill, host, icon, iconButton, run, send } from "./dom";
 
+const PLACEHOLDERS = {
+  idle: "Ask, / for commands, @ for files",
+  replying: "Steer it, or Esc to stop",
+  compacting: "Queue a message, or Esc to stop",
+};
+
 export class Composer {
   private readonly input = el("textarea", { rows: 1, ariaLabel: "Message" });
   readonly menu = new CompletionMenu(this.input);
@@ -44,9 +50,8 @@ export class Composer {
   }
 
   show({ state, agent, model, mode }: State): void {
-    const busy = state !== "idle";
-    this.stop.hidden = !busy;
-    this.input.placeholder = busy ? "Steer it with a message, or Esc to stop" : "Ask, / for commands, @ for files";
+    this.stop.hidden = state === "idle";
+    this.input.placeholder = PLACEHOLDERS[state];
     label(this.agent, agent || "Baton");
     if (agent && !model && !mode) {
       // A hosted agent names these only once it runs, and asking for the choices starts it.

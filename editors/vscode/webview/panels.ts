@@ -21,7 +21,6 @@ export function readOnly(): HTMLElement {
   return banner("lock", "Read-only", "This session is open in another window or process.", [
     button("primary", run("session.fork"), "Fork it"),
     button("secondary", () => send({ type: "takeOver" }), "Try again"),
-    button("secondary", run("session.new"), "New session"),
   ]);
 }
 
