@@ -196,17 +196,7 @@ async def test_acpx_runs_a_turn_an_approval_and_a_compaction(model, workspace, b
 
     async def acpx(*words):
         program = TOOLS / "acpx" / "node_modules" / ".bin" / "acpx"
-        command = [
-            program,
-            "--agent",
-            f"{BATON} acp",
-            "--format",
-            "json",
-            "--approve-all",
-            "--ttl",
-            "1",
-            *words,
-        ]
+        command = [program, "--agent", f"{BATON} acp", "--format", "json", "--approve-all", *words]
         done = await asyncio.to_thread(
             subprocess.run, command, cwd=workspace, capture_output=True, text=True, timeout=PATIENCE
         )

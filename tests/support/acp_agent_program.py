@@ -98,8 +98,13 @@ class Agent:
 
     def options(self):
         if self.traits["legacy"]:
-            modes = [{"id": each, "name": each.title()} for each in VALUES["mode"]]
-            models = [{"modelId": each, "name": each.title()} for each in VALUES["model"]]
+            modes = [
+                {"id": each, "name": each.title(), "description": f"About {each}"} for each in VALUES["mode"]
+            ]
+            models = [
+                {"modelId": each, "name": each.title(), "description": f"About {each}"}
+                for each in VALUES["model"]
+            ]
             return {
                 "modes": {"currentModeId": "ask", "availableModes": modes},
                 "models": {"currentModelId": "small", "availableModels": models},
@@ -108,7 +113,12 @@ class Agent:
             "configOptions": [
                 {"id": name, "name": name.title(), "category": name, "type": "select"}
                 | {"currentValue": self.chosen[name]}
-                | {"options": [{"value": each, "name": each.title()} for each in values]}
+                | {
+                    "options": [
+                        {"value": each, "name": each.title(), "description": f"About {each}"}
+                        for each in values
+                    ]
+                }
                 for name, values in VALUES.items()
             ]
         }

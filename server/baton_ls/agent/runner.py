@@ -1,7 +1,7 @@
 """The interface between the host and whoever runs a turn: Baton's own loop, or a hosted agent."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -83,6 +83,7 @@ class AgentOption:
     category: str  # mode, model, or whatever else the agent calls it
     current: str
     values: Sequence[tuple[str, str]]  # each value with its name
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # by value
 
 
 @dataclass(frozen=True, slots=True)

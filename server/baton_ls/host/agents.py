@@ -150,7 +150,10 @@ async def values(live: LiveSession, key: str) -> list[control.ModelChoice]:
     """What one of a hosted agent's options can be."""
     if not (option := await _option(live, key)):
         return []
-    return [control.ModelChoice(value, name, value == option.current) for value, name in option.values]
+    return [
+        control.ModelChoice(value, option.descriptions.get(value, ""), value == option.current, name)
+        for value, name in option.values
+    ]
 
 
 async def set_option(live: LiveSession, key: str, typed: str) -> str:

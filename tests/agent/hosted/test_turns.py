@@ -298,6 +298,8 @@ async def test_its_mode_and_model_can_be_chosen_and_are_chosen_again_after_a_res
     alpha.change(legacy=legacy)
     assert "small (current), large" in (await chat.send("/model")).message
     assert (await chat.send("/model Large")).message == "Model: Large"
+    listed = await agents.values(chat.live, "mode")
+    assert (listed[1].name, listed[1].title, listed[1].detail) == ("plan", "Plan", "About plan")
     await chat.send("/mode plan")
     with pytest.raises(BatonError, match="choose from ask, plan, auto"):
         await chat.send("/mode reckless")

@@ -16,6 +16,7 @@ from baton_ls.agent.hosted.catalog import AgentProgram, environment
 from baton_ls.agent.hosted.connection import AgentError, Connection, Json, nested
 from baton_ls.agent.runner import AgentCommand, AgentOption, AgentStatus
 from baton_ls.errors import BatonError
+from baton_ls.session.actions import records_of, text_of
 from baton_ls.session.entries import Usage
 from baton_ls.settings import Settings
 from baton_ls.text import one_line
@@ -180,7 +181,7 @@ class RemoteSession:
         if state.config_options:
             self._has_config = True
             selects = (each for each in state.config_options if each.type == "select")
-            self._show(replace(self.status, options=tuple(map(_option, selects))))
+            self._show(replace(self.status, options=tuple(map(_config_option, selects))))
         elif older := _older_options(state.modes, result.get("models")):
             self._show(replace(self.status, options=older))
 
@@ -217,25 +218,32 @@ def _command(command: schema.AvailableCommand) -> AgentCommand:
     return AgentCommand(one_line(command.name, 100), one_line(command.description, 200), one_line(hint, 100))
 
 
-def _option(option: schema.SessionConfigOptionSelect) -> AgentOption:
-    values = tuple(
-        (each.value, one_line(each.name, 100))
+def _config_option(option: schema.SessionConfigOptionSelect) -> AgentOption:
+    values = [
+        (each.value, each.name, each.description)
         for item in option.options
         for each in (item.options if isinstance(item, schema.SessionConfigSelectGroup) else [item])
-    )
-    return AgentOption(
-        option.id, one_line(option.name, 100), option.category or "", option.current_value, values
-    )
+    ]
+    return _option(option.id, option.name, option.category or "", option.current_value, values)
 
 
 def _older_options(modes: schema.SessionModeState | None, models: object) -> tuple[AgentOption, ...]:
     options = []
     if modes:
-        values = tuple((each.id, one_line(each.name, 100)) for each in modes.available_modes)
-        options.append(AgentOption("mode", "Mode", "mode", modes.current_mode_id, values))
-    if isinstance(listed := nested(models, "availableModels"), list):
-        values = tuple(
-            (str(nested(each, "modelId")), one_line(str(nested(each, "name")), 100)) for each in listed
-        )
-        options.append(AgentOption("model", "Model", "model", str(nested(models, "currentModelId")), values))
+        values = [(each.id, each.name, each.description) for each in modes.available_modes]
+        options.append(_option("mode", "Mode", "mode", modes.current_mode_id, values))
+    if isinstance(models, dict):  # the library no longer has types for these
+        values = [
+            (text_of(each, "modelId"), text_of(each, "name"), text_of(each, "description"))
+            for each in records_of(models, "availableModels")
+        ]
+        options.append(_option("model", "Model", "model", text_of(models, "currentModelId"), values))
     return tuple(options)
+
+
+def _option(
+    key: str, name: str, category: str, current: str, values: Sequence[tuple[str, str, str | None]]
+) -> AgentOption:
+    named = tuple((value, one_line(label, 100)) for value, label, _ in values)
+    descriptions = {value: one_line(text, 200) for value, _, text in values if text}
+    return AgentOption(key, one_line(name, 100), category, current, named, descriptions)
