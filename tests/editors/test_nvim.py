@@ -1,5 +1,6 @@
 """The Neovim plugin away from the main story: buffers, failures, commands and documents."""
 
+import json
 import re
 
 import pytest
@@ -254,6 +255,18 @@ def test_a_long_session_opens_on_its_last_page_and_pages_back(vim, story):
     vim.until(lambda: f"Question {first - 1}" in vim.chat())
     asked = [int(number) for number in re.findall(r"Question (\d+)", vim.chat())]
     assert asked == list(range(asked[0], 1251))
+
+
+def test_an_import_is_cancelled_and_the_chat_goes_on(vim, story):
+    log = story.other_agents_session()
+    prompt = json.loads(log.read_text().splitlines()[0])
+    records = (prompt | {"uuid": f"u{n + 1}", "parentUuid": f"u{n}"} for n in range(10_000))
+    log.write_text("".join(json.dumps(record) + "\n" for record in records))
+    vim.nvim.command("autocmd LspProgress begin ++once Baton cancel")
+    vim.run(f"Baton resume {log}")
+    vim.sees("Cancelled")
+    turn(vim, story)
+    assert s.OTHER_PROMPT not in vim.chat()
 
 
 def test_pins_recall_and_the_other_session_commands(vim, story):

@@ -245,6 +245,7 @@ def test_handing_off_another_session_only_reads_it_and_esc_stops_only_that(vim, 
         vim.run("Baton handoff --pick all of it")
         vim.pick(other)
         vim.sees("Generating handoff…")
+        vim.until(lambda: len(story.provider.requests) == 2)
         vim.keys("<Esc>")
         vim.sees("Handoff cancelled")
         vim.keys("<Esc>")

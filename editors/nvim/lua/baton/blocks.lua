@@ -97,10 +97,10 @@ function M.welcome(block)
 	end
 	return vim.list_extend(lines, {
 		{},
-		hints({ ":Baton handoff ", " hand off any agent's session" }),
+		hints({ ":Baton handoff ", " from any agent's session" }),
 		hints({ ":Baton sessions", " go on with one here" }),
 		hints({ ":Baton agent   ", " choose who answers" }),
-		hints({ ":Baton install ", " put Baton inside your agents" }),
+		hints({ ":Baton install ", " add Baton to your agents" }),
 	})
 end
 

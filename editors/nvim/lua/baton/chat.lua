@@ -159,7 +159,7 @@ end
 function M.fail(reason, level)
 	local failure = type(reason) == "table" and reason or { message = reason }
 	if failure.message then
-		M.say(failure.message, level or "error", vim.tbl_get(failure, "data", "actions"))
+		M.say(failure.message, level or failure.level or "error", vim.tbl_get(failure, "data", "actions"))
 	end
 	return task.stop()
 end

@@ -6,7 +6,7 @@ local M = {}
 
 local PAUSE_MS = 700 -- A held key starts to repeat sooner than this: X11, the slowest, waits 660 ms.
 local REACTION_MS = 250 -- Nobody has read anything in less time than this.
-local TOO_EARLY = "Not answered: you were already typing when this appeared. Pause, and try again."
+local TOO_EARLY = "Not answered: you were already typing. Pause, and try again."
 local ESCAPE = vim.keycode("<Esc>")
 
 local began, last_key = -math.huge, -math.huge

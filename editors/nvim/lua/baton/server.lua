@@ -27,7 +27,7 @@ local last_crash = -math.huge
 local side_job_count = 0
 local awaiting_start = {} ---@type function[]
 local awaiting_stop = {} ---@type function[]
-local awaiting_answer = {} ---@type table<function, true>
+local awaiting_answer = {} ---@type table<integer, function> By request id.
 
 ---@param given baton.Listener
 function M.listen(given)
@@ -64,16 +64,44 @@ local function handlers()
 	return all
 end
 
+---@param id integer A request's. Only its first answer counts.
+---@param result any
+---@param failure? baton.Failure
+local function answer(id, result, failure)
+	local resume = awaiting_answer[id]
+	if resume then
+		awaiting_answer[id] = nil
+		resume(result, failure)
+	end
+end
+
 ---@type baton.Send
 local function send(method, params)
+	local sent, id
+	sent, id = assert(client):request(
+		method,
+		next(params or {}) and params or vim.empty_dict(),
+		function(failure, result)
+			answer(assert(id), without_nulls(result), without_nulls(failure))
+		end
+	)
+	if not (sent and id) then -- The server is stopping, which is reported when it has.
+		return nil, {}
+	end
 	return task.wait(function(resume)
-		awaiting_answer[resume] = true
-		assert(client):request(method, next(params or {}) and params or vim.empty_dict(), function(failure, result)
-			awaiting_answer[resume] = nil
-			resume(without_nulls(result), without_nulls(failure))
-		end)
+		awaiting_answer[id] = resume
 	end)
 end
+
+-- Neovim never calls back a request that the server answers as cancelled, but it does announce its end.
+vim.api.nvim_create_autocmd("LspRequest", {
+	group = vim.api.nvim_create_augroup("baton.server", {}),
+	callback = vim.schedule_wrap(function(event)
+		if client and event.data.client_id == client.id and event.data.request.type == "complete" then
+			answer(event.data.request_id, nil, { message = "Cancelled", level = "info" })
+		end
+	end),
+})
 
 ---@param started vim.lsp.Client
 local function on_init(started)
@@ -107,7 +135,7 @@ local function on_exit(code, signal)
 	local was_ready, unanswered = ready, awaiting_answer
 	client, ready, awaiting_answer = nil, false, {}
 	listener.on_disconnect()
-	for resume in pairs(unanswered) do
+	for _, resume in pairs(unanswered) do
 		resume(nil, {})
 	end
 	task.wake(awaiting_start)

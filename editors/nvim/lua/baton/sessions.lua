@@ -31,21 +31,24 @@ function M.choose(prompt, only_batons)
 	}).session
 end
 
+---@param id string
+local function open(id)
+	chat.open(true) -- It shows the progress of an import, and takes Esc.
+	session.load(id)
+end
+
 ---@param name string An id or the path of a log. If it is empty, the newest Baton session is meant.
 function M.resume(name)
 	if name == "" then
 		local newest = list(true)[1] or chat.fail("This folder has no Baton session. Try :Baton sessions")
-		session.load(newest.session)
+		open(newest.session)
 	else
-		session.load(vim.uv.fs_realpath(vim.fs.normalize(name)) or name)
+		open(vim.uv.fs_realpath(vim.fs.normalize(name)) or name)
 	end
-	chat.open(true)
 end
 
 function M.pick()
-	local chosen = M.choose("Go on with which session?")
-	chat.open(true) -- It shows the progress of an import, and takes Esc.
-	session.load(chosen)
+	open(M.choose("Go on with which session?"))
 end
 
 ---@param given string A path. If it is empty, the user is asked for one.

@@ -12,6 +12,7 @@
 ---@class baton.Failure
 ---@field code? integer
 ---@field message? string It is missing if the user has been told already.
+---@field level? baton.Level By default it is shown as an error.
 ---@field data? {actions?: baton.Action[]}
 
 ---@class baton.Result What a command or a slash command returns.
