@@ -7,7 +7,7 @@ UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # The tags that Baton's prompts put around material.
 _TAGS = (
     "conversation|previous-summary|additional-context|summary|handoff|pinned|rules|notice|attachment"
-    "|user|assistant|tool-call|tool-result|baton-reminder|system-reminder|hook_context"
+    "|user|assistant|tool-call|tool-result|baton-reminder|baton-briefing|system-reminder|hook_context"
 )
 _TAG = re.compile(rf"<(?=\s{{0,8}}/?\s{{0,8}}(?:{_TAGS})(?![\w-]))", re.IGNORECASE)
 _ESCAPES = re.compile(
