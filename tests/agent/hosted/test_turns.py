@@ -15,7 +15,20 @@ from baton_ls.host.events import Output, Plan
 from baton_ls.host.meter import meter
 from baton_ls.session.entries import AssistantMessage, Said, ToolResult, UserMessage
 from tests.agent.hosted.chat import chat_with, until
-from tests.support.acp_agent import edit, end, plan, request, run, say, think, update, usage, wait
+from tests.support.acp_agent import (
+    edit,
+    end,
+    out_of_quota,
+    plan,
+    request,
+    run,
+    say,
+    think,
+    update,
+    usage,
+    wait,
+)
+from tests.support.lsp import editor
 
 
 def png():
@@ -203,6 +216,21 @@ async def test_a_stop_keeps_what_a_command_had_printed(chat, alpha):
     await chat.ended()
     (result,) = chat.stored(ToolResult)
     assert (result.outcome, result.text[:5]) == ("stopped", "half\n")
+
+
+async def test_what_came_just_before_a_failure_is_stored_as_it_was(chat, alpha):
+    alpha.will(*[run("pytest", "1 failed", exit_code=1)] * 5, usage(12_000), out_of_quota())
+    await chat.turn("Go")
+    assert [(each.outcome, each.text) for each in chat.stored(ToolResult)] == [("failed", "1 failed")] * 5
+    assert meter(chat.live).used == 12_000
+
+
+async def test_the_meter_moves_while_the_first_question_is_open(workspace, alpha):
+    alpha.will(usage(9000), run("make", ask=True))
+    async with editor(workspace, settings={"agent": {"default": "alpha"}}) as client:
+        client.answer = lambda question: None
+        await client.call("prompt", await client.new(), text="Go")
+        await client.until(lambda: [each for each in client.updates("usage_update") if each["used"] == 9000])
 
 
 async def test_a_message_joins_the_running_turn(chat, alpha):

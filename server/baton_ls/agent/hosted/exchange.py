@@ -204,6 +204,7 @@ async def save_state(session: Session, state: AgentSession, remote: RemoteSessio
     state.used, state.window = status.used, status.window
     state.options = {each.id: each.current for each in status.options}
     await session.append(replace(state, id=0, time=0.0))
+    remote.on_change()  # the meter shows the agent's count only for a session that the log knows
 
 
 def _text(text: str) -> Json:

@@ -74,9 +74,10 @@ class Recorder:
 
     async def update(self, update: BaseModel) -> None:
         self.heard_at = time.monotonic()
+        after_stop = self.is_stopping  # as it arrives, since it may wait behind others
         async with self._in_order:
             try:
-                await self._take(update)
+                await self._take(update, after_stop)
             except BatonError as error:
                 self.failure = error
 
@@ -103,12 +104,12 @@ class Recorder:
             elif parts or usage:
                 await self._reply(parts, stop, usage, error)
 
-    async def _take(self, update: BaseModel) -> None:
+    async def _take(self, update: BaseModel, after_stop: bool) -> None:
         match update:
             case schema.AgentMessageChunk() | schema.AgentThoughtChunk():
                 await self._chunk(update)
             case schema.ToolCall() | schema.ToolCallUpdate():
-                await self._call(update)
+                await self._call(update, after_stop=after_stop)
             case schema.AgentPlanUpdate():
                 await self._plan(update)
             case schema.CompactionUpdate():
@@ -133,7 +134,7 @@ class Recorder:
             self._chunks.append(("text" if isinstance(chunk, schema.AgentMessageChunk) else "thinking", text))
             self._turn.listener.delta(*self._chunks[-1])
 
-    async def _call(self, report: Report, *, store: bool = False) -> Call:
+    async def _call(self, report: Report, *, store: bool = False, after_stop: bool = False) -> Call:
         call = self.calls.get(report.tool_call_id)
         if not call or (call.has_result and (store or isinstance(report, schema.ToolCall))):  # an id reused
             call = Call(ReportedCall(report.tool_call_id, self._remote.connection.quirks))
@@ -151,7 +152,7 @@ class Recorder:
             await asyncio.to_thread(call.output.write, more)
             self._turn.listener.output(report.tool_call_id, call.output.take_new())
         if call.reported.is_over:
-            await self._end(call, cut_short=self.is_stopping and call.reported.status == "failed")
+            await self._end(call, cut_short=after_stop and call.reported.status == "failed")
         return call
 
     async def _end(self, call: Call, *, cut_short: bool) -> None:
