@@ -64,5 +64,5 @@ export async function pickMode(session: Session): Promise<void> {
 }
 
 function rowFor({ name, title, detail, current }: Choice): vscode.QuickPickItem & { name: string } {
-  return { label: ticked(title ?? name, current), description: detail, name };
+  return { label: ticked(title || name, current), description: detail, name };
 }

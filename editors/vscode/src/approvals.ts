@@ -7,7 +7,7 @@ import { GestureGuard } from "./gestures";
 import type { OptionKind, Outcome, Permission, Update } from "./protocol";
 import type { Server } from "./server";
 import type { Session } from "./session";
-import { pick, reporting, say, setContext, some } from "./ui";
+import { literal, pick, reporting, say, setContext, some } from "./ui";
 
 const TOO_SOON = "Baton ignored that answer, because it came too soon after the question or the last answer";
 
@@ -67,8 +67,9 @@ export class Approvals implements vscode.Disposable {
 
   async revoke(): Promise<void> {
     const { grants } = await this.session.request("session/grants");
+    const rows = grants.map(({ entry, label }) => ({ entry, label: literal(label) }));
     const none = "No “always” answer is in force in this session.";
-    const { entry } = await pick("Always allowed in this session", some(grants, none), "Choose one to revoke it");
+    const { entry } = await pick("Always allowed in this session", some(rows, none), "Choose one to revoke it");
     say(await this.session.request("session/revoke", { entry }));
   }
 

@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Session } from "./session";
-import { ask, pick, say, some } from "./ui";
+import { ask, literal, pick, say, some } from "./ui";
 
 export async function openCompaction(session: Session): Promise<void> {
   const entry = await pickCompaction(session, "Open a compaction");
@@ -36,7 +36,7 @@ export async function pin(session: Session): Promise<void> {
 
 export async function unpin(session: Session): Promise<void> {
   const { pins } = await session.request("session/pins");
-  const rows = pins.map(({ entry, text }) => ({ label: text, entry }));
+  const rows = pins.map(({ entry, text }) => ({ label: literal(text), entry }));
   const { entry } = await pick("Unpin", some(rows, "Nothing is pinned."));
   say(await session.request("session/unpin", { entry }));
 }
@@ -45,7 +45,7 @@ export async function recall(session: Session): Promise<void> {
   const query = await ask({ title: "Recall", prompt: "Search what has left the context" });
   if (!query) return;
   const { hits } = await session.request("session/recall", { query });
-  const rows = hits.map(({ entry, label, snippet }) => ({ label, detail: snippet, entry }));
+  const rows = hits.map(({ entry, label, snippet }) => ({ label, detail: literal(snippet), entry }));
   const { entry } = await pick(`Recall: ${query}`, some(rows, `Nothing matches “${query}”.`));
   await session.request("session/open", { entry, query });
 }

@@ -154,8 +154,8 @@ export type Prompt = { text: string; attachments?: Attachment[]; images?: string
 export type Completions = { replace: string; items: { text: string; detail: string }[] };
 
 export type Listed = { session: string; title: string; current: boolean; detail: string };
-export type Choice = { name: string; title?: string; detail: string; current: boolean };
-export type Agent = Choice & { title: string; found: boolean; ready: boolean; install: string };
+export type Choice = { name: string; title: string; detail: string; current: boolean };
+export type Agent = Choice & { found: boolean; ready: boolean; install: string };
 export type Plugin = { agent: string; title: string; found: boolean; state: "absent" | "installed" | "outdated" };
 export type PluginChange = { title: string; lines: string[]; error: string };
 export type Launch = { prompt: string; folder: string; agents: { title: string; command: string[] }[] };
@@ -208,7 +208,7 @@ export type Results = {
   "plugins/uninstall": { changes: PluginChange[] };
   launch: Launch;
 
-  "session/prompts": { prompts: { entry: number; text: string; time: string }[] };
+  "session/prompts": { prompts: { entry: number; text: string; time: number }[] };
   "session/rewind": Rewind;
   "session/rewindDiff": FileDiff;
 

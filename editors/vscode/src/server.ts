@@ -4,6 +4,7 @@ import * as vscode from "vscode";
 import { CloseAction, ErrorAction, LanguageClient, LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
 import { answerEditorRequests, showDocument } from "./editor";
 import { findProgram } from "./program";
+import { withCancellableProgress } from "./progress";
 import type { Action, Arguments, CommandResult, Outcome, Permission, Results, Update } from "./protocol";
 import type { Settings } from "./settings";
 import { messageOf, Problem, reporting } from "./ui";
@@ -54,13 +55,20 @@ export class Server {
   }
 
   /** The chat shows a progress bar until the answer comes. */
-  async request<M extends keyof Results>(
+  async request<M extends keyof Results>(method: M, params: object = {}): Promise<Results[M]> {
+    return vscode.window.withProgress({ location: { viewId: "baton.chat" } }, () =>
+      this.requestQuietly(method, params),
+    );
+  }
+
+  /** For what may take long, such as an import. */
+  async requestCancellably<M extends keyof Results>(
     method: M,
-    params: object = {},
-    token?: vscode.CancellationToken,
+    params: object,
+    token: vscode.CancellationToken,
   ): Promise<Results[M]> {
-    const location = { viewId: "baton.chat" };
-    return vscode.window.withProgress({ location }, () => this.send<Results[M]>(`baton/${method}`, params, token));
+    const send = (workDoneToken: string) => this.request(method, { ...params, workDoneToken });
+    return withCancellableProgress(await this.ready(), token, send);
   }
 
   /** For what the user does not wait for. */

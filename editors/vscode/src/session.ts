@@ -169,7 +169,11 @@ export class Session {
   }
 
   private async load(session: string, mode: Mode, token?: vscode.CancellationToken): Promise<void> {
-    this.show(await this.server.request("session/load", { session, mode }, token));
+    const params = { session, mode };
+    const view = token
+      ? this.server.requestCancellably("session/load", params, token)
+      : this.server.request("session/load", params);
+    this.show(await view);
   }
 
   private async confirmLeaving(): Promise<void> {

@@ -2,7 +2,9 @@
 
 import * as vscode from "vscode";
 import type { Session } from "./session";
-import { answered, pick, some, ticked } from "./ui";
+import { answered, literal, pick, some, ticked } from "./ui";
+
+const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** Returns a Baton session's id, or the path of another agent's log. */
 export async function pickSession(session: Session, title: string): Promise<string> {
@@ -36,8 +38,8 @@ export async function exportSession(session: Session): Promise<void> {
 export async function pickPrompt(session: Session): Promise<number> {
   const { prompts } = await session.request("session/prompts");
   const rows = prompts.map(({ entry, text, time }) => ({
-    label: text.replace(/\s+/g, " "),
-    detail: new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
+    label: literal(text),
+    detail: time ? WHEN.format(time * 1000) : undefined, // Another agent's log may have no times.
     entry,
   }));
   const none = "This session has no prompt to go back to.";

@@ -82,7 +82,12 @@ export async function pickOrPress<T extends vscode.QuickPickItem>(
 
 /** The label of a row in a list where one row is in use. */
 export function ticked(label: string, current: boolean): string {
-  return current ? `${label} $(check)` : label;
+  return current ? `${literal(label)} $(check)` : literal(label);
+}
+
+/** Text for one row of a list, where VS Code would draw the shell's `$(pwd)` as an icon. */
+export function literal(text: string): string {
+  return text.replace(/\s+/g, " ").replace(/\$\([\w~-]+\)/g, "\\$&");
 }
 
 /** Ends the command with `message` when there is nothing to pick from. */

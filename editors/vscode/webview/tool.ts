@@ -16,7 +16,7 @@ const LOOKS: Record<ToolStatus | ToolOutcome, Look> = {
   unknown: { icon: "check", label: "Ended" },
   failed: { icon: "error", label: "Failed" },
   refused: { icon: "circle-slash", label: "Refused", spelled: true },
-  stopped: { icon: "debug-stop", label: "Interrupted", spelled: true },
+  stopped: { icon: "stop-circle", label: "Interrupted", spelled: true },
   not_run: { icon: "dash", label: "Not run", spelled: true },
   running: { icon: "play", label: "Still running", spelled: true },
 };
