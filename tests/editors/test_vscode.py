@@ -375,6 +375,7 @@ def test_a_long_session_in_a_hostile_workspace(code, story):
         show_hostile_markdown(window, story)
         pin_and_recall(window)
         export(window, story)
+        hand_off_another_session(window, session)
 
 
 def fork_a_session_that_is_in_use(window, session):
@@ -424,6 +425,7 @@ def pin_and_recall(window):
     window.enter("Search", "Answer 17")
     window.choose("Answer 17")
     expect(window.editor).to_contain_text("Answer 17:")
+    expect(window.status).not_to_contain_text("Ln 1,")
 
 
 def export(window, story):
@@ -435,6 +437,21 @@ def export(window, story):
     box.press("Enter")
     expect(window.tab).to_contain_text("kept.md")
     assert "Question 150" in kept.read_text()
+
+
+def hand_off_another_session(window, session):
+    with Session(session) as stored:
+        before = stored.context.last_id
+    window.command("Baton: Hand Off Another Session…")
+    expect(window.row("current")).to_contain_text("fork")
+    window.choose(session)
+    window.enter("What should the document")
+    expect(window.lens("Continue in a new session")).to_be_visible()
+    expect(window.log).to_contain_text("The end.")
+    with Session(session) as stored:
+        assert stored.context.last_id == before
+    window.command("Go to Symbol in Editor...")
+    expect(window.picker.get_by_role("option", name="Key Decisions")).to_have_count(1)
 
 
 def test_watching_steering_and_taking_back_a_turn(code, story):
