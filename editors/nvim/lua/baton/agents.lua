@@ -16,7 +16,7 @@ local OWN_LOOP = "baton"
 ---@param choice {name: string, title?: string, detail: string, current: boolean}
 ---@return string
 local function describe(choice)
-	return styled.dotted(choice.title or choice.name, choice.detail, choice.current and "in use")
+	return styled.dotted(choice.title ~= "" and choice.title or choice.name, choice.detail, choice.current and "in use")
 end
 
 ---Opens config.toml. Each time it is saved, the server reads it again.

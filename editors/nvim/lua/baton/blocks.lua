@@ -195,11 +195,12 @@ function M.plan(block)
 	for _, step in ipairs(steps) do
 		done = done + (step.status == "completed" and 1 or 0)
 	end
-	block.opens_itself = state.is_busy() and done < #steps
-	local open = vim.F.if_nil(block.open, block.opens_itself)
+	if not block.toggled then
+		block.open = state.is_busy() and done < #steps
+	end
 	local lines =
-		{ { fold_marker(open), { "Plan", "BatonTitle" }, { (" · %d of %d done"):format(done, #steps), MUTED } } }
-	for _, step in ipairs(open and steps or {}) do
+		{ { fold_marker(block.open), { "Plan", "BatonTitle" }, { (" · %d of %d done"):format(done, #steps), MUTED } } }
+	for _, step in ipairs(block.open and steps or {}) do
 		table.insert(
 			lines,
 			{ INDENT, STEP_ICONS[step.status], { step.content, step.status == "completed" and MUTED or nil } }

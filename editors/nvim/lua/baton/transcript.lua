@@ -18,7 +18,7 @@ local M = {}
 ---@field drawn? boolean
 ---@field grown? number When its lines last changed.
 ---@field open? boolean
----@field opens_itself? boolean It holds until the user has set `open`.
+---@field toggled? boolean The user has set `open`.
 ---@field settled? integer How many lines keep their highlights when more text comes.
 
 local FRAME_MS, PAUSE_MS, LONG_LINES = 40, 600, 30
@@ -280,7 +280,7 @@ function M.toggle()
 	local place = M.under_cursor()
 	local block = place.block
 	if FOLDABLE[block.kind] then
-		block.open, block.drawn = not vim.F.if_nil(block.open, block.opens_itself), false
+		block.open, block.toggled, block.drawn = not block.open, true, false
 		vim.fn.cursor(place.top + (block.lines[1] == "" and 2 or 1), 1)
 		M.draw()
 	end
