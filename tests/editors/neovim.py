@@ -28,7 +28,7 @@ end
 return table.concat(rows, "\\n")
 """
 
-# The plugin tells gestures apart by the time between keys. Tests move that clock, so load cannot change the result.
+# The plugin tells gestures apart by the time between keys. Tests move that clock, so load cannot matter.
 STOP_THE_CLOCK = """
 vim.g.clock_ms = 0
 require("baton.gesture").now = function() return vim.g.clock_ms end

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import threading
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_one_gesture_answers_one_question(vim, story):
     vim.asked("Run touch first")
     vim.keys("<Esc>Y")
     vim.until(lambda: "Allow this? Run rm cart.py" in vim.chat())
-    # The key is held: it starts to repeat late, and goes on for longer than any pause. Then come double presses.
+    # The key is held: it starts to repeat late, and goes on for over a second. Then come double presses.
     repeats = [(660, "Y"), *[(40, "Y")] * 30, (250, "\\y"), (420, "\\a")]
     for milliseconds, keys in repeats:
         vim.pause(milliseconds)
@@ -63,9 +64,18 @@ def test_one_gesture_answers_one_question(vim, story):
     vim.run("Baton grants")
     vim.pick("touch")
     vim.sees("No longer allowed")
-    story.provider.script(bash("touch third"))
+
+    # A question that appeared out of sight is shown before it can be answered.
+    thinking = threading.Event()
+    story.provider.script(Reply("Once more.", calls=[("bash", {"command": "touch third"})], hold=thinking))
     vim.send("Again")
+    vim.sees("▌ Again")
+    vim.go_to("▌ Go on", CHAT)
+    thinking.set()
     vim.asked("Run touch third")
+    vim.keys("\\y")
+    vim.until(lambda: vim.nvim.eval("line('.') == line('$')"))
+    assert "Allow this? Run touch third" in vim.chat()
 
 
 def test_esc_in_a_refusal_or_a_menu_leaves_the_turn_running(vim, story):

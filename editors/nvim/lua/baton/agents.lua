@@ -13,10 +13,10 @@ local M = {}
 
 local OWN_LOOP = "baton"
 
----@param choice {name: string, title?: string, detail: string, current: boolean}
+---@param choice {title: string, detail: string, current: boolean}
 ---@return string
 local function describe(choice)
-	return styled.dotted(choice.title ~= "" and choice.title or choice.name, choice.detail, choice.current and "in use")
+	return styled.dotted(choice.title, choice.detail, choice.current and "in use")
 end
 
 ---Opens config.toml. Each time it is saved, the server reads it again.
@@ -55,7 +55,10 @@ local function offer_to_install(agent)
 		chat.say(("Copied to %s: %s\nRun it, then :Baton agent"):format(clipboard.copy(agent.install), agent.install))
 	else
 		chat.say("When the installation has ended, run :Baton agent")
-		chat.fail(windows.terminal(agent.install))
+		local problem = windows.terminal(agent.install)
+		if problem then
+			chat.fail(problem)
+		end
 	end
 end
 

@@ -66,6 +66,11 @@ local function assign_keys(options)
 	end
 end
 
+local function is_scrolled_up()
+	local win = chat.window()
+	return win ~= nil and not transcript.follows(win)
+end
+
 ---Handles the server's request, and returns once the question has been answered or withdrawn.
 ---@param question baton.Question
 ---@return table result
@@ -83,7 +88,7 @@ function M.ask(question)
 		state.question, question.reply = question, reply
 		chat.refresh()
 		transcript.draw()
-		question.shown = gesture.now()
+		question.shown, question.unseen = gesture.now(), is_scrolled_up()
 		status.emit("Approval", question.toolCall)
 	end)
 end
@@ -113,6 +118,11 @@ end
 ---@param reason? string
 function M.press(key, reason)
 	local question = open_question()
+	if question.unseen and is_scrolled_up() then -- The first press only brings it into sight.
+		transcript.scroll_to_end()
+		question.shown, question.unseen = gesture.now(), false
+		return
+	end
 	for _, option in ipairs(question.options) do
 		if option.key == key then
 			return choose(question, option, reason)

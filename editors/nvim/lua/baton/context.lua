@@ -15,9 +15,6 @@ function M.show_usage()
 	for _, part in ipairs(usage.breakdown) do
 		table.insert(lines, ("%9d  %s"):format(part.tokens, part.name))
 	end
-	if usage.spent ~= "" then
-		table.insert(lines, "So far: " .. usage.spent)
-	end
 	chat.say(table.concat(lines, "\n"))
 end
 

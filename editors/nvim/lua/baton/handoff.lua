@@ -64,7 +64,10 @@ function M.launch(uri, name)
 	if choice == COPY then
 		chat.say(("The prompt is in %s."):format(clipboard.copy(launch.prompt)))
 	else
-		chat.fail(windows.terminal(choice.command, launch.folder))
+		local problem = windows.terminal(choice.command, launch.folder)
+		if problem then
+			chat.fail(problem)
+		end
 	end
 end
 

@@ -117,7 +117,8 @@ end
 
 ---The reader who has scrolled up, or moved the cursor up, stays where they are.
 ---@param win integer
-local function follows(win)
+---@return boolean
+function M.follows(win)
 	local place = win == api.nvim_get_current_win() and "." or "w$"
 	return vim.fn.line(place, win) == api.nvim_buf_line_count(buf)
 end
@@ -133,7 +134,7 @@ end
 
 function M.draw()
 	frame_is_due = false
-	local following = vim.tbl_filter(follows, vim.fn.win_findbuf(M.buffer()))
+	local following = vim.tbl_filter(M.follows, vim.fn.win_findbuf(M.buffer()))
 	local top, previous = 0, nil
 	for _, block in ipairs(blocks) do
 		if not block.drawn then

@@ -81,6 +81,7 @@
 ---@field options baton.Option[]
 ---@field reply fun(result: table) Added by the plugin.
 ---@field shown number When the plugin showed it.
+---@field unseen boolean The user had scrolled up when it appeared.
 
 ---@class baton.Selection
 ---@field text string
