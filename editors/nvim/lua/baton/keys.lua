@@ -35,6 +35,9 @@ local function take(action)
 		handoff.execute(action.command, action.argument)
 	elseif action.agent then
 		agents.choose(action.agent)
+		if vim.list_contains(state.offers, action) and not state.nobody_answers() then
+			chat.offer({})
+		end
 	else
 		prompt.open_screen(action.screen)
 	end
