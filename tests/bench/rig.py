@@ -118,6 +118,9 @@ def _repeated_claude(times):
     text = (CORPUS.parent / "samples" / "claude-code" / "chinese.jsonl").read_text(encoding="utf-8")
     newest = None
     for copy in range(times):
+        if copy:  # a session this long has been compacted many times
+            summary = {"type": "user", "isCompactSummary": True, "message": {"content": "The work so far"}}
+            yield summary | {"parentUuid": newest, "uuid": (newest := f"summary-{copy}")}
         for line in text.rstrip("\n").split("\n"):
             record = json.loads(re.sub(r'([uU]uid":"|"id":"msg_)', rf"\g<1>{copy}-", _own_calls(line, copy)))
             if "uuid" in record:

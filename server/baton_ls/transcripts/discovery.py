@@ -19,7 +19,7 @@ from baton_ls.transcripts.reading import read_log, read_records
 from baton_ls.transcripts.source import Record, records_of
 from baton_ls.transcripts.values import MALFORMED, seconds, string
 
-_TAIL = 65_536
+_HEAD, _TAIL = 16_384, 65_536  # bytes that are read at once
 # Words that mark the records which name a session or move it. Of each, the last one counts.
 _LATE_RECORDS = (
     *(b'"ai-title"', b'"custom-title"', b'"session_info"', b'"title_change"', b'"thread_name_updated"'),
@@ -70,7 +70,8 @@ def _glance(log: Path, project: Project, workspace: str) -> Found | None:
         if build.has_shown_enough and not is_elsewhere():
             yield from _late_records(log)
 
-    with suppress(BatonError, OSError, *MALFORMED), closing(records_of(log, build.skipped)) as records:
+    records = records_of(log, build.skipped, buffer=_HEAD)
+    with suppress(BatonError, OSError, *MALFORMED), closing(records):
         if not log.is_file():
             return None
         stat = log.stat()

@@ -22,17 +22,19 @@ MAX_FILE_SIZE = 2**30
 MAX_VALUE_SIZE = 2**27  # one line, or a file that is a single JSON document
 MAX_NESTING = 64
 
+# A large buffer means few reads. At each read this thread retakes Python's lock ahead of the event loop.
+_BUFFER = 2**20
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _DECODER = json.JSONDecoder(strict=False)
 _VALUE = re.compile(r"\S")
 
 
-def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
+def records_of(path: Path, skipped: Counter[str], buffer: int = _BUFFER) -> Generator[Record]:
     """A JSON line, document or array item is a record. A line of a text log is `{"line": text}`."""
     try:
         if path.stat().st_size > MAX_FILE_SIZE:
             raise _too_large(path)
-        with _opened(path) as file:
+        with _opened(path, buffer) as file:
             for value in _values(path, file, skipped):
                 for item in value if isinstance(value, list) else [value]:
                     if isinstance(item, dict):
@@ -46,9 +48,8 @@ def records_of(path: Path, skipped: Counter[str]) -> Generator[Record]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BufferedIOBase]:
-    # A large buffer means few reads. At each read this thread retakes Python's lock ahead of the event loop.
-    with BufferedReader(FileIO(path), 2**20) as file:
+def _opened(path: Path, buffer: int) -> Iterator[BufferedIOBase]:
+    with BufferedReader(FileIO(path), buffer) as file:
         if not file.peek(4).startswith(_ZSTD):
             yield file
             return
