@@ -37,6 +37,11 @@ def test_it_does_so_on_prose_and_code(encode):
     assert Counter().count(text) == len(encode(text))
 
 
+@pytest.mark.parametrize("run", ["acgtt", "合計の한", "-="])
+def test_a_word_that_is_counted_in_pieces_comes_out_nearly_the_same(encode, run):
+    assert Counter().count(run * 400) == pytest.approx(len(encode(run * 400)), rel=0.03, abs=16)
+
+
 def test_special_tokens_and_endless_runs_are_only_text():
     assert count_tokens("hello world") == 2
     assert count_tokens("<|endoftext|> \ud800") > 1

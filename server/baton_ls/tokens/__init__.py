@@ -1,16 +1,14 @@
 """Token counts from a vocabulary shipped in the package, so that counting needs no network.
 
-Loading the vocabulary into tiktoken takes a quarter of a second and 80 MiB, which is more than most runs
-spend on all else. So words are looked up on disk until there have been enough to repay that. Both ways give
-the same count.
+tiktoken counts twice as fast as looking each new word up on disk. But it takes a quarter of a second and
+80 MiB to load, and stops every thread meanwhile. So it is loaded only for megabytes of text at a stretch.
 """
 
 import functools
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
-
-import regex
 
 from baton_ls.tokens.vocabulary import Vocabulary
 
@@ -25,18 +23,22 @@ _PATTERN = (
 )
 # tiktoken panics on a very long run of one character, and slows down well before that.
 _SLICE = 20_000
-_WORTH_LOADING = 2_000_000  # characters of text
+_WORTH_LOADING = 8_000_000  # characters of text, with no pause between them
+_PAUSE = 1  # seconds
 _NEW_BYTE = 25  # a byte of a new word costs as much as so many characters
-_LONGEST_WORD = 1000  # bytes; merging a longer one here would take too long
+_LONGEST_WORD = 256  # bytes; merging takes time by the square of this, so a longer word counts in pieces
+_MOST_WORDS = 100_000  # that are remembered
 _NO_RANK = 1 << 30
 
 
 class Counter:
     def __init__(self) -> None:
+        import regex  # resuming a session, and the hook, count nothing
+
         self._vocabulary = Vocabulary(Path(__file__).with_name("o200k_base.table"))
         self._split = regex.compile(_PATTERN).findall
         self._words: dict[str, int] = {}
-        self._work = 0
+        self._work, self._worked_at = 0, 0.0
         self._encode: Callable[[str], list[int]] | None = None
         self._loading = threading.Lock()
 
@@ -57,16 +59,19 @@ class Counter:
             return self._encode
 
     def _count(self, text: str) -> int:
+        if time.monotonic() - self._worked_at > _PAUSE:
+            self._work = 0
         if self._encode or self._work > _WORTH_LOADING:
             return len(self.load()(text))
+        if len(self._words) > _MOST_WORDS:
+            self._words = {}  # a new one, since another thread may be reading the old
         words, known = self._split(text), self._words
         for word in set(words).difference(known):
             encoded = word.encode("utf-8", "surrogatepass")
-            if len(encoded) > _LONGEST_WORD:
-                return len(self.load()(text))
-            known[word] = self._merged(encoded)
+            starts = range(0, len(encoded), _LONGEST_WORD)
+            known[word] = sum(self._merged(encoded[at : at + _LONGEST_WORD]) for at in starts)
             self._work += len(encoded) * _NEW_BYTE
-        self._work += len(text)
+        self._work, self._worked_at = self._work + len(text), time.monotonic()
         return sum(map(known.__getitem__, words))
 
     def _merged(self, word: bytes) -> int:
