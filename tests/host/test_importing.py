@@ -12,6 +12,8 @@ from baton_ls.host.handoffs import Options, hand_off
 from baton_ls.host.host import Host
 from baton_ls.host.listing import list_sessions
 from baton_ls.host.opening import load
+from baton_ls.session.entries import Undo
+from baton_ls.session.messages import measure
 from baton_ls.session.recall import recall
 from tests.support import logs
 
@@ -103,3 +105,15 @@ async def test_a_cancelled_import_stores_nothing(step, host, log, monkeypatch):
     with pytest.raises(BatonError, match="Import cancelled"):
         await loading
     assert stored_count() == 0 and not host.sessions
+
+
+async def test_what_an_import_left_uncounted_is_counted_when_it_is_live_again(host, tmp_path):
+    summary = logs.user("The walrus module was renamed."), {"isCompactSummary": True}
+    log = logs.write_lines(tmp_path / "log.jsonl", logs.claude(*TURN, summary, *TURN))
+    session = (await load(host, str(log)))[0].session
+    assert session.context.counted_tokens == measure(session.context.compaction) + sum(
+        map(measure, session.context.entries)
+    )
+    await session.append(Undo(compaction_id=session.context.compaction.id))
+    assert len(session.context.entries) == 4
+    assert session.context.counted_tokens == sum(map(measure, session.context.entries))

@@ -10,12 +10,13 @@ from baton_ls.brief.mentions import mentions
 from baton_ls.brief.parse import parse
 from baton_ls.brief.repo import branch_and_head
 from baton_ls.session.actions import action_of
-from baton_ls.session.entries import AssistantMessage, Checkpoint, Entry, Note
+from baton_ls.session.entries import AssistantMessage, Checkpoint, Entry, Moved, Note
 from baton_ls.session.log import Transcript
 from baton_ls.session.stored import Session
 from baton_ls.templates import render_prompt
 
 _WATCHED = 200  # the files touched last
+_RECENT = 5000  # entries of another agent's log in which those are looked for
 _REREAD = 200  # entries after which a checkpoint is stored anyway, since each turn rereads those
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 _HASHED_BYTES = 1 << 20
@@ -61,8 +62,9 @@ def drift(session: Session, workspace: Path) -> list[Entry]:
 
 def as_recorded(transcript: Transcript) -> Checkpoint:
     """What another agent's log tells of the workspace at its end."""
+    moves: list[Entry] = [each for each in transcript.records[:-_RECENT] if isinstance(each, Moved)]
     facts = Facts(transcript.header)
-    facts.update(transcript)
+    facts.update(Transcript(transcript.header, moves + transcript.records[-_RECENT:]))
     ended = max((entry.time for entry in transcript.records), default=0) or time.time()
     files = dict.fromkeys(facts.changed_files()[-_WATCHED:], _UNKNOWN)
     return Checkpoint(branch=transcript.header.branch, files=files, time=ended)

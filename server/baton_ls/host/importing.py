@@ -16,7 +16,9 @@ from baton_ls.home import write_private
 from baton_ls.host.documents import origin_of
 from baton_ls.host.drift import as_described, as_recorded
 from baton_ls.host.listing import stored_headers, unlisted_marker
+from baton_ls.session.context import Context
 from baton_ls.session.entries import Entry, Header, Note, entry_text
+from baton_ls.session.messages import measure
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.text import one_line
 from baton_ls.transcripts import read_transcript
@@ -57,10 +59,12 @@ class Import:
         """Setting `stop` makes it fail, and nothing is stored."""
 
         def entries() -> Iterator[Entry]:
+            live = Context.of(self._transcript.records)
+            counted = {each.id for each in (live.compaction, *live.entries) if each}
             for entry in [*self._transcript.records, as_recorded(self._transcript)]:
                 if stop and stop.is_set():
                     raise StoppedError("Import cancelled")
-                yield entry
+                yield replace(entry, tokens=measure(entry)) if entry.id in counted else entry
 
         return Session.create(self._header, entries())
 

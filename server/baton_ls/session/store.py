@@ -28,6 +28,7 @@ from baton_ls.session.entries import (
     entry_text,
 )
 from baton_ls.session.format1 import is_format_1, upgraded
+from baton_ls.session.messages import measure
 from baton_ls.text import UNSPACED, one_line, well_formed
 
 FORMAT = 2
@@ -200,6 +201,8 @@ class Store:
         messages = self._select(
             f"id >= ? AND +type IN ('user', 'assistant', 'result', 'note') AND {kept}", start
         )
+        for entry in filter(None, [compaction, *state, *messages]):
+            entry.tokens = entry.tokens or measure(entry)  # an import counts only what is live at the time
         context = Context.under(compaction, in_force, sorted(state + messages, key=lambda entry: entry.id))
         return replace(context, last_id=self.last_id())
 

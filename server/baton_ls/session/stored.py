@@ -10,8 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-
-import filelock
+from typing import TYPE_CHECKING
 
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, sessions_folder
@@ -32,6 +31,9 @@ from baton_ls.session.messages import measure
 from baton_ls.session.store import EVERY_ID, Store, StoreError
 from baton_ls.waiting import uninterrupted
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 _ID = re.compile(r"[0-9a-f]{12}")
 
 
@@ -50,9 +52,7 @@ def is_stored(session_id: str) -> bool:
 class Session:
     """Opening blocks. After that `header` and `context` are in memory, and `append` does not block."""
 
-    def __init__(
-        self, session_id: str, *, write: bool = True, claim: filelock.BaseFileLock | None = None
-    ) -> None:
+    def __init__(self, session_id: str, *, write: bool = True, claim: "BaseFileLock | None" = None) -> None:
         _require_stored(session_id)
         self._claim = claim or (_claim(session_id) if write else None)
         self._writing = threading.Lock()
@@ -71,7 +71,10 @@ class Session:
 
     @classmethod
     def create(cls, header: Header, entries: Iterable[Entry] = ()) -> "Session":
-        """Under a new id. The session appears whole or not at all. Entries that have ids keep them."""
+        """Under a new id. The session appears whole or not at all.
+
+        Entries that have ids keep them, and are not counted here: most of a long log is never live again.
+        """
         header = replace(header, id=secrets.token_hex(6), created=header.created or time.time())
         partial = session_path(header.id).with_suffix(".partial")
         claim = _claim(header.id)
@@ -236,12 +239,13 @@ def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
         if isinstance(entry, Instructions) and isinstance(previous, Compaction) and not entry.id:
             entry.compaction_id = previous.id  # that id was given only just now
         previous = entry
+        if not entry.id:
+            entry.tokens = entry.tokens or measure(entry)
         entry.id = last_id = max(entry.id, last_id + 1)
-        entry.tokens = entry.tokens or measure(entry)
         yield entry
 
 
-def _remove(session_id: str, claim: filelock.BaseFileLock) -> None:
+def _remove(session_id: str, claim: "BaseFileLock") -> None:
     """The database goes last, so that a removal that was cut short can be asked for again."""
     path = session_path(session_id)
     try:
@@ -265,7 +269,9 @@ def _sweep() -> None:
                 claim.release()
 
 
-def _claim(session_id: str) -> filelock.BaseFileLock:
+def _claim(session_id: str) -> "BaseFileLock":
+    import filelock  # only a writer needs it
+
     lock = filelock.FileLock(session_path(session_id).with_suffix(".lock"), mode=0o600, thread_local=False)
     try:
         make_private_folder(sessions_folder())
