@@ -378,3 +378,11 @@ def test_a_turn_that_was_stopped_before_any_reply_is_marked(tmp_path):
     log = claude(user("One"), assistant("A"), user("Two"), user("[Request interrupted by user]"))
     records = read_lines(tmp_path, log).records
     assert (records[1].stop, outline(records)[2:]) == ("end", ["user: Two", "assistant: aborted"])
+
+
+@pytest.mark.parametrize("tag", ["baton-briefing", "baton-reminder"])
+def test_what_baton_sent_ahead_of_a_prompt_is_not_the_users_words(tmp_path, tag):
+    block = f"<{tag}>\nYou are taking over.\n</{tag}>"
+    log = read_lines(tmp_path, claude(user(f"{block}\n\nFix the cart"), assistant("Done")))
+    assert [(each.type, each.text) for each in log.records[:2]] == [("note", block), ("user", "Fix the cart")]
+    assert log.header.title == "Fix the cart"

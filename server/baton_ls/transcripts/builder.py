@@ -39,6 +39,8 @@ from baton_ls.transcripts.values import MALFORMED, integer, seconds, string
 _Run = TypeVar("_Run")
 _TITLE_LENGTH = 80
 _SKILL_FILE = re.compile(r"([^/\\]{1,200})[/\\]SKILL\.md$")
+# What Baton sends ahead of a prompt when it hosts the agent that wrote this log.
+_OWN_BLOCKS = re.compile(r"(?:\s*<(baton-briefing|baton-reminder)>.*?</\1>)+", re.DOTALL)
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 
 
@@ -123,6 +125,9 @@ class Builder:
         self.header.created = self.header.created or self.time
 
     def user(self, text: str, attachments: Sequence[Attachment] = ()) -> None:
+        if block := _OWN_BLOCKS.match(text):
+            self.note(block[0])
+            text = text[block.end() :]
         if text.strip():
             self.first_prompt = self.first_prompt or text
             self._add(UserMessage(text=text.strip(), attachments=list(attachments), time=self.time))
