@@ -30,8 +30,13 @@ def words(text: str) -> Words:
         if _UNSPACED.match(word):
             found.update(word[at : at + 2] for at in range(max(len(word) - 1, 1)))
         elif word not in _FILLER:
-            found.add(re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word)) if word.isalpha() else word)
+            found.add(_stem(word))
     return frozenset(found - {"a", "i"} if len(found) > 4 else found)
+
+
+@functools.lru_cache(maxsize=8192)
+def _stem(word: str) -> str:
+    return re.sub(r"(.)\1$", r"\1", _ENDING.sub("", word)) if word.isalpha() else word
 
 
 def share(part: str, whole: str) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from baton_ls.brief.masking import safe_text
+from baton_ls.brief.masking import Masker
 from baton_ls.brief.masking.entries import session_masker
 from baton_ls.compaction.shorten import without_middle
 from baton_ls.session.context import standing
@@ -51,23 +51,25 @@ def conversation(log: Log, after: int, before: int) -> list[Passage]:
     """The entries between those two. A secret that is named anywhere among them is masked everywhere."""
     entries = list(log.entries(after))
     masker = session_masker(entries)
-    return [replace(each, text=masker.mask(each.text)) for each in _passages(entries, before)]
+    return [_cleaned(each, masker) for each in _passages(entries, before, masker)]
 
 
-def _passages(entries: list[Entry], before: int) -> list[Passage]:
+def passages_of(entry: Entry) -> Iterator[Passage]:
+    return (_cleaned(each, Masker()) for each in _as_logged(entry))
+
+
+def _passages(entries: list[Entry], before: int, masker: Masker) -> list[Passage]:
     """Of what another agent compacted, its summary and every user message, which a summary may have lost."""
     theirs = next((each for each in reversed(standing(entries)) if _is_foreign(each)), None)
     entries = [entry for entry in entries if entry.id < before]
     if not theirs:
-        return [passage for entry in entries for passage in passages_of(entry)]
+        return [passage for entry in entries for passage in _as_logged(entry)]
     passages: list[Passage] = []
     if theirs.document:  # with none, the user cleared the conversation
-        passages += _users_side(entry for entry in entries if entry.id < theirs.first_kept_id)
-        passages.append(
-            Passage(theirs.first_kept_id - 1, "notice", _clean(theirs.document), ' kind="summary"')
-        )
+        passages += _users_side((entry for entry in entries if entry.id < theirs.first_kept_id), masker)
+        passages.append(Passage(theirs.first_kept_id - 1, "notice", theirs.document, ' kind="summary"'))
     return passages + [
-        each for entry in entries if entry.id >= theirs.first_kept_id for each in passages_of(entry)
+        each for entry in entries if entry.id >= theirs.first_kept_id for each in _as_logged(entry)
     ]
 
 
@@ -76,35 +78,35 @@ def _is_foreign(compaction: Compaction) -> bool:
     return compaction.method == "imported" and not compaction.automatic
 
 
-def passages_of(entry: Entry) -> Iterator[Passage]:
+def _as_logged(entry: Entry) -> Iterator[Passage]:
     match entry:
         case UserMessage():
-            yield Passage(entry.id, "user", _clean(entry.text), f' id="e{entry.id}"')
+            yield Passage(entry.id, "user", entry.text, f' id="e{entry.id}"')
             for each in entry.attachments:
-                yield Passage(entry.id, "attachment", _clean(f"{each.label}\n{each.text}"))
+                yield Passage(entry.id, "attachment", f"{each.label}\n{each.text}")
         case AssistantMessage():
             if entry.text.strip():
-                yield Passage(entry.id, "assistant", _clean(entry.text))
+                yield Passage(entry.id, "assistant", entry.text)
             for call in entry.calls:
                 # Short arguments first, so that the path outlasts the content.
                 values = sorted(map(_argument, call.arguments.items()), key=len)
-                yield Passage(entry.id, "tool-call", _clean(" ".join([one_line(call.name, 80), *values])))
+                yield Passage(entry.id, "tool-call", " ".join([one_line(call.name, 80), *values]))
         case ToolResult():
             label = "" if entry.outcome in ("ok", "unknown") else f" {entry.outcome.replace('_', '-')}"
-            yield Passage(entry.id, "tool-result", _clean(entry.text), label)
+            yield Passage(entry.id, "tool-result", entry.text, label)
             yield from _answers(entry)
         case Note():
-            yield Passage(entry.id, "attachment" if entry.kind == "context" else "notice", _clean(entry.text))
+            yield Passage(entry.id, "attachment" if entry.kind == "context" else "notice", entry.text)
 
 
 def _answers(result: ToolResult) -> Iterator[Passage]:
     for said in result.said:
         if said.question:
-            yield Passage(result.id, "assistant", _clean(said.question))
-        yield Passage(result.id, "user", _clean(said.words), f' id="e{result.id}"')
+            yield Passage(result.id, "assistant", said.question)
+        yield Passage(result.id, "user", said.words, f' id="e{result.id}"')
 
 
-def _users_side(entries: Iterable[Entry]) -> Iterator[Passage]:
+def _users_side(entries: Iterable[Entry], masker: Masker) -> Iterator[Passage]:
     """Each user message, a short one after the words that it answers."""
     reply = None
     for entry in entries:
@@ -112,8 +114,8 @@ def _users_side(entries: Iterable[Entry]) -> Iterator[Passage]:
             reply = entry
         elif isinstance(entry, UserMessage):
             if reply and len(entry_text(entry)) < _QUESTION:
-                yield Passage(reply.id, "assistant", _clean(reply.text)[-_QUESTION:])
-            yield next(passages_of(entry))
+                yield Passage(reply.id, "assistant", masker.safe_text(reply.text).strip()[-_QUESTION:])
+            yield next(_as_logged(entry))
             reply = None
         elif isinstance(entry, ToolResult):
             yield from _answers(entry)
@@ -124,5 +126,5 @@ def _argument(argument: tuple[str, object]) -> str:
     return f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
 
 
-def _clean(text: str) -> str:
-    return safe_text(without_middle(text, _LONGEST, GAP)).strip()
+def _cleaned(passage: Passage, masker: Masker) -> Passage:
+    return replace(passage, text=masker.safe_text(without_middle(passage.text, _LONGEST, GAP)).strip())
