@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from baton_ls.errors import BatonError
-from baton_ls.host.handoffs import Options, _stoppable
 from baton_ls.host.host import Host
+from baton_ls.host.read_only import Options, stoppable
 
 
 def cancelled_with(message, workspace):
@@ -15,7 +15,7 @@ def cancelled_with(message, workspace):
         await asyncio.Event().wait()
 
     host = Host(workspace, SimpleNamespace(progress=lambda title, cancel: nullcontext()))
-    return _stoppable(host, "Handoff", work, "", Options())
+    return stoppable(host, "Handoff", work, "", Options())
 
 
 async def test_a_handoff_that_is_aborted_with_a_reason_has_failed_and_is_logged(caplog, workspace):

@@ -44,7 +44,7 @@ def parser() -> argparse.ArgumentParser:
     )
     each.add_argument("--run", action="store_true", dest="launch", help="with --to: start the agent")
 
-    each = command("compact", "documents", "compact a session in place", session=True)
+    each = command("compact", "drafts", "compact a session in place", session=True)
     _drafting(each)
     each.add_argument("--method", choices=["remote", "snapcompact", "handoff", "shake", "soft", "extract"])
 
@@ -53,8 +53,9 @@ def parser() -> argparse.ArgumentParser:
         "discard": "drop a draft",
         "continue": "start a session from a handoff document; prints its id",
     }.items():
-        command(name, "documents", does).add_argument("document", metavar="DOC", type=Path)
-    each = command("check", "documents", "lint handoff documents; exit 1 on errors")
+        group = "documents" if name == "continue" else "drafts"
+        command(name, group, does).add_argument("document", metavar="DOC", type=Path)
+    each = command("check", "check", "lint handoff documents; exit 1 on errors")
     each.add_argument("documents", metavar="DOC", type=Path, nargs="+")
 
     each = command("run", "run", "run one agent turn")

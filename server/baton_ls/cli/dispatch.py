@@ -36,6 +36,10 @@ def _commands(group: str) -> Commands:
     match group:
         case "documents":
             from baton_ls.cli.documents import COMMANDS
+        case "drafts":
+            from baton_ls.cli.drafts import COMMANDS
+        case "check":
+            from baton_ls.cli.check import COMMANDS
         case "run":
             from baton_ls.cli.run import COMMANDS
         case "sessions":

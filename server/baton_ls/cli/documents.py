@@ -1,4 +1,4 @@
-"""Commands that write, commit, read or check a document."""
+"""Commands that hand a session off as a document, and that go on from one."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -7,14 +7,14 @@ from typing import Any
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.choosing import session_of, target_of
 from baton_ls.cli.output import show, tell
-from baton_ls.cli.terminal import summary_of, with_host
+from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host import handoffs
-from baton_ls.host.documents import check_file, origin_of, read_document, workspace_of
-from baton_ls.host.handoffs import Options, Outcome, accept, discard
+from baton_ls.host.documents import origin_of, read_document, workspace_of
+from baton_ls.host.host import Host
 from baton_ls.host.importing import session_from_document
-from baton_ls.host.targets import mark_replaceable
+from baton_ls.host.read_only import Options, Outcome, hand_off_unchanged
 from baton_ls.programs import find_program
+from baton_ls.session.stored import is_stored
 from baton_ls.transcripts.launch import AGENTS, Launch
 
 
@@ -27,7 +27,7 @@ def handoff(arguments: Namespace) -> int:
         raise BatonError(f"{arguments.to} is not on PATH: install it, or leave out --run")
     printed = not (arguments.output or arguments.to or arguments.new_session)
     session = session_of(arguments)
-    options = _options(
+    options = options_of(
         arguments,
         session,
         no_model=arguments.no_model,
@@ -35,8 +35,8 @@ def handoff(arguments: Namespace) -> int:
         read_only=not arguments.session,
         printed=printed,
     )
-    outcome = with_host(lambda host: handoffs.hand_off(host, session, options))
-    status = _report(outcome, arguments.output, printed=not arguments.to)
+    outcome = with_host(lambda host: _hand_off(host, session, options))
+    status = report(outcome, arguments.output, printed=not arguments.to)
     if arguments.to and outcome.document:
         folder = workspace_of(origin_of("", outcome.document), None, None) or Path.cwd()
         launch = Launch.of(arguments.to, outcome.document, folder)
@@ -46,22 +46,12 @@ def handoff(arguments: Namespace) -> int:
     return status
 
 
-def compact(arguments: Namespace) -> int:
-    options = _options(arguments, arguments.session, method=arguments.method)
-    outcome = with_host(lambda host: handoffs.compact(host, arguments.session, options))
-    return _report(outcome, arguments.output, printed=outcome.tokens is not None)
+async def _hand_off(host: Host, session: str, options: Options) -> Outcome:
+    if options.read_only or not is_stored(session):
+        return await hand_off_unchanged(host, session, options)
+    from baton_ls.host.handoffs import hand_off  # changing a session takes the whole engine and the agents
 
-
-def accept_document(arguments: Namespace) -> int:
-    path = arguments.document.absolute()
-    outcome = with_host(lambda host: accept(host, path, read_document(path)))
-    mark_replaceable(path)  # the edits are committed, so the next draft may take this file
-    return _report(outcome)
-
-
-def discard_document(arguments: Namespace) -> int:
-    path = arguments.document.absolute()
-    return _report(with_host(lambda _: discard(path, read_document(path))))
+    return await hand_off(host, session, options)
 
 
 def continue_document(arguments: Namespace) -> None:
@@ -70,23 +60,7 @@ def continue_document(arguments: Namespace) -> None:
         show(session.id)
 
 
-def check(arguments: Namespace) -> int:
-    failed = False
-    for path in arguments.documents:
-        try:
-            findings = check_file(path, Path.cwd())
-        except BatonError as error:
-            tell(f"baton: {error}")
-            findings, failed = [], True
-        for finding in findings:
-            at = finding.range.start
-            place = f"{path}:{at.line + 1}:{at.column + 1}"
-            show(f"{place}: {finding.severity}: {finding.message} [{finding.code}]")
-            failed |= finding.severity == "error"
-    return int(failed)
-
-
-def _options(arguments: Namespace, session: str, **more: Any) -> Options:
+def options_of(arguments: Namespace, session: str, **more: Any) -> Options:
     return Options(
         focus=arguments.focus,
         budget=arguments.budget,
@@ -96,18 +70,18 @@ def _options(arguments: Namespace, session: str, **more: Any) -> Options:
     )
 
 
-def _report(outcome: Outcome, output: Path | None = None, *, printed: bool = False) -> int:
+def report(outcome: Outcome, output: Path | None = None, *, printed: bool = False) -> int:
     if printed and not output:
         show(outcome.text, end="")
     tell(*outcome.notices, summary_of(outcome, outcome.document and (output or outcome.document)))
     return 130 if outcome.status == "cancelled" else 0
 
 
-COMMANDS: Commands = {
-    "handoff": handoff,
-    "compact": compact,
-    "accept": accept_document,
-    "discard": discard_document,
-    "continue": continue_document,
-    "check": check,
-}
+def summary_of(outcome: Outcome, document: Path | None) -> str:
+    is_done = outcome.status == "done"
+    sizes = "{:,} → {:,} tokens".format(*outcome.tokens) if outcome.tokens and is_done else ""
+    details = "; ".join(filter(None, [sizes, str(document or "")]))
+    return f"{outcome.message}: {details}" if details else outcome.message
+
+
+COMMANDS: Commands = {"handoff": handoff, "continue": continue_document}

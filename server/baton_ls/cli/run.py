@@ -9,8 +9,9 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from baton_ls.cli.arguments import Commands
+from baton_ls.cli.documents import summary_of
 from baton_ls.cli.output import with_advice
-from baton_ls.cli.terminal import Terminal, summary_of, with_host
+from baton_ls.cli.terminal import Terminal, with_host
 from baton_ls.errors import BatonError
 from baton_ls.host import agents, slash, turns
 from baton_ls.host.attachments import MAX_IMAGE_BYTES, Attached, Extras

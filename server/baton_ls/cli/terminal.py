@@ -25,7 +25,6 @@ from baton_ls.host.events import (
     Stored,
     TurnEnded,
 )
-from baton_ls.host.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.view import updates_for
 from baton_ls.session.entries import (
@@ -60,15 +59,8 @@ def with_host(work: Callable[[Host], Awaitable[_T]], terminal: "Terminal | None"
         async with aclosing(Host(Path.cwd(), terminal or Terminal(), settings)) as host:
             return await work(host)
 
-    logging.getLogger("baton_ls.host.handoffs").disabled = True  # the failure is about to be printed
+    logging.getLogger("baton_ls.host.read_only").disabled = True  # the failure is about to be printed
     return run_stoppable(run())
-
-
-def summary_of(outcome: Outcome, document: Path | None) -> str:
-    is_done = outcome.status == "done"
-    sizes = "{:,} → {:,} tokens".format(*outcome.tokens) if outcome.tokens and is_done else ""
-    details = "; ".join(filter(None, [sizes, str(document or "")]))
-    return f"{outcome.message}: {details}" if details else outcome.message
 
 
 class Terminal:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from baton_ls.brief.model import Brief
-from baton_ls.compaction.draft import Draft
+from baton_ls.compaction.draft import Draft, NoGainError
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.plan import scale_of
 from baton_ls.compaction.runner import compact_automatically, lands
@@ -15,10 +15,6 @@ from baton_ls.errors import BatonError
 from baton_ls.session.context import Context
 from baton_ls.session.entries import Compaction, Instructions
 from baton_ls.session.stored import Session
-
-
-class NoGainError(BatonError):
-    """The context would not shrink, so nothing was committed."""
 
 
 class CompactionListener(Protocol):

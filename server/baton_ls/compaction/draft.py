@@ -20,6 +20,10 @@ Outcome = Literal["passed", "repaired", "fell back"]
 _Key = tuple[Section | None, str, str]  # where an item stands, and what it says
 
 
+class NoGainError(BatonError):
+    """The context would not shrink, so nothing was committed."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Draft:
     compaction: Compaction

@@ -8,6 +8,7 @@ from baton_ls.compaction.cut import Cut, find_cut, last_turn_tokens
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.thresholds import thresholds
 from baton_ls.session.context import Context
+from baton_ls.session.log import Transcript
 
 # Shares of the space below the trigger: what a compaction aims to fill, and the most that it may.
 TARGET, LANDING = 0.6, 0.85
@@ -47,7 +48,13 @@ async def make_plan(
     )
 
 
-def standalone_plan(job: Job) -> Plan:
+async def handoff_plan(job: Job) -> Plan:
+    if isinstance(job.log, Transcript):
+        return await asyncio.to_thread(_standalone_plan, job)
+    return await make_plan(job)
+
+
+def _standalone_plan(job: Job) -> Plan:
     """For a document about a log that stays as it is. It blocks."""
     context = Context.of(job.log.entries())
     budget = job.budget or job.settings.budget_tokens

@@ -1,6 +1,5 @@
 """Drafting: try the methods in order. Nothing here writes to the log, and any await can be cancelled."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
@@ -8,13 +7,12 @@ from baton_ls.brief.model import Brief
 from baton_ls.compaction.draft import Draft, Outcome
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.methods import extract, handoff, remote, shake, snapcompact, soft
-from baton_ls.compaction.plan import LANDING, Plan, fixed_tokens, make_plan, scale_of, standalone_plan
+from baton_ls.compaction.plan import LANDING, Plan, fixed_tokens, handoff_plan, make_plan, scale_of
 from baton_ls.compaction.thresholds import thresholds
 from baton_ls.errors import BatonError
 from baton_ls.providers.errors import AuthError, QuotaError
 from baton_ls.session.context import Context
 from baton_ls.session.entries import Compaction
-from baton_ls.session.log import Transcript
 from baton_ls.settings import CompactionSettings, Method
 
 __all__ = ["Job", "compact", "compact_automatically", "hand_off", "lands"]
@@ -39,12 +37,10 @@ _NEEDS: dict[Method, str] = {
 
 async def hand_off(job: Job) -> Draft:
     """A handoff document of the whole session. With a model, a failure raises."""
-    if isinstance(job.log, Transcript):
-        plan = await asyncio.to_thread(standalone_plan, job)
-    else:
-        plan = await make_plan(job)
-    draft = await handoff.run(plan) if job.writer else None
-    return await _finished(plan, draft or await extract.run(plan, "handoff"), [])
+    if not job.writer:
+        return await extract.hand_off(job)
+    plan = await handoff_plan(job)
+    return await _finished(plan, await handoff.run(plan) or await extract.run(plan, "handoff"), [])
 
 
 async def compact(job: Job, method: Method | None = None) -> Draft:

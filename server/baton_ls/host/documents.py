@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from baton_ls.brief.lint import Finding, lint
 from baton_ls.brief.mark import FOLDER, Mark, mark_of, without_mark
 from baton_ls.brief.masking import safe_text
 from baton_ls.brief.model import Item
@@ -25,6 +25,9 @@ from baton_ls.session.entries import Moved
 from baton_ls.session.log import Log, Transcript
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.transcripts import read_transcript
+
+if TYPE_CHECKING:
+    from baton_ls.brief.lint import Finding
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,8 +103,10 @@ def read_document(path: Path) -> str:
         raise BatonError(f"{path} is not UTF-8 text: save it as UTF-8") from error
 
 
-def check_file(path: Path, workspace: Path | None) -> list[Finding]:
+def check_file(path: Path, workspace: Path | None) -> "list[Finding]":
     """`workspace` is where the user stands. The document may know better."""
+    from baton_ls.brief.lint import lint  # every command opens logs through this file, and only one lints
+
     text = read_document(path)
     return lint(text, workspace_of(origin_of(text, path), path, workspace))
 

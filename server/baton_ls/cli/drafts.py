@@ -1,0 +1,32 @@
+"""Commands that compact a session, and that settle a draft."""
+
+from argparse import Namespace
+
+from baton_ls.cli.arguments import Commands
+from baton_ls.cli.documents import options_of, report
+from baton_ls.cli.terminal import with_host
+from baton_ls.host import handoffs
+from baton_ls.host.documents import read_document
+from baton_ls.host.handoffs import accept, discard
+from baton_ls.host.targets import mark_replaceable
+
+
+def compact(arguments: Namespace) -> int:
+    options = options_of(arguments, arguments.session, method=arguments.method)
+    outcome = with_host(lambda host: handoffs.compact(host, arguments.session, options))
+    return report(outcome, arguments.output, printed=outcome.tokens is not None)
+
+
+def accept_document(arguments: Namespace) -> int:
+    path = arguments.document.absolute()
+    outcome = with_host(lambda host: accept(host, path, read_document(path)))
+    mark_replaceable(path)  # the edits are committed, so the next draft may take this file
+    return report(outcome)
+
+
+def discard_document(arguments: Namespace) -> int:
+    path = arguments.document.absolute()
+    return report(with_host(lambda _: discard(path, read_document(path))))
+
+
+COMMANDS: Commands = {"compact": compact, "accept": accept_document, "discard": discard_document}
