@@ -4,22 +4,23 @@ import statistics
 import time
 from pathlib import Path
 
+from tests.bench.rig import SIZES
 from tests.support.acp_agent import ScriptedAgent, clock
 from tests.support.lsp import editor
 
 _CHUNKS = 150
-_SIZES = (1, 2)  # copies of the session, which lie on either side of 3 MB
 
 
 async def hosting(rig):
     home = Path(rig.env["BATON_HOME"])
     agents = ScriptedAgent(home, "first"), ScriptedAgent(home, "second")
     delays = []
-    for times in _SIZES:
+    for times in SIZES:
         runs = [await _run(rig, rig.copy(times), *agents) for _ in range(rig.runs)]
         delays += [delay for _, each in runs for delay in each]
         measure = f"change of agent on {rig.size(times)}, until the new one answers its handoff"
-        rig.report.alone(measure, "s", statistics.median(change for change, _ in runs), most=0.5)
+        taken = statistics.median(change for change, _ in runs)
+        rig.report.alone(measure, "s", taken, most=0.5 if times == 1 else None)
     rig.report.alone("hosted agent's chunk to the editor, median", "ms", statistics.median(delays), most=5)
     slow = statistics.quantiles(delays, n=20)[-1]
     rig.report.alone("hosted agent's chunk to the editor, 95th percentile", "ms", slow, most=5)

@@ -14,7 +14,7 @@ from tests.support.lsp import path_of
 
 _PUBLISH = "textDocument/publishDiagnostics"
 _KEYSTROKES = 30
-# These need a hosted agent, changed files, a waiting prompt or another agent's program.
+# These need a hosted agent, changed files, a waiting prompt, another agent's program or a list of models.
 _LEFT_OUT = {
     *(f"baton/session/{name}" for name in ("setAgent", "setMode", "previewAgent", "withdraw", "revoke")),
     *(
@@ -22,6 +22,7 @@ _LEFT_OUT = {
         "baton/session/rewindDiff",
         "baton/plugins/install",
         "baton/plugins/uninstall",
+        "baton/models/served",
     ),
 }
 
@@ -105,7 +106,6 @@ async def _one_of_each(rig, times, timed):
     await ask("delete")
     await timed("baton/doctor")
     await timed("baton/plugins/list")
-    await timed("baton/models/served")
     await timed("baton/settings/open")
     await _language_features(rig, times, timed)
 
