@@ -1,13 +1,12 @@
-import subprocess
-
 import pytest
 
 from baton_ls.agent.approvals import grant_label
 from baton_ls.agent.commands import missing_grants
 from baton_ls.agent.ports import Answer
-from baton_ls.agent.sensitive import ProtectedFiles
+from baton_ls.agent.sensitive import ProtectedFiles, holds_secrets
 from baton_ls.session.entries import Grant, Note, Revoke
 from baton_ls.session.stored import Session
+from tests.support.hosted import git
 
 ALLOWED = ["git status", "ls", "echo", "", "'"]
 FILES = """README.md a b main.py check.py .env .vscode/tasks.json tests/test_a.py tests/test_b.py src/x.py
@@ -101,6 +100,8 @@ def test_anything_more_than_the_allowed_words_asks(missing, command):
         ("timeout 5 ./check.py cat a", "timeout 5 ./check.py cat b"),
         ("uv run ./check.py", "uv run ./main.py"),
         ("rm src/x.py", "rm main.py"),
+        ("rimraf deploy/", "rimraf src/"),
+        ("aws s3 rm ./a", "aws s3 rm ./b"),
         ("sudo cat a", "sudo cat b"),
         ("timeout 5 rm ./a", "timeout 5 rm ./b"),
         ("cat a | sh", "cat b | sh"),
@@ -248,6 +249,53 @@ def test_a_prefix_does_not_reach_outside_or_into_protected_files_or_run_other_pr
     assert missing(command, PREFIXES) != []
 
 
+@pytest.mark.parametrize(
+    ("command", "asks"),
+    [
+        *(
+            (command, True)
+            for command in ("rg x", "rg src", "rg x certs", "timeout 5 rg x", "diff certs src")
+        ),
+        *((command, True) for command in ("grep -R x docs", "rg -L x docs", "git grep x", "git show")),
+        *((command, True) for command in ("git log -p", "git diff main", "git --no-pager diff certs")),
+        *((command, False) for command in ("rg x src", "ls | rg x", "rg --files", "diff a b", "git diff")),
+        *((command, False) for command in ("git show --stat", "git show HEAD:a", "git log", "git diff src")),
+    ],
+)
+def test_a_command_that_would_come_upon_secrets_in_a_folder_asks(missing, workspace, command, asks):
+    for name in ("certs", "docs"):
+        (workspace / name).mkdir()
+    (workspace / "certs/site.key").touch()
+    (workspace / "docs/elsewhere").symlink_to(workspace.parent)
+    for arguments in (["init"], ["add", "certs", "src"], ["commit", "-m", "Start"]):
+        git(workspace, *arguments)
+    assert bool(missing(command, [*PREFIXES, "diff", "ls"])) == asks
+    (workspace / "certs/site.key").write_text("changed")
+    assert missing("git diff", PREFIXES)
+
+
+KEY = "q7Zk2Lw9Xv4Bn8Rt5Yh3Jm6Pd1Fs0GcA"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "holds"),
+    [
+        *((name, "", True) for name in (".env~", "token.json", "github_token", "API_Key.txt", "secrets/db")),
+        *((name, "", True) for name in ("serviceAccountKey.json", "prod.tfvars.json", "credentials.csv")),
+        *((name, "", False) for name in ("secrets/vault.py", "token.ts", "tokens.json", "tokenizer.json")),
+        ("appsettings.json", f'{{"ApiKey": "{KEY}"}}', True),
+        ("deploy", "-----BEGIN PRIVATE" + f" KEY-----\n{KEY}\n", True),
+        (".git/config", f"url = https://me:{KEY}@git.example/a", True),
+        ("compose.yml", "POSTGRES_PASSWORD: postgres", False),
+        (".env.example", f"API_KEY={KEY}", False),
+    ],
+)
+def test_a_file_of_secrets_is_known_by_its_name_or_by_a_key_in_it(workspace, name, text, holds):
+    (path := workspace / name).parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    assert holds_secrets(path) == holds
+
+
 async def test_always_lasts_through_compaction_and_restart_until_it_is_revoked(rig):
     cat = [("bash", {"command": f"cat {rig.file(name).name}"}) for name in "ab"]
     rig.answer = lambda _: Answer("always")
@@ -362,7 +410,10 @@ async def test_accepted_edits_stop_short_of_files_that_decide_what_runs(rig, bat
     rig.file("shared.cfg", "[core]\nhooksPath = tools/hooks\n")
     (rig.file("tools/hooks/x").parent / "pre-commit").symlink_to("../../scripts/check")
     for arguments in (["init", "-q"], ["config", "include.path", "../shared.cfg"]):
-        subprocess.run(["git", *arguments], cwd=rig.workspace, check=True)
+        git(rig.workspace, *arguments)
+    nested = rig.file("nested/a").parent
+    for arguments in (["init"], ["config", "core.hooksPath", "checks"]):
+        git(nested, *arguments)
     await rig.calls(("read", {"path": "shared.cfg"}), ("read", {"path": ".git/config"}))
     guarded = [
         ".git/config",
@@ -371,7 +422,8 @@ async def test_accepted_edits_stop_short_of_files_that_decide_what_runs(rig, bat
         "baton/prompts/system.md",
         *(".husky/pre-commit", ".claude/settings.json", ".mcp.json", ".codex/config.toml", ".gemini/x"),
         *(".envrc", ".zed/tasks.json", "a.code-workspace", ".vscode/settings.json", "editor/tasks.json"),
-        *("tools/hooks/pre-push", "scripts/check", "shared.cfg"),
+        *("tools/hooks/pre-push", "scripts/check", "shared.cfg", "nested/checks/pre-commit"),
+        *(".github/hooks/a.json", ".roo/mcp.json", ".qwen/settings.json", ".venv/bin/activate"),
     ]
     results = await rig.calls(*(("write", {"path": path, "content": "x"}) for path in ["a", "b/c", *guarded]))
     assert [result.outcome == "refused" for result in results] == [False] * 2 + [True] * len(guarded)

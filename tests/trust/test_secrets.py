@@ -1,15 +1,14 @@
 """Secrets and the providers' keys, followed to every place that Baton writes."""
 
+import asyncio
 import json
 import os
 import stat
 
 import pytest
 
-from baton_ls.host.host import Host
 from baton_ls.keys import KEY_VARIABLES, hide_keys
-from baton_ls.mcp.server import _masked, _Unattended
-from baton_ls.mcp.tools import Tools
+from baton_ls.mcp.tools import Caller, call
 from baton_ls.providers.endpoint import endpoint_of
 from baton_ls.providers.quirks import VENDORS
 from baton_ls.settings import load_settings
@@ -76,7 +75,7 @@ async def test_a_hosted_session_stores_no_key_and_writes_no_secret_for_others(
     assert len(written) > 12 and not [path.name for path in written if leaks(text_of([path]))]
     assert not [seen for seen in provider.requests if KEY.encode() in seen.raw and KEY not in seen.last]
     baton(workspace, "delete", session)
-    assert files_in(baton_home) == [baton_home / "doctor.md"]
+    assert files_in(baton_home) == [baton_home / "doctor.md", *files_in(baton_home / "exports")]
 
 
 def _is_shared(path):
@@ -100,9 +99,9 @@ async def test_another_agents_log_gives_up_no_secret(workspace, baton_home, monk
         assert done.stdout and not leaks(done.stdout + done.stderr), command
     baton(workspace, "handoff", log, env=provider.env())
     assert provider.requests and not leaks("".join(seen.text for seen in provider.requests))
-    tools = Tools(Host(workspace, _Unattended()))
-    replies = [await _masked(tools.handoff)(), await _masked(tools.recall)(entry="e1")]
-    assert not leaks("".join(replies))
+    for tool, arguments in (("handoff", {}), ("recall", {"entry": "e1"})):
+        text, failed = await asyncio.to_thread(call, Caller(workspace, "", ""), tool, arguments)
+        assert "Look at this" in text and not failed and not leaks(text)
     assert not leaks(text_of(files_in(baton_home / "artifacts")))
     assert not leaks(text_of(files_in(baton_home)), [KEY])
 

@@ -56,7 +56,7 @@ def grant_label(grant: Grant, root: Path | None = None) -> str:
     if grant.scope in ("command", "script"):
         return visible(pattern_label(grant.value) if grant.scope == "command" else f"exactly `{grant.value}`")
     path = Path(grant.value)
-    place = "in this workspace" if path == root else f"of {path}" if holds_secrets(path) else f"in {path}"
+    place = "in this workspace" if path == root else f"of {path}" if os.path.isfile(path) else f"in {path}"  # noqa: PTH113
     return visible(f"{grant.scope}s {place}")
 
 
@@ -130,6 +130,8 @@ class Approvals:
         path, protected = diff.path, ProtectedFiles(self._root, *self._own)
         if path in protected or spelled in protected:
             return _Request(f"{path} can change what git, an editor, a shell or an agent runs")
+        if path.is_dir():  # a hosted agent can delete one, with whatever it holds
+            return _Request(f"{path} is a folder")
         # Whether an edit matches would tell the model what the file holds.
         if (holds_secrets(path) or holds_secrets(spelled)) and path.exists() and self._to_read(path, spelled):
             return _Request(f"{path} may hold secrets")

@@ -6,6 +6,9 @@ Each function takes the words of one simple command. An unknown program gets the
 import re
 from itertools import takewhile
 from pathlib import PurePath
+from typing import Literal
+
+Reach = Literal["all", "unignored", "changed", "tracked"]
 
 
 def _commands(text: str) -> frozenset[str]:
@@ -23,10 +26,12 @@ _PATH_TAKERS = _commands(
 # These destroy, move or send what they are given, or change the shell for the commands after them.
 _DRASTIC = _commands(
     "rm rmdir unlink mv cp ln dd tee shred truncate install patch uniq xxd chmod chown tar zip unzip gzip"
+    " rimraf trash trash-put del"
     " find fd sed awk gawk kill pkill killall ssh scp rsync nc curl wget sudo doas su chroot xargs parallel"
     " eval exec source . trap alias hash set shopt enable read printf builtin command"
 )
 _DRASTIC_IN_GIT = _commands("checkout restore reset clean rm mv stash apply worktree config push")
+_DRASTIC_VERBS = _commands("delete remove rm destroy purge mv cp upload publish deploy apply gist")
 # The words after these are another command.
 _LAUNCHERS = _commands(
     "sudo doas su env xargs parallel eval exec command builtin time timeout nohup nice setsid stdbuf watch"
@@ -60,14 +65,18 @@ _RUNS_IN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _FIXED_PATH = re.compile(r"-[oOcCfp]|--?[\w-]*(?:out|output|config|temp|dir|file|log|report|xml|path|prefix)")
-_READS_EVERY_FILE = re.compile(
-    r"(?:e?grep|diff)\b.* (?:-\w*[rR]|--(?:recursive|dereference|dir)|-d)"
+_GIT = r"git (?:-\S+ )*(?:(?=.* (?:-[pu]|--patch))|(?!.* --(?:stat|numstat|name-|no-patch)))"
+# Which of a folder's files a command shows the text of. The first that matches counts.
+_REACHES: dict[Reach, str] = {
+    "all": r"diff |e?grep\b.* (?:-\w*[rR]|--(?:recursive|dereference|dir)|-d)"
+    r"|rg\b.* (?:-\w*[uL.]|--(?:hidden|no-ignore|unrestricted|follow))"
     # A glob brings back the ignored files that it matches, which is harmless for one such as *.py.
-    r"|rg\b.* (?:-\w*[u.]|--(?:hidden|no-ignore|unrestricted))"
     r"|rg\b.* (?:-\w*g|--i?glob)(?![ =]?(?:!|\*\.\w+(?: |$)))"
     r"|git (?:grep|diff)\b.* --(?:no-index|untracked)",
-    re.DOTALL,
-)
+    "unignored": r"(?:rg|ag|ack) (?!--files\b)",
+    "changed": _GIT + r"diff(?: -\S+| HEAD)*$",
+    "tracked": _GIT + r"(?:grep|diff|show(?! \S+:\S+$)|(?:log|stash show)\b.* (?:-[pu]|--patch))",
+}
 
 
 def end_of_path_taker(words: list[str]) -> int:
@@ -98,7 +107,8 @@ def is_interpreter(word: str) -> bool:
 
 def is_drastic(words: list[str]) -> bool:
     programs = {_program(word) for word in (words if end_of_launcher(words) else words[:1])}
-    return bool(programs & _DRASTIC or ("git" in programs and _DRASTIC_IN_GIT.intersection(words)))
+    verbs = _DRASTIC_IN_GIT if "git" in programs else () if end_of_path_taker(words) else _DRASTIC_VERBS
+    return bool(programs & _DRASTIC) or any(word in verbs for word in words[1:])
 
 
 def names_a_program(words: list[str], start: int) -> bool:
@@ -114,9 +124,15 @@ def takes_fixed_path(option: str) -> bool:
     return bool(_FIXED_PATH.fullmatch(option)) or ("=" not in option and _is_program_option(option))
 
 
-def reads_every_file(words: list[str]) -> bool:
-    """Whether it goes through folders, hidden and ignored files included."""
-    return bool(_READS_EVERY_FILE.match(_line(words)))
+def reach(words: list[str]) -> tuple[Reach | None, list[str]]:
+    """Which files it reads when it goes through folders, and the words that may name those folders."""
+    if end_of_launcher(words) and (end := end_of_path_taker(words)):
+        words = words[end - 2 :] if words[end - 2] == "git" else words[end - 1 :]
+    line = _line(words)
+    found = next((each for each, pattern in _REACHES.items() if re.match(pattern, line, re.DOTALL)), None)
+    operands = [word for word in words[2 if line.startswith("git ") else 1 :] if not word.startswith("-")]
+    is_search = not re.match(r"diff |git (?!grep)", line)
+    return found, operands[is_search:]  # what is searched for may be a folder's name by chance
 
 
 def _is_program_option(word: str) -> bool:

@@ -12,10 +12,12 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from baton_ls.agent import command_kinds as kinds
-from baton_ls.agent.sensitive import ProtectedFiles, holds_secrets
+from baton_ls.agent.searcher import files_under
+from baton_ls.agent.sensitive import ProtectedFiles, holds_secrets, tracked_files
+from baton_ls.brief.repo import repo_state
 from baton_ls.brief.shell import Command, parse_shell
 from baton_ls.session.entries import Grant
 
@@ -192,9 +194,22 @@ class _Place:
             or not self._are_free(matched)
         ):
             return False
-        if not kinds.reads_every_file(part.words):
-            return True
-        return not any(map(_has_secrets, [*filter(None, map(self.path, words))] or [self.folder]))
+        return not self._finds_secrets(part)
+
+    def _finds_secrets(self, part: Command) -> bool:
+        """Whether, on its way through folders, it would read a file that needs approval."""
+        reach, operands = kinds.reach(part.words)
+        paths = [path for word in operands for each in self.expanded(word, part) if (path := self.path(each))]
+        if not reach or (reach == "unignored" and part.joiner == "|" and not paths):
+            return False
+        folders = paths or [self.root if reach in ("changed", "tracked") else self.folder]
+        files = (file for folder in filter(Path.is_dir, folders) for file in _files(folder, reach))
+        return any(
+            index >= _MAX_SEARCHED
+            or holds_secrets(file)
+            or (reach == "all" and file.is_symlink() and not self._is_free(str(file)))
+            for index, file in enumerate(files)
+        )
 
     def _are_free(self, words: Iterable[str]) -> bool:
         return all(map(self._is_free, {name for word in words for name in _possible_paths(word)}))
@@ -220,6 +235,16 @@ def _possible_paths(word: str) -> Iterator[str]:
         yield from (word[start:] for start in range(2, min(len(word), 8)))
 
 
-def _has_secrets(folder: Path) -> bool:
-    files = (PurePath(parent, name) for parent, _, names in os.walk(folder) for name in names)
-    return any(index >= _MAX_SEARCHED or holds_secrets(file) for index, file in enumerate(files))
+def _files(folder: Path, reach: kinds.Reach) -> Iterable[Path]:
+    match reach:
+        case "all":  # a link to a folder counts as a file, since some programs follow it
+            walk = os.walk(folder)
+            return (Path(parent, name) for parent, folders, names in walk for name in (*names, *folders))
+        case "unignored":
+            names = files_under(folder, _MAX_SEARCHED + 1)
+            return (folder / name for name in names if "/." not in f"/{name}" or len(names) > _MAX_SEARCHED)
+        case "changed":
+            state = repo_state(str(folder))
+            return {folder / name for name in state.uncommitted} & {*tracked_files(folder)} if state else ()
+        case "tracked":
+            return tracked_files(folder)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -40,17 +40,13 @@ def main(workspace: str, where: str, glob: str, pattern: str | None = None) -> N
     @functools.cache
     def may_search(name: str) -> bool:
         # A file of secrets that was named outright has been approved.
-        return bool(only) or (matches(name) and not holds_secrets(PurePath(lead, name)))
+        return bool(only) or (matches(name) and not holds_secrets(folder / name))
 
     if pattern is None:
         lines = [lead + name for name in sorted(filter(matches, names))[: MAX_RESULTS + 1]]
     else:
-        hits: Iterator[Hit]
-        if rg:
-            hits = (hit for hit in _ripgrep(rg, pattern, only, globs) if may_search(hit[0]))
-        else:
-            hits = _grep(pattern, filter(may_search, sorted(names)))
-        found = sorted(islice(hits, MAX_RESULTS + 1))
+        hits = _ripgrep(rg, pattern, only, globs) if rg else _grep(pattern, filter(matches, sorted(names)))
+        found = sorted(islice((hit for hit in hits if may_search(hit[0])), MAX_RESULTS + 1))
         lines = [f"{lead}{name}:{number}:{_shortened(line)}" for name, number, line in found]
     if len(lines) > MAX_RESULTS:
         lines[MAX_RESULTS:] = [f"[Only {MAX_RESULTS} of the results. Narrow the search for the rest.]"]

@@ -82,7 +82,7 @@ def _mentions(text: str, workspace: Path) -> list[Attached]:
         )
         if os.path.isfile(workspace / named.path):  # noqa: PTH113 (Path.is_file can raise)
             real = (workspace / named.path).resolve()
-            if real.is_relative_to(root) and not (holds_secrets(real) or holds_secrets(Path(named.path))):
+            if real.is_relative_to(root) and not (holds_secrets(real) or holds_secrets(root / named.path)):
                 found.append(named)
     return found
 
