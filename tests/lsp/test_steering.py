@@ -42,6 +42,20 @@ async def test_a_message_sent_in_mid_turn_reaches_the_next_step_unless_it_is_wit
         await client.call("withdraw", session, entry=right)
 
 
+async def test_a_stop_that_comes_while_a_prompt_is_being_gathered_stops_it(client, provider, workspace):
+    (workspace / "notes.txt").write_text("attached words\n")
+    session = await client.new()
+
+    def stop_before_answering(_):
+        client.send("baton/session/cancel", session=session)
+
+    client.handlers["baton/editor/read"] = stop_before_answering
+    await client.turn(session, "Read @notes.txt")
+    assert [each["text"] for each in client.updates("withdrawn")] == ["Read @notes.txt"]
+    await client.turn(session, "second")
+    assert [seen.last for seen in provider.requests] == ["second"]
+
+
 async def test_a_stop_gives_the_waiting_prompts_back_and_they_never_run(client, provider, workspace):
     (workspace / "notes.txt").write_text("attached words\n")
     session, _ = await held_turn(client, provider)

@@ -1,7 +1,6 @@
 """`baton acp`: the requests of an ACP editor, as the host's use cases."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -59,7 +58,6 @@ class Server:
         self._front = AcpFront(self.connection, wire)
         self.host = Host(Path.cwd(), self._front)
         wire.on_result = self._announce_new
-        self._cancels: Counter[str] = Counter()
         self._methods: dict[str, tuple[type[Any], Callable[[Any], Awaitable[Json]]]] = {
             "initialize": (schema.InitializeRequest, self._initialize),
             "session/new": (schema.NewSessionRequest, self._new),
@@ -148,7 +146,6 @@ class Server:
 
     async def _prompt(self, request: schema.PromptRequest) -> Json:
         live = self._live(request.session_id)
-        cancels = self._cancels[live.id]
         try:
             sent = await slash.send(live, *_read_prompt(request))
             if isinstance(sent, Outcome):
@@ -158,8 +155,6 @@ class Server:
             if isinstance(sent, slash.Choice):
                 self._front.say(live, sent.message)
                 return {"stopReason": "end_turn"}
-            if self._cancels[live.id] != cancels:  # it came while the prompt was being stored
-                live.stop()
             while live.worker:
                 await asyncio.wait([live.worker])
         except asyncio.CancelledError:
@@ -169,7 +164,6 @@ class Server:
 
     async def _cancel(self, request: schema.CancelNotification) -> Json:
         if request.session_id in self.host.sessions:
-            self._cancels[request.session_id] += 1
             self.host.stop(request.session_id)
         return {}
 

@@ -110,7 +110,7 @@ class Host:
         """Stop the work on one session or log, or with no name all work."""
         for name in [session] if session else {*self.sessions, *self._work.values()}:
             if live := self.sessions.get(name):
-                live.stopped_at = live.session.context.last_id
+                live.stopped_at, live.stops = live.session.context.last_id, live.stops + 1
             for task in self.work_on(name):
                 task.cancel()
 
@@ -135,6 +135,7 @@ class LiveSession:
         self.queue_lock = asyncio.Lock()  # a waiting prompt is either run or withdrawn, never both
         self.prompt_id = 0  # the queued prompt whose turn is running
         self.stopped_at = 0  # where the log ended at the last stop; prompts up to there do not run
+        self.stops = 0  # how many there have been, so that a prompt on its way to the log can tell
         self.reported: AgentStatus | None = None  # what a hosted agent last said of itself
         last_turn = session.context.turn_end
         self.spent = (last_turn and last_turn.spent) or Usage(0, 0)

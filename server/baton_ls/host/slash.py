@@ -36,6 +36,7 @@ Sent = Queued | Started | Outcome | Choice
 
 
 async def send(live: LiveSession, text: str, extras: Extras | None = None) -> Sent:
+    stops = live.stops
     if typed := _COMMAND.fullmatch(text.strip()):
         name = typed[1].lower()
         if name in _COMMANDS:
@@ -46,7 +47,10 @@ async def send(live: LiveSession, text: str, extras: Extras | None = None) -> Se
         if typed[1] not in known and not await asyncio.to_thread(Path("/", typed[1]).exists):
             raise BatonError(f"There is no command /{typed[1]}: the commands are /{', /'.join(known)}")
     async with live.accepting:
-        return await turns.prompt(live, text, *await gather(live, text, extras or Extras()))
+        queued = await turns.prompt(live, text, *await gather(live, text, extras or Extras()))
+    if live.stops != stops:  # the stop came after the prompt was sent, so it is meant for that too
+        live.stopped_at = max(live.stopped_at, queued.id)
+    return queued
 
 
 def commands(live: LiveSession) -> list[AgentCommand]:
