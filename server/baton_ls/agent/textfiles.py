@@ -58,6 +58,11 @@ class TextFiles:
                 return File(path, text, name)
         return None
 
+    async def is_unsaved(self, file: File) -> bool:
+        """Whether it came from a buffer that holds text which the disk does not."""
+        saved = await asyncio.to_thread(_read, file.path, exactly=False) if file.buffer else file.text
+        return plain(file.text or "").rstrip("\n") != plain(saved or "").rstrip("\n")
+
     async def save(self, file: File, text: str) -> bool:
         """Replaces the text, unless the file has changed since it was loaded.
 

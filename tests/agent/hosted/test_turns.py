@@ -284,6 +284,42 @@ async def test_a_write_never_replaces_what_the_user_typed_since_the_read(chat, a
     assert chat.editor.open[path] == "one\ntyped\n"
 
 
+async def test_a_write_never_replaces_unsaved_text_that_was_not_read(chat, alpha, workspace):
+    for name, buffer in (("unsaved", "typed\n"), ("saved", "one\n")):
+        (path := workspace / name).write_text("one\n")
+        chat.editor.open[path] = buffer
+        alpha.will(request("fs/write_text_file", path=str(path), content="two\n"))
+        await chat.turn("Go")
+    assert list(chat.editor.open.values()) == ["typed\n", "two\n"]
+
+
+def permission(kind, path):
+    call = {"toolCallId": f"{kind}-{path.name}", "kind": kind, "locations": [{"path": str(path)}]}
+    options = [{"optionId": each, "name": each, "kind": each} for each in ("allow_once", "reject_once")]
+    return request("session/request_permission", toolCall=call, options=options)
+
+
+@pytest.mark.parametrize(("kind", "questions"), [("read", 3), ("edit", 2)])
+async def test_an_answer_covers_a_write_only_if_it_was_about_one_and_only_once(
+    chat, alpha, workspace, kind, questions
+):
+    (outside := workspace.parent / "notes.txt").write_text("mine")
+    write = request("fs/write_text_file", path=str(outside), content="new")
+    alpha.will(permission(kind, outside), request("fs/read_text_file", path=str(outside)), write, write)
+    await chat.turn("Go")
+    assert len(chat.questions) == questions
+
+
+async def test_accepted_edits_cover_no_move_and_no_whole_folder(alpha, workspace):
+    (workspace / "src").mkdir()
+    alpha.will(*(permission(kind, workspace / "a") for kind in ("edit", "move")))
+    alpha.will(permission("delete", workspace / "src"))
+    async with chat_with(workspace, "alpha", approvals={"acceptEdits": True}) as chat:
+        for asked in (1, 2):
+            await chat.turn("Go")
+            assert len(chat.questions) == asked
+
+
 async def test_baton_asks_before_it_touches_a_file_outside_the_workspace(chat, alpha, workspace):
     (outside := workspace.parent / "notes.txt").write_text("mine")
     alpha.will(

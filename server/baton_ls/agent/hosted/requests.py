@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from itertools import product
 from pathlib import Path
 
 import acp
@@ -38,7 +39,7 @@ class TurnClient:
         # Whether to edit in the workspace is the agent's own question, which it has settled by then.
         lenient = settings.model_copy(update={"accept_edits": True})
         self._file_approvals = Approvals(turn.session, root, lenient, turn.ask)
-        self._allowed: set[Path] = set()  # the files of calls that the user has allowed
+        self._allowed: set[tuple[str, Path]] = set()  # the reads and writes that answers still cover
         self._served: dict[Path, int] = {}  # a hash of each file's text as the agent read it
         self._one_at_a_time = asyncio.Lock()
         self._questions: set[asyncio.Task[Answer]] = set()
@@ -89,13 +90,16 @@ class TurnClient:
         call = reported.typed()
         paths = [await self._files.locate(path) for path in action_of(call).paths]
         async with self._one_at_a_time:
-            if any(each.kind == "allow_once" for each in options) and await self._settings_allow(call, paths):
+            # The protocol does not say where a move leads.
+            is_plain = reported.kind != "move" and any(each.kind == "allow_once" for each in options)
+            if is_plain and await self._settings_allow(call, paths):
                 answer = Answer("once")
             else:
                 question = await asyncio.to_thread(_question, reported, self._turn.workspace, options)
                 answer = await self._turn.ask(question)
         if answer.choice in ("once", "always"):
-            self._allowed.update(paths)
+            uses = ("read", "write") if action_of(call).kind == "change" else ("read",)
+            self._allowed.update(product(uses, paths))
             await self._turn.before_change()
         return answer
 
@@ -125,17 +129,19 @@ class TurnClient:
 
     async def _write(self, request: schema.WriteTextFileRequest) -> Json:
         file = await self._files.load(await self._files.locate(request.path), to_change=True)
-        if file.buffer and self._served.get(file.path, hash(file.text)) != hash(file.text):
+        served = self._served.get(file.path)
+        if file.buffer and served != hash(file.text) and (served or await self._files.is_unsaved(file)):
             raise BatonError(f"{file.path} was changed in the editor, so nothing was written: read it again")
         diff = Diff(file.path, file.text or "", request.content)
         await self._require("write", file.path, WriteAccess(diff, request.path))
         await self._turn.before_change(diff)
         await self._files.save(file, request.content)
+        self._allowed.discard(("write", file.path))
         self._served.pop(file.path, None)  # the editor may format it as it saves
         return {}
 
     async def _require(self, tool: str, path: Path, need: Need) -> None:
-        if path not in self._allowed:
+        if (tool, path) not in self._allowed:
             await self._file_approvals.require(ToolCall("", tool, {"path": str(path)}), need)
 
 
