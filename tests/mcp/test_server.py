@@ -77,7 +77,7 @@ async def test_nothing_outside_the_project_can_be_reached(workspace, tmp_path):
             assert "no file of this project" in await call(client, "check", fails=True, path=path)
 
 
-async def test_a_caller_gets_its_own_session_by_default_and_another_as_the_previous(workspace):
+async def test_by_default_a_caller_recalls_its_own_session_and_is_handed_another(workspace):
     own = write_lines(
         Path.home() / ".codex/sessions/rollout-t1.jsonl",
         codex(user("Count the wombats"), assistant("Two."), cwd=str(workspace)),
@@ -86,13 +86,14 @@ async def test_a_caller_gets_its_own_session_by_default_and_another_as_the_previ
         assert "no other session" in await call(
             client, "handoff", fails=True, session="previous", caller="rollout-t1"
         )
+        assert "wombats" in await call(client, "handoff", caller="rollout-t1")
         other = codex_log("rollout-t2.jsonl", workspace)
         os.utime(own, (1, 1))
         assert "wombats" in await call(client, "recall", query="wombats", caller=str(own))
         assert "wombats" in await call(client, "handoff", session="previous", caller=other)
         assert "your own" in (await call(client, "list_sessions", caller="rollout-t1")).split("\n")[3]
         as_codex = await client.call_tool("handoff", {}, meta={"threadId": "rollout-t1"})
-        assert "wombats" in as_codex.content[0].text
+        assert "rounding" in as_codex.content[0].text and "wombats" not in as_codex.content[0].text
         assert "cannot tell" in await call(client, "handoff", fails=True, session="previous")
         assert "has no log" in await call(client, "recall", fails=True, query="wombats", caller="rollout-t3")
 

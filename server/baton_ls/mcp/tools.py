@@ -65,6 +65,9 @@ def _list(caller: Caller, /, limit: int = 20) -> str:
 
 
 def _handoff(caller: Caller, /, session: str = "", focus: str = "", budget: int | None = None) -> str:
+    # A caller knows its own session, so what it lacks is another's.
+    if not (session or caller.hosted) and caller.name:
+        session = "" if all(map(caller.owns, list_sessions(caller.workspace))) else _PREVIOUS
     chosen = _chosen(caller, session)
 
     async def write() -> str:
