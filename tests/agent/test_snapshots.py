@@ -124,3 +124,13 @@ def test_a_store_that_a_crash_damaged_recovers(workspace, baton_home):
 def test_the_home_folder_is_never_copied():
     with pytest.raises(SnapshotError, match="home folder"):
         Snapshots(Path.home()).take("s")
+
+
+def test_a_private_file_that_was_deleted_comes_back_private(workspace):
+    write(workspace, {"diary": b"mine", "open": b"anyone's"})
+    (workspace / "diary").chmod(0o600)
+    before, commit = tree(workspace), (store := Snapshots(workspace)).take("s")
+    for path in before:
+        path.unlink()
+    go_back(store, commit)
+    assert tree(workspace) == before

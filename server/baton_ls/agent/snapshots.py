@@ -114,7 +114,7 @@ class Snapshots:
 
         Git's own checkout would widen a private file's mode, and remove a folder that stands in its way.
         """
-        failed = {}
+        failed, private = {}, self._git.private_names()
         # Deletions come first, since a file may have to make way for a folder.
         for name, version in sorted(wanted.items(), key=lambda item: item[1] is not None):
             path = self.root / name
@@ -122,7 +122,7 @@ class Snapshots:
                 if Path(os.path.realpath(path.parent)) != path.parent:
                     failed[name] = "its folder is now a symlink"
                 elif version:
-                    _write(path, version.mode, self.content(version))
+                    _write(path, version.mode, self.content(version), name in private or holds_secrets(path))
                 else:
                     _delete(path, self.root)
             except OSError as error:
@@ -131,7 +131,7 @@ class Snapshots:
 
     def _update_index(self, abandon: threading.Event | None) -> dict[str, str]:
         """Brings the index up to date with the workspace, and returns what it leaves out."""
-        left_out, sizes, gone = {}, {}, []
+        left_out, sizes, gone, private = {}, {}, [], {}
         for state, name in self._status():
             try:
                 info = os.lstat(self.root / name)
@@ -145,10 +145,11 @@ class Snapshots:
                 left_out[name] = f"{info.st_size} {info.st_mtime_ns}"
                 gone += [name] if state in "MT" else []
             else:
-                sizes[name] = info.st_size
+                sizes[name], private[name] = info.st_size, not info.st_mode & 0o044
         if sum(sizes.values()) > MAX_WORKSPACE_BYTES:
             limit = f"{MAX_WORKSPACE_BYTES >> 30} GiB"
             raise SnapshotError(f"the workspace has over {limit} of files that .gitignore does not name")
+        self._git.note_privacy(private)
         self._set_entries(f"0 {_NO_OBJECT}", gone)
         names = list(sizes)
         # Git writes "big" files into one pack, which for many files is far quicker than one object each.
@@ -233,6 +234,16 @@ class _Repository:
             self.run("config", "--unset-all", "core.worktree")
             write_private(info / "attributes", _VERBATIM)
         write_private(info / "exclude", "\n".join([*ignored, ""]))
+
+    def private_names(self) -> set[str]:
+        """The files that only their owner could read when they were last copied. Git does not record that."""
+        path = self.folder / "info" / "private"
+        return set(json.loads(path.read_bytes())) if path.exists() else set()
+
+    def note_privacy(self, files: dict[str, bool]) -> None:
+        known = self.private_names()
+        if (names := {name for name in (*known, *files) if files.get(name, True)}) != known:
+            write_private(self.folder / "info" / "private", json.dumps(sorted(names)))
 
     def reset(self) -> None:
         """The next snapshot reads every file again."""
@@ -330,14 +341,14 @@ def _ignore_rules(root: Path) -> list[str]:
     return rules
 
 
-def _write(path: Path, mode: str, data: bytes) -> None:
+def _write(path: Path, mode: str, data: bytes, is_private: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".baton-{secrets.token_hex(4)}")
     try:
         if mode == _LINK:
             partial.symlink_to(os.fsdecode(data))
         else:
-            partial.touch(mode=0o600 if holds_secrets(path) else 0o666, exist_ok=False)
+            partial.touch(mode=0o600 if is_private else 0o666, exist_ok=False)
             bits = stat.S_IMODE(
                 (path if path.is_file() and not path.is_symlink() else partial).stat().st_mode
             )

@@ -41,6 +41,8 @@ class Target:
             raise BatonError(f"Cannot write {path}: there is no folder {path.parent}")
         if path.is_dir():
             raise BatonError(f"Cannot write {path}: it is a folder")
+        if path.resolve().is_relative_to(artifacts_folder("").resolve()):
+            raise BatonError(f"{path.parent} is deleted with its session: choose another folder")
         if not _has_content(path):
             return
         if session and is_same_file(path, Path(session)):
