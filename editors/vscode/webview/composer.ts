@@ -157,7 +157,7 @@ function picker(command: string, title: string): HTMLButtonElement {
 
 function label(element: HTMLElement, text: string): void {
   element.hidden = !text;
-  fill(element, el("span", "clip", text), icon("chevron-down"));
+  fill(element, clipped(text), icon("chevron-down"));
 }
 
 function imageChip(file: File): Promise<Chip> {
