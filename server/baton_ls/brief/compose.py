@@ -175,7 +175,8 @@ def _stand_ins(facts: Facts, kept: Container[int]) -> Iterator[Offer]:
 
 def _finished(offers: list[Offer], taken: dict[int, Item], brief: Brief) -> list[Item]:
     """With the conversation in order under its opening line, and with an id for each fact."""
-    items = [item for item in taken.values() if item.section != "conversation"]
+    done = " ".join(item.text for item in taken.values() if item.section == "done" and item.author != "fact")
+    items = [item for item in taken.values() if item.section != "conversation" and not _is_told(item, done)]
     quoted = [item for item in taken.values() if item.section == "conversation"]
     quoted.sort(key=lambda item: (item.sources[:1], item.author == "user"))
     folded = sorted(
@@ -189,6 +190,13 @@ def _finished(offers: list[Offer], taken: dict[int, Item], brief: Brief) -> list
             Item(id="", section="conversation", text=text, author="fact", kind="guide", keys=("opening",))
         )
     return _numbered(items + quoted)
+
+
+def _is_told(item: Item, done: str) -> bool:
+    """Whether a model's finished items already name each file that this one lists as changed."""
+    paths = [key.split(":", 2)[2] for key in item.keys if key.startswith("file:")]
+    is_plain = item.text.count("`") == 2 * len(paths) and item.text.startswith("Changed `")
+    return is_plain and all(f"`{path}`" in done for path in paths)
 
 
 def _numbered(items: list[Item]) -> list[Item]:

@@ -8,9 +8,11 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from baton_ls.brief.compose import repeats
 from baton_ls.brief.facts import Facts
-from baton_ls.brief.masking import mask
+from baton_ls.brief.masking.entries import masker_for
 from baton_ls.brief.reminder import reminder
+from baton_ls.brief.render import render
 from baton_ls.compaction.conversation import passages_of
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.runner import hand_off
@@ -41,18 +43,18 @@ async def briefing(live: LiveSession, facts: Facts, state: AgentSession, before:
         compaction and compaction.method != "imported" and not (compaction.native or compaction.images)
     )
     if compaction and compaction.document and is_readable and context.counted_tokens <= _ALL_KEPT:
-        document, entries, room = compaction.document, context.entries, None
+        document = compaction.document
+        newest, _ = await asyncio.to_thread(_newest, context.entries, None)
     else:
-        job = Job(log=log, facts=facts, settings=live.host.settings.compaction)
-        document = (await hand_off(job)).compaction.document
         # The new document holds the one that the session started from.
         entries = [each for each in context.entries if isinstance(each, Message) or not _is_history(each)]
-        room = _NEWEST
-
-    def write() -> str:
-        return _written(document=document, newest=_newest(entries, room)[0], pins=context.pins)
-
-    return Briefing(agent=state.agent, kind="handoff", text=await asyncio.to_thread(write))
+        newest, first_id = await asyncio.to_thread(_newest, entries, _NEWEST)
+        draft = await hand_off(Job(log=log, facts=facts, settings=live.host.settings.compaction))
+        shown = range(first_id or before, before)
+        own = (item for item in draft.items if item.kind != "pin")
+        document = render((i for i in own if i.section == "goal" or not repeats(i, shown)), "handoff")
+    text = await asyncio.to_thread(_written, log, document=document, newest=newest, pins=context.pins)
+    return Briefing(agent=state.agent, kind="handoff", text=text)
 
 
 def restoring_note(log: Log) -> Note | None:
@@ -81,6 +83,7 @@ def _catch_up(log: Log, state: AgentSession) -> Briefing | None:
     in_force = {pin.id for pin in context.pins}
     unpinned = (log.entry(each) for each in state.pins if each not in in_force)
     news = _written(
+        log,
         earlier=earlier,
         newest=newest,
         pins=[pin for pin in context.pins if pin.id not in state.pins or restored],
@@ -93,18 +96,25 @@ def _catch_up(log: Log, state: AgentSession) -> Briefing | None:
 
 
 def _written(
-    *, newest: str, pins: Sequence[Pin], document: str = "", earlier: str = "", unpinned: Sequence[Pin] = ()
+    log: Log,
+    *,
+    newest: str,
+    pins: Sequence[Pin],
+    document: str = "",
+    earlier: str = "",
+    unpinned: Sequence[Pin] = (),
 ) -> str:
     if not (document or earlier or newest or pins or unpinned):
         return ""
-    return render_prompt(
+    text = render_prompt(
         "hosted-briefing",
         document=escape_tags(document.strip()),
         earlier=escape_tags(earlier),
         newest=newest,
-        pins=[escape_tags(mask(pin.text)) for pin in pins],
-        unpinned=[escape_tags(mask(pin.text)) for pin in unpinned],
+        pins=[escape_tags(pin.text) for pin in pins],
+        unpinned=[escape_tags(pin.text) for pin in unpinned],
     )
+    return masker_for(text, log.entries()).mask(text)
 
 
 def _newest(entries: Sequence[Visible], room: int | None) -> tuple[str, int]:

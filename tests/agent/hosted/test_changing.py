@@ -302,3 +302,11 @@ async def test_an_unknown_or_missing_agent_is_refused_with_the_cure(chat, monkey
     with pytest.raises(BatonError, match="npm install -g @agentclientprotocol/claude-agent-acp"):
         await chat.send("/agent claude")
     assert agents.current(chat.live) == "alpha"
+
+
+async def test_a_briefing_says_a_reply_once_and_holds_no_secret_that_was_named_elsewhere(chat, alpha, beta):
+    value = "Tr0ub4dor" + "_x9Qz"
+    alpha.will(run("cat .env", f"DB_PASSWORD={value}"), say(f"Logged in with {value}."))
+    await chat.turn("Log in")
+    sent = (await agents.briefing_file(chat.live, "beta")).read_text()
+    assert value not in sent and sent.count("Logged in with") == 1

@@ -9,7 +9,7 @@ from baton_ls.brief.facts.steps import INCIDENTAL, Step
 
 _GIT_CHECKS = {"commit", "push", "pull", "merge", "rebase", "cherry-pick"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
-SUBCOMMANDS = _PACKAGE_MANAGERS | set(
+_SUBCOMMANDS = _PACKAGE_MANAGERS | set(
     """git gh go cargo mix make just dotnet mvn gradle docker deno swift ruff biome pip uv rake next
     manage.py artisan rails flutter""".split()  # noqa: SIM905
 )
@@ -83,6 +83,12 @@ def checks_named(text: str) -> set[str]:
     return {_SAME.get(name, name) for name in [*words, *map(" ".join, itertools.pairwise(words))]}
 
 
+def tool_of(step: Step) -> str:
+    """The program, with its subcommand or script. Two steps with the same tool are two tries at one thing."""
+    has_subject = step.program in _SUBCOMMANDS or _INTERPRETERS.fullmatch(step.program)
+    return " ".join([step.program, *(step.operands[:1] if has_subject else [])])
+
+
 def check_of(step: Step, root: str) -> Check | None:
     program = step.program
     if (
@@ -124,6 +130,6 @@ def _named(program: str, operands: list[str]) -> tuple[str, list[str]]:
         program, operands = "npm", operands[operands[:1] == ["run"] :]
     elif program in _GOALS:
         program, operands = _GOALS[program], [word for word in operands if word != "clean"]
-    if program in SUBCOMMANDS:
+    if program in _SUBCOMMANDS:
         program, operands = " ".join([program, *operands[:1]]), operands[1:]
     return _SAME.get(program, program), operands

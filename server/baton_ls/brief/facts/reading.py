@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from baton_ls.brief.facts.checks import SUBCOMMANDS
+from baton_ls.brief.facts.checks import tool_of
 from baton_ls.brief.facts.conversation import Call, Conversation
 from baton_ls.brief.facts.effects import apply_steps
 from baton_ls.brief.facts.files import Files
@@ -162,8 +162,7 @@ class Facts:
             named = [word for step in own if step.program != "git" for word in step.operands]
             self.conversation.add_lookup(call, result, named)
             for step in (step for step in own[-1:] if step.sets_status and not step.command.heredocs):
-                subcommand = step.operands[:1] if step.program in SUBCOMMANDS else []
-                self.conversation.add_attempt(call, result, " ".join([step.program, *subcommand]))
+                self.conversation.add_attempt(call, result, tool_of(step))
         reached = [step for step in steps if step.ran]
         apply_steps(self.files, result.id, reached, result.text, self.history.committed)
         if action.keeps_folder:
