@@ -55,6 +55,7 @@ async def stalls(rig):
     with SimulatedModel() as model:
         async with Baton.started(rig, model) as agent:
             client = agent.client
+            await client.call("pins", agent.session)  # waits for the warm-up, which is no stall
 
             async def watch(name, work):
                 taken, longest = await _pinged(client, agent.session, work)

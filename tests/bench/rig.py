@@ -109,9 +109,10 @@ def _written(path, records):
     return path
 
 
-def _own_calls(line, copy):
-    """Each copy has its own call ids, and commands that no cache knows from the copy before."""
-    return line.replace('"toolu_', f'"toolu_{copy}').replace('"command":"', '"command":"' + " " * copy)
+def _varied(line, copy):
+    """Each copy has its own call ids, and commands and texts that no cache knows from the copy before."""
+    line = line.replace('"toolu_', f'"toolu_{copy}').replace('"command":"', '"command":"' + " " * copy)
+    return line.replace('"text":"', f'"text":"{copy} ') if copy else line
 
 
 def _repeated_claude(times):
@@ -122,7 +123,7 @@ def _repeated_claude(times):
             summary = {"type": "user", "isCompactSummary": True, "message": {"content": "The work so far"}}
             yield summary | {"parentUuid": newest, "uuid": (newest := f"summary-{copy}")}
         for line in text.rstrip("\n").split("\n"):
-            record = json.loads(re.sub(r'([uU]uid":"|"id":"msg_)', rf"\g<1>{copy}-", _own_calls(line, copy)))
+            record = json.loads(re.sub(r'([uU]uid":"|"id":"msg_)', rf"\g<1>{copy}-", _varied(line, copy)))
             if "uuid" in record:
                 if not (record.get("parentUuid") or record.get("logicalParentUuid")):
                     record["parentUuid"] = newest
@@ -136,7 +137,7 @@ def _repeated(times, workspace):
     for copy in range(times):
         start = copy * len(lines)
         for number, line in enumerate(lines, start + 1):
-            record = json.loads(_own_calls(line, copy))
+            record = json.loads(_varied(line, copy))
             if index := record.pop("firstKeptEntryIndex", None):
                 record["firstKeptEntryId"] = f"{start + index:08x}"
             yield record | {"id": f"{number:08x}", "parentId": f"{number - 1:08x}" if number > 1 else None}

@@ -51,7 +51,5 @@ def export_file(log: Log, chosen: str = "", overwrite: bool = False) -> Path:
     path = Path(os.path.expanduser(chosen))  # noqa: PTH111 (Path.expanduser can raise)
     if not path.is_absolute():
         raise BatonError(f"Cannot export to {chosen}: give the file's full path")
-    if path.resolve().is_relative_to(artifacts_folder("").resolve()):
-        raise BatonError(f"{path.parent} is deleted with its session: choose another folder")
     Target(path, overwrite).write(to_markdown(log))
     return path

@@ -4,6 +4,7 @@ A secret is known by its own shape (`shapes`), by the name before it (`names`), 
 found to be a secret somewhere else (`Masker`).
 """
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator
 
@@ -49,6 +50,7 @@ class Masker:
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._values: set[str] = set()
         self._places: dict[str, set[Span]] = {}  # by sample: its offset in a value, and that value's length
+        self._plain: set[bytes] = set()  # digests of the texts that gave no secret away
         for text in texts:
             self.learn(text)
 
@@ -81,7 +83,12 @@ class Masker:
 
     def _recognise(self, text: str) -> list[Span]:
         """The secrets that this text gives away by itself. Their values are remembered."""
+        digest = hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()
+        if digest in self._plain:  # most texts come twice: to be learned from, and to be masked
+            return []
         spans = [*shaped_secrets(text), *named_secrets(text)]
+        if not spans:
+            self._plain.add(digest)
         for value in {text[start:end] for start, end in spans} - self._values:
             if len(value) <= _LONGEST_LEARNED and is_distinctive(value):
                 self._values.add(value)
