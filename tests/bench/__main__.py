@@ -25,7 +25,7 @@ from tests.bench import (
     stopping,
     workspaces,
 )
-from tests.bench.rig import Rig
+from tests.bench.rig import SAMPLES, Rig
 from tests.support import peer
 from tests.support.needs import CORPUS
 
@@ -58,8 +58,9 @@ def main():
     parser.add_argument("--only", type=_names, default=list(BENCHMARKS), help=",".join(BENCHMARKS))
     parser.add_argument("--runs", type=int, choices=range(1, 100), metavar="N", default=3)
     options = parser.parse_args()
-    if not CORPUS.is_dir():
-        sys.exit(f"Nothing was measured: the corpus of real sessions is missing ({CORPUS})")
+    for logs in (CORPUS, SAMPLES):
+        if not logs.is_dir():
+            sys.exit(f"Nothing was measured: the real sessions are missing ({logs})")
     if not peer.is_isolated():
         try:
             sys.exit(peer.run_isolated("-m", "tests.bench", *sys.argv[1:]).returncode)

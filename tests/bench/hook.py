@@ -3,14 +3,14 @@
 import json
 import statistics
 
-from tests.bench.rig import SESSION, SIZES
-from tests.support.needs import CORPUS, corpus
+from tests.bench.rig import SAMPLES, SESSION, SIZES
+from tests.support.needs import corpus
 
 
 async def hook(rig):
     logs = [
         ("claude", corpus("claude-code/cc-01.jsonl")),
-        ("codex", CORPUS.parent / "samples" / "codex" / "desktop.jsonl"),
+        ("codex", SAMPLES / "codex/desktop.jsonl"),
         ("pi", corpus(SESSION)),
         *(("claude", rig.claude_log(times)) for times in SIZES),
     ]

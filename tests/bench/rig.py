@@ -17,6 +17,7 @@ from tests.support.lsp import BATON
 from tests.support.needs import CORPUS, corpus, program
 
 SESSION = "pi/pi-01.jsonl"
+SAMPLES = CORPUS.with_name("samples")
 SIZES = (1, 10)  # the usual size, and ten times that
 # Linux starts a child's peak memory at its parent's, so a small process stands in between.
 _LAUNCHER = """
@@ -116,7 +117,7 @@ def _varied(line, copy):
 
 
 def _repeated_claude(times):
-    text = (CORPUS.parent / "samples" / "claude-code" / "chinese.jsonl").read_text(encoding="utf-8")
+    text = (SAMPLES / "claude-code/chinese.jsonl").read_text(encoding="utf-8")
     newest = None
     for copy in range(times):
         if copy:  # a session this long has been compacted many times
