@@ -66,7 +66,21 @@ def test_hashes_paths_and_code_are_left_alone(text):
 
 @pytest.mark.parametrize(
     "unit",
-    ["eyJ", "sk-", "://a:", "token=", "key ", KEY + "\n", "Bearer ", 'pass="', "curl ", "://" + "a" * 30],
+    [
+        *(
+            "eyJ",
+            "sk-",
+            "://a:",
+            "token=",
+            "key ",
+            KEY + "\n",
+            "Bearer ",
+            'pass="',
+            "curl ",
+            "://" + "a" * 30,
+        ),
+        *("token:", "token(", "password ", "a,password\n"),
+    ],
 )
 def test_a_near_miss_repeated_is_scanned_once(unit):
     """A pattern that backtracked would run into the test's time limit."""

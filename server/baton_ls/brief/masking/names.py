@@ -26,7 +26,7 @@ _FOREIGN_PASSWORD = (
 _FOREIGN_KEY = "ключ|токен|密钥|密鑰|秘钥|金鑰|令牌|トークン|apiキー|アクセスキー|シークレット|토큰"
 # It is searched in lower-cased text, which is several times faster than ignoring case.
 _HINT = re.compile(
-    rf"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}|pass|pw|psk|secret|token|key|auth|cred|bearer|mnemonic|salt|sig|sess|sid|pat(?![a-z])"
+    rf"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}|pass|pw|psk|secret|token|key|auth|cred|bearer|mnemonic|salt|sig|sess|sid|appid|pat(?![a-z])"
 )
 _NAME_PART = re.compile(r"[A-Za-z0-9_.-]{0,80}")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -42,14 +42,14 @@ _KINDS = {
         r"|shared|subscription|admin|hmac|jwt|aes|consumer|deploy|session|webhook) ?keys?) "
     ),
     Kind.VAGUE: re.compile(
-        r"\b(?:key|auth|pass|pwd?|pat|salt|sig|signature|tokens|passwords|sid|[a-z]*sess(?:ion)?id) "
+        r"\b(?:key|auth|pass|pwd?|pat|salt|sig|signature|tokens|passwords|sid|appid|[a-z]*sess(?:ion)?id) "
     ),
 }
 # A name with one of these words is about a secret, and does not hold one.
 _ABOUT_AFTER = re.compile(
     r"\b(?:file|filename|path|dir|ur[li]|endpoint|host|port|names?|ids?|type|kind|env|var|ref|arn|header|field|label"
     r"|prefix|len|length|count|limit|size|ttl|expir\w+|at|policy|pattern|regexp?|format|hash|sha|md|digest|checksum"
-    r"|fingerprint|version|algorithm|method|mode|error|message|hint|user|username|tests?|spec|address) "
+    r"|fingerprint|version|algorithm|methods?|mode|error|message|hint|user|username|tests?|spec|address) "
 )
 _ABOUT_BEFORE = re.compile(
     r"\b(?:pub|public|publishable|cache|primary|foreign|sort|partition|idempotency|page|next|continuation"
@@ -58,13 +58,15 @@ _ABOUT_BEFORE = re.compile(
 
 _VARIANT = re.compile(r"(?:(?:\d+|v|prod\w*|stag\w+|dev|live|old|new|admin|confirm\w*|value|plain) )*")
 _DIGEST_OF = ("checksum/", "checksum of ", "hash of ", "hash of the ", "digest of ", "digest of the ")
-_SHORT_PASSWORD = re.compile(r"""(?:pass|[Pp]wd?|PWD)["']? ?[:=]""")  # "pass" is a name only where it is set
+# These are names only where they are set.
+_SHORT_PASSWORD = re.compile(r"""(?:pass|[Pp]wd?|PWD)(?:["']|\[\d*\])? ?[:=]|pw is """)
 
 # The parts of an assignment, in order: what closes the name, a type, the sign, and what opens the value.
 _CLOSE = r"""(?:\\?["'`]|[\]*_”]){0,4}+"""
 _TYPE = r"(?:\??: ?[&\w][\w\[\]<>.|&' ]{0,40}?| [a-z]{3,8}(?= =)|\[\d*\]| \{[a-z; ]{4,30}\})"
 _OPEN = (
-    r"""(?:\*\*(?!\*)|(?:[\[(]\s{0,40}|(?:new )?[\w:.\[\]]{0,20}(?:Str|String|from|byte)\()(?=\\?["']))?"""
+    r"""(?:\*\*(?!\*)|&\w{1,40} (?=\S)|"""
+    r"""(?:[\[(]\s{0,40}|(?:new )?[\w:.\[\]]{0,20}(?:Str|String|from|byte)\()(?=\\?["']))?"""
 )
 _NEXT_LINE = r"(?:[|>][+-]?\r?\n[ \t]{1,40}|\r?\n[ \t]{1,40}(?=[\"']))?"
 _SIGN = r"(?:={2,3}(?= ?[\"'])|=>|[:?]?=(?!=)|:-|<-|:(?!:|//)|[：＝]|%3D)"
@@ -74,7 +76,8 @@ _ASSIGNMENT = re.compile(
 )
 _TYPED = re.compile(rf"{_TYPE} ?= ?{_OPEN}(?=\w?\\?[\"'`])")
 _VALUE_FIELD = re.compile(  # `name: X` and then `value: …`, as in Kubernetes, Terraform and XML
-    r"""(?:</\w{1,20}>|[\s"'\\,{]){1,60}+(?:\w{0,12}[vV]alue|default|<string|--body)"""
+    r"""(?:</\w{1,20}>|[\s"'\\,{]|(?i:type|description|sensitive)"? {0,20}[:=][^\n]{1,200}\n){1,120}+"""
+    r"""(?:\w{0,12}[vV]alue|default|<string|--body)"""
     r"""[\\"']{0,2} {0,20}(?:[:=>]|(?<=--body )|(?<=--value )) {0,4}"""
 )
 # Then <name>…</name>, NAME "…", name is "…", --name …, and setName("…") or define("NAME", "…").
@@ -102,10 +105,17 @@ _NAME_MARK = re.compile(r"[_=/:|-]|^[.@#(\[{]|^[A-Za-z]+[?!*]+$|@[a-z]+\.|^[a-z]
 _EXPRESSION = re.compile(r"[&*!@(\[{]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$][\w$]*)*!?(?:[(\[<{].*)?")
 _CODE_MARK = re.compile(r"^[&*!(\[{]|[(\[<{.]|->")
 _VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)+")
-_ABOUT_SECRETS = re.compile(rf"pass|pwd|secret|token|key|{_FOREIGN_PASSWORD}", re.IGNORECASE)
+_ABOUT_SECRETS = re.compile(rf"pass(?:word)?|pwd|secret|token|key|{_FOREIGN_PASSWORD}", re.IGNORECASE)
 _LABEL = re.compile(r"[A-Z]\S* |.*[: ]$")  # what a form or a prompt shows, such as "Enter it again: "
 _SPACED = re.compile(r"[ _]")
 _LINE_END = re.compile(r"[ \t]{0,40}(?:[\r\n#]|\\n|\Z)")
+_PHRASE_NAME = re.compile(r"phrase|mnemonic", re.IGNORECASE)
+_PHRASE = re.compile(
+    r"\w{1,20}(?: \w{1,20}){1,24}(?=[ \t]{0,40}(?:[\r\n#]|\Z))"
+)  # bare words to the line's end
+_WIDEST_ROW = 2000
+_HEADER = re.compile(r'([\w "]{0,60}+(\||\t|,(?! ))[\w "|\t,]{1,300}+)\r?\n(?:[-+|: ]{3,400}\r?\n)?')
+_ROW = re.compile(rf"[^\n]{{1,{_WIDEST_ROW}}}+(?:\n|\Z)")
 _IN_A_SENTENCE = re.compile(r"(?<=[A-Za-z] )")
 
 
@@ -117,6 +127,8 @@ def named_secrets(text: str) -> Iterator[Span]:
         if kind and (value := _value_of(text, start, at, kind)):
             yield value.start, value.end
             at = value.end
+        elif kind in (Kind.PASSWORD, Kind.KEY):
+            yield from _in_column(text, start, at, kind)
 
 
 def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]:
@@ -164,7 +176,8 @@ def _value_of(text: str, start: int, end: int, kind: Kind) -> Value | None:
     for link in _links(text, start, end):
         value = read_value(text, link.end())
         if _is_set_to_secret(text, start, name, kind, link, value):
-            return whole(text, value, link.end())
+            phrase = _PHRASE_NAME.search(name) and not value.quoted and _PHRASE.match(text, value.start)
+            return Value(phrase[0], value.start, False) if phrase else whole(text, value, link.end())
         if link[0] == "=":
             return None
     is_in_path = text[start - 1 : start] in ("/", "\\") or text[end : end + 1] == "/"
@@ -196,13 +209,14 @@ def _is_set_to_secret(
         return False
     is_variable = name.isupper() and link[0] == "="  # as in a shell or a .env file
     # There, and in an option or a value field, a bare word is the value itself and cannot be code.
-    is_literal = value.quoted or is_variable or link.re in (_OPTION, _ELEMENT, _VALUE_FIELD)
+    is_field = link.re in (_OPTION, _ELEMENT, _VALUE_FIELD) and not link[0].endswith(" = ")
+    is_literal = value.quoted or is_variable or is_field
     if not is_literal and _is_code(value.text, look, kind):
         return False
     if kind is Kind.VAGUE:
         # A map's "key" is usually an id or a hash.
-        is_field = name.lower() in ("key", "signature") and text[start - 1 : start] not in ("?", "&")
-        is_id = is_field and (value.quoted or value.text.islower() or _HASH.search(value.text))
+        is_entry = name.lower() in ("key", "signature") and text[start - 1 : start] not in ("?", "&")
+        is_id = is_entry and (value.quoted or value.text.islower() or _HASH.search(value.text))
         return look is Look.RANDOM and not is_id
     if look is not Look.PLAIN:
         return kind is Kind.PASSWORD or len(value.text) >= 8 or is_variable
@@ -251,7 +265,7 @@ def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
         if not gap or "::" in gap[0]:
             return None
         word = _ORDINARY_WORD.match(text, gap.end())
-        if word and _ABOUT_SECRETS.fullmatch(word[0]) and text[word.end() : word.end() + 1] in " :=<":
+        if word and _ABOUT_SECRETS.fullmatch(word[0]) and text[word.end() : word.end() + 1] in " :=<(":
             return None  # The next name takes over from here.
         value = read_value(text, gap.end())
         # In "the password for user42" the value has yet to come. A hash needs "is" to be taken for a key.
@@ -263,6 +277,32 @@ def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
             return None
         at, previous = word.end(), word[0]
     return None
+
+
+def _in_column(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:
+    """The secrets below a name that heads a column, as in CSV, Markdown or a database's output."""
+    line = text.rfind("\n", max(start - _WIDEST_ROW, 0), start) + 1
+    header = _HEADER.match(text, line)
+    # Only a table's first line is its header, so no row is read twice.
+    if (
+        not header
+        or header.end(1) < end
+        or _line_before(text, line).count(header[2]) == header[1].count(header[2])
+    ):
+        return
+    separator, at = header[2], header.end()
+    column, count = text.count(separator, line, start), header[1].count(separator)
+    while (row := _ROW.match(text, at)) and row[0].count(separator) == count:
+        *before, cell = row[0].split(separator)[: column + 1]
+        value = read_value(text, at + sum(map(len, before)) + column + len(cell) - len(cell.lstrip()))
+        value = value._replace(text=value.text.partition(separator)[0])
+        if _looks_the_part(value, kind):
+            yield value.start, value.end
+        at = row.end()
+
+
+def _line_before(text: str, line: int) -> str:
+    return text[max(line - _WIDEST_ROW - 1, 0) : max(line - 1, 0)].rpartition("\n")[2]
 
 
 def _looks_the_part(value: Value, kind: Kind) -> bool:

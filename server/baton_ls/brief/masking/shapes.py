@@ -16,10 +16,10 @@ _PREFIXES = {
     16: "sk-ant- sk-proj- sk-or- sk-svcacct- sk-admin- sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_",
     20: "sk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- gldt- glft- glcbt- glimt- gloas-"
     " glsoat- glagent- glffct- GR1348941 GOCSPX- ya29. LTAI dckr_pat_ sb_secret_ sq0atp- sq0csp-"
-    " whsec_ hvs. hvb. NRAK- NRII-",
+    " whsec_ tskey- hvs. hvb. NRAK- NRII-",
     30: "AIza hf_ api_org_ npm_ pypi-AgE rubygems_ gsk_ xai- pplx- r8_ dop_v1_ doo_v1_ dor_v1_ dapi"
     " dp.pt. lin_api_ shpat_ shpca_ shppa_ shpss_ shippo_live_ shippo_test_ glc_ glsa_ sntrys_ sntryu_"
-    " ntn_ pul- pnu_ PMAK- HRKU- pscale_tkn_ pscale_pw_ pscale_oauth_ xkeysib- rdme_ sgp_ squ_ sqp_"
+    " sbp_ ntn_ pul- pnu_ PMAK- HRKU- pscale_tkn_ pscale_pw_ pscale_oauth_ xkeysib- rdme_ sgp_ squ_ sqp_"
     " sqa_ tfp_ p8e- sha256~ AQVN ops_eyJ AGE-SECRET-KEY-1 bedrock-api-key-",
     60: "ATATT3 AKCp ABSK",
 }
@@ -33,9 +33,17 @@ _TOKEN = re.compile(
     r"|(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b|SK[0-9a-f]{32}\b"  # AWS, Twilio
     r"|SG\.[\w-]{16,32}\.[\w-]{30,}|pat\w{14}\.[0-9a-f]{64}"  # SendGrid, Airtable
     r"|[\w~.]{3}\dQ~[\w~.-]{31,34}|\w{14}\.atlasv1\.[\w=-]{60,}"  # Azure, Terraform
+    # Any other vendor's. The ids that have such a prefix are shorter, or hexadecimal.
+    r"|(?<![-_/.+])(?P<vendor>[a-z]{2,10}(?:[_-][A-Za-z0-9]{2,10}){0,2}[_-])?"
+    r"(?P<unknown>[A-Za-z0-9]{32,100}+)(?![\w./+-]\w|=)"
     # A JWT. The empty branch consumes a near miss, which would else be scanned again from each eyJ in it.
     r"|eyJ[\w-]{8,}+(?:\.[\w-]{8,}+\.[\w-]{8,}+|(?P<unsigned>)))",
     re.ASCII,
+)
+_NEAR = 40  # characters before a random string that tell what it is
+_ABOUT_KEYS = re.compile(r"key|token|secret|login|jwt|hmac", re.IGNORECASE)
+_ABOUT_IDS = re.compile(
+    r"(?i:pub|hash|digest|checksum|fingerprint|address|cache|page|(?<![a-z])(?:sha|ids?)(?![a-z]))|Id\b"
 )
 _ESCAPE = re.compile(r"(?<=\\)(?:[nrt]|u[0-9a-fA-F]{4})|(?<=%)[0-9A-F]{2}")
 # The body ends at the footer or, in output that was cut short, where the base64 does.
@@ -47,21 +55,38 @@ _PRIVATE_KEY = re.compile(
     r"(?:[^-]{0,40}-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?"
 )
 _OPTIONS = r"(?:[^\n|;&]|\\\n){0,200}? "
+_USER = r"[\"'][^\"'\n]{1,80}[\"'], ?(?=[\"'])"  # as the argument before a password
+_PIPED = r"echo (?:-n )?[\"']?([^\s\"']{4,200})[\"']? ?\|[^\n]{0,200}(?:--password-stdin|sudo -S)"
+_CONNECTING = (
+    rf"(?:onnect(?:ion)?|PDO|WiFi\.begin)\((?:[^,()\n]{{1,200}}, ?)??{_USER}"
+    r"[\"']((?=[A-Za-z]*+[\d!@#%&*])[^\s\"']{6,200})[\"']"
+)
+_AFTER_USER = (
+    r" -(?:[uU] [a-z][\w.@-]{0,60}(?: -[pP] |%)|a (?:admin|root|user):)[\"']?([A-Za-z][^\s\"']{5,200})"
+)
 # For each literal, a pattern that starts there and whose group is the secret, if it has the look.
 _IN_PLACE = {
     "://": (r"://[^\s:/@\"'`]{0,100}:(?!\d{1,5}[/?,])([^\s/\"'`]{1,200})@(?=[\w\[$<{])", Look.PLAIN),
+    **dict.fromkeys(
+        ["oracle:", "sqlplus "],
+        (r"(?:oracle:\w{3,4}:|sqlplus (?:-\w )?)\w{1,30}/([^\s@]{4,100})", Look.PLAIN),
+    ),
     "@tcp(": (r":([^\s:/\"'`]{1,100})@tcp\(", Look.PLAIN),
     "http": (r"https?://([\w-]{20,200})(?::[\w-]{0,20})?@", Look.RANDOM),
     "hooks.slack.com/": (r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,200})", Look.MIXED),
     "/api/webhooks/": (r"/api/webhooks/\d{1,30}/([\w-]{30,200})", Look.MIXED),
     ":AA": (r"(\d{8,12}:AA[\w-]{30,40})", Look.MIXED),  # a Telegram bot
+    ":5432:": (r":5432:[\w*-]{1,63}:[\w*-]{1,63}:([^\s\"']{4,200})", Look.PLAIN),  # .pgpass
+    " / ": (
+        r"(?i:log ?in|sign ?in|account)(?: with| as|:) [\w@.-]{2,60} / ([^\s,/]{5,80}[^\s,./])",
+        Look.MIXED,
+    ),
     "chpasswd": (r":([^\s\"':]{4,200})[\"']? ?\| ?(?:sudo )?chpasswd", Look.PLAIN),
     "Basic ": (r"uthorization[\"']?: [\"']?Basic ([A-Za-z0-9+/]{8,2000}={0,2})", Look.PLAIN),
     "ookie: ": (r"ookie: [\w.-]{1,40}=([\w.~+/=%-]{16,2000})", Look.RANDOM),
-    "--password-stdin": (
-        r"echo (?:-n )?[\"']?([^\s\"']{4,200})[\"']? ?\|[^\n]{1,200}--password-stdin",
-        Look.PLAIN,
-    ),
+    **dict.fromkeys(["--password-stdin", "sudo -S"], (_PIPED, Look.PLAIN)),
+    **dict.fromkeys(["onnect(", "onnection(", "PDO(", "WiFi.begin("], (_CONNECTING, Look.MIXED)),
+    **dict.fromkeys([" -u ", " -U ", " -a "], (_AFTER_USER, Look.MIXED)),
 }
 # For each literal, what stands between it and a password that has no name.
 _BEFORE_PASSWORD = {
@@ -80,9 +105,7 @@ _BEFORE_PASSWORD = {
     "IDENTIFIED ": r"(?:WITH \w{1,40} )?BY ",
     "identified by ": "(?=')",
     "ConvertTo-SecureString ": "(?:-String )?",
-    **dict.fromkeys(
-        ["auth=(", "BasicAuth(", "login(", "Credential("], r"[\"'][^\"'\n]{1,80}[\"'], ?(?=[\"'])"
-    ),
+    **dict.fromkeys(["auth=(", "Auth(", "login(", "authenticate(", "Credential(", "Credentials("], _USER),
     "jwt.sign(": r"\w{1,40}, ?(?=[\"'])",
 }
 
@@ -106,12 +129,18 @@ def _tokens(text: str) -> Iterator[Span]:
         escape = _ESCAPE.match(text, run.start())  # The n of \n is not the start of a word.
         start = escape.end() if escape else run.start()
         for token in _TOKEN.finditer(text[start : run.end()]):
-            body = token["body"]
-            if token["unsigned"] is None and (not body or _is_token(token["prefix"], body)):
+            if _is_token(token, text[max(start + token.start() - _NEAR, 0) : start + token.start()]):
                 yield start + token.start(), start + token.end()
 
 
-def _is_token(prefix: str, body: str) -> bool:
+def _is_token(token: re.Match[str], before: str) -> bool:
     """Names begin with some of the prefixes too, as `npm_config_registry` and `sk-learn-extras` do."""
-    is_name = ("_" in body or "-" in body) and share_of_words(body) >= 0.5
-    return len(body) >= _LEAST[prefix] and not is_name and len(set(body)) > 1
+    if body := token["unknown"]:
+        is_random = body not in (body.lower(), body.upper()) and share_of_words(body) < 0.4
+        context = f"{before} {token['vendor'] or ''}"
+        is_key = token["vendor"] or _ABOUT_KEYS.search(before)
+        return bool(is_random and is_key and not _ABOUT_IDS.search(context))
+    if body := token["body"]:
+        is_name = ("_" in body or "-" in body) and share_of_words(body) >= 0.5
+        return len(body) >= _LEAST[token["prefix"]] and not is_name and len(set(body)) > 1
+    return token["unsigned"] is None

@@ -1,5 +1,6 @@
 """Reading a value from text, and judging how much it looks like a secret."""
 
+import functools
 import re
 from enum import IntEnum
 from typing import NamedTuple
@@ -53,8 +54,8 @@ _FILE = re.compile(
 )
 _TECHNICAL = re.compile(
     r"[\^~<>=v]*\d+(?:\.[\dx*]+)+(?:[-+:][\w.]+)?|\d{4}-\d\d-\d\d.*|\d+(?:[-:/.,]\d+)+|\d+-?[a-z]{1,10}"
-    r"|(?:sha|md|base|utf|latin|aws|aes|rsa|[hre]s|ed|argon|pbkdf|oauth|pkcs|u?int|float|x|tls|python|cl|o)-?\d{1,5}"
-    r"(?:[a-z]{0,3}\d?|[-_:$].*)|[a-z]{2}-[a-z]+-\d"
+    r"|(?!base64:.{20})(?:sha|md|base|utf|latin|aws|aes|rsa|[hre]s|ed|argon|pbkdf|oauth|pkcs|u?int|float|x|tls"
+    r"|python|cl|o)-?\d{1,5}(?:[a-z]{0,3}\d?|[-_:$].*)|[a-z]{2}-[a-z]+-\d"
     r"|(?:localhost|[a-z-]+):\d{2,5}|tests?_[a-z\d]+_\w+|.*::[a-z_]{3}.*",
     re.IGNORECASE,
 )
@@ -98,6 +99,7 @@ def whole(text: str, value: Value, at: int) -> Value:
     return value if len(value.text) < WINDOW - 20 else read_value(text, at, len(text))
 
 
+@functools.lru_cache(maxsize=1024)
 def look_of(value: str) -> Look:
     if (
         len(value) < 4
@@ -121,6 +123,7 @@ def is_distinctive(value: str) -> bool:
     return len(value) >= 6 and not _DEFAULT_PASSWORD.fullmatch(value)
 
 
+@functools.lru_cache(maxsize=1024)
 def share_of_words(value: str) -> float:
     """How much of the value is made of pieces that can be pronounced, from 0 to 1."""
     return sum(len(piece) for piece in _PIECE.findall(value) if not _UNSPEAKABLE.search(piece)) / len(value)
