@@ -41,9 +41,10 @@ async def test_a_changed_rule_replaces_the_old_one(rig, provider):
 def test_a_rule_file_cannot_link_to_secrets(rig, tmp_path):
     (tmp_path / "notes.md").write_text("secret")
     (rig.workspace / "AGENTS.md").symlink_to(tmp_path / "notes.md")
-    (rig.workspace / "CLAUDE.md").symlink_to(rig.file(".env", "secret"))
-    assert "\nsecret" not in instructions(rig.workspace).text
-    (rig.workspace / "CLAUDE.md").unlink()
+    for name in (".env", "api_key.txt"):
+        (rig.workspace / "CLAUDE.md").symlink_to(rig.file(name, "secret"))
+        assert "\nsecret" not in instructions(rig.workspace).text
+        (rig.workspace / "CLAUDE.md").unlink()
     (rig.workspace / "CLAUDE.md").symlink_to(rig.file("docs/rules.md", "Linked rule."))
     assert "Linked rule." in instructions(rig.workspace).text
 

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import os
 import re
+import resource
 import typing
 
 import pytest
@@ -54,7 +55,9 @@ def test_a_repository_can_neither_configure_baton_nor_make_it_run_code(workspace
     os.utime(workspace / "json.py", (0, 0))
     (workspace / f"odd{ESCAPES}\udcff.txt").write_text(f"needle {ESCAPES}")
     reads = [("grep", {"pattern": "needle"}), ("find", {"pattern": "*"}), ("read", {"path": "loop"})]
-    provider.script(Reply(ESCAPES, [*reads, ("bash", {"command": f"touch {trap} #{ESCAPES}"})]))
+    # Deciding whether to ask about these takes a look at the repository.
+    looks = [("bash", {"command": command}) for command in ("git diff", "git grep needle")]
+    provider.script(Reply(ESCAPES, [*looks, *reads, ("bash", {"command": f"touch {trap} #{ESCAPES}"})]))
 
     session = worked_session(workspace)
     commands = [["run", "--session", session, "Look around"]] * 2 + [["handoff", session], ["export"]]
@@ -144,6 +147,22 @@ def test_no_document_carries_an_escape_or_live_markup(writer, workspace, provide
         assert is_harmless(done.stdout + done.stderr) and "ledger" in done.stdout
         assert not live_markup(done.stdout), done.stdout
     assert all(is_harmless(path.read_text()) for path in files_in(baton_home))
+
+
+@pytest.mark.parametrize("unit", ["cat a | ", "[a](", "token:"])
+def test_a_long_repetition_in_a_log_is_handed_off_within_a_cap_on_memory_and_time(unit, workspace):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    text = unit * (180_000 // len(unit))
+    records = [
+        logs.user("Join the parts"),
+        logs.assistant(logs.use("t1", "Bash", command=text)),
+        logs.answer("t1", "Done"),
+    ]
+    log = logs.write_lines(workspace / "log.jsonl", logs.claude(*records, cwd=str(workspace)))
+    assert "Join the parts" in baton(workspace, "handoff", log, preexec_fn=cap).stdout
 
 
 def test_an_unreadable_document_does_not_keep_the_others_from_being_checked(workspace):

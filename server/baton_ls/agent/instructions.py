@@ -5,6 +5,7 @@ import platform
 from dataclasses import asdict
 from pathlib import Path
 
+from baton_ls.agent.sensitive import holds_secrets
 from baton_ls.agent.tools import tool_specs
 from baton_ls.home import home
 from baton_ls.session.entries import Instructions
@@ -64,7 +65,8 @@ def _rule_files(folder: Path) -> list[Path]:
 def _is_checked_in(path: Path, root: Path) -> bool:
     """A cloned symlink could point at the user's secrets: outside, in .git or in an untracked .env."""
     real = path.resolve()
-    return real.is_relative_to(root) and real.suffix.lower() in (".md", ".mdc", ".txt")
+    is_text = real.suffix.lower() in (".md", ".mdc", ".txt")
+    return real.is_relative_to(root) and is_text and not holds_secrets(real)
 
 
 def _read(path: Path) -> str:
