@@ -124,9 +124,10 @@ def test_a_session_teaches_the_secrets_of_its_calls_and_results():
         AssistantMessage(parts=[ToolCall("1", "connect", {"login": {"password": "Tr0ub4dor3x"}})]),
         ToolResult(call_id="1", text="filler\n" * 200_000),
         ToolResult(call_id="1", text=f"- name: API_TOKEN\n  value: {RANDOM}\n"),
+        ToolResult(call_id="1", text="filler " * 100 + "\nDB_PASSWORD=marzipan"),
     ]
-    document = f"- Log in with `Tr0ub4dor3x` and {RANDOM}, at commit 9877e04."
-    expected = f"- Log in with `{MASK}` and {MASK}, at commit 9877e04."
+    document = f"- Log in with `Tr0ub4dor3x` or marzipan and {RANDOM}, at commit 9877e04."
+    expected = f"- Log in with `{MASK}` or {MASK} and {MASK}, at commit 9877e04."
     assert mask(document) == document
     assert session_masker(entries).mask(document) == expected
     assert masker_for(document, entries).mask(document) == expected

@@ -31,6 +31,7 @@ _DRASTIC = _commands(
     " eval exec source . trap alias hash set shopt enable read printf builtin command"
 )
 _DRASTIC_IN_GIT = _commands("checkout restore reset clean rm mv stash apply worktree config push")
+# As in `aws s3 rm`.
 _DRASTIC_VERBS = _commands("delete remove rm destroy purge mv cp upload publish deploy apply gist")
 # The words after these are another command.
 _LAUNCHERS = _commands(
@@ -65,6 +66,7 @@ _RUNS_IN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _FIXED_PATH = re.compile(r"-[oOcCfp]|--?[\w-]*(?:out|output|config|temp|dir|file|log|report|xml|path|prefix)")
+# Git, unless it is told to print names alone.
 _GIT = r"git (?:-\S+ )*(?:(?=.* (?:-[pu]|--patch))|(?!.* --(?:stat|numstat|name-|no-patch)))"
 # Which of a folder's files a command shows the text of. The first that matches counts.
 _REACHES: dict[Reach, str] = {

@@ -199,8 +199,10 @@ class _Place:
     def _finds_secrets(self, part: Command) -> bool:
         """Whether, on its way through folders, it would read a file that needs approval."""
         reach, operands = kinds.reach(part.words)
+        if not reach:
+            return False
         paths = [path for word in operands for each in self.expanded(word, part) if (path := self.path(each))]
-        if not reach or (reach == "unignored" and part.joiner == "|" and not paths):
+        if reach == "unignored" and part.joiner == "|" and not paths:  # it searches its input
             return False
         folders = paths or [self.root if reach in ("changed", "tracked") else self.folder]
         files = (file for folder in filter(Path.is_dir, folders) for file in _files(folder, reach))
@@ -237,7 +239,7 @@ def _possible_paths(word: str) -> Iterator[str]:
 
 def _files(folder: Path, reach: kinds.Reach) -> Iterable[Path]:
     match reach:
-        case "all":  # a link to a folder counts as a file, since some programs follow it
+        case "all":  # folders too, since some programs follow a link to one
             walk = os.walk(folder)
             return (Path(parent, name) for parent, folders, names in walk for name in (*names, *folders))
         case "unignored":

@@ -9,6 +9,11 @@ from baton_ls.session.entries import AssistantMessage, Entry, Note, Pin, ToolRes
 
 _WORD = re.compile(r"(?:-[a-z])?([A-Za-z0-9][\w!#$%^&*+?~.-]{4,200}[A-Za-z0-9])", re.ASCII)
 _ENTRY_ID = re.compile(r"e\d+")
+# Each starts with a literal, which is searched several times faster than a choice of two.
+_SET_AS_PASSWORD = [
+    re.compile(rf"""{name}\w{{0,20}}["']? ?[:=] ?["']?([A-Za-z][A-Za-z-]{{5,60}})""")
+    for name in ("assw", "PASS")
+]
 _BATCH = 1_000_000  # characters that are searched at once
 _REACH = 300  # how far from a value its name may stand
 _MOST_PLACES = 50  # A word that is read this often in a batch and never as a secret is not one.
@@ -22,14 +27,15 @@ def session_masker(entries: Iterable[Entry]) -> Masker:
 def masker_for(text: str, entries: Iterable[Entry]) -> Masker:
     """A masker for one short text, such as a document, that is made far faster than `session_masker`.
 
-    It reads the entries only around those words of the text that look like a secret. So it misses a password
-    that is a plain word.
+    It reads the entries only around those words of the text that look like a secret, or that are set as a
+    password somewhere.
     """
     masker = Masker([text])
-    words = (word for word in set(_WORD.findall(text)) if not _ENTRY_ID.fullmatch(word))
-    suspects = [word for word in words if look_of(word) >= Look.MIXED]
-    for batch in _batches(entries) if suspects else ():
-        for passage in {passage for word in suspects for passage in _passages(batch, word)}:
+    words = {word for word in _WORD.findall(text) if not _ENTRY_ID.fullmatch(word)}
+    suspects = {word for word in words if look_of(word) >= Look.MIXED}
+    for batch in _batches(entries):
+        plain = words.intersection(word for pattern in _SET_AS_PASSWORD for word in pattern.findall(batch))
+        for passage in {passage for word in suspects | plain for passage in _passages(batch, word)}:
             masker.learn(passage)
     return masker
 

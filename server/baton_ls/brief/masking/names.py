@@ -110,9 +110,8 @@ _LABEL = re.compile(r"[A-Z]\S* |.*[: ]$")  # what a form or a prompt shows, such
 _SPACED = re.compile(r"[ _]")
 _LINE_END = re.compile(r"[ \t]{0,40}(?:[\r\n#]|\\n|\Z)")
 _PHRASE_NAME = re.compile(r"phrase|mnemonic", re.IGNORECASE)
-_PHRASE = re.compile(
-    r"\w{1,20}(?: \w{1,20}){1,24}(?=[ \t]{0,40}(?:[\r\n#]|\Z))"
-)  # bare words to the line's end
+# Bare words, to the end of the line.
+_PHRASE = re.compile(r"\w{1,20}(?: \w{1,20}){1,24}(?=[ \t]{0,40}(?:[\r\n#]|\Z))")
 _WIDEST_ROW = 2000
 _HEADER = re.compile(r'([\w "]{0,60}+(\||\t|,(?! ))[\w "|\t,]{1,300}+)\r?\n(?:[-+|: ]{3,400}\r?\n)?')
 _ROW = re.compile(rf"[^\n]{{1,{_WIDEST_ROW}}}+(?:\n|\Z)")
@@ -283,15 +282,13 @@ def _in_column(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:
     """The secrets below a name that heads a column, as in CSV, Markdown or a database's output."""
     line = text.rfind("\n", max(start - _WIDEST_ROW, 0), start) + 1
     header = _HEADER.match(text, line)
-    # Only a table's first line is its header, so no row is read twice.
-    if (
-        not header
-        or header.end(1) < end
-        or _line_before(text, line).count(header[2]) == header[1].count(header[2])
-    ):
+    if not header or header.end(1) < end:
         return
     separator, at = header[2], header.end()
     column, count = text.count(separator, line, start), header[1].count(separator)
+    above = text[max(line - _WIDEST_ROW - 1, 0) : max(line - 1, 0)].rpartition("\n")[2]
+    if above.count(separator) == count:  # Only a table's first line is its header, so no row is read twice.
+        return
     while (row := _ROW.match(text, at)) and row[0].count(separator) == count:
         *before, cell = row[0].split(separator)[: column + 1]
         value = read_value(text, at + sum(map(len, before)) + column + len(cell) - len(cell.lstrip()))
@@ -299,10 +296,6 @@ def _in_column(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:
         if _looks_the_part(value, kind):
             yield value.start, value.end
         at = row.end()
-
-
-def _line_before(text: str, line: int) -> str:
-    return text[max(line - _WIDEST_ROW - 1, 0) : max(line - 1, 0)].rpartition("\n")[2]
 
 
 def _looks_the_part(value: Value, kind: Kind) -> bool:

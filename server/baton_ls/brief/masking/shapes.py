@@ -33,14 +33,16 @@ _TOKEN = re.compile(
     r"|(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b|SK[0-9a-f]{32}\b"  # AWS, Twilio
     r"|SG\.[\w-]{16,32}\.[\w-]{30,}|pat\w{14}\.[0-9a-f]{64}"  # SendGrid, Airtable
     r"|[\w~.]{3}\dQ~[\w~.-]{31,34}|\w{14}\.atlasv1\.[\w=-]{60,}"  # Azure, Terraform
-    # Any other vendor's. The ids that have such a prefix are shorter, or hexadecimal.
-    r"|(?<![-_/.+])(?P<vendor>[a-z]{2,10}(?:[_-][A-Za-z0-9]{2,10}){0,2}[_-])?"
-    r"(?P<unknown>[A-Za-z0-9]{32,100}+)(?![\w./+-]\w|=)"
     # A JWT. The empty branch consumes a near miss, which would else be scanned again from each eyJ in it.
     r"|eyJ[\w-]{8,}+(?:\.[\w-]{8,}+\.[\w-]{8,}+|(?P<unsigned>)))",
     re.ASCII,
 )
-_NEAR = 40  # characters before a random string that tell what it is
+# Any other vendor's key has a prefix too, or a word about keys near it. Ids are shorter, or hexadecimal.
+_UNLISTED = re.compile(
+    r"(?<![\w/.+-])([a-z]{2,10}(?:[_-][A-Za-z0-9]{2,10}){0,2}[_-])?([A-Za-z0-9]{32,100}+)(?![\w./+-]\w|=)",
+    re.ASCII,
+)
+_NEAR = 40  # characters
 _ABOUT_KEYS = re.compile(r"key|token|secret|login|jwt|hmac", re.IGNORECASE)
 _ABOUT_IDS = re.compile(
     r"(?i:pub|hash|digest|checksum|fingerprint|address|cache|page|(?<![a-z])(?:sha|ids?)(?![a-z]))|Id\b"
@@ -129,18 +131,20 @@ def _tokens(text: str) -> Iterator[Span]:
         escape = _ESCAPE.match(text, run.start())  # The n of \n is not the start of a word.
         start = escape.end() if escape else run.start()
         for token in _TOKEN.finditer(text[start : run.end()]):
-            if _is_token(token, text[max(start + token.start() - _NEAR, 0) : start + token.start()]):
+            body = token["body"]
+            if token["unsigned"] is None and (not body or _is_token(token["prefix"], body)):
                 yield start + token.start(), start + token.end()
+        yield from (key.span() for key in _UNLISTED.finditer(text, start, run.end()) if _is_key(key))
 
 
-def _is_token(token: re.Match[str], before: str) -> bool:
+def _is_token(prefix: str, body: str) -> bool:
     """Names begin with some of the prefixes too, as `npm_config_registry` and `sk-learn-extras` do."""
-    if body := token["unknown"]:
-        is_random = body not in (body.lower(), body.upper()) and share_of_words(body) < 0.4
-        context = f"{before} {token['vendor'] or ''}"
-        is_key = token["vendor"] or _ABOUT_KEYS.search(before)
-        return bool(is_random and is_key and not _ABOUT_IDS.search(context))
-    if body := token["body"]:
-        is_name = ("_" in body or "-" in body) and share_of_words(body) >= 0.5
-        return len(body) >= _LEAST[token["prefix"]] and not is_name and len(set(body)) > 1
-    return token["unsigned"] is None
+    is_name = ("_" in body or "-" in body) and share_of_words(body) >= 0.5
+    return len(body) >= _LEAST[prefix] and not is_name and len(set(body)) > 1
+
+
+def _is_key(found: re.Match[str]) -> bool:
+    prefix, body = found.groups()
+    before = found.string[max(found.start() - _NEAR, 0) : found.start(2)]
+    is_random = body not in (body.lower(), body.upper()) and share_of_words(body) < 0.4
+    return is_random and bool(prefix or _ABOUT_KEYS.search(before)) and not _ABOUT_IDS.search(before)
