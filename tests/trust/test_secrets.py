@@ -188,3 +188,10 @@ def test_a_local_servers_stand_in_for_a_key_stays_an_ordinary_word():
 
 def test_every_vendors_variable_is_known_to_hold_a_key():
     assert {vendor.key_variable for vendor in VENDORS} <= KEY_VARIABLES
+
+
+def test_an_export_is_not_written_where_deleting_the_session_would_destroy_it(workspace, baton_home):
+    session = worked_session(workspace)
+    (folder := baton_home / "artifacts" / session).mkdir(parents=True, exist_ok=True)
+    done = baton(workspace, "export", session, "-o", folder / "kept.md", "--force", check=False)
+    assert "deleted with its session" in done.stderr and not (folder / "kept.md").exists()
