@@ -72,7 +72,7 @@ def parser() -> argparse.ArgumentParser:
         help="send a file or an image",
     )
 
-    each = command("sessions", "sessions", "list this project's sessions, from every agent")
+    each = command("sessions", "listing", "list this project's sessions, from every agent")
     each.add_argument("--json", action="store_true")
     each = command("import", "sessions", "copy another agent's session in; prints the new id")
     each.add_argument("file", metavar="FILE", type=Path)

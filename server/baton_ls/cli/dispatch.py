@@ -42,6 +42,8 @@ def _commands(group: str) -> Commands:
             from baton_ls.cli.check import COMMANDS
         case "run":
             from baton_ls.cli.run import COMMANDS
+        case "listing":
+            from baton_ls.cli.listing import COMMANDS
         case "sessions":
             from baton_ls.cli.sessions import COMMANDS
         case "control":

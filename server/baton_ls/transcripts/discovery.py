@@ -21,11 +21,12 @@ from baton_ls.transcripts.values import MALFORMED, seconds, string
 
 _HEAD, _TAIL = 16_384, 65_536  # bytes that are read at once
 # Words that mark the records which name a session or move it. Of each, the last one counts.
-_LATE_RECORDS = (
-    *(b'"ai-title"', b'"custom-title"', b'"session_info"', b'"title_change"', b'"thread_name_updated"'),
-    *(b'"relocatedCwd"', b'"gitBranch"', b'"session_meta"', b'"turn_context"', b'"session.resume"'),
-    *(b'"session.context_changed"', b'"session.title_changed"'),
-)
+_LATE_RECORDS = {
+    "claude": (b'"ai-title"', b'"custom-title"', b'"relocatedCwd"', b'"gitBranch"'),
+    "codex": (b'"thread_name_updated"', b'"session_meta"', b'"turn_context"'),
+    "copilot": (b'"session.resume"', b'"session.context_changed"', b'"session.title_changed"'),
+    "pi": (b'"session_info"', b'"title_change"'),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,7 @@ def _glance(log: Path, project: Project, workspace: str) -> Found | None:
 
     def end() -> Iterator[Record]:
         if build.has_shown_enough and not is_elsewhere():
-            yield from _late_records(log)
+            yield from _late_records(log, _LATE_RECORDS.get(header.agent, ()))
 
     records = records_of(log, build.skipped, buffer=_HEAD)
     with suppress(BatonError, OSError, *MALFORMED), closing(records):
@@ -94,11 +95,11 @@ def _glance(log: Path, project: Project, workspace: str) -> Found | None:
     return None
 
 
-def _late_records(log: Path) -> Iterator[Record]:
+def _late_records(log: Path, marks: tuple[bytes, ...]) -> Iterator[Record]:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - _TAIL))
         tail = file.read(_TAIL)
-    places = (at for mark in _LATE_RECORDS if (at := tail.rfind(mark)) >= 0)
+    places = (at for mark in marks if (at := tail.rfind(mark)) >= 0)
     for start in sorted({tail.rfind(b"\n", 0, at) + 1 for at in places}):
         with suppress(ValueError, RecursionError):
             yield json.loads(tail[start:].partition(b"\n")[0])

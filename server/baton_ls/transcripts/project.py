@@ -30,6 +30,7 @@ class Project:
         self._spans_repositories = root is None or root in too_wide
         self._here = here
         self._known: dict[str, bool] = {}
+        self._relations: dict[str, Relation] = {}
 
     def holds(self, folder: str) -> bool:
         if folder not in self._known:
@@ -42,6 +43,11 @@ class Project:
 
     def relation_to(self, folder: str) -> Relation:
         """Where a folder lies, seen from the current one. The project must hold it."""
+        if folder not in self._relations:
+            self._relations[folder] = self._relation_to(folder)
+        return self._relations[folder]
+
+    def _relation_to(self, folder: str) -> Relation:
         path, here = self._real(folder), self._here
         if path == here:
             return "here"
