@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from itertools import chain, takewhile
+from itertools import chain
 from pathlib import Path
 
 from baton_ls.errors import BatonError
@@ -64,8 +64,11 @@ def _glance(log: Path, project: Project, workspace: str) -> Found | None:
         # Claude Code files a session under the folder that it is in now, which its start does not show.
         return bool(header.workspace) and header.agent != "claude" and not project.may_hold(header.workspace)
 
-    def undecided(_: object) -> bool:
-        return not (build.has_shown_enough or build.is_subagent or is_elsewhere())
+    def start() -> Iterator[Record]:
+        for record in records:
+            yield record
+            if build.has_shown_enough or build.is_subagent or is_elsewhere():
+                return  # before the next is parsed, which may be a whole file's text
 
     def end() -> Iterator[Record]:
         if build.has_shown_enough and not is_elsewhere():
@@ -76,7 +79,7 @@ def _glance(log: Path, project: Project, workspace: str) -> Found | None:
         if not log.is_file():
             return None
         stat = log.stat()
-        read_records(chain(takewhile(undecided, records), end()), build)
+        read_records(chain(start(), end()), build)
         folder = build.folder if os.path.isdir(build.folder) else header.workspace  # noqa: PTH112
         if (build.first_prompt or build.has_work) and not build.is_subagent and project.may_hold(folder):
             return Found(
