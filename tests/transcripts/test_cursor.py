@@ -17,7 +17,7 @@ def test_only_the_query_is_the_users_and_no_call_is_said_to_have_succeeded(tmp_p
         "skill: fix /s/SKILL.md",
         f"note: {skills}",
         "assistant: On it | ApplyPatch() | Shell()",
-        *["unknown: [result not logged]"] * 2,
+        *["unknown: [output not logged]"] * 2,
     ]
     assert (actions_of(transcript)[0].paths, transcript.header.workspace) == (("a.py",), "/shop")
     assert transcript.records[3].stop == "aborted"

@@ -188,6 +188,10 @@ class Seen:
     last: int
 
 
+# The text of a result that its agent did not record. It is for a model to read, and is no output.
+NOT_LOGGED = "[output not logged]"
+
+
 @dataclass(slots=True, kw_only=True)
 class ToolResult(_Entry):
     call_id: str

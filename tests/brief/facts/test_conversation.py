@@ -215,5 +215,15 @@ def test_a_command_that_failed_is_kept_with_the_spelling_that_worked():
         .run("serve --plain")
         .says("Up.")
     )
-    assert "`serve --plain` worked (e7), after `serve --tls` failed with: “no certificate”" in story.text
+    assert "`serve --plain` succeeded (e7), after `serve --tls` failed with: “no certificate”" in story.text
     assert "worked" not in Story().run("gh pr view", "none", 1).run("gh issue list").says("Done.").text
+
+
+def test_two_inline_scripts_are_no_dead_end():
+    story = Story().user("Look.").run("python -c 'import a'", "no module", 1).run("python -c 'import b'")
+    assert "succeeded" not in story.says("Done.").text
+
+
+def test_words_that_lead_up_to_submitting_say_that_it_was_submitted():
+    story = Story().user("Fix it.").call("submit", {}, "diff", saying="Now I will submit:")
+    assert "Agent (e2), as it ended the task with `submit`: “Now I will submit:”" in story.text

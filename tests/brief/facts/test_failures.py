@@ -1,7 +1,7 @@
 import pytest
 
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
-from baton_ls.session.entries import Action, JobEnded
+from baton_ls.session.entries import NOT_LOGGED, Action, JobEnded
 from tests.support.story import Story
 
 ERROR = "FAILED tests/test_a.py::test_sum - assert 1 == 2"
@@ -262,3 +262,24 @@ def test_work_in_the_background_ends_when_the_harness_says_so():
     assert "`pytest` failed (e4, exit 1). Its output is in `/tmp/b1.output`" in story.under("blocked")
     story = in_background().add(JobEnded(job=""))
     assert "b1" not in story.under("context") and "passed" not in story.text
+
+
+def test_a_result_that_was_not_logged_is_not_quoted_as_output():
+    story = Story().user("Test it.").call("bash", {"command": "pytest"}, NOT_LOGGED, outcome="unknown")
+    assert "ran `pytest`" in story.text
+    assert "not logged" not in story.text
+
+
+def test_an_empty_suite_at_the_end_does_not_stand_for_the_run():
+    output = (
+        "test result: ok. 2 passed; 0 failed\n\n   Doc-tests cart\n\ntest result: ok. 0 passed; 0 failed\n"
+    )
+    assert "2 passed" in Story().user("Test it.").run("cargo test", output).says("Done.").under("context")
+
+
+def test_a_git_command_that_failed_is_in_the_way_only_until_the_next_request():
+    story = Story().user("Pull.").run("git pull", "fatal: Not possible to fast-forward, aborting.", 128)
+    assert "`git pull` failed" in story.under("blocked")
+    story.says("It failed.").user("Open a pull request instead.")
+    assert not story.under("blocked")
+    assert "`git pull` failed" in story.under("context")

@@ -182,3 +182,12 @@ def test_an_amend_replaces_the_commit_of_its_own_repository():
     )
     done = story.run("git commit --amend -m C", "[main ccccccc] C").under("done")
     assert done == "Committed `bbbbbbb` “B”, then `ccccccc` “C”"
+
+
+def test_a_commit_on_another_branch_names_it_and_says_nothing_of_pushes():
+    story = Story().user("Go.").run("git commit -m Notes", "[side 1234abc] Notes")
+    assert "Committed `1234abc` “Notes”\n" in story.text
+    assert "no push" in story.text
+    story.run("git switch main", "Switched to branch 'main'")
+    assert "Committed `1234abc` “Notes” on `side`" in story.text
+    assert "push" not in story.text

@@ -40,7 +40,7 @@ class Passage:
     entry: int
     text: str
     about: str = ""  # the question that it answers, a sub-agent's task, or a command or file
-    call: Call | None = None  # that it asked with, that it is the output of, or that the user refused
+    call: Call | None = None  # that it came with or is the output of, or that the user refused
     follows_failure: bool = False
 
 
@@ -110,17 +110,17 @@ class Conversation:
         if calls and all(call.action.by != "agent" for call in calls):
             return  # a command of the user's, or a sub-agent's change, does not move the turn on
         turn, text = self.turns[-1], message.text
-        ends = message.stop == "end"
+        ends, lead_in_to = message.stop == "end", None
         for call in calls:
             if call.action.kind == "finish":
-                text, ends = call.action.text or text, True
+                text, ends, lead_in_to = call.action.text or text, True, None if call.action.text else call
         turn.stopped = message.stop == "aborted"
         turn.error = bounded(message.error, 1000) if message.stop == "error" else ""
         if not (text.strip() or calls):
             return
         if turn.reply and turn.reply.kind == "reply" and turn.reply.entry == message.id - 1:
             turn.reply.kind = "remark"  # the agent went straight on
-        passage = self._quote("reply" if ends else "remark", message.id, text)
+        passage = self._quote("reply" if ends else "remark", message.id, text, call=lead_in_to)
         if passage:
             passage.follows_failure = self._last_failed
         turn.reply, self.asked = passage if ends else None, None

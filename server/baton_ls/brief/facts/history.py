@@ -28,6 +28,7 @@ class Commit:
     hash: str  # empty when git did not print it
     subject: str
     folder: str  # where it was made; empty in a shell that is not parsed
+    branch: str  # empty when git did not print it
 
 
 class History:
@@ -41,6 +42,10 @@ class History:
     @property
     def committed(self) -> int:
         return self.commits[-1].entry if self.commits else 0
+
+    def is_elsewhere(self, commit: Commit) -> bool:
+        """Whether it was made on another branch than the one that the session is on."""
+        return bool(commit.branch and self.branch) and commit.branch != self.branch
 
     def record(self, action: Action, steps: list[Step], result: ToolResult, folder: str) -> None:
         output = result.text
@@ -85,7 +90,7 @@ class History:
         for branch, short_hash, subject in made:
             if branch and is_here and "HEAD" not in branch:
                 self.branch = branch
-            if (commit := Commit(entry_id, short_hash, subject.strip(), folder)) not in self.commits:
+            if (commit := Commit(entry_id, short_hash, subject.strip(), folder, branch)) not in self.commits:
                 self.commits.append(commit)
 
 

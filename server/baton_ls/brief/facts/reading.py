@@ -8,11 +8,12 @@ from baton_ls.brief.facts.effects import apply_steps
 from baton_ls.brief.facts.files import Files
 from baton_ls.brief.facts.history import History
 from baton_ls.brief.facts.runs import Runs
-from baton_ls.brief.facts.steps import INCIDENTAL, steps_of
+from baton_ls.brief.facts.steps import INCIDENTAL, Step, steps_of
 from baton_ls.brief.masking import Masker
 from baton_ls.brief.masking.entries import masker_for
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
+    NOT_LOGGED,
     Action,
     AssistantMessage,
     Entry,
@@ -81,9 +82,10 @@ class Facts:
         match entry:
             case ToolResult():
                 call = self._unanswered.pop(entry.call_id, None)
-                self.conversation.add_result(call, entry)
+                result = replace(entry, text="") if entry.text == NOT_LOGGED else entry
+                self.conversation.add_result(call, result)
                 if call:
-                    self._result(call, entry)
+                    self._result(call, result)
             case AssistantMessage():
                 calls = {each.id: _call(entry.id, each) for each in entry.calls}
                 self._unanswered |= calls
@@ -161,13 +163,18 @@ class Facts:
             own = [step for step in steps if step.program and step.program not in INCIDENTAL]
             named = [word for step in own if step.program != "git" for word in step.operands]
             self.conversation.add_lookup(call, result, named)
-            for step in (step for step in own[-1:] if step.sets_status and not step.command.heredocs):
+            for step in (step for step in own[-1:] if step.sets_status and not _is_script(step)):
                 self.conversation.add_attempt(call, result, tool_of(step))
         reached = [step for step in steps if step.ran]
         apply_steps(self.files, result.id, reached, result.text, self.history.committed)
         if action.keeps_folder:
             folders = (step.folder for step in reversed(reached) if step.program == "cd")
             self._shell_folder = next(folders, self._shell_folder)
+
+
+def _is_script(step: Step) -> bool:
+    """Two inline scripts are two programs, not two spellings of one command."""
+    return bool(step.command.heredocs or {"-c", "-e"} & {*step.arguments})
 
 
 def _call(entry_id: int, call: ToolCall) -> Call:

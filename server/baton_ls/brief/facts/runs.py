@@ -36,6 +36,10 @@ class Run:
     output_file: str = ""
     partly_cleared: bool = False
 
+    @property
+    def is_git(self) -> bool:
+        return all(check.name.startswith("git") for check in self.checks)
+
 
 class Runs:
     def __init__(self, root: str) -> None:
@@ -87,7 +91,7 @@ class Runs:
 def _run(action: Action, ran: list[tuple[Step, Check]], result: ToolResult) -> Run | None:
     checks = [check for _, check in ran]
     decisive = [check for step, check in ran if step.sets_status]
-    tally = [line.strip("= \t") for line in _TALLY.findall(strip_escapes(result.text[-600:]))[-1:]]
+    tally = _tally(result.text)
     command = bounded(action.text, 2000)
     run = Run(result.id, command, checks, "passed", result.exit_code, tally, result.output_file)
     if result.outcome == "ok" and decisive == checks:
@@ -106,6 +110,12 @@ def _run(action: Action, ran: list[tuple[Step, Check]], result: ToolResult) -> R
     others = [check for check in checks if not check.name.startswith("git")]
     run.checks = tests if tests and shows_failed_test(errors) else others if errors and others else checks
     return run
+
+
+def _tally(output: str) -> list[str]:
+    """A runner may sum up each suite, and end with one that is empty."""
+    lines = [line.strip("= \t") for line in _TALLY.findall(strip_escapes(output[-600:]))]
+    return ([line for line in lines if " 0 passed" not in line] or lines)[-1:]
 
 
 def _witnessed(steps: list[Step]) -> list[Step]:

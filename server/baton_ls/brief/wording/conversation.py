@@ -207,7 +207,11 @@ def _label(facts: Facts, passage: Passage, waits: bool) -> str:
         case "ticket" if passage.call:
             return f"Output of {subject(facts, passage.call, 80)} ({at})"
         case "dead end" if passage.call:
-            return f"{command(facts, about)} worked ({at}), after {subject(facts, passage.call)} failed with"
+            return (
+                f"{command(facts, about)} succeeded ({at}), after {subject(facts, passage.call)} failed with"
+            )
+        case "reply" if passage.call:
+            return f"Agent ({at}), as it ended the task with {code(passage.call.tool, 60)}"
         case "attachment":
             return f"Attached {code(about, 80)} ({at})"
         case "summary":

@@ -73,7 +73,9 @@ def next_steps(facts: Facts, after: int) -> Iterator[Offer]:
     started = [each.receipt for each in facts.background.values() if not talk.requests_since(each.receipt.id)]
     if started and not requests and not asked:
         jobs = listed([each.job for each in started], 3)
-        steps.append((started[-1].id, f"Find out how the background work ended ({jobs}), and tell the user."))
+        steps.append(
+            (started[-1].id, f"Find out how the background work ended ({jobs}), and go on from there.")
+        )
     tasks = [task for task in facts.tasks.values() if task.status in ("in_progress", "pending")]
     if tasks and requests and not asked and not talk.requests_since(facts.tasks_set_at):
         task = min(tasks, key=lambda task: task.status != "in_progress")
@@ -166,7 +168,12 @@ def _commits(facts: Facts, dismissed: frozenset[str]) -> Iterator[Offer]:
 
     def text(size: int) -> str:
         shown = commits[-max(size // 100, 1) :]
-        named = (f"{code(each.hash)} " * bool(each.hash) + inline(each.subject, 120) for each in shown)
+        named = (
+            f"{code(each.hash)} " * bool(each.hash)
+            + inline(each.subject, 120)
+            + f" on {code(each.branch)}" * history.is_elsewhere(each)
+            for each in shown
+        )
         return f"Committed {', then '.join(named)}" + ", after earlier commits" * (len(shown) < len(commits))
 
     if commits:
@@ -194,8 +201,9 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
             for file in since
             if not file.deleted and not is_outside(path := facts.files.shown(file.path))
         ]
-    if history.commits and (folder := history.commits[-1].folder):
-        is_pushed = history.pushed.get(folder, 0) >= history.committed
+    last = history.commits[-1] if history.commits else None
+    if last and last.folder and not history.is_elsewhere(last):
+        is_pushed = history.pushed.get(last.folder, 0) >= history.committed
         parts.append(f"the log shows {'a' if is_pushed else 'no'} push after its last commit")
     if history.stashed:
         parts.append("the session put changes into `git stash`, and the log does not show them taken out")
@@ -221,7 +229,8 @@ def _failures(facts: Facts) -> Iterator[Offer]:
             text += ", and has not been run again since later edits"
         if run.output_file and not run.lines:
             text += f". Its output is in {code(run.output_file)}"
-        section: Section = "blocked" if requests < _OVERTAKEN else "context"
+        # A broken test stays broken. There are many ways around a git command that failed.
+        section: Section = "blocked" if requests < (1 if run.is_git else _OVERTAKEN) else "context"
         made = offer("failure", section, run.entry, "", freshness=1 / (1 + age + requests))
         yield _with_errors(made, text, facts, run)
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise, takewhile
 from typing import Literal
 
-from baton_ls.session.entries import Text, ToolCall, ToolResult
+from baton_ls.session.entries import NOT_LOGGED, Text, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import tool_call
 
 FILE_NAME = ".aider.chat.history.md"
-_NOT_LOGGED = "[output not logged]"
 _LAUNCH = "# aider chat started at "
 _SHELL = re.compile(r"(?:/run |/test |/(?=git )|!)(.+)", re.DOTALL)
 _MODE = re.compile(r"/(?:ask|code|architect|context)\s+")
@@ -115,7 +114,7 @@ class _Reader:
         run, self.run, self.test = self.run, None, None
         if shell := _SHELL.match(text):
             is_test = text.startswith("/test")
-            self.run = self.build.command(shell[1].strip(), _SHARED.sub("", outcome).strip() or _NOT_LOGGED)
+            self.run = self.build.command(shell[1].strip(), _SHARED.sub("", outcome).strip() or NOT_LOGGED)
             self.test = self.run if is_test else None
             return
         if run and text.startswith("What's wrong? Fix"):  # aider offers these words after a command fails
@@ -182,7 +181,7 @@ class _Reader:
             # An undo takes back the errors together with the edit that caused them.
             (self.uncommitted or next(reversed(self.commits.values()), [])).append(result)
         for command in _SUGGESTED.findall(before):
-            self.build.command(command, _NOT_LOGGED, by="agent")
+            self.build.command(command, NOT_LOGGED, by="agent")
 
 
 def _call(edit: _Edit) -> ToolCall:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from itertools import takewhile
 
-from baton_ls.session.entries import AssistantMessage, Text, Thinking, ToolCall
+from baton_ls.session.entries import NOT_LOGGED, AssistantMessage, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.codex_store import inherited
 from baton_ls.transcripts.formats.codex_calls import Calls
@@ -160,7 +160,7 @@ class _Reader:
                 self.calls.add(tool_call(call_id, "shell", item["action"]))
             case "web_search_call":
                 self.calls.add(call := tool_call("", "web_search", item.get("action")))
-                self.build.result(call.id, "[results not logged]")
+                self.build.result(call.id, NOT_LOGGED)
             case "function_call_output" if not call_id:  # the harness adds context this way
                 self.build.note(text_of(item["output"]))
             case "function_call_output" | "custom_tool_call_output":

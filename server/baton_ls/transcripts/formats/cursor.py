@@ -7,13 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from baton_ls.session.actions import action_of, kind_of
-from baton_ls.session.entries import Text, ToolCall
+from baton_ls.session.entries import NOT_LOGGED, Text, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import between, is_windows_path, parts_of, string, text_of, tool_call
 
 TRANSCRIPTS = "agent-transcripts"
-_NOT_LOGGED = "[result not logged]"
 _SKILL = re.compile(r"^Skill Name: (.+)\nPath: (.+)", re.MULTILINE)
 _APPROVAL = "\n\nImplement the plan as specified, it is attached for your reference."  # what Build sends
 
@@ -108,4 +107,4 @@ class _Reader:
                 build.header.workspace = build.header.workspace or action.folder
                 posix = not is_windows_path(build.header.workspace)
                 call.action = replace(action, keeps_folder=True, posix=posix)
-            build.result(call.id, _NOT_LOGGED, "ok" if kind == "todo" else "unknown")
+            build.result(call.id, NOT_LOGGED, "ok" if kind == "todo" else "unknown")
