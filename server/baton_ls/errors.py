@@ -16,5 +16,13 @@ class BatonError(Exception):
         self.remedy = remedy or self.remedy
 
 
+class GenerationError(BatonError):
+    """The model gave no handoff."""
+
+    def __init__(self, reason: BatonError) -> None:
+        super().__init__(f"Handoff generation failed: {reason}", remedy=reason.remedy)
+        self.reason = reason
+
+
 class StoppedError(BatonError):
     """The user cancelled the work, and nothing has changed."""

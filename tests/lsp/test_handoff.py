@@ -100,7 +100,7 @@ async def test_a_failed_handoff_names_its_cause_is_logged_and_commits_nothing(
 ):
     session = worked_session(workspace)
     provider.respond = lambda _: step
-    with pytest.raises(RequestError, match=r"^Handoff failed: \w") as failure:
+    with pytest.raises(RequestError, match=r"^Handoff failed: (?!Handoff)\w") as failure:
         await client.command("baton.handoff", session=session)
     await client.close()
 

@@ -16,7 +16,7 @@ from baton_ls.brief.facts import Facts
 from baton_ls.compaction.draft import Draft, NoGainError
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.methods import extract
-from baton_ls.errors import BatonError
+from baton_ls.errors import BatonError, GenerationError
 from baton_ls.host import drafts
 from baton_ls.host.documents import open_log, save_document
 from baton_ls.host.events import Report
@@ -149,6 +149,8 @@ async def stoppable(
             cause = stop.args[0]
         except BatonError as error:
             cause = error
+    if isinstance(cause, GenerationError):
+        cause = cause.reason  # or the message would say twice that it failed
     logger.error("%s failed: %s", what, cause)
     remedy = cause.__cause__.remedy if isinstance(cause.__cause__, BatonError) else None
     raise ActionableError(

@@ -10,7 +10,7 @@ from baton_ls.compaction.plan import Plan, scale_of
 from baton_ls.compaction.prompting import Known, Prompt, known_so_far, prompt_for, starting_brief
 from baton_ls.compaction.waves import write_in_waves
 from baton_ls.compaction.writer import ask, checked_draft, merged, output_tokens
-from baton_ls.errors import BatonError
+from baton_ls.errors import BatonError, GenerationError
 from baton_ls.providers.base import Limits, Model, Request, live_request
 from baton_ls.providers.errors import ContextOverflowError
 from baton_ls.session.entries import UserMessage
@@ -34,7 +34,7 @@ async def run(plan: Plan) -> Draft | None:
         if plan.automatic and isinstance(error, UnusableReplyError) and error.flaw == "empty":
             plan.notices.append("The model wrote an empty handoff, so the next method ran.")
             return None
-        raise BatonError(f"Handoff generation failed: {error}") from error
+        raise GenerationError(error) from error
 
 
 async def _on_live_prefix(plan: Plan, model: Model) -> Draft | None:
