@@ -35,6 +35,17 @@ async def test_a_crash_is_named_and_the_next_turn_resumes_the_agents_session(cha
     assert (len(alpha.received("start")), len(set(alpha.sessions))) == (2, 1)
 
 
+async def test_all_that_an_agent_sent_just_before_it_crashed_is_stored(chat, alpha):
+    calls = [
+        update("tool_call", toolCallId=f"c{n}", title=f"step {n}", kind="execute", status="completed")
+        for n in range(200)
+    ]
+    alpha.will(*calls, say("Last words"), crash())
+    assert "exited with code 1" in (await chat.turn("Build")).message
+    assert [result.call_id for result in chat.stored(ToolResult)] == [f"c{n}" for n in range(200)]
+    assert chat.stored(AssistantMessage)[-1].text == "Last words"
+
+
 async def test_an_agent_that_hangs_is_pointed_out_and_a_stop_ends_it(chat, alpha, monkeypatch):
     monkeypatch.setattr(exchange, "SILENCE_SECONDS", 0)
     monkeypatch.setattr(remote, "STOP_SECONDS", 0.05)

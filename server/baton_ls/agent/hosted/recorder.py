@@ -3,9 +3,10 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Awaitable
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Literal
+from typing import Literal, TypeVar
 
 from acp import schema
 from pydantic import BaseModel
@@ -37,7 +38,9 @@ from baton_ls.session.entries import (
 )
 from baton_ls.templates import render_prompt
 from baton_ls.text import one_line
+from baton_ls.waiting import uninterrupted
 
+_T = TypeVar("_T")
 _LEVELS: dict[str, Level] = {"warning": "warning", "error": "error"}
 
 
@@ -75,16 +78,14 @@ class Recorder:
     async def update(self, update: BaseModel) -> None:
         self.heard_at = time.monotonic()
         after_stop = self.is_stopping  # as it arrives, since it may wait behind others
-        async with self._in_order:
-            try:
-                await self._take(update, after_stop)
-            except BatonError as error:
-                self.failure = error
+        try:
+            await self._whole(self._take(update, after_stop))
+        except BatonError as error:
+            self.failure = error
 
     async def announce(self, report: Report) -> Call:
         """The stored call that a permission question is about."""
-        async with self._in_order:
-            return await self._call(report, store=True)
+        return await self._whole(self._call(report, store=True))
 
     def begin(self) -> None:
         self.heard_at, self.is_stopping, self._prompt_is_over = time.monotonic(), False, False
@@ -103,6 +104,15 @@ class Recorder:
                 await self._reply(parts[:-1], stop, error=error)
             elif parts or usage:
                 await self._reply(parts, stop, usage, error)
+
+    async def _whole(self, work: Awaitable[_T]) -> _T:
+        """When the agent exits, its messages' tasks are cancelled. What it had sent is still stored."""
+
+        async def in_order() -> _T:
+            async with self._in_order:
+                return await work
+
+        return await uninterrupted(in_order())
 
     async def _take(self, update: BaseModel, after_stop: bool) -> None:
         match update:
