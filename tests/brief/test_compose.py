@@ -179,3 +179,15 @@ def test_a_secret_that_only_a_tool_named_is_masked_where_it_is_quoted_bare():
     value = "Tr0ub4dor" + "_x9Qz"
     story = Story().user("Log in").run("cat .env", f"DB_PASSWORD={value}").says(f"Logged in with {value}.")
     assert "Logged in with [secret]." in story.text and value not in story.text
+
+
+def test_many_messages_stretch_the_budget_before_they_push_out_a_models_decisions():
+    story = Story()
+    for number in range(40):
+        story.user(f"Now please look at part {number} of the shop, and tell me what is wrong there").says(
+            "Done."
+        )
+    decisions = written(*(("decisions", f"**Keep cache {number}**: it is faster") for number in range(40)))
+    text = story.compose(decisions, budget=1000, limit=2000).text
+    assert all(f"part {number} " in text and f"cache {number}*" in text for number in range(40))
+    assert count_tokens(story.compose(decisions, budget=1000).text) <= 1000

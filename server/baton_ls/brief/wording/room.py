@@ -101,29 +101,32 @@ def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], i
     """The items that are taken, by the index of their offer.
 
     The state and the user's words may fill `limit`, and all else stays within `budget`. But long messages
-    leave a share of it for what came of them.
+    leave a share for what came of them, and a larger one for a model's notes, which do not come back.
     """
     reserve = budget // 5
+    shares = {Round.FINISHED: budget * 2 // 3, Round.SHARED: reserve}
     queue = [step for at, each in enumerate(offers) if (step := _next_step(at, each, 0))]
     heapq.heapify(queue)
     taken: dict[int, Item] = {}
     costs: dict[int, int] = {}
-    spent, misses, ceiling, closed = 0, 0, None, None
+    spent, spent_on_sure, misses, closed = 0, 0, 0, None
     while queue and misses < _MISSES:
         turn, _, at, size = heapq.heappop(queue)
-        if turn > Round.WORDS_WHOLE and ceiling is None:
-            ceiling = min(max(budget, spent + reserve), limit)
         if turn == closed:
             continue
         text = offers[at].text(size)
         cost = measure(text.replace("\n", "\n  ")) + _MARKER
-        most = ceiling or (limit - reserve if turn >= Round.WORDS else limit)
+        if turn in shares:
+            most = min(max(budget, spent_on_sure + shares[turn]), limit)
+        else:
+            most = limit - reserve if turn >= Round.WORDS else limit
         if turn > Round.ALWAYS and spent + cost - costs.get(at, 0) > most:
             misses += turn == Round.SHARED
             # An older rule must not stay while the later words that took it back are left out.
             closed = turn if turn in (Round.WORDS_BEGUN, Round.FINISHED) else closed
             continue
         spent += cost - costs.get(at, 0)
+        spent_on_sure = spent_on_sure if turn in shares else spent
         taken[at], costs[at] = replace(offers[at].item, text=text), cost
         if size < offers[at].size and (step := _next_step(at, offers[at], size)):
             heapq.heappush(queue, step)
