@@ -3,27 +3,12 @@
 import json
 import re
 
-import pytest
-
 from tests.editors import story as s
 from tests.editors.neovim import CHAT, PLUGIN, Neovim
 from tests.support.provider import Reply
 
 LOADED = "return vim.tbl_filter(function(name) return name:find('^baton') end, vim.tbl_keys(package.loaded))"
 ANSWERED = "return next(vim.lsp.get_clients()[1].requests) == nil"
-
-
-@pytest.fixture
-def story(workspace, baton_home):
-    with s.Story(workspace, baton_home) as story:
-        story.configure()
-        yield story
-
-
-@pytest.fixture
-def vim(story):
-    with Neovim(story.project, program=s.BATON) as vim:
-        yield vim
 
 
 def turn(vim, story, *replies, prompt="Go on"):

@@ -4,26 +4,11 @@ import base64
 import os
 import threading
 
-import pytest
-
 from tests.editors import story as s
 from tests.editors.neovim import CHAT, Neovim
 from tests.support.provider import Fault, Reply
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-
-
-@pytest.fixture
-def story(workspace, baton_home):
-    with s.Story(workspace, baton_home) as story:
-        story.configure()
-        yield story
-
-
-@pytest.fixture
-def vim(story):
-    with Neovim(story.project, program=s.BATON) as vim:
-        yield vim
 
 
 def bash(command):
