@@ -183,6 +183,23 @@ def test_a_draft_of_another_agents_log_starts_no_session(workspace):
     assert json.loads(baton(workspace, "sessions", "--json").stdout) == []
 
 
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_a_line_deleted_from_a_preview_stays_out_of_the_sessions_that_continue(is_imported, workspace):
+    session = baton(workspace, "import", EXAMPLE).stdout.strip() if is_imported else EXAMPLE
+    baton(workspace, "handoff", session, "--draft", "-o", "draft.md")
+    draft, deleted = workspace / "draft.md", "- User (e1)"
+    lines = draft.read_text().splitlines(keepends=True)
+    assert any(line.startswith(deleted) for line in lines)
+    draft.write_text("".join(line for line in lines if not line.startswith(deleted)))
+    document = re.search(r"\S+\.md$", baton(workspace, "accept", draft).stderr)[0]
+    for _ in range(2):
+        child = baton(workspace, "continue", document).stdout.strip()
+        document = workspace / f"{child}.md"
+        baton(workspace, "handoff", child, "-o", document)
+        assert "Never sleep in tests" in document.read_text()
+        assert "Customers lose webhooks" not in document.read_text()
+
+
 def test_the_hook_does_without_the_rest_of_the_command_line(workspace):
     event = json.dumps({"hook_event_name": "SessionStart", "source": "startup"})
     done = baton(workspace, "hook", "claude", input=event, env={"PYTHONPROFILEIMPORTTIME": "1"})

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from typing import Literal
+from typing import Any, Literal
 
 from baton_ls.brief.compose import repeats
 from baton_ls.brief.masking import mask
@@ -34,6 +34,12 @@ class Draft:
     kept: list[int] = field(default_factory=list)  # entries that follow it, which it need not quote
     notices: list[str] = field(default_factory=list)
     outcome: Outcome = "passed"
+
+    @property
+    def deletions(self) -> dict[str, Any]:
+        """A brief of only what was deleted or closed, for a session that continues from the document."""
+        brief = Brief.load(self.compaction.brief)
+        return Brief(dismissed=brief.dismissed, deleted=brief.deleted).dump()
 
 
 def revise(draft: Draft, edited_text: str) -> Draft:

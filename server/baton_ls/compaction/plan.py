@@ -61,7 +61,7 @@ def _standalone_plan(job: Job) -> Plan:
     return Plan(
         job=job,
         context=context,
-        brief=_brief_of(context),
+        brief=Brief.load(context.brief),
         cut=Cut(context.last_id + 1),
         budget=budget,
         limit=_UNKNOWN_WINDOW,
@@ -99,14 +99,10 @@ def _plan(job: Job, window: int, refused: int) -> Plan:
     return Plan(
         job=job,
         context=context,
-        brief=_brief_of(context),
+        brief=Brief.load(context.brief),
         cut=cut,
         budget=budget,
         limit=max(most - cut.kept_tokens, budget),
         room=room,
         window=window,
     )
-
-
-def _brief_of(context: Context) -> Brief:
-    return Brief.load(context.compaction.brief if context.compaction else {})

@@ -72,7 +72,12 @@ class Compacting:
         ):
             try:
                 await asyncio.to_thread(
-                    save_document, self._live.session, self._live.id, draft.text, draft.items
+                    save_document,
+                    self._live.session,
+                    self._live.id,
+                    draft.text,
+                    draft.items,
+                    deletions=draft.deletions,
                 )
             except BatonError as error:
                 log.warning("The handoff was not saved to disk: %s", error)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from baton_ls.brief.mark import FOLDER, Mark, mark_of, without_mark
 from baton_ls.brief.masking import safe_text
@@ -39,6 +39,7 @@ class Origin:
     items: tuple[SourcedItem, ...]
     branch: str  # of the workspace when it was written; both are empty when unknown
     head: str
+    deletions: dict[str, Any]  # see `Draft.deletions`
 
 
 def save_document(
@@ -47,6 +48,7 @@ def save_document(
     text: str,
     items: Sequence[Item],
     *,
+    deletions: dict[str, Any] | None = None,
     draft: bool = False,
     target: Target | None = None,
 ) -> Path:
@@ -62,6 +64,7 @@ def save_document(
         "workspace": workspace,
         "branch": branch,
         "head": head,
+        "deletions": deletions or {},
         "items": [asdict(item) for item in sourced(log, items)],
     }
     marked = f"{without_mark(safe_text(text)).rstrip()}\n\n{Mark(folder.name, name)}\n"
@@ -88,7 +91,8 @@ def origin_of(text: str, path: Path | None = None) -> Origin | None:
             for item in record["items"]
         )
         draft, repository = path.name.startswith("draft-"), (record.get("branch", ""), record.get("head", ""))
-        return Origin(record["session"], record["workspace"], draft, path, items, *repository)
+        deletions = dict(record.get("deletions", {}))
+        return Origin(record["session"], record["workspace"], draft, path, items, *repository, deletions)
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

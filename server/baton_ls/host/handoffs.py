@@ -130,7 +130,13 @@ async def _commit(live: LiveSession, pending: drafts.Pending, target: Target | N
     # Saved first: a document that cannot be written must not leave the context changed behind an error.
     if is_handoff or target:
         path = await asyncio.to_thread(
-            save_document, live.session, live.id, draft.text, draft.items, target=target
+            save_document,
+            live.session,
+            live.id,
+            draft.text,
+            draft.items,
+            deletions=draft.deletions,
+            target=target,
         )
     outcome = Outcome(message="", text=draft.text, document=path, session=live.id, notices=draft.notices)
     if pending.new_session:

@@ -91,6 +91,7 @@ def session_from_document(path: Path, text: str, project: Path) -> Session:
             header, carried = parent.continuation()
         entries += carried
         note.facts = [item.text for item in origin.items if item.is_fact]
+        note.brief = origin.deletions
     return Session.create(replace(header, imported_in=str(project)), [*entries, note])
 
 

@@ -97,7 +97,13 @@ async def deliver(host: Host, log: Log, session: str, draft: Draft, options: Opt
         return replace(outcome, status="preview", message=message, document=path)
     try:
         path = await asyncio.to_thread(
-            save_document, log, session, draft.text, draft.items, target=options.target
+            save_document,
+            log,
+            session,
+            draft.text,
+            draft.items,
+            deletions=draft.deletions,
+            target=options.target,
         )
     except BatonError as error:
         if not options.printed:

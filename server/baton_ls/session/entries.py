@@ -222,6 +222,7 @@ class Note(_Entry):
     kind: Literal["handoff", "summary", "command", "context", "drift"] = "context"
     label: str = ""  # the sub-agent's task, or the command's name
     facts: list[str] = field(default_factory=list)  # a handoff's items that a linked parent's log gives again
+    brief: dict[str, Any] = field(default_factory=dict)  # what was deleted from a handoff, and stays out
     type: Literal["note"] = "note"
 
 

@@ -35,7 +35,8 @@ def _shake(plan: Plan) -> Draft | None:
     if not changed:
         return None
     compaction = replace(
-        base or Compaction(document="", first_kept_id=context.entries[0].id, method="shake"),
+        base
+        or Compaction(document="", first_kept_id=context.entries[0].id, method="shake", brief=context.brief),
         id=0,
         time=0.0,
         method="shake",
