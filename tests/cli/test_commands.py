@@ -200,6 +200,15 @@ def test_a_line_deleted_from_a_preview_stays_out_of_the_sessions_that_continue(i
         assert "Customers lose webhooks" not in document.read_text()
 
 
+def test_a_session_continues_from_an_accepted_draft_as_from_its_saved_copy(workspace):
+    baton(workspace, "handoff", EXAMPLE, "--draft", "-o", "draft.md")
+    baton(workspace, "accept", "draft.md")
+    assert "accepted or discarded already" in baton(workspace, "accept", "draft.md", check=False).stderr
+    child = baton(workspace, "continue", "draft.md").stdout.strip()
+    assert "Customers lose webhooks" in baton(workspace, "show", child, "e1").stdout
+    assert "accept or discard" not in baton(workspace, "export", child, "-o", "-").stdout
+
+
 def test_the_hook_does_without_the_rest_of_the_command_line(workspace):
     event = json.dumps({"hook_event_name": "SessionStart", "source": "startup"})
     done = baton(workspace, "hook", "claude", input=event, env={"PYTHONPROFILEIMPORTTIME": "1"})

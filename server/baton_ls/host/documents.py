@@ -86,6 +86,8 @@ def origin_of(text: str, path: Path | None = None) -> Origin | None:
         return None
     try:
         record = json.loads(path.with_suffix(".json").read_bytes())
+        if "accepted_as" in record:
+            return origin_of("", path.with_name(record["accepted_as"]))
         items = tuple(
             SourcedItem(item["text"], tuple(Source(**source) for source in item["sources"]), item["is_fact"])
             for item in record["items"]

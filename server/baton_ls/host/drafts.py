@@ -1,6 +1,7 @@
 """Previews on disk, so that one can be accepted after a restart or by another process. All of it blocks."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,10 +56,17 @@ def load(path: Path, text: str) -> tuple[Origin, Pending]:
         raise BatonError(f"The state behind {path.name} is missing or damaged: preview again") from error
 
 
-def forget(origin: Origin) -> None:
-    """The Markdown stays, since an editor may have it open."""
+def forget(origin: Origin, accepted_as: Path | None = None) -> None:
+    """The Markdown stays, since an editor may have it open. Its mark then leads to the accepted document."""
     for suffix in (".pending", ".json"):
         origin.document.with_suffix(suffix).unlink(missing_ok=True)
+    if accepted_as:
+        write_private(origin.document.with_suffix(".json"), json.dumps({"accepted_as": accepted_as.name}))
+
+
+def without_preface(text: str) -> str:
+    """The comment that opens a draft is for the user, and stays in their copy once it is accepted."""
+    return re.sub(r"\A<!--\s+Draft: .*?-->\s*", "", text, flags=re.DOTALL)
 
 
 def _preface(context: Context, pending: Pending) -> str:

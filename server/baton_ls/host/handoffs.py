@@ -77,7 +77,7 @@ async def accept(host: Host, path: Path, text: str) -> Outcome:
 
     async def settle(committing: Coroutine[Any, Any, Outcome]) -> Outcome:
         outcome = await committing
-        await asyncio.to_thread(drafts.forget, origin)
+        await asyncio.to_thread(drafts.forget, origin, outcome.document)
         return outcome
 
     if pending.read_only:

@@ -14,6 +14,7 @@ from baton_ls.brief.parse import parse
 from baton_ls.errors import BatonError, StoppedError
 from baton_ls.home import write_private
 from baton_ls.host.documents import origin_of
+from baton_ls.host.drafts import without_preface
 from baton_ls.host.drift import as_described, as_recorded
 from baton_ls.host.listing import stored_headers, unlisted_marker
 from baton_ls.session.context import Context
@@ -73,7 +74,7 @@ def session_from_document(path: Path, text: str, project: Path) -> Session:
     """From any handoff, whoever wrote it. One of Baton's own is linked to the session that it came from."""
     if path.suffix.lower() in (".json", ".jsonl"):
         raise BatonError(f"{path.name} is no handoff document: `baton import` copies a session's log in")
-    document = safe_text(without_mark(text)).removeprefix("\ufeff").strip()
+    document = without_preface(safe_text(without_mark(text)).removeprefix("\ufeff").strip())
     items = parse(document).items
     if not items:
         raise BatonError(f"{path} is empty: there is nothing to continue from")
