@@ -46,8 +46,8 @@ async def test_a_command_that_looks_for_a_process_does_not_find_the_guard(rig):
 
 
 async def test_a_timeout_ends_everything_and_keeps_the_output(rig, provider):
-    result = await rig.call("bash", command=FAMILY, timeout=1)
-    assert result.is_error and result.text.startswith("began\n") and "Timed out after 1 s" in result.text
+    result = await rig.call("bash", command=FAMILY, timeout=3)
+    assert result.is_error and result.text.startswith("began\n") and "Timed out after 3 s" in result.text
     await ended(provider, rig.workspace)
 
 

@@ -194,7 +194,7 @@ async def test_a_stopped_turn_can_be_rewound(user, provider):
 
 async def test_after_a_crash_it_asks_since_nothing_tells_who_changed_a_file(user):
     await user.say("One")
-    recorder = rewind.recording(user.live, hosted=True)
+    recorder = rewind.recording(user.live)
     await (await recorder.__aenter__())()
     user.write(a="1")
     assert "cut short" in conflicts(await rewind.preview(user.live))["a"]

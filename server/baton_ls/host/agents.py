@@ -121,6 +121,12 @@ async def change(live: LiveSession, name: str, *, remember: bool = True) -> str:
     return f"{title_of(name)} runs this session"
 
 
+async def detach(live: LiveSession) -> None:
+    """A hosted agent may speak between turns. Call this before storing anything that must come after that."""
+    if agent := live.part(Agents).by_name.get(current(live)):
+        await agent.detach()
+
+
 async def started(live: LiveSession, *, commands: bool = False) -> AgentStatus | None:
     """The hosted agent's status with its options, which it tells only once it runs."""
     if (name := current(live)) == OWN:
@@ -281,8 +287,7 @@ async def _option(live: LiveSession, key: str) -> AgentOption | None:
 
 
 async def _take_over(live: LiveSession, name: str, reason: str = "") -> None:
-    if before := live.part(Agents).by_name.get(current(live)):
-        await before.detach()
+    await detach(live)
     note = await asyncio.to_thread(briefings.restoring_note, live.session) if name == OWN else None
     context = live.session.context
     begins = not (context.entries or context.compaction)

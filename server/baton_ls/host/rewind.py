@@ -22,10 +22,11 @@ from baton_ls.agent.snapshots import Snapshots, Version
 from baton_ls.agent.textfiles import TextFiles, for_showing, plain
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
+from baton_ls.host import agents
 from baton_ls.host.events import Notice
 from baton_ls.host.host import LiveSession
 from baton_ls.session.actions import action_of
-from baton_ls.session.entries import AssistantMessage, Rewind, Snapshot, ToolResult, UserMessage
+from baton_ls.session.entries import Action, AssistantMessage, Rewind, Snapshot, ToolResult, UserMessage
 from baton_ls.text import one_line
 from baton_ls.waiting import finish, uninterrupted
 
@@ -84,9 +85,9 @@ class RewindPlan:
 
 
 @asynccontextmanager
-async def recording(live: LiveSession, *, hosted: bool) -> AsyncIterator[BeforeChange]:
+async def recording(live: LiveSession) -> AsyncIterator[BeforeChange]:
     """Goes around a turn, and gives its `before_change`. A snapshot that fails never fails the turn."""
-    recorder = _Recorder(live, hosted)
+    recorder = _Recorder(live)
     try:
         yield recorder.before_change
     finally:
@@ -160,8 +161,9 @@ async def turn_diff(live: LiveSession, snapshot_id: int, path: str) -> Diff:
 class _Recorder:
     """Takes a turn's snapshots, and tells the agent's changes from the user's by when they were made."""
 
-    def __init__(self, live: LiveSession, hosted: bool) -> None:
-        self._live, self._hosted = live, hosted
+    def __init__(self, live: LiveSession) -> None:
+        self._live = live
+        self._hosted = False  # a hosted agent has had a part in the turn; it may take over at any point
         self._opening: Snapshot | None = None
         self._call_began = 0.0  # the newest call that may change files
         self._idle: list[tuple[float, float]] = []  # the times between such calls
@@ -172,6 +174,7 @@ class _Recorder:
 
     async def before_change(self, edit: Diff | None = None, /) -> None:
         """Cancelling the wait leaves the snapshot running."""
+        self._hosted |= bool(self._live.agent_status)
         if not self._work or self._work.done():
             self._work = asyncio.create_task(self._guarded(self._open))
         if not (await asyncio.wait([self._work], timeout=_PATIENCE))[0]:
@@ -345,10 +348,11 @@ def _snapshots_since(live: LiveSession, plan: RewindPlan) -> list[Snapshot]:
 
 def _calls_since(live: LiveSession, plan: RewindPlan, root: Path) -> tuple[dict[str, str], bool]:
     """The files that tools changed, each with why no snapshot might have it, and whether a command ran."""
-    actions, edited, ran_commands = {}, {}, False
+    actions: dict[str, Action] = {}
+    edited, ran_commands = {}, False
     for entry in () if plan.undoes else live.session.entries(plan.prompt.id):
         if isinstance(entry, AssistantMessage):
-            actions = {call.id: action_of(call) for call in entry.calls}
+            actions |= {call.id: action_of(call) for call in entry.calls}
         elif isinstance(entry, ToolResult) and (action := actions.get(entry.call_id)):
             ran_commands |= action.kind == "shell" and entry.outcome not in ("refused", "not_run")
             for name in action.paths if action.kind == "change" and not entry.is_error else ():
@@ -368,6 +372,8 @@ async def _carry_out(live: LiveSession, plan: RewindPlan, overwrite: bool) -> Re
     changes = [replace(each, conflict="") for each in plan.changes] if overwrite else plan.changes
     failed: dict[str, str] = {}
     closing = []
+    if plan.conversation:
+        await agents.detach(live)
     if wanted := {each.path: each.wanted for each in changes if not each.conflict}:
         store = await asyncio.to_thread(Snapshots, live.workspace)
         # This is stored first, so that no crash can lose what is about to be overwritten.

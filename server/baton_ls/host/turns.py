@@ -121,11 +121,12 @@ async def _turn(live: LiveSession, prompt: Queued | UserMessage) -> Ending:
         async with live.queue_lock:
             if not _is_queued(live, prompt):
                 return Ending("stopped")  # it was withdrawn at the last moment
+            await agents.detach(live)
             await live.append(*moved, prompt := _as_message(prompt))
     stream = live.part(Stream)
     await stream.begin(prompt.id)
     try:
-        async with rewind.recording(live, hosted=bool(live.agent_status)) as before_change:
+        async with rewind.recording(live) as before_change:
             turn = Turn(
                 session=live.session,
                 prompt=prompt,

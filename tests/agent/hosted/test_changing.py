@@ -1,13 +1,35 @@
 """Passing a session from one agent to another, and from one session of an agent to the next."""
 
+import asyncio
+
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from baton_ls.agent.ports import Answer
 from baton_ls.errors import BatonError
 from baton_ls.host import agents, control, handoffs, opening, rewind, view
-from baton_ls.session.entries import AgentChange, Briefing, Compaction, ToolResult, UserMessage
+from baton_ls.session.entries import (
+    AgentChange,
+    AssistantMessage,
+    Briefing,
+    Compaction,
+    ToolResult,
+    UserMessage,
+)
 from tests.agent.hosted.chat import chat_with, until
-from tests.support.acp_agent import ScriptedAgent, compacted, edit, fail, out_of_quota, run, say, usage
+from tests.support.acp_agent import (
+    ScriptedAgent,
+    compacted,
+    edit,
+    end,
+    fail,
+    out_of_quota,
+    run,
+    say,
+    update,
+    usage,
+    wait,
+)
 from tests.support.hosted import DOCUMENT
 from tests.support.lsp import RequestError, editor, text_of
 from tests.support.provider import Reply, ScriptedProvider
@@ -125,8 +147,11 @@ async def test_a_change_in_mid_turn_stops_one_agent_and_the_next_finishes_the_re
 
 async def test_a_spent_quota_stops_the_turn_and_one_click_has_another_agent_finish_it(chat, alpha, beta):
     alpha.will(run("make"), say("You have hit your usage limit."), out_of_quota())
-    end = await chat.turn(RULE)
-    assert (end.reason, end.message) == ("quota", "alpha has run out of quota: You have hit your usage limit")
+    ended = await chat.turn(RULE)
+    assert (ended.reason, ended.message) == (
+        "quota",
+        "alpha has run out of quota: You have hit your usage limit",
+    )
     assert not beta.received("start")
     updates = (await view.view(chat.live))["updates"]
     (button,) = (a for each in updates for a in each.get("actions", []) if a["label"] == "Go on with beta")
@@ -266,6 +291,77 @@ async def test_a_rewind_starts_a_fresh_session_that_never_hears_of_what_was_take
     assert not (workspace / "a.py").exists()
     assert (RULE in alpha.prompts[2], "wrong road" in alpha.prompts[2]) == (True, False)
     assert alpha.sessions[2] != alpha.sessions[0]
+
+
+async def test_words_between_turns_are_rewound_with_their_turn(chat, alpha):
+    alpha.will(end(), wait(), say("The wrong road is built."))
+    await chat.turn("Take the wrong road")
+    alpha.release()
+    await until(lambda: chat.streamed)
+    await rewind.apply(chat.live, await rewind.preview(chat.live))
+    await chat.turn("Take the right one")
+    assert alpha.prompts[1] == "Take the right one"
+
+
+async def test_words_between_turns_do_not_count_as_known_to_another_of_its_sessions(chat, alpha):
+    await chat.turn(RULE)
+    await handoffs.hand_off(chat.host, chat.live.id, handoffs.Options(no_model=True))
+    alpha.will(end(), wait(), say("The job has ended."), usage(10))
+    await chat.turn("Keep the API as it is")
+    alpha.release()
+    await until(lambda: chat.stored(AssistantMessage)[-1].text == "The job has ended.")
+    await control.undo(chat.live)
+    await chat.turn("As before")
+    assert alpha.sessions[2] == alpha.sessions[0]
+    assert "Keep the API as it is" in alpha.prompts[2]
+
+
+async def test_the_chosen_mode_outlasts_a_rewind_and_a_restart(chat, alpha):
+    await chat.turn(RULE)
+    await chat.send("/mode plan")
+    await rewind.apply(chat.live, await rewind.preview(chat.live))
+    await chat.restart()
+    await chat.turn("Go on")
+    assert chat.live.agent_status.options[0].current == "plan"
+
+
+async def test_a_rewind_takes_back_the_edits_of_an_agent_that_took_over_from_the_loop(
+    workspace, alpha, provider
+):
+    provider.respond = lambda seen: Reply(calls=[("bash", {"command": "make"})])
+    later = edit(workspace / "a.py", None, "a = 1\n")
+    alpha.will(run("make", ask=True), wait(), later, wait("last"))
+    async with chat_with(workspace, "baton") as chat:
+        chat.answer = None
+        await chat.send("Build")
+        await until(lambda: chat.questions)
+        chat.answer = Answer("once")
+        await chat.send("/agent alpha")
+        await until(lambda: len(chat.stored(ToolResult)) == 2)
+        await asyncio.sleep(0.05)  # since a file's time is coarse
+        alpha.release()
+        await until(lambda: len(chat.stored(ToolResult)) == 3)
+        await asyncio.sleep(0.05)
+        alpha.release("last")
+        await chat.ended()
+        await rewind.apply(chat.live, await rewind.preview(chat.live))
+    assert not (workspace / "a.py").exists()
+
+
+async def test_a_rewind_knows_of_calls_that_ran_side_by_side(chat, alpha, workspace):
+    outside = workspace.parent / "notes.txt"
+    calls = {
+        "a": {"kind": "execute", "rawInput": {"command": "git commit"}},
+        "b": {"kind": "edit", "locations": [{"path": str(outside)}]},
+        "c": {"kind": "read"},
+    }
+    alpha.will(
+        *(update("tool_call", toolCallId=n, title=n, status="in_progress", **calls[n]) for n in calls),
+        *(update("tool_call_update", toolCallId=n, status="completed") for n in calls),
+    )
+    await chat.turn("Go")
+    plan = await rewind.preview(chat.live)
+    assert (plan.ran_commands, plan.unrestorable) == (True, [(str(outside), "outside the workspace")])
 
 
 async def test_a_linked_session_and_a_fork_keep_the_agent_and_start_from_a_handoff(chat, alpha):

@@ -414,3 +414,27 @@ async def test_what_it_says_between_turns_is_stored_and_not_told_back_to_it(chat
     await until(lambda: chat.stored(AssistantMessage)[-1].text == "The job has ended.")
     await chat.turn("Next")
     assert alpha.prompts == ["Go", "Next"]
+
+
+async def test_words_between_turns_that_nothing_ends_are_stored_before_the_next_prompt(chat, alpha):
+    alpha.will(say("Started."), end(), wait(), say("The job has ended."))
+    await chat.turn("Go")
+    alpha.release()
+    await until(lambda: "has ended" in chat.streamed)
+    await chat.turn("Next")
+    assert alpha.prompts == ["Go", "Next"]
+    said = [each.text for each in chat.stored(UserMessage | AssistantMessage)]
+    assert said == ["Go", "Started.", "The job has ended.", "Next", "Done."]
+
+
+async def test_a_call_that_cannot_be_stored_ends_the_turn_with_the_cause(chat, alpha, monkeypatch):
+    write = chat.live.session.write
+
+    def full_disk(*entries):
+        if isinstance(entries[0], AssistantMessage):
+            raise BatonError("The disk is full")
+        write(*entries)
+
+    monkeypatch.setattr(chat.live.session, "write", full_disk)
+    alpha.will(call(kind="execute", status="in_progress"), wait())
+    assert (await chat.turn("Go")).message == "The disk is full"

@@ -49,11 +49,9 @@ class HostedAgent:
     async def run(self, turn: Turn) -> Ending:
         snapshot = asyncio.ensure_future(turn.before_change())
         try:
-            late_id = await self.detach()
+            await self.detach()
             remote = await self.open(turn.settings)
             self._is_unused, self._is_in_turn = False, True
-            if self._state.seen:
-                self._state.seen = max(self._state.seen, late_id)
             # The agent may change files without asking. Still, a huge workspace must not hold up the turn.
             await asyncio.wait([snapshot], timeout=_SNAPSHOT_SECONDS)
             self._exchange = await asyncio.to_thread(Exchange, turn, remote, self._state, self._brief)
@@ -66,10 +64,11 @@ class HostedAgent:
             self._is_in_turn = False
             snapshot.cancel()
 
-    async def detach(self) -> int:
-        """Stop recording what it says by itself between turns. Returns the last such entry, if any."""
+    async def detach(self) -> None:
+        """Store what it has said by itself since its turn, and record no more."""
         exchange, self._exchange = self._exchange, None
-        return await exchange.detach() if exchange else 0
+        if exchange:
+            await uninterrupted(exchange.detach())
 
     async def open(self, settings: Settings) -> RemoteSession:
         """Its session that goes on from the log as it now is: the open one, a resumed one, or a new one."""
@@ -120,7 +119,9 @@ class HostedAgent:
 
     async def _reopen(self, remote: Remote, known: AgentSession | None) -> RemoteSession:
         context, servers = self._session.context, [_recall_server(self._session.id), *self._servers]
-        earlier = [each for each in context.agent_sessions if each.agent == self.program.name]
+        # The user's choice of mode and model outlasts a rewind, which the context's list does not.
+        stored = await asyncio.to_thread(self._session.store.of_type, AgentSession, rewound=True)
+        earlier = [each for each in stored if each.agent == self.program.name]
         options = earlier[-1].options if earlier else self._state.options
         opened = known and known.seen and await remote.resume(known.remote_id, self._workspace, servers)
         self._is_unused = not opened

@@ -60,11 +60,12 @@ class Exchange:
             self._ended_at = self._recorder.last_id
             await uninterrupted(save_state(self._turn.session, self._state, self._remote))
 
-    async def detach(self) -> int:
+    async def detach(self) -> None:
         self._remote.client = None
         self._client.withdraw_questions()
         await self._recorder.finish("end")
-        return self._recorder.last_id if self._recorder.last_id > self._ended_at else 0
+        if self._state.seen and self._recorder.last_id > self._ended_at and not self._waiting:
+            self._state.seen = self._recorder.last_id  # so that its own words are not told back to it
 
     async def _first_prompt(self) -> list[Json]:
         prompt, context = self._turn.prompt, self._turn.session.context

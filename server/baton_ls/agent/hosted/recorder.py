@@ -153,10 +153,10 @@ class Recorder:
             return call
         more = call.reported.apply(report)
         if not call.stored and (store or more or call.reported.is_described):
-            call.stored = call.reported.typed()
-            reply = await self._reply([*self._parts(), call.stored], "tools")
+            typed = call.reported.typed()
+            reply = await self._reply([*self._parts(), typed], "tools")
             path = artifacts_folder(self._turn.session.id) / f"output-e{reply.id}-1.txt"
-            call.output = Output(path, MAX_RESULT_TOKENS)
+            call.stored, call.output = typed, Output(path, MAX_RESULT_TOKENS)
             self._turn.listener.running(call.stored)
         if more and call.output:
             await asyncio.to_thread(call.output.write, more)
