@@ -4,6 +4,7 @@ import pytest
 
 from baton_ls import api
 from tests.support.hosted import DOCUMENT, stored, worked_session
+from tests.support.needs import ROOT
 from tests.support.provider import Reply, ScriptedProvider
 
 TOOLS = [{"type": "function", "function": {"name": "edit", "parameters": {"type": "object"}}}]
@@ -77,3 +78,22 @@ async def test_a_handoff_from_a_session_leaves_it_as_it_was(workspace):
 async def test_an_empty_list_has_nothing_to_hand_off():
     with pytest.raises(api.BatonError, match="Nothing to hand off"):
         await api.hand_off([])
+
+
+@pytest.mark.parametrize("call", [api.hand_off, api.compact])
+async def test_a_message_that_is_no_dict_is_named(call):
+    with pytest.raises(api.BatonError, match="Message 3 must be a dict"):
+        await call([*exchange(1), "Thanks"])
+
+
+async def test_a_log_can_be_given_as_a_path():
+    assert "Never sleep in tests" in await api.hand_off_session(ROOT / "examples/session.jsonl")
+
+
+async def test_compacting_again_within_one_long_turn_does_not_deny_the_request():
+    messages = exchange(0)
+    for turns in (range(1, 5), range(5, 10)):
+        messages += [message for turn in turns for message in exchange(turn)[1:]]
+        messages = await api.compact(messages, keep_tokens=100)
+    assert "Rename the field in part 0" in messages[0]["content"]
+    assert "No request" not in messages[0]["content"]

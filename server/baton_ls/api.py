@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -37,16 +38,17 @@ async def hand_off(
     model: Json | None = None,
 ) -> str:
     """A handoff of OpenAI-style or Anthropic-style messages. With no `model`, nothing is contacted."""
+    _require_objects(messages)
     log = await asyncio.to_thread(_transcript, messages, system)
     return await _document(log, [_tool(each) for each in tools], focus, budget, model)
 
 
 async def hand_off_session(
-    session: str, *, focus: str = "", budget: int = 4000, model: Json | None = None
+    session: str | os.PathLike[str], *, focus: str = "", budget: int = 4000, model: Json | None = None
 ) -> str:
     """The same for a Baton session's id or any agent's log, even one in use. The session is only read."""
     with ExitStack() as stack:
-        log = await asyncio.to_thread(stack.enter_context, open_log(session))
+        log = await asyncio.to_thread(stack.enter_context, open_log(os.fspath(session)))
         return await _document(log, await asyncio.to_thread(tools_of, log), focus, budget, model)
 
 
@@ -61,6 +63,7 @@ async def compact(
     model: Json | None = None,
 ) -> list[Json]:
     """The system messages, a handoff, then the newest messages. The same list, if that is no shorter."""
+    _require_objects(messages)
     sizes = await asyncio.to_thread(lambda: [_size(message) for message in messages])
     cut = _cut(messages, sizes, keep_tokens)
     staying = [message for message in messages[:cut] if _is_system(message)]
@@ -91,6 +94,12 @@ async def _document(log: Log, tools: Sequence[ToolSpec], focus: str, budget: int
     finally:
         if writer:
             await writer.aclose()
+
+
+def _require_objects(messages: Sequence[object]) -> None:
+    for index, message in enumerate(messages):
+        if not isinstance(message, Mapping):
+            raise BatonError(f"Message {index} must be a dict, and is of type {type(message).__name__}")
 
 
 def _transcript(messages: Sequence[Json], system: str) -> Transcript:

@@ -209,6 +209,29 @@ def test_a_session_continues_from_an_accepted_draft_as_from_its_saved_copy(works
     assert "accept or discard" not in baton(workspace, "export", child, "-o", "-").stdout
 
 
+def test_compacting_an_import_reports_that_it_shrank(workspace):
+    session = baton(workspace, "import", EXAMPLE).stdout.strip()
+    said = baton(workspace, "compact", session, "--method", "shake").stderr
+    before, after = map(int, re.search(r"(\d+) → (\d+) tokens", said.replace(",", "")).groups())
+    assert after < before
+
+
+@pytest.mark.parametrize("options", [[], ["--no-model"]])
+def test_an_item_stays_unverified_in_the_session_that_continues(options, workspace, provider):
+    reply = "## Goal\n- Retry webhooks\n\n## Done\n- Added `shop/ghost.py`\n\n## Next Steps\n1. Parse dates"
+    provider.script(Reply(reply), Reply(reply))
+    baton(workspace, "handoff", EXAMPLE, "-o", "HANDOFF.md", env=provider.env())
+    child = baton(workspace, "continue", "HANDOFF.md").stdout.strip()
+    document = baton(workspace, "handoff", child, *options, env=provider.env()).stdout
+    assert "Added `shop/ghost.py` _(unverified" in document
+
+
+def test_the_first_prompt_after_an_unfinished_log_was_not_sent_in_mid_turn(workspace, provider):
+    session = baton(workspace, "import", EXAMPLE).stdout.strip()
+    baton(workspace, "run", "--session", session, "Go on", env=provider.env())
+    assert re.search(r"User \(e\d+\): “Go on”", baton(workspace, "handoff", "--no-model").stdout)
+
+
 def test_the_hook_does_without_the_rest_of_the_command_line(workspace):
     event = json.dumps({"hook_event_name": "SessionStart", "source": "startup"})
     done = baton(workspace, "hook", "claude", input=event, env={"PYTHONPROFILEIMPORTTIME": "1"})

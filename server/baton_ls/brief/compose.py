@@ -154,7 +154,9 @@ def _focused(focus: frozenset[str], offered: Offer) -> Offer:
 def _stand_ins(facts: Facts, kept: Container[int]) -> Iterator[Offer]:
     """Every document has a goal and a next step. These say that code knows of none."""
     turn = facts.conversation.turns[-1]
-    if not turn.request:
+    if not turn.request and facts.conversation.handoff:
+        goal = "Go on with the work of the earlier handoff. The user has asked for nothing since."
+    elif not turn.request:
         goal = "No request from the user is on record."
     elif turn.request.entry in kept:
         goal = "The user's newest request is in the messages that follow."

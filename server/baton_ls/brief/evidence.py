@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from baton_ls.brief.likeness import Words, words
+from baton_ls.brief.parse import parse
 from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
@@ -38,7 +39,7 @@ class Evidence:
     agents_passages: list[tuple[int, Words]] = field(default_factory=list)
 
     def read(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
+        for entry in map(_without_doubts, entries):
             # Baton's own documents would bear out whatever a model once invented.
             if isinstance(entry, Compaction) and entry.method != "imported":
                 continue
@@ -91,6 +92,14 @@ def source_of(text: str, among: Iterable[tuple[int, Words]]) -> int | None:
 
 def plain(text: str) -> str:
     return " ".join(text.lower().replace("`", "").replace("*", "").split())
+
+
+def _without_doubts(entry: Entry) -> Entry:
+    """What a handoff marks as unverified does not bear itself out in the session that continues from it."""
+    if not (isinstance(entry, Note) and entry.kind == "handoff"):
+        return entry
+    trusted = (item.text for item in parse(entry.text).items if not item.unverified)
+    return replace(entry, text="\n".join(trusted))
 
 
 def _passages(entry_id: int, text: str) -> list[tuple[int, Words]]:

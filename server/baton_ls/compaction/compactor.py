@@ -77,9 +77,9 @@ class Compactor:
             compaction = replace(draft.compaction, id=0, time=0.0, tokens_before=context.tokens)
             if must_shrink:
                 require_gain(compaction, context)
-            compaction.tokens_after = replace(
-                context.compacted(compaction), instructions=rules
-            ).counted_tokens
+            # An import has no rules yet. Counted on one side only, they would make the context seem to grow.
+            after = replace(context.compacted(compaction), instructions=context.instructions and rules)
+            compaction.tokens_after = after.counted_tokens
             if context.instructions and context.instructions.text == rules.text:
                 await self._session.append(compaction)
             else:

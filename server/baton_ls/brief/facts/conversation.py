@@ -9,6 +9,7 @@ from baton_ls.brief.model import Kind
 from baton_ls.session.entries import (
     Action,
     AssistantMessage,
+    Checkpoint,
     Compaction,
     Entry,
     Note,
@@ -98,6 +99,8 @@ class Conversation:
                     self._quote("attachment", entry.id, each.text, each.label)
             case Note(kind="handoff"):
                 self.handoff = entry
+            case Checkpoint():  # it follows the end of a turn, an import or a handoff
+                self.turns[-1].is_running = False
             case Note(kind="summary"):
                 self._quote("report", entry.id, entry.text, entry.label)
             case Note(kind="command"):

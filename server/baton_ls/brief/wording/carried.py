@@ -50,7 +50,7 @@ def carried(facts: Facts, covers: int) -> Iterator[Offer]:
                 item.text,
                 keys=keys,
             )
-            yield replace(made, item=replace(made.item, heading=item.heading))
+            yield replace(made, item=replace(made.item, heading=item.heading, unverified=item.unverified))
     if overtaken:
         text = render(overtaken, "handoff")
         label = f"The handoff that this session started from (e{note.id})"
