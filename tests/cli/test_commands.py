@@ -209,6 +209,13 @@ def test_a_session_continues_from_an_accepted_draft_as_from_its_saved_copy(works
     assert "accept or discard" not in baton(workspace, "export", child, "-o", "-").stdout
 
 
+def test_a_draft_without_its_mark_is_not_called_accepted(workspace):
+    baton(workspace, "handoff", EXAMPLE, "--draft", "-o", "draft.md")
+    draft = workspace / "draft.md"
+    draft.write_text(draft.read_text().partition("<!-- baton:")[0])
+    assert "lost its last line" in baton(workspace, "accept", draft, check=False).stderr
+
+
 def test_compacting_an_import_reports_that_it_shrank(workspace):
     session = baton(workspace, "import", EXAMPLE).stdout.strip()
     said = baton(workspace, "compact", session, "--method", "shake").stderr

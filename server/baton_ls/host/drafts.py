@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from baton_ls.brief.mark import mark_of
 from baton_ls.brief.masking import mask
 from baton_ls.compaction.draft import Draft
 from baton_ls.errors import BatonError
@@ -46,6 +47,8 @@ def save(log: Log, session: str, pending: Pending, target: Target | None) -> Pat
 
 def load(path: Path, text: str) -> tuple[Origin, Pending]:
     origin = origin_of(text, path)
+    if not origin and not mark_of(text):
+        raise BatonError(f"{path.name} is no draft, or has lost its last line, `<!-- baton: … -->`")
     if not origin or not origin.draft:
         raise BatonError(f"{path.name} is no draft, or was accepted or discarded already")
     try:
