@@ -1,5 +1,6 @@
 """One turn with a hosted agent: what is shown, what is stored, and what the agent is answered."""
 
+import asyncio
 import base64
 import io
 from pathlib import Path
@@ -438,3 +439,22 @@ async def test_a_call_that_cannot_be_stored_ends_the_turn_with_the_cause(chat, a
     monkeypatch.setattr(chat.live.session, "write", full_disk)
     alpha.will(call(kind="execute", status="in_progress"), wait())
     assert (await chat.turn("Go")).message == "The disk is full"
+
+
+async def test_a_message_that_is_stored_just_as_the_turn_is_stopped_reaches_the_agent(
+    chat, alpha, monkeypatch
+):
+    write, loop = chat.live.session.write, asyncio.get_running_loop()
+
+    def stopping(*entries):
+        if isinstance(entries[0], UserMessage) and entries[0].text == "Use clang":
+            loop.call_soon_threadsafe(chat.live.stop)
+        write(*entries)
+
+    monkeypatch.setattr(chat.live.session, "write", stopping)
+    alpha.will(run("make", until="never"))
+    await chat.send("Build")
+    await until(lambda: actions(chat))
+    assert (await chat.turn("Use clang")).reason == "stopped"
+    await chat.turn("Next")
+    assert "Use clang" in "".join(alpha.steering + alpha.prompts)

@@ -136,9 +136,12 @@ class Exchange:
                 await self._steer()
 
     async def _steer(self) -> None:
-        if not (messages := await self._turn.take_steering()):
+        async def take() -> list[UserMessage]:  # once stored, they must count as unsent even after a stop
+            self._waiting += (taken := await self._turn.take_steering())
+            return taken
+
+        if not (messages := await uninterrupted(take())):
             return
-        self._waiting += messages
         await self._turn.before_change()  # the user can rewind to these messages too
         if self._waiting == messages and await self._remote.steer(self._blocks(*messages)):
             self._waiting = []
