@@ -19,14 +19,23 @@ _FOLDED = "- {} older messages did not fit: recall them before you rely on the f
 _SHORTEST_QUOTATION = 20  # characters; a summary holds shorter ones by chance
 
 
-def reminder(log: Log, *, kept: Container[int], summary: str, limit: int, size: Callable[[str], int]) -> str:
+def reminder(
+    log: Log,
+    *,
+    kept: Container[int],
+    summary: str,
+    limit: int,
+    size: Callable[[str], int],
+    dismissed: frozenset[str] = frozenset(),
+) -> str:
     """The user's words, the state, then the agent's side, within `limit` as `size` measures it.
 
-    It leaves out the `kept` entries and what `summary` quotes, and gives no next step. It blocks.
+    It leaves out the `kept` entries, what `summary` quotes and what the user has deleted from a document.
+    It gives no next step. It blocks.
     """
     facts = Facts(log.header)
     facts.update(log)
-    stated = [each for each in state.state(facts, None, frozenset(), _SURE_FILES) if each.item.kind in _STATE]
+    stated = [each for each in state.state(facts, None, dismissed, _SURE_FILES) if each.item.kind in _STATE]
     goals = list(state.goal(facts, facts.last_id))
     started_from = [
         each for each in carried(facts, 0) if each.item.kind == "words" or each.item.section == "constraints"
@@ -38,6 +47,7 @@ def reminder(log: Log, *, kept: Container[int], summary: str, limit: int, size: 
         if each.item.kind != "summary" and each.item.sources[0] not in repeated
     ]
     offers = [shown for each in [*goals, *started_from, *stated, *quoted] if (shown := beside(kept, each))]
+    offers = [each for each in offers if dismissed.isdisjoint(each.item.keys)]
     # Even what a document never folds has to stay within another agent's cap.
     offers = [_as_words(each) if each.item.kind in ("guide", "standing") else each for each in offers]
     spare = size(_WORDS) * 3

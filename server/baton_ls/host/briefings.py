@@ -11,6 +11,7 @@ from itertools import takewhile
 from baton_ls.brief.compose import repeats
 from baton_ls.brief.facts import Facts
 from baton_ls.brief.masking.entries import masker_for
+from baton_ls.brief.model import Brief
 from baton_ls.brief.reminder import reminder
 from baton_ls.brief.render import render
 from baton_ls.compaction.conversation import passages_of
@@ -77,7 +78,7 @@ def _catch_up(log: Log, state: AgentSession) -> Briefing | None:
     shown = range(first_id or context.last_id + 1, context.last_id + 1)
     restored = earlier = ""
     if compaction and compaction.method == "imported" and state.base < compaction.id <= state.seen:
-        restored = framed(log, shown, compaction.document)
+        restored = framed(log, shown, compaction.document, dismissed=_dismissed(log))
     elif (missed and missed[0].id not in shown) or (compaction and compaction.first_kept_id > state.seen):
         earlier = _reminder(log, {*range(state.seen + 1), *shown}, "")
     in_force = {pin.id for pin in context.pins}
@@ -134,7 +135,11 @@ def _newest(entries: Sequence[Visible], room: int | None) -> tuple[str, int]:
 
 
 def _reminder(log: Log, kept: Container[int], summary: str) -> str:
-    return reminder(log, kept=kept, summary=summary, limit=_REMINDER, size=len)
+    return reminder(log, kept=kept, summary=summary, limit=_REMINDER, size=len, dismissed=_dismissed(log))
+
+
+def _dismissed(log: Log) -> frozenset[str]:
+    return frozenset(Brief.load(log.context.brief).dismissed)
 
 
 def _is_history(entry: Visible) -> bool:

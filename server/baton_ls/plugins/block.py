@@ -53,13 +53,20 @@ def block_for(agent: str, log: AgentLog, in_context: str = "") -> str:
     return framed(Transcript(log.header, entries[:end]), kept, summary, cap)
 
 
-def framed(log: Log, kept: Container[int], summary: str, cap: Cap = _OWN_CAP) -> str:
+def framed(
+    log: Log, kept: Container[int], summary: str, cap: Cap = _OWN_CAP, dismissed: frozenset[str] = frozenset()
+) -> str:
     """Empty when the agent has lost nothing that Baton could add. It blocks."""
     opening, place, closing = read_prompt("reminder").partition(_BODY)
     if not place:
         raise BatonError(f"The prompt reminder.md needs {_BODY} where the block's text goes")
     room = cap.limit - cap.size(opening + closing)
     body = reminder(
-        log, kept=kept, summary=summary, limit=room, size=lambda text: cap.size(escape_tags(text))
+        log,
+        kept=kept,
+        summary=summary,
+        limit=room,
+        size=lambda text: cap.size(escape_tags(text)),
+        dismissed=dismissed,
     )
     return opening + escape_tags(body) + closing if body else ""

@@ -270,6 +270,20 @@ async def test_after_its_own_compaction_the_users_words_are_restored_once(chat, 
     assert len(set(alpha.sessions)) == 1
 
 
+async def test_words_deleted_from_a_preview_are_not_restored(chat, alpha):
+    await chat.turn(RULE)
+    await chat.turn("Never mind the weather")
+    await chat.turn("Now the parser")
+    draft = await handoffs.hand_off(chat.host, chat.live.id, handoffs.Options(preview=True, no_model=True))
+    lines = draft.document.read_text().splitlines(keepends=True)
+    await handoffs.accept(chat.host, draft.document, "".join(line for line in lines if "weather" not in line))
+    alpha.will(compacted(), say("Done."))
+    await chat.turn("More")
+    await chat.turn("Go on")
+    restored = "".join([*alpha.steering, alpha.prompts[-1]])
+    assert RULE in restored and "weather" not in restored
+
+
 async def test_batons_own_loop_gets_the_words_that_an_agent_compacted_away(workspace, alpha, provider):
     async with chat_with(workspace, "alpha") as chat:
         await chat.turn(RULE)

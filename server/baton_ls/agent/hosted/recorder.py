@@ -200,7 +200,7 @@ class Recorder:
                     first_kept_id=max(self._turn.prompt.id, before.first_kept_id if before else 0),
                     method="imported",
                     tokens_before=self._remote.status.used,
-                    brief=before.brief if before else {},  # for the next handoff to build on
+                    brief=context.brief,  # for the next handoff to build on
                     automatic=True,
                 )
             )
