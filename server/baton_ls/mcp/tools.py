@@ -65,10 +65,12 @@ def _list(caller: Caller, /, limit: int = 20) -> str:
 
 
 def _handoff(caller: Caller, /, session: str = "", focus: str = "", budget: int | None = None) -> str:
+    found = None
     # A caller knows its own session, so what it lacks is another's.
     if not (session or caller.hosted) and caller.name:
-        session = "" if all(map(caller.owns, list_sessions(caller.workspace))) else _PREVIOUS
-    chosen = _chosen(caller, session)
+        found = list_sessions(caller.workspace)
+        session = "" if all(map(caller.owns, found)) else _PREVIOUS
+    chosen = _chosen(caller, session, found)
 
     async def write() -> str:
         options = Options(read_only=True, focus=focus, budget=budget, no_model=True, printed=True)
@@ -113,10 +115,10 @@ _TOOLS: dict[str, Callable[..., str]] = {
 }
 
 
-def _chosen(caller: Caller, session: str) -> str:
+def _chosen(caller: Caller, session: str, found: list[SessionInfo] | None = None) -> str:
     if caller.hosted and session in ("", caller.hosted):
         return caller.hosted
-    found = list_sessions(caller.workspace)
+    found = list_sessions(caller.workspace) if found is None else found
     if session == _PREVIOUS:
         if not caller.name:
             raise BatonError("Baton cannot tell which session is yours: choose one from list_sessions")
