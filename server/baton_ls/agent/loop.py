@@ -50,9 +50,6 @@ class Loop:
         except TransientError as error:
             return Ending("unavailable", str(error), error.remedy)
 
-    async def aclose(self) -> None:
-        """There is nothing to end: the model belongs to the host."""
-
     async def _steps(self, turn: Turn) -> Ending:
         tools = await asyncio.to_thread(ToolRunner, turn)
         circling = _Circling()

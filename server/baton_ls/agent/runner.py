@@ -28,9 +28,6 @@ class Runner(Protocol):
         as `Ending("error")`.
         """
 
-    async def aclose(self) -> None:
-        """End its processes and connections."""
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Turn:

@@ -206,6 +206,3 @@ class _OwnRunner:
         if ending.reason in ("end", "limit"):
             await make_room(False)
         return ending
-
-    async def aclose(self) -> None:
-        """There is nothing to end: the model belongs to the host."""
