@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -49,3 +50,13 @@ def write_private(path: Path, text: str | Iterable[str]) -> None:
             Path(name).unlink(missing_ok=True)
     except OSError as error:
         raise BatonError(f"Cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
+def partial_beside(path: Path) -> Iterator[Path]:
+    """A name to write under before replacing the file. What still has that name at the end is removed."""
+    partial = path.with_name(f".baton-{os.urandom(4).hex()}")
+    try:
+        yield partial
+    finally:
+        partial.unlink(missing_ok=True)

@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import re
-import secrets
 import shutil
 import stat
 import subprocess
@@ -21,7 +20,7 @@ from pathlib import Path
 
 from baton_ls.agent.sensitive import holds_secrets
 from baton_ls.errors import BatonError
-from baton_ls.home import home, make_private_folder, write_private
+from baton_ls.home import home, make_private_folder, partial_beside, write_private
 from baton_ls.programs import find_program
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -343,8 +342,7 @@ def _ignore_rules(root: Path) -> list[str]:
 
 def _write(path: Path, mode: str, data: bytes, is_private: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".baton-{secrets.token_hex(4)}")
-    try:
+    with partial_beside(path) as partial:
         if mode == _LINK:
             partial.symlink_to(os.fsdecode(data))
         else:
@@ -357,8 +355,6 @@ def _write(path: Path, mode: str, data: bytes, is_private: bool) -> None:
             # Git records only whether the owner may execute a file, so the other bits stay as they are.
             partial.chmod(bits | (bits & 0o444) >> 2 if mode == _EXECUTABLE else bits & ~0o111)
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _delete(path: Path, root: Path) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import operator
 import os
-import secrets
 import stat
 import sys
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from pathlib import Path
 from baton_ls.agent.ports import Diff, Editor
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
-from baton_ls.home import home, make_private_folder
+from baton_ls.home import home, make_private_folder, partial_beside
 from baton_ls.waiting import uninterrupted
 
 MAX_FILE_BYTES = 32 * 2**20
@@ -158,26 +157,24 @@ def _replace(file: File, data: bytes) -> None:
     if before and not (before.st_mode & 0o222 and os.access(path, os.W_OK)):
         raise BatonError(f"{path} is read-only")
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".baton-{secrets.token_hex(4)}")
-    try:
-        partial.touch(mode=0o600 if before else 0o666, exist_ok=False)
-        with partial.open("wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if before:
-            if sys.platform != "win32":
-                with contextlib.suppress(PermissionError):
-                    os.chown(partial, before.st_uid, before.st_gid)
-            partial.chmod(stat.S_IMODE(before.st_mode))
-        with _locked(path.parent):
-            if _read(path, exactly=True) != file.text:
-                raise _changed(path)
-            partial.replace(path)
-    except OSError as error:
-        raise BatonError(f"Cannot write {path}: {error.strerror}. It is unchanged") from error
-    finally:
-        partial.unlink(missing_ok=True)
+    with partial_beside(path) as partial:
+        try:
+            partial.touch(mode=0o600 if before else 0o666, exist_ok=False)
+            with partial.open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if before:
+                if sys.platform != "win32":
+                    with contextlib.suppress(PermissionError):
+                        os.chown(partial, before.st_uid, before.st_gid)
+                partial.chmod(stat.S_IMODE(before.st_mode))
+            with _locked(path.parent):
+                if _read(path, exactly=True) != file.text:
+                    raise _changed(path)
+                partial.replace(path)
+        except OSError as error:
+            raise BatonError(f"Cannot write {path}: {error.strerror}. It is unchanged") from error
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from baton_ls.compaction.compactor import Compactor
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import save_document
+from baton_ls.host.documents import save_finished
 from baton_ls.host.events import Delta, Notice, Report, Stored
 from baton_ls.host.host import LiveSession
 from baton_ls.providers.base import Model
@@ -71,14 +71,7 @@ class Compacting:
             and self._live.host.settings.compaction.handoff_save_to_disk
         ):
             try:
-                await asyncio.to_thread(
-                    save_document,
-                    self._live.session,
-                    self._live.id,
-                    draft.text,
-                    draft.items,
-                    deletions=draft.deletions,
-                )
+                await asyncio.to_thread(save_finished, self._live.session, self._live.id, draft)
             except BatonError as error:
                 log.warning("The handoff was not saved to disk: %s", error)
         return draft is not None

@@ -28,6 +28,7 @@ from baton_ls.transcripts import read_transcript
 
 if TYPE_CHECKING:
     from baton_ls.brief.lint import Finding
+    from baton_ls.compaction.draft import Draft
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,10 @@ class Origin:
     branch: str  # of the workspace when it was written; both are empty when unknown
     head: str
     deletions: dict[str, Any]  # see `Draft.deletions`
+
+
+def save_finished(log: Log, session_ref: str, draft: "Draft", target: Target | None = None) -> Path:
+    return save_document(log, session_ref, draft.text, draft.items, deletions=draft.deletions, target=target)
 
 
 def save_document(
@@ -97,6 +102,14 @@ def origin_of(text: str, path: Path | None = None) -> Origin | None:
         return Origin(record["session"], record["workspace"], draft, path, items, *repository, deletions)
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def origin_to_continue(text: str, path: Path) -> Origin | None:
+    """Work goes on only from a finished document."""
+    origin = origin_of(text, path)
+    if origin and origin.draft:
+        raise BatonError(f"{path.name} is a draft: accept or discard it")
+    return origin
 
 
 def read_document(path: Path) -> str:

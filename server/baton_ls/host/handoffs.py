@@ -15,7 +15,7 @@ from baton_ls.compaction.draft import NoGainError, revise
 from baton_ls.errors import BatonError
 from baton_ls.host import agents, drafts
 from baton_ls.host.compacting import Compacting
-from baton_ls.host.documents import open_log, save_document
+from baton_ls.host.documents import open_log, save_finished
 from baton_ls.host.events import Report
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.listing import likeliest
@@ -129,15 +129,7 @@ async def _commit(live: LiveSession, pending: drafts.Pending, target: Target | N
     is_handoff = draft.compaction.layout == "handoff"
     # Saved first: a document that cannot be written must not leave the context changed behind an error.
     if is_handoff or target:
-        path = await asyncio.to_thread(
-            save_document,
-            live.session,
-            live.id,
-            draft.text,
-            draft.items,
-            deletions=draft.deletions,
-            target=target,
-        )
+        path = await asyncio.to_thread(save_finished, live.session, live.id, draft, target)
     outcome = Outcome(message="", text=draft.text, document=path, session=live.id, notices=draft.notices)
     if pending.new_session:
         child = live.host.adopt(await asyncio.to_thread(_linked_session, live.session, pending))

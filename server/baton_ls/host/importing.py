@@ -13,7 +13,7 @@ from baton_ls.brief.masking import safe_text
 from baton_ls.brief.parse import parse
 from baton_ls.errors import BatonError, StoppedError
 from baton_ls.home import write_private
-from baton_ls.host.documents import origin_of
+from baton_ls.host.documents import origin_to_continue
 from baton_ls.host.drafts import without_preface
 from baton_ls.host.drift import as_described, as_recorded
 from baton_ls.host.listing import stored_headers, unlisted_marker
@@ -78,9 +78,7 @@ def session_from_document(path: Path, text: str, project: Path) -> Session:
     items = parse(document).items
     if not items:
         raise BatonError(f"{path} is empty: there is nothing to continue from")
-    origin = origin_of(text, path)
-    if origin and origin.draft:
-        raise BatonError(f"{path.name} is a draft: accept or discard it")
+    origin = origin_to_continue(text, path)
     goal = next((item for item in items if item.section == "goal"), items[0])
     header = Header(id="", workspace=str(project), title=one_line(goal.text, 80))
     written = path.stat().st_mtime if path.exists() else time.time()

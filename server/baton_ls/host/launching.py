@@ -6,7 +6,7 @@ from pathlib import Path
 from baton_ls.brief.mark import without_mark
 from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import origin_of, read_document, workspace_of
+from baton_ls.host.documents import origin_to_continue, read_document, workspace_of
 from baton_ls.host.plugins import plugins
 from baton_ls.programs import find_program
 from baton_ls.templates import render_prompt
@@ -30,9 +30,7 @@ class Ways:
 
 def ways_on(path: Path, text: str, project: Path) -> Ways:
     """`text` is the document as the editor shows it."""
-    origin = origin_of(text, path)
-    if origin and origin.draft:
-        raise BatonError(f"{path.name} is a draft: accept or discard it")
+    origin = origin_to_continue(text, path)
     if read_document(path).split() != text.removeprefix("\ufeff").split():
         raise BatonError(f"{path.name} has unsaved changes, which the agent would not see: save it first")
     folder = workspace_of(origin, path, project)

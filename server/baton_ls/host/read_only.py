@@ -18,7 +18,7 @@ from baton_ls.compaction.job import Job
 from baton_ls.compaction.methods import extract
 from baton_ls.errors import BatonError, GenerationError
 from baton_ls.host import drafts
-from baton_ls.host.documents import open_log, save_document
+from baton_ls.host.documents import open_log, save_finished
 from baton_ls.host.events import Report
 from baton_ls.host.host import Host
 from baton_ls.host.importing import session_from_document
@@ -96,15 +96,7 @@ async def deliver(host: Host, log: Log, session: str, draft: Draft, options: Opt
         message = "Draft ready: edit it, then accept or discard it"
         return replace(outcome, status="preview", message=message, document=path)
     try:
-        path = await asyncio.to_thread(
-            save_document,
-            log,
-            session,
-            draft.text,
-            draft.items,
-            deletions=draft.deletions,
-            target=options.target,
-        )
+        path = await asyncio.to_thread(save_finished, log, session, draft, options.target)
     except BatonError as error:
         if not options.printed:
             raise

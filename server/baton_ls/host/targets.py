@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import secrets
 import shutil
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +13,7 @@ from pathlib import Path
 from baton_ls.brief.mark import mark_of
 from baton_ls.brief.parse import MAX_CHARACTERS
 from baton_ls.errors import BatonError
-from baton_ls.home import artifacts_folder, home, write_private
+from baton_ls.home import artifacts_folder, home, partial_beside, write_private
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.reading import read_records
 from baton_ls.transcripts.source import records_of
@@ -91,15 +90,12 @@ def _has_content(path: Path) -> bool:
 
 
 def _replace(path: Path, pieces: Iterable[str]) -> None:
-    partial = path.with_name(f".baton-{secrets.token_hex(4)}")
-    try:
+    with partial_beside(path) as partial:
         with partial.open("x", encoding="utf-8", newline="") as file:
             if path.exists():
                 shutil.copymode(path, partial)
             file.writelines(pieces)
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _is_as_written(path: Path) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 
+from baton_ls.brief.excerpt import size_of
 from baton_ls.brief.reminder import reminder
 from baton_ls.errors import BatonError
 from baton_ls.session.entries import AssistantMessage, Compaction
@@ -18,18 +19,14 @@ class Cap:
     size: Callable[[str], int]
 
 
-def _utf8_bytes(text: str) -> int:
-    return len(text.encode("utf-8", "replace"))
-
-
 def _utf16_units(text: str) -> int:
     return len(text.encode("utf-16-le", "replace")) // 2
 
 
 _BODY = "{{ body }}"  # filled in without Jinja, which would take a tenth of the hook's time to load
 # Past its cap, Claude Code shows the model only a preview, and Codex only the two ends.
-_CAPS = {"claude": Cap(10_000, _utf16_units), "codex": Cap(10_000, _utf8_bytes)}
-_OWN_CAP = Cap(12_000, _utf8_bytes)  # about 3,000 tokens, for the agents that set none
+_CAPS = {"claude": Cap(10_000, _utf16_units), "codex": Cap(10_000, size_of)}
+_OWN_CAP = Cap(12_000, size_of)  # about 3,000 tokens, for the agents that set none
 # Their block stands beside the summary, and is made again on resume. So it ends where the summary does.
 _BESIDE_SUMMARY = ("opencode", "pi", "omp")
 

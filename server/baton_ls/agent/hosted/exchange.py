@@ -17,7 +17,7 @@ from baton_ls.session.entries import AgentSession, AssistantMessage, Briefing, S
 from baton_ls.session.messages import messages_of
 from baton_ls.session.stored import Session
 from baton_ls.templates import render_prompt
-from baton_ls.waiting import uninterrupted, wait_out
+from baton_ls.waiting import finish, uninterrupted
 
 # Gives what an agent's session does not know of the entries before that id.
 Brief = Callable[[AgentSession, int], Awaitable[Briefing | None]]
@@ -90,7 +90,7 @@ class Exchange:
                 await self._attend()
             reason, usage = asking.result()
         except BaseException as error:
-            await wait_out(asyncio.create_task(self._abandon(asking, error)))
+            await finish(self._abandon(asking, error))
             raise
         self._client.withdraw_questions()
         stop, ending = _ENDINGS.get(reason, ("end", Ending()))

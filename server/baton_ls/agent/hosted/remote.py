@@ -20,7 +20,7 @@ from baton_ls.session.actions import records_of, text_of
 from baton_ls.session.entries import Usage
 from baton_ls.settings import Settings
 from baton_ls.text import one_line
-from baton_ls.waiting import wait_out
+from baton_ls.waiting import finish
 
 STOP_SECONDS = 3.0  # after which an agent that ignores a stop is ended
 CANCELLED: Json = {"outcome": {"outcome": "cancelled"}}
@@ -117,7 +117,7 @@ class RemoteSession:
         try:
             result = await asyncio.shield(asking)
         except asyncio.CancelledError:
-            await wait_out(asyncio.create_task(self._stop(asking)))
+            await finish(self._stop(asking))
             raise
         return str(result.get("stopReason")), _usage(result)
 

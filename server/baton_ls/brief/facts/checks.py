@@ -55,6 +55,10 @@ class Check:
     def is_test(self) -> bool:
         return "test" in self.name or "spec" in self.name
 
+    @property
+    def is_git(self) -> bool:
+        return self.name.startswith("git")
+
     def covers(self, failed: "Check", errors: str) -> bool:
         """Whether this run repeats all that went wrong in an earlier one."""
         runs_all_tests = self.name in ("make test", "just test") and "test" in failed.name

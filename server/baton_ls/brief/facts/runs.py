@@ -38,7 +38,7 @@ class Run:
 
     @property
     def is_git(self) -> bool:
-        return all(check.name.startswith("git") for check in self.checks)
+        return all(check.is_git for check in self.checks)
 
 
 class Runs:
@@ -67,7 +67,7 @@ class Runs:
             self._clear(run, checks_named(" ".join(echoed)))
         for check in run.checks:
             self.clean.pop(check.name, None)
-            if not has_errors and not check.name.startswith("git"):
+            if not has_errors and not check.is_git:
                 self.clean[check.name] = run
         if len(self.clean) > _KEPT:
             del self.clean[next(iter(self.clean))]
@@ -107,7 +107,7 @@ def _run(action: Action, ran: list[tuple[Step, Check]], result: ToolResult) -> R
         run.verdict, run.checks = "printed no errors", [check for step, check in ran if step.ran]
         return run
     tests = [check for check in checks if check.is_test]
-    others = [check for check in checks if not check.name.startswith("git")]
+    others = [check for check in checks if not check.is_git]
     run.checks = tests if tests and shows_failed_test(errors) else others if errors and others else checks
     return run
 
