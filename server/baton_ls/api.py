@@ -11,8 +11,8 @@ from baton_ls.brief.facts import Facts
 from baton_ls.compaction import runner
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import open_log
-from baton_ls.host.read_only import require_messages, tools_of
+from baton_ls.host.documents.saved import open_log
+from baton_ls.host.handoff.read_only import require_messages, tools_of
 from baton_ls.providers.base import ToolSpec
 from baton_ls.providers.connect import connect
 from baton_ls.session.entries import Instructions, Note, UserMessage

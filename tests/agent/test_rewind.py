@@ -8,10 +8,10 @@ import pytest
 from baton_ls.agent.ports import Answer, NoEditor
 from baton_ls.agent.snapshots import forget
 from baton_ls.errors import BatonError
-from baton_ls.host import rewind, turns
 from baton_ls.host.events import Notice
 from baton_ls.host.host import Host
-from baton_ls.host.opening import new_session
+from baton_ls.host.sessions.opening import new_session
+from baton_ls.host.turn import rewind, turns
 from baton_ls.session.entries import Snapshot
 from tests.agent.rig import Buffers
 from tests.support.provider import Reply

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from baton_ls.host.doctor import examine
+from baton_ls.host.setup.doctor import examine
 from baton_ls.settings import Settings
 from tests.support.provider import APIS, Fault, ScriptedProvider
 

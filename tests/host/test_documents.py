@@ -5,7 +5,7 @@ import pytest
 from baton_ls.brief.mark import without_mark
 from baton_ls.brief.model import Item
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import (
+from baton_ls.host.documents.saved import (
     check_file,
     entry_file,
     open_log,
@@ -13,7 +13,7 @@ from baton_ls.host.documents import (
     save_document,
     source_places,
 )
-from baton_ls.host.targets import Target
+from baton_ls.host.documents.targets import Target
 from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from baton_ls.errors import BatonError
+from baton_ls.host.handoff.read_only import Options, stoppable
 from baton_ls.host.host import Host
-from baton_ls.host.read_only import Options, stoppable
 
 
 def cancelled_with(message, workspace):

@@ -9,7 +9,7 @@ import pytest
 
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
-from baton_ls.host.listing import likeliest, list_sessions
+from baton_ls.host.sessions.listing import likeliest, list_sessions
 from baton_ls.session.entries import AgentSession, AssistantMessage, Header, Text, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.transcripts import read_transcript

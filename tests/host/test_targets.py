@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import open_log, save_document
-from baton_ls.host.reports import export_file
-from baton_ls.host.targets import OccupiedError, Target
+from baton_ls.host.documents.saved import open_log, save_document
+from baton_ls.host.documents.targets import OccupiedError, Target
+from baton_ls.host.setup.reports import export_file
 from baton_ls.session.stored import Session
 from baton_ls.transcripts.export import to_pi
 from tests.support import logs

@@ -18,10 +18,12 @@ from pydantic import ValidationError
 from baton_ls.agent.ports import Answer, NoEditor, Question
 from baton_ls.agent.textfiles import File, TextFiles
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, control, slash, view
+from baton_ls.host.chat import slash, view
+from baton_ls.host.chat.meter import meter
 from baton_ls.host.events import Changed, Event, Notice, Report, Stored, TurnEnded
 from baton_ls.host.host import LiveSession
-from baton_ls.host.meter import meter
+from baton_ls.host.sessions import control
+from baton_ls.host.turn import agents
 from baton_ls.host.updates import Page, Update
 from baton_ls.session.entries import Compaction, TurnEnd, UserMessage
 from baton_ls.text import code_block

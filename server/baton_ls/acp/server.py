@@ -17,11 +17,13 @@ from baton_ls import __version__
 from baton_ls.acp.front import AcpFront, Json, Wire
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, opening, slash, turns
-from baton_ls.host.attachments import Attached, Extras
-from baton_ls.host.handoffs import Outcome
+from baton_ls.host.chat import slash
+from baton_ls.host.chat.attachments import Attached, Extras
+from baton_ls.host.handoff.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.listing import list_sessions
+from baton_ls.host.sessions import opening
+from baton_ls.host.sessions.listing import list_sessions
+from baton_ls.host.turn import agents, turns
 from baton_ls.host.updates import actions_for
 from baton_ls.session.entries import TurnEnd
 from baton_ls.session.stored import is_stored

@@ -6,7 +6,7 @@ from pathlib import Path
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.output import show, tell
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import check_file
+from baton_ls.host.documents.saved import check_file
 
 
 def check(arguments: Namespace) -> int:

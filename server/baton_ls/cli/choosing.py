@@ -6,8 +6,8 @@ from pathlib import Path
 
 from baton_ls.cli.output import ask, can_ask, tell
 from baton_ls.errors import BatonError
-from baton_ls.host.listing import SessionInfo, likeliest, list_sessions
-from baton_ls.host.targets import OccupiedError, Target
+from baton_ls.host.documents.targets import OccupiedError, Target
+from baton_ls.host.sessions.listing import SessionInfo, likeliest, list_sessions
 
 _OFFERED = 9
 

@@ -11,11 +11,12 @@ from baton_ls.cli.arguments import Commands
 from baton_ls.cli.console import Console
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host import control, rewind
-from baton_ls.host.documents import open_log
+from baton_ls.host.documents.saved import open_log
+from baton_ls.host.documents.sources import entry_markdown, masker_in
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.opening import open_session
-from baton_ls.host.sources import entry_markdown, masker_in
+from baton_ls.host.sessions import control
+from baton_ls.host.sessions.opening import open_session
+from baton_ls.host.turn import rewind
 from baton_ls.session.entries import Entry, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.text import one_line

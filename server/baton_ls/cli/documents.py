@@ -9,10 +9,10 @@ from baton_ls.cli.choosing import session_of, target_of
 from baton_ls.cli.output import show, tell
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import origin_of, read_document, workspace_of
+from baton_ls.host.documents.saved import origin_of, read_document, workspace_of
+from baton_ls.host.handoff.read_only import Options, Outcome, hand_off_unchanged
 from baton_ls.host.host import Host
-from baton_ls.host.importing import session_from_document
-from baton_ls.host.read_only import Options, Outcome, hand_off_unchanged
+from baton_ls.host.sessions.importing import session_from_document
 from baton_ls.programs import find_program
 from baton_ls.session.stored import is_stored
 from baton_ls.transcripts.launch import AGENTS, Launch
@@ -49,7 +49,9 @@ def handoff(arguments: Namespace) -> int:
 async def _hand_off(host: Host, session: str, options: Options) -> Outcome:
     if options.read_only or not is_stored(session):
         return await hand_off_unchanged(host, session, options)
-    from baton_ls.host.handoffs import hand_off  # changing a session takes the whole engine and the agents
+    from baton_ls.host.handoff.handoffs import (
+        hand_off,  # changing a session takes the whole engine and the agents
+    )
 
     return await hand_off(host, session, options)
 

@@ -5,10 +5,10 @@ from argparse import Namespace
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.documents import options_of, report
 from baton_ls.cli.terminal import with_host
-from baton_ls.host import handoffs
-from baton_ls.host.documents import read_document
-from baton_ls.host.handoffs import accept, discard
-from baton_ls.host.targets import mark_replaceable
+from baton_ls.host.documents.saved import read_document
+from baton_ls.host.documents.targets import mark_replaceable
+from baton_ls.host.handoff import handoffs
+from baton_ls.host.handoff.handoffs import accept, discard
 
 
 def compact(arguments: Namespace) -> int:

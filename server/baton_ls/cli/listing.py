@@ -9,7 +9,7 @@ from pathlib import Path
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.output import show, tell
 from baton_ls.errors import BatonError
-from baton_ls.host.listing import SessionInfo, likeliest, list_sessions
+from baton_ls.host.sessions.listing import SessionInfo, likeliest, list_sessions
 
 
 def sessions(arguments: Namespace) -> None:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from baton_ls.cli.output import show, tell
-from baton_ls.host import plugins
+from baton_ls.host.setup import plugins
 
 
 def install(arguments: Namespace) -> int:

@@ -13,13 +13,14 @@ from baton_ls.cli.documents import summary_of
 from baton_ls.cli.output import with_advice
 from baton_ls.cli.terminal import Terminal, with_host
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, slash, turns
-from baton_ls.host.attachments import MAX_IMAGE_BYTES, Attached, Extras
+from baton_ls.host.chat import slash
+from baton_ls.host.chat.attachments import MAX_IMAGE_BYTES, Attached, Extras
+from baton_ls.host.chat.meter import meter
 from baton_ls.host.events import TurnEnded
-from baton_ls.host.handoffs import Outcome
+from baton_ls.host.handoff.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.meter import meter
-from baton_ls.host.opening import new_session, open_session
+from baton_ls.host.sessions.opening import new_session, open_session
+from baton_ls.host.turn import agents, turns
 from baton_ls.session.entries import Queued
 
 _EXIT_STATUS = {"refusal": 3, "limit": 4}

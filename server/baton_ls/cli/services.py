@@ -24,7 +24,7 @@ def acp(_: Namespace) -> None:
 
 
 def doctor(_: Namespace) -> int:
-    from baton_ls.host.doctor import examine
+    from baton_ls.host.setup.doctor import examine
     from baton_ls.settings import load_settings
 
     report = asyncio.run(examine(load_settings()))

@@ -8,10 +8,10 @@ from baton_ls.cli.arguments import Commands
 from baton_ls.cli.choosing import session_of, target_of
 from baton_ls.cli.output import show, tell
 from baton_ls.cli.terminal import with_host
-from baton_ls.host.deleting import delete_session
-from baton_ls.host.documents import open_log
-from baton_ls.host.importing import Import
-from baton_ls.host.opening import fork_session
+from baton_ls.host.documents.saved import open_log
+from baton_ls.host.sessions.deleting import delete_session
+from baton_ls.host.sessions.importing import Import
+from baton_ls.host.sessions.opening import fork_session
 from baton_ls.transcripts.export import to_markdown, to_pi
 
 

@@ -13,6 +13,7 @@ from baton_ls.agent.ports import Answer, NoEditor, Option, Question
 from baton_ls.brief.masking import mask
 from baton_ls.cli.console import Console
 from baton_ls.cli.output import Style, can_ask, styled, with_advice
+from baton_ls.host.chat.view import updates_for
 from baton_ls.host.events import (
     Delta,
     Event,
@@ -26,7 +27,6 @@ from baton_ls.host.events import (
     TurnEnded,
 )
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.view import updates_for
 from baton_ls.session.entries import (
     AgentChange,
     AssistantMessage,
@@ -59,7 +59,7 @@ def with_host(work: Callable[[Host], Awaitable[_T]], terminal: "Terminal | None"
         async with aclosing(Host(Path.cwd(), terminal or Terminal(), settings)) as host:
             return await work(host)
 
-    logging.getLogger("baton_ls.host.read_only").disabled = True  # the failure is about to be printed
+    logging.getLogger("baton_ls.host.handoff.read_only").disabled = True  # the failure is about to be printed
     return run_stoppable(run())
 
 

@@ -1,5 +1,6 @@
 """What the host tells a front about an open session."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from baton_ls.agent.ports import Level
 from baton_ls.errors import Remedy
 from baton_ls.session.entries import Compaction, Entry, Queued, Task, ToolCall, TurnEnd
+from baton_ls.text import thousands
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,3 +72,30 @@ class Changed:
 
 Event = Stored | Delta | Running | Output | Plan | TurnEnded | Returned | Undone | Notice | Changed
 Report = Callable[[str, float | None], None]  # takes what is being done, and the part that is finished
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """A compaction as lists and dividers show it."""
+
+    compaction: Compaction
+    undone: bool
+
+    @property
+    def when(self) -> str:
+        return (
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(self.compaction.time))
+            if self.compaction.time
+            else ""
+        )
+
+    @property
+    def label(self) -> str:
+        done = self.compaction
+        what = {"handoff": "Handed off", "imported": "Compacted by the other agent"}.get(
+            done.method, f"Compacted ({done.method})"
+        )
+        if done.opens_session:
+            what = "Continued from an earlier session"
+        sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
+        return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))

@@ -11,10 +11,10 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from baton_ls.agent.ports import Answer, Option, Question
+from baton_ls.host.chat.view import status_updates, updates_for
 from baton_ls.host.events import Changed, Event, Report, Stored
 from baton_ls.host.host import LiveSession
 from baton_ls.host.updates import Update
-from baton_ls.host.view import status_updates, updates_for
 from baton_ls.lsp.editor import LspEditor
 from baton_ls.lsp.progress import progress
 from baton_ls.lsp.protocol import REQUEST_PERMISSION, UPDATE

@@ -11,18 +11,22 @@ from pygls.uris import to_fs_path
 from baton_ls.agent.ports import Diff
 from baton_ls.agent.tools import tool_specs
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, control, handoffs, opening, plugins, reports, rewind, slash, turns, view
-from baton_ls.host.attachments import Attached, Extras
-from baton_ls.host.completion import complete
-from baton_ls.host.deleting import delete_session
-from baton_ls.host.doctor import examine
-from baton_ls.host.documents import entry_file, read_document
+from baton_ls.host.chat import slash, view
+from baton_ls.host.chat.attachments import Attached, Extras
+from baton_ls.host.chat.completion import complete
+from baton_ls.host.documents.saved import entry_file, read_document
 from baton_ls.host.events import Notice
-from baton_ls.host.handoffs import Options, Outcome
+from baton_ls.host.handoff import handoffs
+from baton_ls.host.handoff.handoffs import Options, Outcome
+from baton_ls.host.handoff.launching import ways_on
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.importing import session_from_document
-from baton_ls.host.launching import ways_on
-from baton_ls.host.listing import list_sessions
+from baton_ls.host.sessions import control, opening
+from baton_ls.host.sessions.deleting import delete_session
+from baton_ls.host.sessions.importing import session_from_document
+from baton_ls.host.sessions.listing import list_sessions
+from baton_ls.host.setup import plugins, reports
+from baton_ls.host.setup.doctor import examine
+from baton_ls.host.turn import agents, rewind, turns
 from baton_ls.host.updates import Page
 from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront

@@ -16,11 +16,11 @@ from pygls.uris import to_fs_path
 
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError, StoppedError
-from baton_ls.host import opening
+from baton_ls.host.chat.view import view
 from baton_ls.host.events import Changed
 from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.sessions import opening
 from baton_ls.host.updates import View, actions_for
-from baton_ls.host.view import view
 from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront
 from baton_ls.lsp.progress import offered_token

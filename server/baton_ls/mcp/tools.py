@@ -14,13 +14,13 @@ from pydantic import ValidationError, validate_call
 from baton_ls.agent.ports import Answer, NoEditor, Question
 from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
-from baton_ls.host import control
-from baton_ls.host.documents import check_file, open_log
+from baton_ls.host.documents.saved import check_file, open_log
+from baton_ls.host.documents.sources import entry_markdown
 from baton_ls.host.events import Event, Report
-from baton_ls.host.handoffs import Options, hand_off
+from baton_ls.host.handoff.handoffs import Options, hand_off
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.listing import SessionInfo, likeliest, list_sessions
-from baton_ls.host.sources import entry_markdown
+from baton_ls.host.sessions import control
+from baton_ls.host.sessions.listing import SessionInfo, likeliest, list_sessions
 from baton_ls.transcripts.project import Project
 
 _HITS = 10

@@ -4,10 +4,11 @@ import asyncio
 from contextlib import asynccontextmanager, nullcontext
 
 from baton_ls.agent.ports import Answer, NoEditor
-from baton_ls.host import opening, slash
-from baton_ls.host.attachments import Extras
+from baton_ls.host.chat import slash
+from baton_ls.host.chat.attachments import Extras
 from baton_ls.host.events import Delta, Notice, TurnEnded
 from baton_ls.host.host import Host
+from baton_ls.host.sessions import opening
 from tests.support.lsp import PATIENCE
 
 

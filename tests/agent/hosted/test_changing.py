@@ -7,7 +7,10 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from baton_ls.agent.ports import Answer
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, control, handoffs, opening, rewind, view
+from baton_ls.host.chat import view
+from baton_ls.host.handoff import handoffs
+from baton_ls.host.sessions import control, opening
+from baton_ls.host.turn import agents, rewind
 from baton_ls.session.entries import (
     AgentChange,
     AssistantMessage,

@@ -10,10 +10,11 @@ from PIL import Image
 
 from baton_ls.agent.ports import Answer
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, handoffs
-from baton_ls.host.attachments import Attached
+from baton_ls.host.chat.attachments import Attached
+from baton_ls.host.chat.meter import meter
 from baton_ls.host.events import Output, Plan
-from baton_ls.host.meter import meter
+from baton_ls.host.handoff import handoffs
+from baton_ls.host.turn import agents
 from baton_ls.session.entries import AssistantMessage, Said, ToolResult, UserMessage
 from tests.agent.hosted.chat import chat_with, until
 from tests.support.acp_agent import (

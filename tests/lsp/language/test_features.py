@@ -8,7 +8,7 @@ import pytest
 
 from baton_ls.brief.model import Item
 from baton_ls.home import artifacts_folder
-from baton_ls.host.documents import save_document
+from baton_ls.host.documents.saved import save_document
 from baton_ls.session.entries import AssistantMessage, Header, Text, ToolCall, ToolResult, UserMessage
 from baton_ls.session.stored import Session
 from tests.support.documents import CLEAN, make_files

@@ -13,8 +13,8 @@ from baton_ls.brief.lint.recognise import is_handoff
 from baton_ls.brief.masking import mask
 from baton_ls.brief.parse import Heading, ParsedItem
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import origin_of, source_places, workspace_of
-from baton_ls.host.sources import Source, sources_of
+from baton_ls.host.documents.saved import origin_of, source_places, workspace_of
+from baton_ls.host.documents.sources import Source, sources_of
 from baton_ls.lsp.language.buffer import Positions
 from baton_ls.lsp.protocol import CONTINUE_ELSEWHERE
 from baton_ls.text import code_block, one_line

@@ -6,8 +6,8 @@ from pathlib import Path
 from baton_ls.brief.mark import without_mark
 from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import origin_to_continue, read_document, workspace_of
-from baton_ls.host.plugins import plugins
+from baton_ls.host.documents.saved import origin_to_continue, read_document, workspace_of
+from baton_ls.host.setup.plugins import plugins
 from baton_ls.programs import find_program
 from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags

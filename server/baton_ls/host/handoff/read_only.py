@@ -17,12 +17,12 @@ from baton_ls.compaction.draft import Draft, NoGainError
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.methods import extract
 from baton_ls.errors import BatonError, GenerationError
-from baton_ls.host import drafts
-from baton_ls.host.documents import open_log, save_finished
+from baton_ls.host.documents import drafts
+from baton_ls.host.documents.saved import open_log, save_finished
+from baton_ls.host.documents.targets import Target
 from baton_ls.host.events import Report
 from baton_ls.host.host import Host
-from baton_ls.host.importing import session_from_document
-from baton_ls.host.targets import Target
+from baton_ls.host.sessions.importing import session_from_document
 from baton_ls.host.updates import Action, ActionableError
 from baton_ls.providers.base import ToolSpec
 from baton_ls.session.entries import Message, Note

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from baton_ls.agent.runner import AgentCommand
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, control, handoffs, rewind, turns
-from baton_ls.host.attachments import Extras, gather
-from baton_ls.host.handoffs import Options, Outcome
+from baton_ls.host.chat.attachments import Extras, gather
+from baton_ls.host.handoff import handoffs
+from baton_ls.host.handoff.handoffs import Options, Outcome
 from baton_ls.host.host import LiveSession
+from baton_ls.host.sessions import control
+from baton_ls.host.turn import agents, rewind, turns
 from baton_ls.host.updates import Screen
 from baton_ls.session.entries import Queued
 from baton_ls.text import one_line

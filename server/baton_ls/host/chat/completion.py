@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass
 
 from baton_ls.agent.searcher import files_under
+from baton_ls.host.chat.slash import commands
 from baton_ls.host.host import LiveSession
-from baton_ls.host.slash import commands
 
 _SHOWN = 30
 _MAX_FILES = 200_000

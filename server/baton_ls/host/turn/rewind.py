@@ -22,9 +22,9 @@ from baton_ls.agent.snapshots import Snapshots, Version
 from baton_ls.agent.textfiles import TextFiles, for_showing, plain
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
-from baton_ls.host import agents
 from baton_ls.host.events import Notice
 from baton_ls.host.host import LiveSession
+from baton_ls.host.turn import agents
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import Action, AssistantMessage, Rewind, Snapshot, ToolResult, UserMessage
 from baton_ls.text import one_line

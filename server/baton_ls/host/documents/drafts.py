@@ -13,8 +13,8 @@ from baton_ls.brief.masking import mask
 from baton_ls.compaction.draft import Draft
 from baton_ls.errors import BatonError
 from baton_ls.home import write_private
-from baton_ls.host.documents import Origin, origin_of, save_document
-from baton_ls.host.targets import Target
+from baton_ls.host.documents.saved import Origin, origin_of, save_document
+from baton_ls.host.documents.targets import Target
 from baton_ls.session.context import Context
 from baton_ls.session.entries import UserMessage
 from baton_ls.session.format1 import upgraded

@@ -15,11 +15,12 @@ from baton_ls.agent.loop import Loop
 from baton_ls.agent.runner import Ending, Turn
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, drift, rewind
-from baton_ls.host.compacting import Compacting
 from baton_ls.host.events import Changed, Returned, TurnEnded
 from baton_ls.host.host import LiveSession
-from baton_ls.host.streaming import Stream
+from baton_ls.host.sessions import drift
+from baton_ls.host.sessions.streaming import Stream
+from baton_ls.host.turn import agents, rewind
+from baton_ls.host.turn.compacting import Compacting
 from baton_ls.providers.base import Model
 from baton_ls.session.entries import Attachment, Queued, TurnEnd, UserMessage, Withdrawn
 from baton_ls.settings import NoModelError

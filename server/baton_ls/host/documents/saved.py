@@ -19,8 +19,8 @@ from baton_ls.brief.parse import MAX_CHARACTERS
 from baton_ls.brief.repo import branch_and_head
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
-from baton_ls.host.sources import Source, SourcedItem, entry_markdown, find_entry, sourced
-from baton_ls.host.targets import Target
+from baton_ls.host.documents.sources import Source, SourcedItem, entry_markdown, find_entry, sourced
+from baton_ls.host.documents.targets import Target
 from baton_ls.session.entries import Moved
 from baton_ls.session.log import Log, Transcript
 from baton_ls.session.stored import Session, is_stored

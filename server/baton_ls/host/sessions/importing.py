@@ -13,10 +13,10 @@ from baton_ls.brief.masking import safe_text
 from baton_ls.brief.parse import parse
 from baton_ls.errors import BatonError, StoppedError
 from baton_ls.home import write_private
-from baton_ls.host.documents import origin_to_continue
-from baton_ls.host.drafts import without_preface
-from baton_ls.host.drift import as_described, as_recorded
-from baton_ls.host.listing import stored_headers, unlisted_marker
+from baton_ls.host.documents.drafts import without_preface
+from baton_ls.host.documents.saved import origin_to_continue
+from baton_ls.host.sessions.drift import as_described, as_recorded
+from baton_ls.host.sessions.listing import stored_headers, unlisted_marker
 from baton_ls.session.context import Context
 from baton_ls.session.entries import Entry, Header, Note, entry_text
 from baton_ls.session.messages import measure

@@ -11,11 +11,11 @@ from baton_ls.agent import snapshots
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, write_private
-from baton_ls.host.documents import open_log, origin_of
+from baton_ls.host.documents.saved import open_log, origin_of
+from baton_ls.host.documents.targets import exports_folder, is_same_file
 from baton_ls.host.host import Host
-from baton_ls.host.listing import stored_headers, unlisted_marker
-from baton_ls.host.opening import names_log
-from baton_ls.host.targets import exports_folder, is_same_file
+from baton_ls.host.sessions.listing import stored_headers, unlisted_marker
+from baton_ls.host.sessions.opening import names_log
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
 

@@ -13,14 +13,14 @@ from baton_ls.errors import BatonError, StoppedError
 from baton_ls.home import sessions_folder
 from baton_ls.host.events import Notice
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.streaming import recover
+from baton_ls.host.sessions.streaming import recover
 from baton_ls.session.entries import AgentSession, Entry, Grant, Header, Queued
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.waiting import finish, uninterrupted, wait_out
 
 if TYPE_CHECKING:
-    from baton_ls.host.importing import Import
+    from baton_ls.host.sessions.importing import Import
 
 
 async def load(
@@ -62,7 +62,7 @@ async def _import(host: Host, path: Path, mode: str) -> tuple[LiveSession, list[
 
 
 def _read(path: Path, project: Path) -> "Import":
-    from baton_ls.host.importing import Import  # resuming must not wait for the readers to load
+    from baton_ls.host.sessions.importing import Import  # resuming must not wait for the readers to load
 
     return Import(path, project)
 

@@ -15,9 +15,10 @@ from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
-from baton_ls.host import briefings, control
 from baton_ls.host.events import Changed, Notice
 from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.sessions import control
+from baton_ls.host.turn import briefings
 from baton_ls.host.updates import Action, ActionableError
 from baton_ls.programs import find_program
 from baton_ls.session.entries import AgentChange, AgentSession, Briefing, TurnEnd

@@ -13,15 +13,23 @@ from baton_ls.compaction import runner
 from baton_ls.compaction.compactor import require_gain
 from baton_ls.compaction.draft import NoGainError, revise
 from baton_ls.errors import BatonError
-from baton_ls.host import agents, drafts
-from baton_ls.host.compacting import Compacting
-from baton_ls.host.documents import open_log, save_finished
+from baton_ls.host.documents import drafts
+from baton_ls.host.documents.saved import open_log, save_finished
+from baton_ls.host.documents.targets import Target
 from baton_ls.host.events import Report
+from baton_ls.host.handoff.read_only import (
+    Options,
+    Outcome,
+    deliver,
+    hand_off_unchanged,
+    require_messages,
+    stoppable,
+)
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.listing import likeliest
-from baton_ls.host.opening import open_session
-from baton_ls.host.read_only import Options, Outcome, deliver, hand_off_unchanged, require_messages, stoppable
-from baton_ls.host.targets import Target
+from baton_ls.host.sessions.listing import likeliest
+from baton_ls.host.sessions.opening import open_session
+from baton_ls.host.turn import agents
+from baton_ls.host.turn.compacting import Compacting
 from baton_ls.session.entries import Message
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.waiting import finish

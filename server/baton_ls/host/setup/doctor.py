@@ -11,8 +11,8 @@ from baton_ls.agent.hosted.catalog import OWN
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path, home
-from baton_ls.host.agents import choices
-from baton_ls.host.plugins import examine_plugins
+from baton_ls.host.setup.plugins import examine_plugins
+from baton_ls.host.turn.agents import choices
 from baton_ls.providers.base import Limits, Model, Request, ToolSpec
 from baton_ls.providers.catalog import served_model, served_models
 from baton_ls.providers.connect import connect

@@ -8,10 +8,9 @@ from pathlib import Path
 from baton_ls.agent.approvals import grant_label
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host.events import Undone
+from baton_ls.host.documents.sources import masker_in
+from baton_ls.host.events import Listed, Undone
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.sources import masker_in
-from baton_ls.host.view import Listed
 from baton_ls.keys import hide_keys
 from baton_ls.session.entries import Compaction, ModelChange, Pin, Revoke, Undo, Unpin
 from baton_ls.session.log import Log

@@ -12,7 +12,7 @@ from baton_ls.compaction.compactor import Compactor
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
-from baton_ls.host.documents import save_finished
+from baton_ls.host.documents.saved import save_finished
 from baton_ls.host.events import Delta, Notice, Report, Stored
 from baton_ls.host.host import LiveSession
 from baton_ls.providers.base import Model

@@ -1,9 +1,7 @@
 """Events and stored entries as the updates that a chat renders. Live and replayed history look alike."""
 
 import asyncio
-import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 
 from baton_ls.agent.describe import describe
@@ -11,9 +9,11 @@ from baton_ls.agent.hosted.catalog import title_of
 from baton_ls.brief.masking import mask
 from baton_ls.errors import Remedy
 from baton_ls.host import updates as u
+from baton_ls.host.chat.meter import meter
 from baton_ls.host.events import (
     Delta,
     Event,
+    Listed,
     Notice,
     Output,
     Plan,
@@ -24,8 +24,7 @@ from baton_ls.host.events import (
     Undone,
 )
 from baton_ls.host.host import LiveSession
-from baton_ls.host.meter import meter
-from baton_ls.host.streaming import Stream
+from baton_ls.host.sessions.streaming import Stream
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
     AgentChange,
@@ -47,37 +46,12 @@ from baton_ls.session.entries import (
     UserMessage,
     Withdrawn,
 )
-from baton_ls.text import one_line, strip_escapes, thousands
+from baton_ls.text import one_line, strip_escapes
 
 _PAGE = 200  # entries
 _OUTPUT = 1500  # characters from each end
 _DIFF = 10_000
 _BRIEFINGS = {"handoff": "a handoff", "catch_up": "what it had missed", "reminder": "your earlier words"}
-
-
-@dataclass(frozen=True, slots=True)
-class Listed:
-    compaction: Compaction
-    undone: bool
-
-    @property
-    def when(self) -> str:
-        return (
-            time.strftime("%Y-%m-%d %H:%M", time.localtime(self.compaction.time))
-            if self.compaction.time
-            else ""
-        )
-
-    @property
-    def label(self) -> str:
-        done = self.compaction
-        what = {"handoff": "Handed off", "imported": "Compacted by the other agent"}.get(
-            done.method, f"Compacted ({done.method})"
-        )
-        if done.opens_session:
-            what = "Continued from an earlier session"
-        sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
-        return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))
 
 
 async def view(live: LiveSession, notices: Sequence[Notice] = ()) -> u.View:

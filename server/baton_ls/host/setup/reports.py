@@ -8,7 +8,7 @@ from pathlib import Path
 from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, config_path, home, write_private
-from baton_ls.host.targets import Target, exports_folder
+from baton_ls.host.documents.targets import Target, exports_folder
 from baton_ls.providers.quirks import ANTHROPIC, OPENAI
 from baton_ls.session.log import Log
 from baton_ls.transcripts.export import to_markdown

@@ -1,0 +1,1 @@
+"""What a chat shows, and what is typed into it."""

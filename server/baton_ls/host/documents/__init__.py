@@ -1,0 +1,1 @@
+"""Saved documents and drafts, and the way back from one to its sources."""

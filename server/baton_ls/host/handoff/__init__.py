@@ -1,0 +1,1 @@
+"""Handing a session off, and going on elsewhere."""

@@ -1,0 +1,1 @@
+"""Opening, listing, changing and deleting sessions."""

@@ -1,0 +1,1 @@
+"""Installing Baton into other agents, and examining the set-up."""
