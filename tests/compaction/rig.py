@@ -155,5 +155,8 @@ class Rig:
     def wrote(self, chunk):
         self.heard.append("wrote")
 
+    def put_off(self, causes):
+        self.heard.append("put off")
+
     def ended(self, committed):
         self.heard.append(committed)

@@ -7,7 +7,7 @@ from baton_ls.compaction.compactor import NoGainError
 from baton_ls.compaction.runner import compact
 from baton_ls.errors import BatonError
 from baton_ls.providers.connect import connect
-from baton_ls.session.entries import Compaction, Grant, Pin, Queued, Undo, Unpin, Usage
+from baton_ls.session.entries import Compaction, Grant, Pin, Queued, Undo, Unpin, Usage, UserMessage
 from tests.compaction.rig import DOCUMENT, filler, ran, said, turns, user
 from tests.support.provider import Fault, Reply
 
@@ -80,6 +80,58 @@ async def test_a_failed_preparation_leaves_no_entry_and_the_model_is_asked_afres
     assert not compactions(r) and len(r.provider.requests) == 1
     await r.session.append(*turns(3, start=22))
     assert (await r.compactor.make_room()).compaction.method == "handoff"
+
+
+@pytest.mark.parametrize(
+    "fault", [Fault(401, "bad key"), Fault(503, "down"), Fault(429, "", "insufficient_quota")]
+)
+async def test_a_model_that_cannot_be_reached_costs_no_context_while_the_request_fits(rig, fault):
+    r = rig([*turns(20), user("Dump it."), *ran(filler(5000)), *turns(1)], window=WINDOW)
+    r.provider.respond = lambda request: fault
+    assert await r.compactor.make_room() is None
+    assert not compactions(r) and r.heard[-2:] == ["put off", None]
+    r.provider.respond = lambda request: Reply(DOCUMENT)
+    assert (await r.compactor.make_room()).compaction.method == "handoff"
+
+
+async def test_a_summary_model_that_is_down_is_not_waited_for_at_every_step(rig):
+    r = rig(turns(25), window=WINDOW)
+    r.summariser = connect(r.provider.settings(api_key="refused-key-0123456789"))
+    for _ in range(3):
+        assert await r.compactor.make_room() is None
+    assert r.heard.count("started") == 1
+    await r.session.append(*turns(6, start=25))
+    assert (await r.compactor.make_room()).compaction.method == "extract"
+
+
+async def test_a_guessed_window_cuts_neither_the_context_nor_the_reply(rig):
+    r = rig([*turns(60), user("Go on.")], model={"context_window": None, "max_output_tokens": None})
+    assert await r.compactor.make_room() is None and not r.heard
+    assert (await r.request()).max_output == 8192
+    await r.session.append(*turns(5, start=60))
+    await r.compactor.make_room(overflow=True)
+    assert r.session.context.tokens > 12_000  # planned for the 60,000 that the server took
+
+
+async def test_the_users_threshold_holds_where_the_window_is_unknown(rig):
+    r = rig(turns(45), model={"context_window": None}, threshold_tokens=50_000)
+    assert await r.compactor.make_room() is None
+    await r.session.append(*turns(10, start=45))
+    assert await r.compactor.make_room()
+
+
+async def test_the_images_of_the_open_request_outlast_compactions_until_it_is_answered(rig):
+    def shown(text, image):
+        return UserMessage(text=text, images=[f"iVBORw0K{image}"])
+
+    r = rig([shown("What is this?", "AAAA"), said("A cat."), shown("Match this.", "BBBB")], window=WINDOW)
+    for _ in range(2):
+        await r.session.append(*(entry for _ in range(14) for entry in ran(filler(2000))), user("And fast."))
+        assert (await r.compactor.make_room()).compaction.request_images == ["iVBORw0KBBBB"]
+        assert (await r.request()).images == 1
+    await r.session.append(said("It matches."), *turns(25))
+    await r.compactor.make_room()
+    assert (await r.request()).images == 0
 
 
 async def test_a_prepared_document_that_a_huge_result_outgrew_is_built_on(rig):

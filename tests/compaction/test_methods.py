@@ -138,10 +138,11 @@ async def test_when_every_model_method_fails_the_facts_stand_in_and_the_causes_a
 
 
 async def test_a_refused_key_is_not_tried_again_by_the_next_method(rig):
-    r = rig(turns(25), window=32_000)
+    r = rig(turns(31), window=32_000)
     r.provider.key = "another"
-    assert (await r.compactor.make_room()).compaction.method == "extract"
-    assert len(r.provider.requests) == 1
+    draft = await r.compactor.make_room()
+    assert draft.compaction.method == "extract"
+    assert [notice.split(":")[0] for notice in draft.notices] == ["The handoff method failed"]
 
 
 PROSE = [

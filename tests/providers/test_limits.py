@@ -60,6 +60,16 @@ async def test_the_server_is_asked_once(provider, model_for, pages, limits):
     assert provider.lookups.count("/v1/models") == 1
 
 
+async def test_a_stated_window_outlasts_a_restart_and_yields_to_a_new_one(provider, model_for):
+    provider.pages = listing(max_model_len=99_000)
+    await model_for(**UNSET).limits()
+    provider.pages = {}
+    assert (await model_for(**UNSET).limits()).known_window == 99_000
+    assert not (await model_for(name="other", **UNSET).limits()).known_window
+    provider.pages = listing(max_model_len=50_000)
+    assert (await model_for(**UNSET).limits()).known_window == 50_000
+
+
 async def test_deepseek_is_asked_for_its_limits(provider, model_for, monkeypatch):
     monkeypatch.setattr(endpoint, "_is_own_host", lambda vendor, url: vendor is DEEPSEEK)
     provider.pages = listing(context_window=2**20, max_output_tokens=393_216)

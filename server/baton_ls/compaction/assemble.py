@@ -60,6 +60,7 @@ def draft_of(plan: Plan, method: Method, layout: Layout, brief: Brief, short_sum
         short_summary=short_summary or whole.short_summary,
         brief=max(whole.brief, inner.brief, key=lambda each: len(each.items)).dump(),
         replacements=plan.cut.replacements,
+        request_images=plan.cut.request_images,
     )
     kept = sorted(kept_entries(plan)) if follows else []
     draft = Draft(

@@ -16,6 +16,8 @@ from baton_ls.session.context import Context
 from baton_ls.session.entries import Compaction, Instructions
 from baton_ls.session.stored import Session
 
+_NO_LIMIT = 10**9  # tokens
+
 
 class CompactionListener(Protocol):
     """Hears of an automatic compaction from the moment that it holds up the session."""
@@ -25,6 +27,9 @@ class CompactionListener(Protocol):
     def progressed(self, message: str, fraction: float | None) -> None: ...
 
     def wrote(self, chunk: str) -> None: ...
+
+    def put_off(self, causes: list[str]) -> None:
+        """No model could write the document, and the request still fits, so nothing is compacted."""
 
     def ended(self, committed: Draft | None) -> None:
         """Once for each `started`, however it ends."""
@@ -52,15 +57,18 @@ class Compactor:
             job = self._make_job()
             if not job.model:
                 return None
-            marks = thresholds((await job.model.limits()).window, job.settings)
+            limits = await job.model.limits()
+            # Where the window is unknown, only the server's refusal or the user's threshold calls for a cut.
+            marks = thresholds(limits.window if overflow else limits.known_window or _NO_LIMIT, job.settings)
             context = self._session.context
             if self._prepared_on != _base_id(context):
                 self._drop_prepared()
             unreadable = (
                 context.compaction and context.compaction.images and not job.model.settings.snapcompact
             )
-            if overflow or unreadable or context.tokens > marks.fit or self._is_due(job, marks):
-                return await self._compact(job, marks, overflow)
+            needed = bool(overflow or unreadable or context.tokens > marks.fit)
+            if needed or self._is_due(job, marks):
+                return await self._compact(job, marks, overflow, needed)
             wanted = job.settings.enabled and job.settings.async_enabled and not _is_held(context, marks)
             if wanted and not self._prepared and marks.prepare < context.tokens <= marks.trigger:
                 self._prepared_on = _base_id(context)
@@ -99,13 +107,18 @@ class Compactor:
         is_over = context.tokens > max(marks.trigger, least)
         return job.settings.enabled and is_over and not _is_held(context, marks)
 
-    async def _compact(self, job: Job, marks: Thresholds, overflow: bool) -> Draft | None:
+    async def _compact(self, job: Job, marks: Thresholds, overflow: bool, needed: bool) -> Draft | None:
         committed = None
         self._holding_up = True
         self._listener.started()
         try:
             draft = await self._draft(self._reporting(job), marks, overflow)
-            committed = replace(draft, compaction=await self.commit(draft))
+            if draft.unreachable and not needed:
+                self._listener.put_off(draft.notices)
+                if not job.summariser:
+                    return None  # the chat's own request fails next, and a retry should compact at once
+            else:
+                committed = replace(draft, compaction=await self.commit(draft))
         except NoGainError:
             if overflow:
                 raise _too_large(self._session.context, marks) from None

@@ -6,6 +6,7 @@ from baton_ls.compaction.shorten import fitted
 from baton_ls.session.context import Context, Visible
 from baton_ls.session.entries import AssistantMessage, Message, Note, Pin, ToolResult, UserMessage
 from baton_ls.session.log import Log
+from baton_ls.session.messages import IMAGE_TOKENS
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class Cut:
     replacements: list[Message | Note] = field(default_factory=list)
     shortens: bool = False  # a kept entry is shorter than it was
     inside_turn: bool = False
+    request_images: list[str] = field(default_factory=list)  # counted in `kept_tokens`
 
 
 def find_cut(log: Log, context: Context, keep: int, at_most: int) -> Cut:
@@ -36,16 +38,19 @@ def find_cut(log: Log, context: Context, keep: int, at_most: int) -> Cut:
 
     kept = entries[start:]
     earlier = context.compaction.replacements if context.compaction else []
+    images = _open_images(context, start)[: at_most // 2 // IMAGE_TOKENS or 1]
+    at_most -= IMAGE_TOKENS * len(images)
     shortened = _shorten(log, kept, at_most) if tails[start] > at_most else {}
     stand_ins = {each.id: each for each in earlier if each.id >= kept[0].id} | shortened
     opening = next((each for each in kept if isinstance(each, Message)), None)
     return Cut(
         first_kept_id=kept[0].id,
-        kept_tokens=sum(shortened.get(each.id, each).tokens for each in kept),
+        kept_tokens=sum(shortened.get(each.id, each).tokens for each in kept) + IMAGE_TOKENS * len(images),
         dropped_tokens=tails[0] - tails[start],
         replacements=list(stand_ins.values()),
         shortens=bool(shortened),
         inside_turn=isinstance(opening, AssistantMessage),
+        request_images=images,
     )
 
 
@@ -56,6 +61,17 @@ def last_turn_tokens(context: Context) -> int:
         if isinstance(entry, UserMessage):
             break
     return tokens
+
+
+def _open_images(context: Context, start: int) -> list[str]:
+    """Returns the user's images before `start` that no finished reply follows. No text can hold them."""
+    images = list(context.compaction.request_images) if context.compaction else []
+    for index, entry in enumerate(context.entries):
+        if isinstance(entry, AssistantMessage) and entry.stop == "end" and not entry.calls:
+            images = []
+        elif isinstance(entry, UserMessage) and index < start:
+            images += entry.images
+    return images
 
 
 def _safe_starts(entries: list[Visible]) -> list[int]:

@@ -34,6 +34,7 @@ class Draft:
     kept: list[int] = field(default_factory=list)  # entries that follow it, which it need not quote
     notices: list[str] = field(default_factory=list)
     outcome: Outcome = "passed"
+    unreachable: bool = False  # it fell back because the writer was down, refused the key or had no quota
 
     @property
     def deletions(self) -> dict[str, Any]:

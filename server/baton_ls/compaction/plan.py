@@ -34,6 +34,7 @@ class Plan:
     # Learnt while drafting.
     refused: int = 0  # the smallest request that the writer refused as too long
     repaired: bool = False
+    unreachable: bool = False  # the writer's last failure says nothing about what it was asked
     notices: list[str] = field(default_factory=list)
 
 

@@ -10,7 +10,7 @@ from baton_ls.compaction.methods import extract, handoff, remote, shake, snapcom
 from baton_ls.compaction.plan import LANDING, Plan, fixed_tokens, handoff_plan, make_plan, scale_of
 from baton_ls.compaction.thresholds import thresholds
 from baton_ls.errors import BatonError
-from baton_ls.providers.errors import AuthError, QuotaError
+from baton_ls.providers.errors import AuthError, QuotaError, SetupError, TransientError
 from baton_ls.session.context import Context
 from baton_ls.session.entries import Compaction
 from baton_ls.settings import CompactionSettings, Method
@@ -81,7 +81,9 @@ async def _first_of(order: Sequence[Method], plan: Plan) -> tuple[Draft | None, 
             draft = await _METHODS[method](plan)
         except BatonError as error:
             failures.append(f"The {method} method failed: {str(error).rstrip('.')}.")
-            locked_out |= method != "remote" and isinstance(error.__cause__ or error, AuthError | QuotaError)
+            cause = None if method == "remote" else error.__cause__ or error
+            locked_out |= isinstance(cause, AuthError | QuotaError)
+            plan.unreachable = isinstance(cause, AuthError | QuotaError | SetupError | TransientError)
             continue
         if draft and (not plan.automatic or _frees_enough(draft.compaction, plan)):
             return draft, failures
@@ -106,7 +108,8 @@ async def _finished(plan: Plan, draft: Draft, failures: list[str]) -> Draft:
         again = await make_plan(job, automatic=plan.automatic, refused=refused, brief=brief)
         if draft.compaction.tokens_after - fixed_tokens(plan.context) > again.room:
             draft = await _recut(again, draft)
-    return replace(draft, notices=list(dict.fromkeys(notices)), outcome=outcome)
+    unreachable = plan.unreachable and draft.compaction.method in ("shake", "extract")
+    return replace(draft, notices=list(dict.fromkeys(notices)), outcome=outcome, unreachable=unreachable)
 
 
 async def _recut(plan: Plan, draft: Draft) -> Draft:

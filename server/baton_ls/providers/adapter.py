@@ -39,11 +39,12 @@ class RequestAdapter:
         self._thinking_is_bound = endpoint.api == "anthropic" or "claude" in settings.name
         self._refused_replies: set[int] = set()  # hashes of replies whose private data was refused
         self._refused_images: set[int] = set()
+        self._taken = 0
         self._token_ratio = 1.125  # the server's count to ours
 
     @property
     def limits(self) -> Limits:
-        return limits_of(self._settings, self.stated, self._learnt, self.listed_window or 0)
+        return limits_of(self._settings, self.stated, self._learnt, self.listed_window or 0, self._taken)
 
     def prepare(self, request: Request) -> PreparedRequest:
         """Blocks: it may count tokens and read prompts."""
@@ -70,6 +71,8 @@ class RequestAdapter:
         )
 
     def note_usage(self, prepared: PreparedRequest, usage: Usage | None) -> None:
+        if usage:
+            self._taken = max(self._taken, usage.input + usage.output)
         # In a short prompt the chat template outweighs the tokenizer.
         if usage and prepared.counted_tokens > 1000:
             self._token_ratio = max(1.125, usage.input / prepared.counted_tokens)

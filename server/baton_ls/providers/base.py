@@ -59,8 +59,15 @@ class Limits:
     source: Literal["settings", "server", "table", "guess"]
     slots: int | None = None  # requests that a local server runs at once
 
+    @property
+    def known_window(self) -> int:
+        """The window, or zero if it is a guess. A guess sizes what Baton writes, and never causes a cut."""
+        return 0 if self.source == "guess" else self.window
+
     def output_room(self, prompt_tokens: int) -> int:
         """The most output to ask for, with a margin because other tokenizers count more than ours."""
+        if not self.known_window:
+            return self.max_output
         free = self.window - prompt_tokens
         return max(16, min(self.max_output, free - min(prompt_tokens // 8, free // 2)))
 

@@ -33,15 +33,20 @@ class ServerLimits:
     settled: bool = False  # asking again would tell no more
 
 
-def limits_of(settings: ModelSettings, stated: ServerLimits, learnt: ServerLimits, listed: int = 0) -> Limits:
-    """`learnt` holds figures from refusals, which override even the settings. `listed` is the table's."""
+def limits_of(
+    settings: ModelSettings, stated: ServerLimits, learnt: ServerLimits, listed: int = 0, taken: int = 0
+) -> Limits:
+    """`learnt` holds figures from refusals, which override even the settings. `listed` is the table's window.
+
+    `taken` is the longest exchange that the server has accepted, so the window is no smaller.
+    """
     family = family_of(settings.name)
     table_window, table_output = (listed or family.window, family.max_output) if family else (listed, 0)
     sources: list[tuple[int | None, Literal["settings", "server", "table", "guess"]]] = [
         (settings.context_window, "settings"),
         (learnt.window or stated.window, "server"),
         (table_window, "table"),
-        (GUESSED_WINDOW, "guess"),
+        (max(GUESSED_WINDOW, taken), "guess"),
     ]
     window, source = next((figure, source) for figure, source in sources if figure)
     ceiling = learnt.window or (stated.window if stated.truncates else 0)

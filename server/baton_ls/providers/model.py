@@ -14,7 +14,7 @@ from baton_ls.providers.client import open_endpoint
 from baton_ls.providers.endpoint import ROUTES, endpoint_of
 from baton_ls.providers.errors import ProviderError
 from baton_ls.providers.limits import ServerLimits, ask_server
-from baton_ls.providers.windows import listed_window
+from baton_ls.providers.windows import listed_window, remembered_window
 from baton_ls.providers.wire import Json, PreparedRequest, Reader, encoded, storable
 from baton_ls.session.entries import AssistantMessage, Native
 from baton_ls.settings import ModelSettings
@@ -53,8 +53,12 @@ class HttpModel:
                     stated = await ask_server(await self._open(), self.endpoint, self.settings.name, stated)
                 # Once it has replied to a request it has finished starting, so its answer is final.
                 final = self._has_replied and not stated.truncates
-                self._adapter.stated = replace(stated, settled=stated.settled or final)
-            if not (self.settings.context_window or stated.window) and self._adapter.listed_window is None:
+                window = await asyncio.to_thread(remembered_window, self.origin, stated.window)
+                self._adapter.stated = replace(stated, window=window, settled=stated.settled or final)
+            if (
+                not (self.settings.context_window or self._adapter.stated.window)
+                and self._adapter.listed_window is None
+            ):
                 self._adapter.listed_window = await asyncio.to_thread(
                     listed_window, self.endpoint.address, self.settings.name
                 )

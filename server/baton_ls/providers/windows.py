@@ -1,4 +1,4 @@
-"""Context windows from the table in the genai-prices package.
+"""Context windows for when a server does not state one: what it said earlier, and the genai-prices table.
 
 Loading that table takes over 0.1 s and 10 MiB, so each answer is kept on disk until the package changes.
 """
@@ -16,22 +16,39 @@ from baton_ls.providers.fields import Fields
 from baton_ls.providers.quirks import family_of
 
 
+def remembered_window(origin: str, stated: int) -> int:
+    """Returns the window that the server states now, or else the one that it stated last. It blocks."""
+    known = _read("stated-windows.json")
+    if stated and known.count(origin) != stated:
+        known.raw[origin] = stated
+        _write("stated-windows.json", known.raw)
+    return known.count(origin)
+
+
 def listed_window(address: Address, name: str) -> int:
     """The most input that the table gives this model on this host, or zero. It blocks."""
     url = address.shown if address.url.scheme == "https" and not address.is_local else ""
     family = family_of(name)
     if not (url or family):
         return 0
-    path, version, key = home() / "windows.json", _table_version(), f"{url} {name}"
-    known = Fields(None)
-    with contextlib.suppress(OSError):
-        known = (Fields.parse(path.read_bytes()) or known)[version]
+    version, key = _table_version(), f"{url} {name}"
+    known = _read("windows.json")[version]
     if key not in known.raw:
         known.raw[key] = _look_up(url, name)
-        with contextlib.suppress(OSError, BatonError):
-            write_private(path, json.dumps({version: known.raw}))
+        _write("windows.json", {version: known.raw})
     window = known.count(key)
     return window - family.reserved if family and window > family.window else window
+
+
+def _read(name: str) -> Fields:
+    with contextlib.suppress(OSError):
+        return Fields.parse((home() / name).read_bytes()) or Fields(None)
+    return Fields(None)
+
+
+def _write(name: str, windows: object) -> None:
+    with contextlib.suppress(OSError, BatonError):
+        write_private(home() / name, json.dumps(windows))
 
 
 def _table_version() -> str:

@@ -425,6 +425,7 @@ class Compaction(_Entry):
     # Shorter stand-ins for kept entries, each with the id of the entry that it replaces.
     replacements: list[Message | Note] = field(default_factory=list)
     images: list[str] = field(default_factory=list)  # PNG, base64
+    request_images: list[str] = field(default_factory=list)  # the user's, for a request that was still open
     native: Native | None = None
     automatic: bool = False
     type: Literal["compaction"] = "compaction"

@@ -110,7 +110,9 @@ def _wrapped(compaction: Compaction) -> UserMessage:
         document=escape_tags(compaction.document),
         images=len(compaction.images),
     )
-    return UserMessage(id=compaction.id, text=text, images=compaction.images)
+    if compaction.request_images:
+        text += "\n\n" + render_prompt("context-request-images", count=len(compaction.request_images))
+    return UserMessage(id=compaction.id, text=text, images=[*compaction.images, *compaction.request_images])
 
 
 def _as_user(entry: UserMessage | Note | Pin | ToolResult) -> UserMessage:

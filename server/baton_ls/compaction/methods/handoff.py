@@ -68,7 +68,7 @@ def _prepare(plan: Plan, brief: Brief, limits: Limits) -> tuple[Request, Known, 
     used = context.tokens + (measure(rules) if rules and not rules.tokens else 0)
     wanted = output_tokens(limits)
     least = min(wanted, _LEAST_OUTPUT)
-    if limits.output_room(used) < least:
+    if min(limits.output_room(used), limits.window - used) < least:
         return None
     known = known_so_far(
         plan, brief, "handoff", min(plan.budget * 6 // 5, (limits.window - used) // 3), brief.covers

@@ -21,7 +21,7 @@ _SHARES = {
 @dataclass(frozen=True, slots=True)
 class Meter:
     used: int
-    window: int  # 0 with no model
+    window: int  # 0 with no model, or when its window is unknown
     threshold: int  # 0 when nothing is compacted automatically
     estimated: bool  # no figure from the provider stands behind it
     breakdown: dict[str, int]
@@ -70,7 +70,7 @@ def _window(live: LiveSession) -> int:
     # The server is not asked until the next turn, so until then the last turn knows better.
     if limits.source in ("guess", "table") and last and last.model == model.settings.name and not live.worker:
         return last.window
-    return limits.window
+    return limits.known_window
 
 
 def _spent(live: LiveSession) -> str:

@@ -96,6 +96,9 @@ class Compacting:
     def wrote(self, chunk: str) -> None:
         self._live.emit(Delta("document", chunk))
 
+    def put_off(self, causes: list[str]) -> None:
+        self._live.warn_once(" ".join(["Nothing was compacted, since the context still fits.", *causes]))
+
     def ended(self, committed: Draft | None) -> None:
         self._report = None
         self._progress.close()

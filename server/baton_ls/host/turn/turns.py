@@ -163,7 +163,7 @@ async def _end(live: LiveSession, prompt_id: int, ending: Ending) -> TurnEnd:
         spent=live.spent,
     )
     if model := live.usable_model:
-        end.model, end.window = model.settings.name, model.known_limits().window
+        end.model, end.window = model.settings.name, model.known_limits().known_window
     try:
         async with live.queue_lock:
             stopped = [each for each in live.session.context.queued if each.id <= live.stopped_at]
@@ -195,10 +195,10 @@ class _OwnRunner:
     async def run(self, turn: Turn) -> Ending:
         live, model = self._live, _require_model(self._live)
         limits = await model.limits()
-        if limits.source == "guess":
+        if not limits.known_window:
             live.warn_once(
-                f"The context window of {model.settings.name} is unknown, so {limits.window:,} tokens is"
-                " assumed: set model.contextWindow to the real figure"
+                f"The context window of {model.settings.name} is unknown, so Baton compacts only when the"
+                " server refuses a request as too long: set model.contextWindow to compact in good time"
             )
         if not live.session.context.instructions:
             await live.append(await asyncio.to_thread(instructions, live.workspace, limits.window))
