@@ -1,6 +1,17 @@
 """The ways in which a model call fails. The type tells callers what can be done about it."""
 
+import re
+
 from baton_ls.errors import BatonError
+
+LONGEST_RATE_LIMIT = 3600  # seconds; a longer wait means that an allowance is spent
+_QUOTA = (
+    r"(?i)insufficient[_ ](quota|balance|credits)|credit[_ ]balance|(spend|usage)[_ ]limit|billing_"
+    r"|exceeded_current_quota|budget_exceeded|key limit exceeded|PerDay|daily quota|UsageLimit"
+)
+_WAIT = r"(?i)(?:retry|try again|resets?) (?:in|after) ~?((?:[\d.]{1,20} ?[a-z]{1,12} ?){1,4})"
+_DURATION = r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h|d)"
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 class ProviderError(BatonError):
@@ -53,3 +64,15 @@ class RateLimitError(TransientError):
 
 class NetworkError(TransientError):
     """The server could not be reached, or the connection broke."""
+
+
+def is_spent(said: str, wait: float | None) -> bool:
+    """Whether an error's words, or the seconds that it says to wait, mean that a quota has run out."""
+    return bool(re.search(_QUOTA, said)) or (wait or 0) > LONGEST_RATE_LIMIT
+
+
+def stated_wait(words: str) -> float | None:
+    """The seconds in words such as "retry in 21.3s" or "try again in 1m30s"."""
+    stated = re.search(_WAIT, words)
+    parts = re.findall(_DURATION, stated[1].lower()) if stated else []
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts) if parts else None

@@ -12,18 +12,15 @@ from baton_ls.providers.errors import (
     RateLimitError,
     SetupError,
     TransientError,
+    is_spent,
+    stated_wait,
 )
 from baton_ls.providers.fields import Fields
 from baton_ls.text import one_line, well_formed
 
-LONGEST_RATE_LIMIT = 3600  # seconds; a longer wait means that an allowance is spent
 USEFUL_OUTPUT = 1024  # tokens; credit for less than this counts as none
 
 # The patterns are not compiled here, because most runs meet no error.
-_QUOTA = (
-    r"(?i)insufficient[_ ](quota|balance|credits)|credit[_ ]balance|(spend|usage)[_ ]limit|billing_"
-    r"|exceeded_current_quota|budget_exceeded|key limit exceeded|PerDay"
-)
 _AUTH = r"(?i)authentication_error|invalid_api_key|api key not valid|valid api key"
 # How servers say that a prompt is too long. A group captures the window, where the wording gives it.
 _OVERFLOWS = [
@@ -47,9 +44,6 @@ _OUTPUT = r"(?i)max_?(completion_|output_?)?tokens"
 _TOO_MUCH = r"(?i)too (large|high|big)|at most|maximum|less than|cannot be greater|range|exceed|<="
 _LASTING = r"invalid_request|invalid_prompt|not_found|permission|policy"
 _AFFORDABLE = r"can only afford (\d{1,9})"
-_WAIT = r"(?i)(?:retry|try again) (?:in|after) ((?:[\d.]{1,20} ?[a-z]{1,12} ?){1,4})"
-_DURATION = r"(\d+(?:\.\d+)?) ?(ms|milli|s|m|h|d)"
-_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def failure(
@@ -66,7 +60,7 @@ def failure(
     codes += [each.text("quotaId") for part in detail.each("details") for each in part.each("violations")]
     if status == 200 and 400 <= detail.count("code") < 600:
         status = detail.count("code")
-    wait = max((each for each in (wait, _stated_wait(words)) if each is not None), default=None)
+    wait = max((each for each in (wait, stated_wait(words)) if each is not None), default=None)
     error = _typed(address, status, said, " ".join(codes)[:600], wait)
     error.said, error.status = said, status
     if isinstance(error, TransientError):
@@ -105,7 +99,7 @@ def _typed(address: Address, status: int, said: str, codes: str, wait: float | N
         quote := f": {said.rstrip('.')}" if said else ""
     )
     limited = status == 429 or (status == 200 and "rate_limit" in codes)
-    if status == 402 or re.search(_QUOTA, signs) or (limited and (wait or 0) > LONGEST_RATE_LIMIT):
+    if status == 402 or is_spent(signs, wait if limited else None):
         return QuotaError(f"{host} is out of credit or quota{cause}. Add credit, or use another model")
     if status == 407:
         return NetworkError(f"The proxy for {host} wants a login{cause}", retry=False)
@@ -123,13 +117,6 @@ def _typed(address: Address, status: int, said: str, codes: str, wait: float | N
             f"{address.shown} has no such model or API{cause}. Check {address.setting} and the name"
         )
     return ProviderError(f"{host} refused the request{cause}")
-
-
-def _stated_wait(words: str) -> float | None:
-    """The seconds in words such as "retry in 21.3s" or "try again in 1m30s"."""
-    stated = re.search(_WAIT, words)
-    parts = re.findall(_DURATION, stated[1].lower()) if stated else []
-    return sum(float(number) * _SECONDS[unit] for number, unit in parts) if parts else None
 
 
 def _figure(pattern: str, said: str) -> int | None:

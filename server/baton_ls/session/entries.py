@@ -22,6 +22,8 @@ class Header:
     parent: str = ""
     # A linked session numbers on from its parent, so one id names one entry along the whole chain.
     first_id: int = 1
+    scripted: bool = False  # a program started it for one job, and no person has taken it up since
+    rule_files: list[str] = field(default_factory=list)  # such as AGENTS.md, where the log names them
 
 
 @dataclass(slots=True, kw_only=True)
@@ -127,6 +129,13 @@ class Usage:
     cost: float | None = None  # in US dollars, where the provider or agent reports it
 
 
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """An agent's allowance has run out. A passing rate limit is not one."""
+
+    resets: float = 0.0  # seconds since the epoch; 0 when unknown
+
+
 @dataclass(slots=True)
 class Attachment:
     label: str  # a path, with its lines when it is a selection
@@ -149,6 +158,7 @@ class AssistantMessage(_Entry):
     parts: list[Part]
     stop: Stop = "end"
     error: str = ""
+    quota: Quota | None = None  # set when that is the error's cause
     model: str = ""
     origin: str = ""  # `raw` parts go back only to the model whose `Model.origin` this is
     usage: Usage | None = None

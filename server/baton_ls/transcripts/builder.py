@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from baton_ls.brief.masking import mask
+from baton_ls.providers.errors import is_spent, stated_wait
 from baton_ls.session.actions import action_of, kind_of
 from baton_ls.session.entries import (
     Action,
@@ -24,6 +25,7 @@ from baton_ls.session.entries import (
     Note,
     Outcome,
     Part,
+    Quota,
     Said,
     Skill,
     ToolCall,
@@ -236,9 +238,20 @@ class Builder:
         self.reply([call := ToolCall("", "bash", {"command": command}, action=action)])
         return self.result(call.id, output, exit_code=exit_code)
 
-    def failure(self, error: str) -> None:
-        """A request to the model that failed."""
-        self._add(AssistantMessage(parts=[], stop="error", error=error, time=self.time))
+    def failure(self, error: str, codes: str = "", *, of: AssistantMessage | None = None) -> AssistantMessage:
+        """A request to the model failed, perhaps part of the way through the reply `of`.
+
+        The error's words and `codes` tell whether a quota has run out. A format that says so sets `quota`.
+        """
+        reply, wait = of or self.reply([]), stated_wait(error)
+        reply.stop, reply.error = "error", error
+        if is_spent(f"{error} {codes}", wait):
+            reply.quota = Quota(self.time + wait if wait and self.time else 0)
+        return reply
+
+    def rules(self, *paths: str) -> None:
+        """The agent was given these files of standing instructions."""
+        self.header.rule_files = list(dict.fromkeys([*self.header.rule_files, *filter(None, paths)]))
 
     def subagent(self, log: Path) -> None:
         """Name a sub-agent's own log, which is read after this one."""
@@ -324,7 +337,7 @@ class Builder:
             entries += delegated.get(position, ())
         first_ids.append(len(entries) + 1)
         for number, entry in enumerate(entries, 1):
-            entry.id = number
+            entry.id, entry.time = number, entry.time or self.header.created
         for compaction, position in self._kept_from:
             compaction.first_kept_id = first_ids[position]
         log = AgentLog(self._finished_header(entries), entries, self._finished_notices())

@@ -44,7 +44,8 @@ def session_at(reference: Path) -> Record:
             if row := db.execute(f"SELECT * FROM {table} WHERE id = ?", [session_id]).fetchone():
                 info = dict(row)
                 messages = (_messages if table == "session" else _typed_messages)(db, session_id)
-                return {"info": info | {"revert": _object(info.get("revert"))}, "messages": messages}
+                info |= {"revert": _object(info.get("revert")), "permission": _value(info.get("permission"))}
+                return {"info": info, "messages": messages}
     raise BatonError(f"There is no session {reference}: `baton sessions` lists them")
 
 
@@ -114,7 +115,10 @@ def database(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _object(text: object) -> Record:
+    return value if isinstance(value := _value(text), dict) else {}
+
+
+def _value(text: object) -> object:
     with suppress(ValueError, RecursionError):
-        if isinstance(text, str) and isinstance(value := json.loads(text), dict):
-            return value
-    return {}
+        return json.loads(text) if isinstance(text, str) else None
+    return None

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from baton_ls.session.entries import Part, Said, Text, Thinking, ToolCall
@@ -14,6 +14,7 @@ from baton_ls.transcripts.source import MAX_NESTING, Record
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text")
 _INTEGER = re.compile(r"(-?[0-9]{1,15})(?:\.0)?")
+_CLOCK = re.compile(r"([^(]{1,60})\([^)]{0,60}UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)")
 _LAST_TIME = 32_503_680_000  # the year 3000; in milliseconds, 1971
 
 
@@ -43,6 +44,16 @@ def seconds(value: object) -> float:
     if not isinstance(value, int | float) or not 0 < value < _LAST_TIME * 1000:
         return 0.0
     return value / 1000 if value > _LAST_TIME else float(value)
+
+
+def clock_time(text: str, layout: str) -> float:
+    """From a local time that is followed by its offset, as in `9:05 PM (UTC-7)`. 0 when it cannot be read."""
+    if found := _CLOCK.match(text):
+        with suppress(ValueError, OverflowError):
+            moment = datetime.strptime(" ".join(found[1].split()), layout).replace(tzinfo=UTC)
+            offset = int(found[3] or 0) * 3600 + int(found[4] or 0) * 60
+            return moment.timestamp() + (offset if found[2] == "-" else -offset)
+    return 0.0
 
 
 def blocks(content: Any) -> list[Record]:

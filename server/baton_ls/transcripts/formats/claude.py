@@ -5,12 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from baton_ls.session.actions import action_of
-from baton_ls.session.entries import Attachment, Skill, ToolCall, ToolResult
+from baton_ls.session.entries import Attachment, Quota, Skill, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats.claude_tools import add_notification, add_result, without_reminders
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.subagents import add_change
-from baton_ls.transcripts.values import between, blocks, parts_of, seconds, string, text_of, tool_call
+from baton_ls.transcripts.values import (
+    between,
+    blocks,
+    integer,
+    parts_of,
+    seconds,
+    string,
+    text_of,
+    tool_call,
+)
 
 # Record types that name the session, and the field with the name. A later type outranks an earlier one.
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
@@ -131,6 +140,8 @@ class _Reader:
             return
         if "uuid" in record:
             self.nodes[record["uuid"]] = self._parent(record), self.build.position
+        if kind in ("attachment", "queue-operation", "system"):
+            self.build.at(record.get("timestamp"))
         if kind == "progress":
             if record["data"].get("type") == "agent_progress":
                 self._sidechain(record["data"]["message"])
@@ -170,6 +181,10 @@ class _Reader:
                 self._start_command()
                 ended = attachment.get("met") or attachment.get("failed")
                 self.build.goal("" if ended else string(attachment["condition"]))
+            case "instructions":
+                self.build.rules(*(string(file["path"]) for file in attachment["files"]))
+            case "nested_memory":
+                self.build.rules(string(attachment["path"]))
             case "hook_additional_context":
                 self.build.note(text_of(attachment["content"]))
             case "hook_success" if attachment.get("hookEvent") == "SessionStart":
@@ -220,6 +235,8 @@ class _Reader:
         header = self.build.header
         self.build.at(record.get("timestamp"))
         header.id = "-".join(filter(None, [string(record.get("sessionId")), self.agent_id])) or header.id
+        # Editors drive Claude Code through its other SDK entry points, with a person at the keyboard.
+        header.scripted = record.get("entrypoint") == "sdk-cli"
 
     def _locate(self, cwd: str, branch: str) -> None:
         """Each record has the shell's folder. A `cd` is a move only if it leads to another worktree."""
@@ -241,7 +258,8 @@ class _Reader:
         if message.get("model") == "<synthetic>":
             if record.get("isApiErrorMessage"):
                 self._start_command()
-                build.failure(text_of(content))
+                reply = build.failure(text_of(content))
+                reply.quota = _quota(record, reply.error)
             return
         self._start_command()
         self.response_id, parts = message.get("id"), parts_of(content)
@@ -280,7 +298,7 @@ class _Reader:
             build.interrupt()
         elif text.startswith(("<local-command-stdout>", "<local-command-stderr>")):
             self.slash_command = command if " " in command and not command.startswith("/compact") else ""
-        elif record.get("isMeta") and (command or self.skill):
+        elif record.get("isMeta") and _origin(record) != "auto-continuation" and (command or self.skill):
             self._expansion(command, text)
         elif plan := string(record.get("planContent")):  # approved, to be carried out in a fresh context
             build.user(text.replace(plan.strip(), "").partition("\n")[0] or text)
@@ -337,7 +355,20 @@ def _place_call(call: ToolCall, record: Record) -> None:
 
 def _is_typed(record: Record) -> bool:
     """Other agents, timers and finished tasks speak in the user's role too."""
-    return not record.get("isMeta") and (record.get("origin") or {}).get("kind", "human") == "human"
+    return not record.get("isMeta") and _origin(record) == "human"
+
+
+def _origin(record: Record) -> str:
+    return string((record.get("origin") or {}).get("kind", "human"))
+
+
+def _quota(record: Record, error: str) -> Quota | None:
+    """A passing limit has the same `error` code, but there Claude Code passes the API's own words on."""
+    if record.get("apiError") == "usage_limit_reached":
+        return Quota(seconds((record.get("quotaLimits") or {}).get("resetsAt")))
+    words, _, resets = error.partition("|")  # how version 1 gives the time
+    is_limit = record.get("error") in ("rate_limit", "billing_error") or "limit reached" in words
+    return Quota(seconds(integer(resets))) if is_limit and not words.startswith("API Error") else None
 
 
 def _summary(text: str) -> str:

@@ -15,6 +15,8 @@ from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import (
     between,
     blocks,
+    clock_time,
+    integer,
     is_windows_path,
     parts_of,
     string,
@@ -61,6 +63,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "cline"
     if (task := build.path.absolute().parent).parent.name == "tasks":
         build.header.id = task.name
+        build.at(integer(task.name))  # a task is named by the time at which it began
     build.each(records, _Reader(build).message)
 
 
@@ -70,7 +73,7 @@ class _Reader:
         self.waiting: list[ToolCall] = []
 
     def message(self, message: Record) -> None:
-        self.build.at(message.get("ts"))
+        self.build.at(message.get("ts") or _time_of(message))
         if message["role"] == "assistant":
             self._reply(parts_of(message["content"]))
             return
@@ -166,6 +169,12 @@ def _split(text: str) -> list[Part]:
         name = f"mcp__{arguments.get('server_name')}__{arguments['tool_name']}"
         return [*parts, tool_call("", name, arguments.get("arguments"))]
     return [*parts, tool_call("", found[1], arguments)] if closed else parts
+
+
+def _time_of(message: Record) -> float:
+    """Older versions give the time only in the details that they add to a prompt, in the user's locale."""
+    details = text_of(blocks(message["content"])[-1:]) if message["role"] == "user" else ""
+    return clock_time(details.partition("\n# Current Time\n")[2], "%m/%d/%Y, %I:%M:%S %p")
 
 
 def _as_words(part: Part) -> Part:

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from itertools import takewhile
 
-from baton_ls.session.entries import NOT_LOGGED, AssistantMessage, Text, Thinking, ToolCall
+from baton_ls.session.entries import NOT_LOGGED, AssistantMessage, Quota, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.codex_store import inherited
 from baton_ls.transcripts.formats.codex_calls import Calls
 from baton_ls.transcripts.formats.codex_wrappers import is_harness, late_answers, typed, unwrapped
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import between, blocks, integer, string, text_of, tool_call
+from baton_ls.transcripts.values import between, blocks, integer, seconds, string, text_of, tool_call
 
 _ITEMS = {
     *("message", "reasoning", "function_call", "custom_tool_call", "local_shell_call", "web_search_call"),
@@ -23,6 +23,8 @@ _UNREAD = {
     *("security_risk_score", "id_allocation"),
 }
 _NOTES = ("<skill>", "<subagent_notification>", "<user_action>", "<heartbeat>", "<codex_delegation>")
+_METADATA, _HOOK = "internal_chat_message_metadata_passthrough", "hooks.additional_context"
+_RULES = "# AGENTS.md instructions for "
 # The prompts that the buttons under a plan send. The desktop app's is followed by the plan.
 _APPROVALS = ("Implement the plan.", "PLEASE IMPLEMENT THIS PLAN:")
 
@@ -47,6 +49,7 @@ class _Reader:
         self.has_begun = self.is_idle = False
         self.said = ""
         self.objective = ""
+        self.resets = 0.0  # when the allowances that are used up are all back
         self.plan: ToolCall | None = None  # proposed, and not answered yet
         self.turns: list[int] = []  # the branch before each prompt
 
@@ -70,6 +73,7 @@ class _Reader:
     def _describe(self, meta: Record) -> None:
         header, source = self.build.header, meta.get("source")
         self.build.is_subagent |= not header.id and isinstance(source, dict) and "subagent" in source
+        header.scripted |= not header.id and source == "exec"
         header.id = header.id or string(meta.get("id"))  # a fork goes on to quote its parent's
         header.workspace = header.workspace or string(meta.get("cwd"))
         self.build.located(branch=string((meta.get("git") or {}).get("branch")))
@@ -112,13 +116,19 @@ class _Reader:
                 if self.is_idle and isinstance(last := self.build.last, AssistantMessage) and not last.calls:
                     last.stop = "end" if last.stop == "tools" else last.stop
                 if error := event.get("error"):
-                    self.build.failure(string(error["message"]))
+                    self._failure(error)
+                if trigger := (event.get("turn_attribution") or {}).get("turn_trigger"):
+                    self.build.header.scripted &= trigger == "exec"  # a person may resume a scripted session
+            case "token_count" if limits := event.get("rate_limits"):
+                windows = [limits.get("primary") or {}, limits.get("secondary") or {}]
+                full = (each for each in windows if (each.get("used_percent") or 0) >= 100)
+                self.resets = max((seconds(each.get("resets_at")) for each in full), default=0)
             case "turn_aborted":
                 self.calls.end_scripts()
                 self.build.interrupt()
                 self.calls.replying = False
             case "error":
-                self.build.failure(string(event["message"]))
+                self._failure(event)
                 self.calls.replying = False
             case "thread_goal_updated":
                 self._goal(event["goal"], by_user=not event.get("turnId"))
@@ -131,6 +141,11 @@ class _Reader:
                 del self.turns[-count:]
             case _:
                 self.calls.event(event, is_idle=self.is_idle)
+
+    def _failure(self, error: Record) -> None:
+        reply = self.build.failure(string(error["message"]), str(error.get("codex_error_info")))
+        if reply.quota and self.resets > reply.time:
+            reply.quota = Quota(self.resets)
 
     def _goal(self, goal: Record, *, by_user: bool) -> None:
         objective = string(goal["objective"])
@@ -146,6 +161,8 @@ class _Reader:
                 self._say(text_of(item["content"]), item.get("phase"))
             case "message" if item["role"] == "user":
                 self._user(_texts(item))
+            case "message" if _HOOK in (item.get(_METADATA) or {}).get("content_item_kinds", ()):
+                self.build.note(text_of(item["content"]))
             case "reasoning":
                 self.calls.add(Thinking(text_of(item.get("content") or item.get("summary"))))
             case "function_call":
@@ -197,6 +214,8 @@ class _Reader:
                 notice = json.loads(between(text, "subagent_notification"))
                 agent = string(notice.get("agent_id") or notice.get("agent_path"))
                 self.calls.agent_state(agent, notice["status"])
+            elif text.startswith(_RULES):
+                self.build.rules(text.partition("\n")[0].removeprefix(_RULES).rstrip() + "/AGENTS.md")
             elif text.startswith("<environment_context>"):
                 self.build.located(between(text, "cwd"))
                 self.calls.shell = between(text, "shell") or self.calls.shell

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from baton_ls.session.actions import action_of, kind_of, questions_of
-from baton_ls.session.entries import Outcome, Part, Said, Text, Thinking, ToolCall, ToolResult
+from baton_ls.session.entries import Outcome, Part, Quota, Said, Text, Thinking, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.subagents import add_change
@@ -84,7 +84,8 @@ class _Reader:
                 summary = string(data.get("summaryContent"))
                 build.compaction(summary, self.compacting_from, data.get("preCompactionTokens"))
             case "session.error":
-                build.failure(string(data["message"]))
+                reply = build.failure(string(data["message"]))
+                reply.quota = reply.quota or (Quota() if data.get("errorType") == "quota" else None)
             case "abort":
                 build.interrupt()
             case _ if kind.partition(".")[0] not in _FAMILIES:

@@ -1,4 +1,4 @@
-"""Cursor's agent transcripts. They hold prompts, replies and calls, but no results, times or folder."""
+"""Cursor's agent transcripts. They hold prompts, replies and calls, but no results or folder."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,15 @@ from baton_ls.session.actions import action_of, kind_of
 from baton_ls.session.entries import NOT_LOGGED, Text, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import between, is_windows_path, parts_of, string, text_of, tool_call
+from baton_ls.transcripts.values import (
+    between,
+    clock_time,
+    is_windows_path,
+    parts_of,
+    string,
+    text_of,
+    tool_call,
+)
 
 TRANSCRIPTS = "agent-transcripts"
 _SKILL = re.compile(r"^Skill Name: (.+)\nPath: (.+)", re.MULTILINE)
@@ -73,6 +81,7 @@ class _Reader:
         build = self.build
         # What Cursor attaches comes first, and may quote the tag.
         context, tagged, typed = text.rpartition("<user_query>")
+        build.at(clock_time(between(context or text, "timestamp"), "%A, %b %d, %Y, %I:%M %p"))
         if not tagged and text.lstrip().startswith("<"):
             build.note(text)
             return

@@ -31,6 +31,7 @@ _HARNESS = (
     "System: Potential loop detected.",
     "- **Workspace Directories:**",
 )
+_RULES = re.compile(r"^--- Context from: (.+) ---$", re.MULTILINE)
 _STAND_INS = ("Got it. Thanks for the", "[The previous response was interrupted")
 _RAN, _RAN_RESULT = (
     "I ran the following shell command:\n```sh\n",
@@ -198,13 +199,15 @@ def _message(message: Record, build: Builder) -> None:
             typed, _, files = text.partition(_REFERENCED)
             build.user(typed, [Attachment("referenced files", files.strip())] if files else [])
             build.note(added.strip().removesuffix("</hook_context>"))
+        case "user":
+            build.rules(*_RULES.findall(text))
         case "gemini" if not text.startswith(_STAND_INS):
             _reply(message, text, build)
         case "info" if text.startswith("Request cancelled"):
             build.interrupt()
         case "error":
             build.failure(text)
-        case _ if kind not in ("user", "gemini", "info", "warning"):
+        case _ if kind not in ("gemini", "info", "warning"):
             build.unknown(kind)
 
 
@@ -220,6 +223,7 @@ def _reply(message: Record, text: str, build: Builder) -> None:
 def _tool(tool: Record, build: Builder) -> None:
     call = tool_call(tool.get("id"), tool["name"], tool.get("args"))
     build.reply([call], extend=True)
+    build.at(tool.get("timestamp"))
     responses = [
         part["functionResponse"]["response"]
         for part in blocks(tool.get("result"))

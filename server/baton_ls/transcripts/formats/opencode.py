@@ -35,6 +35,10 @@ def describe(info: Record, build: Builder) -> None:
     header.id, header.workspace = string(info["id"]), string((info.get("location") or info).get("directory"))
     header.title = "" if title.startswith("New session - ") else title
     build.is_subagent |= bool(info.get("parentID"))
+    # `opencode run` forbids questions, since nobody is there to answer.
+    header.scripted = {"permission": "question", "pattern": "*", "action": "deny"} in (
+        info.get("permission") or []
+    )
 
 
 def standing(messages: list[Record], info: Record, build: Builder) -> list[Record]:
@@ -50,6 +54,7 @@ def standing(messages: list[Record], info: Record, build: Builder) -> list[Recor
 def add_call(call: ToolCall, state: Record, outcome: str, build: Builder) -> None:
     metadata = state.get("metadata") or {}
     build.reply([call], extend=True)
+    build.at((state.get("time") or {}).get("end"))
     if state["status"] == "completed":
         _completed(call, outcome, metadata, build)
     elif state["status"] == "error" and outcome.startswith(_REFUSALS):
@@ -107,7 +112,7 @@ class _Reader:
         else:
             reply = build.reply([], info.get("modelID"))
             build.each(parts, self._part)
-            _end(reply, info)
+            _end(reply, info, build)
 
     def _command(self, part: Record) -> None:
         state = part["state"]
@@ -146,11 +151,14 @@ def _joined(parts: list[Record]) -> str:
     return "\n".join(string(part["text"]) for part in parts if part["type"] == "text")
 
 
-def _end(reply: AssistantMessage, info: Record) -> None:
+def _end(reply: AssistantMessage, info: Record, build: Builder) -> None:
     error = info.get("error") or {}
     if error.get("name") == "MessageAbortedError":
         reply.stop = "aborted"
     elif error:
-        reply.stop, reply.error = "error", string(error.get("data", {}).get("message") or error.get("name"))
+        data = error.get("data", {})
+        build.failure(
+            string(data.get("message") or error.get("name")), str(data.get("responseBody")), of=reply
+        )
     elif info.get("finish") == "length":
         reply.stop = "length"

@@ -47,7 +47,7 @@ def _message(message: Record, build: Builder) -> None:
             reply = build.reply([], message.get("model", {}).get("id"))
             build.each(blocks(message["content"]), lambda block: _block(block, build))
             if error:
-                reply.stop, reply.error = "error", error
+                build.failure(error, of=reply)
         case "shell":
             output = string((message.get("output") or {}).get("output"))
             build.command(string(message["command"]), output, message.get("exit"))

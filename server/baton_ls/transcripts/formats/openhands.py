@@ -28,6 +28,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
     first, reader = next(records), _Reader(build)
     events = chain([first], records)
     if "history" in first:
+        build.header.scripted = True  # an evaluation's output
         (run,) = build.newest_run(filter(claims, events), started=_started)
         build.each(run.get("history", []), reader.event)
     else:

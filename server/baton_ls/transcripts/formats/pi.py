@@ -16,6 +16,7 @@ _SETTINGS = {
 }
 _EXIT = re.compile(r"^Command exited with code (-?\d{1,10})$", re.MULTILINE)
 _SKILL = re.compile(r'<skill name="([^"\n]+)"(?: location="([^"\n]+)")?[^>\n]*>')
+_RULES = re.compile(r'^<project_instructions path="(.+)">$', re.MULTILINE)
 _STOPPED = re.compile(r"(?:Command|Operation) (?:was )?(?:aborted|cancelled|timed out).*\s*\Z")
 _NOT_RUN = (
     "Skipped due to",
@@ -85,9 +86,9 @@ class _Reader:
                 reply = build.reply(parts_of(message["content"]), message.get("model"))
                 reply.stop = _STOPS.get(message.get("stopReason", ""), reply.stop)
                 if reply.stop == "error":
-                    reply.error = string(message.get("errorMessage"))
-            case "system":
-                pass  # its own prompt and tools
+                    build.failure(string(message.get("errorMessage")), of=reply)
+            case "system":  # its own prompt and tools
+                build.rules(*_RULES.findall(string((message.get("sections") or {}).get("project_context"))))
             case "toolResult":
                 self._result(message)
             case "user" if not message.get("synthetic") and message.get("attribution") != "agent":

@@ -25,7 +25,7 @@ def claims(record: Record) -> bool:
 
 
 def read(records: Iterator[Record], build: Builder) -> None:
-    build.header.agent = "swe-agent"
+    build.header.agent, build.header.scripted = "swe-agent", True
     for run in build.newest_run(filter(claims, records)):
         build.each(run["history"], _Reader(build).message)
 
