@@ -5,15 +5,13 @@ import functools
 import os
 import re
 import stat
-import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import dropwhile
 from pathlib import Path, PurePath
 
 from baton_ls.brief.masking import find_secrets
 from baton_ls.brief.masking.values import Look, look_of
-from baton_ls.programs import find_program
+from baton_ls.git import ask_git
 
 
 def _any_of(globs: str) -> re.Pattern[str]:
@@ -52,7 +50,6 @@ _RUNS = _any_of(
 _RUNS_IN_HIDDEN = _any_of(
     "hooks hooks.json plugins mcp.json mcp[_-]*.json mcpServers settings*.json config.toml activate *.pth"
 )
-_GIT_TIMEOUT = 5  # seconds
 
 
 def holds_secrets(path: Path) -> bool:
@@ -82,7 +79,7 @@ def _has_key(path: Path, *_version: int) -> bool:
 
 def tracked_files(folder: Path) -> list[Path]:
     """Those under the folder that git tracks. It blocks."""
-    return [folder / name for name in _git(folder, "ls-files", "-z").split("\0") if name]
+    return [folder / name for name in ask_git(folder, "ls-files", "-z").split("\0") if name]
 
 
 def is_within(path: PurePath, *folders: PurePath) -> bool:
@@ -120,21 +117,10 @@ class ProtectedFiles:
 
 def _used_by_git(folder: Path) -> list[Path]:
     """Its own folder, the folder that it takes hooks from, and every file of its settings."""
-    places = _git(folder, "rev-parse", "--git-dir", "--git-common-dir", "--git-path", "hooks").splitlines()
-    included = _git(folder, "config", "--null", "--list", "--show-origin").split("\0")[::2]
+    places = ask_git(folder, "rev-parse", "--git-dir", "--git-common-dir", "--git-path", "hooks").splitlines()
+    included = ask_git(folder, "config", "--null", "--list", "--show-origin").split("\0")[::2]
     places += {origin.removeprefix("file:") for origin in included if origin.startswith("file:")}
     return [Path(os.path.realpath(folder / place)) for place in places]
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    with suppress(OSError, subprocess.SubprocessError):
-        if git := find_program("git"):
-            # A repository can name a program as its monitor, which git runs when it reads the index.
-            command = [git, "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
-            quiet = subprocess.DEVNULL
-            output = subprocess.check_output(command, stdin=quiet, stderr=quiet, timeout=_GIT_TIMEOUT)
-            return os.fsdecode(output)
-    return ""
 
 
 def _link_targets(path: Path) -> Iterator[Path]:

@@ -10,7 +10,6 @@ import os
 import re
 import shutil
 import stat
-import subprocess
 import threading
 import time
 from collections.abc import Container, Iterable, Iterator
@@ -20,8 +19,8 @@ from pathlib import Path
 
 from baton_ls.agent.sensitive import holds_secrets
 from baton_ls.errors import BatonError
+from baton_ls.git import GitError, run_git
 from baton_ls.home import home, make_private_folder, partial_beside, write_private
-from baton_ls.programs import find_program
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_WORKSPACE_BYTES = 2 * 2**30  # that one snapshot may add, before compression
@@ -67,7 +66,7 @@ class Snapshots:
             try:
                 left_out = self._update_index(abandon)
                 tree = self._git.run("write-tree").strip()
-            except _GitError:  # a file changed while it was read, or a crash damaged the index
+            except GitError:  # a file changed while it was read, or a crash damaged the index
                 self._git.reset()
                 left_out = self._update_index(abandon)
                 tree = self._git.run("write-tree").strip()
@@ -195,14 +194,10 @@ def forget(session_id: str) -> None:
                         git.reset()  # the index may hold files that only this session saw
                         git.drop(own)
                     continue
-            except _GitError:  # a damaged store serves no session
+            except GitError:  # a damaged store serves no session
                 pass
             shutil.rmtree(folder)
         folder.with_suffix(".lock").unlink(missing_ok=True)
-
-
-class _GitError(SnapshotError):
-    pass
 
 
 class _Repository:
@@ -277,28 +272,17 @@ class _Repository:
         return os.fsdecode(self.output(*arguments, given=given))
 
     def output(self, *arguments: str, given: str = "") -> bytes:
-        if not (git := find_program("git")):
-            raise SnapshotError("git is not installed")
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        environment |= {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self._worktree), "EMAIL": "baton@"}
-        environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        try:
-            done = subprocess.run(
-                [git, *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments],
-                cwd=self._worktree,
-                env=environment,
-                input=os.fsencode(given),
-                capture_output=True,
-                timeout=_TIMEOUT,
-                umask=0o077,
-                start_new_session=True,  # Ctrl-C stops the turn, whose closing snapshot must still be taken
-                check=False,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise SnapshotError(f"git could not be run: {error}") from error
-        if done.returncode:
-            raise _GitError(f"git failed: {done.stderr.decode(errors='replace').strip()[-300:]}")
-        return done.stdout
+        variables = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(self._worktree), "EMAIL": "baton@"}
+        variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        settings = dict(each.split("=") for each in _SETTINGS)
+        return run_git(
+            self._worktree,
+            *arguments,
+            given=os.fsencode(given),
+            settings=settings,
+            variables=variables,
+            timeout=_TIMEOUT,
+        )
 
 
 def _stores() -> Path:
