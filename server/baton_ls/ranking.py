@@ -1,0 +1,93 @@
+"""How well texts answer a query in plain words. Recall ranks by this, and so does a document's focus.
+
+SQLite's full-text search finds the words, so that a text in memory matches exactly as it would in an index.
+"""
+
+import math
+import re
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+from baton_ls.text import UNSPACED, well_formed
+
+TOKENIZER = "porter unicode61 remove_diacritics 2"
+_MOST_TERMS = 24
+_UNSPACED = re.compile(rf"[{UNSPACED}]+")
+_WORD = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+")
+# A capital after a small letter. The capital comes first in the pattern, which makes the search much faster.
+_HUMP = re.compile(r"[A-Z](?<=[a-z0-9][A-Z])")
+_HUMPED = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
+_NAME = re.compile(r"[A-Za-z0-9]+")
+_HIRAGANA = re.compile(r"[\u3040-\u309f]+")
+# The words that make a question of a topic.
+_FILLER = frozenset(
+    """a about an and any are as at be been but by can could did do does for from had has have how i if in
+    into is it its me my of on or our s should so t than that the their them then there these they this those
+    to us was we were what when where which who whom whose why will with would you your
+    的 了 是 嗎 吗 呢 什麼 什么 為什 为什 怎麼 怎么 哪些 哪個 哪个 如何 我們 我们""".split()  # noqa: SIM905
+)
+_USUAL_LENGTH = 400  # characters
+
+
+def scores(query: str, texts: Sequence[str], weights: Mapping[str, float] | None = None) -> list[float]:
+    """One for each text: 0 if it has no word of the query, and near 1 if it has them all.
+
+    A word counts for more the fewer of these texts have it, unless `weights` has one for each term.
+    """
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"CREATE VIRTUAL TABLE texts USING fts5 (text, content = '', tokenize = '{TOKENIZER}')")
+        db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(map(searchable, texts)))
+        holders = {
+            term: [at for (at,) in db.execute("SELECT rowid FROM texts (?)", [term])] for term in terms(query)
+        }
+    weights = weights or {term: rarity(len(found), len(texts)) for term, found in holders.items()}
+    shares, whole = [0.0] * len(texts), sum(weights.values())
+    for term, found in holders.items():
+        for at in found:
+            shares[at] += weights.get(term, 0) / whole
+    # A long text has more words by chance.
+    return [
+        share / (0.9 + 0.1 * max(len(text) / _USUAL_LENGTH, 1) ** 0.5)
+        for share, text in zip(shares, texts, strict=True)
+    ]
+
+
+def rarity(holders: int, texts: int) -> float:
+    """The weight of a term that so many of the texts have: BM25's inverse document frequency."""
+    return math.log(1 + (max(texts - holders, 0) + 0.5) / (holders + 0.5))
+
+
+def terms(query: str) -> list[str]:
+    """The query's words, each as an FTS5 expression. Nothing that was typed is read as an operator."""
+    words = [part for word in _WORD.findall(query) for part in _parts(word)]
+    telling = [word for word in words if word.lower() not in _FILLER and not _HIRAGANA.fullmatch(word)]
+    # One character of a script without spaces is the start of a pair.
+    spelled = (
+        f'"{word.lower()}"' + "*" * (len(word) == 1 and _is_unspaced(word)) for word in telling or words
+    )
+    return list(dict.fromkeys(spelled))[:_MOST_TERMS]
+
+
+def searchable(text: str) -> str:
+    """The text as an index takes it, with the parts of each camelCase name and unspaced script in pairs."""
+    if not text.isascii():
+        text = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", well_formed(text))
+    if not _HUMP.search(text):
+        return text
+    names = (name for name in set(_NAME.findall(text)) if _HUMP.search(name))
+    return " ".join([text, *(part for name in sorted(names) for part in _HUMPED.findall(name))])
+
+
+def _parts(word: str) -> list[str]:
+    if _is_unspaced(word):
+        return _pairs(word) or [word]
+    return [word, *_HUMPED.findall(word)] if _HUMP.search(word) else [word]
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[at : at + 2] for at in range(len(run) - 1)]
+
+
+def _is_unspaced(word: str) -> bool:
+    return bool(_UNSPACED.match(word))
