@@ -73,3 +73,15 @@ for unit in ["cat a | ", "[a](", "a=( ", "a\\n|", "a <<E\\n"]:
         parse_shell(unit * (size // len(unit)))
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "first", ["ls | sort | head", "ls | sort | head 2>&1", "ls | sort | head # few", "cd a"]
+)
+@pytest.mark.parametrize("second", ["rm -r b | cat > out", "\\rm b", "[ -f b ] && rm b"])
+def test_a_line_ends_a_command_even_where_the_grammar_runs_on(first, second):
+    def words(text):
+        return [command.words for command in parse_shell(text).commands]
+
+    assert words(f"{first}\n{second}") == words(first) + words(second)
+    assert words("rm \\\n  b") == [["rm", "b"]]

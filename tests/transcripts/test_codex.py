@@ -102,10 +102,11 @@ def test_polls_and_late_events_give_a_command_its_outcome(tmp_path):
         output("p", "1 failed", "exited with code 1"),
         event("exec_command_end", call_id="b", exit_code=0, aggregated_output="built"),
     )
-    assert outline(read_lines(tmp_path, log).records)[:3] == [
-        "assistant: exec_command() | exec_command()",
-        "failed 1 #7: collecting\n1 failed",
+    assert outline(read_lines(tmp_path, log).records)[1:] == [
+        "running #7: collecting\n",
         "ok 0 #8: built",
+        "assistant: write_stdin()",
+        "failed 1 #7: 1 failed",
     ]
 
 
@@ -267,7 +268,43 @@ def test_without_events_a_scripts_literal_calls_are_read(tmp_path):
         ("exec_command", {"cmd": 'echo "tools.x()"', "workdir": None}),
         ("exec_command", {"cmd": "make\n"}),
     ]
-    assert outline(transcript.records)[3:6:2] == ["ok 0: hi", "failed 2 #7: cc\nboom"]
+    assert outline(transcript.records)[3::2] == ["ok 0: hi", "running #7: cc\n", "failed 2 #7: boom"]
+
+
+def test_a_process_whose_id_a_script_printed_in_its_own_words_runs_until_its_last_poll(tmp_path):
+    poll = "text((await tools.write_stdin({session_id: 4101})).output)"
+    log = codex(
+        *(script("a", "tools.exec_command({cmd: 'make'})"), printed("a", "cc", "job 4101")),
+        *(script("b", "tools.exec_command({cmd: 'ls'})"), printed("b", "41010.txt")),
+        *(script("c", poll), printed("c", "ld"), script("d", poll), printed("d", "built")),
+    )
+    assert outline(read_lines(tmp_path, log).records)[1::2] == [
+        "running #4101: cc\njob 4101",
+        "unknown: 41010.txt",
+        "running #4101: ld",
+        "unknown #4101: built",
+    ]
+
+
+def test_a_script_that_polls_its_own_command_is_that_command(tmp_path):
+    source = (
+        "let r = await tools.exec_command({cmd: 'make'}); await tools.write_stdin({session_id: r.session_id})"
+    )
+    pieces = [
+        {"chunk_id": "1", "session_id": 7, "output": "cc"},
+        {"chunk_id": "2", "exit_code": 2, "output": "no"},
+    ]
+    log = codex(script("a", source), printed("a", *map(json.dumps, pieces)))
+    assert outline(read_lines(tmp_path, log).records) == ["assistant: exec_command()", "failed 2: cc\nno"]
+
+
+@pytest.mark.parametrize(("second", "posix"), [("'git push'", True), ("command", False)])
+def test_commands_that_share_one_output_are_one_run_of_unknown_outcome(tmp_path, second, posix):
+    source = f"tools.exec_command({{cmd: 'make'}}); tools.exec_command({{cmd: {second}}})"
+    transcript = read_lines(tmp_path, codex(script("a", source), printed("a", "both")))
+    (action,) = actions_of(transcript)
+    assert (action.kind, action.text, action.posix) == ("shell", "make\ngit push" if posix else source, posix)
+    assert transcript.records[1].outcome == "unknown"
 
 
 @pytest.mark.parametrize(
@@ -383,7 +420,7 @@ def test_a_command_runs_until_a_poll_says_otherwise_and_ctrl_c_is_no_failure(tmp
     stop = [call("p", "write_stdin", session_id=7, chars="\x03"), output("p", "^C", "exited with code 1")]
     assert outline(read_lines(tmp_path, codex(*started)).records)[1] == "running #7: up"
     assert outline(read_lines(tmp_path, codex(*started, *stop)).records)[1::2] == [
-        "stopped #7: up",
+        "running #7: up",
         "stopped #7: ^C",
     ]
 

@@ -96,7 +96,9 @@ def inert(text: str) -> str:
 
 
 def code(text: str, size: int = 300) -> str:
-    text = shorten(" ".join(clean(text).split()), size, tail=0)
+    """A code span. A sign stands for each line break, so that two commands do not read as one."""
+    lines = (" ".join(line.split()) for line in clean(text).replace(" \\\n", " ").split("\n"))
+    text = shorten(" ⏎ ".join(filter(None, lines)), size, tail=0)
     ticks = more_ticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 

@@ -1,7 +1,9 @@
 """From the text of a shell command to its simple commands. The facts and the approvals both read it."""
 
 import functools
+import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import tree_sitter_bash
@@ -23,6 +25,8 @@ _PLAIN = _REDIRECTS | {
 }
 # The grammar and bash split words differently at these, so they are never taken at face value.
 _MISREAD = re.compile(r"\\(?<=[^ \t]\\)\n|\n\\|\\[ \t]|[\x00-\x08\x0b-\x1f]")
+_CONTINUATION = re.compile(rb"^(?:[ \t]*\\\r?\n)+")
+_MENDS = 3  # times that a command is parsed again, with a semicolon at each line end that was missed
 _SPECIAL = re.compile(r"[~*?\[{\\]")
 
 
@@ -78,8 +82,10 @@ def _without_heredocs(text: str) -> tuple[str, dict[str, str]]:
     return "".join([*pieces, text[at:]]), bodies
 
 
-def _parse(text: str) -> Script:
-    root = Parser(_bash()).parse(text.encode("utf-8", "replace")).root_node
+def _parse(text: str, mends: int = _MENDS) -> Script:
+    source = text.encode("utf-8", "replace")
+    root = Parser(_bash()).parse(source).root_node
+    missed: set[int] = set()
     commands: list[Command] = []
     dynamic, joiner = root.has_error or bool(_MISREAD.search(text)), ""
     owners: dict[int, Command] = {}  # by the node's id: the command that its redirects belong to
@@ -92,6 +98,8 @@ def _parse(text: str) -> Script:
             joiner = kind if kind in _JOINERS else joiner
             continue
         dynamic = dynamic or kind not in _PLAIN or (may_expand and _expands(node))
+        if b"\n" in source and (kind in _SIMPLE or kind == "file_redirect"):
+            missed.update(_missed_line_ends(node, source))
         if kind in _SIMPLE and parent.type not in _SIMPLE:
             commands.append(_simple(node, joiner))
             owners[node.id], joiner = commands[-1], ""
@@ -104,7 +112,17 @@ def _parse(text: str) -> Script:
             _redirect(node, owner)
         if kind != "word":
             stack += [(child, node) for child in reversed(node.children)]
-    return Script(commands, dynamic)
+    if missed and mends:
+        pieces = (source[start:end] for start, end in itertools.pairwise([0, *sorted(missed), len(source)]))
+        return _parse(b";".join(pieces).decode(), mends - 1)
+    return Script(commands, dynamic or bool(missed))
+
+
+def _missed_line_ends(node: Node, source: bytes) -> Iterator[int]:
+    """Where the grammar ran on into the next line, as it does after a pipeline of three programs."""
+    for word, following in itertools.pairwise(each for each in node.children if each.type != "comment"):
+        if b"\n" in _CONTINUATION.sub(b"", source[word.end_byte : following.start_byte + 1]):
+            yield word.end_byte
 
 
 def _last_command(statement: Node) -> int:

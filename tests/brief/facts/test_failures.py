@@ -217,9 +217,7 @@ def test_a_chain_stays_open_until_the_check_that_failed_has_run_again():
 
 @pytest.mark.parametrize("command", ["pytest | tail -3", "pytest; echo done", "pytest || true"])
 def test_without_its_exit_status_a_check_is_shown_as_what_was_seen(command):
-    assert f"`{command}` ended by printing `3 passed in 1s`" in Story().run(command, "3 passed in 1s").under(
-        "context"
-    )
+    assert f"`{command}` printed `3 passed in 1s`" in Story().run(command, "3 passed in 1s").under("context")
     assert "passed" not in Story().run(command, "collecting").under("context")
     assert f"`{command}` printed errors" in Story().run(command, ERROR).under("blocked")
 
@@ -283,3 +281,105 @@ def test_a_git_command_that_failed_is_in_the_way_only_until_the_next_request():
     story.says("It failed.").user("Open a pull request instead.")
     assert not story.under("blocked")
     assert "`git pull` failed" in story.under("context")
+
+
+@pytest.mark.parametrize("command", ["npm run ship", "./deploy.sh prod", "python -c 'go()'", "cp a /etc/a"])
+def test_any_command_that_has_just_failed_is_open_until_it_works(command):
+    story = Story().user("Go.").run(command, "error: no room", 2).run("cat a").run("git diff").edit("a")
+    assert "error: no room" in story.under("blocked")
+    assert "error: no room" in story.run(f"{command} | tail", "error: no room").under("blocked")
+    assert not story.run(command).under("blocked")
+
+
+def test_an_unknown_failure_is_left_behind_as_other_commands_work_and_a_broken_test_is_not():
+    story = Story().user("Go.").run("pytest", ERROR, 1).run("gh auth status", "Not logged in", 1)
+    assert "Not logged in" in story.run("gh pr view").run("curl a").under("blocked")
+    blocked = story.run("curl b").under("blocked")
+    assert ERROR in blocked and "Not logged in" not in blocked
+
+
+def test_an_unknown_failure_is_in_the_way_only_until_the_next_request():
+    story = Story().user("Go.").run("./ship", "error: no room", 1).says("It failed.").user("Then tidy up.")
+    assert not story.under("blocked") and "no room" in story.under("context")
+
+
+def test_failed_attempts_do_not_push_out_a_broken_test():
+    story = Story().user("Go.").run("pytest", ERROR, 1)
+    for n in range(6):
+        story.run(f"./try{n}", f"error: no {n}", 1)
+    assert ERROR in story.under("blocked") and "no 5" in story.under("blocked")
+
+
+@pytest.mark.parametrize(
+    ("missing", "found"),
+    [
+        ("python tidy.py", "python3 tidy.py"),
+        ("python tidy.py && pytest", "python3 tidy.py && pytest"),
+        ("pytest", "python3 run_tests.py"),
+        ("rustup show", "cargo metadata"),
+    ],
+)
+def test_a_missing_program_that_was_replaced_at_once_is_no_blocker(missing, found):
+    story = Story().user("Go.").run(missing, "bash: it: command not found", 127)
+    assert story.under("blocked") and not story.run(found, "done").under("blocked")
+
+
+def test_errors_that_an_unknown_program_only_showed_are_not_open():
+    assert not Story().run("gh run view --log", ERROR).run("docker logs web | tail", ERROR).under("blocked")
+
+
+def test_an_unknown_part_of_a_chain_is_not_cleared_by_the_rest_but_its_setup_is():
+    error = "a.py:3:5: undefined name 'total'"
+    assert error in Story().run("pyflakes . && pytest", error, 1).run("pytest").under("blocked")
+    assert not Story().run("npm ci && npm run build", error, 1).run("npm run build").under("blocked")
+
+
+def test_a_command_that_is_not_parsed_can_fail_too():
+    def powershell(story, output, outcome):
+        action = Action("shell", text="./Ship.ps1", posix=False)
+        return story.call("powershell", {}, output, action=action, outcome=outcome)
+
+    story = powershell(Story(), "No such remote", "failed")
+    assert "No such remote" in story.under("blocked") and not powershell(story, "", "ok").under("blocked")
+
+
+def test_a_process_is_judged_by_all_of_its_output_and_dated_by_its_start():
+    def poll(story, output, outcome):
+        return story.call("poll", {}, output, action=Action("poll"), job="7", outcome=outcome)
+
+    story = Story().user("Go.").call("bash", {"command": "pytest"}, ERROR, outcome="running", job="7")
+    poll(poll(story.edit("a.py"), "E   KeyError: 'total'", "running"), "1 failed", "failed")
+    assert all(each in story.under("blocked") for each in (ERROR, "KeyError", "since later edits"))
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "result"),
+    [
+        ("./all.sh", "", {"outcome": "unknown"}),
+        ("./all.sh", "", {"outcome": "running", "job": "7"}),
+        ("./all.sh", None, {}),
+        ("./all.sh", "12 passed in 1s", {}),
+        ("pytest | head -1", "collected 3 items", {}),
+    ],
+)
+def test_nothing_is_said_not_to_have_run_again_when_it_may_have(command, output, result):
+    story = Story().user("Go.").run("pytest", ERROR, 1).edit("a.py")
+    assert "not been run again" in story.under("blocked")
+    blocked = story.call("bash", {"command": command}, output, **result).under("blocked")
+    assert "before later edits" in blocked and "run again" not in blocked
+
+
+@pytest.mark.parametrize(
+    ("output", "told"),
+    [
+        ("$ eslint .\n", "printed nothing"),
+        ("# pass 12\n# duration_ms 633.5\n", "printed `# pass 12`"),
+        ("Use --help for options.\n", "ran, with no exit status on record"),
+    ],
+)
+def test_a_last_line_that_says_nothing_is_left_out(output, told):
+    assert f"`npm run lint | tail` {told} (e2)" in Story().run("npm run lint | tail", output).under("context")
+
+
+def test_two_commands_on_two_lines_do_not_read_as_one():
+    assert "`make clean ⏎ pytest -q` failed" in Story().run("make clean\npytest \\\n  -q", ERROR, 1).text

@@ -1,5 +1,6 @@
 import pytest
 
+from baton_ls.brief.repo import RepoState
 from baton_ls.session.entries import Action, Moved
 from tests.support.story import Story
 
@@ -97,7 +98,7 @@ def test_a_commit_that_was_reset_is_not_listed():
 def test_work_left_in_the_stash_is_told():
     story = Story().edit("a.py").run("git stash", "Saved working directory and index state WIP")
     assert "`git stash`" in story.run("git stash list").under("context")
-    assert "`git stash` and" not in story.run("git stash pop").under("context")
+    assert "`git stash` (" not in story.run("git stash pop").under("context")
 
 
 def test_a_renamed_file_and_a_deleted_one_say_so():
@@ -191,3 +192,73 @@ def test_a_commit_on_another_branch_names_it_and_says_nothing_of_pushes():
     story.run("git switch main", "Switched to branch 'main'")
     assert "Committed `1234abc` “Notes” on `side`" in story.text
     assert "push" not in story.text
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "result"),
+    [
+        ("git push 2>&1 | tail -1", "branch 'main' set up to track 'origin/main'.", {}),
+        ("git push", "", {"outcome": "running", "job": "7"}),
+        ("git push", "", {"outcome": "stopped"}),
+        ("./release.sh", "   abc1234..def5678  main -> main", {}),
+        ("./release.sh", "", {"outcome": "unknown"}),
+        ("git push", "", {"action": Action("shell", text="git push", posix=False)}),
+        ("", "Shipped.", {"action": Action("agent", text="Ship it")}),
+    ],
+)
+def test_no_push_is_denied_while_a_later_outcome_is_unknown(command, output, result):
+    story = Story().user("Go.").run("git commit -m Fix", "[main abc1234] Fix")
+    assert "shows no push" in story.text
+    assert "no push" not in story.call("bash", {"command": command}, output, **result).text
+
+
+def test_a_commit_counts_once_and_as_soon_as_git_has_printed_it():
+    story = Story().run("git commit -m A", "[main aaaaaaa] A").run("git commit -m B", "[main bbbbbbb] B")
+    command = {"command": "git commit --amend -m C && git push"}
+    story.call("bash", command, "[main ccccccc] C", outcome="running", job="7")
+    assert (
+        story.under("done") == "Committed `aaaaaaa` “A”, then `ccccccc` “C”" and "no push" not in story.text
+    )
+    story.call("poll", {}, "", action=Action("poll"), job="7")
+    assert story.under("done") == "Committed `aaaaaaa` “A”, then `ccccccc` “C”" and "a push" in story.text
+
+
+def test_the_branch_that_holds_the_work_is_named_once_the_checkout_has_left_it():
+    story = Story().add(Moved(branch="topic")).edit("a.py")
+    assert "last changes on branch `topic`" in story.under("context", repo=RepoState("main", "", ()))
+    assert "topic" not in story.under("context", repo=RepoState("main", "", ("a.py",)))
+    assert "last changes" not in story.under("context", repo=RepoState("topic", "", ()))
+    story.run("git switch -c other", "Switched to a new branch 'other'")
+    assert "topic" not in story.under("context")
+
+
+PULL = "https://example.com/shop/cart/pull/12"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "output", "told"),
+    [
+        ("bash", {"command": "gh pr create --fill"}, f"Creating\n{PULL}", "Opened"),
+        ("bash", {"command": "gh api repos/shop/cart/pulls -f head=a"}, f'{{"html_url":"{PULL}"}}', "Opened"),
+        ("powershell", {"command": "gh pr create --fill"}, PULL, "Opened"),
+        ("mcp__github__create_pull_request", {}, f'{{"url":"{PULL}","body":"After {PULL}3"}}', "Opened"),
+        ("bash", {"command": "./ship.sh"}, f"Done: {PULL}", "`./ship.sh` printed"),
+        ("bash", {"command": "gh pr create --fill"}, f"a pull request already exists:\n{PULL}", ""),
+        ("bash", {"command": "gh pr list"}, PULL, ""),
+        ("bash", {"command": "cat CHANGELOG.md"}, PULL, ""),
+        ("bash", {"command": "grep -r 'gh pr create' docs"}, PULL, ""),
+        ("mcp__github__get_pull_request", {}, PULL, ""),
+    ],
+)
+def test_a_pull_request_is_named_however_it_was_opened(tool, arguments, output, told):
+    assert Story().call(tool, arguments, output).under("done") == (told and f"{told} pull request `{PULL}`")
+
+
+def test_scratch_files_are_left_out_and_are_no_later_edit():
+    story = Story().edit("/no/such/other/a.py").run("pytest", "3 passed").edit("/tmp/probe.py")
+    assert story.under("done") == "Changed `/no/such/other/a.py`" and "later edits" not in story.text
+    story.call("write", {"path": "/tmp/notes/c.md"}).edit("/tmp/notes/c.md").edit("/tmp/clone/d.py")
+    assert "/tmp/clone/d.py" in story.under("done") and "c.md" not in story.under("done")
+    story.call("write", {"path": "/tmp/tree/b.py"}).run("git -C /tmp/tree commit -am B", "[side bbbbbbb] B")
+    assert "tree/b.py" in story.under("done") and "probe" not in story.under("done")
+    assert Story("/tmp/shop").edit("/tmp/shop/a.py").under("done") == "Changed `a.py`"

@@ -5,9 +5,8 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from baton_ls.brief.facts.steps import INCIDENTAL, Step
+from baton_ls.brief.facts.steps import Step
 
-_GIT_CHECKS = {"commit", "push", "pull", "merge", "rebase", "cherry-pick"}
 _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun"}
 _SUBCOMMANDS = _PACKAGE_MANAGERS | set(
     """git gh go cargo mix make just dotnet mvn gradle docker deno swift ruff biome pip uv rake next
@@ -29,10 +28,10 @@ _SAME = {
 }
 # Tests that pass were compiled first.
 _BUILDS = {"cargo test": "cargo build", "go test": "go build", "dotnet test": "dotnet build"}
-_CHECK = re.compile(
-    r"(?<!la)test|\br?spec|check|lint|build|compile|credo|clippy|vet|tsc|mypy|pyright|^make"
-    r"|^git (?:commit|push|pull|merge|rebase|cherry-pick)"
-)
+_CHECK = re.compile(r"(?<!la)test|\br?spec|check|lint|build|compile|credo|clippy|vet|tsc|mypy|pyright|^make")
+_GIT_CHECK = re.compile(r"git (?:commit|push|pull|merge|rebase|cherry-pick)")
+_PLAIN_WORD = re.compile(r"[a-z][a-z.:-]{0,30}")
+_SETUP = re.compile(r" (?:install|i|ci|sync|add|deps\.get)\b")
 _FILTERS = {
     *("-k", "-m", "-t", "-p", "-w", "-C", "-R", "-run", "-Dtest", "-pl", "--grep", "--filter", "--only"),
     *("--test", "--tests", "--testNamePattern", "--testPathPattern", "--testPathPatterns"),
@@ -46,14 +45,17 @@ _NO_RUN = {
 
 @dataclass(frozen=True, slots=True)
 class Check:
+    """Any program that can fail, named so that two tries at one thing have one name."""
+
     name: str
     folder: str
     targets: tuple[str, ...] = ()  # the files, folders or tests that it was limited to
     left_out: tuple[str, ...] = ()
+    is_known: bool = True  # as a test, a build, a linter or a step of git's, whose failure lasts
 
     @property
     def is_test(self) -> bool:
-        return "test" in self.name or "spec" in self.name
+        return self.is_known and ("test" in self.name or "spec" in self.name)
 
     @property
     def is_git(self) -> bool:
@@ -61,6 +63,10 @@ class Check:
 
     def covers(self, failed: "Check", errors: str) -> bool:
         """Whether this run repeats all that went wrong in an earlier one."""
+        if not failed.is_known:
+            # A check that gets to run shows that what prepared for it is no longer in the way.
+            prepared = self.is_known and self.is_git == failed.is_git and _SETUP.search(failed.name)
+            return failed.name == self.name or bool(prepared)
         runs_all_tests = self.name in ("make test", "just test") and "test" in failed.name
         if failed.name not in (self.name, _BUILDS.get(self.name)) and not runs_all_tests:
             return False
@@ -94,14 +100,13 @@ def tool_of(step: Step) -> str:
 
 
 def check_of(step: Step, root: str) -> Check | None:
+    """None for a step that does no work."""
     program = step.program
     if (
-        not program
-        or program in INCIDENTAL
-        or (program == "git" and not _GIT_CHECKS & set(step.operands[:1]))
+        step.only_looks
+        or not _NO_RUN.isdisjoint(step.arguments)
+        or (program == "make" and "-n" in step.arguments)
     ):
-        return None
-    if not _NO_RUN.isdisjoint(step.arguments) or (program == "make" and "-n" in step.arguments):
         return None
     words = [each for word in step.arguments for each in (word.split("=", 1) if word[:1] == "-" else [word])]
     filters, left_out = (
@@ -111,13 +116,14 @@ def check_of(step: Step, root: str) -> Check | None:
     operands = [word for word in step.operands if word not in filters and word not in left_out]
     if _INTERPRETERS.fullmatch(program):
         if not operands or step.command.heredocs or {"-c", "-e", "-p", "--eval"} & set(step.arguments[:2]):
-            return None
+            return Check(program.rstrip("0123456789."), step.folder, is_known=False)
         program, operands = posixpath.basename(operands[0]), operands[1:]
     name, operands = _named(program, operands)
-    if not _CHECK.search(name):
-        return None
-    if name.startswith("git"):
+    if _GIT_CHECK.fullmatch(name):
         return Check(name, ".")
+    if program == "git" or not _CHECK.search(name):
+        verb = filter(_PLAIN_WORD.fullmatch, operands[:1])
+        return Check(" ".join([name, *verb]), step.folder, is_known=False)
     takes_names = name in ("cargo test", "manage.py test")
     paths = [word for word in operands if takes_names or re.search(r"/|\w\.[A-Za-z]|::|^tests?$|^src$", word)]
     targets = (

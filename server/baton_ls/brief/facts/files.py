@@ -13,6 +13,9 @@ _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 # How Git Bash, Cygwin, WSL and long Windows paths spell a drive.
 _OTHER_DRIVE = re.compile(r"(?://\?/([A-Za-z]):|(?:/cygdrive|/mnt)?/([A-Za-z]):?)(?=/|$)")
 
+# A folder for temporary files, and the name of what lies directly in it.
+_TEMPORARY = re.compile(r"(?:(?:/private)?(?:/var)?/tmp|.*/var/folders/.+?/T|.*/AppData/Local/Temp)/[^/]+")
+
 
 @dataclass(slots=True, eq=False)
 class File:
@@ -34,6 +37,7 @@ class Files:
         self.known: dict[str, File] = {}
         self.former: set[str] = set()  # paths that were moved away or deleted
         self.last_change = 0  # the entry that last wrote or moved a file
+        self.workplaces: set[str] = set()  # other folders in which the session does real work
         self._folders = {"."}
         self._placed: dict[str, set[str]] = defaultdict(set)  # by folder: the paths that were ever in it
         self._spellings: dict[str, str] = {}
@@ -62,6 +66,11 @@ class Files:
             return text
         return text.replace(f"{folder}/", "").replace(f"{folder}/".replace("/", "\\"), "")
 
+    def is_scratch(self, path: str) -> bool:
+        """Whether it lies in a folder for temporary files, outside any place where the session works."""
+        is_temporary = bool(self.root and _TEMPORARY.match(path))
+        return is_temporary and not any(path.startswith(f"{folder}/") for folder in self.workplaces)
+
     def read(self, entry_id: int, path: str) -> None:
         if not self.is_folder(path):
             self._present(path).read = entry_id
@@ -73,7 +82,9 @@ class Files:
             return
         is_new = change.path not in self.known or self.known[change.path].deleted
         file = self._changed(entry_id, change.path)
-        self.last_change = entry_id
+        if change.how == "edit" and not file.written and (tree := _TEMPORARY.match(change.path)):
+            self.workplaces.add(tree[0])  # files were there before, as they are in a clone or a worktree
+        self._note_change(entry_id, change.path)
         file.written = file.written or (is_new and change.how == "write")
         if change.moved_to:
             self.move(entry_id, change.path, change.moved_to)
@@ -98,7 +109,8 @@ class Files:
             self._folders.discard(source)
             source, target = source + slash, target + slash
         file = self._changed(entry_id, source)
-        file.moved_from, self.last_change = file.moved_from or source, entry_id
+        file.moved_from = file.moved_from or source
+        self._note_change(entry_id, target)
         self._rename(file, target)
 
     def refill(self, entry_id: int, folder: str) -> None:
@@ -139,6 +151,10 @@ class Files:
         named = fnmatch.filter(self.known if "*" in folder else sorted(self._placed[folder]), pattern)
         same_depth = (path for path in named if path.count("/") == pattern.count("/"))
         return [path for path in same_depth if path in self.known and not self.known[path].deleted]
+
+    def _note_change(self, entry_id: int, path: str) -> None:
+        if not self.is_scratch(path):
+            self.last_change = entry_id
 
     def _inside(self, folder: str) -> list[File]:
         if not self.is_folder(folder):

@@ -1,19 +1,31 @@
-"""The session's commits, pushes and pull requests, as git and gh reported them."""
+"""The session's commits, pushes and pull requests, and the branch that its work went to."""
 
 import re
 from collections import deque
 from dataclasses import dataclass
 
-from baton_ls.brief.facts.steps import Step
+from baton_ls.brief.facts.files import Files
+from baton_ls.brief.facts.steps import INCIDENTAL, Step
 from baton_ls.session.entries import Action, ToolResult
 
 _COMMITTED = re.compile(r"^\[(.{1,200}?) (?:\(root-commit\) )?([0-9a-f]{7,40})\] (.{1,400})", re.MULTILINE)
 _BRANCH = re.compile(
     r"^(?:On branch |Switched to (?:a new )?branch '|## |\* )([\w./-]+?)(?:'|\.\.\.|$)", re.MULTILINE
 )
-_PUSHED = re.compile(r"^ [ +*] (?:\w+\.\.\.?\w+|\[new branch\]) +\S+ -> ", re.MULTILINE)
+_PUSHED = re.compile(
+    r"^ [ +*] (?:\w+\.\.\.?\w+|\[new branch\]) +\S+ -> |^Everything up-to-date", re.MULTILINE
+)
 _BACK = re.compile(r"HEAD(?:\^|~(\d{0,3}))")
-_PULL_REQUEST = re.compile(r"https://\S{1,200}/(?:pull|merge_requests)/\d+")
+_REJECTED = re.compile(r"^ ! \[|^(?:fatal|error): ", re.MULTILINE)
+_PULL_REQUEST = re.compile(
+    r"https://(?!api\.)[^\s\"'<>]{1,200}/(?:pulls?|merge_requests|pull-requests|pullrequest)/(\d+)\b(?![/#])"
+)
+# How command lines, API calls and the names of MCP tools say that they open a pull request.
+_OPENS = re.compile(
+    r"\b(?:pr|mr|pulls?) (?:create|new)\b|create[_.-]?(?:pull|merge)[_-]?request|merge_request\.create"
+    r"|hub pull-request|/(?:pulls|merge_requests)\b(?![/?]).{0,300}\bhead\b",
+    re.IGNORECASE | re.DOTALL,
+)
 # A line that starts with a commit, and its message's first line, in quotes or in a here-string.
 _SPELLED_COMMIT = re.compile(
     r"""^git commit(?: -\w+)* -\w*m (?:@['"]\r?\n(.{1,400})|'([^\n']{1,400})|"([^\n"$]{1,400}))""",
@@ -28,49 +40,63 @@ class Commit:
     hash: str  # empty when git did not print it
     subject: str
     folder: str  # where it was made; empty in a shell that is not parsed
-    branch: str  # empty when git did not print it
+    branch: str  # empty when the log does not show it
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    entry: int
+    source: str  # the script that printed its address; empty when the call is known to have opened it
 
 
 class History:
     def __init__(self, branch: str) -> None:
         self.branch = branch
+        self.worked_on = ""  # the branch at the newest change or commit, if the log shows it
         self.commits: deque[Commit] = deque(maxlen=20)
         self.pushed: dict[str, int] = {}  # by folder: the entry of the newest push
-        self.stashed = False
-        self.pull_requests: dict[str, int] = {}
+        self.stashed = 0  # the entry that put changes away
+        self.pull_requests: dict[str, PullRequest] = {}
+        self.unclear_push = 0  # the newest entry that may have pushed, and does not show whether it did
 
     @property
     def committed(self) -> int:
         return self.commits[-1].entry if self.commits else 0
 
-    def is_elsewhere(self, commit: Commit) -> bool:
-        """Whether it was made on another branch than the one that the session is on."""
-        return bool(commit.branch and self.branch) and commit.branch != self.branch
-
-    def record(self, action: Action, steps: list[Step], result: ToolResult, folder: str) -> None:
+    def record(self, action: Action, steps: list[Step], result: ToolResult, files: Files) -> None:
+        """It may be given a process twice: with its first output, and with all of it."""
         output = result.text
         for step in steps:
-            if step.program not in ("git", "gh", "glab") or "--dry-run" in step.arguments:
+            if (step.only_looks and step.program != "git") or "--dry-run" in step.arguments:
                 continue
             worked = step.sets_status and result.outcome == "ok"
             # Another folder, or a sub-agent, may have a worktree and a branch of its own.
-            is_here = step.folder == folder and action.by != "subagent"
-            match step.operands:
+            is_here = step.folder == files.current and action.by != "subagent"
+            match step.operands if step.program == "git" else None:
+                case None if step.program not in INCIDENTAL and _PUSHED.search(output[-4000:]):
+                    self.unclear_push = result.id  # a script printed that, or a log that it showed
                 case ["commit", *_] if (made := _COMMITTED.findall(output)) or worked:
-                    if "--amend" in step.arguments:
-                        self._take_back(step.folder, 1)
-                    self._add(result.id, made or [("", "", _subject(step))], step.folder, is_here)
+                    made = made or [(self.branch if is_here else "", "", _subject(step))]
+                    self._add(
+                        result.id, made, step.folder, is_here=is_here, amends="--amend" in step.arguments
+                    )
+                    files.workplaces.add(step.folder)
                 case ["push", *_] if not {"-n", "--delete", "-d", "--tags"} & set(step.arguments):
                     if worked or _PUSHED.search(output):
                         self.pushed[step.folder] = result.id
-                case ["status" | "checkout" | "switch" | "branch", *_] if is_here:
+                    elif not _REJECTED.search(output):
+                        self.unclear_push = result.id
+                case ["status" | "checkout" | "switch" | "branch" as verb, *_] if is_here:
                     self.branch = found[1] if (found := _BRANCH.search(output[:2000])) else self.branch
+                    if verb in ("checkout", "switch") and found and files.last_change > self.committed:
+                        self.worked_on = self.branch  # uncommitted changes go along
+                case ["merge" | "cherry-pick", *_] if worked and is_here:
+                    self.worked_on = self.branch
                 case ["reset", target] if worked and (back := _BACK.fullmatch(target)):
                     self._take_back(step.folder, int(back[1] or 1))
                 case ["stash", *more] if step.ran and more[:1] not in (["list"], ["show"]):
-                    self.stashed = "Saved working directory" in output and more[:1] not in _UNSTASH
-                case ["pr" | "mr", "create", *_] if result.outcome != "failed":
-                    self.pull_requests |= dict.fromkeys(_PULL_REQUEST.findall(output)[-1:], result.id)
+                    is_saved = "Saved working directory" in output and more[:1] not in _UNSTASH
+                    self.stashed = result.id if is_saved else 0
 
     def record_unparsed(self, action: Action, result: ToolResult) -> None:
         """In a shell that is not parsed, only a commit that is spelled out plainly can be told."""
@@ -78,20 +104,37 @@ class History:
             return
         spelled = _SPELLED_COMMIT.findall(action.text) if result.outcome == "ok" else []
         made = _COMMITTED.findall(result.text) or [("", "", subject) for subject in map("".join, spelled)]
-        if made and "--amend" in action.text:
-            self._take_back("", 1)
-        self._add(result.id, made, "", is_here=False)
+        self._add(result.id, made, "", is_here=False, amends="--amend" in action.text)
+
+    def record_pull_request(self, request: str, result: ToolResult, *, is_script: bool = False) -> None:
+        """`request` is a command, or a tool's name and arguments. A script may open one too."""
+        if "/pull" not in result.text and "/merge_requests/" not in result.text:
+            return
+        found = [each for each in _PULL_REQUEST.finditer(result.text) if each[0] not in request]
+        if found and _OPENS.search(request) and "already exists" not in result.text:
+            # JSON gives its own address before its description, and a command prints it last.
+            address = found[0 if "{" in result.text[: found[0].start()] else -1][0]
+            self.pull_requests[address] = PullRequest(result.id, "")
+        elif is_script and len({each[0] for each in found}) == 1 and found[0][1] not in request:
+            self.pull_requests.setdefault(found[0][0], PullRequest(result.id, request))
 
     def _take_back(self, folder: str, count: int) -> None:
         for commit in [each for each in reversed(self.commits) if each.folder == folder][:count]:
             self.commits.remove(commit)
 
-    def _add(self, entry_id: int, made: list[tuple[str, str, str]], folder: str, is_here: bool) -> None:
+    def _add(
+        self, entry_id: int, made: list[tuple[str, str, str]], folder: str, *, is_here: bool, amends: bool
+    ) -> None:
         for branch, short_hash, subject in made:
+            commit = Commit(entry_id, short_hash, subject.strip(), folder, branch)
+            if commit in self.commits or any(short_hash == each.hash != "" for each in self.commits):
+                continue
+            if amends:
+                self._take_back(folder, 1)
             if branch and is_here and "HEAD" not in branch:
-                self.branch = branch
-            if (commit := Commit(entry_id, short_hash, subject.strip(), folder, branch)) not in self.commits:
-                self.commits.append(commit)
+                self.branch = self.worked_on = branch
+            self.commits.append(commit)
+            amends = False
 
 
 def _subject(step: Step) -> str:

@@ -1,6 +1,6 @@
 """One pass over the log, which hands each entry to the part that keeps its kind of fact."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from baton_ls.brief.facts.checks import tool_of
 from baton_ls.brief.facts.conversation import Call, Conversation
@@ -16,6 +16,7 @@ from baton_ls.session.entries import (
     NOT_LOGGED,
     Action,
     AssistantMessage,
+    Checkpoint,
     Entry,
     Goal,
     Header,
@@ -28,6 +29,8 @@ from baton_ls.session.entries import (
 )
 from baton_ls.session.log import Log
 
+_OPAQUE = {"agent", "other"}  # calls that may run commands, which the log does not show
+
 
 @dataclass(frozen=True, slots=True)
 class Background:
@@ -35,6 +38,7 @@ class Background:
 
     call: Call
     receipt: ToolResult
+    output: list[str] = field(default_factory=list)  # so far, from the receipt and from polls
 
 
 class Facts:
@@ -56,6 +60,7 @@ class Facts:
         self.tasks_set_at = 0
         self.background: dict[str, Background] = {}
         self._unanswered: dict[str, Call] = {}
+        self._unclear = 0  # the newest entry whose commands, or their outcome, the log does not show
         self._shell_folder = ""  # where a `cd` has left a shell that lasts
 
     def update(self, log: Log) -> None:
@@ -77,6 +82,14 @@ class Facts:
         changed = (file for file in self.files.known.values() if file.changed and not file.deleted)
         return [file.path for file in changed if not file.path.endswith("/")]
 
+    def is_all_known_after(self, entry_id: int) -> bool:
+        """Whether the log shows how every later command ended, so that it can show what did not happen."""
+        unanswered = (
+            call.entry for call in self._unanswered.values() if call.action.kind in {"shell", *_OPAQUE}
+        )
+        running = (each.receipt.id for each in self.background.values())
+        return max([self._unclear, *unanswered, *running]) < entry_id
+
     def _add(self, entry: Entry) -> None:
         self.last_id = max(self.last_id, entry.id)
         match entry:
@@ -86,6 +99,8 @@ class Facts:
                 self.conversation.add_result(call, result)
                 if call:
                     self._result(call, result)
+                if call and call.action.by != "subagent" and self.files.last_change == entry.id:
+                    self.history.worked_on = self.history.branch
             case AssistantMessage():
                 calls = {each.id: _call(entry.id, each) for each in entry.calls}
                 self._unanswered |= calls
@@ -106,22 +121,34 @@ class Facts:
                 if entry.folder:
                     self.workspace, self._shell_folder = entry.folder, ""
                     self.files.current = self.files.resolve(entry.folder)
+                    self.files.workplaces.add(self.files.current)
             case _:
+                if isinstance(entry, Checkpoint) and self.header.agent == "baton" and self.files.last_change:
+                    self.history.worked_on = self.history.worked_on or entry.branch
                 self.conversation.add(entry)
 
     def _result(self, call: Call, result: ToolResult) -> None:
         action = call.action
-        if result.outcome == "running":
-            if result.job and action.kind != "poll":
-                self.background[result.job] = Background(call, result)
-        elif action.kind == "poll":
-            self._job_ended(result.job, result)
+        if result.outcome in ("refused", "not_run"):
+            return
+        if action.kind in _OPAQUE:
+            self._unclear = result.id
+        if action.kind == "poll":
+            self._polled(result)
         elif action.kind == "shell":
             self._command(call, result)
         elif action.kind in ("fetch", "other"):
             self.conversation.add_lookup(call, result, [action.text, *call.arguments])
+            self.history.record_pull_request(" ".join([call.tool, *call.arguments]), result)
         elif result.outcome in ("ok", "unknown"):
             self._tool(action, result.id)
+        if result.outcome == "running" and action.kind != "poll":
+            if result.job:  # where the output goes to a file, the receipt only says so
+                self.background[result.job] = Background(
+                    call, result, [] if result.output_file else [result.text]
+                )
+            else:
+                self._unclear = result.id
 
     def _tool(self, action: Action, entry_id: int) -> None:
         match action.kind:
@@ -142,25 +169,43 @@ class Facts:
         self.tasks = {key: task for key, task in tasks.items() if task.text and task.status != "dropped"}
         self.tasks_set_at = entry_id
 
+    def _polled(self, poll: ToolResult) -> None:
+        if poll.outcome != "running":
+            self._job_ended(poll.job, poll)
+        elif started := self.background.get(poll.job):
+            started.output.append(poll.text)
+
     def _job_ended(self, job: str, ending: ToolResult) -> None:
+        """A process is judged once, with all of its output."""
         started = self.background.pop(job, None)
         if started and started.call.action.kind == "shell":
+            output = "\n".join(filter(None, [*started.output, ending.text]))
             output_file = ending.output_file or started.receipt.output_file
-            self._command(started.call, replace(ending, output_file=output_file))
+            self._command(started.call, replace(ending, text=output, output_file=output_file))
+        elif started:
+            self._unclear = ending.id
 
     def _command(self, call: Call, result: ToolResult) -> None:
         action = call.action
-        if result.outcome not in ("ok", "failed", "unknown"):
-            return  # one that was stopped or never ran shows nothing about the work
-        if not action.posix:
-            self.history.record_unparsed(action, result)
-            return
         folder = self.files.resolve(action.folder) if action.folder else self._shell_folder
-        steps = steps_of(action.text, folder or self.files.current, self.files, result)
-        self.runs.record(action, steps, result)
-        self.history.record(action, steps, result, self.files.current)
-        if not self.runs.has(result.id):
-            own = [step for step in steps if step.program and step.program not in INCIDENTAL]
+        steps = (
+            steps_of(action.text, folder or self.files.current, self.files, result) if action.posix else []
+        )
+        own = [step for step in steps if not step.only_looks and step.program not in INCIDENTAL]
+        if not steps or (own and result.outcome in ("unknown", "stopped")):
+            self._unclear = max(self._unclear, (call.result or result).id)
+        if steps:
+            self.history.record(action, steps, result, self.files)
+        else:
+            self.history.record_unparsed(action, result)
+        is_script = any(step.program not in ("git", "gh", "glab", "curl") for step in own)
+        if own or not steps:
+            self.history.record_pull_request(
+                action.text, result, is_script=is_script and result.outcome == "ok"
+            )
+        if result.outcome in ("running", "stopped"):
+            return  # what git has printed has happened, but nothing else can be judged
+        if not self.runs.record((call.result or result).id, action, steps, result):
             named = [word for step in own if step.program != "git" for word in step.operands]
             self.conversation.add_lookup(call, result, named)
             for step in (step for step in own[-1:] if step.sets_status and not _is_script(step)):

@@ -9,14 +9,19 @@ from baton_ls.brief.facts.files import Files
 from baton_ls.brief.shell import Command, parse_shell
 from baton_ls.session.entries import ToolResult
 
-# Programs that look around or shuffle files. When one fails, nothing in the project is broken.
-INCIDENTAL = set(
+# Programs that only look around. When one fails, as grep does when it finds nothing, nothing is broken.
+_LOOKING = set(
     """cd pushd popd ls cat head tail grep egrep rg ag find fd wc echo printf pwd which type sort uniq
-    cut tr awk sed jq nl tree stat file diff du df ps sleep true false test [ [[ export set source .
-    tee xargs mkdir rmdir rm mv cp touch chmod ln kill pkill lsof date open less basename dirname
-    read wait""".split()  # noqa: SIM905
+    cut tr awk sed jq nl tree stat file diff cmp du df ps pgrep sleep true false test [ [[ export set
+    source . tee xargs kill pkill lsof date open less basename dirname read wait exit command""".split()  # noqa: SIM905
 )
-_WRAPPERS = {"sudo", "time", "env", "timeout", "nice", "nohup", "command", "exec", "npx", "bunx", "uvx"}
+_GIT_LOOKING = {"status", "diff", "log", "show", "grep", "blame", "ls-files", "rev-parse", "check-ignore"}
+_SHUFFLING = {"mkdir", "rmdir", "rm", "mv", "cp", "touch", "chmod", "ln"}
+INCIDENTAL = _LOOKING | _SHUFFLING  # seldom the point of a command
+_WRAPPERS = {
+    *("sudo", "time", "env", "timeout", "nice", "nohup", "command", "exec"),
+    *("npx", "bunx", "uvx", "corepack"),
+}
 _RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "bundle", "pnpm", "yarn", "npm"}  # before run or exec
 _LOOP = re.compile(r"\bfor (\w+) in ([^;\n$`]{1,4000})[;\n]")
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
@@ -38,6 +43,12 @@ class Step:
 
     def __post_init__(self) -> None:
         self.operands = [word for word in self.arguments if word and not word.startswith("-")]
+
+    @property
+    def only_looks(self) -> bool:
+        if self.program == "git":
+            return not _GIT_LOOKING.isdisjoint(self.operands[:1])
+        return not self.program or self.program in _LOOKING
 
 
 def steps_of(text: str, folder: str, files: Files, result: ToolResult) -> list[Step]:
@@ -109,7 +120,7 @@ def _unbraced(word: str) -> list[str]:
 def _unwrapped(words: list[str]) -> list[str]:
     while len(words) > 1:
         program = posixpath.basename(words[0])
-        if program in _WRAPPERS:
+        if program in _WRAPPERS and words[:2] != ["command", "-v"]:
             words = words[1:]
         elif (program.startswith("python") and words[1] == "-m") or (
             program in _RUNNERS

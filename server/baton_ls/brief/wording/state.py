@@ -25,7 +25,7 @@ def state(
 ) -> Iterator[Offer]:
     """In their order within each section. `sure_files` is how many files go before the user's words."""
     yield from _changed_files(facts, dismissed, sure_files)
-    yield from _commits(facts, dismissed)
+    yield from _commits(facts, repo, dismissed)
     yield from _repository(facts, repo)
     yield from _failures(facts)
     yield from _background(facts)
@@ -89,6 +89,7 @@ def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> 
     files = facts.files
     changed = [file for file in files.known.values() if file.changed and _key(file) not in dismissed]
     changed = [file for file in changed if not (file.deleted and file.written)]  # made, and removed again
+    changed = [file for file in changed if not files.is_scratch(file.path)]
     changed.sort(key=lambda file: -file.changed)
     is_here = os.path.isdir(facts.workspace)  # noqa: PTH112 - Path raises on a long name
     folders = _shared_folders([files.shown(file.path) for file in changed])
@@ -160,8 +161,8 @@ def _read_files(facts: Facts) -> Iterator[Offer]:
         )
 
 
-def _commits(facts: Facts, dismissed: frozenset[str]) -> Iterator[Offer]:
-    history = facts.history
+def _commits(facts: Facts, repo: RepoState | None, dismissed: frozenset[str]) -> Iterator[Offer]:
+    history, branch = facts.history, repo.branch if repo else facts.history.branch
     keyed = {f"commit:{commit.entry}:{commit.hash}": commit for commit in history.commits if commit.subject}
     keyed = {key: commit for key, commit in keyed.items() if key not in dismissed}
     commits = list(keyed.values())
@@ -171,17 +172,20 @@ def _commits(facts: Facts, dismissed: frozenset[str]) -> Iterator[Offer]:
         named = (
             f"{code(each.hash)} " * bool(each.hash)
             + inline(each.subject, 120)
-            + f" on {code(each.branch)}" * history.is_elsewhere(each)
+            + f" on {code(each.branch)}" * _differ(each.branch, branch)
             for each in shown
         )
         return f"Committed {', then '.join(named)}" + ", after earlier commits" * (len(shown) < len(commits))
 
     if commits:
         yield offer("commit", "done", commits[-1].entry, text, size=100 * len(commits), keys=tuple(keyed))
-    for address, entry_id in list(history.pull_requests.items())[-3:]:
-        yield offer(
-            "commit", "done", entry_id, f"Opened pull request {code(address)}", keys=(f"pull:{entry_id}",)
-        )
+    for address, pull in list(history.pull_requests.items())[-3:]:
+        lead = f"{command(facts, pull.source)} printed pull request" if pull.source else "Opened pull request"
+        yield offer("commit", "done", pull.entry, f"{lead} {code(address)}", keys=(f"pull:{pull.entry}",))
+
+
+def _differ(branch: str, other: str) -> bool:
+    return bool(branch and other) and branch != other
 
 
 def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
@@ -201,12 +205,19 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
             for file in since
             if not file.deleted and not is_outside(path := facts.files.shown(file.path))
         ]
+    # Changes that are still uncommitted have come along to the present branch.
+    has_come_along = repo and not set(paths).isdisjoint(map(facts.files.shown, facts.changed_files()))
+    if _differ(history.worked_on, (repo.branch or "HEAD") if repo else history.branch) and not has_come_along:
+        parts.append(f"the log shows the session's last changes on branch {code(history.worked_on)}")
     last = history.commits[-1] if history.commits else None
-    if last and last.folder and not history.is_elsewhere(last):
-        is_pushed = history.pushed.get(last.folder, 0) >= history.committed
-        parts.append(f"the log shows {'a' if is_pushed else 'no'} push after its last commit")
+    if last and last.folder and not _differ(last.branch, history.branch):
+        if history.pushed.get(last.folder, 0) >= last.entry:
+            parts.append("the log shows a push after its last commit")
+        elif history.unclear_push < last.entry and facts.is_all_known_after(last.entry):
+            parts.append("the log shows no push after its last commit")
     if history.stashed:
-        parts.append("the session put changes into `git stash`, and the log does not show them taken out")
+        parts.append(f"the session put changes into `git stash` (e{history.stashed})")
+        parts[-1] += ", and the log does not show them taken out" * facts.is_all_known_after(history.stashed)
 
     def text(size: int) -> str:
         label = "uncommitted changes" if repo else "changed after that commit"
@@ -219,20 +230,30 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
 
 
 def _failures(facts: Facts) -> Iterator[Offer]:
-    for age, run in enumerate(reversed(facts.runs.failures[-4:])):
-        requests = facts.conversation.requests_since(run.entry)
+    ages = ((run, facts.conversation.requests_since(run.entry)) for run in reversed(facts.runs.failures))
+    recent = [(run, requests) for run, requests in ages if run.is_known or requests < _OVERTAKEN]
+    # A run of failed attempts at something else must not push out a broken test.
+    shown = [each for at, each in enumerate(recent) if each[0].is_known or at < 2][:4]
+    for age, (run, requests) in enumerate(shown):
         text = f"{command(facts, run.command)} {run.verdict} ({_age(facts, run.entry)}"
-        text += f", exit {run.exit_code})" if run.verdict == "failed" and run.exit_code else ")"
-        if run.partly_cleared:
-            text += f", and {listed([check.name for check in run.checks], 3)} has not been run again"
-        elif facts.files.last_change > run.entry:
-            text += ", and has not been run again since later edits"
+        text += f", exit {run.exit_code}" if run.verdict == "failed" and run.exit_code else ""
+        names, is_edited = [check.name for check in run.checks], _is_edited_since(facts, run)
+        if not run.retried.isdisjoint(names) or not facts.is_all_known_after(run.entry):
+            text += ", before later edits)" if is_edited else ")"
+        elif run.partly_cleared:
+            text += f"), and {listed(names, 3)} has not been run again"
+        else:
+            text += "), and has not been run again since later edits" if is_edited else ")"
         if run.output_file and not run.lines:
             text += f". Its output is in {code(run.output_file)}"
-        # A broken test stays broken. There are many ways around a git command that failed.
-        section: Section = "blocked" if requests < (1 if run.is_git else _OVERTAKEN) else "context"
+        section: Section = "blocked" if requests < (_OVERTAKEN if run.lasts else 1) else "context"
         made = offer("failure", section, run.entry, "", freshness=1 / (1 + age + requests))
         yield _with_errors(made, text, facts, run)
+
+
+def _is_edited_since(facts: Facts, run: Run) -> bool:
+    """An edit counts once the process has started, unless the command made it itself."""
+    return run.started < facts.files.last_change != run.entry
 
 
 def _with_errors(made: Offer, lead: str, facts: Facts, run: Run) -> Offer:
@@ -255,8 +276,9 @@ def _checks(facts: Facts) -> Iterator[Offer]:
         if run.verdict == "passed":
             result = f"passed: {line}" if line else "passed"
         else:
-            result = f"ended by printing {line}" if line else "printed nothing"
-        when = _age(facts, run.entry) + ", before later edits" * (facts.files.last_change > run.entry)
+            silence = "ran, with no exit status on record" if run.verdict == "ran" else run.verdict
+            result = f"printed {line}" if line else silence
+        when = _age(facts, run.entry) + ", before later edits" * _is_edited_since(facts, run)
         text = f"{command(facts, run.command)} {result} ({when})"
         yield replace(offer("check", "context", run.entry, text, freshness=1 / (1 + age)), is_newest=not age)
 

@@ -39,7 +39,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "codex"
     reader = _Reader(build)
     build.each(records, reader.record)
-    reader.calls.finish()
+    reader.calls.end_scripts()
 
 
 class _Reader:

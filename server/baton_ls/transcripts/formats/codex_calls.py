@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import islice
 
 from baton_ls.session.actions import action_of, kind_of
 from baton_ls.session.entries import AssistantMessage, Outcome, Part, Said, ToolCall, ToolResult
@@ -14,25 +15,12 @@ from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import integer, is_windows_path, string, text_of
 
 _KILLED = (-1, 137, 143)
+_POLLED_WITHIN = 50  # commands, among which the one that a poll belongs to is looked for
 _SCRIPTED = "exec-"  # starts the id of a call that a script made
 _STATUSES: dict[object, Outcome] = {"failed": "failed", "declined": "refused"}
 _SPAWNED = re.compile(r'\{"(?:agent_id|task_name)": ?"([^"]{1,200})"')
 _AGENT_STATES: dict[str, Outcome] = {"completed": "ok", "errored": "failed", "shutdown": "stopped"}
 _PRINTED_FILE = re.compile(r"""(?:cat|sed -n \S+|Get-Content(?: -\w+)*) ['"]?([^'"\s;&|]+)""")
-
-
-@dataclass(slots=True)
-class _Process:
-    """A command that outlived its call. Later polls bring the rest of its output and its exit code."""
-
-    result: ToolResult
-    output: list[str]
-    is_whole: bool = False  # an event gave all of its output
-
-    def end(self, code: int | None, *, stopped: bool = False) -> None:
-        if code is not None and self.result.outcome != "stopped":
-            self.result.exit_code = None if stopped else code
-            self.result.outcome = "stopped" if stopped else "failed" if code else "ok"
 
 
 class Calls:
@@ -42,8 +30,8 @@ class Calls:
         self.shell = ""
         self.replying = False  # items belong to one response until an output or a prompt comes
         self.has_command_events = False
-        self._processes: dict[str, _Process] = {}  # by the id of the call that started it
-        self._sessions: dict[object, _Process] = {}  # by the id that polls give
+        self._unended: dict[str, ToolResult] = {}  # of commands with no exit code so far, by the call's id
+        self._newest: dict[str, ToolResult] = {}  # the newest word of each process, by the id that polls give
         self._scripts: dict[str, Script] = {}  # those that still run, by the id of the call that awaits each
         self._failed: set[str] = set()  # MCP calls, whose outputs do not show it
         self._reports: set[tuple[str, str]] = set()
@@ -76,7 +64,7 @@ class Calls:
             if not script.cell:
                 self._end_script(self._scripts.pop(call_id))
         else:
-            self._result(call_id, text_of(output.get("content") if isinstance(output, dict) else output))
+            self._result(call_id, [text_of(output.get("content") if isinstance(output, dict) else output)])
 
     def event(self, event: Record, *, is_idle: bool) -> None:
         """Take what an event tells of a call. Other events are ignored."""
@@ -110,21 +98,22 @@ class Calls:
         for call_id in list(self._scripts):
             self._end_script(self._scripts.pop(call_id))
 
-    def finish(self) -> None:
-        self.end_scripts()
-        for process in self._processes.values():
-            process.result.text = "".join(process.output)
-
-    def _result(self, call_id: str, output: str) -> None:
+    def _result(self, call_id: str, printed: list[str]) -> None:
         build, self.replying = self.build, False
-        text, code, session = unwrapped(output)
-        call = build.calls.get(call_id) or ToolCall(call_id, "unknown", {})
+        texts, codes, sessions = zip(*map(unwrapped, printed or [""]), strict=True)
+        text, call = "\n".join(texts), build.calls.get(call_id) or ToolCall(call_id, "unknown", {})
+        code = next((each for each in reversed(codes) if each is not None), None)
+        session = next(filter(None, sessions), None) if code is None else None
         kind = kind_of(call)
-        if kind == "poll" and (process := self._sessions.get(integer(call.arguments.get("session_id")))):
-            self._polled(call, process, text, code)
-        elif session is not None:
+        if (
+            call.name == "exec" and kind == "shell"
+        ):  # an exit code that a script printed is only one command's
+            build.result(call_id, text, outcome_of(text) if text.startswith("aborted") else "unknown")
+        elif kind == "poll" and (job := self._process_of(call)):
+            self._polled(call, job, text, code, is_running=bool(session))
+        elif session:
             result = build.result(call_id, text, "running", job=str(session))
-            self._sessions[session] = self._processes[call_id] = _Process(result, [text])
+            self._newest[result.job] = self._unended[call_id] = result
         elif kind == "agent" and (spawned := _SPAWNED.match(text)):
             self._subagent(spawned[1])
             build.result(call_id, text, "running", job=spawned[1])
@@ -132,19 +121,30 @@ class Calls:
             self.answered(call_id, said)
         else:
             outcome = "failed" if call_id in self._failed else outcome_of(text) if code is None else None
-            if build.result(call_id, text, outcome, exit_code=code).outcome == "ok":
+            result = build.result(call_id, text, outcome, exit_code=code)
+            if result.outcome == "ok":
                 self._succeeded(call, text)
+            elif result.outcome == "unknown":
+                self._unended[call_id] = result
 
-    def _polled(self, poll: ToolCall, process: _Process, text: str, code: int | None) -> None:
-        """The output goes to the command's own result, so that it can be read in one piece."""
-        keys = string(poll.arguments.get("chars"))
-        process.end(code, stopped="\x03" in keys and code != 0)
-        if not keys:
-            if not process.is_whole:
-                process.output.append(text)
-            text = "[see the result of the command]"
-        started = process.result
-        self.build.result(poll.id, text, started.outcome, exit_code=started.exit_code, job=started.job)
+    def _process_of(self, poll: ToolCall) -> str:
+        """A script may print a process's id in any words. The model can poll only an id that was printed."""
+        job = str(integer(poll.arguments.get("session_id")) or "")
+        if job and job not in self._newest:
+            mention = re.compile(rf"\b{job}\b")
+            for result in islice(reversed(self._unended.values()), _POLLED_WITHIN):
+                if not result.job and mention.search(result.text[:200] + "\n" + result.text[-200:]):
+                    result.job, self._newest[job] = job, result
+                    break
+        return job if job in self._newest else ""
+
+    def _polled(self, poll: ToolCall, job: str, text: str, code: int | None, *, is_running: bool) -> None:
+        if (earlier := self._newest[job]).outcome == "unknown":
+            earlier.outcome = "running"  # since it is polled again
+        outcome: Outcome | None = None if code is not None else "running" if is_running else "unknown"
+        if "\x03" in string(poll.arguments.get("chars")) and code != 0 and not is_running:
+            outcome, code = "stopped", None
+        self._newest[job] = self.build.result(poll.id, text, outcome, exit_code=code, job=job)
 
     def _succeeded(self, call: ToolCall, text: str) -> None:
         if call.name in ("wait", "wait_agent") and text.startswith('{"status":{'):
@@ -160,10 +160,10 @@ class Calls:
     def _command_ended(self, call_id: str, event: Record, *, is_idle: bool) -> None:
         output, code = string(event.get("aggregated_output")), integer(event.get("exit_code"))
         killed = is_idle and code in _KILLED  # a server that Codex ended on its way out has not failed
-        if process := self._processes.get(call_id):
-            process.end(code, stopped=killed)
-            if output:
-                process.output, process.is_whole = [output], True
+        if (result := self._unended.pop(call_id, None)) and code is not None:
+            if self._newest.get(result.job, result).outcome != "stopped":
+                result.text, result.exit_code = output or result.text, None if killed else code
+                result.outcome = "stopped" if killed else "failed" if code else "ok"
         elif call_id.startswith(_SCRIPTED) and not killed:
             self.has_command_events = True
             self._scripted(command_call(call_id, event), output, event)

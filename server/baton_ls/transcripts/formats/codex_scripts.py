@@ -6,10 +6,11 @@ script where its arguments are literals.
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
-from baton_ls.session.entries import ToolCall
+from baton_ls.session.actions import action_of
+from baton_ls.session.entries import Action, ToolCall
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import blocks, string, text_of, tool_call
 
@@ -38,25 +39,39 @@ class Script:
         self.state, self.cell = (state[1], state[2] or "") if state else ("", "")
         self.printed += [*filter(None, [first[state.end() :] if state else first]), *rest]
 
-    def steps(self, *, has_command_events: bool) -> list[tuple[ToolCall, str | None]]:
+    def steps(self, *, has_command_events: bool) -> list[tuple[ToolCall, list[str] | None]]:
         """The calls that no event reported, with their output, and the script itself if any is missing."""
-        calls = _calls(self.call) if self.state == "completed" else []
-        steps: list[tuple[ToolCall, str | None]] = [
-            (call, "Plan updated") for call in calls if call.name == "update_plan" and call.arguments
-        ]
-        if not has_command_events:
-            steps += self._commands([call for call in calls if call.name in _COMMANDS])
-        understood = all(call.name in _UNDERSTOOD for call in calls)
+        found = _calls(self.call)
+        # A poll whose id is computed follows a command of this script, and has no output of its own.
+        calls = [call for call in found if call.name != "write_stdin" or call.arguments.get("session_id")]
+        calls = calls if any(call.name == "exec_command" for call in calls) else found
+        commands = [call for call in calls if call.name in _COMMANDS]
+        steps: list[tuple[ToolCall, list[str] | None]] = []
+        if self.state == "completed":
+            steps += [
+                (call, ["Plan updated"]) for call in calls if call.name == "update_plan" and call.arguments
+            ]
+            steps += [] if has_command_events else self._commands(commands)
+        understood = self.state == "completed" and all(call.name in _UNDERSTOOD for call in calls)
         if not (understood and 0 < len(calls) <= len(steps) + self.events):
-            steps.append((self.call, "\n".join(self.printed) if self.printed or self.state else None))
+            if commands and not has_command_events and not any(call in commands for call, _ in steps):
+                self.call.action = _unfolded(commands, self.call)
+            steps.append((self.call, self.printed if self.printed or self.state else None))
         return steps
 
-    def _commands(self, calls: list[ToolCall]) -> list[tuple[ToolCall, str]]:
+    def _commands(self, calls: list[ToolCall]) -> list[tuple[ToolCall, list[str]]]:
         printed = [text for text in self.printed if text != "{}"]  # what a patch or a plan returns
-        if len(calls) == 1:
-            printed = ["\n".join(printed)]
+        outputs = [printed] if len(calls) == 1 else [[text] for text in printed]
         literal = all(call.arguments.get("cmd") or call.arguments.get("session_id") for call in calls)
-        return list(zip(calls, printed, strict=True)) if literal and len(calls) == len(printed) else []
+        return list(zip(calls, outputs, strict=True)) if literal and len(calls) == len(outputs) else []
+
+
+def _unfolded(commands: list[ToolCall], script: ToolCall) -> Action:
+    """Commands whose outputs cannot be told apart count as one. Computed ones are not parsed."""
+    actions = [action_of(call) for call in commands]
+    if all(action.text and action.folder == actions[0].folder for action in actions):
+        return replace(actions[0], text="\n".join(action.text for action in actions))
+    return Action("shell", text=script.arguments["input"], posix=False)
 
 
 def command_call(call_id: str, event: Record) -> ToolCall:
