@@ -30,6 +30,11 @@ def artifacts_folder(session_id: str) -> Path:
     return home() / "artifacts" / session_id
 
 
+def unlisted_marker(session_id: str) -> Path:
+    """This file marks a copy of a log that is kept only for the sessions that continue from it."""
+    return artifacts_folder(session_id) / "unlisted"
+
+
 def make_private_folder(folder: Path) -> None:
     # mkdir(parents=True) would give the folders in between the default mode.
     if not folder.parent.is_dir():

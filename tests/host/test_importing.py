@@ -10,8 +10,8 @@ from baton_ls.host.handoff.handoffs import Options, hand_off
 from baton_ls.host.host import Host
 from baton_ls.host.sessions import importing
 from baton_ls.host.sessions.deleting import delete_session
-from baton_ls.host.sessions.listing import list_sessions
 from baton_ls.host.sessions.opening import load
+from baton_ls.recall.listing import list_sessions
 from baton_ls.session.entries import Undo
 from baton_ls.session.messages import measure
 from baton_ls.session.recall import recall

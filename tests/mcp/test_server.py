@@ -45,8 +45,8 @@ async def test_another_agent_pulls_in_earlier_work_and_changes_nothing(workspace
             tools = (await client.list_tools()).tools
             assert [tool.name for tool in tools] == ["list_sessions", "handoff", "recall", "check"]
             own, _, other, _ = (await call(client, "list_sessions")).split("\n")
-            assert other == log
-            assert "Fix the rounding" in await call(client, "handoff", session=log)
+            assert other == "x1"
+            assert "Fix the rounding" in await call(client, "handoff", session=other)
             assert "Rename the basket" in await call(client, "handoff", session=own)
             assert (await call(client, "recall", session=log, query="rounding")).startswith("e1 user")
             first_page = await call(client, "recall", session=log, entry="e2")

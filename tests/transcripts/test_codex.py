@@ -2,11 +2,10 @@ import json
 
 import pytest
 
+from baton_ls.recall.listing import every_session
 from baton_ls.session.actions import patch_changes
 from baton_ls.session.entries import Said
 from baton_ls.transcripts import read_transcript
-from baton_ls.transcripts.discovery import discover
-from baton_ls.transcripts.project import Project
 from tests.support.logs import assistant, calls_of, codex, read_lines, user, write_lines
 from tests.transcripts.outline import actions_of, outline
 
@@ -358,7 +357,7 @@ def test_a_rewound_thread_is_listed_once_under_its_name(tmp_path, monkeypatch):
     rollout(tmp_path, thread(1), user("One"), user("Wrong"))
     rewound = rollout(tmp_path, f"{thread(1)}_{thread(2)}", base=(thread(1), 2))
     write_lines(tmp_path / "session_index.jsonl", [{"id": thread(1), "thread_name": "Cart"}])
-    assert [(found.session, found.title) for found in discover(Project(tmp_path))] == [(str(rewound), "Cart")]
+    assert [(found.session, found.title) for found in every_session(tmp_path)] == [(str(rewound), "Cart")]
 
 
 def test_the_prompts_that_a_compaction_keeps_are_not_forgotten(tmp_path):

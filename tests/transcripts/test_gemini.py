@@ -1,9 +1,8 @@
 import pytest
 
+from baton_ls.recall.listing import every_session
 from baton_ls.session.entries import Said
 from baton_ls.transcripts import read_transcript
-from baton_ls.transcripts.discovery import discover
-from baton_ls.transcripts.project import Project
 from tests.support.logs import calls_of, gemini, read_lines, write_json, write_lines
 from tests.transcripts.outline import outline
 
@@ -116,7 +115,7 @@ def test_a_session_is_listed_however_late_its_first_prompt_comes(tmp_path, monke
     notices = [message(str(n), "info", "Model set") for n in range(30)]
     write_lines(folder / "chats" / "session-1.jsonl", gemini(*notices, message("u", "user", "Go")))
     (folder / ".project_root").write_text(str(tmp_path))
-    assert [found.title for found in discover(Project(tmp_path))] == ["Go"]
+    assert [found.title for found in every_session(tmp_path)] == ["Go"]
 
 
 @pytest.mark.parametrize("taken_back", [{"$rewindTo": "1"}, {"$patch": {"removeIds": ["1"]}}])

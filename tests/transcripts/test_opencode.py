@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from baton_ls.errors import BatonError
+from baton_ls.recall.listing import every_session
 from baton_ls.session.entries import Said
 from baton_ls.transcripts import read_transcript
-from baton_ls.transcripts.discovery import discover
-from baton_ls.transcripts.project import Project
 from tests.support.logs import (
     calls_of,
     opencode,
@@ -101,7 +100,7 @@ def test_version_2_is_found_and_read_in_place_of_the_copy_it_left_behind(workspa
         db.execute("CREATE TABLE session_message (id, session_id, type, seq, data)")
         rows = [(f"msg_{n}", kind, n, json.dumps(data)) for n, (kind, data) in enumerate(messages)]
         db.executemany("INSERT INTO session_message VALUES (?, 'ses_1', ?, ?, ?)", reversed(rows))
-    (found,) = discover(Project(workspace))
+    (found,) = every_session(workspace)
     transcript = read_transcript(Path(found.session))
     assert not transcript.notices
     assert outline(transcript.records) == [

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from baton_ls.errors import BatonError
-from baton_ls.host.sessions.listing import list_sessions
+from baton_ls.recall.listing import list_sessions
 from baton_ls.session.entries import Header, UserMessage
 from baton_ls.session.recall import recall
 from baton_ls.session.stored import Session, session_path

@@ -11,9 +11,9 @@ import pytest
 from markdown_it import MarkdownIt
 from pydantic.alias_generators import to_camel
 
-from baton_ls.host.sessions.listing import list_sessions
 from baton_ls.lsp import protocol
 from baton_ls.lsp.server import BatonServer
+from baton_ls.recall.listing import list_sessions
 from baton_ls.session.entries import Grant, ModelChange, ToolResult
 from tests.support import logs
 from tests.support.hosted import DOCUMENT, baton, git, stored, worked_session

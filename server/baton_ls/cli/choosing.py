@@ -7,7 +7,8 @@ from pathlib import Path
 from baton_ls.cli.output import ask, can_ask, tell
 from baton_ls.errors import BatonError
 from baton_ls.host.documents.targets import OccupiedError, Target
-from baton_ls.host.sessions.listing import SessionInfo, likeliest, list_sessions
+from baton_ls.recall.info import SessionInfo
+from baton_ls.recall.listing import likeliest, list_sessions
 
 _OFFERED = 9
 
@@ -25,7 +26,7 @@ def session_of(arguments: Namespace) -> str:
         if found[0] not in offered:
             tell(f"Newer, but passed over: {found[0].label}")
         if len(offered) > 1 and not asks:
-            tell(f"Not taken: {offered[1].label}. To take it, name it: {offered[1].session}")
+            tell(f"Not taken: {offered[1].label}. To take it, name it: {offered[1].name}")
     return chosen.session
 
 

@@ -16,6 +16,10 @@ def dispatch(words: list[str]) -> int:
     try:
         arguments = parser().parse_args([*words[1:], "--help"] if words[:1] in ([], ["help"]) else words)
         learn_keys()  # also for the commands that need no settings
+        if getattr(arguments, "session", ""):
+            from baton_ls.recall.listing import resolve
+
+            arguments.session = resolve(Path.cwd(), arguments.session)
         status = _commands(arguments.group)[arguments.command](arguments)
         if not sys.stdout.closed:  # the language server closes it
             sys.stdout.flush()

@@ -9,7 +9,8 @@ from pathlib import Path
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.output import show, tell
 from baton_ls.errors import BatonError
-from baton_ls.host.sessions.listing import SessionInfo, likeliest, list_sessions
+from baton_ls.recall.info import SessionInfo
+from baton_ls.recall.listing import likeliest, list_sessions
 
 
 def sessions(arguments: Namespace) -> None:
@@ -26,9 +27,7 @@ def sessions(arguments: Namespace) -> None:
 
 
 def _listed(session: SessionInfo) -> str:
-    """A Baton session's id is in its detail. Another agent's is named by its path."""
-    path = [session.session] if session.session != session.id else []
-    return "\n  ".join([f"{'*' if session.current else '-'} {session.title}", session.detail, *path])
+    return f"{'*' if session.current else '-'} {session.title}\n  {session.detail}"
 
 
 COMMANDS: Commands = {"sessions": sessions}

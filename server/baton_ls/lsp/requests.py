@@ -23,7 +23,6 @@ from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control, opening
 from baton_ls.host.sessions.deleting import delete_session
 from baton_ls.host.sessions.importing import session_from_document
-from baton_ls.host.sessions.listing import list_sessions
 from baton_ls.host.setup import plugins, reports
 from baton_ls.host.setup.doctor import examine
 from baton_ls.host.turn import agents, rewind, turns
@@ -31,6 +30,7 @@ from baton_ls.host.updates import Page
 from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront
 from baton_ls.providers.catalog import served_models
+from baton_ls.recall.listing import list_sessions
 from baton_ls.session.entries import AgentChange, Briefing, Queued
 from baton_ls.session.recall import match_in
 from baton_ls.settings import parse_settings

@@ -20,7 +20,8 @@ from baton_ls.host.events import Event, Report
 from baton_ls.host.handoff.handoffs import Options, hand_off
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control
-from baton_ls.host.sessions.listing import SessionInfo, likeliest, list_sessions
+from baton_ls.recall.info import SessionInfo
+from baton_ls.recall.listing import likeliest, list_sessions, resolve
 from baton_ls.transcripts.project import Project
 
 _HITS = 10
@@ -56,7 +57,7 @@ def call(caller: Caller, name: str, arguments: dict[str, Any]) -> tuple[str, boo
 def _list(caller: Caller, /, limit: int = 20) -> str:
     found = list_sessions(caller.workspace)
     lines = [
-        f"{each.session}\n  {'your own · ' if caller.owns(each) else ''}{each.detail} · {each.title}"
+        f"{each.name}\n  {'your own · ' if caller.owns(each) else ''}{each.detail} · {each.title}"
         for each in found[: max(limit, 1)]
     ]
     if more := len(found) - len(lines):
@@ -126,9 +127,10 @@ def _chosen(caller: Caller, session: str, found: list[SessionInfo] | None = None
             raise BatonError("This project has no other session")
         return likeliest(caller.workspace, others)[0].session
     if session:
-        if all(each.session != session for each in found):
-            raise BatonError(f"{session} is no session of this project: name one as list_sessions shows it")
-        return session
+        try:
+            return resolve(caller.workspace, session, found)
+        except BatonError as error:
+            raise BatonError(f"{error}: name one as list_sessions shows it") from error
     if not caller.name:  # its own new session has no work in it yet
         return likeliest(caller.workspace, [each for each in found if each.has_work] or found)[0].session
     if not (own := next(filter(caller.owns, found), None)):

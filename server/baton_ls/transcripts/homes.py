@@ -1,7 +1,15 @@
-"""Where other agents keep their files, with the environment variables that move them."""
+"""Where other agents keep their files, and how they name them. Nothing here loads a reader."""
 
+import hashlib
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
+
+AIDER_LOG = ".aider.chat.history.md"
+CURSOR_LOGS = "agent-transcripts"
+CODEX_FOLDERS = ("sessions", "archived_sessions")
+CODEX_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def agent_home(agent: str) -> Path:
@@ -48,3 +56,45 @@ def files_in(folder: Path, pattern: str) -> list[Path]:
         return list(folder.glob(pattern))
     except OSError:
         return []
+
+
+def claude_name(folder: str) -> str:
+    """What Claude Code calls a project's folder in its own store. JavaScript counts an emoji as two."""
+    name = re.sub(r"[^A-Za-z0-9]", lambda sign: "--" if sign[0] > "\uffff" else "-", folder)
+    return name[:200]  # a longer name is cut here, and goes on with a hash
+
+
+def cursor_name(folder: object) -> str:
+    """What Cursor calls a project's folder in its own store."""
+    return re.sub(r"[^a-z0-9]+", "-", str(folder).lower()).strip("-")
+
+
+def cursor_folder(name: str) -> str:
+    """The folder on this machine that has that name. A dash can stand for any sign, so the disk decides."""
+    name = cursor_name(name)
+    candidates = [Path(f"{name[0]}:/") if name[1:2] == "-" and Path.cwd().drive else Path("/")]
+    for folder in candidates:
+        if cursor_name(folder) == name:
+            return str(folder)
+        with suppress(OSError):
+            children = (each for each in folder.iterdir() if cursor_name(each.name))
+            candidates += [each for each in children if f"{name}-".startswith(f"{cursor_name(each)}-")]
+    return ""
+
+
+def gemini_name(folder: Path) -> str:
+    return hashlib.sha256(bytes(folder)).hexdigest()
+
+
+def gemini_folder(folder: Path) -> str:
+    """The workspace that one of Gemini's project folders names. Those named by a hash do not."""
+    with suppress(OSError, ValueError):
+        return (folder / ".project_root").read_text(encoding="utf-8-sig").strip()
+    return ""
+
+
+def codex_logs(folder: Path, pattern: str) -> list[Path]:
+    """Codex compresses old logs. When both forms exist, the plain one is the newer."""
+    files = set(files_in(folder, f"{pattern}.jsonl*"))
+    packed = {file for file in files if file.suffix == ".zst" and file.with_suffix("") not in files}
+    return [file for file in files if file.suffix == ".jsonl" or file in packed]

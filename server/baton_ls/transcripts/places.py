@@ -1,39 +1,98 @@
-"""The files in other agents' folders that may be sessions of a project."""
+"""The logs in other agents' folders that may be sessions of a project. No log is opened here."""
 
 import json
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from stat import S_ISREG
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from baton_ls.transcripts import codex_store
-from baton_ls.transcripts.formats import aider, claude, cline, cursor, gemini
+from baton_ls.errors import BatonError
+from baton_ls.transcripts import homes, opencode_store
 from baton_ls.transcripts.homes import agent_home, data_home, files_in, folder_in, omp_root
 from baton_ls.transcripts.project import Project
-from baton_ls.transcripts.values import MALFORMED
+from baton_ls.transcripts.source import MALFORMED, records_of
 
 _CLINE_EXTENSION = "User/globalStorage/saoudrizwan.claude-dev"
 
 
-def candidates(project: Project) -> dict[Path, str]:
-    """Each file with its workspace, where the place tells that. Otherwise the file's content decides."""
+class LogFile(NamedTuple):
+    """What is known of a log from outside. If none of it has changed, neither has the log."""
+
+    session: str  # the name that opens it
+    updated: float
+    size: int
+    workspace: str = ""  # where the place tells it; otherwise the content decides
+    title: str = ""  # where the agent keeps it outside the log
+
+
+def candidates(project: Project) -> list[LogFile]:
     unplaced = [
         *_claude_logs(project),
-        *codex_store.current_logs(agent_home("codex")),
         *_pi_logs(project),
         *files_in(agent_home("copilot") / "session-state", "*/events.jsonl"),
     ]
     placed = [*_gemini_logs(project), *_cursor_logs(project), *_cline_logs(project), *_aider_logs(project)]
-    return dict.fromkeys(unplaced, "") | dict(placed)
+    files = (log_file(*each) for each in (dict.fromkeys(unplaced, "") | dict(placed)).items())
+    return [*filter(None, files), *filter(None, _codex_logs()), *_opencode_logs(project)]
+
+
+def log_file(path: Path, workspace: str = "", title: str = "") -> LogFile | None:
+    """None if there is no such file."""
+    with suppress(OSError):
+        if S_ISREG((stat := path.stat()).st_mode):
+            return LogFile(str(path), stat.st_mtime, stat.st_size, workspace, title)
+    return None
+
+
+def _codex_logs() -> Iterator[LogFile | None]:
+    """Each thread's newest file. A name holds the time, the thread's id and, after a rewind, its own id."""
+    home, titles = agent_home("codex"), {}
+    with suppress(BatonError):
+        for record in records_of(home / "session_index.jsonl", Counter()):
+            if isinstance(title := record.get("thread_name"), str):
+                titles[str(record.get("id"))] = title
+    logs = (log for name in homes.CODEX_FOLDERS for log in homes.codex_logs(home / name, "**/*"))
+    named = sorted(
+        (homes.CODEX_ID.findall(log.name) or [str(log)], log) for log in logs
+    )  # ids grow with time
+    for thread, log in {ids[0]: log for ids, log in named}.items():
+        yield log_file(log, title=titles.get(thread, ""))
+
+
+def _opencode_logs(project: Project) -> list[LogFile]:
+    """opencode keeps a session in many files or rows, and notes its folder and time in one."""
+    found: dict[str, LogFile] = {}
+    storage = agent_home("opencode") / "storage"
+    for file in files_in(storage / "session", "*/ses_*.json"):
+        with suppress(OSError, *MALFORMED):
+            if not (info := _json(file)).get("parentID") and project.may_hold(folder := info["directory"]):
+                messages = files_in(storage / "message" / file.stem, "*.json")
+                parts = (
+                    part for each in messages for part in files_in(storage / "part" / each.stem, "*.json")
+                )
+                size = sum(part.stat().st_size for part in parts)
+                found[file.stem] = LogFile(str(file), info["time"]["updated"] / 1000, size, folder)
+    # Its move to SQLite leaves the files behind, so the database's copy replaces theirs.
+    for path in opencode_store.databases():
+        with suppress(BatonError, *MALFORMED), opencode_store.database(path) as db:
+            for table in opencode_store.session_tables(db):
+                query = f"SELECT id, title, directory, time_updated FROM {table} WHERE parent_id IS NULL"
+                for key, title, folder, updated in db.execute(query).fetchall():
+                    if project.may_hold(folder or ""):
+                        size = opencode_store.size_of(db, table, key)
+                        found[key] = LogFile(f"{path}#{key}", updated / 1000, size, folder, title or "")
+    return list(found.values())
 
 
 def _claude_logs(project: Project) -> Iterator[Path]:
     # An accent is one character or two, depending on who wrote the path.
     paths = {normalize(form, str(folder)) for folder in project.folders for form in ("NFC", "NFD")}
-    names = tuple(claude.name_of(path).lower() for path in paths)
+    names = tuple(homes.claude_name(path).lower() for path in paths)
     for folder in files_in(agent_home("claude") / "projects", "*"):
         if folder.name.lower().startswith(names):
             yield from files_in(folder, "*.jsonl")
@@ -41,32 +100,32 @@ def _claude_logs(project: Project) -> Iterator[Path]:
 
 def _pi_logs(project: Project) -> Iterator[Path]:
     """Folder names have changed between versions, so each file's header decides."""
-    homes = [agent_home("pi"), omp_root() / "agent", data_home() / "omp"]
-    for home in [*homes, *files_in(omp_root(), "profiles/*/agent")]:
+    stores = [agent_home("pi"), omp_root() / "agent", data_home() / "omp"]
+    for home in [*stores, *files_in(omp_root(), "profiles/*/agent")]:
         yield from files_in(home / "sessions", "*/*.jsonl")
-    yield from files_in(folder_in("PI_CODING_AGENT_SESSION_DIR", homes[0] / "sessions"), "*.jsonl")
+    yield from files_in(folder_in("PI_CODING_AGENT_SESSION_DIR", stores[0] / "sessions"), "*.jsonl")
     for folder in project.folders:
-        for settings in (homes[0] / "settings.json", folder / ".pi" / "settings.json"):
+        for settings in (stores[0] / "settings.json", folder / ".pi" / "settings.json"):
             with suppress(RuntimeError, *MALFORMED):
                 yield from files_in(folder / Path(_json(settings)["sessionDir"]).expanduser(), "*.jsonl")
 
 
 def _gemini_logs(project: Project) -> Iterator[tuple[Path, str]]:
-    hashed = {gemini.project_hash(folder): str(folder) for folder in project.folders}
+    hashed = {homes.gemini_name(folder): str(folder) for folder in project.folders}
     home = agent_home("gemini")
     for store in (home, home.parent / ".cache" / ".gemini"):  # the second is its sandbox's on macOS
         for folder in files_in(store / "tmp", "*"):
-            if project.may_hold(workspace := hashed.get(folder.name) or gemini.project_of(folder)):
+            if project.may_hold(workspace := hashed.get(folder.name) or homes.gemini_folder(folder)):
                 yield from ((log, workspace) for log in files_in(folder / "chats", "session-*.json*"))
 
 
 def _cursor_logs(project: Project) -> Iterator[tuple[Path, str]]:
-    names = {cursor.name_of(folder): str(folder) for folder in reversed(project.folders)}
+    names = {homes.cursor_name(folder): str(folder) for folder in reversed(project.folders)}
     for folder in files_in(agent_home("cursor") / "projects", "*"):
-        if (name := cursor.name_of(folder.name)).startswith(tuple(names)):
-            workspace = names.get(name) or cursor.folder_named(name)
+        if (name := homes.cursor_name(folder.name)).startswith(tuple(names)):
+            workspace = names.get(name) or homes.cursor_folder(name)
             for pattern in ("*.jsonl", "*/*.jsonl") if project.may_hold(workspace) else ():
-                yield from ((log, workspace) for log in files_in(folder / cursor.TRANSCRIPTS, pattern))
+                yield from ((log, workspace) for log in files_in(folder / homes.CURSOR_LOGS, pattern))
 
 
 def _cline_logs(project: Project) -> Iterator[tuple[Path, str]]:
@@ -81,13 +140,13 @@ def _cline_logs(project: Project) -> Iterator[tuple[Path, str]]:
         with suppress(*MALFORMED):
             index = _json(store / "state" / "taskHistory.json")
             folders = {task["id"]: str(task.get("cwdOnTaskInitialization") or "") for task in index}
-        for log in files_in(store / "tasks", f"*/{cline.FILE_NAME}"):
+        for log in files_in(store / "tasks", "*/api_conversation_history.json"):
             if not (workspace := folders.get(log.parent.name, "")) or project.may_hold(workspace):
                 yield log, workspace
 
 
 def _aider_logs(project: Project) -> Iterator[tuple[Path, str]]:
-    logs = {(folder / aider.FILE_NAME).resolve(): str(folder) for folder in project.folders}
+    logs = {(folder / homes.AIDER_LOG).resolve(): str(folder) for folder in project.folders}
     if chosen := os.environ.get("AIDER_CHAT_HISTORY_FILE"):
         log = (project.roots[0] / Path(chosen).expanduser()).resolve()
         logs[log] = str(log.parent)

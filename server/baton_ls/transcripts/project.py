@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Literal
 from unicodedata import normalize
 
+from baton_ls.renames import former_names
+
 # Where a folder lies, seen from the current one. above, below and sibling are in the same checkout.
 # worktree is another checkout of the same repository, and nested is another repository inside this one.
 Relation = Literal["here", "above", "below", "sibling", "worktree", "nested"]
@@ -26,7 +28,11 @@ class Project:
         # Without a repository nothing marks the top, so a session begun further up may belong here.
         self.above = [] if root else above
         between = [folder for folder in above if not root or folder.is_relative_to(root)]
-        self.folders = list(dict.fromkeys([here, workspace.absolute(), *between, *self.roots]))
+        self._former = former_names(self.roots[0])
+        once = [name / here.relative_to(self.roots[0]) for name in self._former]
+        self.folders = list(
+            dict.fromkeys([here, workspace.absolute(), *between, *self.roots, *once, *self._former])
+        )
         self._spans_repositories = root is None or root in too_wide
         self._here = here
         self._known: dict[str, bool] = {}
@@ -62,12 +68,16 @@ class Project:
         return "above" if here.is_relative_to(path) else "below" if path.is_relative_to(here) else "sibling"
 
     def spelling_of(self, folder: str) -> str:
-        """The path with its accents composed or not, as this project has them. Agents normalise paths."""
+        """The path as this project has it now. It may have been renamed, and agents normalise accents."""
         if not folder.isascii():
             composed = Path(normalize("NFC", folder))
             for own in self.folders:
                 if composed.is_relative_to(start := normalize("NFC", str(own))):
-                    return str(own.joinpath(*Path(folder).parts[len(Path(start).parts) :]))
+                    folder = str(own.joinpath(*Path(folder).parts[len(Path(start).parts) :]))
+                    break
+        for name in self._former:
+            if Path(folder).is_relative_to(name):
+                return str(self.roots[0] / Path(folder).relative_to(name))
         return folder
 
     def _real(self, folder: str) -> Path:

@@ -6,8 +6,8 @@ import sys
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from io import BufferedIOBase, BufferedReader, FileIO
+from contextlib import contextmanager, suppress
+from io import SEEK_END, BufferedIOBase, BufferedReader, FileIO
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,13 @@ Record = dict[str, Any]
 MAX_FILE_SIZE = 2**30
 MAX_VALUE_SIZE = 2**27  # one line, or a file that is a single JSON document
 MAX_NESTING = 64
+MALFORMED = (
+    LookupError,
+    TypeError,
+    AttributeError,
+    ValueError,
+    RecursionError,
+)  # from a record's wrong shape
 
 # A large buffer means few reads. At each read this thread retakes Python's lock ahead of the event loop.
 _BUFFER = 2**20
@@ -45,6 +52,17 @@ def records_of(path: Path, skipped: Counter[str], buffer: int = _BUFFER) -> Gene
         raise BatonError(f"There is no file {path}: `baton sessions` lists this project's sessions") from None
     except OSError as error:
         raise BatonError(f"Cannot read {path}: {error.strerror}") from error
+
+
+def last_records(path: Path, size: int) -> Iterator[Record]:
+    """Those that lie whole within the last `size` bytes of a file of JSON lines."""
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, SEEK_END) - size))
+        lines = file.read(size).split(b"\n")[1:]
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            if isinstance(record := _parsed(line), dict):
+                yield record
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from typing import Any
 
 from baton_ls.session.entries import Part, Said, Text, Thinking, ToolCall
 from baton_ls.text import well_formed
+from baton_ls.transcripts.source import MALFORMED as MALFORMED
 from baton_ls.transcripts.source import MAX_NESTING, Record
 
-MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text")
 _INTEGER = re.compile(r"(-?[0-9]{1,15})(?:\.0)?")
 _CLOCK = re.compile(r"([^(]{1,60})\([^)]{0,60}UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)")

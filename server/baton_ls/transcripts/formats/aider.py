@@ -9,10 +9,10 @@ from typing import Literal
 
 from baton_ls.session.entries import NOT_LOGGED, Text, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
+from baton_ls.transcripts.homes import AIDER_LOG
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import tool_call
 
-FILE_NAME = ".aider.chat.history.md"
 _LAUNCH = "# aider chat started at "
 _SHELL = re.compile(r"(?:/run |/test |/(?=git )|!)(.+)", re.DOTALL)
 _MODE = re.compile(r"/(?:ask|code|architect|context)\s+")
@@ -36,7 +36,7 @@ def claims(record: Record) -> bool:
 
 def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "aider"
-    if build.path.name == FILE_NAME:
+    if build.path.name == AIDER_LOG:
         build.header.workspace = str(build.path.absolute().parent)
     for lines in build.newest_run(filter(_has_request, _launches(records))):
         build.at(lines[0].removeprefix(_LAUNCH).strip())

@@ -8,6 +8,7 @@ from baton_ls.session.actions import action_of
 from baton_ls.session.entries import Attachment, Quota, Skill, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats.claude_tools import add_notification, add_result, without_reminders
+from baton_ls.transcripts.homes import claude_name
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.subagents import add_change
 from baton_ls.transcripts.values import (
@@ -62,12 +63,6 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.header.title = next(
         (reader.titles[kind] for kind in reversed(_TITLES) if kind in reader.titles), ""
     )
-
-
-def name_of(folder: str) -> str:
-    """What Claude Code calls a project's folder in its own store. JavaScript counts an emoji as two."""
-    name = re.sub(r"[^A-Za-z0-9]", lambda sign: "--" if sign[0] > "\uffff" else "-", folder)
-    return name[:200]  # a longer name is cut here, and goes on with a hash
 
 
 class _Queue:
@@ -243,7 +238,7 @@ class _Reader:
         if (cwd, branch) == self.place:
             return
         build, self.place = self.build, (cwd, branch)
-        if not self.home or name_of(cwd) == build.path.parent.name:  # `/cd` moves the log too
+        if not self.home or claude_name(cwd) == build.path.parent.name:  # `/cd` moves the log too
             self.home = cwd
         is_at_home = cwd == self.home or cwd.startswith((f"{self.home}/", f"{self.home}\\"))
         worktree = _WORKTREE.search(cwd, len(self.home) if is_at_home else 0)

@@ -24,7 +24,6 @@ from baton_ls.transcripts.values import (
     tool_call,
 )
 
-FILE_NAME = "api_conversation_history.json"
 _TOOLS = (
     "execute_command read_file write_to_file replace_in_file apply_diff apply_patch search_files list_files"
     " list_code_definition_names browser_action use_mcp_tool access_mcp_resource ask_followup_question"

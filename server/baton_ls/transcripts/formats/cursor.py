@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from baton_ls.session.actions import action_of, kind_of
 from baton_ls.session.entries import NOT_LOGGED, Text, ToolCall
 from baton_ls.transcripts.builder import Builder
+from baton_ls.transcripts.homes import CURSOR_LOGS, cursor_folder
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import (
     between,
@@ -20,7 +19,6 @@ from baton_ls.transcripts.values import (
     tool_call,
 )
 
-TRANSCRIPTS = "agent-transcripts"
 _SKILL = re.compile(r"^Skill Name: (.+)\nPath: (.+)", re.MULTILINE)
 _APPROVAL = "\n\nImplement the plan as specified, it is attached for your reference."  # what Build sends
 
@@ -33,28 +31,10 @@ def claims(record: Record) -> bool:
 def read(records: Iterator[Record], build: Builder) -> None:
     header, log = build.header, build.path.absolute()
     header.agent, header.id = "cursor", log.stem
-    if store := next((folder for folder in log.parents[:3] if folder.name == TRANSCRIPTS), None):
-        header.workspace = header.workspace or folder_named(store.parent.name)
+    if store := next((folder for folder in log.parents[:3] if folder.name == CURSOR_LOGS), None):
+        header.workspace = header.workspace or cursor_folder(store.parent.name)
         build.subagents_in(log.parent / "subagents", "*.jsonl")
     build.each(records, _Reader(build).record)
-
-
-def name_of(folder: object) -> str:
-    """What Cursor calls a project's folder in its own store."""
-    return re.sub(r"[^a-z0-9]+", "-", str(folder).lower()).strip("-")
-
-
-def folder_named(name: str) -> str:
-    """The folder on this machine that has that name. A dash can stand for any sign, so the disk decides."""
-    name = name_of(name)
-    candidates = [Path(f"{name[0]}:/") if name[1:2] == "-" and Path.cwd().drive else Path("/")]
-    for folder in candidates:
-        if name_of(folder) == name:
-            return str(folder)
-        with suppress(OSError):
-            children = (each for each in folder.iterdir() if name_of(each.name))
-            candidates += [each for each in children if f"{name}-".startswith(f"{name_of(each)}-")]
-    return ""
 
 
 class _Reader:

@@ -1,6 +1,5 @@
 """Gemini CLI: one JSON document, or lines that are replayed into one."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 from baton_ls.session.actions import action_of, questions_of
 from baton_ls.session.entries import Attachment, Part, Said, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
+from baton_ls.transcripts.homes import gemini_folder, gemini_name
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import (
     MALFORMED,
@@ -59,17 +59,6 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.each(takewhile(lambda _: not (build.glancing and history.has_work()), records), history.replay)
     history.drop_undone()
     build.each(history.messages.values(), lambda message: _message(message, build))
-
-
-def project_hash(folder: Path) -> str:
-    return hashlib.sha256(bytes(folder)).hexdigest()
-
-
-def project_of(folder: Path) -> str:
-    """The workspace that one of Gemini's project folders names. Those named by a hash do not."""
-    with suppress(OSError, ValueError):
-        return (folder / ".project_root").read_text(encoding="utf-8-sig").strip()
-    return ""
 
 
 class _History:
@@ -156,11 +145,11 @@ def _describe(session: Record, build: Builder) -> None:
     build.is_subagent |= session.get("kind") == "subagent"
     if "sessionId" not in session:
         return
-    header.workspace = header.workspace or project_of(build.path.absolute().parent.parent)
+    header.workspace = header.workspace or gemini_folder(build.path.absolute().parent.parent)
     if not header.workspace:
         here = Path.cwd()
         hashed = (
-            str(each) for each in [here, *here.parents] if project_hash(each) == session.get("projectHash")
+            str(each) for each in [here, *here.parents] if gemini_name(each) == session.get("projectHash")
         )
         header.workspace = next(hashed, "")
     if re.fullmatch(r"[\w-]{1,80}", header.id):

@@ -3,14 +3,15 @@ import os
 import re
 import subprocess
 import time
+from itertools import chain
 from pathlib import Path
 
 import pytest
 
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
-from baton_ls.host.sessions.listing import likeliest, list_sessions
-from baton_ls.session.entries import AgentSession, AssistantMessage, Header, Text, UserMessage
+from baton_ls.recall.listing import likeliest, list_sessions, resolve
+from baton_ls.session.entries import AgentSession, AssistantMessage, Header, Text, TurnEnd, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.transcripts import read_transcript
 from tests.support import logs
@@ -142,8 +143,14 @@ WORK = [
     logs.answer("1", "a"),
     assistant("Ok"),
 ]
+SPENT = (
+    assistant(f"Claude AI usage limit reached|{int(time.time()) + HOUR}", model="<synthetic>"),
+    {"isApiErrorMessage": True},
+)
 KINDS = {
     "work": WORK,
+    "cut": WORK[:-1],
+    "spent": [*WORK[:-1], SPENT],
     "chat": [user("Why?"), assistant("Because.")],
     "quota": [
         user("continue"),
@@ -164,9 +171,10 @@ def folders(workspace, tmp_path):
     return places | {"above": workspace, "worktree": tmp_path / "fix"}
 
 
-def session(folder, name, hours, kind="work", branch="main"):
-    log = claude_log(folder, *KINDS[kind], name=name, session=name, gitBranch=branch)
+def session(folder, name, hours, kind="work", branch="main", **common):
+    log = claude_log(folder, *KINDS[kind], name=name, session=name, gitBranch=branch, **common)
     os.utime(log, (time.time() - hours * HOUR,) * 2)
+    return str(log)
 
 
 @pytest.mark.parametrize(
@@ -207,12 +215,12 @@ def test_with_none_of_its_own_a_folder_takes_a_worktrees_session_but_no_other_re
     assert [each.current for each in list_sessions(folders["here"], taken.session)] == [False, True]
 
 
-def test_a_hosted_agents_own_log_is_no_rival(folders):
+def test_a_hosted_agents_own_log_is_the_same_work(folders):
     hosted = AgentSession(agent="claude", remote_id="c1", seen=2)
     entries = [UserMessage(text="Fix it"), AssistantMessage(parts=[Text("Fixed.")]), hosted]
     Session.create(Header(id="", workspace=str(folders["here"])), entries).close()
     session(folders["here"], "c1", 0)
-    assert [each.agent for each in likeliest(folders["here"])] == ["baton"]
+    assert [each.agent for each in list_sessions(folders["here"])] == ["baton"]
 
 
 def test_a_damaged_session_of_an_unknown_project_is_listed_and_never_taken(folders):
@@ -226,3 +234,88 @@ def test_a_damaged_session_of_an_unknown_project_is_listed_and_never_taken(folde
 def test_with_no_session_the_error_says_what_to_do(workspace):
     with pytest.raises(BatonError, match="name a session's log file"):
         likeliest(workspace)
+
+
+@pytest.mark.parametrize("padding", [0, 300])
+@pytest.mark.parametrize(
+    ("last", "hours", "mark"),
+    [
+        ([assistant("Done")], 1, ""),
+        ([SPENT], 0, r"out of quota until \d\d:\d\d"),
+        ([], 1, "cut off"),
+        ([], 0, ""),  # it is still running
+        ([user("[Request interrupted by user]")], 1, ""),
+    ],
+)
+def test_the_list_says_how_a_session_broke_off(workspace, last, hours, mark, padding):
+    steps = [
+        [assistant(logs.use(f"p{n}", "Bash", command="ls")), logs.answer(f"p{n}", "x" * 999)]
+        for n in range(padding)
+    ]
+    log = claude_log(workspace, *WORK[:-1], *chain(*steps), *last)
+    os.utime(log, (time.time() - hours * HOUR,) * 2)
+    (listed,) = list_sessions(workspace)
+    assert re.fullmatch(mark, listed.mark)
+
+
+@pytest.mark.parametrize(
+    ("reason", "state"), [("end", ""), ("quota", "out_of_quota"), ("interrupted", "cut_off")]
+)
+def test_batons_own_sessions_are_marked_too(workspace, reason, state):
+    entries = [UserMessage(text="Fix it"), TurnEnd(prompt_id=1, reason=reason)]
+    Session.create(Header(id="", workspace=str(workspace)), entries).close()
+    assert [each.state for each in list_sessions(workspace)] == [state]
+
+
+@pytest.mark.parametrize("mine", ["spent", "cut"])
+@pytest.mark.parametrize(
+    ("later", "entrypoint", "taken"),
+    [("chat", "cli", "mine"), ("work", "sdk-cli", "mine"), ("work", "cli", "later")],
+)
+def test_work_that_broke_off_comes_before_a_later_side_question_or_one_shot(
+    workspace, mine, later, entrypoint, taken
+):
+    session(workspace, "mine", 2, mine)
+    session(workspace, "later", 1, later, entrypoint=entrypoint)
+    assert likeliest(workspace)[0].id == taken
+
+
+def test_a_session_is_named_by_any_id_that_is_printed_or_a_unique_start(workspace):
+    one = session(workspace, "3fa85f64-5717-4562-b3fc-2c963f66afa6", 1)
+    session(workspace, "3fa8aaaa-5717-4562-b3fc-2c963f000000", 2)
+    (workspace / ".aider.chat.history.md").write_text("# aider chat started at 2026-03-01\n\n#### aider  \n")
+    with Session.create(Header(id="", workspace=str(workspace)), [UserMessage(text="Own")]) as own:
+        assert resolve(workspace, own.id[:7]) == own.id
+    for each in list_sessions(workspace):
+        assert each.name in each.detail.split(" · ")
+        assert resolve(workspace, each.name) == each.session
+    for typed in (Path(one).stem, "3FA85", "3f66a", one):
+        assert resolve(workspace, typed) == one
+    with pytest.raises(BatonError, match="any of 2 sessions"):
+        resolve(workspace, "3fa8")
+    with pytest.raises(BatonError, match="3f6 is no session"):
+        resolve(workspace, "3f6")
+
+
+def test_the_list_follows_logs_that_change_or_go(workspace):
+    log = claude_log(workspace, user("First"))
+    assert titles(workspace) == ["First"]
+    claude_log(workspace, user("First"), {"type": "custom-title", "customTitle": "Renamed"})
+    assert titles(workspace) == ["Renamed"]
+    log.unlink()
+    assert titles(workspace) == []
+
+
+def test_a_renamed_project_keeps_its_sessions_and_a_new_one_inherits_none(workspace):
+    (kept := workspace / "a.txt").write_text("a")
+    claude_log(workspace, user("claude"))
+    Session.create(Header(id="", workspace=str(workspace)), [UserMessage(text="own")]).close()
+    assert titles(workspace) == ["claude", "own"]
+    moved = workspace.rename(workspace.with_name("store"))
+    assert {(each.title, each.folder) for each in list_sessions(moved)} == {
+        ("claude", str(moved)),
+        ("own", str(moved)),
+    }
+    # The same inode with other files in it is what a folder looks like that was made after a deletion.
+    (moved / kept.name).unlink()
+    assert titles(moved.rename(workspace.with_name("other"))) == []

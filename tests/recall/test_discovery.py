@@ -7,10 +7,9 @@ from unicodedata import normalize
 import pytest
 
 from baton_ls.errors import BatonError
+from baton_ls.recall.listing import every_session
 from baton_ls.transcripts import read_transcript
-from baton_ls.transcripts.discovery import discover
 from baton_ls.transcripts.opencode_store import reference_of
-from baton_ls.transcripts.project import Project
 from tests.support.logs import (
     answer,
     assistant,
@@ -45,7 +44,7 @@ def claude_log(folder, *records, name="log", **common):
 
 
 def found_in(folder):
-    return discover(Project(folder))
+    return every_session(folder)
 
 
 def git(folder, *arguments):
@@ -69,10 +68,10 @@ def test_each_session_says_how_its_folder_relates_to_this_one(workspace, tmp_pat
     git(workspace, "commit", "--allow-empty", "-m", "Start")
     git(workspace, "worktree", "add", str(folders["worktree"]))
     git(folders["nested"], "init")
-    found = {each.id: (each.relation, each.workspace) for each in found_in(folders["here"])}
+    found = {each.id: (each.place, each.folder) for each in found_in(folders["here"])}
     assert found == {name: (name, str(folder)) for name, folder in folders.items()}
     git(workspace, "worktree", "add", "inner")
-    assert {each.relation for each in found_in(workspace / "inner") if each.id != "nested"} == {"worktree"}
+    assert {each.place for each in found_in(workspace / "inner") if each.id != "nested"} == {"worktree"}
 
 
 def test_work_is_told_from_structure(workspace):
@@ -100,7 +99,7 @@ def test_a_session_that_moved_here_is_found_with_its_last_branch(workspace, has_
     moved = [{"type": "relocated", "relocatedCwd": str(workspace)}] * has_record
     last = (assistant("Done"), {"cwd": str(workspace), "gitBranch": "fix"})
     claude_log(workspace, *WORK, assistant("x" * 100_000), *moved, last, cwd="/elsewhere", gitBranch="main")
-    assert [(each.workspace, each.branch, each.title) for each in found_in(workspace)] == [
+    assert [(each.folder, each.branch, each.title) for each in found_in(workspace)] == [
         (str(workspace), "fix", "Fix it")
     ]
 
@@ -109,7 +108,7 @@ def test_a_session_that_moved_here_is_found_with_its_last_branch(workspace, has_
 def test_a_folder_with_an_emoji_or_a_decomposed_accent_is_found(tmp_path, name):
     (folder := tmp_path / name).mkdir()
     claude_log(normalize("NFC", str(folder)), *WORK)
-    assert [(each.workspace, each.relation) for each in found_in(folder)] == [(str(folder), "here")]
+    assert [(each.folder, each.place) for each in found_in(folder)] == [(str(folder), "here")]
 
 
 def test_sessions_are_found_in_each_agents_less_usual_places(workspace):
@@ -143,9 +142,7 @@ def test_cursors_folder_is_found_from_its_name(workspace):
         log = Path.home() / ".cursor/projects" / name / "agent-transcripts/c1/c1.jsonl"
         write_lines(log, cursor(user("<user_query>Go</user_query>")))
     (found,) = found_in(workspace)
-    assert (
-        found.workspace == read_transcript(Path(found.session)).header.workspace == str(workspace / "my_app")
-    )
+    assert found.folder == read_transcript(Path(found.session)).header.workspace == str(workspace / "my_app")
 
 
 def test_a_compressed_codex_log_is_listed_once_and_read(workspace):

@@ -1,0 +1,200 @@
+"""This project's sessions, Baton's own and other agents', and which of them a person means. It all blocks.
+
+What was read of each log is kept in the index, so a list costs one `stat` for each log that has not changed.
+"""
+
+import hashlib
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from baton_ls.errors import BatonError
+from baton_ls.home import sessions_folder, unlisted_marker
+from baton_ls.recall.index import forget, with_index, writing
+from baton_ls.recall.info import SessionInfo
+from baton_ls.transcripts.places import LogFile, candidates, log_file
+from baton_ls.transcripts.project import Project
+
+_HEAD_START = 12 * 3600  # seconds by which a session from another folder must be newer to compete
+_SIDE_BY_SIDE = 300  # seconds; two sessions that were active this close together may both be under way
+_IN_LINE = ("here", "above", "below")
+_STORED = re.compile(r"[0-9a-f]{12}")
+_NAME = re.compile(r"[\w-]+", re.ASCII)
+_SHORTEST_START = 4  # characters of an id, so that a slip of the hand deletes nothing
+
+
+def list_sessions(workspace: Path, current: str = "") -> list[SessionInfo]:
+    """Newest first, with each piece of work once. `current` is the session that the caller has open."""
+    found = every_session(workspace)
+    # A hosted agent keeps a log of its own, which adds nothing unless the user has gone on in it since.
+    hosted = {name: each.updated + _SIDE_BY_SIDE for each in found for name in each.hosted}
+    listed = (each for each in found if each.updated >= hosted.get(each.id, 0))
+    return [replace(each, current=True) if each.session == current else each for each in listed]
+
+
+def every_session(workspace: Path) -> list[SessionInfo]:
+    """Newest first."""
+    project = Project(workspace)
+    return with_index(project, lambda db: sessions_in(db, project))
+
+
+def sessions_in(db: sqlite3.Connection, project: Project) -> list[SessionInfo]:
+    """`every_session`, for a caller that has the index open."""
+    found, names = [], set()
+    for info in sorted(_glanced(db, project), key=lambda each: each["updated"], reverse=True):
+        session, folder = info["session"], info["folder"]
+        is_unlisted = info["agent"] == "baton" and unlisted_marker(session).exists()
+        if is_unlisted or (folder and not project.may_hold(folder)):
+            continue
+        name = name_of(session, info["id"])
+        names.add(name := name_of(session) if name in names else name)  # a copy of a log has the same id
+        if folder:
+            info |= {"folder": project.spelling_of(folder), "place": project.relation_to(folder)}
+        info |= {"name": name, "hosted": tuple(info["hosted"])}
+        found.append(SessionInfo(**info))
+    if any(project.holds(each.folder) for each in found):
+        return [each for each in found if project.holds(each.folder) or not each.folder]
+    return found
+
+
+def name_of(session: str, own_id: str = "") -> str:
+    """A long id gives its end, since many start with a time. A log without an id is named after its path."""
+    name = (own_id if len(own_id) <= 12 else own_id[-8:]).lstrip("-")  # or it would read as an option
+    return name if _NAME.fullmatch(name) else hashlib.sha256(os.fsencode(session)).hexdigest()[:8]
+
+
+def resolve(workspace: Path, typed: str, among: Sequence[SessionInfo] | None = None) -> str:
+    """The Baton id or the log's path for what a person typed: one of those, an id in the list, or its start.
+
+    With `among`, nothing else can be named.
+    """
+    if among is None and (stored_file(typed) or not _NAME.fullmatch(typed)):
+        return typed
+    sessions, wanted = every_session(workspace) if among is None else among, typed.casefold()
+    found = [each for each in sessions if each.session == typed or each.name.casefold() == wanted]
+    if not found and len(typed) >= _SHORTEST_START:
+        ids = ((each, (each.id.casefold(), each.name.casefold())) for each in sessions)
+        found = [each for each, (own, name) in ids if own.startswith(wanted) or name.startswith(wanted)]
+    if len(found) > 1:
+        raise BatonError(
+            f"{typed} could be any of {len(found)} sessions, such as {found[0].name} and {found[1].name}"
+        )
+    if not found and (among is not None or not os.path.lexists(typed)):
+        raise BatonError(f"{typed} is no session of this project", remedy="choose_session")
+    return found[0].session if found else typed
+
+
+def likeliest(workspace: Path, among: Sequence[SessionInfo] | None = None) -> list[SessionInfo]:
+    """The session that a person working in this folder means, then those that they might mean instead.
+
+    It is the newest one that a model has answered, from this folder or one above or below it. A session
+    from a sibling folder or another worktree is taken only when there is none of those. Work that broke off
+    comes before the one-shots and side questions that followed it.
+    """
+    from baton_ls.brief.repo import branch_and_head  # a search does without `subprocess`
+
+    sessions = list_sessions(workspace) if among is None else among
+    own = [each for each in sessions if each.folder and each.place != "nested"]
+    if not own:
+        raise BatonError(_none_found(workspace, sessions), remedy="choose_session" if sessions else None)
+    best = max(own, key=_rank)
+    work = max((each for each in own if each.has_work and not each.scripted), key=_rank, default=best)
+    if (work.ending != "finished" or work.handed_on) and _rank(work)[:2] == _rank(best)[:2]:
+        best = work
+    _require_readable(best)
+    others = [each for each in own if each is not best]
+    branch = branch_and_head(str(workspace))[0] if best.branch and others else ""
+    return [best, *(each for each in others if _competes(each, best, branch))]
+
+
+def stored_file(session: str) -> LogFile | None:
+    """None unless this is the id of a Baton session."""
+    path = sessions_folder() / f"{session}.db"
+    if not (_STORED.fullmatch(session) and (file := log_file(path))):
+        return None
+    # Recent turns are in the write-ahead log, which a reader leaves empty.
+    if (recent := log_file(path.with_suffix(".db-wal"))) and recent.size:
+        return LogFile(session, max(file.updated, recent.updated), file.size + recent.size)
+    return file._replace(session=session)
+
+
+def _glanced(db: sqlite3.Connection, project: Project) -> Iterator[dict[str, Any]]:
+    """The fields of each `SessionInfo`, from the index unless the log has changed."""
+    stored = filter(None, (stored_file(path.stem) for path in sessions_folder().glob("*.db")))
+    known = {
+        session: row for session, *row in db.execute("SELECT session, id, listed, folder, info FROM logs")
+    }
+    changed = []
+    for log in sorted([*stored, *candidates(project)], key=lambda each: each.updated):
+        session, stamp = os.fsencode(log.session), _stamp(log)
+        _, listed, folder, info = known.pop(session, (0, "", b"", None))
+        # A folder that was another project's may have become a worktree of this one.
+        if listed != stamp or (folder and project.may_hold(os.fsdecode(folder))):
+            from baton_ls.recall.glance import glance
+
+            seen = glance(log, project)
+            folder, info = (
+                (os.fsencode(seen), None) if isinstance(seen, str) else (b"", json.dumps(asdict(seen)))
+            )
+            changed.append((session, stamp, folder, info))
+        if info:
+            yield json.loads(info)
+    if changed:
+        with writing(db):
+            db.executemany(
+                "INSERT INTO logs (session, listed, folder, info) VALUES (?1, ?2, ?3, ?4)"
+                " ON CONFLICT (session) DO UPDATE SET listed = ?2, folder = ?3, info = ?4",
+                changed,
+            )
+    if gone := [key for session, (key, *_) in known.items() if not os.path.lexists(session)]:
+        forget(db, gone)
+
+
+def _stamp(log: LogFile) -> str:
+    """A title may hold a secret, so it is not kept as it is."""
+    return hashlib.sha256(ascii(log).encode()).hexdigest()[:16]
+
+
+def _rank(session: SessionInfo) -> tuple[bool, bool, float]:
+    lead = _HEAD_START if session.place == "here" else 0
+    return session.place in _IN_LINE, session.answered, session.updated + lead
+
+
+def _competes(other: SessionInfo, best: SessionInfo, branch: str) -> bool:
+    newer_by = other.updated - best.updated
+    if best.place not in _IN_LINE:
+        return True
+    if not other.answered:
+        return newer_by > _HEAD_START
+    if other.place not in _IN_LINE:
+        return newer_by > _HEAD_START or not best.answered
+    # A Baton session that was made from another is naturally close to it in time.
+    side_by_side = newer_by > -_SIDE_BY_SIDE and not best.relation
+    on_this_branch = bool(branch) and other.branch == branch != best.branch
+    return newer_by > 0 or side_by_side or on_this_branch or (other.has_work and not best.has_work)
+
+
+def _none_found(workspace: Path, sessions: Sequence[SessionInfo]) -> str:
+    if sessions:
+        return f"No session was found for {workspace} itself. The nearest is {sessions[0].label}"
+    return (
+        f"No session of Baton or of another agent was found for {workspace}: run this in the project's"
+        " folder, or name a session's log file"
+    )
+
+
+def _require_readable(session: SessionInfo) -> None:
+    """One that cannot be opened is refused, and never passed over for an older one."""
+    if session.agent == "baton":
+        from baton_ls.session.store import StoreError
+        from baton_ls.session.stored import Session
+
+        try:
+            Session(session.session, write=False).close()
+        except StoreError as error:
+            raise BatonError(f"{error}. It is the newest session here", remedy="choose_session") from error
