@@ -70,7 +70,7 @@ class Facts:
             if entry.type == "rewind" and not is_fresh:
                 self._start(self.header)  # what was read before may have been taken back
                 return self.update(log)
-            self._add(entry)
+            self.add(entry)
         return None
 
     def masker_for(self, text: str) -> Masker:
@@ -90,7 +90,7 @@ class Facts:
         running = (each.receipt.id for each in self.background.values())
         return max([self._unclear, *unanswered, *running]) < entry_id
 
-    def _add(self, entry: Entry) -> None:
+    def add(self, entry: Entry) -> None:
         self.last_id = max(self.last_id, entry.id)
         match entry:
             case ToolResult():
