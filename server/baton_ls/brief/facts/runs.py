@@ -26,7 +26,8 @@ _FILTERS = ("head", "grep", "rg", "wc")
 # The line with which a test runner, a linter or a compiler sums up.
 _TALLY = re.compile(
     r"^(?:.{0,40}\b(?:\d+ (?:passed|pass|passing|tests?, 0 failures|examples, 0)"
-    r"|(?:0|[Nn]o) (?:errors|issues)|Found \d+ warnings?|checks passed)\b.{0,80}|OK|ok\s+\S.{0,80}|[#ℹ] pass \d+)$",
+    r"|(?:0|[Nn]o) (?:errors|issues)|Found \d+ warnings?|checks passed)"
+    r"\b.{0,80}|OK|ok\s+\S.{0,80}|[#ℹ] pass \d+)$",
     re.MULTILINE,
 )
 _FIRST_WORDS = re.compile(
