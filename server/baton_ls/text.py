@@ -1,6 +1,7 @@
 """Shaping text that comes from users, models and tools."""
 
 import re
+import time
 
 # Scripts that put no spaces between words, as the inside of a character class.
 UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -58,3 +59,9 @@ def thousands(count: int) -> str:
         return str(count)
     figure, unit = (count / 1000, "k") if count < 999_500 else (count / 1_000_000, "M")
     return f"{figure:.{1 if figure < 100 else 0}f}".removesuffix(".0") + unit
+
+
+def when(moment: float) -> str:
+    """A time to come, in local time: "at 15:04", or with its date if that is not today."""
+    then = time.localtime(moment)
+    return time.strftime("at %H:%M" if then[:3] == time.localtime()[:3] else "on %a %d %b at %H:%M", then)

@@ -41,7 +41,7 @@ class Rig:
     def turn(self, prompt, settings):
         return Turn(
             session=self.session,
-            prompt=prompt,
+            request=[prompt],
             workspace=self.workspace,
             settings=settings,
             editor=self.editor,
@@ -49,6 +49,7 @@ class Rig:
             listener=self,
             take_steering=self._take_steering,
             before_change=lambda *_: asyncio.sleep(0),
+            conclude=lambda _: None,
         )
 
     async def calls(self, *calls):

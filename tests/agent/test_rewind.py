@@ -27,7 +27,7 @@ class User:
     async def say(self, text, *replies):
         self.provider.script(*(Reply(calls=[call]) for call in replies), Reply("Done."))
         await turns.prompt(self.live, text)
-        await self.live.worker
+        await self.live.turns.settled()
         return rewind.prompts(self.live)[-1].id
 
     async def rewind(self, prompt_id=0, *, overwrite=False, **parts):

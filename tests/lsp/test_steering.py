@@ -50,7 +50,8 @@ async def test_a_stop_that_comes_while_a_prompt_is_being_gathered_stops_it(clien
         client.send("baton/session/cancel", session=session)
 
     client.handlers["baton/editor/read"] = stop_before_answering
-    await client.turn(session, "Read @notes.txt")
+    await client.call("prompt", session, text="Read @notes.txt")
+    await client.until(lambda: client.updates("withdrawn"))
     assert [each["text"] for each in client.updates("withdrawn")] == ["Read @notes.txt"]
     await client.turn(session, "second")
     assert [seen.last for seen in provider.requests] == ["second"]
@@ -69,9 +70,9 @@ async def test_a_stop_gives_the_waiting_prompts_back_and_they_never_run(client, 
     await client.call("close", session)
     view = await client.call("load", session)
     assert [each["text"] for each in kinds(view, "notice")] == [
-        "Stopped",
         "Not sent: second",
         "Not sent: third",
+        "Stopped",
     ]
 
     await client.turn(session, "second, reworded", rewords=[second["entry"]])
@@ -225,7 +226,7 @@ async def test_a_prompt_that_waits_for_a_compaction_can_be_taken_back(how, clien
     await client.until(lambda: "end" in [each["reason"] for each in client.updates("turn_end")])
 
     assert "never mind" not in [each.text for each in stored(session, UserMessage)]
-    assert ("Stopped" in client.notices()) == (how == "cancel")
+    assert ("Not sent: never mind" in client.notices()) == (how == "cancel")
 
 
 async def test_a_rewind_to_a_prompt_that_had_to_wait_keeps_what_happened_meanwhile(client, provider):

@@ -104,7 +104,7 @@ async def test_prompts_sent_during_a_compaction_run_once_in_order(ending, client
     assert len(stored(session, Compaction)) == (ending == "succeeds")
 
 
-async def test_a_prompt_that_was_waiting_at_a_crash_runs_after_the_restart(workspace, provider):
+async def test_a_prompt_that_was_waiting_at_a_crash_runs_when_the_user_retries(workspace, provider):
     provider.script(Reply("Working", hold=threading.Event()))
     async with editor(workspace, provider.env()) as client:
         session = await client.new()
@@ -116,7 +116,8 @@ async def test_a_prompt_that_was_waiting_at_a_crash_runs_after_the_restart(works
 
     async with editor(workspace, provider.env()) as client:
         view = await client.call("load", session)
-        await client.idle()
+        assert len(provider.requests) == 1
+        await client.turn(session, "/retry")
 
     assert text_of(view["updates"], "user_message_chunk") == "first"
     assert [entry.text for entry in stored(session, UserMessage)] == ["first", "second"]

@@ -107,7 +107,7 @@ class AcpFront:
 
     def options(self, live: LiveSession) -> list[Json]:
         """The agent, then that agent's own options, or the models of Baton's loop."""
-        current = agents.current(live)
+        current = live.agent
         ready = [(each.name, each.title) for each in self.choices if each.ready or each.name == current]
         options = [_select("agent", "Agent", "_agent", current, ready)]
         if status := live.agent_status:

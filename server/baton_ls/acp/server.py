@@ -17,13 +17,13 @@ from baton_ls import __version__
 from baton_ls.acp.front import AcpFront, Json, Wire
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host.chat import slash
+from baton_ls.host.chat import slash, view
 from baton_ls.host.chat.attachments import Attached, Extras
 from baton_ls.host.handoff.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import opening
 from baton_ls.host.sessions.listing import list_sessions
-from baton_ls.host.turn import agents, turns
+from baton_ls.host.turn import agents
 from baton_ls.host.updates import actions_for
 from baton_ls.session.entries import TurnEnd
 from baton_ls.session.stored import is_stored
@@ -117,7 +117,6 @@ class Server:
             await self._front.replay(live, notices)
         result = await self._opened(live, request.mcp_servers or [])
         self._front.announce(live)
-        turns.run_queue(live)
         return result
 
     async def _opened(self, live: LiveSession, servers: list[Any]) -> Json:
@@ -148,6 +147,7 @@ class Server:
 
     async def _prompt(self, request: schema.PromptRequest) -> Json:
         live = self._live(request.session_id)
+        self._front.endings.pop(live.id, None)
         try:
             sent = await slash.send(live, *_read_prompt(request))
             if isinstance(sent, Outcome):
@@ -157,12 +157,11 @@ class Server:
             if isinstance(sent, slash.Choice):
                 self._front.say(live, sent.message)
                 return {"stopReason": "end_turn"}
-            while live.worker:
-                await asyncio.wait([live.worker])
+            await live.turns.settled()
         except asyncio.CancelledError:
             live.stop()
             raise
-        return _response(self._front.endings.get(live.id))
+        return _response(live, self._front.endings.get(live.id))
 
     async def _cancel(self, request: schema.CancelNotification) -> Json:
         if request.session_id in self.host.sessions:
@@ -176,7 +175,7 @@ class Server:
     async def _set_option(self, request: schema.SetSessionConfigOptionSelectRequest) -> Json:
         live = self._live(request.session_id)
         if request.config_id == "agent":
-            await agents.change(live, request.value)
+            await agents.pick(live, request.value)
             await agents.started(live)
         elif request.config_id == "model":
             await agents.set_model(live, request.value)
@@ -190,10 +189,10 @@ class Server:
         return self.host.sessions[session_id]
 
 
-def _response(end: TurnEnd | None) -> Json:
+def _response(live: LiveSession, end: TurnEnd | None) -> Json:
     if end and end.failed:
-        offers = [f"/retry {name}" for name in end.agents] or ["/retry"]
-        raise acp.RequestError(_CODES.get(end.reason, _FAILED), _with_offers(end.message, offers))
+        offers = [action["prompt"] for action in view.ways_on(live, end) if "prompt" in action]
+        raise acp.RequestError(_CODES.get(end.reason, _FAILED), _with_offers(view.ending_text(end), offers))
     return {"stopReason": _STOP_REASONS[end.reason] if end else "cancelled"}
 
 

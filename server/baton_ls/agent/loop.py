@@ -60,6 +60,8 @@ class Loop:
             if circling.detected(turn.session):
                 return Ending("limit", _CIRCLING)
             reply = await self._reply(turn)
+            if reply.stop == "end" and reply.text.strip() and not reply.calls:
+                turn.conclude(Ending())
             await tools.store_and_run(reply, self._model.known_limits().window)
             circling.saw(reply.calls)
 

@@ -22,7 +22,7 @@ class BeforeChange(Protocol):
 
 class Runner(Protocol):
     async def run(self, turn: "Turn") -> "Ending":
-        """Answer the turn's prompt, storing each reply and result in the session as it is complete.
+        """Answer the turn's request, storing each reply and result in the session as it is complete.
 
         Cancel the task to stop it. However it ends, each stored call has a result. A `BatonError` counts
         as `Ending("error")`.
@@ -32,7 +32,7 @@ class Runner(Protocol):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Turn:
     session: Session
-    prompt: UserMessage  # already stored
+    request: Sequence[UserMessage]  # already stored; several if the user has added to it
     workspace: Path  # chosen by the host, never taken from a log
     settings: Settings
     editor: Editor
@@ -42,6 +42,8 @@ class Turn:
     # has its result. A message that no runner takes starts the next turn.
     take_steering: Callable[[], Awaitable[list[UserMessage]]]
     before_change: BeforeChange
+    # Call it the moment that the request is answered. A stop or a change of agent then repeats nothing.
+    conclude: Callable[["Ending"], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,8 @@ class Ending:
     reason: StopReason = "end"
     message: str = ""  # for the user; empty when the turn simply finished
     remedy: Remedy | None = None
-    agents: Sequence[str] = ()  # others that could finish the request
+    resets_at: float = 0.0  # when a spent quota is back, if that is known
+    waits: bool = False  # the request goes on by itself then
 
 
 class TurnListener(Protocol):
@@ -81,6 +84,10 @@ class AgentOption:
     current: str
     values: Sequence[tuple[str, str]]  # each value with its name
     descriptions: Mapping[str, str] = field(default_factory=dict)  # by value
+
+    @property
+    def label(self) -> str:
+        return dict(self.values).get(self.current, self.current)
 
 
 @dataclass(frozen=True, slots=True)

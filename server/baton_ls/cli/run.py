@@ -20,7 +20,7 @@ from baton_ls.host.events import TurnEnded
 from baton_ls.host.handoff.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions.opening import new_session, open_session
-from baton_ls.host.turn import agents, turns
+from baton_ls.host.turn import agents
 from baton_ls.session.entries import Queued
 
 _EXIT_STATUS = {"refusal": 3, "limit": 4}
@@ -33,7 +33,7 @@ def run(arguments: Namespace) -> int:
     async def work(host: Host) -> int:
         live = await (open_session(host, arguments.session) if arguments.session else new_session(host))
         if arguments.agent:
-            await agents.change(live, arguments.agent, remember=False)
+            await agents.change(live, arguments.agent)
         if arguments.model:
             await agents.set_model(live, arguments.model)
         return await _Run(live, terminal).until_done(text, extras)
@@ -80,8 +80,8 @@ class _Run:
             if line:
                 rewords, self._taken_back = self._taken_back, []
                 await self._send(line, Extras(rewords=rewords), typed=True)
-            elif line is None and self._live.waiting:
-                queued = await turns.withdraw(self._live, self._live.waiting[-1].id)
+            elif line is None and self._live.turns.waiting:
+                queued = await self._live.turns.withdraw(self._live.turns.waiting[-1].id)
                 self._taken_back = [queued.id]
                 self._terminal.console.set_typed(queued.text)
             elif not self._terminal.console.typed:
@@ -111,7 +111,11 @@ class _Run:
 
     def _turn_ended(self, ended: TurnEnded) -> None:
         self._status = self._status or _EXIT_STATUS.get(ended.end.reason, int(ended.end.failed))
-        self._in_turn = ended.more
+        self._settling = asyncio.ensure_future(self._live.turns.settled())
+        self._settling.add_done_callback(self._settled)
+
+    def _settled(self, _: object) -> None:
+        self._in_turn = False
         self._input.put_nowait("")
 
 

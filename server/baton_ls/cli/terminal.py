@@ -13,7 +13,7 @@ from baton_ls.agent.ports import Answer, NoEditor, Option, Question
 from baton_ls.brief.masking import mask
 from baton_ls.cli.console import Console
 from baton_ls.cli.output import Style, can_ask, styled, with_advice
-from baton_ls.host.chat.view import updates_for
+from baton_ls.host.chat.view import ending_text, updates_for, ways_on
 from baton_ls.host.events import (
     Delta,
     Event,
@@ -141,7 +141,9 @@ class Terminal:
                 self.tell(f"Not sent: {queued.text}", "yellow")
             case Stored(Note(kind="drift", text=text)):
                 self.tell(text, "dim")
-            case Stored(Snapshot(files=files) as snapshot) if snapshot.since and files and live.worker:
+            case Stored(Snapshot(files=files) as snapshot) if (
+                snapshot.since and files and live.turns.is_running
+            ):
                 more = f" and {len(files) - _FILES:,} more" if len(files) > _FILES else ""
                 self.tell(f"Changed: {', '.join(files[:_FILES])}{more}")
             case Stored(AgentChange() | Briefing() | Compaction(automatic=True) as entry):
@@ -185,18 +187,17 @@ class Terminal:
             if end.reason != "end" or end.message:
                 self.tell(end.message or "Stopped", "yellow")
             return
-        retry = f"baton run --session {live.id} /retry"
-        self.tell(f"baton: {end.message if end.agents else with_advice(end.message, end.remedy)}", "red")
-        for agent in end.agents:
-            self.tell(f"To go on with {agent}: {retry} {agent}")
-        self.tell(f"To try again: {retry}")
+        self.tell(f"baton: {with_advice(ending_text(end), None if end.agents else end.remedy)}", "red")
+        for action in ways_on(live, end):
+            if "prompt" in action:
+                self.tell(f"{action['label']}: baton run --session {live.id} {action['prompt']}")
 
     def _status(self, live: LiveSession) -> list[str]:
         doing = "Compacting" if live.state == "compacting" else "Thinking" if self._thinking else "Working"
         hint = f"{doing}… Type to steer; Ctrl-C stops"
         return [
             *(line for tail in self._tails.values() for line in tail),
-            *(f"Waiting (↑ takes it back): {one_line(each.text, 200)}" for each in live.waiting),
+            *(f"Waiting (↑ takes it back): {one_line(each.text, 200)}" for each in live.turns.waiting),
             "The turn has ended: Enter sends this, and Ctrl-U drops it" if live.state == "idle" else hint,
         ]
 

@@ -8,7 +8,9 @@ from typing import Literal
 from baton_ls.agent.ports import Level
 from baton_ls.errors import Remedy
 from baton_ls.session.entries import Compaction, Entry, Queued, Task, ToolCall, TurnEnd
-from baton_ls.text import thousands
+from baton_ls.text import thousands, when
+
+State = Literal["idle", "replying", "compacting"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,6 @@ class TurnEnded:
     """Sent once for each turn, even when `end` could not be stored."""
 
     end: TurnEnd
-    more: bool  # a waiting prompt starts another turn at once
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,10 @@ class Changed:
 
 Event = Stored | Delta | Running | Output | Plan | TurnEnded | Returned | Undone | Notice | Changed
 Report = Callable[[str, float | None], None]  # takes what is being done, and the part that is finished
+
+
+def with_reset(failure: str, resets_at: float) -> str:
+    return f"{failure.rstrip('.')}. The quota is back {when(resets_at)}" if resets_at else failure
 
 
 @dataclass(frozen=True, slots=True)

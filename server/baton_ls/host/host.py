@@ -8,21 +8,21 @@ import os
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from baton_ls.agent.hosted.standing import status_of
+from baton_ls.agent.hosted.catalog import OWN, with_known_agents
+from baton_ls.agent.hosted.standing import agent_of, choice_path, default_agent, status_of
 from baton_ls.agent.ports import Answer, Editor, Question
 from baton_ls.agent.runner import AgentStatus
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path
-from baton_ls.host.events import Changed, Event, Notice, Report, Stored
+from baton_ls.host.events import Changed, Event, Notice, Report, State, Stored
+from baton_ls.host.machine import TurnMachine
 from baton_ls.providers.base import Model
 from baton_ls.providers.connect import connect
-from baton_ls.session.entries import Entry, Queued, Usage
+from baton_ls.session.entries import Entry, Usage
 from baton_ls.session.stored import Session
 from baton_ls.settings import ModelSettings, Settings, load_settings
-
-State = Literal["idle", "replying", "compacting"]
 
 
 class Front(Protocol):
@@ -56,10 +56,11 @@ class Host:
         self.front = front
         self.sessions: dict[str, LiveSession] = {}
         self.opening = asyncio.Lock()  # two requests for one session must not race for its file
+        self._default_agent = OWN
         self._work: dict[asyncio.Task[Any], str] = {}
         self._overrides = overrides
         self._settings: Settings | None = None
-        self._config_time = 0
+        self._saved_at: list[int] = []
         self._models: list[Model] = []
 
     @property
@@ -67,15 +68,24 @@ class Host:
         """As last loaded, so that a typo saved in mid-turn does not end the turn."""
         return self._settings or self.refresh_settings()
 
+    @property
+    def default_agent(self) -> str:
+        if not self._settings:
+            self.refresh_settings()
+        return self._default_agent
+
     def refresh_settings(self) -> Settings:
         """Take up a config.toml that was saved since."""
-        config_time = config_path().stat().st_mtime_ns if config_path().exists() else 0
-        if not self._settings or config_time != self._config_time:
-            self._settings, self._config_time = load_settings(self._overrides), config_time
+        saved_at = [
+            path.stat().st_mtime_ns if path.exists() else 0 for path in (config_path(), choice_path())
+        ]
+        if not self._settings or saved_at != self._saved_at:
+            self._settings = with_known_agents(load_settings(self._overrides))
+            self._default_agent, self._saved_at = default_agent(self._settings), saved_at
         return self._settings
 
     def override_settings(self, overrides: object) -> None:
-        self._overrides, self._config_time = overrides, -1
+        self._overrides, self._saved_at = overrides, []
 
     def chat_model(self, choice: str = "") -> Model | None:
         return self._connect(self.settings.chat_model(choice))
@@ -110,7 +120,7 @@ class Host:
         """Stop the work on one session or log, or with no name all work."""
         for name in [session] if session else {*self.sessions, *self._work.values()}:
             if live := self.sessions.get(name):
-                live.stopped_at, live.stops = live.session.context.last_id, live.stops + 1
+                live.turns.stop()
             for task in self.work_on(name):
                 task.cancel()
 
@@ -130,12 +140,7 @@ class LiveSession:
         self.session = session
         self.workspace = _workspace(session, host.workspace)
         self.state: State = "idle"
-        self.worker: asyncio.Task[None] | None = None  # runs the queued prompts
-        self.accepting = asyncio.Lock()  # prompts are stored in the order that they were sent
-        self.queue_lock = asyncio.Lock()  # a waiting prompt is either run or withdrawn, never both
-        self.prompt_id = 0  # the queued prompt whose turn is running
-        self.stopped_at = 0  # where the log ended at the last stop; prompts up to there do not run
-        self.stops = 0  # how many there have been, so that a prompt on its way to the log can tell
+        self.turns = TurnMachine(self)
         self.reported: AgentStatus | None = None  # what a hosted agent last said of itself
         last_turn = session.context.turn_end
         self.spent = (last_turn and last_turn.spent) or Usage(0, 0)
@@ -159,17 +164,17 @@ class LiveSession:
         return None
 
     @property
+    def agent(self) -> str:
+        return agent_of(self.session, self.host.default_agent)
+
+    @property
     def agent_status(self) -> AgentStatus | None:
         """None while Baton's own loop runs the turns."""
-        return status_of(self.session, self.host.settings, self.reported)
+        return status_of(self.session, self.agent, self.reported)
 
     @property
     def is_open(self) -> bool:
         return self.host.sessions.get(self.id) is self
-
-    @property
-    def waiting(self) -> list[Queued]:
-        return [each for each in self.session.context.queued if each.id != self.prompt_id]
 
     def part(self, kind: type[_Part]) -> _Part:
         """The session's one instance of that class. It is made at first use, and closed with the session."""
@@ -203,35 +208,33 @@ class LiveSession:
         self.emit(Changed())
 
     @asynccontextmanager
-    async def hold(self, state: State, prompt_id: int = 0) -> AsyncIterator[None]:
+    async def hold(self, state: State) -> AsyncIterator[None]:
         """Turns and compactions hold the session one at a time, in the order that they asked."""
         async with self._held:
-            self.prompt_id = prompt_id
-            self.set_state(state)
+            if state != self.state:
+                self.set_state(state)
             try:
                 yield
             finally:
-                self.prompt_id = 0
                 self.warn_once(*self.session.notices)
                 self.set_state("idle")
 
     def require_idle(self, action: str) -> None:
         if self.state == "compacting":
             raise BatonError(f"Cannot {action} while a compaction is running: wait for it, or cancel it")
-        if self.worker:
+        if self.state == "replying" or self.turns.is_running:
             raise BatonError(f"Cannot {action} while a reply is still streaming: wait for it, or stop it")
 
     def stop(self) -> None:
         self.host.stop(self.id)
 
     async def aclose(self) -> None:
-        """Prompts that wait stay in the log, and run when the session is next opened."""
         if self.is_open:
             del self.host.sessions[self.id]
-        tasks = [task for task in (self.worker, *self.host.work_on(self.id)) if task]
-        for task in tasks:
+        self.turns.close()
+        for task in (tasks := self.host.work_on(self.id)):
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(self.turns.settled(), *tasks, return_exceptions=True)
         async with self._held:
             for part in self._parts.values():
                 await part.aclose()

@@ -158,6 +158,7 @@ class StateUpdate(TypedDict):
     mode: str
     queued: list[str]
     waiting: list[Waiting]
+    paused: str
     readOnly: bool
 
 

@@ -25,7 +25,7 @@ from baton_ls.host.sessions.deleting import delete_session
 from baton_ls.host.sessions.importing import session_from_document
 from baton_ls.host.setup import plugins, reports
 from baton_ls.host.setup.doctor import examine
-from baton_ls.host.turn import agents, rewind, turns
+from baton_ls.host.turn import agents, rewind
 from baton_ls.host.updates import Page
 from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront
@@ -45,9 +45,6 @@ class Requests:
         """It blocks."""
         self._host, self._front = host, front
         tool_specs()  # made once, and slow enough to stall the event loop
-
-    def resume(self, live: LiveSession) -> None:
-        turns.run_queue(live)
 
     async def baton_handoff(self, params: p.HandoffParams) -> p.CommandResult:
         options = asdict(params)
@@ -103,7 +100,7 @@ class Requests:
                 return {}
 
     async def session_withdraw(self, params: p.EntryParams) -> Json:
-        return {**view.returned(await turns.withdraw(await self._writer(params), params.entry))}
+        return {**view.returned(await (await self._writer(params)).turns.withdraw(params.entry))}
 
     async def session_cancel(self, params: p.AnySession) -> None:
         self._host.stop(params.session)
@@ -123,7 +120,7 @@ class Requests:
 
     async def session_agents(self, params: p.AnySession) -> Json:
         live = self._host.sessions.get(params.session)
-        current = agents.current(live) if live else ""
+        current = live.agent if live else ""
         listed = await asyncio.to_thread(agents.choices, self._host.settings)
         return {
             "agents": [asdict(each) | {"current": each.ready and each.name == current} for each in listed]
@@ -133,7 +130,7 @@ class Requests:
         return {"uri": self._front.show(await agents.briefing_file(await self._reader(params), params.agent))}
 
     async def session_set_agent(self, params: p.AgentParams) -> Json:
-        return {"message": await agents.change(await self._writer(params), params.agent)}
+        return {"message": await agents.pick(await self._writer(params), params.agent)}
 
     async def session_compactions(self, params: p.InSession) -> Json:
         listed = await asyncio.to_thread(control.compactions, (await self._reader(params)).session)

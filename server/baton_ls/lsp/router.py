@@ -18,7 +18,7 @@ from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError, StoppedError
 from baton_ls.host.chat.view import view
 from baton_ls.host.events import Changed
-from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.host import Host
 from baton_ls.host.sessions import opening
 from baton_ls.host.updates import View, actions_for
 from baton_ls.lsp import protocol as p
@@ -84,24 +84,23 @@ class Router:
 
     async def session_new(self, params: p.NewParams) -> View:
         live = await opening.new_session(self.host, Path(params.workspace) if params.workspace else None)
-        return self._opened(live, await view(live))
+        return self._opened(await view(live))
 
     async def session_load(self, params: p.LoadParams) -> View:
         live, notices = await opening.load(self.host, params.session, params.mode)
-        return self._opened(live, await view(live, notices))
+        return self._opened(await view(live, notices))
 
     async def session_close(self, params: p.InSession) -> None:
         await opening.close_session(self.host, params.session)
         gc.collect()  # the server hardly ever does this by itself, and a session's facts hang in cycles
 
-    def _opened(self, live: LiveSession, shown: View) -> View:
-        async def go_on() -> None:
-            # After the view has been sent, or the client would take the first updates for part of it.
-            await asyncio.sleep(0.01)
+    def _opened(self, shown: View) -> View:
+        async def warm_up() -> None:
+            await asyncio.sleep(0.01)  # the view is sent first
             async with self._loading:
-                (await self._rest()).resume(live)
+                await self._rest()
 
-        self._background.add(task := asyncio.create_task(go_on()))
+        self._background.add(task := asyncio.create_task(warm_up()))
         task.add_done_callback(self._background.discard)
         return shown
 

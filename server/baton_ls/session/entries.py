@@ -115,7 +115,7 @@ Part = Text | Thinking | ToolCall
 Stop = Literal["end", "tools", "length", "refusal", "aborted", "error"]
 # Why a turn ended. limit: of steps or of output. quota and login: waiting a moment will not help, so another
 # agent may take over. unavailable: a passing failure, such as a rate limit or the network. interrupted: Baton
-# itself was killed.
+# itself was killed, or the session closed.
 StopReason = Literal[
     "end", "stopped", "limit", "refusal", "quota", "login", "unavailable", "error", "interrupted"
 ]
@@ -134,6 +134,15 @@ class Quota:
     """An agent's allowance has run out. A passing rate limit is not one."""
 
     resets: float = 0.0  # seconds since the epoch; 0 when unknown
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """The most used of a hosted agent's limits, such as that of five hours or of a week."""
+
+    label: str
+    percent: float
+    resets: float = 0.0
 
 
 @dataclass(slots=True)
@@ -260,11 +269,12 @@ class Withdrawn(_Entry):
 class TurnEnd(_Entry):
     """How a turn that Baton hosted ended. It is for the user, and no model sees it."""
 
-    prompt_id: int
+    prompt_id: int  # the first message of its request
     reason: StopReason = "end"
     message: str = ""
     remedy: Remedy | None = None
     agents: list[str] = field(default_factory=list)  # others that could finish the request
+    resets_at: float = 0.0  # when the spent quota is back; 0 when unknown
     spent: Usage | None = None  # by the whole session so far, so that resuming need not add it up
     model: str = ""
     window: int = 0  # of that model, which a server tells only when it is asked
@@ -323,6 +333,7 @@ class AgentChange(_Entry):
 
     agent: str
     reason: str = ""  # why it took over by itself; empty when the user chose it
+    message: str = ""  # then the failure of the agent before it
     by_default: bool = False  # it only records who began the session, and is not shown
     type: Literal["agent"] = "agent"
 
@@ -350,6 +361,8 @@ class AgentSession(_Entry):
     cost: float = 0
     pins: list[int] = field(default_factory=list)  # those that it has been told
     options: dict[str, str] = field(default_factory=dict)  # the mode and model that the user picked
+    labels: dict[str, tuple[str, str]] = field(default_factory=dict)  # each one's category and value's name
+    allowance: Allowance | None = None
     type: Literal["agent_session"] = "agent_session"
 
 

@@ -53,7 +53,7 @@ class Chat:
 
     async def ended(self):
         """How the newest turn ended, once none is running."""
-        await until(lambda: not self.live.worker)
+        await asyncio.wait_for(self.live.turns.settled(), PATIENCE)
         return self.heard(TurnEnded)[-1].end
 
     async def restart(self):

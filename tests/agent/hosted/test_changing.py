@@ -172,7 +172,7 @@ async def test_fallback_tries_each_agent_once_and_tells_it_which_steps_ran(
     alpha.will(edit(workspace / "a.py", None, "a = 1\n"), out_of_quota())
     beta.will(run("pytest", "2 passed"), fail(-32000, "Authentication required"))
     gamma.will(out_of_quota())
-    async with chat_with(workspace, "alpha", ["alpha", "absent", "beta", "gamma", "beta"]) as chat:
+    async with chat_with(workspace, "alpha", ["alpha", "baton", "BETA", "gamma", "beta"]) as chat:
         assert (await chat.turn(RULE)).reason == "quota"
         reasons = [(each.agent, each.reason) for each in chat.stored(AgentChange)[1:]]
     assert reasons == [("beta", "alpha ran out of quota"), ("gamma", "beta is not logged in")]
@@ -414,7 +414,7 @@ async def test_an_unknown_or_missing_agent_is_refused_with_the_cure(chat, monkey
         await chat.send("/agent clod")
     with pytest.raises(BatonError, match="npm install -g @agentclientprotocol/claude-agent-acp"):
         await chat.send("/agent claude")
-    assert agents.current(chat.live) == "alpha"
+    assert chat.live.agent == "alpha"
 
 
 async def test_a_briefing_says_a_reply_once_and_holds_no_secret_that_was_named_elsewhere(chat, alpha, beta):

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from baton_ls.agent.hosted.catalog import AgentProgram
+from baton_ls.agent.hosted.catalog import AgentProgram, restrictions
 from baton_ls.agent.hosted.connection import AgentError, Json
 from baton_ls.agent.hosted.exchange import Brief, Exchange, save_state
 from baton_ls.agent.hosted.remote import Remote, RemoteSession
 from baton_ls.agent.hosted.standing import resumable
 from baton_ls.agent.hosted.writer import HostedWriter
-from baton_ls.agent.runner import AgentStatus, Ending, Turn
+from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Turn
 from baton_ls.home import artifacts_folder, home
 from baton_ls.session.entries import AgentSession
 from baton_ls.session.stored import Session
@@ -41,7 +41,7 @@ class HostedAgent:
         self._remote: Remote | None = None
         self._open: RemoteSession | None = None
         self._is_unused = False  # no prompt has gone to the open session
-        self._is_in_turn = False
+        self.is_in_turn = False
         self._state = AgentSession(agent=program.name, remote_id="", seen=0)
         self._exchange: Exchange | None = None
         self._opening = asyncio.Lock()
@@ -51,7 +51,7 @@ class HostedAgent:
         try:
             await self.detach()
             remote = await self.open(turn.settings)
-            self._is_unused, self._is_in_turn = False, True
+            self._is_unused, self.is_in_turn = False, True
             # The agent may change files without asking. Still, a huge workspace must not hold up the turn.
             await asyncio.wait([snapshot], timeout=_SNAPSHOT_SECONDS)
             self._exchange = await asyncio.to_thread(Exchange, turn, remote, self._state, self._brief)
@@ -59,9 +59,9 @@ class HostedAgent:
         except AgentError as error:
             if error.reason == "login":  # it may read its login only as it starts
                 await self.aclose()
-            return Ending(error.reason, str(error), error.remedy)
+            return Ending(error.reason, str(error), error.remedy, error.resets_at)
         finally:
-            self._is_in_turn = False
+            self.is_in_turn = False
             snapshot.cancel()
 
     async def detach(self) -> None:
@@ -73,7 +73,7 @@ class HostedAgent:
     async def open(self, settings: Settings) -> RemoteSession:
         """Its session that goes on from the log as it now is: the open one, a resumed one, or a new one."""
         async with self._opening:
-            if self._open and self._is_in_turn:
+            if self._open and self.is_in_turn:
                 return self._open
             remote, known = await self._running(settings), resumable(self._session.context, self.program.name)
             if not (self._open and (self._is_unused or (known and known.remote_id == self._open.id))):
@@ -97,6 +97,13 @@ class HostedAgent:
         opened = await self.open(settings)
         await opened.set_option(option_id, value)
         await save_state(self._session, self._state, opened)
+
+    async def restrict(self, settings: Settings, freedom: int) -> Sequence[AgentOption]:
+        """Allow it no more than that, as far as its modes can. Returns its options as they then are."""
+        opened = await self.open(settings)
+        for option_id, value in restrictions(opened.status.options, freedom).items():
+            await self.set_option(settings, option_id, value)
+        return opened.status.options
 
     def writer(self, settings: Settings) -> HostedWriter:
         async def remote() -> Remote:

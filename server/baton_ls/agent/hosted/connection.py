@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -56,6 +57,7 @@ class AgentError(BatonError):
         super().__init__(message, remedy="change_agent" if reason in ("quota", "login") else "retry")
         self.reason = reason
         self.said = said  # the agent's own words
+        self.resets_at = 0.0
 
 
 class Connection:
@@ -157,7 +159,10 @@ class Connection:
         text = f"{self.program.title} {what.get(reason, 'failed')}: {_quoted(said)}"
         if reason == "login" and self.program.login:
             text += f". Log in by running `{self.program.login}` in a terminal"
-        return AgentError(text, reason, said)
+        failure = AgentError(text, reason, said)
+        with suppress(ValueError):
+            failure.resets_at = datetime.fromisoformat(str(nested(error.data, "resetsAt"))).timestamp()
+        return failure
 
     def _last_words(self) -> str:
         words = _quoted(self._pipes.errors.strip()[-300:]) or self.take_junk()

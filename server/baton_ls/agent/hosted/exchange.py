@@ -68,18 +68,18 @@ class Exchange:
             self._state.seen = self._recorder.last_id  # so that its own words are not told back to it
 
     async def _first_prompt(self) -> list[Json]:
-        prompt, context = self._turn.prompt, self._turn.session.context
+        request, context = self._turn.request, self._turn.session.context
         replies = (each for each in context.entries if isinstance(each, AssistantMessage) and each.parts)
-        is_begun = prompt not in context.entries or any(each.id > prompt.id for each in replies)
-        briefing = await self._brief(self._state, context.last_id + 1 if is_begun else prompt.id)
+        is_begun = request[0] not in context.entries or any(each.id > request[0].id for each in replies)
+        briefing = await self._brief(self._state, context.last_id + 1 if is_begun else request[0].id)
         self._told = context
         briefed = [await self._sending(briefing)] if briefing else []
         if is_begun:
-            return [*briefed, _text(render_prompt("hosted-continue")), *self._blocks(prompt)]
-        if briefed and prompt.text.startswith("/"):  # an agent knows a command only at the start of a prompt
+            return [*briefed, _text(render_prompt("hosted-continue")), *self._blocks(*request)]
+        if briefed and request[0].text.startswith("/"):  # a command counts only at the start of a prompt
             await self._remote.prompt([*briefed, _text(render_prompt("hosted-wait"))])
             briefed = []
-        return [*briefed, *self._blocks(prompt)]
+        return [*briefed, *self._blocks(*request)]
 
     async def _prompt(self, blocks: list[Json]) -> Ending:
         self._recorder.begin()
@@ -94,11 +94,16 @@ class Exchange:
             raise
         self._client.withdraw_questions()
         stop, ending = _ENDINGS.get(reason, ("end", Ending()))
-        await uninterrupted(self._recorder.finish(stop, self._with_cost(usage)))
+        ending = replace(ending, message=ending.message and f"{self._remote.status.title} {ending.message}")
         self._take_reasons()
-        self._note_what_it_knows()
+        if not self._waiting:
+            self._turn.conclude(ending)
+        try:
+            await uninterrupted(self._recorder.finish(stop, self._with_cost(usage)))
+        finally:
+            self._note_what_it_knows()
         self._check()
-        return replace(ending, message=ending.message and f"{self._remote.status.title} {ending.message}")
+        return ending
 
     async def _abandon(self, asking: asyncio.Task[tuple[str, Usage | None]], error: BaseException) -> None:
         self._recorder.is_stopping = True
@@ -207,6 +212,7 @@ async def save_state(session: Session, state: AgentSession, remote: RemoteSessio
     status = remote.status
     state.used, state.window = status.used, status.window
     state.options = {each.id: each.current for each in status.options}
+    state.labels = {each.id: (each.category, each.label) for each in status.options}
     await session.append(replace(state, id=0, time=0.0))
     remote.on_change()  # the meter shows the agent's count only for a session that the log knows
 

@@ -64,7 +64,7 @@ class Recorder:
         self.failure: BatonError | None = None  # why an update could not be stored
         self.is_stopping = False
         self.has_replied = self.has_compacted = False
-        self._turn, self._remote = turn, remote
+        self._turn, self.remote = turn, remote
         self._in_order = asyncio.Lock()
         self._chunks: list[tuple[Literal["text", "thinking"], str]] = []
         self._message_id: str | None = None
@@ -147,7 +147,7 @@ class Recorder:
     async def _call(self, report: Report, *, store: bool = False, after_stop: bool = False) -> Call:
         call = self.calls.get(report.tool_call_id)
         if not call or (call.has_result and (store or isinstance(report, schema.ToolCall))):  # an id reused
-            call = Call(ReportedCall(report.tool_call_id, self._remote.connection.quirks))
+            call = Call(ReportedCall(report.tool_call_id, self.remote.connection.quirks))
             self.calls[report.tool_call_id] = call
         if call.has_result:
             return call
@@ -197,9 +197,9 @@ class Recorder:
             await self._store(
                 Compaction(
                     document=summary,
-                    first_kept_id=max(self._turn.prompt.id, before.first_kept_id if before else 0),
+                    first_kept_id=max(self._turn.request[0].id, before.first_kept_id if before else 0),
                     method="imported",
-                    tokens_before=self._remote.status.used,
+                    tokens_before=self.remote.status.used,
                     brief=context.brief,  # for the next handoff to build on
                     automatic=True,
                 )
@@ -219,7 +219,7 @@ class Recorder:
     async def _reply(
         self, parts: list[Part], stop: Stop, usage: Usage | None = None, error: str = ""
     ) -> AssistantMessage:
-        status = self._remote.status
+        status = self.remote.status
         model = next((each.current for each in status.options if each.category == "model"), "")
         reply = AssistantMessage(parts=parts, stop=stop, usage=usage, error=error, model=model or status.name)
         await self._store(reply)
@@ -235,7 +235,7 @@ class Recorder:
                 self._turn.listener.stored(entry)
 
     def _notice(self, level: Level, text: str) -> None:
-        self._turn.listener.notice(level, f"{self._remote.status.title}: {hide_keys(text)}")
+        self._turn.listener.notice(level, f"{self.remote.status.title}: {hide_keys(text)}")
 
 
 def _result(call: Call, cut_short: bool) -> ToolResult:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from baton_ls.agent.approvals import Approvals, Need, ReadAccess, RunCommand, WriteAccess
 from baton_ls.agent.describe import describe
 from baton_ls.agent.hosted.calls import ReportedCall
+from baton_ls.agent.hosted.catalog import PLANS, freedom
 from baton_ls.agent.hosted.connection import Json
 from baton_ls.agent.hosted.recorder import Recorder
 from baton_ls.agent.hosted.remote import CANCELLED
@@ -92,7 +93,8 @@ class TurnClient:
         async with self._one_at_a_time:
             # The protocol does not say where a move leads.
             is_plain = reported.kind != "move" and any(each.kind == "allow_once" for each in options)
-            if is_plain and await self._settings_allow(call, paths):
+            is_planning = freedom(self._recorder.remote.status.options) == PLANS
+            if is_plain and not is_planning and await self._settings_allow(call, paths):
                 answer = Answer("once")
             else:
                 question = await asyncio.to_thread(_question, reported, self._turn.workspace, options)

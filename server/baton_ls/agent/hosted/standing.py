@@ -1,38 +1,46 @@
 """What a session's log says of its agents: who runs the turns, and which of their own sessions can go on."""
 
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
-from baton_ls.agent.hosted.catalog import OWN, title_of
-from baton_ls.agent.runner import AgentStatus
+from baton_ls.agent.hosted.catalog import OWN, agent_named, title_of
+from baton_ls.agent.runner import AgentOption, AgentStatus
+from baton_ls.errors import BatonError
 from baton_ls.home import home, write_private
 from baton_ls.session.context import Context
-from baton_ls.session.entries import AgentSession
+from baton_ls.session.entries import AgentSession, AssistantMessage
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
 
-_LAST_CHOICE = "last-agent"
 
-
-def agent_of(session: Session, settings: Settings) -> str:
+def agent_of(session: Session, default: str) -> str:
     """A session keeps whoever has worked in it, so that a new default does not send it to another vendor."""
     context = session.context
     if context.agent:
         return context.agent
-    if context.instructions and session.header.agent == OWN:
-        return OWN
-    return settings.agent.default or (OWN if settings.model.is_set or context.model else _last_choice())
+    # An older log does not name Baton's own loop. An import gets instructions from a compaction too.
+    asked = (each.epoch >= 0 for each in context.entries if isinstance(each, AssistantMessage))
+    has_looped = context.instructions and (session.header.agent == OWN or context.turn_end or any(asked))
+    return OWN if has_looped or context.model else default
+
+
+def default_agent(settings: Settings) -> str:
+    """Who runs a new session. It blocks."""
+    if settings.agent.default or settings.model.is_set:
+        return settings.agent.default or OWN
+    with suppress(OSError, ValueError, BatonError):
+        return agent_named(settings, choice_path().read_text(encoding="utf-8").strip())
+    return OWN
+
+
+def choice_path() -> Path:
+    return home() / "last-agent"
 
 
 def remember_choice(name: str) -> None:
     """For new sessions, as long as the settings name neither an agent nor a model. It blocks."""
-    write_private(home() / _LAST_CHOICE, name)
-
-
-def _last_choice() -> str:
-    try:
-        return (home() / _LAST_CHOICE).read_text(encoding="utf-8").strip() or OWN
-    except (OSError, ValueError):
-        return OWN
+    write_private(choice_path(), name)
 
 
 def resumable(context: Context, agent: str) -> AgentSession | None:
@@ -46,12 +54,18 @@ def resumable(context: Context, agent: str) -> AgentSession | None:
     return None
 
 
-def status_of(session: Session, settings: Settings, reported: AgentStatus | None) -> AgentStatus | None:
+def status_of(session: Session, name: str, reported: AgentStatus | None) -> AgentStatus | None:
     """None for Baton's own loop. Until the agent has `reported`, the log stands in for it."""
-    if (name := agent_of(session, settings)) == OWN:
+    if name == OWN:
         return None
     known = resumable(session.context, name)
     if reported and reported.name == name:
         return reported if known else replace(reported, used=0)
-    used, window = (known.used, known.window) if known else (0, 0)
-    return AgentStatus(name=name, title=title_of(name), used=used, window=window)
+    status = AgentStatus(name=name, title=title_of(name))
+    if not (last := next((e for e in reversed(session.context.agent_sessions) if e.agent == name), None)):
+        return status
+    options = []
+    for key, value in last.options.items():
+        category, label = last.labels.get(key, (key, value))
+        options.append(AgentOption(key, key.title(), category, value, [(value, label)]))
+    return replace(status, options=options, used=known.used if known else 0, window=last.window)

@@ -68,7 +68,12 @@ def _window(live: LiveSession) -> int:
         return 0
     limits, last = model.known_limits(), live.session.context.turn_end
     # The server is not asked until the next turn, so until then the last turn knows better.
-    if limits.source in ("guess", "table") and last and last.model == model.settings.name and not live.worker:
+    if (
+        limits.source in ("guess", "table")
+        and last
+        and last.model == model.settings.name
+        and live.state == "idle"
+    ):
         return last.window
     return limits.known_window
 

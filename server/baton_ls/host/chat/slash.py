@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from baton_ls.agent.runner import AgentCommand
@@ -31,14 +32,13 @@ class Choice:
 
 
 class Started:
-    """A turn has begun with no new prompt. A `TurnEnded` event follows."""
+    """The command has set the session to work, with no new prompt."""
 
 
 Sent = Queued | Started | Outcome | Choice
 
 
 async def send(live: LiveSession, text: str, extras: Extras | None = None) -> Sent:
-    stops = live.stops
     if typed := _COMMAND.fullmatch(text.strip()):
         name = typed[1].lower()
         if name in _COMMANDS:
@@ -48,11 +48,7 @@ async def send(live: LiveSession, text: str, extras: Extras | None = None) -> Se
         # "/tmp is full" is a prompt.
         if typed[1] not in known and not await asyncio.to_thread(Path("/", typed[1]).exists):
             raise BatonError(f"There is no command /{typed[1]}: the commands are /{', /'.join(known)}")
-    async with live.accepting:
-        queued = await turns.prompt(live, text, *await gather(live, text, extras or Extras()))
-    if live.stops != stops:  # the stop came after the prompt was sent, so it is meant for that too
-        live.stopped_at = max(live.stopped_at, queued.id)
-    return queued
+    return await turns.prompt(live, text, partial(gather, live, text, extras or Extras()))
 
 
 def commands(live: LiveSession) -> list[AgentCommand]:
@@ -71,9 +67,9 @@ async def _compact(live: LiveSession, focus: str) -> Sent:
 
 async def _agent(live: LiveSession, name: str) -> Sent:
     if name:
-        return Outcome(message=await agents.change(live, name), session=live.id)
+        return Outcome(message=await agents.pick(live, name), session=live.id)
     listed = await asyncio.to_thread(agents.choices, live.host.settings)
-    names = [each.name + " (current)" * (each.name == agents.current(live)) for each in listed if each.found]
+    names = [each.name + " (current)" * (each.name == live.agent) for each in listed if each.found]
     return Choice("chooseAgent", f"Name an agent after /agent: {', '.join(names) or 'none is installed'}")
 
 
@@ -127,10 +123,12 @@ async def _grants(live: LiveSession, words: str) -> Sent:
 
 
 async def _retry(live: LiveSession, agent: str) -> Sent:
-    if agent:
-        live.require_idle("retry")
-        await agents.change(live, agent)
-    await turns.retry(live)
+    await turns.retry(live, agent)
+    return Started()
+
+
+async def _drop(live: LiveSession, _: str) -> Sent:
+    turns.drop(live)
     return Started()
 
 
@@ -145,6 +143,7 @@ _COMMANDS: dict[str, tuple[AgentCommand, Callable[[LiveSession, str], Awaitable[
         (AgentCommand("rewind", "Go back to before an earlier prompt", "prompt"), _rewind),
         (AgentCommand("pin", "Keep a text in the context word for word", "text"), _pin),
         (AgentCommand("grants", "List what is always allowed, or take one back", "revoke id"), _grants),
-        (AgentCommand("retry", "Go on with a turn that broke off", "agent"), _retry),
+        (AgentCommand("retry", "Go on with a turn that broke off", "agent, or wait"), _retry),
+        (AgentCommand("drop", "Give up the request of a turn that broke off"), _drop),
     ]
 }

@@ -1,11 +1,12 @@
 """Events and stored entries as the updates that a chat renders. Live and replayed history look alike."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from baton_ls.agent.describe import describe
-from baton_ls.agent.hosted.catalog import title_of
+from baton_ls.agent.hosted.catalog import WAIT, title_of
 from baton_ls.brief.masking import mask
 from baton_ls.errors import Remedy
 from baton_ls.host import updates as u
@@ -22,6 +23,7 @@ from baton_ls.host.events import (
     Stored,
     TurnEnded,
     Undone,
+    with_reset,
 )
 from baton_ls.host.host import LiveSession
 from baton_ls.host.sessions.streaming import Stream
@@ -46,7 +48,7 @@ from baton_ls.session.entries import (
     UserMessage,
     Withdrawn,
 )
-from baton_ls.text import one_line, strip_escapes
+from baton_ls.text import one_line, strip_escapes, when
 
 _PAGE = 200  # entries
 _OUTPUT = 1500  # characters from each end
@@ -100,7 +102,7 @@ def updates_for(live: LiveSession, event: Event) -> list[u.Update]:
         case Plan(tasks):
             return [_plan(tasks)]
         case TurnEnded(end):
-            return [*_ending(end, offers=True), {"sessionUpdate": "turn_end", "reason": end.reason}]
+            return [*_ending(live, end, offers=True), {"sessionUpdate": "turn_end", "reason": end.reason}]
         case Returned(queued):
             return [returned(queued)]
         case Undone(compaction):
@@ -114,8 +116,12 @@ def updates_for(live: LiveSession, event: Event) -> list[u.Update]:
 def status_updates(live: LiveSession) -> list[u.Update]:
     now, hosted, model = meter(live), live.agent_status, live.usable_model
     options = hosted.options if hosted else ()
-    chosen = {each.category: dict(each.values).get(each.current, each.current) for each in options}
-    waiting: list[u.Waiting] = [{"entry": each.id, "text": strip_escapes(each.text)} for each in live.waiting]
+    chosen = {each.category: each.label for each in options}
+    waiting: list[u.Waiting] = [
+        {"entry": each.id, "text": strip_escapes(each.text) or ", ".join(labels(each))}
+        for each in live.turns.waiting
+    ]
+    awaited = live.turns.awaited
     return [
         {
             "sessionUpdate": "state_update",
@@ -126,6 +132,7 @@ def status_updates(live: LiveSession) -> list[u.Update]:
             "mode": one_line(chosen.get("mode", ""), 80),
             "queued": [each["text"] for each in waiting],
             "waiting": waiting,
+            "paused": f"Goes on {when(awaited.resets_at)}, when the quota is back" if awaited else "",
             "readOnly": not live.session.writable,
         },
         {
@@ -215,12 +222,15 @@ def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Upd
             yield _notice("info", f"Model: {entry.model or 'the default'}")
         case TurnEnd():
             context = live.session.context
-            yield from _ending(entry, offers=entry == context.turn_end and context.is_unanswered)
+            is_newest = entry == context.turn_end and entry.id > context.rewound_at
+            yield from _ending(live, entry, offers=is_newest and not live.turns.is_running)
         case Withdrawn(by_stop=True):
             yield _notice("info", f"Not sent: {one_line(entry.text, 200)}")
         case Snapshot() if entry.since and entry.files:
             yield {"sessionUpdate": "changed_files", "entry": entry.id, "files": entry.files}
         case AgentChange(by_default=False):
+            if entry.message:
+                yield _notice("warning", entry.message)
             label = " · ".join(
                 filter(None, [f"{title_of(entry.agent)} takes over", one_line(entry.reason, 200)])
             )
@@ -240,19 +250,29 @@ def _has_turn_end(live: LiveSession, reply: AssistantMessage) -> bool:
     return end is not None and end.prompt_id < reply.id
 
 
-def _ending(end: TurnEnd, *, offers: bool) -> Iterator[u.Update]:
+def _ending(live: LiveSession, end: TurnEnd, *, offers: bool) -> Iterator[u.Update]:
     """Only the newest turn `offers` a way to go on."""
-    if end.reason == "stopped":
-        yield _notice("info", "Stopped")
-    elif end.message:
-        notice = _notice("error" if end.failed else "warning", end.message)
-        if offers and end.failed:
-            remedies = dict.fromkeys([end.remedy, "retry"])
-            notice["actions"] = [
-                *(u.Action(label=f"Go on with {title_of(n)}", prompt=f"/retry {n}") for n in end.agents),
-                *(action for name, action in u.REMEDIES.items() if name in remedies),
-            ]
+    if end.message or end.reason == "stopped":
+        level = "error" if end.failed else "info" if end.reason == "stopped" else "warning"
+        notice = _notice(level, ending_text(end))
+        if offers and (actions := ways_on(live, end)):
+            notice["actions"] = actions
         yield notice
+
+
+def ending_text(end: TurnEnd) -> str:
+    return with_reset(end.message, end.resets_at) or "Stopped"
+
+
+def ways_on(live: LiveSession, end: TurnEnd) -> list[u.Action]:
+    """What the user can do with a request that was cut short."""
+    if not end.failed:
+        return [u.REMEDIES["retry"]] if end.reason == "stopped" else []
+    actions = [u.Action(label=f"Go on with {title_of(n)}", prompt=f"/retry {n}") for n in end.agents]
+    if end.resets_at > time.time():
+        actions.append({"label": "Wait for it", "prompt": f"/retry {WAIT}"})
+    actions += [action for name, action in u.REMEDIES.items() if name in (end.remedy, "retry")]
+    return [*actions, {"label": "Drop the request", "prompt": "/drop"}] if live.turns.waiting else actions
 
 
 def _newest_plan(live: LiveSession) -> list[Plan]:

@@ -68,11 +68,12 @@ def _read(path: Path, project: Path) -> "Import":
 
 
 def _is_cut_short(live: LiveSession) -> bool:
-    """Whether the conversation ends where a reply was due, and nothing in the log says why."""
+    """Whether a reply is due or a message waits, and nothing in the log says why."""
     context = live.session.context
-    if live.worker or context.queued or not live.session.writable or not context.is_unanswered:
+    if live.turns.is_running or live.turns.unfinished or not live.session.writable:
         return False
-    return not context.turn_end or context.turn_end.id < context.entries[-1].id
+    is_explained = context.turn_end and context.entries and context.turn_end.id > context.entries[-1].id
+    return bool(context.queued) or (context.is_unanswered and not is_explained)
 
 
 async def new_session(host: Host, workspace: Path | None = None) -> LiveSession:

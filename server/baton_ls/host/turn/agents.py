@@ -1,21 +1,22 @@
-"""Who runs a session's turns: choosing an agent, changing it, and falling back when its quota has run out."""
+"""Who runs a session's turns: choosing an agent and changing it, its options, and its process."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from baton_ls.agent.hosted.catalog import OWN, AgentProgram, agent_programs, title_of
-from baton_ls.agent.hosted.standing import agent_of, remember_choice, resumable
-from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Runner, Turn
+from baton_ls.agent.hosted.catalog import OWN, AgentProgram, agent_named, agent_programs, freedom, title_of
+from baton_ls.agent.hosted.standing import remember_choice, resumable
+from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Turn
 from baton_ls.brief.facts import Facts
+from baton_ls.brief.masking import mask
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
-from baton_ls.errors import BatonError
+from baton_ls.errors import BatonError, StoppedError
 from baton_ls.home import artifacts_folder, write_private
-from baton_ls.host.events import Changed, Notice
+from baton_ls.host.events import Changed, Notice, with_reset
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control
 from baton_ls.host.turn import briefings
@@ -23,11 +24,14 @@ from baton_ls.host.updates import Action, ActionableError
 from baton_ls.programs import find_program
 from baton_ls.session.entries import AgentChange, AgentSession, Briefing, TurnEnd
 from baton_ls.settings import NoModelError, Settings
+from baton_ls.waiting import finish
 
 if TYPE_CHECKING:
     from baton_ls.agent.hosted.agent import HostedAgent
 
-_RUN_OUT = {"quota": "ran out of quota", "login": "is not logged in"}
+
+class _TooFreeError(BatonError):
+    """An agent cannot be held to the mode of the one before it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +60,9 @@ def choices(settings: Settings) -> list[AgentChoice]:
     return listed
 
 
-def current(live: LiveSession) -> str:
-    return agent_of(live.session, live.host.settings)
-
-
 def require_runner(live: LiveSession) -> None:
-    """Nobody is contacted until the user has named them, so an installed agent is only offered."""
-    if (name := current(live)) != OWN:
+    """Nobody is contacted until the user has named them, so an installed agent is only offered. It blocks."""
+    if (name := live.agent) != OWN:
         _program(live, name).locate()
     elif not live.model:
         found = [each for each in choices(live.host.settings) if each.found]
@@ -74,82 +74,82 @@ def require_runner(live: LiveSession) -> None:
         raise ActionableError(message, "change_agent", offers)
 
 
-async def run(live: LiveSession, turn: Turn, own: Runner) -> Ending:
-    """One turn, by as many agents as it takes."""
-    agents, tried = live.part(Agents), set()
-    while True:
-        async with agents.changing:
-            tried.add(name := current(live))
-            runner = own if name == OWN else await _engaged(live)
-            running = agents.running = asyncio.create_task(runner.run(turn))
-        try:
-            ending = await running
-        except asyncio.CancelledError:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            continue  # `change` has stopped it, and the next agent takes the request over
-        if ending.reason not in (*_RUN_OUT, "unavailable"):
-            return ending
-        listed = await asyncio.to_thread(choices, turn.settings)
-        others = [each.name for each in listed if each.ready and each.name not in tried]
-        successor = next((each for each in turn.settings.agent.fallback if each in others), "")
-        if not successor or ending.reason not in _RUN_OUT:  # after a passing failure only the user may choose
-            return replace(ending, agents=others)
-        turn.listener.notice("warning", ending.message)
-        async with agents.changing:
-            if current(live) == name:  # unless the user has just chosen
-                await _take_over(live, successor, f"{title_of(name)} {_RUN_OUT[ending.reason]}")
-
-
-async def change(live: LiveSession, name: str, *, remember: bool = True) -> str:
-    """In mid-turn the agent is stopped, and the new one finishes the request."""
+async def change(live: LiveSession, name: str) -> str:
+    """In mid-turn the agent is stopped, and the new one finishes the request. Returns a line to show."""
     live.session.require_writable()
-    if name != OWN:
-        await asyncio.to_thread(_program(live, name).locate)
-    elif not live.model:
-        raise NoModelError
-    agents = live.part(Agents)
-    async with agents.changing:
-        if name != current(live):
-            if agents.running:
-                agents.running.cancel()
-                await asyncio.wait([agents.running])
-            await _take_over(live, name)
-    if name != OWN and not live.worker:
-        agents.start_early()
-    if remember:
-        await asyncio.to_thread(remember_choice, name)
+    name = agent_named(live.host.settings, name)
+    if name != live.agent:
+        is_open = live.turns.is_running or live.turns.unfinished is not None
+        await _prepare(live, name, restricts=is_open)
+        await finish(live.turns.change_agent(partial(take_over, live, name)))
+    if name != OWN and not live.turns.is_running:
+        live.host.start(_start_early(live), on=live.id)
     return f"{title_of(name)} runs this session"
+
+
+async def pick(live: LiveSession, name: str) -> str:
+    """`change`, from a chat. With nothing set, the choice that begins a session holds for new ones too."""
+    is_first = not live.session.context.turn_end
+    message, settings = await change(live, name), live.host.settings
+    if is_first and not (settings.agent.default or settings.model.is_set):
+        await asyncio.to_thread(remember_choice, live.agent)
+        live.host.refresh_settings()
+        return f"{message}, and new ones"
+    return message
+
+
+async def choose(live: LiveSession, name: str) -> None:
+    """For a request that is about to be retried."""
+    if (name := agent_named(live.host.settings, name)) != live.agent:
+        await _prepare(live, name, restricts=True)
+        await take_over(live, name)
+
+
+async def restrict(live: LiveSession, name: str) -> None:
+    """Start that agent, in a mode that allows no more than the session's present one. Raises if it cannot."""
+    allowed = freedom(live.agent_status.options if live.agent_status else ())
+    options: Sequence[AgentOption] = ()
+    if name != OWN:
+        options = await (await live.part(Agents).hosted(name)).restrict(live.host.settings, allowed)
+    if freedom(options) > allowed:
+        raise _TooFreeError(f"It has no mode that allows as little as {title_of(live.agent)} was allowed")
+
+
+async def engage(live: LiveSession) -> str:
+    """Who runs the turn. If a default chose it, the log is made to say so, and no later default moves it."""
+    if not live.session.context.agent:
+        await live.append(AgentChange(agent=live.agent, by_default=True))
+    return live.agent
 
 
 async def detach(live: LiveSession) -> None:
     """A hosted agent may speak between turns. Call this before storing anything that must come after that."""
-    if agent := live.part(Agents).by_name.get(current(live)):
+    if agent := live.part(Agents).by_name.get(live.agent):
         await agent.detach()
 
 
 async def started(live: LiveSession, *, commands: bool = False) -> AgentStatus | None:
     """The hosted agent's status with its options, which it tells only once it runs."""
-    if (name := current(live)) == OWN:
+    if (name := live.agent) == OWN:
         return None
     live.session.require_writable()
     agent = await live.part(Agents).hosted(name)
-    await (agent.await_commands if commands else agent.open)(live.host.settings)
+    await _stoppable(live, (agent.await_commands if commands else agent.open)(live.host.settings))
     return live.agent_status
 
 
 async def models(host: Host, live: LiveSession | None) -> list[control.ModelChoice]:
-    if live and current(live) != OWN:
+    if live and live.agent != OWN:
         return await values(live, "model")
     return control.models(host, live)
 
 
 async def set_model(live: LiveSession, name: str) -> str:
     """With no name, the session returns to Baton's own loop and the default model."""
-    if name and current(live) != OWN:
+    if name and live.agent != OWN:
         return await set_option(live, "model", name)
     message = await control.set_model(live, name)
-    await change(live, OWN, remember=False)
+    await change(live, OWN)
     return message
 
 
@@ -166,7 +166,7 @@ async def values(live: LiveSession, key: str) -> list[control.ModelChoice]:
 async def set_option(live: LiveSession, key: str, typed: str) -> str:
     """`typed` is a value or its name. Returns what to tell the user."""
     if not (chosen := await _option(live, key)):
-        raise BatonError(f"{title_of(current(live))} has no {key} to choose")
+        raise BatonError(f"{title_of(live.agent)} has no {key} to choose")
     names = dict(chosen.values)
     loosely = (
         value for value, name in chosen.values if typed.casefold() in (value.casefold(), name.casefold())
@@ -182,7 +182,7 @@ async def briefing_file(live: LiveSession, agent: str = "", entry_id: int = 0) -
     sent = None
     if entry_id:
         agent, sent = await asyncio.to_thread(_sent_at, live, entry_id)
-    name = agent or current(live)
+    name = agent or live.agent
     if sent is None and name != OWN:
         context = live.session.context
         state = resumable(context, _program(live, name).name) or AgentSession(
@@ -198,7 +198,7 @@ async def briefing_file(live: LiveSession, agent: str = "", entry_id: int = 0) -
 
 async def draft(live: LiveSession, job: Job, write: Callable[[Job], Awaitable[Draft]]) -> Draft:
     """Run `write`. A hosted agent stands in for the model, and if it cannot answer, no model writes."""
-    if (name := current(live)) == OWN:
+    if (name := live.agent) == OWN:
         return await write(job)
     job = replace(job, model=None, tools=())
     if job.summariser:
@@ -219,19 +219,19 @@ class Agents:
     """A `Part` of the session. An agent that has been replaced keeps running, so that going back is quick."""
 
     def __init__(self, live: LiveSession) -> None:
-        self.changing = asyncio.Lock()
-        self.running: asyncio.Task[Ending] | None = None
         self.facts = Facts(live.session.header)
         self.servers: list[dict[str, Any]] = []  # an ACP editor's MCP servers, which each agent is given
         self.by_name: dict[str, HostedAgent] = {}
         self._live = live
-        self._starting: set[asyncio.Task[None]] = set()
+
+    async def run(self, name: str, turn: Turn) -> Ending:
+        return await (await self.hosted(name)).run(turn)
 
     async def hosted(self, name: str) -> "HostedAgent":
         live, kind = self._live, await asyncio.to_thread(load_client)
         program = _program(live, name)
         known = self.by_name.get(name)
-        if known and (known.program == program or (self.running and not self.running.done())):
+        if known and (known.program == program or known.is_in_turn):
             return known
         brief = partial(briefings.briefing, live, self.facts)
         self.by_name[name] = kind(program, live.session, live.workspace, brief, self._show, self.servers)
@@ -239,27 +239,12 @@ class Agents:
             await known.aclose()
         return self.by_name[name]
 
-    def start_early(self) -> None:
-        """So that the user sees its modes and commands, or a missing login, before the first prompt."""
-        self._starting.add(task := asyncio.create_task(self._start()))
-        task.add_done_callback(self._starting.discard)
-
-    async def _start(self) -> None:
-        try:
-            await started(self._live)
-        except BatonError as error:
-            if not self._live.worker:  # a turn reports it by itself
-                self._live.emit(Notice("error", str(error)))
-
     async def aclose(self) -> None:
-        for task in self._starting:
-            task.cancel()
-        detaching = (agent.detach() for agent in self.by_name.values())
-        await asyncio.gather(*self._starting, *detaching, return_exceptions=True)
+        await asyncio.gather(*(agent.detach() for agent in self.by_name.values()), return_exceptions=True)
         await asyncio.gather(*(agent.aclose() for agent in self.by_name.values()))
 
     def _show(self, status: AgentStatus) -> None:
-        if status.name == current(self._live):
+        if status.name == self._live.agent:
             self._live.reported = status
             self._live.emit(Changed())
 
@@ -272,11 +257,37 @@ def load_client() -> "type[HostedAgent]":
 
 
 async def _engaged(live: LiveSession) -> "HostedAgent":
-    """The session's hosted agent. If the default chose it, the log is made to say so from now on."""
-    name = current(live)
-    if not live.session.context.agent:
-        await live.append(AgentChange(agent=name, by_default=True))
-    return await live.part(Agents).hosted(name)
+    return await live.part(Agents).hosted(await engage(live))
+
+
+async def _prepare(live: LiveSession, name: str, *, restricts: bool) -> None:
+    """Raises if that agent cannot take over. The user has chosen it, so a freer mode is only pointed out."""
+    if name != OWN:
+        await asyncio.to_thread(_program(live, name).locate)
+    elif not live.model:
+        raise NoModelError
+    try:
+        if restricts:
+            await _stoppable(live, restrict(live, name))
+    except _TooFreeError as error:
+        live.emit(Notice("warning", f"{title_of(name)} may do more. {error}"))
+
+
+async def _start_early(live: LiveSession) -> None:
+    """So that the user sees its modes and commands, or a missing login, before the first prompt."""
+    try:
+        await started(live)
+    except BatonError as error:
+        if not (live.turns.is_running or isinstance(error, StoppedError)):  # a turn reports it by itself
+            live.emit(Notice("error", str(error)))
+
+
+async def _stoppable(live: LiveSession, starting: Coroutine[Any, Any, object]) -> None:
+    """An agent may hang as it starts, so a stop must reach that too."""
+    await asyncio.wait([task := live.host.start(starting, on=live.id)])
+    if task.cancelled():
+        raise StoppedError("Stopped before the agent had started")
+    task.result()
 
 
 async def _option(live: LiveSession, key: str) -> AgentOption | None:
@@ -287,20 +298,18 @@ async def _option(live: LiveSession, key: str) -> AgentOption | None:
     return found[0] if found else None
 
 
-async def _take_over(live: LiveSession, name: str, reason: str = "") -> None:
+async def take_over(live: LiveSession, name: str, reason: str = "", failure: Ending | None = None) -> None:
     await detach(live)
     note = await asyncio.to_thread(briefings.restoring_note, live.session) if name == OWN else None
     context = live.session.context
     begins = not (context.entries or context.compaction)
-    await live.append(AgentChange(agent=name, reason=reason, by_default=begins), *filter(None, [note]))
+    message = mask(with_reset(failure.message, failure.resets_at)) if failure else ""
+    change = AgentChange(agent=name, reason=reason, message=message, by_default=begins)
+    await live.append(change, *filter(None, [note]))
 
 
 def _program(live: LiveSession, name: str) -> AgentProgram:
-    programs = agent_programs(live.host.settings)
-    if name not in programs:
-        known = ", ".join([OWN, *programs])
-        raise BatonError(f"There is no agent {name}: the agents are {known}", remedy="change_agent")
-    return programs[name]
+    return agent_programs(live.host.settings)[agent_named(live.host.settings, name)]
 
 
 def _sent_at(live: LiveSession, entry_id: int) -> tuple[str, str | None]:

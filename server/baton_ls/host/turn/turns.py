@@ -1,199 +1,146 @@
-"""Prompts. Each is stored, then acknowledged, and then run once, in order, unless it is withdrawn.
-
-A prompt that is sent during a turn joins that turn at its next step, or else starts the next one.
-"""
+"""Sending and retrying a request, and the steps through which `TurnMachine` takes its turn."""
 
 import asyncio
-import logging
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
+from baton_ls.agent.hosted.catalog import OWN, WAIT, title_of
 from baton_ls.agent.instructions import instructions
 from baton_ls.agent.loop import Loop
 from baton_ls.agent.runner import Ending, Turn
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host.events import Changed, Returned, TurnEnded
+from baton_ls.host.events import Notice
 from baton_ls.host.host import LiveSession
 from baton_ls.host.sessions import drift
 from baton_ls.host.sessions.streaming import Stream
 from baton_ls.host.turn import agents, rewind
 from baton_ls.host.turn.compacting import Compacting
 from baton_ls.providers.base import Model
-from baton_ls.session.entries import Attachment, Queued, TurnEnd, UserMessage, Withdrawn
+from baton_ls.session.entries import Attachment, Queued, TurnEnd, UserMessage
 from baton_ls.settings import NoModelError
-from baton_ls.waiting import finish, uninterrupted
 
-log = logging.getLogger(__name__)
+Attach = Callable[[], Awaitable[tuple[list[Attachment], list[str]]]]  # gives the attachments and the images
 
-
-async def prompt(
-    live: LiveSession, text: str, attachments: Sequence[Attachment] = (), images: Sequence[str] = ()
-) -> Queued:
-    """Returns once the prompt is stored. A `TurnEnded` event follows when it has been answered."""
-    if not text.strip() and not images:
-        raise BatonError("The prompt is empty")
-    agents.require_runner(live)
-    queued = Queued(text=text, attachments=list(attachments), images=list(images))
-    await finish(live.session.append(queued))
-    if live.state != "idle":
-        live.emit(Changed())
-    run_queue(live)
-    return queued
+_RUN_OUT = {"quota": "ran out of quota", "login": "is not logged in"}
+_LONGEST_REQUEST = 100  # messages
 
 
-def run_queue(live: LiveSession) -> None:
-    """Start on the prompts that wait, also those that a restart left behind."""
-    if live.is_open and live.session.writable and live.session.context.queued and not live.worker:
-        with suppress(BatonError):  # they wait until there is someone to run them
-            agents.require_runner(live)
-            live.worker = asyncio.create_task(_work(live, None))
+async def prompt(live: LiveSession, text: str, attach: Attach | None = None) -> Queued:
+    """Returns once the prompt is stored."""
+
+    async def compose() -> Queued:
+        attachments, images = await attach() if attach else ([], [])
+        if not (text.strip() or attachments or images):
+            raise BatonError("The prompt is empty")
+        await asyncio.to_thread(agents.require_runner, live)
+        return Queued(text=text, attachments=attachments, images=images)
+
+    return await live.turns.send(compose, partial(_Steps, live))
 
 
-async def retry(live: LiveSession) -> None:
-    """Go on with the newest prompt from where its turn broke off, without sending it again."""
-    prompts = await asyncio.to_thread(live.session.store.of_type, UserMessage, 1)
-    live.require_idle("retry")
+async def retry(live: LiveSession, agent: str = "") -> None:
+    """Go on from where the request was cut short: now, with another agent, or once the quota is back."""
     live.session.require_writable()
-    agents.require_runner(live)
-    if live.session.context.queued:  # its turn could not even start
-        return run_queue(live)
-    if not prompts or not live.session.context.is_unanswered:
-        raise BatonError("There is nothing to retry: the last turn finished")
-    live.worker = asyncio.create_task(_work(live, prompts[0]))
-    return None
+    live.require_idle("retry")
+    if agent.casefold() == WAIT:
+        return live.turns.wait(partial(_Steps, live))
+
+    async def prepare() -> None:
+        if agent:
+            await agents.choose(live, agent)
+        await asyncio.to_thread(agents.require_runner, live)
+
+    return await live.turns.retry(prepare, partial(_Steps, live))
 
 
-async def withdraw(live: LiveSession, entry_id: int) -> Queued:
-    async with live.queue_lock:
-        queued = next((each for each in live.waiting if each.id == entry_id), None)
-        if not queued:
-            raise BatonError("That message is no longer waiting")
-        await live.append(Withdrawn(queued_id=entry_id))
-    return queued
+def drop(live: LiveSession) -> None:
+    live.session.require_writable()
+    live.turns.drop(partial(_Steps, live))
 
 
-def _require_model(live: LiveSession) -> Model:
-    if not live.model:
-        raise NoModelError
-    return live.model
-
-
-async def _work(live: LiveSession, retried: UserMessage | None) -> None:
-    try:
-        more = True
-        while more and live.is_open and (retried or live.session.context.queued):
-            prompt, retried = retried or live.session.context.queued[0], None
-            async with live.hold("replying", prompt.id):
-                if isinstance(prompt, UserMessage) or _is_queued(live, prompt):
-                    more = await _attend(live, prompt)
-    finally:
-        live.worker = None
-
-
-async def _attend(live: LiveSession, prompt: Queued | UserMessage) -> bool:
-    """Run one turn, and record how it ended. Returns whether another should follow."""
-    ending = Ending("stopped")
-    try:
-        if not (isinstance(prompt, Queued) and prompt.id <= live.stopped_at):
-            ending = await live.host.start(_turn(live, prompt), on=live.id)
-    except asyncio.CancelledError:
-        if live.worker and live.worker.cancelling():
-            raise
-    except BatonError as error:
-        ending = Ending("error", str(error), error.remedy)
-    except Exception as error:  # a bug in one turn must not strand the prompts behind it
-        log.exception("A turn failed")
-        ending = Ending("error", f"The turn failed unexpectedly: {error!r}")
-    finally:
-        end = await finish(_end(live, prompt.id, ending))
-        # A prompt that could not even start would fail in the same way again.
-        queue = live.session.context.queued
-        more = bool(queue) and queue[0].id != prompt.id and live.is_open
-        live.emit(TurnEnded(end, more))
-    return more
-
-
-async def _turn(live: LiveSession, prompt: Queued | UserMessage) -> Ending:
-    if isinstance(prompt, Queued):
-        moved = await asyncio.to_thread(drift.drift, live.session, live.workspace)
-        async with live.queue_lock:
-            if not _is_queued(live, prompt):
-                return Ending("stopped")  # it was withdrawn at the last moment
-            await agents.detach(live)
-            await live.append(*moved, prompt := _as_message(prompt))
-    stream = live.part(Stream)
-    await stream.begin(prompt.id)
-    try:
-        async with rewind.recording(live) as before_change:
-            turn = Turn(
-                session=live.session,
-                prompt=prompt,
-                workspace=live.workspace,
-                settings=live.host.settings,
-                editor=live.host.front.editor,
-                ask=partial(live.host.front.ask, live),
-                listener=stream,
-                take_steering=partial(_take_steering, live),
-                before_change=before_change,
-            )
-            return await agents.run(live, turn, _OwnRunner(live))
-    finally:
-        await uninterrupted(asyncio.to_thread(drift.record, live.session, live.workspace))
-
-
-async def _take_steering(live: LiveSession) -> list[UserMessage]:
-    async with live.queue_lock:
-        messages = [_as_message(each) for each in live.waiting]
-        if messages:
-            await live.append(*messages)
-    return messages
-
-
-async def _end(live: LiveSession, prompt_id: int, ending: Ending) -> TurnEnd:
-    """Prompts that were waiting when the user stopped the turn go back to the user, unsent."""
-    end = TurnEnd(
-        prompt_id=prompt_id,
-        reason=ending.reason,
-        message=mask(ending.message),
-        remedy=ending.remedy,
-        agents=list(ending.agents),
-        spent=live.spent,
-    )
-    if model := live.usable_model:
-        end.model, end.window = model.settings.name, model.known_limits().known_window
-    try:
-        async with live.queue_lock:
-            stopped = [each for each in live.session.context.queued if each.id <= live.stopped_at]
-            await live.append(end, *(Withdrawn(queued_id=q.id, by_stop=True, text=q.text) for q in stopped))
-        for queued in reversed(stopped):  # a front puts each before what the input holds
-            live.emit(Returned(queued))
-    except BatonError as error:
-        end = end if end.message else replace(end, reason="error", message=str(error))
-    await live.part(Stream).aclose()
-    return end
-
-
-def _is_queued(live: LiveSession, prompt: Queued) -> bool:
-    return any(each.id == prompt.id for each in live.session.context.queued)
-
-
-def _as_message(queued: Queued) -> UserMessage:
-    return UserMessage(
-        text=queued.text, attachments=queued.attachments, images=queued.images, queued_id=queued.id
-    )
-
-
-class _OwnRunner:
-    """Baton's loop, with the session's model, its rule files and automatic compaction."""
-
+class _Steps:
     def __init__(self, live: LiveSession) -> None:
         self._live = live
+        self._spent: dict[str, float] = {}  # who cannot go on with this turn, and when its quota is back
+        self._model: Model | None = None  # set while Baton's own loop has the turn
 
-    async def run(self, turn: Turn) -> Ending:
-        live, model = self._live, _require_model(self._live)
+    async def begin(self, messages: Sequence[UserMessage]) -> None:
+        live = self._live
+        moved = await asyncio.to_thread(drift.drift, live.session, live.workspace)
+        await agents.detach(live)
+        if moved or messages:
+            await live.append(*moved, *messages)
+
+    @asynccontextmanager
+    async def recording(self, request: int) -> AsyncIterator[None]:
+        live = self._live
+        await live.part(Stream).begin(request)
+        try:
+            async with rewind.recording(live) as self._before_change:
+                yield
+        finally:
+            await asyncio.to_thread(drift.record, live.session, live.workspace)
+
+    async def attempt(self, first: int) -> Ending | None:
+        live, self._model = self._live, None
+        messages = await asyncio.to_thread(live.session.store.of_type, UserMessage, _LONGEST_REQUEST)
+        turn = Turn(
+            session=live.session,
+            request=[each for each in messages if each.id >= first],
+            workspace=live.workspace,
+            settings=live.host.settings,
+            editor=live.host.front.editor,
+            ask=partial(live.host.front.ask, live),
+            listener=live.part(Stream),
+            take_steering=live.turns.take_steering,
+            before_change=self._before_change,
+            conclude=live.turns.conclude,
+        )
+        name = await agents.engage(live)
+        ending = await (self._loop(turn) if name == OWN else live.part(agents.Agents).run(name, turn))
+        return await self._fall_back(name, ending) if ending.reason in _RUN_OUT else ending
+
+    async def end(self, request: int, ending: Ending) -> TurnEnd:
+        live = self._live
+        end = TurnEnd(
+            prompt_id=request,
+            reason=ending.reason,
+            message=mask(ending.message),
+            remedy=ending.remedy,
+            resets_at=ending.resets_at,
+            spent=live.spent,
+        )
+        if model := live.usable_model:
+            end.model, end.window = model.settings.name, model.known_limits().known_window
+        if end.failed and end.reason != "interrupted":
+            end.agents = [each for each in await self._ready() if each != live.agent]
+        try:
+            await live.append(end)
+        except BatonError as error:
+            end = end if end.failed else replace(end, reason="error", message=str(error))
+        await live.part(Stream).aclose()
+        return end
+
+    async def follow_up(self) -> None:
+        if self._model:
+            live = self._live
+            try:
+                with suppress(asyncio.CancelledError):  # by a stop, since nothing else cancels a turn's task
+                    await live.host.start(live.part(Compacting).make_room(self._model, False), on=live.id)
+            except BatonError as error:
+                live.emit(
+                    Notice("warning", f"The reply is whole, but the compaction after it failed: {error}")
+                )
+
+    async def _loop(self, turn: Turn) -> Ending:
+        """Baton's own, with the session's model, its rule files and automatic compaction."""
+        live = self._live
+        if not (model := live.model):
+            raise NoModelError
         limits = await model.limits()
         if not limits.known_window:
             live.warn_once(
@@ -202,8 +149,32 @@ class _OwnRunner:
             )
         if not live.session.context.instructions:
             await live.append(await asyncio.to_thread(instructions, live.workspace, limits.window))
-        make_room = partial(live.part(Compacting).make_room, model)
-        ending = await Loop(model, make_room).run(turn)
-        if ending.reason in ("end", "limit"):
-            await make_room(False)
+        self._model = model
+        return await Loop(model, partial(live.part(Compacting).make_room, model)).run(turn)
+
+    async def _fall_back(self, name: str, ending: Ending) -> Ending | None:
+        """Only a spent quota or a lost login gets here. After a passing failure, only the user may choose."""
+        live, why = self._live, f"{title_of(name)} {_RUN_OUT[ending.reason]}"
+        self._spent[name] = ending.resets_at
+        ready = await self._ready()
+        for successor in live.host.settings.agent.fallback:
+            resets = [(at, each) for each, at in self._spent.items() if at > time.time()]
+            if successor == WAIT and resets:
+                resets_at, first = min(resets)
+                if first != name:
+                    await agents.take_over(live, first, "its quota is back first")
+                return replace(ending, resets_at=resets_at, waits=True)
+            if successor in ready:
+                try:
+                    await agents.restrict(live, successor)
+                except BatonError as error:
+                    self._spent[successor] = 0
+                    live.emit(Notice("warning", f"{title_of(successor)} does not take over. {error}"))
+                else:
+                    await agents.take_over(live, successor, why, ending)
+                    return None
         return ending
+
+    async def _ready(self) -> list[str]:
+        listed = await asyncio.to_thread(agents.choices, self._live.host.settings)
+        return [each.name for each in listed if each.ready and each.name not in self._spent]
