@@ -6,8 +6,9 @@ SQLite's full-text search finds the words, so that a text in memory matches exac
 import math
 import re
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import filterfalse
 
 from baton_ls.text import UNSPACED, well_formed
 
@@ -15,42 +16,48 @@ TOKENIZER = "porter unicode61 remove_diacritics 2"
 _MOST_TERMS = 24
 _UNSPACED = re.compile(rf"[{UNSPACED}]+")
 _WORD = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+")
-# A capital after a small letter. The capital comes first in the pattern, which makes the search much faster.
-_HUMP = re.compile(r"[A-Z](?<=[a-z0-9][A-Z])")
-_HUMPED = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
-_NAME = re.compile(r"[A-Za-z0-9]+")
+# The capital that starts a part of a name. It comes first in the pattern, which makes the search much faster.
+_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z]{3})(?=[a-z]{2}))")
+_COMPOUND = re.compile(r"\w+(?:[./:-]+\w+)+|\w+_\w+|\w*[a-z][A-Z]\w*", re.ASCII)
 _HIRAGANA = re.compile(r"[\u3040-\u309f]+")
 # The words that make a question of a topic.
 _FILLER = frozenset(
     """a about an and any are as at be been but by can could did do does for from had has have how i if in
     into is it its me my of on or our s should so t than that the their them then there these they this those
     to us was we were what when where which who whom whose why will with would you your
+    say said tell told decide decided agree agreed discuss discussed mention mentioned happen happened
     的 了 是 嗎 吗 呢 什麼 什么 為什 为什 怎麼 怎么 哪些 哪個 哪个 如何 我們 我们""".split()  # noqa: SIM905
 )
-_USUAL_LENGTH = 400  # characters
+_SHORT = 150  # characters; a longer text has more words by chance
 
 
-def scores(query: str, texts: Sequence[str], weights: Mapping[str, float] | None = None) -> list[float]:
-    """One for each text: 0 if it has no word of the query, and near 1 if it has them all.
+def scores(query: str, texts: Sequence[str]) -> list[float]:
+    """One for each text: 0 if it has no word of the query, and about 1 if it has them all.
 
-    A word counts for more the fewer of these texts have it, unless `weights` has one for each term.
+    A word counts for more the fewer of these texts have it.
     """
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(f"CREATE VIRTUAL TABLE texts USING fts5 (text, content = '', tokenize = '{TOKENIZER}')")
         db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(map(searchable, texts)))
-        holders = {
-            term: [at for (at,) in db.execute("SELECT rowid FROM texts (?)", [term])] for term in terms(query)
-        }
-    weights = weights or {term: rarity(len(found), len(texts)) for term, found in holders.items()}
-    shares, whole = [0.0] * len(texts), sum(weights.values())
-    for term, found in holders.items():
-        for at in found:
-            shares[at] += weights.get(term, 0) / whole
-    # A long text has more words by chance.
-    return [
-        share / (0.9 + 0.1 * max(len(text) / _USUAL_LENGTH, 1) ** 0.5)
-        for share, text in zip(shares, texts, strict=True)
-    ]
+        holders = [db.execute("SELECT rowid FROM texts (?)", [term]).fetchall() for term in terms(query)]
+    weights = [rarity(len(found), len(texts)) for found in holders]
+    shares = [0.0] * len(texts)
+    for weight, found in zip(weights, holders, strict=True):
+        for (at,) in found:
+            shares[at] += weight / sum(weights)
+    return [share * fit for share, fit in zip(shares, fits(query, texts), strict=True)]
+
+
+def fits(query: str, texts: Iterable[str]) -> Iterator[float]:
+    """What to multiply each text's share of the query's words by.
+
+    A text fits better if it is short, and if it has the query, or a name or path in it, exactly as typed.
+    """
+    phrase = [" ".join(query.split())] if len(query.split()) > 1 or _is_unspaced(query) else []
+    exact = {each.lower() for each in [*phrase, *_COMPOUND.findall(query[:1000])[:_MOST_TERMS]]}
+    for text in texts:
+        found = sum(map(text.lower().__contains__, exact)) / (len(exact) or 1)
+        yield (1 + 0.5 * found) / (0.7 + 0.3 * math.sqrt(max(len(text) / _SHORT, 1)))
 
 
 def rarity(holders: int, texts: int) -> float:
@@ -73,16 +80,19 @@ def searchable(text: str) -> str:
     """The text as an index takes it, with the parts of each camelCase name and unspaced script in pairs."""
     if not text.isascii():
         text = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", well_formed(text))
-    if not _HUMP.search(text):
-        return text
-    names = (name for name in set(_NAME.findall(text)) if _HUMP.search(name))
-    return " ".join([text, *(part for name in sorted(names) for part in _HUMPED.findall(name))])
+    names = " ".join(filterfalse(str.islower, text.split()))
+    parted, humps = _HUMP.subn(_parted, names)
+    return f"{text} {parted}" if humps else text
+
+
+def _parted(hump: re.Match[str]) -> str:
+    return f" {hump[0]}"
 
 
 def _parts(word: str) -> list[str]:
     if _is_unspaced(word):
         return _pairs(word) or [word]
-    return [word, *_HUMPED.findall(word)] if _HUMP.search(word) else [word]
+    return [word, *_HUMP.sub(_parted, word).split()]
 
 
 def _pairs(run: str) -> list[str]:

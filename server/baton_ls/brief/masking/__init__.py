@@ -20,6 +20,7 @@ MASK = "[secret]"
 # Text is sampled four characters at a time, at every third position. That cannot miss a value of six or more.
 _SAMPLE, _STRIDE = 4, 3
 _LONGEST_LEARNED = 2000
+_FEW = 100  # values; up to here, a search for each is faster than the samples
 _IN_A_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!\s-[a-z])")
 _IN_A_NAME = re.compile(r"(?<=[/\\_.-])")
 _WORD_GOES_ON = re.compile(r"[A-Za-z0-9]")
@@ -53,6 +54,11 @@ class Masker:
         self._plain: set[bytes] = set()  # digests of the texts that gave no secret away
         for text in texts:
             self.learn(text)
+
+    @property
+    def learned(self) -> int:
+        """How many values it would know in another text."""
+        return len(self._values)
 
     def learn(self, text: str) -> None:
         self._recognise(strip_escapes(text))
@@ -98,7 +104,7 @@ class Masker:
 
     def _repeats(self, text: str) -> Iterator[Span]:
         """Where learned values stand. One pass serves them all, however many there are."""
-        if not self._places:
+        if len(self._values) < _FEW and not any(map(text.__contains__, self._values)):
             return
         for at in range(0, len(text), _STRIDE):
             for offset, length in self._places.get(text[at : at + _SAMPLE], ()):

@@ -49,7 +49,7 @@ def entry_texts(entry: Entry) -> Iterator[str]:
         case AssistantMessage():
             yield entry.text
             for call in entry.calls:
-                yield from _argument_texts(call.arguments)
+                yield from argument_texts(call.arguments)
         case ToolResult() | Note() | Pin():
             yield entry.text
 
@@ -78,13 +78,13 @@ def _passages(batch: str, word: str) -> Iterator[str]:
         at += len(word)
 
 
-def _argument_texts(value: object, name: str = "") -> Iterator[str]:
+def argument_texts(value: object, name: str = "") -> Iterator[str]:
     """Each string comes after its name, since one under "password" is a secret by that name alone."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _argument_texts(item, key)
+            yield from argument_texts(item, key)
     elif isinstance(value, list):
         for item in value:
-            yield from _argument_texts(item, name)
+            yield from argument_texts(item, name)
     elif isinstance(value, str):
         yield f'{name}: "{value}"'

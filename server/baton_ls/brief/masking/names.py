@@ -24,10 +24,13 @@ _FOREIGN_PASSWORD = (
     "|密码|密碼|口令|パスワード|비밀번호|암호"
 )
 _FOREIGN_KEY = "ключ|токен|密钥|密鑰|秘钥|金鑰|令牌|トークン|apiキー|アクセスキー|シークレット|토큰"
-# It is searched in lower-cased text, which is several times faster than ignoring case.
-_HINT = re.compile(
-    rf"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}|pass|pw|psk|secret|token|key|auth|cred|bearer|mnemonic|salt|sig|sess|sid|appid|pat(?![a-z])"
+# They are searched in lower-cased text, which is several times faster than ignoring case.
+_ENGLISH = (
+    r"s(?:e(?:ss|cret)|i[gd]|alt)|p(?:ass|w|sk|at(?![a-z]))|a(?:uth|ppid)|token|key|cred|bearer|mnemonic"
 )
+_HINT = re.compile(_ENGLISH)
+_FOREIGN = f"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}"
+_ANY_HINT = re.compile(f"{_FOREIGN}|{_ENGLISH}")
 _NAME_PART = re.compile(r"[A-Za-z0-9_.-]{0,80}")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Each is matched against the name's words, in lower case and with a space after each.
@@ -120,8 +123,9 @@ _IN_A_SENTENCE = re.compile(r"(?<=[A-Za-z] )")
 
 def named_secrets(text: str) -> Iterator[Span]:
     lowered = text.replace("İ", "I").lower()  # İ grows when it is lowered, which would shift every position.
-    at = 0
-    while hint := _HINT.search(lowered, at):
+    is_foreign = any(map(lowered.__contains__, _FOREIGN.split("|")))
+    hints, at = _ANY_HINT if is_foreign else _HINT, 0
+    while hint := hints.search(lowered, at):
         start, at, kind = _name_around(text, hint)
         if kind and (value := _value_of(text, start, at, kind)):
             yield value.start, value.end

@@ -25,7 +25,9 @@ _PREFIXES = {
 }
 _LEAST = {prefix: least for least, prefixes in _PREFIXES.items() for prefix in prefixes.split()}
 # A token lies in a long run of these characters. Such runs are few, so searching only them saves time.
-_RUN = re.compile(r"[\w.~+/=-]{15,}", re.ASCII)
+# They are found in a copy that has x for each such character, where the search is three times as fast.
+_AS_X = bytes(b" x"[bool(re.match(rb"[\w.~+/=-]", bytes([code])))] for code in range(256))
+_RUN = re.compile(b"x" * 15 + b"+")
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:(?P<prefix>"
     + "|".join(map(re.escape, sorted(_LEAST, key=len, reverse=True)))
@@ -127,14 +129,17 @@ def shaped_secrets(text: str) -> Iterator[Span]:
 
 
 def _tokens(text: str) -> Iterator[Span]:
-    for run in _RUN.finditer(text):
-        escape = _ESCAPE.match(text, run.start())  # The n of \n is not the start of a word.
-        start = escape.end() if escape else run.start()
-        for token in _TOKEN.finditer(text[start : run.end()]):
+    for run in _RUN.finditer(text.encode("ascii", "replace").translate(_AS_X)):
+        start, end = run.span()
+        if text[start - 1] in "\\%" and (escape := _ESCAPE.match(text, start)):
+            start = escape.end()  # The n of \n is not the start of a word.
+        for token in _TOKEN.finditer(text[start:end]):
             body = token["body"]
             if token["unsigned"] is None and (not body or _is_token(token["prefix"], body)):
                 yield start + token.start(), start + token.end()
-        yield from (key.span() for key in _UNLISTED.finditer(text, start, run.end()) if _is_key(key))
+        for key in _UNLISTED.finditer(text, start, end) if end - start >= 32 else ():
+            if _is_key(key):
+                yield key.span()
 
 
 def _is_token(prefix: str, body: str) -> bool:
