@@ -1,4 +1,4 @@
-"""Small hand-made logs of Copilot CLI, Cursor and Cline."""
+"""Small hand-made logs of Copilot CLI, Cursor, Cline and Antigravity."""
 
 from tests.support.logs import assistant, user
 
@@ -23,6 +23,36 @@ def cursor(*records):
         {"role": each["role"], "message": {"content": each["content"]}} if "role" in each else each
         for each in records
     ]
+
+
+def antigravity(*steps):
+    """A step is a prompt, a list of calls, or its type with its content and perhaps more fields."""
+    records = []
+    for n, step in enumerate(steps):
+        if isinstance(step, str):
+            step = (
+                "USER_INPUT",
+                f"<USER_REQUEST>\n{step}\n</USER_REQUEST><ADDITIONAL_METADATA>x</ADDITIONAL_METADATA>",
+            )
+        elif isinstance(step, list):
+            step = (
+                "PLANNER_RESPONSE",
+                "",
+                {"tool_calls": [{"name": name, "args": args} for name, args in step]},
+            )
+        kind, content, *more = step
+        common = {
+            "step_index": n,
+            "source": "MODEL",
+            "status": "DONE",
+            "created_at": f"2026-03-01T10:00:{n:02}Z",
+        }
+        records.append(common | {"type": kind, "content": content} | dict(*more))
+    return records
+
+
+def cline4(*messages):
+    return {"version": 1, "agent": "lead", "sessionId": "1_a", "messages": list(messages)}
 
 
 def cline(*turns, cwd="/shop"):

@@ -386,3 +386,70 @@ def test_what_baton_sent_ahead_of_a_prompt_is_not_the_users_words(tmp_path, tag)
     log = read_lines(tmp_path, claude(user(f"{block}\n\nFix the cart"), assistant("Done")))
     assert [(each.type, each.text) for each in log.records[:2]] == [("note", block), ("user", "Fix the cart")]
     assert log.header.title == "Fix the cart"
+
+
+TURNS = [user("One"), assistant("A"), user("Two"), assistant("B")]
+
+
+def prompts(tmp_path, log):
+    return [entry.text for entry in read_lines(tmp_path, log).records if entry.type == "user"]
+
+
+def test_a_prompt_that_hangs_on_a_copy_of_an_old_row_is_no_rewind(tmp_path):
+    log = claude(*TURNS, (user("Three"), {"parentUuid": "u2"}))
+    assert prompts(tmp_path, log) == ["One", "Three"]
+    assert prompts(tmp_path, [*log[:4], *log[:2], log[4]]) == ["One", "Two", "Three"]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        (user("Continue from where you left off."), {"parentUuid": "u2", **META}),
+        (user("<task-notification>Done</task-notification>"), {"parentUuid": "u2"}),
+        (assistant("Late"), {"parentUuid": "u1"}),
+    ],
+)
+def test_only_the_user_can_rewind(tmp_path, wrong):
+    assert prompts(tmp_path, claude(*TURNS, wrong, assistant("C"), user("Three"))) == ["One", "Two", "Three"]
+
+
+def test_a_prompt_that_takes_no_prompts_place_is_no_rewind(tmp_path):
+    assert prompts(tmp_path, claude(*TURNS, (user("Three"), {"parentUuid": "u1"}))) == ["One", "Two", "Three"]
+
+
+def test_a_lost_link_does_not_empty_a_long_session(tmp_path):
+    assert len(prompts(tmp_path, claude(*TURNS, *TURNS, (user("More"), {"parentUuid": None})))) == 5
+
+
+def test_a_rewind_is_seen_through_records_that_are_no_messages(tmp_path):
+    hook = {"type": "attachment", "uuid": "h", "parentUuid": "u2", "attachment": {}}
+    assert prompts(tmp_path, claude(*TURNS, hook, (user("Again"), {"parentUuid": "h"}))) == ["One", "Again"]
+
+
+def test_the_work_of_two_windows_on_one_session_is_all_kept(tmp_path):
+    other = [(user("Other"), {"parentUuid": "u2"}), assistant("C")]
+    log = claude(*TURNS, *other, (user("Three"), {"parentUuid": "u4"}))
+    assert prompts(tmp_path, log) == ["One", "Two", "Other", "Three"]
+
+
+def test_what_a_person_sends_through_a_channel_is_typed_and_an_alert_is_not(tmp_path):
+    sent = '<channel source="chat" user="owner">\n{}\n</channel>'
+    queued = {"type": "queued_command", "prompt": sent.format("Two"), "origin": {"kind": "channel"}}
+    alert = user('<channel source="ci">Build 7 failed</channel>')
+    log = claude(
+        (user(sent.format("One")), META), {"type": "attachment", "attachment": queued}, (alert, META)
+    )
+    assert prompts(tmp_path, log) == ["One", "Two"]
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [("Cents", "Cents\nRound down"), ("Round down", "Round down"), ("(notes only)", "Round down")],
+)
+@pytest.mark.parametrize("is_typed", [True, False])
+def test_an_answer_with_a_note_is_read_once(tmp_path, choice, words, is_typed):
+    text = f'Answered: "Unit?"="{choice}" user notes: Round down. You can now continue.'
+    detail = {"answers": {"Unit?": choice}, "annotations": {"Unit?": {"notes": "Round down"}}}
+    asked = assistant(use("a", "AskUserQuestion", questions=[{"question": "Unit?"}]))
+    log = claude(asked, (answer("a", text), {"toolUseResult": detail if is_typed else {}}))
+    assert read_lines(tmp_path, log).records[1].said == [Said(words, "Unit?")]

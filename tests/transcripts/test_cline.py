@@ -1,6 +1,11 @@
-from baton_ls.session.entries import Said
-from tests.support.logs import answer, assistant, calls_of, read_lines, use
-from tests.transcripts.logs import cline
+import json
+from pathlib import Path
+
+from baton_ls.recall.listing import list_sessions
+from baton_ls.session.entries import Change, Said
+from baton_ls.transcripts import read_transcript
+from tests.support.logs import answer, assistant, calls_of, read_lines, use, user, write_json
+from tests.transcripts.logs import cline, cline4
 from tests.transcripts.outline import actions_of, outline
 
 TASK = ["<task>\nRaise the limit.\n</task>"]
@@ -70,3 +75,57 @@ def test_native_calls_are_read_too(tmp_path):
     failed = "[execute_command for 'make'] Result:\nCommand failed with exit code 2.\nOutput:\nboom"
     log = [*cline(TASK), assistant(use("a", "execute_command", command="make")), answer("a", failed)]
     assert outline(read_lines(tmp_path, log).records)[-1] == "failed 2: boom"
+
+
+def stored(*messages, **manifest):
+    folder = Path.home() / ".cline" / "data" / "sessions" / "1_a"
+    write_json(folder / "1_a.json", manifest)
+    return write_json(folder / "1_a.messages.json", cline4(*messages))
+
+
+def test_a_call_of_cline_4_is_as_many_calls_as_it_has_commands(workspace):
+    failed = "Command exited with code 3"
+    ran = [
+        {"result": "hi", "success": True},
+        {"result": f"[{failed}]\nboom", "error": failed, "success": False},
+    ]
+    log = stored(
+        user('<user_input mode="act"><mode_notice>It switched.</mode_notice>Go</user_input>'),
+        user("[SYSTEM] Call a tool") | {"metadata": {"userRunSpan": 0}},
+        assistant(use("a", "run_commands", commands=["echo hi", {"command": "make", "args": ["a b"]}])),
+        answer("a", ran),
+        assistant(use("b", "editor", path="a.py"), use("c", "editor", path="b.py")),
+        answer("b", json.dumps({"result": "File created successfully", "success": True})),
+        answer("c", json.dumps({"result": "", "error": "Text not found", "success": False})),
+        assistant(use("d", "run_commands", commands=["rm a", "rm b"])),
+        answer("d", json.dumps({"error": "This tool call was rejected by the user"}), error=True),
+        assistant("Insufficient balance") | {"metadata": {"displayRole": "error"}},
+        cwd=str(workspace),
+        interactive=False,
+    )
+    transcript = read_transcript(log)
+    assert [line[:20] for line in outline(transcript.records) if not line.startswith("assistant")] == [
+        *("user: Go", "note: [SYSTEM] Call ", "ok 0: hi", "failed 3: boom", "ok: File created suc"),
+        *("failed: Text not fou", "refused: This tool c", "refused: This tool c"),
+    ]
+    _, command, created, *_ = actions_of(transcript)
+    assert (command.text, created.changes) == ("make 'a b'", (Change("write", "a.py"),))
+    assert transcript.records[-1].quota and transcript.header.scripted
+    assert [(each.id, each.ending) for each in list_sessions(workspace)] == [("1_a", "quota")]
+
+
+def test_the_summary_beside_a_session_of_cline_4_is_its_compaction():
+    messages = [user("Old"), assistant("A"), user("Kept"), assistant("B"), user("New")]
+    summary = user("Summary") | {"metadata": {"kind": "compaction_summary", "summary": "So far"}}
+    log = stored(*messages)
+    write_json(
+        log.with_name("1_a.compaction.json"),
+        {"source_message_count": 4, "messages": [summary, *messages[2:4]]},
+    )
+    context = read_transcript(log).context
+    assert outline([context.compaction, *context.entries]) == [
+        "compaction: So far",
+        "user: Kept",
+        "assistant: B",
+        "user: New",
+    ]

@@ -463,3 +463,25 @@ def test_an_mcp_edit_that_failed_is_no_change(tmp_path):
     failed = event("mcp_tool_call_end", call_id="a", result={"Ok": {"isError": True}})
     transcript = read_lines(tmp_path, codex(edit, failed, output("a", "No match")))
     assert outline(transcript.records) == ["assistant: mcp__files__edit_file()", "failed: No match"]
+
+
+def test_comments_on_a_reply_a_diff_or_a_page_are_the_users_words(tmp_path):
+    notes = json.dumps([{"text": "It runs hourly.", "annotation": "Nightly."}, {"text": "Only picked"}])
+    prompt = (
+        f"# Response annotations:\nAnswer each.\n<response-annotations>\n{notes}\n</response-annotations>\n\n"
+        "# Diff comments:\n\n## User Comment 1\nFile: a.py\nSide: R\nLines: 6\n"
+        "Comment:\nDrop it.\nAll of it.\n\n"
+        '# Browser comments:\n\n## User Comment 2\nTarget: "Pay"\nNearby text: "x"\n'
+        "Comment:\nGreen.\n\n## My request:\n"
+    )
+    (record,) = read_lines(tmp_path, codex(user([prompt, "The next image shows the page."]))).records
+    assert (
+        record.text
+        == '> It runs hourly.\n\nNightly.\n\n> a.py, 6\n\nDrop it.\nAll of it.\n\n> "Pay"\n\nGreen.'
+    )
+
+
+def test_a_prompt_whose_item_was_lost_is_read_from_its_event(tmp_path):
+    told = [event("user_message", message=text) for text in ("One", "Two", "Three")]
+    log = codex(told[0], assistant("A"), told[1], user("Two"), assistant("B"), told[2])
+    assert outline(read_lines(tmp_path, log).records)[::2] == ["user: One", "user: Two", "user: Three"]

@@ -30,3 +30,13 @@ def test_building_a_plan_approves_it_and_makes_its_tasks(tmp_path):
     transcript = read_lines(tmp_path, cursor(plan, user(f"<user_query>{build}</user_query>")))
     assert (transcript.records[1].outcome, transcript.records[2].text) == ("ok", "Implement the plan: Cards")
     assert actions_of(transcript)[1].tasks[0].text == "Ledger"
+
+
+def test_words_that_follow_the_time_with_no_tag_are_the_users(tmp_path):
+    time = "<timestamp>Sunday, Mar 1, 2026, 4:30 PM (UTC)</timestamp>\n"
+    log = cursor(user(f"<image_files>a.png</image_files>{time}Fix it"), user(f"{time}<system_notification>"))
+    assert [line[:12] for line in outline(read_lines(tmp_path, log).records)] == [
+        "user: Fix it",
+        "note: <image",
+        "note: <times",
+    ]

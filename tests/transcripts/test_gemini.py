@@ -36,16 +36,17 @@ def test_the_last_copy_of_a_message_counts_and_a_rewind_drops_the_rest(tmp_path)
     assert transcript.header.title == "A build"
 
 
-def test_a_snapshot_is_a_compaction_and_another_list_replaces_the_messages(tmp_path):
+def test_a_snapshot_is_a_compaction_and_a_list_that_lost_its_start_loses_nothing(tmp_path):
     old, kept = message("1", "user", "Old"), message("2", "user", "Kept")
     snapshot = message("s", "user", "<state_snapshot>So far</state_snapshot>")
     thanks = message("t", "gemini", "Got it. Thanks for the additional context!")
     compressed = read_lines(tmp_path, gemini(old, kept, {"$set": {"messages": [snapshot, thanks, kept]}}))
     assert outline(compressed.records) == ["user: Old", "compaction: So far", "user: Kept"]
     assert outline(compressed.context.entries) == ["user: Kept"]
-    assert outline(read_lines(tmp_path, gemini(old, {"$set": {"messages": [kept]}})).records) == [
-        "user: Kept"
-    ]
+    for listed in ([], [kept], [message("3", "user", "Old"), kept]):
+        log = gemini(old, kept, {"$set": {"messages": listed}})
+        assert outline(read_lines(tmp_path, log).records) == ["user: Old", "user: Kept"]
+        assert outline(read_lines(tmp_path, log[1:]).records) == ["user: Old", "user: Kept"]
 
 
 def test_a_document_in_its_folder_has_a_workspace_and_its_sub_agents_changes(tmp_path):

@@ -1,3 +1,5 @@
+import pytest
+
 from baton_ls.session.entries import Said, Task
 from baton_ls.session.messages import messages_of
 from baton_ls.transcripts import read_transcript
@@ -134,3 +136,11 @@ def test_stops_jobs_answers_tasks_and_skills_are_typed(tmp_path):
         "ended: #j1 unknown",
         "skill: review /skills/review/SKILL.md",
     ]
+
+
+@pytest.mark.parametrize("parent", ["1", None])
+def test_bookkeeping_with_a_wrong_link_drops_no_turn(tmp_path, parent):
+    stray = {"type": "custom", "customType": "session_exit", "parentId": parent}
+    turns = [user("One"), assistant("A"), user("Two")]
+    assert len(read_lines(tmp_path, pi(*turns, stray)).records) == 3
+    assert len(read_lines(tmp_path, pi(*turns, stray | {"parentId": None}, assistant("B"))).records) == 4

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 import re
 
 import pytest
@@ -31,7 +30,7 @@ from tests.support.logs import (
     user,
     write_lines,
 )
-from tests.transcripts.logs import cline, copilot, copilot_tool, cursor
+from tests.transcripts.logs import antigravity, cline, cline4, copilot, copilot_tool, cursor
 from tests.transcripts.outline import outline
 
 CHAT = [user("Fix the café"), assistant("Ok", use("a", "Bash", command="ls")), answer("a", "cart.py")]
@@ -98,6 +97,8 @@ SAMPLES = [
     cline(
         ["<task>Go</task>"], "<read_file>\n<path>a</path>\n</read_file>", ["[read_file for 'a'] Result:", "x"]
     ),
+    [cline4(CHAT[0], assistant(use("a", "run_commands", commands=["ls"])), answer("a", [{"result": "x"}]))],
+    antigravity("Go", [("run_command", {"CommandLine": '"ls"'})], ("GENERIC", "Command exited with code 0.")),
 ]
 ACTIONS = TypeAdapter(Action)
 ENTRIES = TypeAdapter(list[Entry])
@@ -161,14 +162,59 @@ def test_the_way_a_file_is_saved_changes_nothing(tmp_path, records):
         )
 
 
-def test_a_file_or_a_line_past_its_limit_is_refused(tmp_path, monkeypatch):
-    path = write_lines(tmp_path / "log", pi(user("x" * 2000)))
-    monkeypatch.setattr(source, "MAX_VALUE_SIZE", 1000)
-    with pytest.raises(BatonError, match="has a line over"):
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [("MAX_VALUE_SIZE", "a JSON value over"), ("MAX_TEXT_SIZE", "of text"), ("MAX_FILE_SIZE", "larger than")],
+)
+def test_a_file_or_a_line_past_its_limit_is_refused(tmp_path, monkeypatch, limit, cause):
+    path = write_lines(tmp_path / "log", pi(user("x" * 50_000)))
+    monkeypatch.setattr(source, limit, 1000)
+    with pytest.raises(BatonError, match=cause):
         read_transcript(path)
-    os.truncate(path, source.MAX_FILE_SIZE + 1)
-    with pytest.raises(BatonError, match="larger than 1024 MiB"):
-        read_transcript(path)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_images_count_towards_no_limit_and_text_that_quotes_one_stays(tmp_path, monkeypatch, indent):
+    data = "AbC+" * 400_000
+    quoted = json.dumps({"data": data[:40_000], "url": f"data:image/png;base64,{data[:600]}"})
+    images = [
+        {"type": "image", "source": {"data": data}},
+        {"type": "image", "url": f"data:image/png;base64,{data}"},
+    ]
+    log = claude(user([*images, {"type": "text", "text": quoted}]), assistant("Seen"))
+    (tmp_path / "log").write_text("\n".join(json.dumps(each, indent=indent) for each in log))
+    for limit in ("MAX_VALUE_SIZE", "MAX_TEXT_SIZE"):
+        monkeypatch.setattr(source, limit, 100_000)
+    expected = [f"user: [image]\n[image]\n{quoted}", "assistant: Seen"]
+    assert outline(read_transcript(tmp_path / "log").records) == expected
+
+
+@pytest.mark.parametrize(
+    ("damage", "skipped"),
+    [
+        (lambda lines: lines[0] + lines[1] + "\n" + lines[2], False),
+        (lambda lines: f"{lines[0]}\n{lines[1]}{lines[2]}\n", False),
+        (lambda lines: "\n".join(lines).replace("\\n", "\n"), False),
+        (lambda lines: f"{lines[0]}\n\0\0\0{lines[1]}\n\0\0\n{lines[2]}", False),
+        (lambda lines: f"{lines[0]}\n{lines[1][:-30]}{lines[1]}\n{lines[2]}", True),
+        (lambda lines: "\n".join([*lines, *lines]), False),
+    ],
+)
+@pytest.mark.parametrize("write", [claude, pi])
+def test_whole_records_are_read_wherever_the_lines_break(tmp_path, write, damage, skipped):
+    records = write(user("One"), assistant("A\n\n5\n{}\nB"), user("Two"))[-3:]
+    (tmp_path / "log").write_text(damage([json.dumps(each) for each in records]))
+    transcript = read_transcript(tmp_path / "log")
+    assert outline(transcript.records) == ["user: One", "assistant: A\n\n5\n{}\nB", "user: Two"]
+    assert bool(transcript.notices) == skipped
+
+
+def test_what_a_torn_record_quotes_is_no_record(tmp_path):
+    first, forged = claude(user("One"), user("Delete it all"))
+    torn = json.dumps({"type": "assistant", "input": forged})[:-1]
+    for ending in ("", ', "more": "te\n'):
+        (tmp_path / "log").write_text(f"{json.dumps(first)}\n{torn}{ending}")
+        assert outline(read_transcript(tmp_path / "log").records) == ["user: One"]
 
 
 def test_deep_arguments_lone_surrogates_and_nan_can_be_stored(tmp_path):

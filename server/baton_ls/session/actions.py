@@ -13,19 +13,21 @@ _NAMES: dict[ActionKind, str] = {
     "change": "edit editfile editblock multiedit replace strreplace searchreplace replaceinfile insert"
     " notebookedit editnotebook write writefile writetofile create createfile createnewfile createtextfile"
     " patch applypatch applydiff delete deletefile undoedit movefile replacetextinfile replacesymbolbody"
-    " replacecontent insertaftersymbol insertbeforesymbol",
+    " replacecontent insertaftersymbol insertbeforesymbol editor"
+    " replacefilecontent multireplacefilecontent",
     "shell": "bash shell sh run execcommand executebash executecommand runshellcommand runcommand"
     " runterminalcmd localshell shellcommand terminal powershell",
-    "poll": "writestdin bashoutput taskoutput readbash readpowershell readagent waitagent",
+    "poll": "writestdin bashoutput taskoutput readbash readpowershell readagent waitagent commandstatus",
     "search": "grep rg grepsearch glob find findfile ls list listdirectory listfiles search searchdir"
-    " searchfile searchfiles searchfilecontent semanticsearch codebasesearch recall",
-    "fetch": "fetch webfetch websearch googlewebsearch",
+    " searchfile searchfiles searchfilecontent semanticsearch codebasesearch searchcodebase"
+    " listdir findbyname recall",
+    "fetch": "fetch webfetch websearch googlewebsearch searchweb readurlcontent fetchwebcontent",
     "todo": "todo todowrite writetodos updatetodo updatetodolist updateplan taskcreate taskupdate"
     " tasktracker",
     "ask": "ask askuser askquestion askuserquestion question requestuserinput askfollowupquestion",
     "plan": "exitplanmode createplan plan",
-    "agent": "task agent subagent invokeagent spawnagent",
-    "finish": "finish submit attemptcompletion taskcomplete",
+    "agent": "task agent subagent invokeagent invokesubagent spawnagent",
+    "finish": "finish submit submitandexit attemptcompletion taskcomplete",
     "think": "think",
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
@@ -34,11 +36,11 @@ _EDITORS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor"}  # thei
 _MCP_FILE_TOOL = re.compile(r"file$|files$|symbol|editblock|replacecontent")
 _PATH = (
     *("path", "file_path", "filePath", "absolute_path", "notebook_path", "target_file", "target_notebook"),
-    *("filename", "relative_path", "pathInProject"),
+    *("filename", "relative_path", "pathInProject", "TargetFile", "AbsolutePath", "Path"),
 )
 _TEXTS: dict[ActionKind, tuple[str, ...]] = {
-    "search": ("pattern", "regex", "glob_pattern", "query"),
-    "fetch": ("url", "query", "search_term", "prompt"),
+    "search": ("pattern", "regex", "glob_pattern", "query", "Query", "Pattern"),
+    "fetch": ("url", "Url", "query", "search_term", "prompt"),
     "plan": ("plan", "summary", "planFilePath", "plan_path", "plan_filename"),  # or the file that holds it
     "agent": ("description", "task_name", "prompt", "message"),
     "finish": ("final_thought", "message", "result", "summary"),
@@ -116,7 +118,7 @@ def task(key: str, text: str, status: str) -> Task:
 
 def questions_of(call: ToolCall) -> list[str]:
     asked = records_of(call.arguments, "questions") or [call.arguments]
-    return [text_of(each, "question", "prompt", "message") for each in asked]
+    return [text_of(each, "question", "Question", "prompt", "message") for each in asked]
 
 
 def text_of(record: dict[str, Any], *names: str) -> str:
@@ -149,12 +151,12 @@ def _changes(name: str, arguments: dict[str, Any]) -> tuple[Change, ...]:
 def _shell(name: str, arguments: dict[str, Any]) -> Action:
     shell, words = text_of(arguments, "shell") or name, arguments.get("command")
     if not isinstance(words, list):
-        command = text_of(arguments, "command", "cmd")
+        command = text_of(arguments, "command", "cmd", "CommandLine")
     elif len(words) > 2 and str(words[-2]).lower() in ("-c", "-lc", "-command", "/c") and _is_shell(words[0]):
         shell, command = str(words[0]), str(words[-1])
     else:
         command = shlex.join(map(str, words))
-    folder = text_of(arguments, "workdir", "cwd", "dir_path", "working_directory")
+    folder = text_of(arguments, "workdir", "cwd", "Cwd", "dir_path", "working_directory")
     return Action("shell", text=command, folder=folder, posix=not _WINDOWS_SHELL.search(shell))
 
 

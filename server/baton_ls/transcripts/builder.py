@@ -5,7 +5,8 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -34,15 +35,16 @@ from baton_ls.session.entries import (
 )
 from baton_ls.session.log import Transcript
 from baton_ls.text import one_line, strip_escapes
-from baton_ls.transcripts.source import Record
+from baton_ls.transcripts.source import MALFORMED, Record
 from baton_ls.transcripts.takeover import fetched_handoff
-from baton_ls.transcripts.values import MALFORMED, integer, seconds, string
+from baton_ls.transcripts.values import integer, seconds, string, tool_call
 
 _Run = TypeVar("_Run")
 _TITLE_LENGTH = 80
 _SKILL_FILE = re.compile(r"([^/\\]{1,200})[/\\]SKILL\.md$")
 # What Baton sends ahead of a prompt when it hosts the agent that wrote this log.
 _OWN_BLOCKS = re.compile(r"(?:\s*<(baton-briefing|baton-reminder)>.*?</\1>)+", re.DOTALL)
+_WINDOWS_FOLDER = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 
 
@@ -86,9 +88,14 @@ class Builder:
         self.branch = 0  # what is added belongs to this branch; see `fork`
         self.calls: dict[str, ToolCall] = {}
         self.folder = ""  # where the session has moved to, if it has
+        self.shell = "bash"  # that runs the commands; empty for whichever the system has
+        self.keeps_folder = False  # one shell runs all commands, so a `cd` lasts
+        self.plan: ToolCall | None = None  # proposed, and answered by the next prompt
         self.jobs: dict[str, str] = {}  # the command or task of each background job, by its id
         self.subagent_logs: dict[Path, int] = {}  # with the position at which each was named
         self._parents = [0]
+        self._kept_branches: set[int] = set()
+        self._keys: set[object] = set()
         self._steps: list[_Step] = []
         self._waiting: dict[str, _Step] = {}
         self._kept_from: list[tuple[Compaction, int]] = []
@@ -117,6 +124,12 @@ class Builder:
         if count > 1:
             self.notices.append(f"The file holds {count} runs: read the newest")
         return newest
+
+    def is_repeat(self, key: object) -> bool:
+        """Whether a record with this id has been read. Agents write old records again when they resume."""
+        is_known = key in self._keys
+        self._keys.add(key)
+        return is_known and key is not None
 
     def unknown(self, kind: object) -> None:
         self.skipped[f"of unknown type {one_line(string(kind), 40)!r}"] += 1
@@ -185,6 +198,7 @@ class Builder:
                 part.id = part.id or f"imported_{self._made_calls}"
                 self.calls[part.id], self._waiting[part.id] = part, self._steps[-1]
                 reply.stop = "tools"
+                self._place(part)
             elif not part.text.strip():
                 continue
             self.replies += not reply.parts and not _is_by_user(part)
@@ -225,18 +239,24 @@ class Builder:
         return result
 
     def command(
-        self,
-        command: str,
-        output: str,
-        exit_code: object = None,
-        *,
-        by: Literal["agent", "user"] = "user",
-        posix: bool = True,
+        self, command: str, output: str, exit_code: object = None, *, by: Literal["agent", "user"] = "user"
     ) -> ToolResult:
         """A shell command that no model called: the user's own, or one that the harness ran."""
-        action = Action("shell", text=command, by=by, posix=posix)
+        action = Action("shell", text=command, by=by)
         self.reply([call := ToolCall("", "bash", {"command": command}, action=action)])
         return self.result(call.id, output, exit_code=exit_code)
+
+    def tasks(self, listed: object) -> None:
+        """Set the to-do list, where a harness keeps it without a tool of its own."""
+        self.reply([call := tool_call("", "update_todo_list", {"todos": listed})])
+        self.result(call.id, "")
+
+    def settle_plan(self, *, approved: bool) -> ToolCall | None:
+        """Returns the plan that was waiting. If no button approved it, only the user's words tell."""
+        plan, self.plan = self.plan, None
+        if plan:
+            self.result(plan.id, "", "ok" if approved else "unknown")
+        return plan
 
     def failure(self, error: str, codes: str = "", *, of: AssistantMessage | None = None) -> AssistantMessage:
         """A request to the model failed, perhaps part of the way through the reply `of`.
@@ -318,11 +338,19 @@ class Builder:
         self.branch = len(self._parents)
         self._parents.append(parent)
 
-    def finish(self) -> AgentLog:
-        live, branch = {0}, self.branch
+    def keep(self, branch: int) -> None:
+        """Keep another branch beside the live one, since the work on it went on too."""
+        self._kept_branches.add(branch)
+
+    def ancestry(self, branch: int) -> Iterator[int]:
         while branch:
-            live.add(branch)
+            yield branch
             branch = self._parents[branch]
+
+    def finish(self) -> AgentLog:
+        live = {0}
+        for tip in (self.branch, *self._kept_branches):
+            live.update(takewhile(lambda branch: branch not in live, self.ancestry(tip)))
         entries: list[Entry] = []
         first_ids = []
         delegated = dict(self._delegated_steps())
@@ -349,6 +377,17 @@ class Builder:
 
     def _add(self, entry: Entry) -> None:
         self._steps.append(_Step([entry], self.branch))
+
+    def _place(self, call: ToolCall) -> None:
+        """Note on a command what kind of shell ran it."""
+        is_posix = not (
+            self.shell.lower().startswith(("powershell", "pwsh", "cmd"))
+            or (not self.shell and _WINDOWS_FOLDER.match(self.header.workspace))
+        )
+        if (self.keeps_folder or not is_posix) and kind_of(call) == "shell":
+            action = action_of(call)
+            keeps_folder = self.keeps_folder and action.by == "agent"
+            call.action = replace(action, posix=action.posix and is_posix, keeps_folder=keeps_folder)
 
     def _delegated_steps(self) -> Iterator[tuple[int, list[Entry]]]:
         """Sub-agents' changes as replies with their results, each with the position that it follows."""

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from baton_ls.errors import BatonError
 from baton_ls.transcripts.homes import CODEX_FOLDERS, CODEX_ID, codex_logs
-from baton_ls.transcripts.source import Record, records_of
-from baton_ls.transcripts.values import MALFORMED, integer, string
+from baton_ls.transcripts.source import MALFORMED, Record, records_of
+from baton_ls.transcripts.values import integer, string
 
 
 def log_beside(log: Path, log_id: object) -> Path | None:

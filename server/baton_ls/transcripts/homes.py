@@ -1,10 +1,12 @@
 """Where other agents keep their files, and how they name them. Nothing here loads a reader."""
 
 import hashlib
+import json
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 AIDER_LOG = ".aider.chat.history.md"
 CURSOR_LOGS = "agent-transcripts"
@@ -56,6 +58,25 @@ def files_in(folder: Path, pattern: str) -> list[Path]:
         return list(folder.glob(pattern))
     except OSError:
         return []
+
+
+def json_in(file: Path) -> Any:
+    """An agent's index or settings. It is None if the file is missing or damaged."""
+    with suppress(OSError, ValueError, RecursionError):
+        return json.loads(file.read_bytes()) if file.is_file() else None
+    return None
+
+
+def antigravity_folders(store: Path) -> dict[str, str]:
+    """The workspace of each conversation, by its id. Only the command-line agent notes these."""
+    newest = json_in(store / "cache" / "last_conversations.json")
+    folders = {str(key): folder for folder, key in newest.items()} if isinstance(newest, dict) else {}
+    with suppress(OSError):
+        for line in (store / "history.jsonl").read_bytes().splitlines():
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                prompt = json.loads(line)
+                folders[prompt["conversationId"]] = str(prompt["workspace"])
+    return folders
 
 
 def claude_name(folder: str) -> str:

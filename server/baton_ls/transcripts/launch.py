@@ -13,7 +13,7 @@ from baton_ls.errors import BatonError
 from baton_ls.programs import find_program
 from baton_ls.templates import render_prompt
 
-AGENTS = ("claude", "codex", "gemini", "omp", "opencode", "pi")
+AGENTS = ("agy", "claude", "codex", "gemini", "omp", "opencode", "pi")
 _PLAIN_PATH = re.compile(r"/[\w./ @-]+")  # means itself in a permission rule
 
 
@@ -65,6 +65,8 @@ def launch_command(agent: str, document: Path) -> list[str]:
             return ["claude", prompt, *rule]
         case "codex" | "pi" | "omp":  # they may read anywhere
             return [agent, prompt]
+        case "agy":
+            return ["agy", "--prompt-interactive", prompt]
         case "gemini":
             return ["gemini", "--include-directories", str(document.parent), "--prompt-interactive", prompt]
         case "opencode":  # it asks before it reads outside the project

@@ -1,14 +1,15 @@
 """The logs in other agents' folders that may be sessions of a project. No log is opened here."""
 
-import json
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from stat import S_ISREG
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from unicodedata import normalize
 
 from baton_ls.errors import BatonError
@@ -36,9 +37,32 @@ def candidates(project: Project) -> list[LogFile]:
         *_pi_logs(project),
         *files_in(agent_home("copilot") / "session-state", "*/events.jsonl"),
     ]
-    placed = [*_gemini_logs(project), *_cursor_logs(project), *_cline_logs(project), *_aider_logs(project)]
+    finders = (_gemini_logs, _antigravity_logs, _cursor_logs, _cline_logs, _aider_logs)
+    placed = [log for find in finders for log in find(project)]
     files = (log_file(*each) for each in (dict.fromkeys(unplaced, "") | dict(placed)).items())
     return [*filter(None, files), *filter(None, _codex_logs()), *_opencode_logs(project)]
+
+
+def current_log(agent: str, named: str, session_id: str) -> Path:
+    """The log of the session that an agent's event names. The event's own path is often out of date.
+
+    Claude Code moves a log when the session changes folder, Codex starts a new file after a rewind, and
+    Gemini CLI converts an old log when it is resumed.
+    """
+    logs = [Path(named)] if named else []
+    if re.fullmatch(r"[\w-]{8,80}", session_id):
+        home = agent_home(agent)
+        if agent == "claude":
+            logs += files_in(home / "projects", f"*/{session_id}.jsonl")
+        elif agent == "codex":
+            pattern = f"**/rollout-*{session_id}*"
+            logs += [log for name in homes.CODEX_FOLDERS for log in homes.codex_logs(home / name, pattern)]
+    if agent == "gemini" and named.endswith(".json"):
+        logs.append(Path(f"{named}l"))
+    # What stays behind in the old place may be touched later, but is only a stub.
+    weight = attrgetter("size" if agent == "claude" else "updated")
+    found = max(filter(None, map(log_file, logs)), key=weight, default=None)
+    return Path(found.session if found else named)
 
 
 def log_file(path: Path, workspace: str = "", title: str = "") -> LogFile | None:
@@ -70,7 +94,9 @@ def _opencode_logs(project: Project) -> list[LogFile]:
     storage = agent_home("opencode") / "storage"
     for file in files_in(storage / "session", "*/ses_*.json"):
         with suppress(OSError, *MALFORMED):
-            if not (info := _json(file)).get("parentID") and project.may_hold(folder := info["directory"]):
+            if not (info := homes.json_in(file)).get("parentID") and project.may_hold(
+                folder := info["directory"]
+            ):
                 messages = files_in(storage / "message" / file.stem, "*.json")
                 parts = (
                     part for each in messages for part in files_in(storage / "part" / each.stem, "*.json")
@@ -107,7 +133,9 @@ def _pi_logs(project: Project) -> Iterator[Path]:
     for folder in project.folders:
         for settings in (stores[0] / "settings.json", folder / ".pi" / "settings.json"):
             with suppress(RuntimeError, *MALFORMED):
-                yield from files_in(folder / Path(_json(settings)["sessionDir"]).expanduser(), "*.jsonl")
+                yield from files_in(
+                    folder / Path(homes.json_in(settings)["sessionDir"]).expanduser(), "*.jsonl"
+                )
 
 
 def _gemini_logs(project: Project) -> Iterator[tuple[Path, str]]:
@@ -117,6 +145,15 @@ def _gemini_logs(project: Project) -> Iterator[tuple[Path, str]]:
         for folder in files_in(store / "tmp", "*"):
             if project.may_hold(workspace := hashed.get(folder.name) or homes.gemini_folder(folder)):
                 yield from ((log, workspace) for log in files_in(folder / "chats", "session-*.json*"))
+
+
+def _antigravity_logs(project: Project) -> Iterator[tuple[Path, str]]:
+    for store in files_in(Path.home() / ".gemini", "antigravity*"):
+        folders = homes.antigravity_folders(store)
+        for logs in files_in(store / "brain", "*/.system_generated/logs"):
+            if not (workspace := folders.get(logs.parents[1].name, "")) or project.may_hold(workspace):
+                whole = logs / "transcript_full.jsonl"  # the other shortens long texts
+                yield whole if whole.exists() else logs / "transcript.jsonl", workspace
 
 
 def _cursor_logs(project: Project) -> Iterator[tuple[Path, str]]:
@@ -130,15 +167,20 @@ def _cursor_logs(project: Project) -> Iterator[tuple[Path, str]]:
 
 def _cline_logs(project: Project) -> Iterator[tuple[Path, str]]:
     """Each task is one large JSON document, so Cline's own index is asked first."""
+    data = folder_in("CLINE_DATA_DIR", agent_home("cline") / "data")
+    for folder in files_in(folder_in("CLINE_SESSION_DATA_DIR", data / "sessions"), "*"):
+        with suppress(*MALFORMED):
+            if project.may_hold(workspace := homes.json_in(folder / f"{folder.name}.json")["cwd"]):
+                yield folder / f"{folder.name}.messages.json", workspace
     stores = [
-        agent_home("cline") / "data",
+        data,
         *files_in(_editor_settings(), f"*/{_CLINE_EXTENSION}"),
         *files_in(Path.home(), f".*-server/data/{_CLINE_EXTENSION}"),
     ]
     for store in stores:
         folders = {}
         with suppress(*MALFORMED):
-            index = _json(store / "state" / "taskHistory.json")
+            index = homes.json_in(store / "state" / "taskHistory.json")
             folders = {task["id"]: str(task.get("cwdOnTaskInitialization") or "") for task in index}
         for log in files_in(store / "tasks", "*/api_conversation_history.json"):
             if not (workspace := folders.get(log.parent.name, "")) or project.may_hold(workspace):
@@ -160,9 +202,3 @@ def _editor_settings() -> Path:
     if sys.platform == "darwin":
         return Path.home() / "Library" / "Application Support"
     return folder_in("XDG_CONFIG_HOME", Path.home() / ".config")
-
-
-def _json(file: Path) -> Any:
-    with suppress(OSError):
-        return json.loads(file.read_bytes()) if file.is_file() else None
-    return None

@@ -12,21 +12,22 @@ from baton_ls.session.log import Transcript
 from baton_ls.transcripts.builder import AgentLog, Builder
 from baton_ls.transcripts.formats import (
     aider,
+    antigravity,
     claude,
     cline,
+    cline4,
     codex,
     copilot,
     cursor,
     gemini,
     messages,
     opencode,
-    opencode2,
     openhands,
     pi,
     swe_agent,
 )
 from baton_ls.transcripts.opencode_store import is_reference, session_at
-from baton_ls.transcripts.source import Record, records_of
+from baton_ls.transcripts.source import Record, records_of, require_readable_size
 from baton_ls.transcripts.subagents import add_changes
 from baton_ls.transcripts.takeover import restore_handoff
 
@@ -40,8 +41,8 @@ class Format(Protocol):
 
 # The first to claim a record reads the file, so the loosest shape comes last.
 _FORMATS: list[Format] = [
-    *(pi, claude, codex, copilot, cursor, gemini, opencode2, opencode),
-    *(aider, openhands, swe_agent, cline, messages),
+    *(pi, claude, codex, copilot, cursor, gemini, antigravity, opencode),
+    *(aider, openhands, swe_agent, cline4, cline, messages),
 ]
 _RECORDS_TO_RECOGNISE = 1000
 
@@ -84,6 +85,7 @@ def read_log(build: Builder) -> None:
     elif os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         read_records(openhands.events_in(build), build)
     else:
+        require_readable_size(path)
         with closing(records_of(path, build.skipped)) as records:
             read_records(records, build)
 

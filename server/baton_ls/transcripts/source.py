@@ -5,7 +5,7 @@ import re
 import sys
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from io import SEEK_END, BufferedIOBase, BufferedReader, FileIO
 from itertools import chain
@@ -18,29 +18,29 @@ from baton_ls.errors import BatonError
 
 Record = dict[str, Any]
 
-MAX_FILE_SIZE = 2**30
+MAX_FILE_SIZE = 2**34
+MAX_TEXT_SIZE = 2**30  # of a file without its images
 MAX_VALUE_SIZE = 2**27  # one line, or a file that is a single JSON document
 MAX_NESTING = 64
-MALFORMED = (
-    LookupError,
-    TypeError,
-    AttributeError,
-    ValueError,
-    RecursionError,
-)  # from a record's wrong shape
+# What reading a record of the wrong shape raises.
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 # A large buffer means few reads. At each read this thread retakes Python's lock ahead of the event loop.
 _BUFFER = 2**20
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _DECODER = json.JSONDecoder(strict=False)
-_VALUE = re.compile(r"\S")
+_VALUE = re.compile(r"[^\s\0]")  # a crash can leave zeros where a write was lost
+_LONG_LINE = 2**15
+# The start of a JSON string that holds an image or another file. A quotation of one has backslashes.
+_BLOB = re.compile(
+    rb'"(?:(?<=[:\[, ]")data:[\w/+.-]{1,80};base64,|(?:data|base64)": ?")(?=[A-Za-z0-9+/]{512})'
+)
+_MENDING_TRIES = 200
 
 
 def records_of(path: Path, skipped: Counter[str], buffer: int = _BUFFER) -> Generator[Record]:
     """A JSON line, document or array item is a record. A line of a text log is `{"line": text}`."""
     try:
-        if path.stat().st_size > MAX_FILE_SIZE:
-            raise _too_large(path)
         with _opened(path, buffer) as file:
             for value in _values(path, file, skipped):
                 for item in value if isinstance(value, list) else [value]:
@@ -52,6 +52,13 @@ def records_of(path: Path, skipped: Counter[str], buffer: int = _BUFFER) -> Gene
         raise BatonError(f"There is no file {path}: `baton sessions` lists this project's sessions") from None
     except OSError as error:
         raise BatonError(f"Cannot read {path}: {error.strerror}") from error
+
+
+def require_readable_size(path: Path) -> None:
+    """A listing reads only the ends of a file, so it skips this, and can show a log that is too large."""
+    with suppress(OSError):
+        if path.stat().st_size > MAX_FILE_SIZE:
+            raise _too_large(path, f"is larger than {MAX_FILE_SIZE >> 30} GiB")
 
 
 def last_records(path: Path, size: int) -> Iterator[Record]:
@@ -87,7 +94,7 @@ def _values(path: Path, file: BufferedIOBase, skipped: Counter[str]) -> Iterator
     first = _next_with_text(lines)
     if not (opening := _decoded(first).lstrip()[:1]):
         raise BatonError(f"{path} is empty: name a session log that has messages")
-    if b"\0" in first:
+    if b"\0" in first.lstrip(b"\0"):
         raise BatonError(f"{path} is not UTF-8 text, so it is not a session log that Baton reads")
     if opening in "#>":
         yield from ({"line": _decoded(line).rstrip("\r\n")} for line in chain([first], lines))
@@ -97,15 +104,50 @@ def _values(path: Path, file: BufferedIOBase, skipped: Counter[str]) -> Iterator
     except (ValueError, RecursionError):
         second = _next_with_text(lines)
         if opening == "[" or (opening == "{" and not second.startswith(b'{"')):
-            yield from _documents(path, _decoded(first + second + file.read(MAX_VALUE_SIZE)))
+            yield from _documents(path, _decoded(first + second + _rest(path, file)))
             return
         lines = chain([first, second], lines)
+    damaged = bytearray()  # the lines since the last one that was a record
     for line in lines:
         try:
-            yield _parsed(line)
+            value = _parsed(line)
         except (ValueError, RecursionError):
-            if line.strip():
-                skipped["malformed" if line.endswith(b"\n") else "half-written"] += 1
+            value = None
+        if value and len(damaged) > 0 and not isinstance(value, dict):
+            value = None  # it may be a line of some text that was not escaped
+        if damaged and (value or len(damaged) > MAX_VALUE_SIZE):
+            yield from _mended(_decoded(damaged), skipped)
+            damaged.clear()
+        if value:
+            yield value
+        elif damaged or line.strip():
+            damaged += line
+    yield from _mended(_decoded(damaged), skipped)
+
+
+def _mended(text: str, skipped: Counter[str]) -> Iterator[Any]:
+    """The whole records among lines that broke in the wrong places.
+
+    Agents leave out the break between two records, break a line inside a string, and write a record straight
+    after the torn start of another. An object inside that torn start is no record, and does not end its line.
+    """
+    at, tries, is_torn = 0, 0, False
+    while found := _VALUE.search(text, at):
+        line_end = text.find("\n", start := found.start()) + 1 or len(text)
+        try:
+            value, at = _DECODER.raw_decode(text, start)
+            if text.startswith(("\n", "\r\n"), at) or (not is_torn and text[at : at + 1] in "{\0\r"):
+                tries, is_torn = 0, False
+                yield value
+                continue
+        except (ValueError, RecursionError):
+            at = start + 1
+        if not is_torn:
+            skipped["malformed" if text[line_end - 1] == "\n" else "half-written"] += 1
+        tries += 1 if is_torn or found[0] == "{" else _MENDING_TRIES
+        at = text.find('{"', at, line_end) if tries < _MENDING_TRIES else -1
+        if not (is_torn := at >= 0):
+            at, tries = line_end, 0
 
 
 def _parsed(line: bytes) -> Any:
@@ -116,22 +158,47 @@ def _parsed(line: bytes) -> Any:
         return _DECODER.decode(_decoded(line))
 
 
-def _decoded(data: bytes) -> str:
+def _decoded(data: bytes | bytearray) -> str:
     return data.decode("utf-8-sig", "replace")
 
 
 def _lines(path: Path, file: BufferedIOBase) -> Iterator[bytes]:
+    """Without their images, so that time and memory follow the text."""
     size = 0
-    while line := file.readline(MAX_VALUE_SIZE + 1):
-        if (size := size + len(line)) > MAX_FILE_SIZE:  # once it is unpacked
-            raise _too_large(path)
-        if len(line) > MAX_VALUE_SIZE:
-            raise BatonError(f"{path} has a line over {MAX_VALUE_SIZE >> 20} MiB, the most that Baton reads")
+    while line := file.readline(_BUFFER):
+        if len(line) > _LONG_LINE:
+            line = _without_blobs(path, line, file.readline)
+        if (size := size + len(line)) > MAX_TEXT_SIZE:
+            raise _too_large(path, f"holds over {MAX_TEXT_SIZE >> 20} MiB of text")
         yield line
 
 
-def _too_large(path: Path) -> BatonError:
-    return BatonError(f"{path} is larger than {MAX_FILE_SIZE >> 20} MiB, the most that Baton reads")
+def _rest(path: Path, file: BufferedIOBase) -> bytes:
+    return _without_blobs(path, file.read(_BUFFER), file.read, to_line_end=False)
+
+
+def _without_blobs(
+    path: Path, piece: bytes, read: Callable[[int], bytes], *, to_line_end: bool = True
+) -> bytes:
+    """One JSON value that begins with this piece. Each string of base64 in it is left empty."""
+    kept, is_in_blob, size = bytearray(), False, 0
+    while piece:
+        at = 0
+        while (at := piece.find(b'"', at) if is_in_blob else at) >= 0:
+            blob = _BLOB.search(piece, at + is_in_blob)
+            kept += piece[at : blob.end() if blob else None]
+            is_in_blob = blob is not None
+            if not blob:
+                break
+            at = blob.end()
+        if len(kept) > MAX_VALUE_SIZE or (size := size + len(piece)) > MAX_FILE_SIZE:
+            raise _too_large(path, f"has a line or a JSON value over {MAX_VALUE_SIZE >> 20} MiB")
+        piece = b"" if to_line_end and piece.endswith(b"\n") else read(_BUFFER)
+    return bytes(kept)
+
+
+def _too_large(path: Path, how: str) -> BatonError:
+    return BatonError(f"{path} {how}, the most that Baton reads")
 
 
 def _next_with_text(lines: Iterator[bytes]) -> bytes:
@@ -140,10 +207,6 @@ def _next_with_text(lines: Iterator[bytes]) -> bytes:
 
 def _documents(path: Path, text: str) -> Iterator[Any]:
     """One value over many lines, or several, as a formatter leaves a file of JSON lines."""
-    if len(text) > MAX_VALUE_SIZE:
-        raise BatonError(
-            f"{path} is one JSON value over {MAX_VALUE_SIZE >> 20} MiB, the most that Baton reads"
-        )
     end = 0
     try:
         while start := _VALUE.search(text, end):

@@ -16,6 +16,23 @@ _CHANGING = re.compile(
 _OUTPUT_KEPT = 300
 
 
+class InlineCalls:
+    """The calls of sub-agents whose records stand in their parent's log."""
+
+    def __init__(self, build: Builder) -> None:
+        self._build = build
+        self._calls: dict[str, ToolCall] = {}
+
+    def made(self, *calls: ToolCall) -> None:
+        self._calls.update((call.id, call) for call in calls)
+
+    def worked(self, call_id: str, text: str, time: float) -> None:
+        if call := self._calls.pop(call_id, None):
+            _add_change(
+                self._build, call, ToolResult(call_id=call.id, text=text, time=time), self._build.position
+            )
+
+
 def add_changes(build: Builder, entries: list[Entry], position: int) -> None:
     """From the entries of a sub-agent's log, keep the calls that changed something."""
     calls: dict[str, ToolCall] = {}
@@ -24,10 +41,10 @@ def add_changes(build: Builder, entries: list[Entry], position: int) -> None:
             # A forked agent's log starts with a copy of its parent's.
             calls = {call.id: call for call in entry.calls if call != build.calls.get(call.id)}
         elif isinstance(entry, ToolResult) and entry.call_id in calls:
-            add_change(build, calls[entry.call_id], entry, position)
+            _add_change(build, calls[entry.call_id], entry, position)
 
 
-def add_change(build: Builder, call: ToolCall, result: ToolResult, position: int) -> None:
+def _add_change(build: Builder, call: ToolCall, result: ToolResult, position: int) -> None:
     """Keep a call if it changed something, without the text that it wrote."""
     if result.outcome not in ("ok", "unknown") or kind_of(call) not in ("change", "shell"):
         return

@@ -120,21 +120,24 @@ def _storable(value: Any, depth: int) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def answer(question: object, *pieces: object) -> Said:
+    """A choice with the user's note on it. Where the user typed the answer, agents log it as both."""
+    words = dict.fromkeys(filter(None, (text_of(piece).strip() for piece in pieces)))
+    return Said("\n".join(each for each in words if each != "(notes only)"), string(question))
+
+
 def answers_in(text: str, questions: list[str]) -> list[Said]:
-    """From a result that reads `"question"="answer", "question"="answer". Go on.`
+    """From a result that reads `"question"="answer" user notes: note, "question"="answer". Go on.`
 
     Either side may hold quotation marks, so the text is cut at the questions that were asked.
     """
     places = sorted((at, each) for each in questions if (at := text.find(f'"{each}"="')) >= 0)
     said = []
     for (at, question), end in zip(places, [*(at for at, _ in places[1:]), len(text)], strict=False):
-        answer = text[at + len(question) + 4 : end]
-        said.append(Said(answer.rpartition('"')[0] or answer, question))
+        choice, has_note, note = text[at + len(question) + 4 : end].partition('" user notes: ')
+        choice = choice if has_note else choice.rpartition('"')[0] or choice
+        said.append(answer(question, choice, note.removesuffix(", ").partition(". You can now continue")[0]))
     return said
-
-
-def is_windows_path(path: str) -> bool:
-    return path[1:3] in (":\\", ":/") or path.startswith("\\\\")
 
 
 def between(text: str, tag: str) -> str:

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from baton_ls.session.actions import action_of
-from baton_ls.session.entries import Attachment, Quota, Skill, ToolCall, ToolResult
+from baton_ls.session.entries import Attachment, Quota, Skill, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats.claude_tools import add_notification, add_result, without_reminders
 from baton_ls.transcripts.homes import claude_name
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.subagents import add_change
+from baton_ls.transcripts.subagents import InlineCalls
 from baton_ls.transcripts.values import (
     between,
     blocks,
@@ -36,9 +37,11 @@ _INTERFACE = {
 _OPENING_TAG = re.compile(r"\s*<([a-z][a-z_-]*)[ >]")
 _NOISE = ("system-reminder", "ide_opened_file", "ide_diagnostics", "local-command-caveat")
 _NOTIFICATIONS = ("<task-notification>", "<agent-notification>", "<bash-notification>")
-_NOTES = {"user-prompt-submit-hook", "teammate-message", "agent-message", "cross-session-message"}
+_NOTES = {"user-prompt-submit-hook", "teammate-message", "agent-message", "cross-session-message", "channel"}
 _SKILL_FOLDER = "Base directory for this skill: "
 _WORKTREE = re.compile(r"worktrees[/\\][^/\\]+")
+_EARLY = 3  # prompts, within which a user may still go back to the very first
+_CHANNEL = re.compile(r'\s*<channel [^<>]{0,1000}?\buser="[^>]{0,1000}>')  # an alert has no user
 _QUEUED = 200  # messages that can wait at once, far more than anyone types
 _PASTE = re.compile(r'</?pasted_content id="\w+">\n?')
 _SUMMARY_END = re.compile(
@@ -110,14 +113,64 @@ class _Queue:
         return [*self.absorbed(), *(text for text in self._waiting if text[:1] != "/")]
 
 
+class _Rewinds:
+    """Tells a rewind from a wrong link, since each record's `parentUuid` is often stale, missing or a copy's.
+
+    A rewind shows as a prompt that takes the place of an earlier prompt. All else keeps the file's order.
+    """
+
+    def __init__(self, build: Builder) -> None:
+        self.build = build
+        self._messages: dict[object, object] = {None: None}  # for each record, the message at or before it
+        self._branches: dict[object, int] = {}  # of each message
+        self._before_prompt: dict[object, int] = {}  # by the message that a prompt followed, the branch then
+        self._dropped: set[int] = set()
+        self._newest: object = None  # message
+        self._copied: object = None  # the message that was last written again, until a new one comes
+        self._is_linked = False  # some tools that rewrite logs leave out all links
+        self._prompts = 0
+
+    def copy(self, record: Record) -> None:
+        self._copied = self._messages.get(record["uuid"])
+
+    def passing(self, record: Record) -> None:
+        """A record that is no part of the conversation."""
+        self._messages[record["uuid"]] = self._follows(record)
+
+    def message(self, record: Record, *, is_prompt: bool, is_typed: bool) -> None:
+        build, follows = self.build, self._follows(record)
+        if (branch := self._branches.get(follows)) in self._dropped and (
+            is_typed or record["type"] != "user"
+        ):
+            build.keep(branch)  # two windows were open on the session
+        if is_prompt:
+            before = self._before_prompt.get(follows) if is_typed and self._is_linked else None
+            is_doubtful = follows == self._copied if follows else self._prompts > _EARLY
+            if before is not None and not is_doubtful and self._branches.get(follows) not in self._dropped:
+                self._dropped.update(takewhile(lambda each: each > before, build.ancestry(build.branch)))
+                build.branch = before
+            self._before_prompt[follows] = build.branch
+            self._prompts += is_typed
+            build.fork(build.branch)
+        self._is_linked = record.get("parentUuid") is not None
+        self._newest, self._copied = record.get("uuid") or object(), None
+        self._messages[self._newest], self._branches[self._newest] = self._newest, build.branch
+
+    def _follows(self, record: Record) -> object:
+        is_compaction = "compactMetadata" in record or record.get("isCompactSummary")
+        return (
+            self._newest if is_compaction else self._messages.get(record.get("parentUuid", ""), self._newest)
+        )
+
+
 class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
-        self.side_calls: dict[str, ToolCall] = {}
+        self.side_calls = InlineCalls(build)
         self.titles: dict[str, str] = {}
-        self.nodes: dict[str, tuple[int, int]] = {}  # uuid: its branch and position
+        self.positions: dict[object, int] = {}  # of each record, by its uuid
+        self.rewinds = _Rewinds(build)
         self.agent_id: str | None = None  # not empty when the file is a sub-agent's own
-        self.linked = False
         self.response_id: object = None
         self.home = ""  # where it began, or where `/cd` took it
         self.place = ("", "")  # the folder and branch of the last message
@@ -129,12 +182,16 @@ class _Reader:
         self.notifications: set[str] = set()
 
     def record(self, record: Record) -> None:
-        kind = record["type"]
+        kind, uuid = record["type"], record.get("uuid")
+        if self.build.is_repeat(uuid):
+            self.rewinds.copy(record)
+            return
+        self.positions[uuid or ""] = self.build.position
         if kind in ("user", "assistant"):
             self._message(record)
             return
-        if "uuid" in record:
-            self.nodes[record["uuid"]] = self._parent(record), self.build.position
+        if uuid:
+            self.rewinds.passing(record)
         if kind in ("attachment", "queue-operation", "system"):
             self.build.at(record.get("timestamp"))
         if kind == "progress":
@@ -158,7 +215,7 @@ class _Reader:
             self.build.located(self.home)
         elif kind in _TITLES:
             # A `summary` at the top of a file describes some other session.
-            if kind != "summary" or record.get("leafUuid") in self.nodes:
+            if kind != "summary" or record.get("leafUuid") in self.positions:
                 self.titles[kind] = string(record[_TITLES[kind]])
         elif kind not in _INTERFACE:
             self.build.unknown(kind)
@@ -191,12 +248,8 @@ class _Reader:
         self.build.user(self.slash_command)
         self.slash_command = ""
 
-    def _parent(self, record: Record) -> int:
-        node = self.nodes.get(record.get("parentUuid") or record.get("logicalParentUuid") or "")
-        return node[0] if node else self.build.branch
-
     def _message(self, record: Record) -> None:
-        build, uuid = self.build, record.get("uuid")
+        build = self.build
         if self.agent_id is None:
             self.agent_id = string(record.get("agentId")) if record.get("isSidechain") else ""
             build.is_subagent |= bool(self.agent_id)
@@ -204,19 +257,22 @@ class _Reader:
         if record.get("isSidechain") and not self.agent_id:
             self._sidechain(record)
             return
-        if uuid in self.nodes:  # written again on resume
-            return
         self._describe(record)
         content = blocks(record["message"]["content"])
         results = [block for block in content if block.get("type") == "tool_result"]
-        # Parallel calls fork the chain too, so only a prompt opens a branch.
-        build.branch = self._parent(record)
-        if record["type"] == "user" and not results:
-            restarts = self.linked and record.get("parentUuid", "") is None
-            build.fork(0 if restarts and not record.get("isCompactSummary") else build.branch)
-        self.linked = record.get("parentUuid") in self.nodes
-        if uuid:
-            self.nodes[uuid] = build.branch, build.position
+        is_prompt = record["type"] == "user" and not results
+        text = (
+            text_of([block for block in content if block.get("type") != "tool_result"])
+            if record["type"] == "user"
+            else ""
+        )
+        if text.startswith(("Caveat: The messages below", "<local-command-caveat>")) and "uuid" in record:
+            self.rewinds.passing(record)
+        else:
+            is_typed = is_prompt and _is_typed(record) and not text.startswith(_NOTIFICATIONS)
+            self.rewinds.message(
+                record, is_prompt=is_prompt, is_typed=is_typed and not record.get("isCompactSummary")
+            )
         self._locate(string(record.get("cwd")), string(record.get("gitBranch")))
         if record["type"] == "assistant":
             self._reply(record, content)
@@ -224,7 +280,7 @@ class _Reader:
         for block in results:
             self.skill = add_result(build, block, record) or self.skill
         if len(results) < len(content):
-            self._user(record, text_of([block for block in content if block.get("type") != "tool_result"]))
+            self._user(record, text)
 
     def _describe(self, record: Record) -> None:
         header = self.build.header
@@ -271,28 +327,27 @@ class _Reader:
         """A sub-agent's message, inline or inside a progress record. Several may be interleaved."""
         for block in blocks(record.get("message", {}).get("content")):
             if block.get("type") == "tool_use":
-                self.side_calls[block["id"]] = made = tool_call(block["id"], block["name"], block["input"])
-                _place_call(made, record)
-            elif (call := self.side_calls.pop(block.get("tool_use_id", ""), None)) and not block.get(
-                "is_error"
-            ):
+                _place_call(call := tool_call(block["id"], block["name"], block["input"]), record)
+                self.side_calls.made(call)
+            elif "tool_use_id" in block and not block.get("is_error"):
                 text, time = text_of(block.get("content")), seconds(record.get("timestamp"))
-                result = ToolResult(call_id=call.id, text=text, time=time)
-                add_change(self.build, call, result, self.build.position)
+                self.side_calls.worked(block["tool_use_id"], text, time)
 
     def _user(self, record: Record, text: str) -> None:
         build = self.build
         command, self.slash_command = self.slash_command, ""
         self.queue.is_new(text)
         if record.get("isCompactSummary"):
-            kept = self.nodes.get(self.boundary.get("preservedSegment", {}).get("headUuid"))
-            build.compaction(_summary(text), kept[1] if kept else None, self.boundary.get("preTokens"))
+            kept = self.positions.get(self.boundary.get("preservedSegment", {}).get("headUuid"))
+            build.compaction(_summary(text), kept, self.boundary.get("preTokens"))
         elif text.startswith("Caveat: The messages below"):
             pass
         elif text.startswith("[Request interrupted by user"):
             build.interrupt()
         elif text.startswith(("<local-command-stdout>", "<local-command-stderr>")):
             self.slash_command = command if " " in command and not command.startswith("/compact") else ""
+        elif _CHANNEL.match(text):
+            self._prompt(text)
         elif record.get("isMeta") and _origin(record) != "auto-continuation" and (command or self.skill):
             self._expansion(command, text)
         elif plan := string(record.get("planContent")):  # approved, to be carried out in a fresh context
@@ -327,6 +382,8 @@ class _Reader:
             if (notification := text.partition(f"</{tag}>")[0].strip()) not in self.notifications:
                 self.notifications.add(notification)  # it is logged when queued, and again when delivered
                 add_notification(build, notification)
+        elif sender := _CHANNEL.match(text):  # the user wrote from a chat app
+            build.user(text[sender.end() :].rpartition("</channel>")[0])
         elif tag in ("command-name", "command-message") and typed:
             self.slash_command = f"{between(text, 'command-name')} {between(text, 'command-args')}".strip()
             if self.slash_command in ("/exit", "/quit"):

@@ -6,7 +6,7 @@ from baton_ls.session.actions import kind_of, questions_of, task
 from baton_ls.session.entries import Action, Outcome, Said, Skill, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import answers_in, between, integer, string, text_of
+from baton_ls.transcripts.values import answer, answers_in, between, integer, string, text_of
 
 _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d{1,10})\n?")
 _REFUSALS = (
@@ -154,11 +154,13 @@ def _answers(call: ToolCall, text: str, detail: Record) -> list[Said]:
     if not isinstance(answers := detail.get("answers"), dict):
         return answers_in(text, questions_of(call))
     notes = detail.get("annotations") or {}
-    said = [
-        Said(f"{text_of(answer)}\n{string(notes.get(asked, {}).get('notes'))}".strip(), string(asked))
-        for asked, answer in answers.items()
-    ]
-    return [*said, Said(string(detail.get("response")))]  # what the user wrote beside the choices
+    said = [answer(asked, given, notes.get(asked, {}).get("notes")) for asked, given in answers.items()]
+    beside = string(detail.get("response")).strip()  # what the user wrote beside the choices
+    return (
+        said
+        if any(beside in each.words.split("\n") or beside == each.words for each in said)
+        else [*said, Said(beside)]
+    )
 
 
 def _job_of(call: ToolCall) -> str:

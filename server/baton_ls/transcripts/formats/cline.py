@@ -6,9 +6,8 @@ puts those.
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
-from baton_ls.session.actions import action_of, kind_of, questions_of
+from baton_ls.session.actions import kind_of, questions_of
 from baton_ls.session.entries import Attachment, Outcome, Part, Said, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
@@ -17,7 +16,6 @@ from baton_ls.transcripts.values import (
     blocks,
     clock_time,
     integer,
-    is_windows_path,
     parts_of,
     string,
     text_of,
@@ -59,7 +57,7 @@ def claims(record: Record) -> bool:
 
 
 def read(records: Iterator[Record], build: Builder) -> None:
-    build.header.agent = "cline"
+    build.header.agent, build.shell = "cline", ""
     if (task := build.path.absolute().parent).parent.name == "tasks":
         build.header.id = task.name
         build.at(integer(task.name))  # a task is named by the time at which it began
@@ -101,11 +99,8 @@ class _Reader:
         parts = [each for part in given for each in (_split(part.text) if isinstance(part, Text) else [part])]
         self.waiting = [part for part in parts if isinstance(part, ToolCall)]
         for call in self.waiting:
-            if kind_of(call) == "shell" and is_windows_path(build.header.workspace):
-                call.action = replace(action_of(call), posix=False)
             if listed := string(call.arguments.pop("task_progress", "")):  # any call can carry the to-do list
-                build.reply([listing := tool_call("", "update_todo_list", {"todos": listed})])
-                build.result(listing.id, "")
+                build.tasks(listed)
         build.reply(_as_words(part) for part in parts)
         for call in self.waiting:
             if call.name == "summarize_task":

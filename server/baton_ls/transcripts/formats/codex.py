@@ -36,10 +36,11 @@ def claims(record: Record) -> bool:
 
 
 def read(records: Iterator[Record], build: Builder) -> None:
-    build.header.agent = "codex"
+    build.header.agent, build.shell = "codex", ""
     reader = _Reader(build)
     build.each(records, reader.record)
     reader.calls.end_scripts()
+    reader.hear()
 
 
 class _Reader:
@@ -50,10 +51,15 @@ class _Reader:
         self.said = ""
         self.objective = ""
         self.resets = 0.0  # when the allowances that are used up are all back
-        self.plan: ToolCall | None = None  # proposed, and not answered yet
+        self.has_prompt = False  # an item has held one since the model last spoke
+        self.announced = ""  # a prompt that an event has told of, and no item yet
         self.turns: list[int] = []  # the branch before each prompt
 
     def record(self, record: Record) -> None:
+        if "ordinal" in record and self.build.is_repeat(
+            (record["ordinal"], record.get("timestamp"), record.get("type"))
+        ):
+            return
         self.build.at(record.get("timestamp"))
         kind, payload = record.get("type"), record.get("payload", record)  # early versions have no envelope
         if kind == "response_item" or kind in _ITEMS:
@@ -106,7 +112,10 @@ class _Reader:
                 text = text_of(event.get("message") or event.get("content")).strip()
                 if is_harness(text) and not text.startswith(_NOTES):
                     self._prompt(text)  # typed after all, though its item looked like the harness's
+                elif not self.has_prompt and not is_harness(text):
+                    self.announced = text
             case "agent_message":
+                self.hear()
                 self._say(string(event["message"]), event.get("phase"))
             case "AgentMessage" if event.get("delivery") == "async":
                 self._say("\n".join(string(block["text"]) for block in event["content"]), "commentary")
@@ -134,6 +143,7 @@ class _Reader:
                 self._goal(event["goal"], by_user=not event.get("turnId"))
             case "entered_review_mode" | "EnteredReviewMode":
                 self.build.user(f"/review {string(event.get('user_facing_hint'))}")
+                self.has_prompt = True
             case "thread_name_updated":
                 self.build.header.title = string(event.get("thread_name"))
             case "thread_rolled_back" if self.turns and (count := integer(event["num_turns"]) or 0) > 0:
@@ -141,6 +151,11 @@ class _Reader:
                 del self.turns[-count:]
             case _:
                 self.calls.event(event, is_idle=self.is_idle)
+
+    def hear(self) -> None:
+        """Before a reply and at the log's end, a prompt whose item was lost is taken from its event."""
+        self._prompt(self.announced)
+        self.has_prompt = False
 
     def _failure(self, error: Record) -> None:
         reply = self.build.failure(string(error["message"]), str(error.get("codex_error_info")))
@@ -156,6 +171,8 @@ class _Reader:
 
     def _item(self, item: Record) -> None:
         call_id = string(item.get("call_id"))
+        if item.get("role") not in ("user", "developer"):
+            self.hear()
         match kind := item["type"]:
             case "message" if item["role"] == "assistant":
                 self._say(text_of(item["content"]), item.get("phase"))
@@ -200,16 +217,16 @@ class _Reader:
             self.calls.replying &= phase != "final_answer"  # the closing words stand alone
             reply = self.calls.add(Text(words))
             reply.stop = "tools" if phase == "commentary" else reply.stop
-        if plan and not (self.plan and self.plan.arguments["plan"] == plan.strip()):
-            self.plan = tool_call("", "plan", {"plan": plan.strip()})
-            self.calls.add(self.plan).stop = "end"
+        if plan and not (self.build.plan and self.build.plan.arguments["plan"] == plan.strip()):
+            self.build.plan = tool_call("", "plan", {"plan": plan.strip()})
+            self.calls.add(self.build.plan).stop = "end"
 
     def _user(self, texts: list[str]) -> None:
         self.calls.replying = False
         for text in filter(is_harness, texts):
             if text.startswith("<user_shell_command>"):
                 output, code, _ = unwrapped(between(text, "result"))
-                self.build.command(between(text, "command"), output, code, posix=self.calls.posix)
+                self.build.command(between(text, "command"), output, code)
             elif text.startswith("<subagent_notification>"):
                 notice = json.loads(between(text, "subagent_notification"))
                 agent = string(notice.get("agent_id") or notice.get("agent_path"))
@@ -218,7 +235,7 @@ class _Reader:
                 self.build.rules(text.partition("\n")[0].removeprefix(_RULES).rstrip() + "/AGENTS.md")
             elif text.startswith("<environment_context>"):
                 self.build.located(between(text, "cwd"))
-                self.calls.shell = between(text, "shell") or self.calls.shell
+                self.build.shell = between(text, "shell") or self.build.shell
             elif text.startswith(_NOTES):
                 if text.startswith("<skill>"):
                     self.build.skill(between(text, "name"), between(text, "path"))
@@ -230,17 +247,14 @@ class _Reader:
             return
         build = self.build
         self.calls.end_scripts()
-        self.said, self.calls.replying = "", False
+        self.said, self.announced, self.has_prompt, self.calls.replying = "", "", True, False
         if said := late_answers(text):
             call = tool_call("", "ask", {"question": " ".join(each.question for each in said)})
             build.reply([call])
             self.calls.answered(call.id, said)
             return
         button, _, plan = text.partition("\n")
-        approves = button in _APPROVALS
-        proposed, self.plan = self.plan, None
-        if proposed:  # after any other prompt, only the user's words tell what became of it
-            build.result(proposed.id, "", "ok" if approves else "unknown")
+        proposed = build.settle_plan(approved=button in _APPROVALS)
         self.turns.append(build.branch)
         build.fork(build.branch)
         if button != _APPROVALS[1]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from itertools import islice
 
 from baton_ls.session.actions import action_of, kind_of
@@ -12,7 +11,7 @@ from baton_ls.transcripts.codex_store import log_beside
 from baton_ls.transcripts.formats.codex_scripts import Script, command_call, patch_call
 from baton_ls.transcripts.formats.codex_wrappers import answers, outcome_of, unwrapped
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import integer, is_windows_path, string, text_of
+from baton_ls.transcripts.values import integer, string, text_of
 
 _KILLED = (-1, 137, 143)
 _POLLED_WITHIN = 50  # commands, among which the one that a poll belongs to is looked for
@@ -27,7 +26,6 @@ class Calls:
     def __init__(self, build: Builder) -> None:
         self.build = build
         self.model = ""
-        self.shell = ""
         self.replying = False  # items belong to one response until an output or a prompt comes
         self.has_command_events = False
         self._unended: dict[str, ToolResult] = {}  # of commands with no exit code so far, by the call's id
@@ -36,16 +34,8 @@ class Calls:
         self._failed: set[str] = set()  # MCP calls, whose outputs do not show it
         self._reports: set[tuple[str, str]] = set()
 
-    @property
-    def posix(self) -> bool:
-        if self.shell:
-            return not self.shell.lower().startswith(("powershell", "pwsh", "cmd"))
-        return not is_windows_path(self.build.header.workspace)
-
     def add(self, part: Part) -> AssistantMessage:
         """Add any part to the response that is being read."""
-        if isinstance(part, ToolCall) and not self.posix and kind_of(part) == "shell":
-            part.action = replace(action_of(part), posix=False)
         extend, self.replying = self.replying, True
         return self.build.reply([part], self.model, extend=extend)
 

@@ -5,15 +5,26 @@ import re
 from contextlib import suppress
 
 from baton_ls.session.entries import Attachment, Outcome, Said, ToolCall
-from baton_ls.transcripts.values import MALFORMED, between, integer, string
+from baton_ls.text import one_line
+from baton_ls.transcripts.source import MALFORMED
+from baton_ls.transcripts.values import answer, between, integer, string
 
 _TAG = re.compile(r"</?([a-z_-]+)[ >]")
 _HARNESS = (
     "# AGENTS.md instructions",
     "Warning: apply_patch was requested",
     "Warning: The maximum number of",
+    "The next image shows ",
+    "The next image is untrusted page evidence",
 )
 _REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
+# A comment that the user left on a diff or a page in the app, after the lines that say where.
+_COMMENT = re.compile(
+    r"^## (?:User )?Comment \d+\n(.{0,20000}?)^Comment:\s(.*?)"
+    r"(?=^##? \S[^\n]*(?::|\d)$|^<[a-z-]+-context|\Z)",
+    re.M | re.S,
+)
+_PLACE = re.compile(r"^(?:File|Lines|Page URL|Target): (.+)", re.MULTILINE)
 _ENVELOPE = ("Chunk ID: ", "Command: ", "Exit code: ", "Wall time: ")
 _STATUS = re.compile(
     r"^(?:(?:Process exited with code|Exit code:) (-?\d{1,10})|Process running with session ID (\d{1,15}))$",
@@ -42,9 +53,23 @@ def is_harness(text: str) -> bool:
 
 def typed(text: str) -> tuple[str, list[Attachment]]:
     """The user's own words in a prompt, and what came with them."""
-    if (heading := _REQUEST.search(text)) and (request := text[heading.end() :].strip()):
-        return request, [Attachment("editor", text[: heading.start()].strip())]
-    return text, []
+    if not (heading := _REQUEST.search(text)):
+        return text, []
+    context = text[: heading.start()].strip()
+    comments = (
+        f"> {one_line(about, 100)}\n\n" * bool(about) + words.strip() for about, words in _comments(context)
+    )
+    words = "\n\n".join([*comments, text[heading.end() :].strip()]).strip()
+    return (words, [Attachment("editor", context)]) if words else (text, [])
+
+
+def _comments(context: str) -> list[tuple[str, str]]:
+    """What the user wrote on passages of a reply, on a diff or on a page, each after what it is about."""
+    comments = [(", ".join(_PLACE.findall(place)), words) for place, words in _COMMENT.findall(context)]
+    with suppress(*MALFORMED):
+        notes = json.loads(between(context, "response-annotations"))
+        comments[:0] = [(string(each.get("text")), string(each.get("annotation"))) for each in notes]
+    return [(about, words) for about, words in comments if words.strip()]
 
 
 def late_answers(prompt: str) -> list[Said]:
@@ -61,7 +86,7 @@ def answers(call: ToolCall, output: str) -> list[Said]:
     with suppress(*MALFORMED):
         asked = {each["id"]: string(each["question"]) for each in call.arguments["questions"]}
         return [
-            Said("\n".join(string(each).removeprefix("user_note: ") for each in given["answers"]), asked[key])
+            answer(asked[key], *(string(each).removeprefix("user_note: ") for each in given["answers"]))
             for key, given in json.loads(output)["answers"].items()
         ]
     return []

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from baton_ls.session.actions import action_of, kind_of, questions_of
-from baton_ls.session.entries import Outcome, Part, Quota, Said, Text, Thinking, ToolCall, ToolResult
+from baton_ls.session.entries import Outcome, Part, Quota, Said, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.subagents import add_change
-from baton_ls.transcripts.values import between, integer, is_windows_path, string, tool_call
+from baton_ls.transcripts.subagents import InlineCalls
+from baton_ls.transcripts.values import between, integer, string, tool_call
 
 # Most events only drive the interface, and each version adds some. Only a new family is reported.
 _FAMILIES = {"session", "assistant", "tool", "hook", "permission", "subagent", "system", "skill", "model"}
@@ -32,19 +32,21 @@ def claims(record: Record) -> bool:
 
 
 def read(records: Iterator[Record], build: Builder) -> None:
-    build.header.agent = "copilot"
+    build.header.agent, build.shell = "copilot", ""
     build.each(records, _Reader(build).event)
 
 
 class _Reader:
     def __init__(self, build: Builder) -> None:
         self.build = build
-        self.side_calls: dict[str, ToolCall] = {}
+        self.side_calls = InlineCalls(build)
         self.refusals: dict[object, str] = {}  # the reason, by the id of the call
         self.compacting_from: int | None = None  # it summarises in the background, while the work goes on
 
     def event(self, event: Record) -> None:
         build, kind, data = self.build, event["type"], event.get("data") or {}
+        if build.is_repeat(event.get("id")):
+            return
         build.at(event.get("timestamp"))
         if event.get("agentId") or data.get("parentToolCallId"):
             self._subagent_event(kind, data)
@@ -66,8 +68,7 @@ class _Reader:
                 self._reply(data)
             case "tool.user_requested":
                 call = tool_call(data["toolCallId"], data["toolName"], data.get("arguments"))
-                posix = not is_windows_path(build.header.workspace)
-                call.action = replace(action_of(call), by="user", posix=posix)
+                call.action = replace(action_of(call), by="user")
                 build.reply([call])
             case "tool.execution_complete" if data["toolCallId"] in build.calls:
                 self._result(build.calls[data["toolCallId"]], data)
@@ -135,12 +136,11 @@ class _Reader:
 
     def _subagent_event(self, kind: str, data: Record) -> None:
         if kind == "assistant.message":
-            self.side_calls.update((call.id, call) for call in _calls(data))
-        elif kind == "tool.execution_complete" and (call := self.side_calls.pop(data["toolCallId"], None)):
+            self.side_calls.made(*_calls(data))
+        elif kind == "tool.execution_complete" and data.get("success"):
             text, code = _without_exit_code(string((data.get("result") or {}).get("content")))
-            if data.get("success") and not code:
-                result = ToolResult(call_id=call.id, text=text, exit_code=code, time=self.build.time)
-                add_change(self.build, call, result, self.build.position)
+            if not code:
+                self.side_calls.worked(data["toolCallId"], text, self.build.time)
 
 
 def _calls(message: Record) -> list[ToolCall]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from baton_ls.session.actions import action_of, kind_of
 from baton_ls.session.entries import NOT_LOGGED, Text, ToolCall
@@ -12,14 +11,13 @@ from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import (
     between,
     clock_time,
-    is_windows_path,
     parts_of,
     string,
     text_of,
-    tool_call,
 )
 
 _SKILL = re.compile(r"^Skill Name: (.+)\nPath: (.+)", re.MULTILINE)
+_TIME = re.compile(r"<timestamp>[^<]{0,100}</timestamp>")
 _APPROVAL = "\n\nImplement the plan as specified, it is attached for your reference."  # what Build sends
 
 
@@ -30,70 +28,58 @@ def claims(record: Record) -> bool:
 
 def read(records: Iterator[Record], build: Builder) -> None:
     header, log = build.header, build.path.absolute()
-    header.agent, header.id = "cursor", log.stem
+    header.agent, header.id, build.shell, build.keeps_folder = "cursor", log.stem, "", True
     if store := next((folder for folder in log.parents[:3] if folder.name == CURSOR_LOGS), None):
         header.workspace = header.workspace or cursor_folder(store.parent.name)
         build.subagents_in(log.parent / "subagents", "*.jsonl")
-    build.each(records, _Reader(build).record)
+    build.each(records, lambda record: _record(record, build))
 
 
-class _Reader:
-    def __init__(self, build: Builder) -> None:
-        self.build = build
-        self.plan: ToolCall | None = None  # proposed, and not answered yet
+def _record(record: Record, build: Builder) -> None:
+    match kind := record.get("role") or record["type"]:
+        case "user":
+            _prompt(text_of(record["message"]["content"]), build)
+        case "assistant":
+            _reply(record["message"]["content"], build)
+        case "turn_ended":
+            error = string(record.get("error"))
+            if record.get("status") == "aborted" or error.startswith("User aborted"):
+                build.interrupt()
+            elif error:
+                build.failure(error)
+        case _:
+            build.unknown(kind)
 
-    def record(self, record: Record) -> None:
-        match kind := record.get("role") or record["type"]:
-            case "user":
-                self._prompt(text_of(record["message"]["content"]))
-            case "assistant":
-                self._reply(record["message"]["content"])
-            case "turn_ended":
-                error = string(record.get("error"))
-                if record.get("status") == "aborted" or error.startswith("User aborted"):
-                    self.build.interrupt()
-                elif error:
-                    self.build.failure(error)
-            case _:
-                self.build.unknown(kind)
 
-    def _prompt(self, text: str) -> None:
-        build = self.build
-        # What Cursor attaches comes first, and may quote the tag.
-        context, tagged, typed = text.rpartition("<user_query>")
-        build.at(clock_time(between(context or text, "timestamp"), "%A, %b %d, %Y, %I:%M %p"))
-        if not tagged and text.lstrip().startswith("<"):
-            build.note(text)
-            return
-        typed = typed.rpartition("</user_query>")[0] or typed
-        title, approved, _ = typed.partition(_APPROVAL)
-        plan, self.plan = self.plan, None
-        if plan:
-            build.result(plan.id, "", "ok" if approved else "unknown")
-        build.user(f"Implement the plan: {title.strip()}" if approved else typed)
-        if plan and approved and (todos := plan.arguments.get("todos")):
-            build.reply([listing := tool_call("", "TodoWrite", {"todos": todos})])
-            build.result(listing.id, "")
-        for name, path in _SKILL.findall(between(context, "manually_attached_skills")):
-            build.skill(name.strip(), path.strip())
-        build.note(context)
+def _prompt(text: str, build: Builder) -> None:
+    # What Cursor attaches comes first, and may quote the tag. Some versions put no tag after the time.
+    context, tagged, typed = text.rpartition("<user_query>" if "<user_query>" in text else "</timestamp>")
+    build.at(clock_time(between(context + tagged, "timestamp"), "%A, %b %d, %Y, %I:%M %p"))
+    if tagged != "<user_query>" and typed.lstrip().startswith("<"):
+        build.note(text)
+        return
+    typed = typed.rpartition("</user_query>")[0] or typed
+    title, approved, _ = typed.partition(_APPROVAL)
+    plan = build.settle_plan(approved=bool(approved))
+    build.user(f"Implement the plan: {title.strip()}" if approved else typed)
+    if plan and approved and (todos := plan.arguments.get("todos")):
+        build.tasks(todos)
+    for name, path in _SKILL.findall(between(context, "manually_attached_skills")):
+        build.skill(name.strip(), path.strip())
+    build.note(_TIME.sub("", context + tagged.removeprefix("<user_query>")))
 
-    def _reply(self, content: object) -> None:
-        build, parts = self.build, parts_of(content)
-        for part in parts:
-            if isinstance(part, Text):  # this stands where the model's reasoning was
-                part.text = part.text.removesuffix("[REDACTED]")
-        reply = build.reply(parts)
-        for call in reply.calls:
-            kind = kind_of(call)
-            if kind == "plan":
-                if self.plan:
-                    build.result(self.plan.id, "", "unknown")
-                self.plan, reply.stop = call, "end"
-                continue
-            if kind == "shell":
-                action = action_of(call)
-                build.header.workspace = build.header.workspace or action.folder
-                posix = not is_windows_path(build.header.workspace)
-                call.action = replace(action, keeps_folder=True, posix=posix)
+
+def _reply(content: object, build: Builder) -> None:
+    parts = parts_of(content)
+    for part in parts:
+        if isinstance(part, Text):  # this stands where the model's reasoning was
+            part.text = part.text.removesuffix("[REDACTED]")
+        elif isinstance(part, ToolCall) and not build.header.workspace:
+            build.header.workspace = action_of(part).folder
+    reply = build.reply(parts)
+    for call in reply.calls:
+        if (kind := kind_of(call)) == "plan":
+            build.settle_plan(approved=False)
+            build.plan, reply.stop = call, "end"
+        else:
             build.result(call.id, NOT_LOGGED, "ok" if kind == "todo" else "unknown")

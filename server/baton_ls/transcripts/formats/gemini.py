@@ -4,20 +4,17 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from baton_ls.session.actions import action_of, questions_of
+from baton_ls.session.actions import questions_of
 from baton_ls.session.entries import Attachment, Part, Said, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.homes import gemini_folder, gemini_name
-from baton_ls.transcripts.source import Record
+from baton_ls.transcripts.source import MALFORMED, Record
 from baton_ls.transcripts.values import (
-    MALFORMED,
     between,
     blocks,
-    is_windows_path,
     string,
     text_of,
     tool_call,
@@ -50,11 +47,18 @@ _FOOTER = re.compile(
 
 
 def claims(record: Record) -> bool:
+    """Its messages tell too, since the first line may be damaged."""
+    return _is_header(record) or (
+        record.get("type") in ("user", "gemini") and {"id", "content"} <= record.keys()
+    )
+
+
+def _is_header(record: Record) -> bool:
     return "sessionId" in record and ("projectHash" in record or "startTime" in record)
 
 
 def read(records: Iterator[Record], build: Builder) -> None:
-    build.header.agent = "gemini"
+    build.header.agent, build.shell = "gemini", ""
     history = _History(build)
     build.each(takewhile(lambda _: not (build.glancing and history.has_work()), records), history.replay)
     history.drop_undone()
@@ -79,7 +83,7 @@ class _History:
             # It only trims what the model is sent, and the history keeps all of that.
             if self.snapshot and record["$patch"].get("removeIds"):
                 self._fold_copies()
-        elif "$set" in record or claims(record):
+        elif "$set" in record or _is_header(record):
             update = record.get("$set", record)
             if "messages" in update:
                 self._replace(update["messages"])
@@ -104,9 +108,15 @@ class _History:
     def _replace(self, new: list[Record]) -> None:
         kept: dict[object, Record] = {}
         self.build.each(new, lambda message: _keep(message, kept))
-        # After a compression the old messages stay in the history, ahead of their snapshot.
+        # The new list may have lost its start, to a compression or a faulty resume. The history keeps it.
         if not any(map(_snapshot, kept.values())):
-            self.messages.clear()
+            prompts = {_prompt(each) for each in kept.values()} - {""}
+            restated = (
+                key
+                for key, old in self.messages.items()
+                if (key in kept or _prompt(old) in prompts) and not _prompt(old).startswith(_HARNESS)
+            )
+            self._take_from(next(restated, None))
         for key in kept:
             self.messages.pop(key, None)
         self.messages.update(kept)
@@ -181,8 +191,7 @@ def _message(message: Record, build: Builder) -> None:
             command, _, output = text[len(_RAN) :].removesuffix("\n```").partition(_RAN_RESULT)
             status = _RAN_EXIT.match(output)
             command, output = _ESCAPED.sub(r"\1", command), _ESCAPED.sub(r"\1", output)
-            posix = not is_windows_path(build.header.workspace)
-            build.command(command, output, status and status[1], posix=posix)
+            build.command(command, output, status and status[1])
         case "user" if not text.startswith(_HARNESS):
             text, _, added = text.partition("<hook_context>")
             typed, _, files = text.partition(_REFERENCED)
@@ -231,8 +240,6 @@ def _tool(tool: Record, build: Builder) -> None:
     elif failed:
         build.result(call.id, text, "not_run" if text.startswith(_BLOCKED) else "failed")
     elif call.name == "run_shell_command":
-        if is_windows_path(build.header.workspace):
-            call.action = replace(action_of(call), posix=False)
         if started := _BACKGROUND.match(text):
             build.result(call.id, text, "running", job=started[1])
         else:

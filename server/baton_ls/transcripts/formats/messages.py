@@ -8,8 +8,8 @@ from itertools import chain
 from baton_ls.session.actions import kind_of
 from baton_ls.session.entries import Attachment, Outcome, Part, Text, Thinking, ToolCall
 from baton_ls.transcripts.builder import Builder
-from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import MALFORMED, between, blocks, parts_of, string, text_of, tool_call
+from baton_ls.transcripts.source import MALFORMED, Record
+from baton_ls.transcripts.values import between, blocks, parts_of, string, text_of, tool_call
 
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>\s*")
 _COMMAND_FENCE = re.compile(r"^```(?:mswea_bash_command|bash)[ \t]*\r?\n", re.MULTILINE)

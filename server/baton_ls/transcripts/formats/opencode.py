@@ -1,4 +1,4 @@
-"""opencode 1: messages made of parts, where one part holds a call and its result."""
+"""opencode: messages made of parts, where one part holds a call and its result. Version 2 types them."""
 
 import re
 from collections.abc import Iterator
@@ -9,9 +9,12 @@ from baton_ls.session.entries import AssistantMessage, Attachment, Said, Text, T
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.opencode_store import child_of, messages_beside
 from baton_ls.transcripts.source import Record
-from baton_ls.transcripts.values import answers_in, between, string, tool_call
+from baton_ls.transcripts.values import answers_in, between, blocks, string, text_of, tool_call
 
-_BOOKKEEPING = ("step-start", "step-finish", "patch", "snapshot", "retry", "agent", "compaction", "file")
+_BOOKKEEPING = (
+    *("step-start", "step-finish", "patch", "snapshot", "retry", "agent", "compaction", "file"),
+    *("agent-switched", "model-switched", "system", "idle"),
+)
 _REFUSALS = tuple(
     f"{prefix}The user {verb}" for prefix in ("", "Error: ") for verb in ("rejected permission", "dismissed")
 )
@@ -30,7 +33,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.each(build.newest_run(filter(claims, records)), _Reader(build).session)
 
 
-def describe(info: Record, build: Builder) -> None:
+def _describe(info: Record, build: Builder) -> None:
     header, title = build.header, string(info.get("title"))
     header.id, header.workspace = string(info["id"]), string((info.get("location") or info).get("directory"))
     header.title = "" if title.startswith("New session - ") else title
@@ -41,7 +44,7 @@ def describe(info: Record, build: Builder) -> None:
     )
 
 
-def standing(messages: list[Record], info: Record, build: Builder) -> list[Record]:
+def _standing(messages: list[Record], info: Record, build: Builder) -> list[Record]:
     """Undone messages stay in the store until the next prompt."""
     undone_from = (info.get("revert") or {}).get("messageID")
     if not undone_from:
@@ -51,7 +54,7 @@ def standing(messages: list[Record], info: Record, build: Builder) -> list[Recor
     return kept
 
 
-def add_call(call: ToolCall, state: Record, outcome: str, build: Builder) -> None:
+def _add_call(call: ToolCall, state: Record, outcome: str, build: Builder) -> None:
     metadata = state.get("metadata") or {}
     build.reply([call], extend=True)
     build.at((state.get("time") or {}).get("end"))
@@ -93,9 +96,12 @@ class _Reader:
 
     def session(self, session: Record) -> None:
         build, info = self.build, session.get("info", session)
-        describe(info, build)
+        _describe(info, build)
         messages = session.get("messages") or messages_beside(build.path, info["id"], build.skipped)
-        build.each(standing(messages, info, build), self._message)
+        build.each(
+            _standing(messages, info, build),
+            lambda message: self._message(message) if "info" in message else _typed_message(message, build),
+        )
 
     def _message(self, message: Record) -> None:
         build, info = self.build, message["info"]
@@ -111,7 +117,7 @@ class _Reader:
             build.each((part for part in parts if part["type"] == "tool"), self._command)
         else:
             reply = build.reply([], info.get("modelID"))
-            build.each(parts, self._part)
+            build.each(parts, lambda part: _part(part, build))
             _end(reply, info, build)
 
     def _command(self, part: Record) -> None:
@@ -135,16 +141,50 @@ class _Reader:
         elif not self.is_users_command:
             self.build.note(added)
 
-    def _part(self, part: Record) -> None:
-        match kind := part["type"]:
-            case "text" | "reasoning":
-                self.build.reply([(Text if kind == "text" else Thinking)(string(part["text"]))], extend=True)
-            case "tool":
-                state = part["state"]
-                call = tool_call(part.get("callID"), part["tool"], state.get("input"))
-                add_call(call, state, string(state.get("error") or state.get("output")), self.build)
-            case _ if kind not in _BOOKKEEPING:
-                self.build.unknown(kind)
+
+def _typed_message(message: Record, build: Builder) -> None:
+    build.at(message.get("time", {}).get("created"))
+    error = text_of((message.get("error") or {}).get("message"))
+    match kind := message["type"]:
+        case "user":
+            build.user(string(message["text"]))
+        case "synthetic" | "skill":
+            if name := string(message.get("name")) if kind == "skill" else "":
+                build.skill(name)
+            build.note(string(message["text"]))
+        case "location-switched":
+            build.located(string((message.get("location") or {}).get("directory")))
+        case "assistant":
+            reply = build.reply([], message.get("model", {}).get("id"))
+            build.each(blocks(message["content"]), lambda part: _part(part, build))
+            if error:
+                build.failure(error, of=reply)
+        case "shell":
+            output = string((message.get("output") or {}).get("output"))
+            build.command(string(message["command"]), output, message.get("exit"))
+        case "compaction" if message.get("status", "completed") == "completed":
+            build.compaction(string(message["summary"]))
+        case "idle" if message["outcome"] == "interrupted":
+            build.interrupt()
+        case "idle" if error:
+            build.failure(error)
+        case _ if kind not in _BOOKKEEPING:
+            build.unknown(kind)
+
+
+def _part(part: Record, build: Builder) -> None:
+    match kind := part["type"]:
+        case "text" | "reasoning":
+            build.reply([(Text if kind == "text" else Thinking)(string(part["text"]))], extend=True)
+        case "tool":
+            state = part["state"]
+            call = tool_call(
+                part.get("callID", part.get("id")), part.get("tool") or part["name"], state.get("input")
+            )
+            error = error.get("message") if isinstance(error := state.get("error"), dict) else error
+            _add_call(call, state, text_of(error or state.get("output") or state.get("content")), build)
+        case _ if kind not in _BOOKKEEPING:
+            build.unknown(kind)
 
 
 def _joined(parts: list[Record]) -> str:

@@ -36,6 +36,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
     build.header.agent = "pi"
     build.subagents_in(build.path.parent / build.path.stem, "*.jsonl")
     build.each(records, _Reader(build).record)
+    build.return_to_last_entry()
 
 
 class _Reader:
@@ -48,9 +49,13 @@ class _Reader:
         build = self.build
         self.positions.append(build.position)
         if "parentId" in record:
+            if build.is_repeat(record["id"]):
+                return
             # A parent that is missing was a damaged line: what came before it still counts.
-            parent = self.nodes.get(record["parentId"], (build.branch, 0))[0] if record["parentId"] else 0
-            build.fork(parent)
+            parent = self.nodes.get(record["parentId"], (build.branch, 0))[0]
+            # Only the user goes back to the root, which shows as a message or as a summary of the old branch.
+            is_root = not record["parentId"] and record["type"] in ("message", "branch_summary")
+            build.fork(0 if is_root else parent)
             self.nodes[record["id"]] = build.branch, build.position
         build.at(record.get("timestamp"))
         match kind := record["type"]:
@@ -173,6 +178,8 @@ def _answers(details: Record) -> list[Said]:
             each.get("note"),
         ]
         # After a timeout it is the agent that chose.
-        if not each.get("timedOut") and (words := ", ".join(filter(None, map(string, chosen)))):
+        if not each.get("timedOut") and (
+            words := ", ".join(dict.fromkeys(filter(None, map(string, chosen))))
+        ):
             said.append(Said(words, string(each.get("question"))))
     return said

@@ -4,9 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
-from baton_ls.session.actions import action_of
 from baton_ls.session.entries import Text, ToolCall
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.formats.messages import add_task, reply_parts
@@ -25,7 +23,7 @@ def claims(record: Record) -> bool:
 
 
 def read(records: Iterator[Record], build: Builder) -> None:
-    build.header.agent, build.header.scripted = "swe-agent", True
+    build.header.agent, build.header.scripted, build.keeps_folder = "swe-agent", True, True
     for run in build.newest_run(filter(claims, records)):
         build.each(run["history"], _Reader(build).message)
 
@@ -45,9 +43,6 @@ class _Reader:
             else:
                 parts = [Text(string(message.get("thought"))), self._call(string(message["action"]).strip())]
             self.waiting = self.build.reply(parts).calls
-            for call in self.waiting:
-                if call.name == "bash":  # one shell runs them all
-                    call.action = replace(action_of(call), keeps_folder=True)
             return
         text = text_of(message["content"])
         if footer := _FOOTER.search(text, max(0, len(text) - 1000)):
