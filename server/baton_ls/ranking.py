@@ -16,8 +16,9 @@ TOKENIZER = "porter unicode61 remove_diacritics 2"
 _MOST_TERMS = 24
 _UNSPACED = re.compile(rf"[{UNSPACED}]+")
 _WORD = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+")
-# The capital that starts a part of a name. It comes first in the pattern, which makes the search much faster.
-_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z]{3})(?=[a-z]{2}))")
+# A capital after a small letter. The capital comes first in the pattern, which makes the search much faster.
+_HUMP = re.compile(r"[A-Z](?<=[a-z0-9].)")
+_PART = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
 _COMPOUND = re.compile(r"\w+(?:[./:-]+\w+)+|\w+_\w+|\w*[a-z][A-Z]\w*", re.ASCII)
 _HIRAGANA = re.compile(r"[\u3040-\u309f]+")
 # The words that make a question of a topic.
@@ -80,19 +81,14 @@ def searchable(text: str) -> str:
     """The text as an index takes it, with the parts of each camelCase name and unspaced script in pairs."""
     if not text.isascii():
         text = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", well_formed(text))
-    names = " ".join(filterfalse(str.islower, text.split()))
-    parted, humps = _HUMP.subn(_parted, names)
-    return f"{text} {parted}" if humps else text
-
-
-def _parted(hump: re.Match[str]) -> str:
-    return f" {hump[0]}"
+    names = " ".join(filterfalse(str.islower, text.split())) if _HUMP.search(text) else ""
+    return " ".join([text, *_PART.findall(names)])
 
 
 def _parts(word: str) -> list[str]:
     if _is_unspaced(word):
         return _pairs(word) or [word]
-    return [word, *_HUMP.sub(_parted, word).split()]
+    return [word, *_PART.findall(word)] if _HUMP.search(word) else [word]
 
 
 def _pairs(run: str) -> list[str]:

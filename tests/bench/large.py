@@ -1,14 +1,9 @@
 """Baton alone, on very large sessions and on very many."""
 
 import asyncio
-import json
-import shutil
 import statistics
 import sys
-from unittest import mock
 
-from baton_ls.session.entries import AssistantMessage, Header, Text, UserMessage
-from baton_ls.session.stored import Session, session_path
 from tests.bench.products import Baton
 from tests.bench.rig import SESSION, milliseconds
 from tests.bench.simulation import SimulatedModel
@@ -21,7 +16,6 @@ _QUERIES = {
     "a question": "why does the session manager fail to save the model",
     "common words": "the to a in",
 }
-_SESSIONS = 2000
 
 
 async def handoff(rig):
@@ -81,19 +75,6 @@ async def recall(rig):
                 rig.report.alone(f"recall in {rig.size(50)}, {name}", "ms", taken, most=100)
 
 
-async def listing(rig):
-    for agent, store in {"Baton": _store_ours, "pi": _store_theirs}.items():
-        env = {"HOME": str(rig.folder / agent), "BATON_HOME": str(rig.folder / agent / "baton")}
-        with mock.patch.dict("os.environ", env):
-            store(rig)
-        runs = [rig.baton("sessions", "--json", env=env) for _ in range(rig.runs)]
-        assert len(json.loads(runs[0].output)) == _SESSIONS
-        taken = statistics.median(run.wall_seconds for run in runs)
-        rig.report.alone(
-            f"`baton sessions` with {_SESSIONS:,} of {agent}'s, whole process", "s", taken, most=1
-        )
-
-
 def _hundred_mb(rig):
     return rig.log(_HUNDRED_MB), rig.claude_log(_HUNDRED_MB)
 
@@ -116,19 +97,3 @@ async def _pinged(client, session, work):
         waits.append(await milliseconds(client.call("pins", session)))
         await asyncio.sleep(0.01)
     return timing.result() / 1000, max(waits)
-
-
-def _store_ours(rig):
-    entries = [UserMessage(text="Fix the cart total"), AssistantMessage(parts=[Text("Fixed.")])]
-    with Session.create(Header(id="", workspace=str(rig.workspace)), entries) as session:
-        first = session_path(session.id)
-    for number in range(1, _SESSIONS):
-        shutil.copy(first, session_path(f"{number:012x}"))
-
-
-def _store_theirs(rig):
-    name = str(rig.workspace).strip("/").replace("/", "-")
-    folder = rig.folder / "pi" / ".pi" / "agent" / "sessions" / f"--{name}--"
-    folder.mkdir(parents=True)
-    for number in range(_SESSIONS):
-        (folder / f"{number}.jsonl").hardlink_to(rig.log(1))

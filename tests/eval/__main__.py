@@ -1,4 +1,4 @@
-"""Scores handoff documents of real sessions, by an exam and by their facts."""
+"""Scores handoff documents of real sessions, by an exam and by their facts, and scores recall."""
 
 import argparse
 import shlex
@@ -8,12 +8,13 @@ from pathlib import Path
 from statistics import mean
 
 from baton_ls.errors import BatonError
-from tests.eval import exam, grading, score, writers
-from tests.eval.logs import CHINESE, HELD_OUT, SHARED, regular_cuts
+from tests.eval import exam, grading, recall, score, writers
+from tests.eval.logs import CHINESE, HELD_OUT, SHARED, Cut, regular_cuts
 
 STEPS = """\
 exam:    the evidence that each document quotes
 facts:   changed files, requests and errors
+recall:  the questions that a first search answers; with --questions, first rewrite recall.tsv from them
 misses:  the facts, and the evidence of --questions, that are wrong or missing outside the held-out sessions
 sheets:  write FOLDER/answer/*.md, each for a fresh model to answer
 blind:   from the answers, write FOLDER/grade/*.md, for another model to grade
@@ -23,6 +24,11 @@ seal:    rewrite exam.tsv from --questions"""
 
 def main():
     options = parse_arguments()
+    if options.step == "recall":
+        for path in options.questions or []:
+            recall.seal(path)
+        print_recall(options.only, misses=True)
+        return
     questions = exam.read_questions(options.questions) if options.questions else exam.sealed_questions()
     questions = [each for each in questions if options.only in each.cut.name]
     if not questions and options.step not in ("facts", "misses"):
@@ -35,6 +41,8 @@ def main():
     if options.step in (None, "facts"):
         print_facts(checked_facts(baton, options.only))
     match options.step:
+        case None:
+            print_recall(options.only)
         case "misses":
             print_misses([each for each in questions if each.text], baton, options.only)
         case "sheets":
@@ -53,7 +61,7 @@ def parse_arguments():
     )
     steps = [line.split(":")[0] for line in STEPS.split("\n")]
     add = parser.add_argument
-    add("step", nargs="?", choices=steps, metavar="STEP", help=f"exam and facts by default\n{STEPS}")
+    add("step", nargs="?", choices=steps, metavar="STEP", help=f"exam, facts and recall by default\n{STEPS}")
     add("folder", nargs="?", type=Path, metavar="FOLDER", help="for sheets, blind and grades")
     add(
         "--questions",
@@ -133,6 +141,22 @@ def print_facts(found):
         if cuts
     }
     print_table("Facts", found, ["cuts", *score.MEASURES], rows)
+
+
+def print_recall(only, *, misses=False):
+    found = recall.answered([each for each in recall.questions() if only in Cut(each.log).name])
+    groups = {"all": found, "tuning": [each for each in found if not each.held_out]}
+    groups["held out"] = [each for each in found if each.held_out]
+    groups["Chinese"] = [each for each in found if each.log in CHINESE]
+    groups |= {f"said by {who}": [each for each in found if each.source == who] for who in recall.SOURCES}
+    print(f"\n### Recall: the answer is in the first {recall.READ:,} characters, across all sessions\n")
+    print("| questions | answered |\n|---|---|")
+    for name, group in groups.items():
+        if group:
+            print(f"| {name} ({len(group)}) | {mean(found[each] for each in group):.1%} |")
+    for each in groups["tuning"] if misses else ():
+        if not found[each]:
+            print(f"Missed in {each.log}: {each.query}")
 
 
 def print_misses(questions, write, only):

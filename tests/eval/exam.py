@@ -53,8 +53,8 @@ def seal(questions):
     for cut, asked in by_cut(questions).items():
         data = cut.content()
         records = [data] if cut.log.endswith(".json") else filter(bytes.strip, data.splitlines())
-        log = _letters(" ".join(strings_in([json.loads(record) for record in records])))
-        if absent := [each for question in asked for each in question.passages if _letters(each) not in log]:
+        log = letters(" ".join(strings_in([json.loads(record) for record in records])))
+        if absent := [each for question in asked for each in question.passages if letters(each) not in log]:
             raise SystemExit(f"Not in the log before {cut.name}: {absent}")
     rows = ("\t".join([each.cut.log, str(each.cut.at), each.kind, *each.evidence]) for each in questions)
     SEALED.write_text("".join(f"{row}\n" for row in rows), "utf-8")
@@ -64,8 +64,8 @@ def evidence_found(questions, write):
     """For each question, whether the document that `write` makes at its cut quotes any of its evidence."""
     found = {}
     for cut, asked in by_cut(questions).items():
-        document = _letters(write(cut))
-        found |= {question: any(_holds(document, each) for each in question.evidence) for question in asked}
+        document = letters(write(cut))
+        found |= {question: any(holds(document, each) for each in question.evidence) for question in asked}
     return found
 
 
@@ -77,17 +77,17 @@ def by_cut(questions):
 
 
 def fingerprint(passage):
-    letters = _letters(passage)
-    return f"{len(letters)}:{crc32(letters):08x}"
+    kept = letters(passage)
+    return f"{len(kept)}:{crc32(kept):08x}"
 
 
-def _holds(document, fingerprint):
+def holds(document, fingerprint):
     length, checksum = fingerprint.split(":")
     size = int(length)
     windows = (document[start : start + size] for start in range(len(document) - size + 1))
     return int(checksum, 16) in map(crc32, windows)
 
 
-def _letters(text):
+def letters(text):
     """Letters and digits alone, so that spacing, quotation marks and Markdown make no difference."""
     return "".join(filter(str.isalnum, text.casefold())).encode()

@@ -6,7 +6,7 @@ from statistics import mean
 import pytest
 
 from baton_ls.tokens import count_tokens
-from tests.eval import score, writers
+from tests.eval import recall, score, writers
 from tests.eval.exam import evidence_found, sealed_questions
 from tests.eval.logs import CHINESE, HELD_OUT, regular_cuts
 from tests.support.needs import corpus
@@ -39,3 +39,8 @@ def test_the_facts_of_whole_sessions_are_true(write, ends):
 def test_every_session_gives_a_document_within_the_budget(write, ends):
     for cut in ends:
         assert count_tokens(write(cut)) <= writers.BUDGET, cut.name
+
+
+def test_a_first_search_answers_most_questions():
+    corpus()
+    assert mean(recall.answered(recall.questions()[::2]).values()) >= 0.75

@@ -28,10 +28,15 @@ _SCHEMA = [
         session BLOB NOT NULL UNIQUE,
         listed TEXT NOT NULL DEFAULT '', -- the log's stamp when `folder` and `info` were read
         folder BLOB NOT NULL DEFAULT x'',
-        info TEXT, -- null for a log that is no session of this project
-        indexed TEXT NOT NULL DEFAULT '' -- its stamp when its passages were read
+        info TEXT -- null for a log that is no session of this project
     )""",
-    "CREATE TABLE progress (log INTEGER PRIMARY KEY, digests BLOB NOT NULL, telling TEXT NOT NULL)",
+    """CREATE TABLE texts (
+        log INTEGER PRIMARY KEY,
+        stamp TEXT NOT NULL, -- the log's, when its passages were read
+        passages INTEGER NOT NULL,
+        reading TEXT NOT NULL, -- a `passages.Reading`
+        changes TEXT -- the files that each turn changed; null until someone asks
+    )""",
     """CREATE TABLE passages (
         id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, speaker TEXT NOT NULL, time REAL NOT NULL,
         text TEXT NOT NULL
@@ -39,9 +44,6 @@ _SCHEMA = [
     f"""CREATE VIRTUAL TABLE words USING fts5 (
         text, content = '', detail = none, columnsize = 0, tokenize = '{TOKENIZER}'
     )""",
-    "CREATE TABLE changes (log INTEGER, entry INTEGER, name TEXT, path TEXT)",
-    "CREATE INDEX changes_by_log ON changes (log)",
-    "CREATE INDEX changes_by_name ON changes (name)",
 ]
 # Another version may number entries differently, or know more secrets.
 _VERSION = zlib.crc32(repr([__version__, _SCHEMA]).encode()) >> 1
@@ -53,7 +55,7 @@ _T = TypeVar("_T")
 def with_index(project: Project, work: Callable[[sqlite3.Connection], _T]) -> _T:
     """A damaged index is made anew. Where none can be written, as on a full disk, one in memory stands in."""
     root = os.fsencode(min(project.roots))  # the same from each worktree
-    path = _folder() / f"{hashlib.sha256(root).hexdigest()[:16]}.db"
+    path = index_folder() / f"{hashlib.sha256(root).hexdigest()[:16]}.db"
     for _ in range(2):
         with suppress(OSError):  # SQLite then fails too
             if not path.exists():
@@ -100,7 +102,7 @@ def forget(db: sqlite3.Connection, logs: Collection[int]) -> None:
     """Remove logs, and leave none of their words in the file."""
     with writing(db):
         dropped = sum(drop_passages(db, log) for log in logs)
-        for table, column in (("logs", "id"), ("progress", "log"), ("changes", "log")):
+        for table, column in (("logs", "id"), ("texts", "log")):
             db.executemany(f"DELETE FROM {table} WHERE {column} = ?", [[log] for log in logs])
         if dropped:
             scrub(db)
@@ -114,7 +116,7 @@ def scrub(db: sqlite3.Connection) -> None:
 
 def forget_everywhere(session: str) -> None:
     """For a session that the user has deleted. An index that cannot be changed goes as a whole."""
-    for path in _folder().glob("*.db"):
+    for path in index_folder().glob("*.db"):
         try:
             with closing(_connect(path)) as db:
                 found = db.execute("SELECT id FROM logs WHERE session = ?", [os.fsencode(session)]).fetchone()
@@ -124,7 +126,7 @@ def forget_everywhere(session: str) -> None:
             _remove(path)
 
 
-def _folder() -> Path:
+def index_folder() -> Path:
     return home() / "index"
 
 
@@ -133,7 +135,13 @@ def _connect(path: Path | None) -> sqlite3.Connection:
     name = f"{path.as_uri()}?mode=rw" if path else ":memory:"
     db = sqlite3.connect(name, uri=True, timeout=_WAIT, isolation_level=None)
     try:
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        for setting in (
+            "journal_mode = WAL",
+            "synchronous = NORMAL",
+            "secure_delete = ON",
+            "temp_store = MEMORY",
+        ):
+            db.execute(f"PRAGMA {setting}")
     except BaseException:
         db.close()
         raise
@@ -156,7 +164,7 @@ def _prepare(db: sqlite3.Connection, root: bytes) -> None:
 
 def _sweep() -> None:
     """Remove the indexes of projects that are gone, which nothing would bring up to date again."""
-    for path in _folder().glob("*.db"):
+    for path in index_folder().glob("*.db"):
         with suppress(sqlite3.DatabaseError):
             with closing(_connect(path)) as db:
                 roots = [root for (root,) in db.execute("SELECT root FROM project")]

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -35,7 +36,7 @@ class SessionInfo:
     scripted: bool = False  # a program started it for one job
     ending: Ending = "finished"
     resets: float = 0.0  # when a spent quota is back; 0 when unknown
-    hosted: tuple[str, ...] = ()  # the ids of other agents' sessions that ran its turns
+    hosted: Sequence[str] = ()  # the ids of other agents' sessions that ran its turns
     handed_on: bool = False
     current: bool = False
 

@@ -8,8 +8,9 @@ import json
 import os
 import re
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,15 +48,15 @@ def sessions_in(db: sqlite3.Connection, project: Project) -> list[SessionInfo]:
     """`every_session`, for a caller that has the index open."""
     found, names = [], set()
     for info in sorted(_glanced(db, project), key=lambda each: each["updated"], reverse=True):
-        session, folder = info["session"], info["folder"]
+        session, folder = info["session"], info.get("folder")
         is_unlisted = info["agent"] == "baton" and unlisted_marker(session).exists()
         if is_unlisted or (folder and not project.may_hold(folder)):
             continue
-        name = name_of(session, info["id"])
-        names.add(name := name_of(session) if name in names else name)  # a copy of a log has the same id
+        if info["name"] in names:  # a copy of a log has the same id
+            info["name"] = name_of(session)
+        names.add(info["name"])
         if folder:
-            info |= {"folder": project.spelling_of(folder), "place": project.relation_to(folder)}
-        info |= {"name": name, "hosted": tuple(info["hosted"])}
+            info["folder"], info["place"] = project.spelling_of(folder), project.relation_to(folder)
         found.append(SessionInfo(**info))
     if any(project.holds(each.folder) for each in found):
         return [each for each in found if project.holds(each.folder) or not each.folder]
@@ -138,9 +139,7 @@ def _glanced(db: sqlite3.Connection, project: Project) -> Iterator[dict[str, Any
             from baton_ls.recall.glance import glance
 
             seen = glance(log, project)
-            folder, info = (
-                (os.fsencode(seen), None) if isinstance(seen, str) else (b"", json.dumps(asdict(seen)))
-            )
+            folder, info = (os.fsencode(seen), None) if isinstance(seen, str) else (b"", _dumped(seen))
             changed.append((session, stamp, folder, info))
         if info:
             yield json.loads(info)
@@ -155,9 +154,16 @@ def _glanced(db: sqlite3.Connection, project: Project) -> Iterator[dict[str, Any
         forget(db, gone)
 
 
+def _dumped(info: SessionInfo) -> str:
+    """Without the fields that have their default, since reading them back is much of a list's time."""
+    info = replace(info, name=name_of(info.session, info.id))
+    given = ((each, getattr(info, each.name)) for each in fields(info))
+    return json.dumps({each.name: value for each, value in given if value != each.default})
+
+
 def _stamp(log: LogFile) -> str:
     """A title may hold a secret, so it is not kept as it is."""
-    return hashlib.sha256(ascii(log).encode()).hexdigest()[:16]
+    return f"{log.updated} {log.size} {zlib.crc32(ascii(log[3:]).encode())}"
 
 
 def _rank(session: SessionInfo) -> tuple[bool, bool, float]:

@@ -25,12 +25,16 @@ _FOREIGN_PASSWORD = (
 )
 _FOREIGN_KEY = "ключ|токен|密钥|密鑰|秘钥|金鑰|令牌|トークン|apiキー|アクセスキー|シークレット|토큰"
 # They are searched in lower-cased text, which is several times faster than ignoring case.
+# Common words that only look like one, such as `session`, `design` and `inside`, are passed over.
 _ENGLISH = (
-    r"s(?:e(?:ss|cret)|i[gd]|alt)|p(?:ass|w|sk|at(?![a-z]))|a(?:uth|ppid)|token|key|cred|bearer|mnemonic"
+    r"s(?:e(?:ssionid|cret)|i(?:g(?!n(?!ature))|d(?!e))|alt)|p(?:ass|w|sk|at(?![a-z]))"
+    r"|a(?:uth(?!or(?!iz))|ppid)|token|key|cred|bearer|mnemonic"
 )
 _HINT = re.compile(_ENGLISH)
-_FOREIGN = f"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}"
-_ANY_HINT = re.compile(f"{_FOREIGN}|{_ENGLISH}")
+_ANY_HINT = re.compile(f"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}|{_ENGLISH}")
+_FOREIGN = dict.fromkeys(_FOREIGN_PASSWORD.split("|"), Kind.PASSWORD) | dict.fromkeys(
+    _FOREIGN_KEY.split("|"), Kind.KEY
+)
 _NAME_PART = re.compile(r"[A-Za-z0-9_.-]{0,80}")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Each is matched against the name's words, in lower case and with a space after each.
@@ -123,7 +127,7 @@ _IN_A_SENTENCE = re.compile(r"(?<=[A-Za-z] )")
 
 def named_secrets(text: str) -> Iterator[Span]:
     lowered = text.replace("İ", "I").lower()  # İ grows when it is lowered, which would shift every position.
-    is_foreign = any(map(lowered.__contains__, _FOREIGN.split("|")))
+    is_foreign = any(map(lowered.__contains__, _FOREIGN))
     hints, at = _ANY_HINT if is_foreign else _HINT, 0
     while hint := hints.search(lowered, at):
         start, at, kind = _name_around(text, hint)
@@ -137,10 +141,8 @@ def named_secrets(text: str) -> Iterator[Span]:
 def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]:
     """Start, end and kind of the whole name that the hint is a part of."""
     start, end = hint.span()
-    if hint[0] in _FOREIGN_PASSWORD.split("|"):
-        return start, end, Kind.PASSWORD
-    if not hint[0].isascii():
-        return start, end, Kind.KEY
+    if hint[0] in _FOREIGN:
+        return start, end, _FOREIGN[hint[0]]
     before = text[max(start - 60, 0) : start][::-1]
     start -= len(_name_part(before, 0))
     end += len(_name_part(text, end).rstrip(".-_"))
