@@ -64,3 +64,9 @@ def ask_git(folder: Path | str, *arguments: str, settings: Mapping[str, str] = {
         return os.fsdecode(run_git(folder, *arguments, settings=settings))
     except GitError:
         return ""
+
+
+def without_filters(folder: Path | str) -> dict[str, str]:
+    """Returns settings that switch off the programs which git runs on a file before it compares it."""
+    names = run_git(folder, "config", "--null", "--name-only", "--list").split(b"\0")
+    return {os.fsdecode(name): "" for name in names if name.startswith(b"filter.")}

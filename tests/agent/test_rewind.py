@@ -1,18 +1,25 @@
 """Rewind through the host, with real turns, commands and git."""
 
 import asyncio
+import os
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
 from baton_ls.agent.ports import Answer, NoEditor
-from baton_ls.agent.snapshots import forget
+from baton_ls.agent.snapshots.repository import sweep
+from baton_ls.agent.snapshots.store import Snapshots
 from baton_ls.errors import BatonError
+from baton_ls.host.chat import slash
 from baton_ls.host.events import Notice
 from baton_ls.host.host import Host
-from baton_ls.host.sessions.opening import new_session
+from baton_ls.host.sessions.deleting import delete_session
+from baton_ls.host.sessions.opening import load, new_session
 from baton_ls.host.turn import rewind, turns
-from baton_ls.session.entries import Snapshot
+from baton_ls.host.turn.recording import note_save, recording
+from baton_ls.host.turn.rewind import RewindChoice
+from baton_ls.session.entries import Rewind, Snapshot, ToolResult, UserMessage
 from tests.agent.rig import Buffers
 from tests.support.provider import Reply
 
@@ -30,12 +37,14 @@ class User:
         await self.live.turns.settled()
         return rewind.prompts(self.live)[-1].id
 
-    async def rewind(self, prompt_id=0, *, overwrite=False, **parts):
-        plan = await rewind.preview(self.live, prompt_id, **parts)
-        return await rewind.apply(self.live, plan, overwrite=overwrite)
+    async def rewind(self, entry=0, **choices):
+        return await rewind.apply(self.live, RewindChoice(entry, **choices))
+
+    async def preview(self, entry=0, **choices):
+        return await rewind.preview(self.live, RewindChoice(entry, **choices))
 
     async def undo(self):
-        return await rewind.apply(self.live, await rewind.preview_undo(self.live))
+        return await self.rewind(undo=True)
 
     def write(self, **files):
         for name, text in files.items():
@@ -87,16 +96,16 @@ async def test_edits_and_commands_are_taken_back_and_that_can_be_undone(user):
     assert ended.files == ["a", "b", "new/c"]
     assert (await rewind.turn_diff(user.live, ended.id, "a")).old == "a1"
 
-    plan = await rewind.preview(user.live, first)
+    plan = await user.preview(first)
     assert [(each.action, each.path) for each in plan.changes] == [
         ("restore", "a"),
         ("recreate", "b"),
         ("delete", "new/c"),
     ]
-    shown = await rewind.diff(user.live, plan, "a")
+    shown = await rewind.diff(user.live, RewindChoice(first), "a")
     assert (shown.old, shown.new) == ("a2", "a0") and user.files == {"a": "a2", "c": "b0"}
-    assert "2 prompts and their turns" in plan.text
-    await rewind.apply(user.live, plan)
+    assert "2 turns leave the conversation" in plan.text
+    await rewind.apply(user.live, RewindChoice(first), plan.digest)
     assert (user.files, user.said) == ({"a": "a0", "b": "b0"}, [])
 
     await user.undo()
@@ -194,10 +203,10 @@ async def test_a_stopped_turn_can_be_rewound(user, provider):
 
 async def test_after_a_crash_it_asks_since_nothing_tells_who_changed_a_file(user):
     await user.say("One")
-    recorder = rewind.recording(user.live)
+    recorder = recording(user.live)
     await (await recorder.__aenter__())()
     user.write(a="1")
-    assert "cut short" in conflicts(await rewind.preview(user.live))["a"]
+    assert "cut short" in conflicts(await user.preview())["a"]
     await recorder.__aexit__(None, None, None)
     await user.rewind()
     assert not user.files
@@ -205,10 +214,10 @@ async def test_after_a_crash_it_asks_since_nothing_tells_who_changed_a_file(user
 
 async def test_a_preview_that_is_out_of_date_changes_nothing(user):
     await user.say("One", run("touch a b"))
-    plan = await rewind.preview(user.live)
+    plan = await user.preview()
     user.write(a="mine")
     with pytest.raises(BatonError, match="since the preview"):
-        await rewind.apply(user.live, plan, overwrite=True)
+        await rewind.apply(user.live, RewindChoice(overwrite=True), plan.digest)
     assert (user.files, user.said) == ({"a": "mine", "b": ""}, ["One"])
 
 
@@ -226,8 +235,147 @@ async def test_without_git_the_turn_runs_and_the_user_is_told(user, monkeypatch,
 
 async def test_snapshots_that_are_gone_leave_the_conversation_to_rewind(user):
     await user.say("One", run("touch a"))
-    forget(user.live.id)
+    sweep(lambda session: False, set())
     with pytest.raises(BatonError, match="not stored any more"):
         await user.rewind()
     await user.rewind(files=False)
     assert (user.files, user.said) == ({"a": ""}, [])
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["mv data archive", "mv data/orders kept", "tar cf kept.tar data; rm -r data", "mv ../outside kept"],
+)
+async def test_the_only_copy_of_a_file_that_no_snapshot_had_is_kept(user, workspace, command):
+    (workspace / "data").mkdir()
+    user.write(
+        **{".gitignore": "data/\n", "data/orders": "precious", "data/more": "", "../outside": "precious"}
+    )
+    user.write(plain="0")
+    await user.say("One", run(f"{command}; mv plain moved"), ("write", {"path": "new", "content": "1"}))
+    before = user.files
+    await user.rewind()
+    assert user.files["plain"] == "0" and "new" not in user.files
+    assert [name for name, text in user.files.items() if "precious" in text] == [
+        name for name, text in before.items() if "precious" in text
+    ]
+
+
+async def test_a_file_that_only_changed_the_case_of_its_name_is_not_deleted(user):
+    user.write(README="mine")
+    await user.say("One", run("ln README readme"))  # two names for one file, as on a disk that ignores case
+    assert "README in other letter case" in (await user.rewind()).text and "readme" in user.files
+
+
+async def test_a_moved_file_stays_while_its_old_place_is_kept(user):
+    user.write(a="first")
+    await user.say("One", run("mv a b"))
+    user.write(a="second")
+    await user.rewind()
+    assert user.files == {"a": "second", "b": "first"}
+
+
+async def test_what_the_user_saves_and_another_session_writes_while_a_command_runs_is_kept(user, tmp_path):
+    os.mkfifo(gate := tmp_path / "gate")
+    user.write(saved="0", edited="0", ran="0", own="0")
+    other = User(user.workspace, user.provider)
+    other.live = await new_session(user.live.host)
+    user.provider.script(Reply(calls=[run(f"printf 1 > own; cat {gate}")]))
+    await turns.prompt(user.live, "Slowly")
+    with await asyncio.to_thread(gate.open, "w"):
+        await other.say("Two", ("edit", {"path": "edited", "old": "0", "new": "2"}), run("printf 2 > ran"))
+        user.write(saved="mine")
+        note_save(str(user.workspace / "saved"))
+    await user.live.turns.settled()
+    assert set(conflicts(await user.rewind())) == {"saved", "edited", "ran"}
+    assert user.files == {"saved": "mine", "edited": "2", "ran": "2", "own": "0"}
+    assert not conflicts(await other.rewind()) and user.files["edited"] == user.files["ran"] == "0"
+
+
+async def test_an_undo_names_the_turns_that_it_drops_and_can_itself_be_undone(user):
+    await user.say("One", run("printf 1 > a"))
+    await user.rewind()
+    await user.say("Two", run("printf 2 > b"))
+    plan = await user.preview(undo=True)
+    assert "1 turn, made since the rewind, leaves" in plan.text and "Two" in plan.text
+    await user.undo()
+    assert (user.files, user.said) == ({"a": "1"}, ["One"])
+    redone = await user.undo()
+    assert redone.text.startswith("Redid") and [each.text for each in redone.dropped] == ["One"]
+    assert (user.files, user.said) == ({"b": "2"}, ["Two"])
+
+
+async def test_yes_in_a_chat_does_only_what_was_shown(user):
+    entry = await user.say("One", run("printf 1 > a; printf 1 > b"))
+    user.write(b="mine")
+    assert "b (changed since)" in (await slash.send(user.live, f"/rewind e{entry}")).message
+    user.write(b="1")
+    with pytest.raises(BatonError, match="since the preview"):
+        await slash.send(user.live, f"/rewind e{entry} yes")
+    await slash.send(user.live, f"/rewind e{entry}")
+    await slash.send(user.live, f"/rewind e{entry} yes")
+    assert not user.files
+
+
+async def test_unsaved_text_that_is_overwritten_leaves_the_editor_and_is_one_undo_away(user, workspace):
+    class Editor(Buffers):
+        async def revert(self, path, text):
+            reverted[path.name] = text
+
+    reverted = {}
+    user.write(a="0", b="0")
+    await user.say("One", run("printf 1 > a; printf 1 > b"))
+    user.write(b="saved")
+    user.editor = Editor({workspace / "a": "typed", workspace / "b": "typed too"})
+    await user.rewind(overwrite=True)
+    assert (user.files, reverted) == ({"a": "0", "b": "0"}, {"a": "typed", "b": "typed too"})
+    user.editor = NoEditor()
+    await user.undo()
+    assert user.files == {"a": "1", "a.unsaved": "typed", "b": "saved", "b.unsaved": "typed too"}
+
+
+async def test_a_fork_keeps_its_rewind_and_its_output_until_it_is_deleted_too(user, baton_home):
+    host, origin = user.live.host, user.live.id
+    await user.say("One", run("printf 1 > a; seq 30000"))
+    between = (await load(host, origin, "fork"))[0].id
+    fork = (await load(host, between, "fork"))[0]
+    await user.say("Two", run("printf private > b; seq 40000"))
+    outputs = [Path(each.saved_output) for each in user.live.session.store.of_type(ToolResult)]
+    await delete_session(host, between)
+    await delete_session(host, origin)
+    assert not outputs[1].exists()
+    user.live = fork
+    await user.rewind()
+    assert user.files == {"b": "private"}
+    await delete_session(host, fork.id)
+    assert not [*baton_home.glob("artifacts/*"), *baton_home.glob("snapshots/*")]
+
+
+async def test_snapshots_and_rewinds_of_format_2_still_work(user, workspace):
+    store, session = Snapshots(workspace), user.live.session
+    store.git.prepare()
+    (store.git.folder / "info/private").write_text('["a"]')
+
+    def take():
+        store.git.run("add", "--all")
+        commit = store.git.run("commit-tree", store.git.run("write-tree").strip(), given="{}").strip()
+        store.git.run("update-ref", f"refs/sessions/{session.id}/{session.context.last_id}", commit)
+        store.git.run("update-ref", "HEAD", commit)
+        return commit
+
+    async def change(work, files):
+        await session.append(opening := Snapshot(commit=take()))
+        work()
+        await session.append(Snapshot(commit=take(), since=opening.commit, files=files))
+
+    user.write(a="0")
+    await session.append(first := UserMessage(text="One"))
+    await change((workspace / "a").unlink, ["a"])
+    await session.append(second := UserMessage(text="Two"))
+    await change(lambda: user.write(b="2"), ["b"])
+    await change((workspace / "b").unlink, [])
+    await session.append(Rewind(first_id=second.id, prompt_id=second.id, files=True))
+    await user.undo()
+    assert (user.files, user.said) == ({"b": "2"}, ["One", "Two"])
+    await user.rewind(first.id)
+    assert user.files == {"a": "0"} and (workspace / "a").stat().st_mode & 0o777 == 0o600

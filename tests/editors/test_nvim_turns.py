@@ -175,9 +175,9 @@ def test_a_turn_shows_its_changes_and_can_be_rewound_and_reworded(vim, story):
     assert s.OLD_LINE in vim.text("cart.py")
     assert "Finished." not in vim.chat()
 
-    vim.go_to("undoes the rewind", CHAT)
+    vim.go_to("undoes this", CHAT)
     vim.keys("u")
-    vim.sees("y undo it")
+    vim.sees("y do it")
     vim.pause()
     vim.keys("y")
     vim.until(lambda: "Finished." in vim.chat() and s.NEW_LINE in vim.text("cart.py"))

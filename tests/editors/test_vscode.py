@@ -582,7 +582,7 @@ def rewind_and_undo(window, story):
     assert (cart.read_text(), report.read_text()) == (told.CART, "My own notes\n")
     window.screenshot("rewound")
 
-    window.button("Undo the rewind").click()
+    window.button("Undo this").click()
     expect(card).to_contain_text("cart.py")
     window.screenshot("undo-rewind")
     window.button("Undo").click()

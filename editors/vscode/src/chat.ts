@@ -114,7 +114,7 @@ export class Chat implements vscode.WebviewViewProvider, vscode.Disposable {
       case "showRewoundFile":
         return this.showRewoundFile(message.options, message.path);
       case "rewind":
-        return this.rewind(message.options);
+        return this.rewind(message.options, message.plan);
     }
   }
 
@@ -174,8 +174,12 @@ export class Chat implements vscode.WebviewViewProvider, vscode.Disposable {
     await this.diffs.show(diff, undo ? "now ↔ before the rewind" : "now ↔ rewound");
   }
 
-  private async rewind(options: RewindOptions): Promise<void> {
-    const result = await this.session.request("session/rewind", options);
+  /** After a failure the card returns, with what the rewind would do now. */
+  private async rewind(options: RewindOptions, plan: string): Promise<void> {
+    const result = await this.session.request("session/rewind", { ...options, plan }).catch((error: unknown) => {
+      this.previewRewind(options).catch(() => undefined);
+      throw error;
+    });
     if (result.prompt) this.post({ type: "returned", prompt: result.prompt });
     say(result);
   }

@@ -1,14 +1,34 @@
 // What the server and the chat ask of the editor: buffers, diagnostics and tabs.
 
 import * as vscode from "vscode";
-import type { LanguageClient, ShowDocumentParams } from "vscode-languageclient/node";
+import { type LanguageClient, type ShowDocumentParams, State } from "vscode-languageclient/node";
 
 const SEVERITIES = ["error", "warning", "info", "hint"];
+
+const savingForServer = new Set<vscode.TextDocument>();
 
 export function answerEditorRequests(client: LanguageClient): void {
   client.onRequest("baton/editor/read", ({ uri }: { uri: string }) => read(uri));
   client.onRequest("baton/editor/save", ({ uri }: { uri: string }) => save(uri));
   client.onRequest("baton/editor/diagnostics", (params?: { uri?: string }) => diagnostics(params?.uri));
+  client.onRequest("baton/editor/revert", ({ uri }: { uri: string }) => revert(uri));
+  reportSaves(client);
+}
+
+/** Of the user's own changes only, so that a rewind does not take those for the agent's. */
+function reportSaves(client: LanguageClient): void {
+  const edited = new Set(vscode.workspace.textDocuments.filter(({ isDirty }) => isDirty));
+  const listeners = vscode.Disposable.from(
+    vscode.workspace.onDidChangeTextDocument(({ document }) => document.isDirty && edited.add(document)),
+    vscode.workspace.onDidCloseTextDocument((document) => edited.delete(document)),
+    vscode.workspace.onDidSaveTextDocument((document) => {
+      if (!edited.delete(document) || savingForServer.has(document) || !client.isRunning()) return;
+      void client.sendNotification("baton/editor/saved", { uri: document.uri.toString() });
+    }),
+    client.onDidChangeState(({ newState }) => {
+      if (newState === State.Stopped) listeners.dispose();
+    }),
+  );
 }
 
 async function read(uri: string): Promise<{ text: string; version: number } | null> {
@@ -27,7 +47,24 @@ async function read(uri: string): Promise<{ text: string; version: number } | nu
 
 export async function save(uri: string): Promise<null> {
   const document = openDocument(uri);
-  if (document?.isDirty && !(await document.save())) throw new Error(`VS Code could not save ${document.fileName}`);
+  if (!document?.isDirty) return null;
+  savingForServer.add(document);
+  try {
+    if (!(await document.save())) throw new Error(`VS Code could not save ${document.fileName}`);
+  } finally {
+    savingForServer.delete(document);
+  }
+  return null;
+}
+
+/** VS Code reverts only the active editor, and cannot revert to a file that is gone. */
+async function revert(uri: string): Promise<null> {
+  const document = openDocument(uri);
+  if (!document?.isDirty) return null;
+  const isThere = await vscode.workspace.fs.stat(document.uri).then(Boolean, () => false);
+  await vscode.window.showTextDocument(document);
+  if (vscode.window.activeTextEditor?.document !== document) throw new Error("its tab could not be shown");
+  await vscode.commands.executeCommand(`workbench.action.${isThere ? "files.revert" : "revertAndCloseActiveEditor"}`);
   return null;
 }
 

@@ -60,7 +60,7 @@ export type FromView =
   | { type: "undoCompaction"; entry: number }
   | { type: "previewRewind"; options: RewindOptions }
   | { type: "showRewoundFile"; options: RewindOptions; path: string }
-  | { type: "rewind"; options: RewindOptions };
+  | { type: "rewind"; options: RewindOptions; plan: string };
 
-/** A rewind starts out putting back all that it can, except files that have been changed since. */
+/** A rewind starts out putting back all that it can, except files that may hold the user's work. */
 export const WHOLE_REWIND: RewindOptions = { files: true, conversation: true, overwrite: false };

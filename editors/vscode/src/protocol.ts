@@ -170,8 +170,12 @@ export type RewindOptions = {
 
 export type Rewind = {
   message: string;
+  plan: string;
   prompt: Returned | null;
-  changes: { path: string; action: "restore" | "delete" | "recreate"; conflict: boolean }[];
+  redo: boolean;
+  turns: string;
+  dropped: { entry: number; text: string }[];
+  changes: { path: string; action: "restore" | "delete" | "recreate"; conflict: string }[];
   unrestorable: { path: string; reason: string }[];
 };
 

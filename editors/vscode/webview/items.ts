@@ -64,7 +64,7 @@ export function briefing({ entry, label }: Briefing): HTMLElement {
 
 export function rewound({ label, undoable }: Rewound): HTMLElement {
   const preview = () => send({ type: "previewRewind", options: { ...WHOLE_REWIND, undo: true } });
-  const actions = el("div", "actions writes", button("link", preview, "Undo the rewind"));
+  const actions = el("div", "actions writes", button("link", preview, "Undo this"));
   return divider("rewound", heading("history", label), undoable && actions);
 }
 

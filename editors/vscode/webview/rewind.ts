@@ -1,12 +1,13 @@
 // The card that shows what a rewind would change, and asks before it does.
 
 import type { Rewind, RewindOptions } from "../src/protocol";
-import { button, counted, el, fileButton, icon, send } from "./dom";
+import { button, clipped, counted, el, fileButton, icon, send } from "./dom";
 
 const ACTIONS = { restore: "put back", delete: "deleted", recreate: "brought back" };
 
 export function rewindCard(options: RewindOptions, preview: Rewind, close: () => void): HTMLElement {
-  const title = options.undo ? "Undo the rewind?" : "Rewind to before this prompt?";
+  const verb = options.undo ? (preview.redo ? "Redo" : "Undo") : "Rewind";
+  const title = options.undo ? `${verb} the rewind?` : "Rewind to before this prompt?";
   const conflicts = preview.changes.filter(({ conflict }) => conflict).length;
 
   function choice(name: "conversation" | "files" | "overwrite", label: string, other?: boolean): HTMLElement {
@@ -17,7 +18,7 @@ export function rewindCard(options: RewindOptions, preview: Rewind, close: () =>
   }
 
   function rewind(): void {
-    send({ type: "rewind", options });
+    send({ type: "rewind", options, plan: preview.plan });
     close();
   }
 
@@ -27,16 +28,12 @@ export function rewindCard(options: RewindOptions, preview: Rewind, close: () =>
     el("div", "heading", icon("history"), title),
     preview.prompt !== null && el("blockquote", "text", preview.prompt.text),
     !options.undo && choice("conversation", "Take back the conversation", options.files),
+    turns(options, preview),
     !options.undo && choice("files", "Put back the files", options.conversation),
     options.files && changes(options, preview),
-    conflicts > 0 && choice("overwrite", `Overwrite ${counted(conflicts, "file")} changed since`),
+    conflicts > 0 && choice("overwrite", `Overwrite the ${counted(conflicts, "marked file")} too`),
     ...preview.unrestorable.map(({ path, reason }) => el("p", "muted text", `Cannot restore ${path}: ${reason}`)),
-    el(
-      "div",
-      "actions",
-      button("primary", rewind, options.undo ? "Undo" : "Rewind"),
-      button("secondary", close, "Cancel"),
-    ),
+    el("div", "actions", button("primary", rewind, verb), button("secondary", close, "Cancel")),
   );
   card.onkeydown = (event) => {
     if (event.key !== "Escape") return;
@@ -46,12 +43,21 @@ export function rewindCard(options: RewindOptions, preview: Rewind, close: () =>
   return card;
 }
 
+/** The prompt that a rewind goes back to is quoted above, so the list holds only the later ones. */
+function turns(options: RewindOptions, { turns, dropped }: Rewind): HTMLElement | false {
+  const rows = dropped.slice(options.undo ? 0 : 1).map(({ text }) => el("blockquote", "", clipped(text)));
+  return (
+    !!turns && el("div", "files turns", el("p", rows.length ? "" : "muted", turns + (rows.length ? ":" : ".")), ...rows)
+  );
+}
+
 function changes(options: RewindOptions, preview: Rewind): HTMLElement {
   if (!preview.changes.length) return el("p", "files muted", "No file would change.");
-  const rows = preview.changes.map(({ path, action, conflict }) => {
+  const rows = preview.changes.flatMap(({ path, action, conflict }) => {
     const kept = conflict && !options.overwrite;
     const fate = el("span", "fate muted", conflict && icon("warning"), kept ? "kept" : ACTIONS[action]);
-    return fileButton(path, () => send({ type: "showRewoundFile", options, path }), fate);
+    const row = fileButton(path, () => send({ type: "showRewoundFile", options, path }), fate);
+    return conflict ? [row, el("p", "reason muted", conflict)] : [row];
   });
   return el("div", "files", ...rows);
 }

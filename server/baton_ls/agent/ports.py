@@ -31,6 +31,9 @@ class Editor(Protocol):
         Raises `BatonError` when the buffer no longer equals `old`, or the editor refuses.
         """
 
+    async def revert(self, path: Path, text: str) -> None:
+        """Drop an open buffer's unsaved changes. Raises `BatonError` when it no longer equals `text`."""
+
     async def diagnostics(self, path: Path | None) -> list[Diagnostic] | None:
         """Of one file or of all. None when there is no editor to ask."""
 
@@ -41,6 +44,9 @@ class NoEditor:
 
     async def write(self, path: Path, old: str, new: str) -> bool:
         raise BatonError(f"{path} is not open in an editor")
+
+    async def revert(self, path: Path, text: str) -> None:
+        raise BatonError("this editor cannot be asked to")
 
     async def diagnostics(self, path: Path | None) -> list[Diagnostic] | None:
         return None

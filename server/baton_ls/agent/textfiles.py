@@ -60,7 +60,7 @@ class TextFiles:
     async def is_unsaved(self, file: File) -> bool:
         """Whether it came from a buffer that holds text which the disk does not."""
         saved = await asyncio.to_thread(_read, file.path, exactly=False) if file.buffer else file.text
-        return plain(file.text or "").rstrip("\n") != plain(saved or "").rstrip("\n")
+        return not is_same_text(file.text or "", (saved or "").encode())
 
     async def save(self, file: File, text: str) -> bool:
         """Replaces the text, unless the file has changed since it was loaded.
@@ -79,6 +79,11 @@ class TextFiles:
 def plain(text: str) -> str:
     """Without a BOM, and with LF for CRLF."""
     return text.removeprefix(BOM).replace("\r\n", "\n")
+
+
+def is_same_text(buffer: str, saved: bytes) -> bool:
+    """An editor may hide the BOM, the line ends and the last newline."""
+    return plain(buffer).rstrip("\n") == plain(saved.decode(errors="replace")).rstrip("\n")
 
 
 def for_showing(diff: Diff) -> Diff:

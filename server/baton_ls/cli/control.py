@@ -3,6 +3,7 @@
 import time
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from baton_ls.brief.masking import mask
@@ -85,23 +86,26 @@ def go_back(arguments: Namespace) -> int:
         raise BatonError("--undo takes back the whole of the newest rewind, so it goes with no other choice")
 
     async def work(live: LiveSession) -> int:
-        if arguments.undo:
-            plan = await rewind.preview_undo(live)
-        else:
-            files, conversation = not arguments.conversation, not arguments.files
-            plan = await rewind.preview(live, arguments.entry or 0, files=files, conversation=conversation)
+        files, conversation = not arguments.conversation, not arguments.files
+        choice = rewind.RewindChoice(
+            arguments.entry or 0, files, conversation, arguments.undo, arguments.overwrite
+        )
         if arguments.dry_run:
-            output.show(plan.text)
+            output.show((await rewind.preview(live, choice)).text)
             return 0
-        overwrite = arguments.overwrite
+        shown = ""
         if output.can_ask() and not arguments.yes:
+            plan = await rewind.preview(live, choice)
             output.tell(plan.text)
             if not await _agrees("Go ahead?"):
                 output.tell("Nothing was changed")
                 return 1
-            if not overwrite and any(each.conflict for each in plan.changes):
-                overwrite = await _agrees("Overwrite the files that would be kept, too?")
-        output.show((await rewind.apply(live, plan, overwrite=overwrite)).text)
+            shown = plan.digest
+            if not choice.overwrite and any(each.conflict for each in plan.changes):
+                choice = replace(
+                    choice, overwrite=await _agrees("Overwrite the files that would be kept, too?")
+                )
+        output.show((await rewind.apply(live, choice, shown)).text)
         output.tell(f"To take this back: baton rewind {live.id} --undo")
         return 0
 

@@ -13,7 +13,7 @@ from pygls.uris import to_fs_path
 
 from baton_ls.agent.ports import Diagnostic
 from baton_ls.errors import BatonError
-from baton_ls.lsp.protocol import EDITOR_DIAGNOSTICS, EDITOR_READ, EDITOR_SAVE
+from baton_ls.lsp.protocol import EDITOR_DIAGNOSTICS, EDITOR_READ, EDITOR_REVERT, EDITOR_SAVE
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")  # as LSP counts lines; str.splitlines knows more ends
 
@@ -46,6 +46,11 @@ class LspEditor:
         except BatonError:
             return False
         return True
+
+    async def revert(self, path: Path, text: str) -> None:
+        if await self.read(path) not in (text, None):
+            raise BatonError("it has been edited since")
+        await self._request(EDITOR_REVERT, {"uri": path.as_uri()})
 
     async def diagnostics(self, path: Path | None) -> list[Diagnostic] | None:
         if not self._answers:

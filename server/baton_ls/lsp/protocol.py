@@ -14,6 +14,8 @@ REQUEST_PERMISSION = "baton/session/requestPermission"
 CONTINUE_ELSEWHERE = "baton.continueElsewhere"  # a code lens that the client carries out
 EDITOR_READ = "baton/editor/read"
 EDITOR_SAVE = "baton/editor/save"
+EDITOR_REVERT = "baton/editor/revert"
+EDITOR_SAVED = "baton/editor/saved"
 EDITOR_DIAGNOSTICS = "baton/editor/diagnostics"
 
 
@@ -143,6 +145,7 @@ class RewindParams(InSession):
     undo: bool = False
     preview: bool = False
     overwrite: bool = False
+    plan: str = ""
 
 
 @dataclass

@@ -165,26 +165,28 @@ class Requests:
 
     async def session_rewind(self, params: p.RewindParams) -> Json:
         live = await self._writer(params)
-        plan = await (
-            rewind.preview_undo(live)
-            if params.undo
-            else rewind.preview(live, params.entry, files=params.files, conversation=params.conversation)
+        choice = rewind.RewindChoice(
+            params.entry, params.files, params.conversation, params.undo, params.overwrite
         )
-        if not params.preview:
-            plan = await rewind.apply(live, plan, overwrite=params.overwrite)
+        plan = await (
+            rewind.preview(live, choice) if params.preview else rewind.apply(live, choice, params.plan)
+        )
         prompt = {"entry": plan.prompt.id, "text": plan.prompt.text, "attachments": view.labels(plan.prompt)}
         return {
             "message": plan.text.partition("\n")[0],
             "text": plan.text,
+            "plan": plan.digest,
+            "redo": plan.is_redo,
+            "turns": plan.turns,
+            "dropped": [{"entry": each.id, "text": one_line(each.text, 200)} for each in plan.dropped],
             "prompt": prompt if plan.conversation and not plan.undoes else None,
             "changes": [{"path": c.path, "action": c.action, "conflict": c.conflict} for c in plan.changes],
             "unrestorable": [{"path": path, "reason": reason} for path, reason in plan.unrestorable],
         }
 
     async def session_rewind_diff(self, params: p.RewindDiffParams) -> Json:
-        live = await self._writer(params)
-        plan = await (rewind.preview_undo(live) if params.undo else rewind.preview(live, params.entry))
-        return _sides(await rewind.diff(live, plan, params.path))
+        choice = rewind.RewindChoice(params.entry, undo=params.undo)
+        return _sides(await rewind.diff(await self._writer(params), choice, params.path))
 
     async def session_pin(self, params: p.TextParams) -> Json:
         return {"message": "Pinned", "entry": (await control.pin(await self._writer(params), params.text)).id}

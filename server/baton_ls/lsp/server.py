@@ -12,10 +12,11 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.io_ import StdinAsyncReader, run_async
 from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
 
 from baton_ls import __version__
 from baton_ls.lsp import language, wire
-from baton_ls.lsp.protocol import COMMANDS, REQUESTS
+from baton_ls.lsp.protocol import COMMANDS, EDITOR_SAVED, REQUESTS
 from baton_ls.signals import run_stoppable
 
 if TYPE_CHECKING:
@@ -38,6 +39,13 @@ def _router_class() -> "type[Router]":
     from baton_ls.lsp.router import Router
 
     return Router
+
+
+def _note_save(uri: str) -> None:
+    from baton_ls.host.turn.recording import note_save
+
+    if path := to_fs_path(uri):
+        note_save(path)
 
 
 def collect_in_small_steps() -> None:
@@ -70,6 +78,10 @@ class BatonServer(LanguageServer):
                 self.options = {**self.options, "settings": params.settings["baton"]}
                 if self._router:
                     self._router.configure(self.options["settings"])
+
+        @self.feature(EDITOR_SAVED)
+        async def saved(params: dict[str, str]) -> None:
+            await asyncio.to_thread(_note_save, params["uri"])
 
         @self.feature(types.SHUTDOWN)
         async def shutdown(_: None) -> None:

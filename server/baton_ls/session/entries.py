@@ -378,12 +378,17 @@ class Checkpoint(_Entry):
 
 @dataclass(slots=True, kw_only=True)
 class Snapshot(_Entry):
-    """The workspace's files, as a commit in the private store (agent/snapshots.py)."""
+    """The workspace's files, as a commit in the private store (agent/snapshots/)."""
 
     commit: str
     since: str = ""  # the commit before the changes that this one closes; empty when it opens them
     files: list[str] = field(default_factory=list)  # changed since then, relative to the workspace
     mixed: list[str] = field(default_factory=list)  # those of `files` that the user also changed
+    others: dict[str, str] = field(default_factory=dict)  # path: why its change may not be the agent's
+    # A rewind stores one before it touches a file, with the mode and blob that each is to get, or "".
+    restoring: dict[str, str] = field(default_factory=dict)
+    prompt_id: int = 0  # then as in `Rewind`
+    undoes: int = 0
     type: Literal["snapshot"] = "snapshot"
 
 

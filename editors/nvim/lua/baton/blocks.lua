@@ -177,7 +177,7 @@ end
 function M.rewind(block)
 	local divider = block.update
 	local undoable = divider.undoable and divider.entry == state.rewind
-	return { rule(divider.label, "BatonAccent"), undoable and hints({ "u", "undoes the rewind" }) or nil }
+	return { rule(divider.label, "BatonAccent"), undoable and hints({ "u", "undoes this" }) or nil }
 end
 
 function M.notice(block)

@@ -5,6 +5,8 @@ local M = {}
 local LINE_ENDS = { unix = "\n", dos = "\r\n", mac = "\r" }
 local SEVERITIES = { "error", "warning", "info", "hint" }
 
+local is_saving_for_server = false
+
 ---@param buf integer
 local function is_file(buf)
 	return api.nvim_buf_is_loaded(buf) and vim.bo[buf].buftype == ""
@@ -112,11 +114,36 @@ function M.save(params)
 	local buf = assert(M.find(params.uri), "The buffer has been closed")
 	local fix = vim.bo[buf].fixendofline
 	vim.bo[buf].fixendofline = false -- Write what the user approved, and no more.
+	is_saving_for_server = true
 	local saved, problem = pcall(api.nvim_buf_call, buf, function()
 		vim.cmd("silent update")
 	end)
+	is_saving_for_server = false
 	vim.bo[buf].fixendofline = fix
 	assert(saved, problem)
+end
+
+---@param params {uri: string}
+function M.revert(params)
+	local buf = M.find(params.uri)
+	if buf then
+		api.nvim_buf_call(buf, function()
+			vim.cmd("silent edit!")
+		end)
+	end
+end
+
+---@param tell fun(uri: string) It hears of each file to which the user writes changes of their own.
+function M.watch_saves(tell)
+	api.nvim_create_autocmd("BufWritePre", {
+		group = api.nvim_create_augroup("baton.saves", {}),
+		callback = function(event)
+			local is_new = vim.bo[event.buf].modified or event.match ~= api.nvim_buf_get_name(event.buf)
+			if is_new and not is_saving_for_server then
+				tell(vim.uri_from_fname(event.match))
+			end
+		end,
+	})
 end
 
 ---@param params {uri?: string}

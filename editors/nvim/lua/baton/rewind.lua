@@ -4,6 +4,7 @@ local chat = require("baton.chat")
 local dialog = require("baton.dialog")
 local diff = require("baton.diff")
 local input = require("baton.input")
+local server = require("baton.server")
 local session = require("baton.session")
 local styled = require("baton.styled")
 local windows = require("baton.windows")
@@ -20,13 +21,14 @@ local M = {}
 
 ---@class baton.RewindPreview
 ---@field text string
+---@field plan string
 ---@field changes {path: string, conflict: string}[] A conflict is empty if there is none.
 
 local PROMPT_WIDTH = 70
 local SWITCHES = {
 	{ key = "f", field = "files", label = "Put back the files" },
 	{ key = "c", field = "conversation", label = "Take back the conversation, and reword the prompt" },
-	{ key = "o", field = "overwrite", label = "Overwrite the files that have been changed since" },
+	{ key = "o", field = "overwrite", label = "Overwrite the files that would be kept" },
 }
 
 ---@param request baton.RewindRequest
@@ -61,7 +63,7 @@ local function fill(box, request, preview)
 	if #lines > 0 then
 		table.insert(lines, {})
 	end
-	local keys = { { "y", request.undo and "undo it" or "rewind" }, { "q", "cancel" } }
+	local keys = { { "y", request.undo and "do it" or "rewind" }, { "q", "cancel" } }
 	if #preview.changes > 0 then
 		table.insert(keys, 2, { "d", "diff" })
 	end
@@ -80,20 +82,28 @@ local function show_diff(request, preview)
 end
 
 ---@param request baton.RewindRequest
-local function carry_out(request)
-	local result = session.call("rewind", request)
+---@param preview baton.RewindPreview
+---@return boolean done If not, the user has been told why.
+local function carry_out(request, preview)
+	local result, failure =
+		server.try("baton/session/rewind", vim.tbl_extend("error", request, { plan = preview.plan }))
+	if failure then
+		chat.say(failure.message or "The rewind was cut short", "error")
+		return false
+	end
 	session.wait_for_view()
 	chat.say(result.text)
 	if result.prompt then
 		input.restore(result.prompt)
 		chat.start_typing()
 	end
+	return true
 end
 
 ---@param title string
 ---@param request baton.RewindRequest
 local function confirm(title, request)
-	local preview = preview_of(request)
+	local preview, shown = preview_of(request), vim.deepcopy(request)
 	local box = dialog.open(title)
 	fill(box, request, preview)
 	for _, switch in ipairs(SWITCHES) do
@@ -108,7 +118,7 @@ local function confirm(title, request)
 			local asked = vim.deepcopy(request)
 			local fresh = preview_of(asked)
 			if vim.deep_equal(asked, request) then
-				preview = fresh
+				preview, shown = fresh, asked
 				fill(box, request, preview)
 			end
 		end)
@@ -119,7 +129,9 @@ local function confirm(title, request)
 		end
 	end)
 	dialog.on_yes(box, function()
-		carry_out(request)
+		if not carry_out(shown, preview) then
+			confirm(title, shown)
+		end
 	end)
 end
 
@@ -143,7 +155,7 @@ function M.pick()
 end
 
 function M.undo()
-	confirm("Undo the rewind", { session = session.ensure(), undo = true })
+	confirm("Undo", { session = session.ensure(), undo = true })
 end
 
 return M

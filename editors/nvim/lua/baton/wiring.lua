@@ -39,6 +39,7 @@ server.listen({
 		["baton/session/requestPermission"] = approval.ask,
 		["baton/editor/read"] = buffers.read,
 		["baton/editor/save"] = buffers.save,
+		["baton/editor/revert"] = buffers.revert,
 		["baton/editor/diagnostics"] = buffers.diagnostics,
 		["workspace/applyEdit"] = buffers.apply_edit,
 		["workspace/codeLens/refresh"] = documents.attach_all,
@@ -59,3 +60,7 @@ server.listen({
 chat.map_keys = { baton = keys.map_conversation, batonprompt = keys.map_prompt }
 
 gesture.watch()
+
+buffers.watch_saves(function(uri)
+	server.notify("baton/editor/saved", { uri = uri })
+end)

@@ -97,13 +97,11 @@ async def _rewind(live: LiveSession, words: str) -> Sent:
         return Choice("rewind", "\n".join(["Name a prompt after /rewind, or say undo:", *listed[-10:]]))
     if not (asked := _REWIND.fullmatch(words)):
         raise BatonError("Say /rewind e12, /rewind e12 files, /rewind e12 conversation or /rewind undo")
-    if asked["entry"]:
-        files, conversation = asked["only"] != "conversation", asked["only"] != "files"
-        plan = await rewind.preview(live, int(asked["entry"]), files=files, conversation=conversation)
-    else:
-        plan = await rewind.preview_undo(live)
+    files, conversation = asked["only"] != "conversation", asked["only"] != "files"
+    choice = rewind.RewindChoice(int(asked["entry"] or 0), files, conversation, undo=not asked["entry"])
     if asked["yes"]:
-        return Outcome(message=(await rewind.apply(live, plan)).text, session=live.id)
+        return Outcome(message=(await rewind.apply_as_shown(live, choice)).text, session=live.id)
+    plan = await rewind.show(live, choice)
     return Outcome(message=f"{plan.text}\nTo do it, send /rewind {words} yes", session=live.id)
 
 

@@ -241,7 +241,7 @@ def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Upd
         case Rewind():
             what = " and ".join(["the conversation"] * bool(entry.first_id) + ["files"] * entry.files)
             label = "Rewind undone" if entry.undoes else f"Rewound {what}"
-            yield {"sessionUpdate": "rewind", "entry": entry.id, "label": label, "undoable": not entry.undoes}
+            yield {"sessionUpdate": "rewind", "entry": entry.id, "label": label, "undoable": True}
 
 
 def _has_turn_end(live: LiveSession, reply: AssistantMessage) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from baton_ls.agent import snapshots
+from baton_ls.agent.snapshots import repository
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, write_private
@@ -16,8 +16,11 @@ from baton_ls.host.documents.targets import exports_folder, is_same_file
 from baton_ls.host.host import Host
 from baton_ls.host.sessions.listing import stored_headers, unlisted_marker
 from baton_ls.host.sessions.opening import names_log
+from baton_ls.session.entries import Snapshot, ToolResult
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
+
+_OUTPUTS = "output-e*.txt"
 
 
 async def delete_session(host: Host, session_id: str) -> str:
@@ -47,10 +50,44 @@ def _delete(session_id: str) -> None:
     if is_stored(session_id) and (export := artifacts_folder(session_id) / "session.md").exists():
         make_private_folder(exports_folder())
         shutil.copy2(export, exports_folder() / f"session-{session_id}.md")
+    inherited = _inherited(without=session_id)
     Session.delete(session_id)
-    snapshots.forget(session_id)
     if is_stored(parent) and unlisted_marker(parent).exists() and not _children(parent):
         Session.delete(parent)
+    try:
+        _sweep(inherited)
+    except (BatonError, OSError) as error:
+        raise BatonError(
+            f"Session {session_id} is deleted, but {error}. The next delete tries again to remove them"
+        ) from error
+
+
+def _inherited(without: str) -> set[str]:
+    """Returns the snapshots and saved outputs that forks name, and the origin of each unreadable fork."""
+    named: set[str] = set()
+    for header in stored_headers():
+        if header.forked_from and header.id != without:
+            try:
+                with closing(Store(session_path(header.id), to="read")) as store:
+                    named.update(each.commit for each in store.of_type(Snapshot, rewound=True))
+                    named.update(each.saved_output for each in store.of_type(ToolResult, rewound=True))
+            except BatonError:
+                named.add(header.forked_from)
+    return named
+
+
+def _is_inherited(output: Path, inherited: set[str]) -> bool:
+    return bool({str(output), output.parent.name} & inherited)
+
+
+def _sweep(inherited: set[str]) -> None:
+    """What a deleted session saved stays where it is for as long as a fork names it."""
+    for output in list(artifacts_folder("").glob(f"*/{_OUTPUTS}")):
+        if not (is_stored(output.parent.name) or _is_inherited(output, inherited)):
+            output.unlink(missing_ok=True)
+            with suppress(OSError):
+                output.parent.rmdir()
+    repository.sweep(is_stored, inherited)
 
 
 def _unlist(session_id: str) -> None:

@@ -14,13 +14,15 @@ from baton_ls.home import sessions_folder
 from baton_ls.host.events import Notice
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions.streaming import recover
-from baton_ls.session.entries import AgentSession, Entry, Grant, Header, Queued
+from baton_ls.session.entries import AgentSession, Entry, Grant, Header, Queued, Rewind, Snapshot
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.waiting import finish, uninterrupted, wait_out
 
 if TYPE_CHECKING:
     from baton_ls.host.sessions.importing import Import
+
+_HALF_REWOUND = "A rewind did not finish, and may have changed some files: ask for it again, or undo it"
 
 
 async def load(
@@ -42,6 +44,8 @@ async def load(
     notices = [*(Notice("info", text) for text in told), *live.warnings(*live.session.notices)]
     if _is_cut_short(live):
         notices.append(Notice("info", "The last turn did not finish: send a message to go on", "retry"))
+    if await asyncio.to_thread(_is_half_rewound, live.session.store):
+        notices.append(Notice("warning", _HALF_REWOUND))
     return live, notices
 
 
@@ -74,6 +78,11 @@ def _is_cut_short(live: LiveSession) -> bool:
         return False
     is_explained = context.turn_end and context.entries and context.turn_end.id > context.entries[-1].id
     return bool(context.queued) or (context.is_unanswered and not is_explained)
+
+
+def _is_half_rewound(store: Store) -> bool:
+    newest = store.of_type(Snapshot, 1, rewound=True)
+    return any(each.restoring and not store.next_of_type(Rewind, each.id) for each in newest)
 
 
 async def new_session(host: Host, workspace: Path | None = None) -> LiveSession:

@@ -1,82 +1,118 @@
 """Going back to before a prompt: the files, the conversation or both.
 
-`recording` takes a snapshot before a turn's first change and after its last. `preview` works out from those
-pairs what to put back, and `apply` does it between a pair of its own, so that a rewind can be undone too.
+`preview` works out what to put back from the snapshots that `recording.py` took around each turn. `apply`
+stores the way back before it touches a file, so that a rewind can be undone even if it was killed.
 """
 
 import asyncio
+import hashlib
 import os
-import sys
-import threading
-import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import count, dropwhile, takewhile, zip_longest
 from pathlib import Path
 from typing import Literal
 
 from baton_ls.agent.ports import Diff
-from baton_ls.agent.runner import BeforeChange
-from baton_ls.agent.snapshots import Snapshots, Version
-from baton_ls.agent.textfiles import TextFiles, for_showing, plain
+from baton_ls.agent.snapshots.listing import ALWAYS_IGNORED, PARTIAL
+from baton_ls.agent.snapshots.restoring import require_writable, restore, roll_back
+from baton_ls.agent.snapshots.store import Difference, Snapshots, Version
+from baton_ls.agent.textfiles import File, TextFiles, for_showing, is_same_text
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
+from baton_ls.home import artifacts_folder, write_private
 from baton_ls.host.events import Notice
 from baton_ls.host.host import LiveSession
 from baton_ls.host.turn import agents
-from baton_ls.session.actions import action_of
-from baton_ls.session.entries import Action, AssistantMessage, Rewind, Snapshot, ToolResult, UserMessage
+from baton_ls.host.turn.recording import Effects
+from baton_ls.session.entries import Rewind, Snapshot, UserMessage
+from baton_ls.session.store import EVERY_ID, Store
 from baton_ls.text import one_line
-from baton_ls.waiting import finish, uninterrupted
+from baton_ls.waiting import finish
 
-_PATIENCE = 3  # seconds that a snapshot may take before the user is told why they wait
-_CLOCK_SLACK = 0.02  # seconds by which a file's time may lag behind the clock
-_LATE = "The agent began before the workspace was copied, so rewind may miss this turn's first changes"
-_MAX_LISTED = 40  # paths under one heading
+_MAX_LISTED = 40  # lines under one heading
 _MAX_BUFFERS = 500  # files that the editor is asked about
+_BESIDE = ".unsaved"
+# Tools make these folders again, and nobody misses them.
+_DISPOSABLE = ("cache/", *ALWAYS_IGNORED)
+
+
+@dataclass(frozen=True, slots=True)
+class RewindChoice:
+    """What the user asks for."""
+
+    entry: int = 0  # the prompt to go back to; by default the newest
+    files: bool = True
+    conversation: bool = True
+    undo: bool = False  # take back the newest rewind instead
+    overwrite: bool = False
+
+
+_NEWEST = RewindChoice()
 
 
 @dataclass(frozen=True, slots=True)
 class FileChange:
     path: str  # relative to the workspace
-    conflict: str  # why it may hold the user's own work, and so is kept unless they say otherwise
+    conflict: (
+        str  # why it may hold what the agent did not write, and so is kept unless the user overwrites it
+    )
     now: Version | None
     wanted: Version | None
+    unsaved: File | None = None
 
     @property
     def action(self) -> Literal["restore", "delete", "recreate"]:
         return "delete" if not self.wanted else "restore" if self.now else "recreate"
 
 
-@dataclass(frozen=True, slots=True)
-class RewindPlan:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RewindPlan(RewindChoice):
+    """A choice, with what it would do."""
+
     prompt: UserMessage  # the one that it goes back to, or that the undone rewind went back to
-    conversation: bool
-    files: bool
     undoes: int = 0  # the rewind that it takes back
-    dropped: int = 0  # how many prompts leave the conversation
+    is_redo: bool = False  # what it takes back was an undo
+    dropped: list[UserMessage] = field(default_factory=list)  # the prompts that leave the conversation
     changes: list[FileChange] = field(default_factory=list)
     unrestorable: list[tuple[str, str]] = field(default_factory=list)  # each path with the reason
     ran_commands: bool = False
+    now: str = ""  # the snapshot that it was worked out from
     done: bool = False
+
+    @property
+    def digest(self) -> str:
+        """It differs whenever the plan would do anything else."""
+        turns = (self.prompt.id, self.undoes, self.files, [each.id for each in self.dropped])
+        return hashlib.sha256(ascii((turns, self.changes)).encode()).hexdigest()[:16]
+
+    @property
+    def turns(self) -> str:
+        """A sentence on what leaves the conversation. It is empty when nothing does."""
+        number = len(self.dropped)
+        turns = "1 turn" if number == 1 else f"{number} turns"
+        since = ", made since the rewind," if self.undoes and not self.is_redo else ""
+        leave = "left" if self.done else "leaves" if number == 1 else "leave"
+        return f"{turns}{since} {leave} the conversation" if number else ""
 
     @property
     def text(self) -> str:
         what = " and ".join(["files"] * self.files + ["conversation"] * self.conversation)
         verb = "Rewound" if self.done else "Rewind"
         if self.undoes:
-            verb = "Undid the rewind of" if self.done else "Undo the rewind of"
+            verb = f"{'Re' if self.is_redo else 'Un'}{'did' if self.done else 'do'} the rewind of"
         lines = [f'{verb} the {what} to before e{self.prompt.id}: "{one_line(self.prompt.text, 80)}"']
-        if self.dropped > (0 if self.undoes else 1):
-            turns = f"{self.dropped} prompts and their turns" if self.dropped > 1 else "1 prompt and its turn"
-            lines.append(f"  leave out {turns}{', sent since the rewind' if self.undoes else ''}")
         lines += _listed("", [f"{each.action} {each.path}" for each in self.changes if not each.conflict])
-        kept = [f"{each.path} ({each.conflict})" for each in self.changes if each.conflict]
-        lines += _listed("Kept as they are:" if self.done else "Kept, unless you overwrite them:", kept)
+        doubtful = [each for each in self.changes if each.conflict]
+        if self.overwrite:
+            lines += _listed("Overwritten:", [f"{c.action} {c.path} ({c.conflict})" for c in doubtful])
+        else:
+            heading = "Kept as they are:" if self.done else "Kept, unless you overwrite them:"
+            lines += _listed(heading, [f"{each.path} ({each.conflict})" for each in doubtful])
         lines += _listed("Cannot be put back:", [f"{path} ({why})" for path, why in self.unrestorable])
         if self.files and not self.changes:
             lines.append("There is no file to put back.")
+        lines += _listed(f"{self.turns}:", [f"e{each.id} {one_line(each.text, 70)}" for each in self.dropped])
         if self.ran_commands:
             lines.append(
                 "What commands did to git, in ignored folders or outside the workspace stays as it is."
@@ -84,70 +120,65 @@ class RewindPlan:
         return visible("\n".join(lines))
 
 
-@asynccontextmanager
-async def recording(live: LiveSession) -> AsyncIterator[BeforeChange]:
-    """Goes around a turn, and gives its `before_change`. A snapshot that fails never fails the turn."""
-    recorder = _Recorder(live)
-    try:
-        yield recorder.before_change
-    finally:
-        await uninterrupted(recorder.finish())
-
-
 def prompts(live: LiveSession) -> list[UserMessage]:
-    """Those that the session can go back to, oldest first. It blocks."""
+    """Returns those that the session can go back to, oldest first. It blocks."""
     return live.session.store.of_type(UserMessage)
 
 
-async def preview(
-    live: LiveSession, prompt_id: int = 0, *, files: bool = True, conversation: bool = True
-) -> RewindPlan:
-    """What going back to before that prompt, or the newest, would do. It changes nothing."""
-    if not (files or conversation):
-        raise BatonError("There is nothing to rewind: choose the files, the conversation or both")
-    known = {each.id: each for each in await asyncio.to_thread(prompts, live)}
-    if not known:
-        raise BatonError("This session has no prompt to go back to")
-    if not (prompt := known.get(prompt_id or max(known))):
-        newest = ", ".join(f"e{each}" for each in list(known)[-5:])
-        raise BatonError(f"e{prompt_id} is no prompt of this session: its newest are {newest}")
-    dropped = sum(each >= prompt.id for each in known) if conversation else 0
-    return await _with_files(live, RewindPlan(prompt, conversation, files, dropped=dropped))
+async def preview(live: LiveSession, choice: RewindChoice = _NEWEST) -> RewindPlan:
+    """Returns what the rewind would do, and changes nothing."""
+    plan = await asyncio.to_thread(_plan_undo if choice.undo else _plan_rewind, live, choice)
+    files = await asyncio.to_thread(TextFiles, live.workspace, live.host.front.editor)
+    for index, change in enumerate(plan.changes[:_MAX_BUFFERS]):
+        buffer = await files.buffer(files.root / change.path)
+        if buffer is not None and await asyncio.to_thread(_is_unsaved, files.root, buffer.text or "", change):
+            conflict = ", and ".join(filter(None, [change.conflict, "unsaved changes in the editor"]))
+            plan.changes[index] = replace(change, conflict=conflict, unsaved=buffer)
+    return plan
 
 
-async def preview_undo(live: LiveSession) -> RewindPlan:
-    """What taking back the newest rewind would do. If that hid turns, any turns since then go instead."""
-    store = live.session.store
-    rewinds = await asyncio.to_thread(store.of_type, Rewind, 1, rewound=True)
-    prompt = await asyncio.to_thread(store.entry, rewinds[0].prompt_id if rewinds else 0, rewound=True)
-    if not isinstance(prompt, UserMessage):
-        raise BatonError("This session has no rewind to undo")
-    (last,) = rewinds
-    later = await asyncio.to_thread(prompts, live) if last.first_id else []
-    dropped = sum(each.id > last.id for each in later)
-    return await _with_files(live, RewindPlan(prompt, bool(last.first_id), last.files, last.id, dropped))
-
-
-async def apply(live: LiveSession, plan: RewindPlan, *, overwrite: bool = False) -> RewindPlan:
-    """Does what the plan showed, or nothing if that is out of date. Returns what was done."""
+async def apply(live: LiveSession, choice: RewindChoice, shown: str = "") -> RewindPlan:
+    """Does all of the rewind or nothing. `shown` is the digest of the plan that the user has agreed to."""
     live.session.require_writable()
     live.require_idle("rewind")
     async with live.hold("idle"):
-        if await asyncio.to_thread(live.session.store.entry, plan.undoes or plan.prompt.id) is None:
-            raise BatonError("The session has been rewound since the preview, so nothing was changed")
-        if (await _with_files(live, plan)).changes != plan.changes:
-            raise BatonError("Files have changed since the preview, so nothing was changed: rewind again")
-        return await finish(_carry_out(live, plan, overwrite))
+        plan = await preview(live, choice)
+        if shown and shown != plan.digest:
+            raise BatonError(
+                "Nothing was rewound, as files or turns have changed since the preview: look again"
+            )
+        return await finish(_carry_out(live, plan))
 
 
-async def diff(live: LiveSession, plan: RewindPlan, path: str) -> Diff:
-    """What the plan would do to one of its files."""
-    versions = {each.path: (each.now, each.wanted) for each in plan.changes}
+async def show(live: LiveSession, choice: RewindChoice) -> RewindPlan:
+    """`preview`, for a chat in which the user agrees by a later message that cannot carry the digest."""
+    plan = await preview(live, choice)
+    await asyncio.to_thread(write_private, _shown_file(live), f"{choice}\n{plan.digest}")
+    return plan
+
+
+async def apply_as_shown(live: LiveSession, choice: RewindChoice) -> RewindPlan:
+    path = _shown_file(live)
+    asked, _, digest = (await asyncio.to_thread(lambda: path.read_text() if path.exists() else "")).partition(
+        "\n"
+    )
+    done = await apply(live, choice, digest if asked == str(choice) else "")
+    await asyncio.to_thread(path.unlink, missing_ok=True)
+    return done
+
+
+def _shown_file(live: LiveSession) -> Path:
+    return artifacts_folder(live.id) / "rewind-shown.txt"
+
+
+async def diff(live: LiveSession, choice: RewindChoice, path: str) -> Diff:
+    """Returns what the rewind would do to one of its files."""
+    versions = {each.path: (each.now, each.wanted) for each in (await preview(live, choice)).changes}
     return await asyncio.to_thread(lambda: _diff(Snapshots(live.workspace), path, versions))
 
 
 async def turn_diff(live: LiveSession, snapshot_id: int, path: str) -> Diff:
-    """What the turn that ended with this snapshot did to one file."""
+    """Returns what the turn that ended with this snapshot did to one file."""
 
     def read() -> Diff:
         entry, store = live.session.entry(snapshot_id), Snapshots(live.workspace)
@@ -158,240 +189,282 @@ async def turn_diff(live: LiveSession, snapshot_id: int, path: str) -> Diff:
     return await asyncio.to_thread(read)
 
 
-class _Recorder:
-    """Takes a turn's snapshots, and tells the agent's changes from the user's by when they were made."""
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """One change to the workspace, by a turn or by a rewind. Rewound ones count too, since they happened."""
 
-    def __init__(self, live: LiveSession) -> None:
-        self._live = live
-        self._hosted = False  # a hosted agent has had a part in the turn; it may take over at any point
-        self._opening: Snapshot | None = None
-        self._call_began = 0.0  # the newest call that may change files
-        self._idle: list[tuple[float, float]] = []  # the times between such calls
-        self._mixed: set[Path] = set()  # files that the user had changed when the agent edited them
-        self._work: asyncio.Task[None] | None = None
-        self._abandon = threading.Event()
-        self._off = not live.host.settings.agent.snapshots
+    opening: Snapshot
+    following: Snapshot | None  # it closes a turn's step, unless a crash left that open
+    by_rewind: bool
 
-    async def before_change(self, edit: Diff | None = None, /) -> None:
-        """Cancelling the wait leaves the snapshot running."""
-        self._hosted |= bool(self._live.agent_status)
-        if not self._work or self._work.done():
-            self._work = asyncio.create_task(self._guarded(self._open))
-        if not (await asyncio.wait([self._work], timeout=_PATIENCE))[0]:
-            self._live.emit(Notice("info", "Copying the workspace's files, so that turns can be rewound…"))
-        await asyncio.shield(self._work)
-        self._end_idle_time()
-        if edit and not self._off and await asyncio.to_thread(self._takes_users_text, edit):
-            self._mixed.add(edit.path)
-        self._call_began = time.time()
 
-    async def finish(self) -> None:
-        if self._work:
-            self._abandon.set()
-            await self._work
-            await self._guarded(self._close)
+def _steps(log: Store) -> list[_Step]:
+    marks = log.of_type(Snapshot, rewound=True)
+    # In format 2 a rewind names no files, and is stored right after a pair of snapshots.
+    closed_by_rewinds = {each.id - 1 for each in log.of_type(Rewind, rewound=True)}
+    return [
+        _Step(each, after, bool(each.restoring or (after and after.since and after.id in closed_by_rewinds)))
+        for each, after in zip_longest(marks, marks[1:])
+        if not each.since
+    ]
 
-    async def _guarded(self, step: Callable[[], list[Snapshot]]) -> None:
-        try:
-            began = self._live.session.context.last_id
-            if not self._off and (entries := await asyncio.to_thread(step)):
-                results = [e.id for e in self._live.session.context.entries if isinstance(e, ToolResult)]
-                if self._hosted and max(results, default=0) > began:
-                    self._live.warn_once(_LATE)
-                await self._live.append(*entries)
-        except BatonError as error:
-            self._off = True
-            # Baton's own loop has changed nothing if it was stopped while it waited for the first snapshot.
-            if self._opening or self._hosted or not self._abandon.is_set():
-                self._live.warn_once(f"Rewind cannot put back this turn's files: {error}")
 
-    def _open(self) -> list[Snapshot]:
-        """A message that steers the turn can be gone back to, so it starts a new pair of snapshots."""
-        session = self._live.session
-        if self._opening and self._opening.id > session.store.of_type(UserMessage, 1)[0].id:
-            return []
-        closing = self._close()
-        store = Snapshots(self._live.workspace)
-        self._opening = Snapshot(
-            commit=closing[0].commit if closing else store.take(session.id, self._abandon)
+def _plan_rewind(live: LiveSession, choice: RewindChoice) -> RewindPlan:
+    if not (choice.files or choice.conversation):
+        raise BatonError("There is nothing to rewind: choose the files, the conversation or both")
+    if not (known := {each.id: each for each in prompts(live)}):
+        raise BatonError("This session has no prompt to go back to")
+    if not (prompt := known.get(choice.entry or max(known))):
+        newest = ", ".join(f"e{each}" for each in list(known)[-5:])
+        raise BatonError(f"e{choice.entry} is no prompt of this session: its newest are {newest}")
+    plan = RewindPlan(
+        entry=prompt.id,
+        prompt=prompt,
+        conversation=choice.conversation,
+        files=choice.files,
+        overwrite=choice.overwrite,
+        dropped=[each for each in known.values() if each.id >= prompt.id and choice.conversation],
+    )
+    steps = [each for each in _steps(live.session.store) if each.opening.id > prompt.id]
+    return _with_files(live, plan, [], steps)
+
+
+def _plan_undo(live: LiveSession, choice: RewindChoice) -> RewindPlan:
+    """An attempt that was cut short counts as a part of the rewind or the undo that later finished it."""
+    log = live.session.store
+    steps, rewinds = _steps(log), log.of_type(Rewind, rewound=True)
+
+    def attempts(after: int, before: int, undoes: int) -> list[_Step]:
+        between = [each for each in steps if after < each.opening.id < before]
+        newest_first = dropwhile(lambda step: not step.by_rewind, reversed(between))
+        together = takewhile(lambda step: step.by_rewind, newest_first)
+        return [each for each in together if each.opening.undoes == undoes or not each.opening.restoring][
+            ::-1
+        ]
+
+    def is_undo(rewind: Rewind) -> bool:
+        return bool(rewind.undoes) and not any(each.id == rewind.undoes and is_undo(each) for each in rewinds)
+
+    def plan(undone: Rewind, own: list[_Step]) -> RewindPlan:
+        if not isinstance(prompt := log.entry(undone.prompt_id, rewound=True), UserMessage):
+            raise BatonError("This session has no rewind to undo")
+        talk = bool(undone.first_id)
+        dropped = [
+            each
+            for each in (prompts(live) if talk else [])
+            if each.id > undone.id or not log.entry(each.id, undone.id - 1)
+        ]
+        later = [each for each in steps if each.opening.id > undone.id and (talk or each.by_rewind)]
+        bare = RewindPlan(
+            undo=True,
+            prompt=prompt,
+            conversation=talk,
+            files=undone.files,
+            overwrite=choice.overwrite,
+            undoes=undone.id,
+            is_redo=is_undo(undone),
+            dropped=dropped,
         )
-        self._call_began, self._idle, self._mixed = 0.0, [], set()
-        return [*closing, self._opening]
+        return _with_files(live, bare, own, [each for each in later if each not in own])
 
-    def _close(self) -> list[Snapshot]:
-        if not (opening := self._opening):
-            return []
-        store = Snapshots(self._live.workspace)
-        commit = store.take(self._live.id)
-        self._end_idle_time()
-        changed = store.difference(opening.commit, commit)
-        files = [name for name in changed if not _changed_within(store.root / name, self._idle)]
-        mixed = [name for name in files if store.root / name in self._mixed]
-        return [Snapshot(commit=commit, since=opening.commit, files=files, mixed=mixed)]
-
-    def _end_idle_time(self) -> None:
-        """A hosted agent does not always say when it is at work, so it never counts as idle."""
-        if self._call_began and not self._hosted:
-            results = (each for each in self._live.session.context.entries if isinstance(each, ToolResult))
-            ended = next((each.time for each in results if each.time >= self._call_began), time.time())
-            self._idle.append((ended, time.time() - _CLOCK_SLACK))
-
-    def _takes_users_text(self, edit: Diff) -> bool:
-        with suppress(OSError):
-            return _changed_within(edit.path, self._idle) or not _is_same(edit.old, edit.path.read_bytes())
-        return False
+    last = rewinds[-1] if rewinds else Rewind()
+    if cut_short := attempts(last.id, EVERY_ID, 0):
+        first = cut_short[0].opening
+        partial = plan(Rewind(id=first.id, prompt_id=first.prompt_id, files=True), cut_short)
+        if partial.changes:
+            return partial
+    previous = max((each.id for each in rewinds[:-1] if each.files), default=0)
+    return plan(last, attempts(previous, last.id, last.undoes))
 
 
-def _changed_within(path: Path, times: list[tuple[float, float]]) -> bool:
-    try:
-        info = path.lstat()
-    except OSError:
-        return False
-    changed = info.st_mtime if sys.platform == "win32" else info.st_ctime
-    resolution = 2 if changed.is_integer() else 0  # some file systems round down to whole seconds
-    return any(start < changed < end - resolution for start, end in times)
-
-
-async def _with_files(live: LiveSession, plan: RewindPlan) -> RewindPlan:
+def _with_files(live: LiveSession, plan: RewindPlan, undone: list[_Step], steps: list[_Step]) -> RewindPlan:
     if not plan.files:
         return plan
-    plan = await asyncio.to_thread(_planned, live, plan)
-    files = await asyncio.to_thread(TextFiles, live.workspace, live.host.front.editor)
-    changes = list(plan.changes)
-    for index, change in enumerate(changes[:_MAX_BUFFERS]):
-        buffer = await files.buffer(files.root / change.path)
-        if buffer is not None and await asyncio.to_thread(_is_unsaved, files.root, buffer.text or "", change):
-            changes[index] = replace(change, conflict="unsaved changes in the editor")
-    return replace(plan, changes=changes)
-
-
-def _is_unsaved(root: Path, text: str, change: FileChange) -> bool:
-    """A buffer that the editor has not reloaded since the turn holds the wanted text, and nothing new."""
-    return not any(_is_same(text, Snapshots(root).content(each)) for each in (change.now, change.wanted))
-
-
-def _is_same(buffer: str, saved: bytes) -> bool:
-    """An editor may hide the BOM, the line ends and the last newline."""
-    return plain(buffer).rstrip("\n") == plain(saved.decode(errors="replace")).rstrip("\n")
-
-
-def _planned(live: LiveSession, plan: RewindPlan) -> RewindPlan:
-    store, marks = Snapshots(live.workspace), _snapshots_since(live, plan)
-    history, changes = _FileHistory(), []
-    if marks:
-        if not store.holds(each.commit for each in marks):
+    store = Snapshots(live.workspace)
+    effects = Effects.of(live.session.store.entries(plan.undoes or plan.prompt.id), store.root)
+    history = _FileHistory(store, effects.edited)
+    if undone or steps:
+        marks = (mark for step in (*undone, *steps) for mark in (step.opening, step.following) if mark)
+        if not store.holds(mark.commit for mark in marks):
             raise BatonError("The files of that turn are not stored any more: rewind the conversation alone")
         now = Snapshot(commit=store.take(live.id))
-        by_rewinds = {each.id - 1 for each in live.session.store.of_type(Rewind, rewound=True)}
-        for opening, following in pairwise([*marks, now]):
-            if not opening.since:
-                history.add(store, opening, following, following.id in by_rewinds)
-        changes = history.changes(store, now.commit)
-    edited, ran_commands = _calls_since(live, plan, store.root)
-    lost = {path: why for path, why in edited.items() if path not in history.wanted} | history.lost
-    return replace(plan, changes=changes, unrestorable=sorted(lost.items()), ran_commands=ran_commands)
+        for step in undone:
+            history.undo(step)
+        for step in steps:
+            history.add(step, step.following or now)
+        plan = replace(plan, changes=history.changes(now.commit), now=now.commit)
+    lost = {}
+    for path in effects.edited:
+        if not path.is_relative_to(store.root):
+            lost[str(path)] = "outside the workspace"
+        elif (name := path.relative_to(store.root).as_posix()) not in history.wanted and os.path.lexists(
+            path
+        ):
+            lost[name] = "no copy from before the change"
+    return replace(
+        plan, unrestorable=sorted((lost | history.lost).items()), ran_commands=effects.ran_commands
+    )
 
 
-@dataclass(slots=True)
 class _FileHistory:
-    """What a run of turns did to each file, by its path."""
+    """What a run of steps did to each file, by its path."""
 
-    wanted: dict[str, Version | None] = field(default_factory=dict)  # as the first turn found it
-    left: dict[str, Version | None] = field(default_factory=dict)  # as the last turn left it
-    conflicts: dict[str, str] = field(default_factory=dict)
-    lost: dict[str, str] = field(default_factory=dict)  # why no snapshot has it
+    def __init__(self, store: Snapshots, edited: set[Path]) -> None:
+        self._store, self._edited = store, edited
+        self.wanted: dict[str, Version | None] = {}  # as the first step found it
+        self.lost: dict[str, str] = {}  # why no snapshot has it
+        self._left: dict[str, set[Version | None]] = {}  # as the last step may have left it
+        self._conflicts: dict[str, str] = {}
+        self._first = ""  # the snapshot before the first turn
 
-    def add(self, store: Snapshots, opening: Snapshot, following: Snapshot, by_rewind: bool) -> None:
-        """`following` closes the turn, unless a crash left it open."""
-        before, after = store.left_out(opening.commit), store.left_out(following.commit)
-        own = set(following.files)
-        for path, (old, new) in store.difference(opening.commit, following.commit).items():
-            if not old and _is_among(path, before):  # it was there but not copied, so it must not be deleted
-                continue
-            if not following.since:
-                self.conflicts[path] = "changed during or after a turn that was cut short"
-            elif path not in own and not by_rewind:
-                self.conflicts[path] = "changed while none of the agent's calls was running"
-            elif path in following.mixed:
-                self.conflicts[path] = "you had changed it too when the agent edited it"
-            elif self.left.get(path, old) != old:
-                self.conflicts[path] = "changed between two turns"
+    def undo(self, step: _Step) -> None:
+        """Adds an attempt at the rewind that is taken back. What the user wrote between two attempts wins."""
+        for path, (old, new) in self._by_rewind(step).items():
+            if old not in self._left.get(path, ()):
+                self.wanted[path] = old
+            self._left[path] = {old, new}
+
+    def add(self, step: _Step, following: Snapshot) -> None:
+        changes = self._by_rewind(step) if step.by_rewind else self._by_turn(step.opening, following)
+        for path, (old, new) in changes.items():
+            if step.by_rewind and path.endswith(_BESIDE):
+                continue  # it was never on disk, and only an undo brings it there
+            if old not in self._left.get(path, {old}):
+                self._conflicts[path] = "changed between two turns"
             self.wanted.setdefault(path, old)
-            self.left[path] = new
-        for path in before.keys() | after.keys():
-            # Nearly every test run makes a cache folder, and nobody misses it.
-            if before.get(path) != after.get(path) and not path.endswith(("cache/", "cache__/")):
-                self.lost[path] = "ignored or too large"
+            self._left[path] = {old, new} if step.by_rewind else {new}  # a rewind may not have got that far
 
-    def changes(self, store: Snapshots, now: str) -> list[FileChange]:
-        present, uncopied, changes = store.versions(now, self.wanted), store.left_out(now), []
+    def _by_rewind(self, step: _Step) -> Difference:
+        opening = step.opening
+        if step.following and not opening.restoring:
+            return self._store.difference(opening.commit, step.following.commit)
+        found = self._store.versions(opening.commit, opening.restoring)
+        goals = opening.restoring.items()
+        return {
+            path: (found.get(path), Version(goal[:6], goal[7:]) if goal else None) for path, goal in goals
+        }
+
+    def _by_turn(self, opening: Snapshot, following: Snapshot) -> Difference:
+        store, self._first = self._store, self._first or opening.commit
+        before, after = store.left_out(opening.commit), store.left_out(following.commit)
+        for path in before.keys() | after.keys():
+            if before.get(path) != after.get(path) and not path.endswith(_DISPOSABLE):
+                self.lost[path] = "ignored or too large"
+        changes = store.difference(opening.commit, following.commit)
+        # A file that was there but not copied must not be deleted, nor one that a command made out of it.
+        uncovered = {path for path, (old, _) in changes.items() if not old and _is_among(path, before)}
+        gone = sorted(
+            path
+            for path in before.keys() - after.keys()
+            if not (path.endswith(_DISPOSABLE) or _is_among(path, after))
+            and not any(each == path or each.startswith(path) for each in uncovered)
+        )
+        own = set(following.files)
+        for path in changes.keys() - uncovered:
+            if not following.since:
+                self._conflicts[path] = "changed during or after a turn that was cut short"
+            elif path in following.others:
+                self._conflicts[path] = following.others[path]
+            elif path not in own:
+                self._conflicts[path] = "changed while none of the agent's calls was running"
+            elif path in following.mixed:
+                self._conflicts[path] = "you had changed it too when the agent edited it"
+            elif gone and not changes[path][0] and store.root / path not in self._edited:
+                self._conflicts[path] = f"it may be all that is left of {gone[0]}, which is gone"
+        return {path: versions for path, versions in changes.items() if path not in uncovered}
+
+    def changes(self, now: str) -> list[FileChange]:
+        present, uncopied, changes = self._store.versions(now, self.wanted), self._store.left_out(now), []
         for path, version in sorted(self.wanted.items()):
             current = present.get(path)
             if not current and _is_among(path, uncopied):  # overwriting it could not be undone
                 self.lost[path] = "now ignored or too large"
             elif current != version:
-                conflict = "changed since" if current != self.left[path] else self.conflicts.get(path, "")
+                conflict = self._conflicts.get(path, "") if current in self._left[path] else "changed since"
                 changes.append(FileChange(path, conflict, current, version))
+        # The file that it was moved from stays as it is, so this one is the last with that content.
+        sources = {each.wanted.blob: each.path for each in changes if each.conflict and each.wanted}
+        for index, each in enumerate(changes):
+            if each.now and not each.conflict and (source := sources.get(each.now.blob)):
+                changes[index] = replace(each, conflict=f"it holds what {source} held before")
+        return self._without_renamed(changes)
+
+    def _without_renamed(self, changes: list[FileChange]) -> list[FileChange]:
+        """Where a disk ignores letter case, a file that seems new may be an old one by another spelling."""
+        new = {each.path.casefold(): each.path for each in changes if not each.wanted}
+        recreated = {each.path for each in changes if not each.now}
+        for old in self._store.paths(self._first) if new and self._first else ():
+            if (name := new.get(old.casefold(), old)) != old and old not in recreated:
+                with suppress(OSError):
+                    if (self._store.root / name).samefile(self._store.root / old):
+                        self.lost[name] = f"it is {old} in other letter case"
+                        changes = [each for each in changes if each.path != name]
         return changes
-
-
-def _snapshots_since(live: LiveSession, plan: RewindPlan) -> list[Snapshot]:
-    """Those of rewound turns and of rewinds count too, since each tells of a change to the files."""
-    marks = live.session.store.of_type(Snapshot, rewound=True)
-    if not plan.undoes:
-        return [each for each in marks if each.id > plan.prompt.id]
-    # A rewind that changed files is stored right after its pair of snapshots.
-    own = [each for each in marks if each.id < plan.undoes][-2:]
-    own = own if own and own[-1].id == plan.undoes - 1 else []
-    return own + [each for each in marks if each.id > plan.undoes and plan.conversation]
-
-
-def _calls_since(live: LiveSession, plan: RewindPlan, root: Path) -> tuple[dict[str, str], bool]:
-    """The files that tools changed, each with why no snapshot might have it, and whether a command ran."""
-    actions: dict[str, Action] = {}
-    edited, ran_commands = {}, False
-    for entry in () if plan.undoes else live.session.entries(plan.prompt.id):
-        if isinstance(entry, AssistantMessage):
-            actions |= {call.id: action_of(call) for call in entry.calls}
-        elif isinstance(entry, ToolResult) and (action := actions.get(entry.call_id)):
-            ran_commands |= action.kind == "shell" and entry.outcome not in ("refused", "not_run")
-            for name in action.paths if action.kind == "change" and not entry.is_error else ():
-                path = Path(os.path.realpath(root / os.path.expanduser(name)))  # noqa: PTH111 (it never raises)
-                if not path.is_relative_to(root):
-                    edited[str(path)] = "outside the workspace"
-                elif os.path.lexists(path):
-                    edited[path.relative_to(root).as_posix()] = "no copy from before the change"
-    return edited, ran_commands
 
 
 def _is_among(path: str, left_out: dict[str, str]) -> bool:
     return path in left_out or any(f"{folder.as_posix()}/" in left_out for folder in Path(path).parents)
 
 
-async def _carry_out(live: LiveSession, plan: RewindPlan, overwrite: bool) -> RewindPlan:
-    changes = [replace(each, conflict="") for each in plan.changes] if overwrite else plan.changes
-    failed: dict[str, str] = {}
-    closing = []
+def _is_unsaved(root: Path, text: str, change: FileChange) -> bool:
+    """A buffer that the editor has not reloaded since the turn holds the wanted text, and nothing new."""
+    return not any(is_same_text(text, each) for each in Snapshots(root).contents(change.now, change.wanted))
+
+
+async def _carry_out(live: LiveSession, plan: RewindPlan) -> RewindPlan:
+    chosen = [each for each in plan.changes if plan.overwrite or not each.conflict]
+    changes = {each.path: (each.now, each.wanted) for each in chosen}
+    store = await asyncio.to_thread(Snapshots, live.workspace)
     if plan.conversation:
         await agents.detach(live)
-    if wanted := {each.path: each.wanted for each in changes if not each.conflict}:
-        store = await asyncio.to_thread(Snapshots, live.workspace)
-        # This is stored first, so that no crash can lose what is about to be overwritten.
-        await live.append(opening := Snapshot(commit=await asyncio.to_thread(store.take, live.id)))
-        failed = await asyncio.to_thread(store.restore, wanted)
-        commit = await asyncio.to_thread(store.take, live.id)
-        closing = [Snapshot(commit=commit, since=opening.commit)]  # with files, it would be shown as a turn's
+    if changes:
+        await live.append(await asyncio.to_thread(_way_back, live, store, plan, chosen))
+        await asyncio.to_thread(restore, store, changes)
     first_id = (plan.undoes or plan.prompt.id) if plan.conversation else 0
-    rewind = Rewind(first_id=first_id, undoes=plan.undoes, prompt_id=plan.prompt.id, files=plan.files)
-    await live.append(*closing, rewind)
-    changes = [each for each in changes if each.path not in failed]
-    return replace(plan, changes=changes, unrestorable=[*plan.unrestorable, *failed.items()], done=True)
+    try:
+        await live.append(
+            Rewind(first_id=first_id, undoes=plan.undoes, prompt_id=plan.prompt.id, files=plan.files)
+        )
+    except BatonError as error:
+        await asyncio.to_thread(roll_back, store, changes, error)
+    for each in chosen:
+        if each.unsaved and each.unsaved.buffer:
+            try:
+                await live.host.front.editor.revert(each.unsaved.buffer, each.unsaved.text or "")
+            except BatonError as error:
+                live.emit(
+                    Notice("warning", f"Reload {each.path} in the editor, which has its old text: {error}")
+                )
+    return replace(plan, done=True)
 
 
-def _diff(store: Snapshots, path: str, versions: dict[str, tuple[Version | None, Version | None]]) -> Diff:
+def _way_back(live: LiveSession, store: Snapshots, plan: RewindPlan, chosen: list[FileChange]) -> Snapshot:
+    """Returns the entry from which an undo can bring back all that is about to go, unsaved text included."""
+    require_writable(store.root, [each.path for each in chosen])
+    for earlier in live.session.store.of_type(Snapshot, 1, rewound=True):
+        for folder in {Path(path).parent for path in earlier.restoring}:
+            with suppress(OSError):
+                (store.root / folder / PARTIAL).unlink()  # a rewind that was killed leaves it
+    goals = {each.path: f"{each.wanted.mode} {each.wanted.blob}" if each.wanted else "" for each in chosen}
+    unsaved = {_beside(store.root, each.path): each.unsaved.text or "" for each in chosen if each.unsaved}
+    return Snapshot(
+        commit=store.take(live.id, unsaved=unsaved) if unsaved else plan.now,
+        restoring=dict.fromkeys(unsaved, "") | goals,
+        prompt_id=plan.prompt.id,
+        undoes=plan.undoes,
+    )
+
+
+def _beside(root: Path, path: str) -> str:
+    """Returns a free name for a file's unsaved text. An undo brings back that text and the saved one."""
+    names = (f"{path}{f'.{number}' * (number > 1)}{_BESIDE}" for number in count(1))
+    return next(name for name in names if not os.path.lexists(root / name))
+
+
+def _diff(store: Snapshots, path: str, versions: Difference) -> Diff:
     if path not in versions:
         raise BatonError(f"{path} is not among the changed files")
-    old, new = map(store.content, versions[path])
+    old, new = store.contents(*versions[path])
     if b"\0" in old or b"\0" in new:
         raise BatonError(f"{path} is binary, so its change cannot be shown")
     return for_showing(Diff(store.root / path, old.decode(errors="replace"), new.decode(errors="replace")))

@@ -17,8 +17,9 @@ from baton_ls.host.events import Notice
 from baton_ls.host.host import LiveSession
 from baton_ls.host.sessions import drift
 from baton_ls.host.sessions.streaming import Stream
-from baton_ls.host.turn import agents, rewind
+from baton_ls.host.turn import agents
 from baton_ls.host.turn.compacting import Compacting
+from baton_ls.host.turn.recording import recording
 from baton_ls.providers.base import Model
 from baton_ls.session.entries import Attachment, Queued, TurnEnd, UserMessage
 from baton_ls.settings import NoModelError
@@ -80,7 +81,7 @@ class _Steps:
         live = self._live
         await live.part(Stream).begin(request)
         try:
-            async with rewind.recording(live) as self._before_change:
+            async with recording(live) as self._before_change:
                 yield
         finally:
             await asyncio.to_thread(drift.record, live.session, live.workspace)

@@ -1,0 +1,1 @@
+"""Copies of a workspace's files, for rewind. Everything here blocks. Start at `store.py`."""
