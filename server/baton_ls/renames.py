@@ -30,7 +30,8 @@ def former_names(folder: Path) -> list[Path]:
     names = list(dict.fromkeys([str(folder), *(record["names"] if is_here or any(unchanged) else [])]))
     if not (is_here and unchanged and all(unchanged)):
         with suppress(BatonError, OSError):  # reading a session must work without a place to write
-            write_private(path, json.dumps({"names": names, "witnesses": _oldest(folder)}))
+            if (now := {"names": names, "witnesses": _oldest(folder)}) != record:
+                write_private(path, json.dumps(now))
     return [Path(name) for name in names[1:] if not os.path.lexists(name)]
 
 
