@@ -26,7 +26,7 @@ def require_writable(root: Path, names: list[str]) -> None:
 
 
 def restore(store: Snapshots, changes: Difference) -> None:
-    """Takes each file from its first version to its second. After a failure it takes them back, and raises."""
+    """Takes each file from its first version to its second, or else rolls back and raises."""
     done: Difference = {}
     try:
         with store.git.locked():
