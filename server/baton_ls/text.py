@@ -18,6 +18,8 @@ _ESCAPES = re.compile(
     r"|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # titles, links, clipboard writes
     r"))?"
 )
+_CONTROLS = bytes([*range(9), *range(11, 32), 127, 0xC2])  # 0xC2 starts U+0080 to U+00BF in UTF-8
+_WIDE = re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])")
 
 
 def escape_tags(text: str) -> str:
@@ -27,7 +29,11 @@ def escape_tags(text: str) -> str:
 
 def strip_escapes(text: str) -> str:
     """Drop terminal escapes, control characters (CR too) and bidirectional overrides."""
-    return _ESCAPES.sub("", text)
+    data = text.encode(errors="replace")  # looking at its bytes first is much faster than the pattern
+    is_plain = len(data.translate(None, _CONTROLS)) == len(data) and (
+        text.isascii() or not _WIDE.search(data)
+    )
+    return text if is_plain else _ESCAPES.sub("", text)
 
 
 def well_formed(text: str) -> str:
@@ -46,7 +52,7 @@ def one_line(text: str, limit: int) -> str:
 
 def more_ticks(text: str, least: int) -> str:
     """A run of backticks that none in the text can close."""
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`" * least + "+", text))])
 
 
 def code_block(text: str, language: str = "") -> str:

@@ -4,6 +4,7 @@ Most prefixes and lengths are facts from the rules of gitleaks (MIT, https://git
 The lengths here are lower bounds, so that a token that was cut short is masked too.
 """
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -44,6 +45,8 @@ _UNLISTED = re.compile(
     r"(?<![\w/.+-])([a-z]{2,10}(?:[_-][A-Za-z0-9]{2,10}){0,2}[_-])?([A-Za-z0-9]{32,100}+)(?![\w./+-]\w|=)",
     re.ASCII,
 )
+_LONG_WORD = re.compile(r"[A-Za-z0-9]{32}")
+_LONGEST_REMEMBERED = 200  # characters
 _NEAR = 40  # characters
 _ABOUT_KEYS = re.compile(r"key|token|secret|login|jwt|hmac", re.IGNORECASE)
 _ABOUT_IDS = re.compile(
@@ -133,6 +136,8 @@ def _tokens(text: str) -> Iterator[Span]:
         start, end = run.span()
         if text[start - 1] in "\\%" and (escape := _ESCAPE.match(text, start)):
             start = escape.end()  # The n of \n is not the start of a word.
+        if end - start < _LONGEST_REMEMBERED and _is_plain(text[start:end]):
+            continue
         for token in _TOKEN.finditer(text[start:end]):
             body = token["body"]
             if token["unsigned"] is None and (not body or _is_token(token["prefix"], body)):
@@ -140,6 +145,12 @@ def _tokens(text: str) -> Iterator[Span]:
         for key in _UNLISTED.finditer(text, start, end) if end - start >= 32 else ():
             if _is_key(key):
                 yield key.span()
+
+
+@functools.lru_cache(maxsize=20_000)
+def _is_plain(run: str) -> bool:
+    """Nearly all runs are paths and names, and the same ones come again and again."""
+    return not (_TOKEN.search(run) or _LONG_WORD.search(run))
 
 
 def _is_token(prefix: str, body: str) -> bool:

@@ -1,5 +1,6 @@
 """No secret and no terminal escape leaves in an export."""
 
+import functools
 from typing import Any
 
 from baton_ls.brief.masking import MASK, Masker, mask
@@ -16,6 +17,11 @@ def clean_value(masker: Masker, value: Any, name: str = "") -> Any:
     if not isinstance(value, str):
         return value
     text = masker.safe_text(value)
-    if len(text) <= _LONGEST_NAMED_SECRET and MASK not in text and MASK in mask(f'"{name}": "{text}"'):
+    if len(text) <= _LONGEST_NAMED_SECRET and MASK not in text and _is_named_secret(name, text):
         return MASK
     return text
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_named_secret(name: str, text: str) -> bool:
+    return MASK in mask(f'"{name}": "{text}"')
