@@ -35,7 +35,7 @@ _LONG_LINE = 2**15
 _BLOB = re.compile(
     rb'"(?:(?<=[:\[, ]")data:[\w/+.-]{1,80};base64,|(?:data|base64)": ?")(?=[A-Za-z0-9+/]{512})'
 )
-_MENDING_TRIES = 200
+_MENDING_TRIES = 50  # for one damaged stretch, since each costs time by its length
 
 
 def records_of(path: Path, skipped: Counter[str], buffer: int = _BUFFER) -> Generator[Record]:
@@ -115,7 +115,7 @@ def _values(path: Path, file: BufferedIOBase, skipped: Counter[str]) -> Iterator
             value = None
         if value and len(damaged) > 0 and not isinstance(value, dict):
             value = None  # it may be a line of some text that was not escaped
-        if damaged and (value or len(damaged) > MAX_VALUE_SIZE):
+        if damaged and (value or line.startswith(b'{"') or len(damaged) > MAX_VALUE_SIZE):
             yield from _mended(_decoded(damaged), skipped)
             damaged.clear()
         if value:
@@ -132,22 +132,22 @@ def _mended(text: str, skipped: Counter[str]) -> Iterator[Any]:
     after the torn start of another. An object inside that torn start is no record, and does not end its line.
     """
     at, tries, is_torn = 0, 0, False
-    while found := _VALUE.search(text, at):
+    while (found := _VALUE.search(text, at)) and tries < _MENDING_TRIES:
         line_end = text.find("\n", start := found.start()) + 1 or len(text)
         try:
             value, at = _DECODER.raw_decode(text, start)
             if text.startswith(("\n", "\r\n"), at) or (not is_torn and text[at : at + 1] in "{\0\r"):
-                tries, is_torn = 0, False
+                is_torn = False
                 yield value
                 continue
         except (ValueError, RecursionError):
             at = start + 1
+        tries += 1
         if not is_torn:
             skipped["malformed" if text[line_end - 1] == "\n" else "half-written"] += 1
-        tries += 1 if is_torn or found[0] == "{" else _MENDING_TRIES
-        at = text.find('{"', at, line_end) if tries < _MENDING_TRIES else -1
+        at = text.find('{"', at, line_end) if found[0] == "{" else -1
         if not (is_torn := at >= 0):
-            at, tries = line_end, 0
+            at = line_end
 
 
 def _parsed(line: bytes) -> Any:

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from dataclasses import dataclass
+from itertools import islice
 
 from baton_ls.brief.facts.files import Files
 from baton_ls.brief.facts.steps import INCIDENTAL, Step
@@ -31,6 +32,7 @@ _SPELLED_COMMIT = re.compile(
     r"""^git commit(?: -\w+)* -\w*m (?:@['"]\r?\n(.{1,400})|'([^\n']{1,400})|"([^\n"$]{1,400}))""",
     re.MULTILINE,
 )
+_READ = 20_000  # characters at each end of an output
 _UNSTASH = (["pop"], ["apply"], ["drop"], ["clear"])
 
 
@@ -110,7 +112,10 @@ class History:
         """`request` is a command, or a tool's name and arguments. A script may open one too."""
         if "/pull" not in result.text and "/merge_requests/" not in result.text:
             return
-        found = [each for each in _PULL_REQUEST.finditer(result.text) if each[0] not in request]
+        addresses = islice(
+            _PULL_REQUEST.finditer(result.text[:_READ] + "\n" + result.text[_READ:][-_READ:]), 100
+        )
+        found = [each for each in addresses if each[0] not in request]
         if found and _OPENS.search(request) and "already exists" not in result.text:
             # JSON gives its own address before its description, and a command prints it last.
             address = found[0 if "{" in result.text[: found[0].start()] else -1][0]

@@ -26,7 +26,9 @@ _ANSWER = re.compile(r"^A\d+: ", re.MULTILINE)
 _ARTIFACT = re.compile(
     r"[/\\]antigravity[\w-]*[/\\]brain[/\\].*?([^/\\]+)$"
 )  # its notes, outside the project
-_ADDED = re.compile(r"<(ADDITIONAL_METADATA|USER_SETTINGS_CHANGE)>.*?</\1>|</?USER_REQUEST>", re.DOTALL)
+_ADDED = re.compile(
+    r"<(ADDITIONAL_METADATA|USER_SETTINGS_CHANGE)>.*?(?:</\1>|\Z)|</?USER_REQUEST>", re.DOTALL
+)
 _APPROVED = "The user has approved this document."
 _SYSTEM_STEPS = (
     "SYSTEM_MESSAGE",
@@ -110,7 +112,7 @@ class _Reader:
         if self.build.path.name != "transcript_full.jsonl":  # the shorter log has each value as JSON text
             call = tool_call("", call.name, {name: _decoded(value) for name, value in call.arguments.items()})
         action, header = action_of(call), self.build.header
-        if artifact := _ARTIFACT.search("".join(action.paths[:1])):
+        if artifact := _ARTIFACT.search("".join(action.paths[:1])[:500]):
             call.action = self._artifact(artifact[1], call.arguments) if action.changes else Action("think")
         elif not header.workspace:
             header.workspace = _workspace(

@@ -18,11 +18,11 @@ _HARNESS = (
     "The next image is untrusted page evidence",
 )
 _REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
-# A comment that the user left on a diff or a page in the app, after the lines that say where.
-_COMMENT = re.compile(
-    r"^## (?:User )?Comment \d+\n(.{0,20000}?)^Comment:\s(.*?)"
-    r"(?=^##? \S[^\n]*(?::|\d)$|^<[a-z-]+-context|\Z)",
-    re.M | re.S,
+# The app's headings, among which each comment on a diff or a page has one.
+_SECTION = re.compile(
+    r"^(?:## (?:User Comment|Comment|Requested annotation) \d+$"
+    r"|# [A-Z][\w ]{1,40}:$|<[a-z-]{1,30}-context\b)",
+    re.MULTILINE,
 )
 _PLACE = re.compile(r"^(?:File|Lines|Page URL|Target): (.+)", re.MULTILINE)
 _ENVELOPE = ("Chunk ID: ", "Command: ", "Exit code: ", "Wall time: ")
@@ -65,7 +65,11 @@ def typed(text: str) -> tuple[str, list[Attachment]]:
 
 def _comments(context: str) -> list[tuple[str, str]]:
     """What the user wrote on passages of a reply, on a diff or on a page, each after what it is about."""
-    comments = [(", ".join(_PLACE.findall(place)), words) for place, words in _COMMENT.findall(context)]
+    sections = (
+        _SECTION.split(context) if "# Diff comments:" in context or "# Browser comments:" in context else []
+    )
+    parts = (section.partition("\nComment:") for section in sections)
+    comments = [(", ".join(_PLACE.findall(place)), words) for place, _, words in parts]
     with suppress(*MALFORMED):
         notes = json.loads(between(context, "response-annotations"))
         comments[:0] = [(string(each.get("text")), string(each.get("annotation"))) for each in notes]
