@@ -2,7 +2,7 @@ import pytest
 
 from baton_ls.brief.masking import MASK, Masker, find_secrets, mask
 from baton_ls.brief.masking.entries import masker_for, session_masker
-from baton_ls.session.entries import AssistantMessage, ToolCall, ToolResult, UserMessage
+from baton_ls.session.entries import AssistantMessage, Attachment, ToolCall, ToolResult, UserMessage
 from tests.support.secret_forms import harmless_forms, secret_forms
 
 RANDOM = "q7Zk2Lw9Xv4Bn8Rt5Yh3Jm6Pd1Fs0GcAe2Ui"  # secrets are put together here, so no scanner finds one
@@ -131,3 +131,76 @@ def test_a_session_teaches_the_secrets_of_its_calls_and_results():
     assert mask(document) == document
     assert session_masker(entries).mask(document) == expected
     assert masker_for(document, entries).mask(document) == expected
+
+
+ENV = """\
+APP_NAME=acmeshop
+NODE_ENV=test
+DB_CONNECTION=sqlite
+# the old one was Wint3r!Garden
+PARTNER=marzipan
+export VAULT_X="orbit velvet canyon"
+PIN=4821
+HOOK=https://hooks.invalid/in/x7Kq2Lw9Xv4Bn8Rt5Y
+"""
+IN_ENV = ["Wint3r!Garden", "marzipan", "orbit velvet canyon", "4821", "x7Kq2Lw9Xv4Bn8Rt5Y"]
+
+
+def exchange(tool, output, **arguments):
+    return [AssistantMessage(parts=[ToolCall("1", tool, arguments)]), ToolResult(call_id="1", text=output)]
+
+
+def numbered(form):
+    return "".join(form.format(number, line) for number, line in enumerate(ENV.splitlines(True), 1))
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        exchange("bash", ENV, command="cat .env"),
+        exchange("bash", ENV.replace("\n", "\r\n"), command=r"Get-Content config\.ENV.local"),
+        exchange("bash", ENV, command="cd api && sudo head -n 20 ../secrets.yaml | sort"),
+        exchange("bash", ENV, command="ssh deploy@host 'cat /srv/app/.env'"),
+        exchange("bash", ENV, command="git show HEAD~1:.env"),
+        exchange("bash", numbered("{}:{}"), command="grep -n . ~/.aws/credentials"),
+        exchange("bash", numbered("api/.env:{}:{}") + "src/a.py:1:x = 1\n", command="grep -rn = ."),
+        exchange("bash", "", command=f"cat > .env <<'EOF'\n{ENV}EOF"),
+        exchange("Read", numbered("{:6}→{}"), file_path="/srv/app/.env"),
+        [UserMessage(text="Why?", attachments=[Attachment(".env:1-8", ENV)])],
+    ],
+)
+def test_whatever_is_read_from_a_file_of_secrets_is_masked_there_and_where_it_is_repeated(entries):
+    repeated = "It has marzipan, `orbit velvet canyon`, x7Kq2Lw9Xv4Bn8Rt5Y and Wint3r!Garden."
+    ordinary = "Run `NODE_ENV=test npm test` in acmeshop, against sqlite."
+    for masker in (session_masker(entries), masker_for(repeated, entries)):
+        masked = masker.mask(ENV + repeated)
+        assert not [secret for secret in IN_ENV if secret in masked]
+        assert f"PARTNER={MASK}\n" in masked and masker.mask(ordinary) == ordinary
+
+
+@pytest.mark.parametrize("content", ["sunflower", "4f9a1c07e2b84d6f", "correct horse battery", f"{RANDOM}=="])
+def test_a_file_that_holds_only_the_secret_needs_no_name(content):
+    masker = session_masker(exchange("bash", f"{content}\n", command="cat config/master.key"))
+    assert masker.mask(f"It is {content}.") == f"It is {MASK}."
+
+
+def test_output_beside_a_file_of_secrets_stays():
+    tests = (
+        "FAILED tests/test_cart.py::test_total - AssertionError\nError: connection refused by the server\n"
+    )
+    masker = session_masker(exchange("bash", f"PARTNER=marzipan\n{tests}", command="cat .env; pytest"))
+    assert masker.mask(f"marzipan\n{tests}") == f"{MASK}\n{tests}"
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("cat .env.example", "PARTNER=marzipan"),
+        ("grep -rn process.env src", "src/a.js:3:const partner = process.env.PARTNER2;"),
+        ("cut -d= -f1 .env", "DATABASE_URL\nPARTNER"),
+        ("ls -la .env; cat notes.md", "-rw------- 1 dev dev 120 .env\nPARTNER=marzipan"),
+        ("cat config.yaml", "image: shop-v2x\npartner: marzipan"),
+    ],
+)
+def test_naming_such_a_file_is_not_reading_its_secrets(command, output):
+    assert session_masker(exchange("bash", output, command=command)).mask(output) == output

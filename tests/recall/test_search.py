@@ -57,6 +57,13 @@ def test_a_question_is_answered_from_any_agents_session_of_this_project_alone(wo
     assert [hit.speaker for hit in found.hits] == ["agent", "tool", "user", "call"]
 
 
+def test_what_was_read_from_a_file_of_secrets_stays_out_of_the_index_as_the_log_grows(workspace):
+    records = [user("Why does it fail?"), *ran("1", "cat .env", "PARTNER=zabaglione"), assistant("Read.")]
+    for more in ([], [user("Which partner?"), assistant("The partner is zabaglione.")]):
+        chat(workspace, "c1", *records, *more)
+        assert "[secret]" in " ".join(texts(workspace, "partner")) and b"zabagl" not in index_bytes()
+
+
 def test_a_hit_is_a_whole_passage_from_anywhere_in_a_long_text(workspace):
     lines = [f"line {number} is of no interest at all" for number in range(3000)]
     lines[1500] = "KeyError: 'tenant' was raised while the invoice was rendered"

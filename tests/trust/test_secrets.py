@@ -3,7 +3,9 @@
 import asyncio
 import json
 import os
+import re
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,7 @@ from baton_ls.mcp.tools import Caller, call
 from baton_ls.providers.endpoint import endpoint_of
 from baton_ls.providers.quirks import VENDORS
 from baton_ls.settings import load_settings
+from tests.plugins.test_hook import block
 from tests.support import logs
 from tests.support.hosted import DOCUMENT, baton, worked_session
 from tests.support.lsp import RequestError, editor
@@ -104,6 +107,29 @@ async def test_another_agents_log_gives_up_no_secret(workspace, baton_home, monk
         assert "Look at this" in text and not failed and not leaks(text)
     assert not leaks(text_of(files_in(baton_home / "artifacts")))
     assert not leaks(text_of(files_in(baton_home)), [KEY])
+
+
+def test_what_another_agent_read_from_a_file_of_secrets_goes_nowhere(workspace):
+    secrets = ["zabaglione", "Qm4xTr9Vb2Lk"]
+    records = [
+        logs.user("Find out why the deploy fails"),
+        logs.assistant(logs.use("t1", "Bash", command="cat .env")),
+        logs.answer("t1", "PARTNER={}\nUPSTREAM={}\n".format(*secrets)),
+        logs.assistant(logs.use("t2", "Bash", command=f"./deploy {secrets[1]}")),
+        logs.answer("t2", f"Exit code 1\nError: the partner {secrets[0]} was refused", error=True),
+        logs.assistant("The partner is {}, and upstream has {}.".format(*secrets)),
+        logs.user("Try the other partner"),
+    ]
+    folder = Path.home() / ".claude/projects" / re.sub(r"\W|_", "-", str(workspace))
+    folder.mkdir(parents=True)
+    log = logs.write_lines(folder / "log.jsonl", logs.claude(*records, cwd=str(workspace)))
+    session = baton(workspace, "import", log).stdout.strip()
+    shown = [block("claude", log)]
+    for name in (log, session):
+        commands = [["handoff", name, "--draft"], ["export", name], ["recall", name, "partner"]]
+        commands += [["export", name, "--format", "pi"], *(["show", name, f"e{at}"] for at in (3, 5, 6))]
+        shown += [baton(workspace, *command).stdout for command in commands]
+    assert [text for text in shown if "[secret]" not in text or leaks(text, secrets)] == []
 
 
 @pytest.mark.parametrize("gone", [False, True])

@@ -1,44 +1,17 @@
 """Files that need the user's word even inside the workspace: those that hold secrets, and those that run."""
 
-import fnmatch
 import functools
 import os
-import re
 import stat
 from collections.abc import Iterator
 from itertools import dropwhile
 from pathlib import Path, PurePath
 
-from baton_ls.brief.masking import find_secrets
-from baton_ls.brief.masking.values import Look, look_of
+from baton_ls.brief.masking.files import JUDGED, any_of, has_key, is_secret_anywhere, is_secret_file
 from baton_ls.git import ask_git
 
-
-def _any_of(globs: str) -> re.Pattern[str]:
-    # Some file systems ignore case.
-    return re.compile("|".join(map(fnmatch.translate, globs.split())), re.IGNORECASE)
-
-
-_SECRET_FILES = _any_of(
-    ".env .env[._~-]* *.env .envrc .flaskenv env.local .dev.vars .netrc _netrc .npmrc .pypirc .pgpass .my.cnf"
-    " .pg_service.conf .htpasswd .s3cfg .boto .dockercfg id_rsa* id_dsa* id_ecdsa* id_ed25519* *.pem *.key"
-    " *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.ovpn *.tfvars *.tfvars.json *.tfstate *.tfstate.backup"
-    " kubeconfig *.kubeconfig key.properties keystore.properties local.settings.json wp-config.php"
-    " cookies.txt .*_history"
-)
-_SECRET_FOLDERS = _any_of(".ssh .gnupg .aws .azure .kube .secrets")
-_PUBLIC = _any_of("*.pub *[._-]example *[._-]sample *[._-]template *.dist *.defaults example.env sample.env")
-# `token.json` holds a token, while `token.py` is code about one. So only these kinds of file are judged by
-# the words in their name, and by their text.
-_DATA = re.compile(r"|\.(?:jsonc?|ya?ml|toml|ini|cfg|conf|config|properties|xml|txt|csv|asc)", re.IGNORECASE)
-_NAMES_A_SECRET = re.compile(
-    r"(?:secrets?|credentials?|(?<![a-z])(?:token|creds)|passwords?|vault.?pass|(?:api|access|private).?keys?)$"
-    r"|^(?:client_secret|secrets\.|service.?account)",
-    re.IGNORECASE,
-)
-_JUDGED = 8192  # bytes at a file's start; settings are short, and a search may look at thousands of files
 # Git, editors, shells and other agents run what these say, without anyone starting a command.
-_RUNS = _any_of(
+_RUNS = any_of(
     ".git .gitconfig .hg .jj .husky .githooks .pre-commit-config.y*ml *lefthook*.y*ml .overcommit.yml"
     " .lintstagedrc* .simple-git-hooks* .vscode *.code-workspace .devcontainer .devcontainer.json .zed .idea"
     " .helix .nvim.lua .nvimrc .exrc .lazy.lua .neoconf.json .vimrc .dir-locals.el .envrc .direnv mise*.toml"
@@ -47,34 +20,27 @@ _RUNS = _any_of(
     " .pi .omp .aider.conf.yml crush.json .crush.json"
 )
 # No list has every tool, but nearly all keep a hidden folder and use these names in it.
-_RUNS_IN_HIDDEN = _any_of(
+_RUNS_IN_HIDDEN = any_of(
     "hooks hooks.json plugins mcp.json mcp[_-]*.json mcpServers settings*.json config.toml activate *.pth"
 )
 
 
 def holds_secrets(path: Path) -> bool:
     """By its name or, for a file of data or settings, by a key in it. It blocks."""
-    if _PUBLIC.match(path.name):
-        return False
-    if _SECRET_FILES.match(path.name) or any(map(_SECRET_FOLDERS.match, path.parts)):
-        return True
-    if not _DATA.fullmatch(path.suffix):
-        return False
-    is_named = bool(_NAMES_A_SECRET.search(path.stem)) or path.parent.name.lower() == "secrets"
+    verdict = is_secret_file(path)
+    if verdict is False or is_secret_anywhere(path):
+        return bool(verdict)
     try:
         info = path.stat()
-        return stat.S_ISREG(info.st_mode) and (is_named or _has_key(path, info.st_mtime_ns, info.st_size))
+        return stat.S_ISREG(info.st_mode) and (verdict or _has_key(path, info.st_mtime_ns, info.st_size))
     except (OSError, ValueError):
-        return is_named and bool(path.suffix)  # it may be in git's history, but a bare word is no file
+        return bool(verdict and path.suffix)  # it may be in git's history, but a bare word is no file
 
 
 @functools.lru_cache(maxsize=20_000)
 def _has_key(path: Path, *_version: int) -> bool:
-    """A password that a person chose does not count, since most are a development database's."""
     with path.open("rb") as file:
-        text = file.read(_JUDGED).decode(errors="replace")
-    found = (text[start:end] for start, end in find_secrets(text))
-    return any("PRIVATE KEY" in secret or look_of(secret) is Look.RANDOM for secret in found)
+        return has_key(file.read(JUDGED).decode(errors="replace"))
 
 
 def tracked_files(folder: Path) -> list[Path]:

@@ -4,11 +4,13 @@ import json
 import re
 import sqlite3
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 
 from baton_ls.brief.masking import Masker
 from baton_ls.brief.masking.entries import argument_texts
+from baton_ls.brief.masking.files import SecretFiles
 from baton_ls.ranking import searchable
 from baton_ls.recall.hits import SAID, Speaker
 from baton_ls.recall.index import LOG, TIER, TIERS, drop_passages, scrub, writing
@@ -106,10 +108,13 @@ def _read(log: Log, before: Reading) -> tuple[Reading, list[_Text]] | None:
         or (not skipped and _digest(texts, before.reply) != before.digest)
     ):
         return None
-    masker = Masker(text for _, _, text in _texts(filter(None, map(log.entry, before.telling))))
+    earlier = list(filter(None, map(log.entry, before.telling)))
+    files = SecretFiles(masker := Masker(text for _, _, text in _texts(earlier)))
+    deque(files.following(earlier), maxlen=0)
     known = masker.learned
+    deque(files.following(entries), maxlen=0)
     new = [(entry, speaker, strip_escapes(well_formed(text))) for entry, speaker, text in new]
-    telling = {entry.id for entry, _, text in new if masker.find(text)}
+    telling = files.telling | {entry.id for entry, _, text in new if masker.find(text)}
     if before.reply and masker.learned > known:  # the new secret may stand bare in an earlier entry
         return None
     reply = max((each.id for each in entries if isinstance(each, AssistantMessage)), default=before.reply)

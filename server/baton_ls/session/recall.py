@@ -1,7 +1,7 @@
 """Ranked search of a session's whole history, its parents' included."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -13,8 +13,6 @@ from baton_ls.text import strip_escapes
 
 _MAX_TERMS = 24
 _SNIPPET = 320
-_MAX_LOOKUPS = 300  # beyond that, reading the whole log is no slower
-_PER_WORD = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +28,6 @@ def recall(log: Log, query: str, limit: int = 8) -> list[Hit]:
     with closing(Store(MEMORY, new=log.header)) as index:  # another agent's log has none of its own
         index.append(log.entries())
         return _ranked(log, index.search, query, limit)
-
-
-def holding(log: Log, words: Collection[str]) -> Iterator[Entry]:
-    """Entries that hold any of these words, and perhaps others. It blocks."""
-    if not isinstance(log, Session) or len(words) > _MAX_LOOKUPS:
-        return log.entries()
-    ids = {entry_id for word in words for entry_id, _ in log.search(_phrase(word), _PER_WORD)}
-    return filter(None, map(log.entry, sorted(ids)))
 
 
 def _phrase(term: str) -> str:

@@ -42,6 +42,7 @@ def made_up(rng: random.Random) -> dict[str, str]:
         "word": "marzipan",
         "phrase": "orbit velvet canyon mango",
         "symbols": f"k{digits(1)}#V!{some(4)}^(z*{digits(1)}Q",
+        "printable": some(64, string.ascii_letters + string.digits + " !#$%&()*+,-./:;<=>?@[]^_{|}~"),
         "dollar": f"$uP{digits(1)}r{some(5)}!x",
         "amp": f"R{digits(1)}ck&R{digits(1)}ll{some(4)}",
         "at": f"P@ss{digits(2)}{some(5)}",

@@ -1,7 +1,7 @@
 """Finding secrets in text, and hiding them. Mask before shortening, so that half a secret never survives.
 
-A secret is known by its own shape (`shapes`), by the name before it (`names`), or because the same value was
-found to be a secret somewhere else (`Masker`).
+A secret is known by its own shape (`shapes`), by the name before it (`names`), by the file that it was read
+from (`files`), or because the same value was found to be a secret somewhere else (`Masker`).
 """
 
 import hashlib
@@ -24,6 +24,7 @@ _FEW = 100  # values; up to here, a search for each is faster than the samples
 _IN_A_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!\s-[a-z])")
 _IN_A_NAME = re.compile(r"(?<=[/\\_.-])")
 _WORD_GOES_ON = re.compile(r"[A-Za-z0-9]")
+_LINE_END = re.compile(r"""["'`]?[,;]?[ \t]*(?:[\r\n`"]|\\n|\Z)""")
 _NAME_GOES_ON = re.compile(r"[/_.-]\w")
 
 
@@ -49,7 +50,7 @@ class Masker:
     """
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
-        self._values: set[str] = set()
+        self._values: dict[str, int] = {}  # each with how much of its start is only its name
         self._places: dict[str, set[Span]] = {}  # by sample: its offset in a value, and that value's length
         self._plain: set[bytes] = set()  # digests of the texts that gave no secret away
         for text in texts:
@@ -62,6 +63,14 @@ class Masker:
 
     def learn(self, text: str) -> None:
         self._recognise(strip_escapes(text))
+
+    def hide(self, value: str, after: str = "") -> None:
+        """Masks the value wherever it stands, or with `after` only where it follows that and ends a line."""
+        known = after + value
+        if known not in self._values and len(known) <= _LONGEST_LEARNED and is_distinctive(known):
+            self._values[known] = len(after)
+            for offset in range(_STRIDE):
+                self._places.setdefault(known[offset : offset + _SAMPLE], set()).add((offset, len(known)))
 
     def safe_text(self, text: str) -> str:
         """Escapes are removed first, since one inside a secret would hide it."""
@@ -95,11 +104,8 @@ class Masker:
         spans = [*shaped_secrets(text), *named_secrets(text)]
         if not spans:
             self._plain.add(digest)
-        for value in {text[start:end] for start, end in spans} - self._values:
-            if len(value) <= _LONGEST_LEARNED and is_distinctive(value):
-                self._values.add(value)
-                for offset in range(_STRIDE):
-                    self._places.setdefault(value[offset : offset + _SAMPLE], set()).add((offset, len(value)))
+        for value in {text[start:end] for start, end in spans}:
+            self.hide(value)
         return spans
 
     def _repeats(self, text: str) -> Iterator[Span]:
@@ -109,9 +115,11 @@ class Masker:
         for at in range(0, len(text), _STRIDE):
             for offset, length in self._places.get(text[at : at + _SAMPLE], ()):
                 start, end = at - offset, at - offset + length
-                is_known = start >= 0 and end <= len(text) and text[start:end] in self._values
-                if is_known and _stands_alone(text, start, end):
-                    yield start, end
+                name = self._values.get(text[start:end]) if start >= 0 and end <= len(text) else None
+                if name is not None and (
+                    _LINE_END.match(text, end) if name else _stands_alone(text, start, end)
+                ):
+                    yield start + name, end
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from baton_ls.brief.masking import Masker
+from baton_ls.brief.masking.files import SecretFiles
 from baton_ls.brief.masking.values import Look, look_of
 from baton_ls.session.entries import AssistantMessage, Entry, Note, Pin, ToolResult, UserMessage
 
@@ -21,7 +22,11 @@ _MOST_PLACES = 50  # A word that is read this often in a batch and never as a se
 
 def session_masker(entries: Iterable[Entry]) -> Masker:
     """A masker that knows every secret of these entries."""
-    return Masker(text for entry in entries for text in entry_texts(entry))
+    masker = Masker()
+    for entry in SecretFiles(masker).following(entries):
+        for text in entry_texts(entry):
+            masker.learn(text)
+    return masker
 
 
 def masker_for(text: str, entries: Iterable[Entry]) -> Masker:
@@ -33,7 +38,7 @@ def masker_for(text: str, entries: Iterable[Entry]) -> Masker:
     masker = Masker([text])
     words = {word for word in _WORD.findall(text) if not _ENTRY_ID.fullmatch(word)}
     suspects = {word for word in words if look_of(word) >= Look.MIXED}
-    for batch in _batches(entries):
+    for batch in _batches(SecretFiles(masker).following(entries)):
         plain = words.intersection(word for pattern in _SET_AS_PASSWORD for word in pattern.findall(batch))
         for passage in {passage for word in suspects | plain for passage in _passages(batch, word)}:
             masker.learn(passage)

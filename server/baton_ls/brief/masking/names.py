@@ -21,6 +21,8 @@ class Kind(Enum):
 
 _FOREIGN_PASSWORD = (
     "passwort|kennwort|wachtwoord|contraseña|senha|mot de passe|hasło|пароль"
+    "|palavra-passe|contrasenya|clave|parola|parolă|şifre|lösenord|passord|adgangskode|salasana|heslo|jelszó"
+    "|lozinka|geslo|kata sandi|mật khẩu|κωδικός|סיסמה|كلمة المرور|رمز عبور|पासवर्ड|รหัสผ่าน"
     "|密码|密碼|口令|パスワード|비밀번호|암호"
 )
 _FOREIGN_KEY = "ключ|токен|密钥|密鑰|秘钥|金鑰|令牌|トークン|apiキー|アクセスキー|シークレット|토큰"
@@ -44,9 +46,9 @@ _KINDS = {
         r"|mnemonic) "
     ),
     Kind.KEY: re.compile(
-        r"(?:secrets?|token|\b(?:credentials?|creds|authorization|bearer)"
+        r"(?:secrets?|token|(?<=\w )salt|\b(?:credentials?|creds|authorization|bearer)"
         r"|(?:api|access|secret|private|auth|signing|encryption|master|licen[sc]e|service|app|account|client"
-        r"|shared|subscription|admin|hmac|jwt|aes|consumer|deploy|session|webhook) ?keys?) "
+        r"|shared|subscription|admin|hmac|jwt|aes|consumer|deploy|session|webhook|unseal|recovery) ?keys?) "
     ),
     Kind.VAGUE: re.compile(
         r"\b(?:key|auth|pass|pwd?|pat|salt|sig|signature|tokens|passwords|sid|appid|[a-z]*sess(?:ion)?id) "
@@ -69,7 +71,7 @@ _DIGEST_OF = ("checksum/", "checksum of ", "hash of ", "hash of the ", "digest o
 _SHORT_PASSWORD = re.compile(r"""(?:pass|[Pp]wd?|PWD)(?:["']|\[\d*\])? ?[:=]|pw is """)
 
 # The parts of an assignment, in order: what closes the name, a type, the sign, and what opens the value.
-_CLOSE = r"""(?:\\?["'`]|[\]*_”]){0,4}+"""
+_CLOSE = r"""(?: #?\d{1,2}(?=: ))?(?:\\?["'`]|[\]*_”]){0,4}+"""
 _TYPE = r"(?:\??: ?[&\w][\w\[\]<>.|&' ]{0,40}?| [a-z]{3,8}(?= =)|\[\d*\]| \{[a-z; ]{4,30}\})"
 _OPEN = (
     r"""(?:\*\*(?!\*)|&\w{1,40} (?=\S)|"""
@@ -92,7 +94,7 @@ _ELEMENT = re.compile(r"""["']?(?: [\w:]{1,20}="[^"\n]{0,200}"){0,3}>(?=[^<\n]{1
 _ARGUMENT = re.compile(r"""[ \t]{1,20}(?=["'])""")
 _STATEMENT = re.compile(r""" is:? (?=["'`][^\W_]{1,80}["'`])""")
 _OPTION = re.compile(r" (?!-)")
-_SETTER = re.compile(r"""(?:\(|["'], ?)(?=["'])""")
+_SETTER = re.compile(r"""(?:\(|["'], {0,20})(?=["'])""")
 
 # Between a name and a value that is only near it stand punctuation and a few ordinary words.
 _GAP = re.compile(
@@ -100,6 +102,10 @@ _GAP = re.compile(
     r"""|/ |</?[a-z]{1,6}>|[,:()|=>?*→—–-]|\.(?=\w)"""
     r"""|[^\x00-\u052f“‘「«。]{1,12}+)(?:["'`](?=[ ,)]))?){1,8}+"""
 )
+_NAMED_AFTERWARDS = re.compile(
+    r" (?:(?:is|was|as|for) (?:the|my|our|your|its|a)(?: [A-Za-z]+){0,2} |\(|<-+ (?:the )?)\Z"
+)
+_NOUN_FOLLOWS = re.compile(r" (?!(?:for|to|of|on|and|when|if)\b)[a-z]")  # as in "the password form"
 _MOST_WORDS_BETWEEN = 5
 _ORDINARY_WORD = re.compile(r"[^\W\d_]{1,14}(?:['@][a-z]{1,14})?")
 _ANOTHER_SUBJECT = re.compile(
@@ -122,6 +128,7 @@ _PHRASE = re.compile(r"\w{1,20}(?: \w{1,20}){1,24}(?=[ \t]{0,40}(?:[\r\n#]|\Z))"
 _WIDEST_ROW = 2000
 _HEADER = re.compile(r'([\w "]{0,60}+(\||\t|,(?! ))[\w "|\t,]{1,300}+)\r?\n(?:[-+|: ]{3,400}\r?\n)?')
 _ROW = re.compile(rf"[^\n]{{1,{_WIDEST_ROW}}}+(?:\n|\Z)")
+_IN_A_WORD = re.compile(r"(?<=[A-Za-z])(?<!\\[nrt])(?:clave|senha)")  # enclave, desenha
 _IN_A_SENTENCE = re.compile(r"(?<=[A-Za-z] )")
 
 
@@ -136,13 +143,19 @@ def named_secrets(text: str) -> Iterator[Span]:
             at = value.end
         elif kind in (Kind.PASSWORD, Kind.KEY):
             yield from _in_column(text, start, at, kind)
+            yield from () if _NOUN_FOLLOWS.match(text, at) else _before(text, start, kind)
+
+
+def is_about_secret(name: str) -> bool:
+    """Whether a word in the name says that its value is a host, a user, a mode or the like."""
+    return bool(_ABOUT_AFTER.search(_words(name)))
 
 
 def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]:
     """Start, end and kind of the whole name that the hint is a part of."""
     start, end = hint.span()
     if hint[0] in _FOREIGN:
-        return start, end, _FOREIGN[hint[0]]
+        return start, end, None if _IN_A_WORD.match(text, start) else _FOREIGN[hint[0]]
     before = text[max(start - 60, 0) : start][::-1]
     start -= len(_name_part(before, 0))
     end += len(_name_part(text, end).rstrip(".-_"))
@@ -161,9 +174,13 @@ def _name_part(text: str, at: int) -> str:
     return part[0] if part else ""
 
 
+def _words(name: str) -> str:
+    return "".join(f"{word.lower()} " for word in _WORDS.findall(name))
+
+
 @functools.lru_cache(maxsize=4096)
 def _kind_of(name: str) -> Kind | None:
-    words = "".join(f"{word.lower()} " for word in _WORDS.findall(name))
+    words = _words(name)
     for kind, pattern in _KINDS.items():
         if found := [*pattern.finditer(words)]:
             before, after = words[: found[-1].start()], words[found[-1].end() :]
@@ -194,7 +211,7 @@ def _value_of(text: str, start: int, end: int, kind: Kind) -> Value | None:
 
 def _links(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
     """Each way of reading the text after a name as giving it a value."""
-    name, before = text[start:end], text[max(start - 2, 0) : start]
+    name, before = text[start:end], text[max(start - 3, 0) : start].replace("( ", "(")[-2:]
     patterns = [_TYPED, _ASSIGNMENT, _VALUE_FIELD, _ELEMENT, _STATEMENT]
     is_compound = name.isupper() or not name[1:].islower() or not name.isalpha()
     if name.startswith("-") or name == "requirepass":
@@ -209,6 +226,13 @@ def _links(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
 def _is_set_to_secret(
     text: str, start: int, name: str, kind: Kind, link: re.Match[str], value: Value
 ) -> bool:
+    if (
+        name.endswith(("_KEY", "_SALT"))
+        and len(set(value.text)) > 30
+        and value.quoted
+        and value.text.count(" ") < 5
+    ):
+        return True  # made of any printable characters, as WordPress's are
     look = look_of(value.text)
     if look is Look.HARMLESS or _VARIABLE.fullmatch(value.text):
         return False
@@ -282,6 +306,15 @@ def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
             return None
         at, previous = word.end(), word[0]
     return None
+
+
+def _before(text: str, name: int, kind: Kind) -> Iterator[Span]:
+    """The value in "use X as the password" or "X is our API key". It must look the part."""
+    if link := _NAMED_AFTERWARDS.search(text, max(name - 50, 0), name):
+        word = text[max(link.start() - 200, 0) : link.start()].replace("\n", " ").rpartition(" ")[2]
+        value = read_value(text, link.start() - len(word))
+        if _looks_the_part(value, kind):
+            yield value.start, value.end
 
 
 def _in_column(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:

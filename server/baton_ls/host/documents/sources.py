@@ -11,12 +11,10 @@ from baton_ls.brief.excerpt import inert
 from baton_ls.brief.likeness import closeness
 from baton_ls.brief.masking import Masker
 from baton_ls.brief.masking.entries import masker_for, session_masker
-from baton_ls.brief.masking.values import Look, look_of
 from baton_ls.brief.model import Item
 from baton_ls.home import artifacts_folder
 from baton_ls.session.entries import AssistantMessage, Compaction, Entry, ToolResult, entry_text
 from baton_ls.session.log import Log
-from baton_ls.session.recall import holding
 from baton_ls.text import code_block
 
 _MAX_SOURCES = 4
@@ -109,8 +107,7 @@ def entry_markdown(log: Log, entry: Entry) -> str:
 
 def masker_in(log: Log, text: str) -> Masker:
     """For a text from this log. It knows a secret that is bare here, and named in another entry."""
-    suspects = {word for word in set(_WORD.findall(text)) if look_of(word) >= Look.MIXED}
-    return masker_for(text, holding(log, suspects))
+    return masker_for(text, log.entries())
 
 
 def _whole_output(result: ToolResult) -> str:
