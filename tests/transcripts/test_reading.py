@@ -174,9 +174,9 @@ def test_a_file_or_a_line_past_its_limit_is_refused(tmp_path, monkeypatch, limit
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-def test_images_count_towards_no_limit_and_text_that_quotes_one_stays(tmp_path, monkeypatch, indent):
+def test_images_count_towards_no_limit_even_inside_text(tmp_path, monkeypatch, indent):
     data = "AbC+" * 400_000
-    quoted = json.dumps({"data": data[:40_000], "url": f"data:image/png;base64,{data[:600]}"})
+    quoted = json.dumps({"data": data, "url": f"data:image/png;base64,{data}", "id": data[:600]})
     images = [
         {"type": "image", "source": {"data": data}},
         {"type": "image", "url": f"data:image/png;base64,{data}"},
@@ -185,7 +185,7 @@ def test_images_count_towards_no_limit_and_text_that_quotes_one_stays(tmp_path, 
     (tmp_path / "log").write_text("\n".join(json.dumps(each, indent=indent) for each in log))
     for limit in ("MAX_VALUE_SIZE", "MAX_TEXT_SIZE"):
         monkeypatch.setattr(source, limit, 100_000)
-    expected = [f"user: [image]\n[image]\n{quoted}", "assistant: Seen"]
+    expected = [f"user: [image]\n[image]\n{quoted.replace(data, '[left out]')}", "assistant: Seen"]
     assert outline(read_transcript(tmp_path / "log").records) == expected
 
 

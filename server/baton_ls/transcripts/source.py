@@ -31,10 +31,8 @@ _ZSTD = b"\x28\xb5\x2f\xfd"
 _DECODER = json.JSONDecoder(strict=False)
 _VALUE = re.compile(r"[^\s\0]")  # a crash can leave zeros where a write was lost
 _LONG_LINE = 2**15
-# The start of a JSON string that holds an image or another file. A quotation of one has backslashes.
-_BLOB = re.compile(
-    rb'"(?:(?<=[:\[, ]")data:[\w/+.-]{1,80};base64,|(?:data|base64)": ?")(?=[A-Za-z0-9+/]{512})'
-)
+# The start of a string that holds an image or another file, also in JSON that a tool returned as text.
+_BLOB = re.compile(rb'"(?:data:[\w/+.-]{1,80};base64,|(?:data|base64)\\?": ?\\?")(?=[A-Za-z0-9+/]{512})')
 _MENDING_TRIES = 50  # for one damaged stretch, since each costs time by its length
 
 
@@ -180,21 +178,26 @@ def _rest(path: Path, file: BufferedIOBase) -> bytes:
 def _without_blobs(
     path: Path, piece: bytes, read: Callable[[int], bytes], *, to_line_end: bool = True
 ) -> bytes:
-    """One JSON value that begins with this piece. Each string of base64 in it is left empty."""
+    """One JSON value that begins with this piece. Each string of base64 in it becomes a placeholder."""
     kept, is_in_blob, size = bytearray(), False, 0
     while piece:
         at = 0
-        while (at := piece.find(b'"', at) if is_in_blob else at) >= 0:
-            blob = _BLOB.search(piece, at + is_in_blob)
-            kept += piece[at : blob.end() if blob else None]
-            is_in_blob = blob is not None
-            if not blob:
-                break
-            at = blob.end()
+        while (at := _end_of_blob(piece, at) if is_in_blob else at) < len(piece):
+            blob = _BLOB.search(piece, at)
+            kept += piece[at : blob.end()] + b"[left out]" if blob else piece[at:]
+            is_in_blob, at = blob is not None, blob.end() if blob else len(piece)
         if len(kept) > MAX_VALUE_SIZE or (size := size + len(piece)) > MAX_FILE_SIZE:
             raise _too_large(path, f"has a line or a JSON value over {MAX_VALUE_SIZE >> 20} MiB")
         piece = b"" if to_line_end and piece.endswith(b"\n") else read(_BUFFER)
     return bytes(kept)
+
+
+def _end_of_blob(piece: bytes, at: int) -> int:
+    """A search for single bytes is many times as fast as a pattern. A torn line ends a blob too."""
+    end = len(piece)
+    for sign in b'"\\\n':
+        end = found if (found := piece.find(sign, at, end)) >= 0 else end
+    return end
 
 
 def _too_large(path: Path, how: str) -> BatonError:
