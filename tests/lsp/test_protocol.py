@@ -72,7 +72,7 @@ async def test_a_long_message_arrives_whole_when_a_signal_interrupts_its_write(w
 def test_a_first_view_needs_neither_the_engine_nor_an_agent():
     code = "import sys, baton_ls.lsp.router; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    heavy = {"baton_ls.brief.facts", "baton_ls.agent.loop", "baton_ls.transcripts", "acp", "httpx2", "jinja2"}
+    heavy = {"baton_ls.brief.facts", "baton_ls.agent.loop", "baton_ls.transcripts", "acp", "httpx", "jinja2"}
     assert not heavy & set(loaded.split())
 
 

@@ -106,7 +106,7 @@ def test_connecting_loads_no_heavy_library_and_contacts_nothing(provider):
     script = (
         "import sys; from baton_ls.providers.connect import ModelSettings, connect\n"
         f"connect(ModelSettings(name='x', base_url='{provider.url}')).known_limits()\n"
-        "print({'httpx2', 'genai_prices', 'tenacity', 'tiktoken', 'jinja2'} & set(sys.modules))"
+        "print({'httpx', 'genai_prices', 'tenacity', 'tiktoken', 'jinja2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
     assert not provider.lookups

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import socket
 import ssl
@@ -53,7 +54,8 @@ async def test_an_unknown_authority_is_refused_before_the_key_is_sent(provider, 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the system's store is no file")
 async def test_an_authority_in_the_systems_store_is_trusted(model_for, ca_file, monkeypatch):
-    paths = ssl.get_default_verify_paths()._replace(openssl_cafile=ca_file)
+    paths = ssl.get_default_verify_paths()._replace(cafile=None, capath=None)
+    monkeypatch.setattr("truststore._openssl._CA_FILE_CANDIDATES", [ca_file])  # where distributions keep it
     monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: paths)
     assert (await model_for().complete(request())).text == "Done."
 
@@ -122,6 +124,17 @@ async def test_a_proxy_that_never_answers_is_given_up_on(model_for, monkeypatch,
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(NetworkError, match=r"through the proxy.*no answer"):
+            await model_for(base_url=f"https://{HOST}").complete(request())
+
+
+async def test_a_proxy_that_does_not_speak_socks_is_a_network_error(model_for, monkeypatch):
+    def answer(reader, writer):
+        writer.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+        with pytest.raises(NetworkError):
             await model_for(base_url=f"https://{HOST}").complete(request())
 
 

@@ -314,7 +314,7 @@ class Day:
 
 
 def main(folder, steps, *seeds):
-    import httpcore2, filelock, jinja2  # noqa: E401, F401, I001 (or each forked process would import them)
+    import httpcore, filelock, jinja2  # noqa: E401, F401, I001 (or each forked process would import them)
 
     tally = Counter()
     for seed in seeds:

@@ -3,14 +3,18 @@
 import asyncio
 import contextlib
 import email.utils
+import os
 import ssl
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 import anyio
-import httpx2
+import httpx
+import httpx_sse
+import socksio
 import tenacity
+import truststore
 
 from baton_ls import __version__
 from baton_ls.providers.base import OnDelta
@@ -42,24 +46,28 @@ class Transport:
         self._address, self._logins, self._proxy = address, list(logins), proxy_for(address)
         local, secure = address.is_local, address.url.scheme == "https"
         try:
-            self._client = httpx2.AsyncClient(
+            proxy = None
+            if self._proxy:
+                is_secure = self._proxy.lower().startswith("https:")
+                proxy = httpx.Proxy(self._proxy, ssl_context=_trusted() if is_secure else None)
+            self._client = httpx.AsyncClient(
                 headers={"user-agent": f"baton/{__version__}", "content-type": "application/json"},
-                timeout=httpx2.Timeout(SILENT_SECONDS_LOCAL if local else SILENT_SECONDS),
+                timeout=httpx.Timeout(SILENT_SECONDS_LOCAL if local else SILENT_SECONDS),
                 follow_redirects=False,  # a redirect would take the key and the session elsewhere
                 trust_env=False,
-                transport=httpx2.AsyncHTTPTransport(
-                    proxy=self._proxy,
-                    # The system's certificates, or SSL_CERT_FILE's. Plain HTTP does without loading them.
-                    verify=httpx2.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                transport=httpx.AsyncHTTPTransport(
+                    proxy=proxy,
+                    # Plain HTTP does without loading the certificates.
+                    verify=_trusted() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                     # llama-server often drops a connection that is used again straight after a stream.
-                    limits=httpx2.Limits(max_keepalive_connections=0 if local else 8),
+                    limits=httpx.Limits(max_keepalive_connections=0 if local else 8),
                 ),
             )
         except OSError as error:
             raise NetworkError(
                 f"Cannot load the certificates in SSL_CERT_FILE: {error.strerror}", retry=False
             ) from None
-        except (ValueError, httpx2.InvalidURL):  # its text would show the proxy's password
+        except (ValueError, httpx.InvalidURL):  # its text would show the proxy's password
             raise NetworkError(
                 "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY must be an http, https or socks5 URL",
                 retry=False,
@@ -108,22 +116,20 @@ class Transport:
             if not reader.whole:
                 raise
 
-    async def _read_events(self, response: httpx2.Response, reader: Reader) -> None:
+    async def _read_events(self, response: httpx.Response, reader: Reader) -> None:
         if "html" in response.headers.get("content-type", ""):
             raise SetupError(
                 f"{self._address.shown} sent a web page, not a reply. Check {self._address.setting}"
             )
         # The parser reads a stand-in, which limits the whole stream and ends its last event.
-        limited = httpx2.Response(
+        limited = httpx.Response(
             200,
             headers={"content-type": "text/event-stream"},
             content=self._bytes(response, MAX_STREAM_MIB, ending=b"\n\n"),
             default_encoding="utf-8-sig",
             request=response.request,
         )
-        events = aiter(httpx2.EventSource(limited, max_event_size=None))
-        assert isinstance(events, AsyncGenerator)
-        async with contextlib.aclosing(events):
+        async with contextlib.aclosing(httpx_sse.EventSource(limited).aiter_sse()) as events:
             async for event in events:
                 if event.data.strip() == "[DONE]":
                     reader.take(Fields({"type": "[DONE]"}))
@@ -137,7 +143,7 @@ class Transport:
                     async for _ in events:
                         pass
 
-    async def _document(self, response: httpx2.Response) -> Fields:
+    async def _document(self, response: httpx.Response) -> Fields:
         data = await self._body(response)
         if not data.strip():
             raise self._broken("sent an empty reply")
@@ -153,7 +159,7 @@ class Transport:
     @contextlib.asynccontextmanager
     async def _response(
         self, url: str, body: bytes | None, headers: dict[str, str]
-    ) -> AsyncIterator[httpx2.Response]:
+    ) -> AsyncIterator[httpx.Response]:
         asked = None
         try:
             async with contextlib.aclosing(await self._send(url, body, headers)) as response:
@@ -163,10 +169,11 @@ class Transport:
                 yield response
         except TransientError as error:
             raise _with_wait(error, asked) from None
-        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+        # httpx passes on a bad answer from a SOCKS proxy, and a TLS failure in mid-reply, as they are.
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, socksio.SOCKSError, ssl.SSLError) as error:
             raise _with_wait(self._unreachable(error), asked) from None
 
-    async def _send(self, url: str, body: bytes | None, headers: dict[str, str]) -> httpx2.Response:
+    async def _send(self, url: str, body: bytes | None, headers: dict[str, str]) -> httpx.Response:
         logins = self._logins
         for login in logins:
             request = self._client.build_request(
@@ -180,7 +187,7 @@ class Transport:
                 await response.aclose()
         return response
 
-    async def _start(self, request: httpx2.Request) -> httpx2.Response:
+    async def _start(self, request: httpx.Request) -> httpx.Response:
         """The library's timeout for connecting leaves out a proxy's handshake, so this one replaces it."""
 
         async def on_step(step: str, details: dict[str, Any]) -> None:
@@ -192,9 +199,9 @@ class Transport:
             async with asyncio.timeout(CONNECT_SECONDS) as connecting:
                 return await self._client.send(request, stream=True)
         except TimeoutError:
-            raise httpx2.ConnectTimeout(f"no answer in {CONNECT_SECONDS} s") from None
+            raise httpx.ConnectTimeout(f"no answer in {CONNECT_SECONDS} s") from None
 
-    async def _refusal(self, response: httpx2.Response, wait: float | None) -> ProviderError:
+    async def _refusal(self, response: httpx.Response, wait: float | None) -> ProviderError:
         address, status = self._address, response.status_code
         if response.is_redirect:
             target = one_line(address.scrubbed(response.headers.get("location", "").partition("?")[0]), 200)
@@ -215,10 +222,15 @@ class Transport:
     def _unreachable(self, error: Exception) -> NetworkError:
         address = self._address
         cause = one_line(address.scrubbed(str(error)), 200).rstrip(".") or type(error).__name__
-        if isinstance(error, httpx2.ReadTimeout):
+        if isinstance(error, httpx.ReadTimeout):
             return NetworkError(f"{address.host} stayed silent for too long", retry=False)
         if isinstance(
-            error, httpx2.RemoteProtocolError | httpx2.ReadError | httpx2.WriteError | httpx2.DecodingError
+            error,
+            httpx.RemoteProtocolError
+            | httpx.ReadError
+            | httpx.WriteError
+            | httpx.DecodingError
+            | ssl.SSLError,
         ):
             return self._broken("closed the connection before the reply was complete")
         if "[SSL" in cause or "certificate" in cause:
@@ -239,11 +251,11 @@ class Transport:
     def _broken(self, problem: str) -> NetworkError:
         return NetworkError(f"{self._address.host} {problem}")
 
-    async def _body(self, response: httpx2.Response) -> bytes:
+    async def _body(self, response: httpx.Response) -> bytes:
         return b"".join([chunk async for chunk in self._bytes(response, MAX_BODY_MIB)])
 
     async def _bytes(
-        self, response: httpx2.Response, limit_mib: int, ending: bytes = b""
+        self, response: httpx.Response, limit_mib: int, ending: bytes = b""
     ) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in response.aiter_bytes():
@@ -251,6 +263,14 @@ class Transport:
                 raise ProviderError(f"{self._address.host} sent more than {limit_mib} MiB. Check the server")
             yield chunk
         yield ending
+
+
+def _trusted() -> ssl.SSLContext:
+    """The system's certificates, unless the environment names others. httpx would use those of certifi."""
+    file, folder = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
+    if file or folder:
+        return ssl.create_default_context(cafile=file, capath=folder)
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _worth_retrying(error: BaseException) -> bool:
@@ -270,7 +290,7 @@ def _with_wait(error: TransientError, asked: float | None) -> TransientError:
     return error
 
 
-def _asked_wait(headers: httpx2.Headers) -> float | None:
+def _asked_wait(headers: httpx.Headers) -> float | None:
     for name, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
         with contextlib.suppress(ValueError):
             return max(0.0, float(headers.get(name, "")) / scale)
