@@ -48,7 +48,9 @@ async def rewind(rig):
         with _committed(_tree(rig, files)) as repository:
             in_git = (await _edits(rig, repository, True, turns=0))["waited"]
         most = 3 if files == 100_000 else None
-        rig.report.alone(f"the first edit in a repository of {files:,} files waits", "s", in_git / 1000, most=most)
+        rig.report.alone(
+            f"the first edit in a repository of {files:,} files waits", "s", in_git / 1000, most=most
+        )
         rig.report.alone("first snapshot of those files outside a repository", "s", first / 1000)
         most = 100 if files == 10_000 else None
         rig.report.alone("what its two snapshots add to a later turn that edits", "ms", added, most=most)
@@ -77,7 +79,12 @@ async def _growth(rig):
 def _committed(folder):
     """The folder as a packed repository, as a clone is. It is moved, so that no earlier snapshot helps."""
     moved = folder.rename(folder.with_name("repository"))
-    for command in (["init"], ["add", "."], ["-c", "gc.auto=0", "commit", "-m", "Start"], ["repack", "-ad", "--window=0"]):
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["-c", "gc.auto=0", "commit", "-m", "Start"],
+        ["repack", "-ad", "--window=0"],
+    ):
         git(moved, *command)
     yield moved
     shutil.rmtree(moved / ".git")

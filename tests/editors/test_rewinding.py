@@ -6,9 +6,9 @@ import os
 from playwright.sync_api import expect
 
 from tests.editors import vscode
-from tests.editors.test_vscode import bash, code, programs, running, story  # noqa: F401
 from tests.editors.neovim import Neovim
 from tests.editors.story import BATON
+from tests.editors.test_vscode import bash, code, programs, running, story  # noqa: F401
 from tests.support.provider import Reply
 
 

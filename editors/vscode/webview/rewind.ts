@@ -31,7 +31,8 @@ export function rewindCard(options: RewindOptions, preview: Rewind, close: () =>
     turns(options, preview),
     !options.undo && choice("files", "Put back the files", options.conversation),
     options.files && changes(options, preview),
-    conflicts > 0 && choice("overwrite", `Overwrite the ${conflicts > 1 ? `${conflicts} marked files` : "marked file"} too`),
+    conflicts > 0 &&
+      choice("overwrite", `Overwrite the ${conflicts > 1 ? `${conflicts} marked files` : "marked file"} too`),
     ...preview.unrestorable.map(({ path, reason }) => el("p", "muted text", `Cannot restore ${path}: ${reason}`)),
     el("div", "actions", button("primary", rewind, verb), button("secondary", close, "Cancel")),
   );
@@ -45,7 +46,9 @@ export function rewindCard(options: RewindOptions, preview: Rewind, close: () =>
 
 /** The prompt that a rewind goes back to is quoted above, so it needs no list by itself. */
 function turns(options: RewindOptions, { turns, dropped }: Rewind): HTMLElement | false {
-  const rows = (options.undo || dropped.length > 1 ? dropped : []).map(({ text }) => el("blockquote", "", clipped(text)));
+  const rows = (options.undo || dropped.length > 1 ? dropped : []).map(({ text }) =>
+    el("blockquote", "", clipped(text)),
+  );
   return (
     !!turns && el("div", "files turns", el("p", rows.length ? "" : "muted", turns + (rows.length ? ":" : ".")), ...rows)
   );
