@@ -1,5 +1,6 @@
 import os
 import random
+import resource
 import shutil
 import stat
 from pathlib import Path
@@ -257,3 +258,19 @@ def test_a_delete_that_git_fails_in_says_so_and_spares_the_other_sessions(worksp
     with pytest.raises(SnapshotError, match="not stored"):
         store.contents(private)
     assert store.contents(*store.versions(kept, ["a"]).values()) == [b"one"]
+
+
+def test_a_snapshot_that_runs_out_of_room_leaves_nothing_behind(workspace, baton_home):
+    write(workspace, {"a": b"one"})
+    commit, size = (store := Snapshots(workspace)).take("s"), size_of(baton_home)
+    write(workspace, {f"{number}.bin": os.urandom(5000) for number in range(150)})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, limits[1]))  # git is ended in the middle of its pack
+    try:
+        with pytest.raises(BatonError, match="git failed"):
+            store.take("s")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert size_of(baton_home) < size + 1000
+    go_back(store, commit)
+    assert list(workspace.iterdir()) == [workspace / "a"]
