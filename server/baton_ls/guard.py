@@ -3,10 +3,10 @@
 That happens when Baton stops the command, and also when Baton exits or is killed, which Baton could not act
 on by itself. It is run as a script, once per command, so it imports little.
 
-Usage: guard.py MARKER COUNT SIZE, with the command's COUNT words in BATON_GUARD_0 and onward; as arguments
-they would make `pgrep -f` find the guard. The first SIZE bytes of standard input are the command's, or with
-a SIZE of -1 all of them. When it exits, MARKER and a line with the exit code follow on both output streams,
-because a background child may keep them open for much longer.
+Usage: guard.py MARKER COUNT SIZE LIBRARIES, with the command's COUNT words in BATON_GUARD_0 and onward; as
+arguments they would make `pgrep -f` find the guard. The first SIZE bytes of standard input are the command's,
+or with a SIZE of -1 all of them. When it exits, MARKER and a line with the exit code follow on both output
+streams, because a background child may keep them open for much longer. LIBRARIES is the folder of psutil.
 """
 
 import contextlib
@@ -17,13 +17,20 @@ import sys
 import threading
 import time
 from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
 
 _GRACE = 0.5  # seconds in which a program may remove its lock files
 _CHECK = 1.0  # seconds between looks at what still runs in the background
+# All that the command starts inherits this variable, also what leaves its session or outlives its parent.
+_TAG = f"BATON_GUARDED_{os.urandom(6).hex().upper()}"
 
 
-def main(marker: str, count: str, size: str) -> None:
+def main(marker: str, count: str, size: str, libraries: str) -> None:
     command = [os.environ.pop(f"BATON_GUARD_{index}") for index in range(int(count))]
+    sys.path.append(libraries)
     # Whatever ends every Python process ends Baton too, and then there is work to do here.
     signal.signal(signal.SIGTERM, lambda *_: None)
     given: SimpleQueue[bytes | None] = SimpleQueue()
@@ -32,17 +39,21 @@ def main(marker: str, count: str, size: str) -> None:
         given.put(None)
     try:
         stdin = subprocess.PIPE if int(size) else subprocess.DEVNULL
-        child = subprocess.Popen(command, stdin=stdin, start_new_session=True)
+        child = subprocess.Popen(command, stdin=stdin, start_new_session=True, env={**os.environ, _TAG: "1"})
     except OSError as error:
         os.write(2, f"Cannot start {command[0]}: {error.strerror}\n".encode())
         _report(marker, 127)
         return
-    ending = threading.Thread(target=_end_when_abandoned, args=[child.pid, given], daemon=True)
+    is_ending = threading.Event()
+    ending = threading.Thread(target=_end_when_abandoned, args=[child.pid, given, is_ending], daemon=True)
     ending.start()
     threading.Thread(target=_feed, args=[child, given], daemon=True).start()
     _report(marker, child.wait())
-    while ending.is_alive() and _groups(child.pid):
-        ending.join(_CHECK)
+    while ending.is_alive() and (jobs := _started_by(child.pid)):
+        while ending.is_alive() and any(map(_runs, jobs)):
+            ending.join(_CHECK)
+    if is_ending.is_set():
+        ending.join()
 
 
 def _feed(child: subprocess.Popen[bytes], given: SimpleQueue[bytes | None]) -> None:
@@ -60,44 +71,47 @@ def _report(marker: str, code: int) -> None:
             os.write(stream, f"{marker}{code if code >= 0 else 128 - code}\n".encode())
 
 
-def _end_when_abandoned(leader: int, given: SimpleQueue[bytes | None]) -> None:
+def _end_when_abandoned(leader: int, given: SimpleQueue[bytes | None], is_ending: threading.Event) -> None:
     while data := os.read(0, 65_536):
         given.put(data)
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(leader)], capture_output=True, check=False)
-        return
-    # The second SIGKILL is for a group that was made while the first was being sent.
-    for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
-        for group in _groups(leader):
-            with contextlib.suppress(OSError):
-                os.killpg(group, number)
+    is_ending.set()
+    import psutil
+
+    found: set[psutil.Process] = set()
+    # The second kill is for a process that was started while the first was being sent.
+    for end in (psutil.Process.terminate, psutil.Process.kill, psutil.Process.kill):
+        if not (found := set(filter(_runs, found)) | _started_by(leader)):
+            return
+        for process in sorted(found, key=lambda each: (each.create_time(), each.pid)):  # a shell goes first
+            with contextlib.suppress(psutil.Error):
+                end(process)
         deadline = time.monotonic() + _GRACE
-        while _groups(leader) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        while any(map(_runs, found)) and time.monotonic() < deadline:
+            time.sleep(0.02)
 
 
-def _groups(session: int) -> set[int]:
-    """Those that still run. `timeout` and job control make process groups of their own."""
-    if sys.platform == "win32":
-        return set()
-    if sys.platform == "linux":
-        names = os.listdir("/proc")  # noqa: PTH208
-    else:
-        names = subprocess.check_output(["ps", "-A", "-o", "pid="], text=True).split()
-    groups = set()
-    for pid in map(int, filter(str.isdigit, names)):
-        with contextlib.suppress(OSError):
-            if os.getsid(pid) == session and not _is_zombie(pid):
-                groups.add(os.getpgid(pid))
-    return groups
+def _started_by(leader: int) -> "set[psutil.Process]":
+    """What still runs of the command. One that cleared its environment is known by its session or parent."""
+    import psutil
+
+    found: set[psutil.Process] = set()
+    began = psutil.Process().create_time()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process in found or process.create_time() < began:
+                continue
+            if (sys.platform != "win32" and os.getsid(process.pid) == leader) or _TAG in process.environ():
+                found |= {process, *process.children(recursive=True)}
+    return set(filter(_runs, found))
 
 
-def _is_zombie(pid: int) -> bool:
+def _runs(process: "psutil.Process") -> bool:
     """In a container there is often nobody to collect an orphan that has exited."""
-    if sys.platform != "linux":
-        return False
-    with open(f"/proc/{pid}/stat", "rb") as stat:  # noqa: PTH123
-        return stat.read().rpartition(b") ")[2].startswith(b"Z")
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
@@ -81,13 +83,21 @@ class Process:
         self._input: SimpleQueue[bytes | None] = SimpleQueue()
         self._marker = f"\x1e{secrets.token_hex(8)}"
         self._guard = subprocess.Popen(
-            [*_GUARD, self._marker, str(len(command)), str(-1 if given is None else len(given))],
+            [
+                *_GUARD,
+                self._marker,
+                str(len(command)),
+                str(-1 if given is None else len(given)),
+                _libraries(),
+            ],
             cwd=folder,
             env=environment | {f"BATON_GUARD_{index}": word for index, word in enumerate(command)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if len(writes) > 1 else subprocess.STDOUT,
-            start_new_session=True,  # out of reach of the Ctrl-C or the kill that ends Baton's own group
+            # Both put it out of reach of the Ctrl-C or the kill that ends Baton's own group.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self.send(given or b"")
         for target in (self._feed, self.wait):
@@ -140,3 +150,11 @@ class Process:
             write(text if start < 0 else text[:start])
             time.sleep(_BREATH)
         return 1  # the guard itself was killed
+
+
+@cache
+def _libraries() -> str:
+    """The guard starts without site packages, which is quicker, and so is told where psutil is."""
+    spec = find_spec("psutil")
+    assert spec and spec.origin
+    return str(Path(spec.origin).parents[1])

@@ -10,7 +10,18 @@ import pytest
 from acp import schema
 
 from tests.agent.hosted.chat import until
-from tests.support.acp_agent import ScriptedAgent, compacted, out_of_quota, plan, run, say, usage
+from tests.support.acp_agent import (
+    ScriptedAgent,
+    choice,
+    compacted,
+    fail,
+    form,
+    out_of_quota,
+    plan,
+    run,
+    say,
+    usage,
+)
 from tests.support.hosted import worked_session
 from tests.support.lsp import BATON
 from tests.support.provider import Reply, ScriptedProvider
@@ -30,6 +41,9 @@ class Editor:
         self.questions.append(tool_call)
         allowed = schema.AllowedOutcome(outcome="selected", option_id=options[0].option_id)
         return schema.RequestPermissionResponse(outcome=allowed)
+
+    async def create_elicitation(self, **_):
+        return schema.AcceptElicitationResponse(action="accept", content={"choice": "1"})
 
     async def read_text_file(self, path, **_):
         return schema.ReadTextFileResponse(content=self.buffers[Path(path)])
@@ -68,6 +82,7 @@ async def acp_editor(folder, env=None, capabilities=MODERN):
         env=env,
         cwd=folder,
         observers=observers,
+        use_unstable_protocol=True,  # for forms
         transport_kwargs={"stderr": asyncio.subprocess.PIPE},
     )
     async with started as (editor.agent, process):
@@ -169,3 +184,35 @@ async def test_hosted_agents_are_chosen_stopped_and_changed(workspace, baton_hom
         "baton-session",
         "theirs",
     ]
+
+
+async def test_sessions_of_every_project_are_listed_and_a_selection_keeps_its_lines(workspace, baton_home):
+    alpha = ScriptedAgent(baton_home, "alpha")
+    (elsewhere := workspace.with_name("elsewhere")).mkdir()
+    other = worked_session(elsewhere)
+    (path := workspace / "a.py").write_text("one\ntwo\nthree\n")
+    link = schema.ResourceContentBlock(type="resource_link", name="a.py", uri=f"{path.as_uri()}#L2:2")
+    async with acp_editor(workspace, capabilities={}) as editor:
+        await editor.prompt(session := await editor.new(workspace), "/agent alpha")
+        await editor.prompt(session, "Explain", link)
+        listed = (await editor.agent.list_sessions()).sessions
+    assert [(each.session_id, each.cwd) for each in listed] == [
+        (session, str(workspace)),
+        (other, str(elsewhere)),
+    ]
+    assert "a.py:2" in alpha.prompts[0] and "two" in alpha.prompts[0] and "three" not in alpha.prompts[0]
+
+
+async def test_a_question_is_passed_on_as_a_form_and_a_lost_login_names_a_way_to_log_in(
+    workspace, baton_home
+):
+    alpha = ScriptedAgent(baton_home, "alpha")
+    alpha.will(form(db=choice("Which database?", "SQLite", "Postgres")), fail(-32000, "Expired"))
+    able = {"elicitation": {"form": {}}, "auth": {"terminal": True}}
+    async with acp_editor(workspace, capabilities=able) as editor:
+        await editor.prompt(session := await editor.new(workspace), "/agent alpha")
+        with pytest.raises(acp.RequestError) as failure:
+            await editor.prompt(session, "Go")
+    (method,) = next(each["result"] for each in editor.messages if "result" in each)["authMethods"]
+    assert (failure.value.code, method["type"], method["args"]) == (-32000, "terminal", ["--login"])
+    assert alpha.received("answer")[0]["content"] == {"db": "postgres"}

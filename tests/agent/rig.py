@@ -10,7 +10,7 @@ from baton_ls.agent.ports import Answer, NoEditor
 from baton_ls.agent.runner import Turn
 from baton_ls.errors import BatonError
 from baton_ls.providers.connect import connect
-from baton_ls.session.entries import Compaction, Header, ToolResult, UserMessage
+from baton_ls.session.entries import Compaction, Header, Text, ToolResult, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
 from tests.support.provider import Reply
@@ -24,7 +24,7 @@ class Rig:
         self.answer = lambda question: Answer("once")  # None leaves the question open
         self.compacts = lambda overflowed: False
         self.questions, self.deltas, self.entries, self.started, self.notices = [], [], [], [], []
-        self.waiting, self.shown, self.tasks = [], [], []
+        self.waiting, self.shown, self.tasks, self.unstored = [], [], [], ""
 
     async def say(self, text="Go on."):
         if not self.session.context.instructions:
@@ -46,6 +46,7 @@ class Rig:
             settings=settings,
             editor=self.editor,
             ask=self._ask,
+            inquire=None,
             listener=self,
             take_steering=self._take_steering,
             before_change=lambda *_: asyncio.sleep(0),
@@ -86,8 +87,13 @@ class Rig:
 
     def delta(self, kind, text):
         self.deltas.append((kind, text))
+        self.unstored = "" if kind == "retry" else self.unstored + text * (kind == "text")
+
+    def streamed(self):
+        return [Text(self.unstored)] if self.unstored else []
 
     def stored(self, entry):
+        self.unstored = ""
         self.entries.append(entry)
 
     def running(self, call):

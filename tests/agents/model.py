@@ -15,6 +15,15 @@ class Call:
     id: str = field(default_factory=lambda: f"call_{uuid.uuid4().hex}")
 
 
+_OPTIONS = [{"label": "SQLite", "description": "One file"}, {"label": "Postgres", "description": "A server"}]
+_QUESTION = {"header": "Database", "question": "Which database?", "options": _OPTIONS}
+# The call with which each agent's model asks the user.
+QUESTIONS = {
+    "claude": Call("AskUserQuestion", {"questions": [_QUESTION | {"multiSelect": False}]}),
+    "codex": Call("request_user_input", {"questions": [_QUESTION | {"id": "database"}]}),
+}
+
+
 @dataclass
 class Refusal:
     status: int
@@ -46,6 +55,7 @@ class Model:
     def __init__(self):
         self.respond = lambda request: "Done."
         self.tokens = 1000
+        self.headers = {}  # of each answer
         self.requests = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -89,6 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("content-type", kind)
         self.send_header("x-should-retry", "false")
+        for name, value in self.server.model.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(text.encode())
 

@@ -2,14 +2,22 @@
 
 import asyncio
 import json
+import re
 import subprocess
+import time
+from itertools import takewhile
 
+import psutil
 import pytest
 
-from baton_ls.agent.ports import Answer
-from baton_ls.session.entries import AgentChange, AssistantMessage, Briefing, Compaction, ToolResult
+from baton_ls.agent.hosted.catalog import BUILT_IN
+from baton_ls.agent.ports import Answer, Response
+from baton_ls.host.chat.meter import meter
+from baton_ls.host.events import Running
+from baton_ls.session.entries import AgentChange, AssistantMessage, Briefing, Compaction, Said, ToolResult
 from tests.agent.hosted.chat import chat_with, until
-from tests.agents.model import Call, Refusal
+from tests.agent.rig import is_running
+from tests.agents.model import QUESTIONS, Call, Refusal
 from tests.support.hosted import DOCUMENT
 from tests.support.lsp import BATON, PATIENCE
 from tests.support.needs import TOOLS
@@ -32,11 +40,19 @@ ASKING = {
     ),
     "gemini": ("default", SHELLS["gemini"]),
 }
+UNASKED = {"claude": "default", "codex": "agent-full-access", "gemini": "default", "opencode": "build"}
 SPENT = {
     "claude": Refusal(
         400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."
     ),
     "codex": Refusal(429, "usage_limit_reached", "The usage limit has been reached"),
+}
+# Gemini CLI first asks which of its models should answer.
+ROUTED = '{"complexity_reasoning": "", "complexity_score": 1}'
+WRITES = {
+    "codex": lambda path: SHELLS["codex"](f"echo written > {path}"),
+    "gemini": lambda path: Call("write_file", {"file_path": str(path), "content": "written\n"}),
+    "opencode": lambda path: Call("write", {"filePath": str(path), "content": "written\n"}),
 }
 RECALLS = {
     "claude": Call("mcp__baton-session__recall", {"query": "ticket"}),
@@ -45,9 +61,13 @@ RECALLS = {
 
 
 @pytest.fixture(autouse=True)
-def as_on_a_users_machine(agents, monkeypatch):
-    """With this variable Claude Code's adapter asks for a mode without permissions, which root is refused."""
-    monkeypatch.delenv("IS_SANDBOX", raising=False)
+def as_freshly_installed(agents, baton_home, monkeypatch):
+    """Each agent is told where the model is, and nothing else."""
+    monkeypatch.delenv("IS_SANDBOX", raising=False)  # with it, Claude Code refuses to start as root
+    monkeypatch.delenv("GEMINI_CLI_TRUST_WORKSPACE")
+    (baton_home.parent / ".gemini" / "settings.json").unlink()
+    codex = baton_home.parent / ".codex" / "config.toml"
+    codex.write_text(re.sub(r"sandbox_mode.*", "", codex.read_text()))
 
 
 def script(model, *replies):
@@ -56,7 +76,7 @@ def script(model, *replies):
 
     def respond(request):
         if not request.body.get("tools"):
-            return "A summary."
+            return ROUTED if request.path.endswith(":generateContent") else "A summary."
         asked.append(request)
         return replies.pop(0) if replies else "Done."
 
@@ -96,13 +116,101 @@ async def test_codex_finishes_what_claude_code_began_and_then_hands_back(model, 
         assert all(each in asked[-1].text for each in [RULE, "Noted.", "three.txt"])
 
 
-@pytest.mark.parametrize("name", SPENT)
-async def test_a_passing_rate_limit_stays_with_the_agent(model, workspace, name):
-    model.respond = lambda _: Refusal(429, "rate_limit_error", "Slow down")
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [("claude", 429), ("claude", 403), ("codex", 429), ("codex", 400), ("gemini", 403), ("opencode", 403)],
+)
+async def test_a_passing_failure_is_one_and_stays_with_the_agent(model, workspace, name, status):
+    script(model, *[Refusal(status, "error", "Not now")] * 20)
     async with chat_with(workspace, name, list(SPENT)) as chat:
+        ended = await chat.turn(RULE)
+        assert ended.reason in ("unavailable", "error") and re.search(f"{status}|Not now", ended.message)
+        assert chat.live.agent == name and ended.agents
+        script(model, "Now it works.")
+        assert (await chat.turn("/retry")).reason == "end"
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+async def test_a_full_context_is_called_that_and_offers_a_handoff(model, workspace, name):
+    async with chat_with(workspace, name) as chat:
+        if name == "gemini":  # it counts for itself, and asks nothing
+            model.tokens = 1_048_570
+            script(model, SHELLS[name]("seq 2000"))
+        else:
+            words = "prompt is too long: 300000 tokens > 200000 maximum"
+            model.respond = lambda _: Refusal(400, "invalid_request_error", words)
+        assert "no room left in its context" in (await chat.turn(RULE)).message
+        assert (await chat.buttons())["Hand off"] == "/handoff"
+
+
+async def test_opencode_is_not_left_to_sleep_on_a_spent_quota(model, workspace):
+    model.headers = {"retry-after": "7200"}
+    script(model, SPENT["codex"])
+    async with chat_with(workspace, "opencode") as chat:
+        assert (await chat.turn(RULE)).reason == "quota"
+
+
+async def test_codex_tells_how_much_of_its_quota_is_used_and_when_it_is_back(model, workspace):
+    resets = int(time.time()) + 3600
+    limit = {"x-codex-primary-window-minutes": "300", "x-codex-primary-reset-at": str(resets)}
+    async with chat_with(workspace, "codex") as chat:
+        model.headers = limit | {"x-codex-primary-used-percent": "93"}
         await chat.turn(RULE)
-        assert chat.live.session.context.agent == name
-        assert "429" in chat.streamed
+        await until(lambda: "93% used" in meter(chat.live).quota)
+        model.headers = limit | {"x-codex-primary-used-percent": "100"}
+        script(model, SPENT["codex"])
+        assert (await chat.turn("More")).resets_at == resets
+
+
+@pytest.mark.parametrize("name", ["codex", "gemini", "opencode"])
+async def test_a_fallback_from_plan_mode_cannot_write(model, workspace, name):
+    async with chat_with(workspace, "claude", [name]) as chat:
+        await chat.send("/mode plan")
+        chat.answer = Answer("refuse")
+        script(model, SPENT["claude"], WRITES[name](workspace / "a.txt"))
+        await chat.turn(RULE)
+        assert chat.live.agent == name and "plan" in [each.current for each in chat.live.agent_status.options]
+    assert not (workspace / "a.txt").exists()
+
+
+@pytest.mark.parametrize("name", QUESTIONS)
+@pytest.mark.parametrize("response", [Response([1]), Response(text="DuckDB, please")])
+async def test_its_question_is_answered_and_kept_as_the_users_words(model, workspace, name, response):
+    words = response.text or "Postgres"
+    async with chat_with(workspace, name) as chat:
+        if name == "codex":  # it asks only while it plans
+            await chat.send("/mode plan")
+        asked, chat.responses = script(model, QUESTIONS[name]), [response]
+        assert (await chat.turn("Set it up")).reason == "end"
+        (result,) = chat.stored(ToolResult)
+        assert (result.outcome, result.said) == ("ok", [Said(words, "Which database?")])
+    assert asked[1].text.count(words) > asked[0].text.count(words) + (not response.text)
+
+
+async def test_gemini_creates_a_file_recalls_and_goes_on_with_only_a_key(model, workspace, monkeypatch):
+    async with chat_with(workspace, "claude") as chat:
+        script(model, "The ticket is ZEBRA-4711.")
+        await chat.turn(RULE)
+        await chat.send("/agent gemini")
+        script(model, WRITES["gemini"](workspace / "a.txt"))
+        await chat.turn("Write it")
+        assert (workspace / "a.txt").read_text() == "written\n"
+
+        command = re.search(r"entry's id: (.*)", chat.stored(Briefing)[0].text)[1]
+        script(model, SHELLS["gemini"](f"{command} ticket"))
+        await chat.turn("Look it up")
+        assert "ZEBRA-4711" in chat.stored(ToolResult)[-1].text
+
+        monkeypatch.delenv("GOOGLE_GEMINI_BASE_URL")  # with it, it takes itself for logged in to a gateway
+        await chat.restart()
+        assert "default (current)" in (await chat.send("/mode")).message
+
+
+@pytest.mark.parametrize("program", BUILT_IN, ids=lambda each: each.name)
+def test_the_command_for_logging_in_comes_with_the_adapter(program):
+    assert program.login[0] == program.command[0]
+    done = subprocess.run([*program.login, "--help"], capture_output=True, text=True, timeout=PATIENCE)
+    assert re.search(r"(?i)usage|options", done.stdout + done.stderr)
 
 
 @pytest.mark.parametrize("name", SHELLS)
@@ -218,3 +326,26 @@ async def test_acpx_runs_a_turn_an_approval_and_a_compaction(model, workspace, b
     assert "It is there." in str(turn)
     assert "Context compacted" in str(compacted)
     assert all(each in asked[-1].text for each in [RULE, "Skip the first row"])
+
+
+@pytest.mark.parametrize("how", ["stop", "kill"])
+@pytest.mark.parametrize("name", SHELLS)
+async def test_a_long_command_that_is_called_interrupted_has_ended(model, workspace, name, how):
+    script(model, SHELLS[name]("echo $$ > pid.new; mv pid.new pid; sleep 100; true"))
+    async with chat_with(workspace, name) as chat:
+        await chat.send(f"/mode {UNASKED[name]}")
+        await chat.send("Go")
+        await until((workspace / "pid").exists)
+        await until(lambda: chat.heard(Running))
+        command = psutil.Process(int((workspace / "pid").read_text()))
+        guard = next(each for each in command.parents() if "guard.py" in " ".join(each.cmdline()))
+        started = guard.children(recursive=True)
+        if how == "stop":
+            chat.live.stop()
+        else:
+            for process in takewhile(lambda each: each != guard, command.parents()):
+                process.kill()
+        assert (await chat.ended()).reason == ("stopped" if how == "stop" else "error")
+        assert chat.stored(ToolResult)[0].outcome == "stopped"
+        gone = started if how == "kill" else [command]
+        await until(lambda: not any(is_running(each.pid) for each in gone))

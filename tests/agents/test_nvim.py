@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.agents.model import Call, Refusal
+from tests.agents.model import QUESTIONS, Call, Refusal
 from tests.editors.neovim import Neovim
 from tests.editors.story import BATON
 
@@ -15,6 +15,7 @@ pytestmark = [pytest.mark.timeout(600), pytest.mark.usefixtures("agents")]
 def test_both_agents_ask_permission_and_codex_finishes_when_the_quota_ends(model, workspace, monkeypatch):
     monkeypatch.delenv("IS_SANDBOX", raising=False)  # With it, Claude Code refuses to start as root.
     replies = [
+        QUESTIONS["claude"],
         Call("Bash", {"command": "touch one"}),
         Refusal(400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."),
         Call("exec_command", {"cmd": "touch two"} | ESCALATED),
@@ -31,7 +32,11 @@ def test_both_agents_ask_permission_and_codex_finishes_when_the_quota_ends(model
         vim.run("Baton mode default")  # Left to itself, it allows a harmless command unasked.
         vim.sees("Mode: ")
         vim.send(RULE)
+        vim.sees("\\2 Postgres · A server")
+        vim.pause()
+        vim.keys("<Esc>\\2")
         vim.asked("Run touch one")
+        assert '"Which database?"="Postgres"' in "".join(each.text for each in model.requests)
         assert not (workspace / "one").exists()
         vim.keys("<Esc>\\y")
         vim.replied("\\1 Go on with Codex")

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.agents.model import Call
+from tests.agents.model import QUESTIONS, Call
 from tests.agents.rig import configure
 from tests.editors import vscode
 
@@ -14,10 +14,10 @@ def test_a_first_run_reaches_claude_code_and_answers_its_question(model, baton_h
     def respond(request):
         if "Make the marker" not in request.text or not request.body.get("tools"):
             return "A title"
-        if "tool_result" in request.text:
-            return "The marker is there."
-        return Call("Bash", {"command": "touch marker", "description": "Make the marker"})
+        return replies.pop(0)
 
+    touch = Call("Bash", {"command": "touch marker", "description": "Make the marker"})
+    replies = [QUESTIONS["claude"], touch, "The marker is there."]
     model.respond = respond
     (tmp_path / "vscode").mkdir()
     with vscode.running(tmp_path / "vscode") as code:
@@ -34,7 +34,11 @@ def test_a_first_run_reaches_claude_code_and_answers_its_question(model, baton_h
             window.choose("Manual")  # This is the mode in which it asks.
             window.expect_message("Mode")
             window.send("Make the marker")
+            expect(window.question).to_contain_text("Which database?")
+            window.screenshot("real-inquiry")
+            window.option("Postgres").click()
             expect(window.question).to_contain_text("touch marker")
+            assert '"Which database?"="Postgres"' in "".join(each.text for each in model.requests)
             window.screenshot("real-question")
             assert not (workspace / "marker").exists()
             window.option("Alt+Y").click()

@@ -39,7 +39,7 @@ class OnTerminal:
         self.process = subprocess.Popen(
             [BATON, *map(str, arguments)],
             cwd=folder,
-            env=os.environ | {"TERM": "xterm"} | (env or {}),
+            env=os.environ | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"} | (env or {}),
             stdin=self._theirs,
             stdout=stdout or self._theirs,
             stderr=self._theirs,

@@ -70,11 +70,11 @@ def test_a_question_takes_no_answer_that_was_typed_before_it(stdout, workspace, 
     provider.script(TOUCH, TOUCH)
     user = terminal("run", "Touch it", env=provider.env(), stdout=stdout, typed_ahead="y\n")
     user.shows("why you refuse")
-    user.shows("> ")
+    user.shows(">")
     user.type("not yet\n")
     user.shows("why you refuse")
-    user.shows("> ")
-    assert "not yet" in provider.requests[1].last and not (workspace / "ran").exists()
+    user.shows(">")
+    assert "not yet" in provider.requests[1].text and not (workspace / "ran").exists()
     user.type("y\n")
     assert user.status() == 0 and (workspace / "ran").exists() and user.echoes
 
@@ -82,12 +82,12 @@ def test_a_question_takes_no_answer_that_was_typed_before_it(stdout, workspace, 
 def test_a_line_that_is_typed_during_a_turn_steers_it_and_answers_no_question(workspace, provider, terminal):
     provider.script(Reply("Looking.\n", calls=TOUCH.calls, chunks=1, hold=(hold := threading.Event())))
     user = terminal("run", "Touch it", env=provider.env())
-    user.shows("Type to steer")
-    user.type("y")
-    user.shows("> y")
+    user.shows("Looking.")
+    user.type("you")
+    user.shows("you")
     hold.set()
     user.shows("A question waits")
-    user.type("ou may, but wrong\x17later\n")
+    user.type(" may, but wrong\x17later\n")
     user.shows("why you refuse")
     user.type("n\n")
     assert user.status() == 0 and not (workspace / "ran").exists()
@@ -102,7 +102,7 @@ def test_a_waiting_message_can_be_taken_back_and_a_stop_does_not_send_it(workspa
     user.type("Delete it\n")
     user.shows("takes it back): Delete it")
     user.type("\x1b[A")
-    user.shows("> Delete it")
+    user.shows("Delete it")
     user.type(" all\n")
     user.shows("takes it back): Delete it all")
     user.process.send_signal(signal.SIGINT)
@@ -154,7 +154,6 @@ def test_a_hosted_agent_shows_its_plan_and_choices_and_another_can_go_on(workspa
     user = terminal("run", "--agent", "alpha", "Fix the test")
     user.shows("[>] Fix")
     user.shows("a  Yes, and do not ask again")
-    user.shows("> ")
     user.type("a\n")
     user.shows("/retry beta")
     assert user.status() == 1
@@ -162,3 +161,53 @@ def test_a_hosted_agent_shows_its_plan_and_choices_and_another_can_go_on(workspa
 
     done = baton(workspace, "run", "--session", session_in(user.screen.decode()), "/retry", "beta")
     assert "beta takes over" in done.stderr and "Fix the test" in beta.prompts[0]
+
+
+def test_with_no_prompt_it_is_a_chat_that_keeps_its_agent_and_can_be_continued(
+    workspace, baton_home, terminal
+):
+    assert "Give a prompt" in baton(workspace, "run", check=False).stderr
+    alpha = acp.ScriptedAgent(baton_home, "alpha")
+    alpha.will(
+        acp.form(tests=acp.choice("Which tests?", "Unit", "Slow", several=True)), acp.say("First reply.")
+    )
+    alpha.will(acp.say("Half\n"), acp.wait())
+    user = terminal("run", "--agent", "alpha")
+    user.shows("Ctrl-D leaves")
+    user.type("One\r")
+    user.shows("Enter alone skips it")
+    user.type("1, 2\r")
+    user.shows("First reply.")
+    user.type("Two\r")
+    user.shows("Half")
+    user.type("\x03")
+    user.shows("Stopped")
+    user.type("\x04")
+    assert user.status() == 0 and user.echoes
+    assert alpha.received("answer")[0]["content"] == {"tests": ["unit", "slow"]}
+    assert len(alpha.received("start")) == 1
+
+    assert "Going on in" in baton(workspace, "run", "--continue", "Three").stderr
+    assert len(set(alpha.sessions)) == 1
+
+
+def test_an_image_needs_no_text_and_a_file_that_is_left_out_is_named(workspace, provider):
+    Image.new("RGB", (4, 4)).save(workspace / "shot.png")
+    baton(workspace, "run", "--attach", "shot.png", env=provider.env())
+    assert provider.requests[0].images == 1 and not provider.refused
+
+    contents = {"big.log": b"x" * 400_001, "old.txt": b"caf\xe9", ".env": b"A=1"}
+    for name, content in contents.items():
+        (workspace / name).write_bytes(content)
+    told = baton(workspace, "run", "See @big.log @old.txt @.env @nobody", env=provider.env()).stderr
+    assert re.findall(r"@(\S+) goes as a name only", told) == list(contents)
+
+
+def test_logging_in_for_an_acp_editor_runs_the_adapters_own_login(tmp_path, terminal):
+    (adapter := tmp_path / "codex-acp").write_text('#!/bin/sh\necho "adapter $*"\nexit 7\n')
+    adapter.chmod(0o755)
+    user = terminal("acp", "--login", env={"PATH": str(tmp_path)})
+    user.shows("Log in to: ")
+    user.type("1\n")
+    user.shows("adapter login")
+    assert user.status() == 7

@@ -157,3 +157,45 @@ def test_a_user_with_no_key_goes_on_in_their_own_agent_and_installs_baton_in_it(
         vim.run("silent checkhealth baton")
         vim.until(lambda: "Gemini CLI: Baton is installed" in vim.text())
         assert "Run `:Baton install codex`" in vim.text()
+
+
+@pytest.mark.usefixtures("programs")
+def test_questions_are_answered_and_a_quota_is_waited_for(story):
+    alpha = acp.ScriptedAgent(story.home, "alpha")
+    tests = acp.choice("Which tests?", "Unit", "Slow", "All", several=True)
+    asks = acp.form(db=acp.choice("Which database?", "SQLite"), db_other={"type": "string"}, tests=tests)
+    alpha.will(asks, acp.quota(93), acp.wait(), acp.out_of_quota(3600))
+    with Neovim(story.project, program=s.BATON) as vim:
+        vim.run("Baton")
+        vim.run("Baton agent alpha")
+        vim.sees("alpha runs this session")
+        vim.send("Set it up")
+        vim.sees("\\a Answer in your own words")
+        vim.pause()
+        vim.keys("<Esc>\\aDuckDB<CR>")
+        vim.sees("[ ] Unit")
+        vim.pause()
+        vim.keys("\\1\\3")
+        vim.sees("[x] All")
+        vim.keys("\\y")
+        vim.sees("5-hour limit: 93% used")
+        assert alpha.received("answer")[0]["content"] == {"db_other": "DuckDB", "tests": ["unit", "all"]}
+
+        for text in ("Never mind this", "Use tabs"):
+            vim.send(text)
+            vim.sees(f"Waiting: {text}")
+        vim.go_to("Never mind this", CHAT)
+        vim.keys("x")
+        vim.until(lambda: "Never mind" not in vim.chat())
+        vim.go_to("Use tabs", CHAT)
+        vim.keys("x")  # With no pause, it is part of the same gesture.
+        vim.sees("you were already typing")
+        alpha.release()
+        vim.sees("\\1 Wait for it")
+        vim.pause()
+        vim.keys("\\1")
+        vim.sees("when the quota is back")
+        vim.pause()
+        vim.keys("<Esc>")
+        vim.until(lambda: vim.prompt() == "Use tabs" and "Goes on" not in vim.chat())
+    assert len(alpha.prompts) == 1

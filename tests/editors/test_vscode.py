@@ -712,3 +712,58 @@ def two_windows_keep_their_own_sessions(window, code, story):
         window.reload()
         expect(window.log).to_contain_text("The test is written.")
         expect(window.prompt).to_be_visible()
+
+
+def test_questions_a_wait_for_the_quota_and_a_draft_that_outlasts_a_reload(code, story):
+    alpha, beta = acp.ScriptedAgent(story.home, "alpha"), acp.ScriptedAgent(story.home, "beta")
+    tests = acp.choice("Which tests?", "Unit", "Slow", "All", several=True)
+    asks = acp.form(db=acp.choice("Which database?", "SQLite"), db_other={"type": "string"}, tests=tests)
+    alpha.will(asks, acp.usage(12_000), acp.quota(93), acp.wait(), acp.quota(100), acp.out_of_quota(3600))
+    with code.window(story.project) as window:
+        window.open_chat()
+        window.button("Chat with alpha").click()
+        window.send("/pin Never round the prices")
+        expect(window.log).to_contain_text("Pinned")
+        window.prompt.evaluate(PASTE_AN_IMAGE)
+        expect(window.button("Remove image.png")).to_be_visible()
+        window.reload()
+        expect(window.log).to_contain_text("Pinned")
+        expect(window.button("Remove image.png")).to_be_visible()
+
+        window.button("Send (Enter)").click()  # The image goes alone.
+        window.question.get_by_label("Your answer").fill("DuckDB")
+        window.question.get_by_label("Your answer").press("Enter")
+        for name in ("Unit", "All"):
+            window.question.get_by_role("checkbox", name=name).check()
+        window.screenshot("inquiry")
+        window.option("Answer").click()
+        expect(window.chat.locator(".quota")).to_contain_text("93% used")
+        assert alpha.received("answer")[0]["content"] == {"db_other": "DuckDB", "tests": ["unit", "all"]}
+        assert [each["type"] for each in alpha.received("session/prompt")[0]["prompt"]][-1] == "image"
+
+        waiting = window.chat.get_by_role("group", name="Waiting for the next step")
+        (story.project / ".env").write_text("KEY=1")
+        (story.project / "notes.txt").write_text("Some notes")
+        for count, text in enumerate(["Never mind this", "Use @cart.py, @notes.txt and @.env"], 1):
+            window.send(f"{text} ")
+            expect(waiting).to_have_count(count)
+        expect(window.log).to_contain_text("@.env goes as a name only")
+        for left in (1, 1):  # Two clicks in a row, of which the second lands on the next message.
+            window.button("Withdraw this message").first.click()
+            expect(waiting).to_have_count(left)
+        alpha.release()
+        window.button("Wait for it").click()
+        expect(window.status).to_contain_text("when the quota is back")
+        window.screenshot("quota-wait")
+        window.button("Cancel").click()
+        window.button("Remove cart.py").click()
+        expect(window.button("Remove notes.txt")).to_be_visible()
+
+        window.reload()
+        expect(window.button("Small")).to_be_visible()
+        window.screenshot("quota-reloaded")
+        window.button("Go on with beta").click()
+        window.expect_reply("Done.")
+        window.prompt.press("Enter")
+        vscode.until(lambda: len(beta.prompts) == 2)
+    assert "Some notes" in beta.prompts[1] and told.OLD_LINE not in beta.prompts[1]

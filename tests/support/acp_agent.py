@@ -12,6 +12,7 @@ as the adapters of Claude Code and Codex send them.
 
 import json
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -123,6 +124,37 @@ def request(method, **params):
     return {"do": "request", "method": method, "params": params}
 
 
+def form(**fields):
+    schema = {"type": "object", "properties": fields}
+    return request("elicitation/create", mode="form", message="Please answer.", requestedSchema=schema)
+
+
+def choice(question, *labels, several=False):
+    """A field of a `form`."""
+    options = [{"const": label.lower(), "title": label, "description": f"About {label}"} for label in labels]
+    kind = {"type": "array", "items": {"anyOf": options}} if several else {"type": "string", "oneOf": options}
+    return {"title": question, **kind}
+
+
+def notify(method, **params):
+    return {"do": "notify", "method": method, "params": params}
+
+
+def quota(percent, resets_in=3600):
+    meter = {"meterId": "m", "label": "5-hour limit", "usedPercent": percent, "resetsAt": _time_in(resets_in)}
+    return notify("quota/status_update", pools=[{"poolId": "plan", "meters": [meter]}])
+
+
+def flood(*steps):
+    """It repeats them as fast as it can, until a stop."""
+    return {"do": "flood", "steps": steps}
+
+
+def daemon():
+    """It starts a process in a session of its own, whose id is in `received("daemon")`."""
+    return {"do": "daemon"}
+
+
 def wait(gate="gate"):
     """Until `release(gate)` or a stop."""
     return {"do": "wait", "until": gate}
@@ -136,8 +168,13 @@ def fail(code, message, **data):
     return {"do": "end", "error": {"code": code, "message": message, "data": data or None}}
 
 
-def out_of_quota():
-    return fail(-32003, "You have hit your usage limit.")
+def out_of_quota(resets_in=0):
+    resets = {"resetsAt": _time_in(resets_in)} if resets_in else {}
+    return fail(-32003, "You have hit your usage limit.", **resets)
+
+
+def _time_in(seconds):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + seconds))
 
 
 def junk(text):

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import queue
+import subprocess
 import sys
 import threading
 import time
@@ -11,7 +12,9 @@ from pathlib import Path
 
 TRAITS = {
     "version": 1,
-    "resume": "resume",  # or "load", which replays the session, or "" for neither
+    "name": "scripted",  # by which Baton knows an agent's quirks
+    "text_ids": False,  # it answers with the request's id as text
+    "resume": "resume",  # or "load", which replays the session, "late", which replays after its answer, or ""
     "steering": True,
     "images": True,
     "legacy": False,  # modes and models as Gemini CLI has them, in place of config options
@@ -24,6 +27,7 @@ DONE = {
     "do": "update",
     "update": {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "Done."}},
 }
+REPLAYED = {"do": "update", "update": DONE["update"] | {"content": {"type": "text", "text": "Replayed."}}}
 OPTIONS = [
     {"optionId": "yes", "name": "Yes", "kind": "allow_once"},
     {"optionId": "always", "name": "Yes, and do not ask again", "kind": "allow_always"},
@@ -57,7 +61,11 @@ class Agent:
             elif method == "session/cancel":
                 self.stops.get(params["sessionId"], threading.Event()).set()
             elif "id" in message:
-                self.send(id=message["id"], **self.answer(method, params))
+                named = str(message["id"]) if self.traits["text_ids"] else message["id"]
+                self.send(id=named, **self.answer(method, params))
+                for _ in range(20 * (method == "session/load" and self.traits["resume"] == "late")):
+                    time.sleep(0.01)
+                    self.play(params["sessionId"], [REPLAYED])
 
     def answer(self, method, params):
         session = params.get("sessionId", "")
@@ -69,7 +77,7 @@ class Agent:
                 (self.folder / f"session-{session}").touch()
             case "session/resume" | "session/load" if (self.folder / f"session-{session}").exists():
                 if method == "session/load":
-                    self.update(session, "agent_message_chunk", content={"type": "text", "text": "Replayed."})
+                    self.play(session, [REPLAYED])
             case "session/set_config_option":
                 self.chosen[params["configId"]] = params["value"]
                 return {"result": self.options()}
@@ -85,13 +93,14 @@ class Agent:
     def introduction(self):
         resume = self.traits["resume"]
         capabilities = {
-            "loadSession": resume == "load",
+            "loadSession": resume in ("load", "late"),
             "promptCapabilities": {"image": self.traits["images"]},
             "sessionCapabilities": {"close": {}} | ({"resume": {}} if resume == "resume" else {}),
         }
         steering = {"steering": {"supported": self.traits["steering"]}}
         return {
             "protocolVersion": self.traits["version"],
+            "agentInfo": {"name": self.traits["name"], "version": "1"},
             "agentCapabilities": capabilities,
             "_meta": steering,
         }
@@ -143,6 +152,16 @@ class Agent:
                 case "update":
                     self.send(
                         method="session/update", params={"sessionId": session, "update": step["update"]}
+                    )
+                case "notify":
+                    self.send(method=step["method"], params=step["params"])
+                case "flood":
+                    while not self.is_stopped(session):
+                        self.play(session, step["steps"])
+                case "daemon":
+                    quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+                    self.record(
+                        "daemon", subprocess.Popen(["sleep", "300"], start_new_session=True, **quiet).pid
                     )
                 case "call":
                     self.call(session, step)

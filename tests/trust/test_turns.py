@@ -51,7 +51,7 @@ class Agent:
         return Ending()
 
     async def restrict(self, *_):
-        return await asyncio.to_thread(tuple)
+        await asyncio.to_thread(tuple)
 
     async def nothing(self, *_):
         await asyncio.sleep(0)

@@ -28,7 +28,7 @@ export function promptFor({ text, chips }: Draft): Prompt {
     text,
     attachments: chips.filter((chip) => chip.kind === "file").map((chip) => chip.attachment),
     images: chips.filter((chip) => chip.kind === "image").map((chip) => chip.base64),
-    rewords: chips.filter((chip) => chip.kind === "earlier").map((chip) => chip.entry),
+    rewords: chips.filter((chip) => chip.kind === "earlier").map((chip) => [chip.entry, chip.index]),
   };
 }
 

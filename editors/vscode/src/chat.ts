@@ -98,7 +98,7 @@ export class Chat implements vscode.WebviewViewProvider, vscode.Disposable {
       case "stop":
         return session.stop();
       case "answer":
-        return approvals.answer(message.questionId, message.optionId, message.reason);
+        return approvals.answer(message.questionId, message.answer);
       case "showProposedEdit":
         return approvals.showDiff();
       case "open":
@@ -201,10 +201,10 @@ export class Chat implements vscode.WebviewViewProvider, vscode.Disposable {
   }
 
   private showQuestion(): void {
-    const { question } = this.approvals;
+    const question = this.approvals.asked;
     this.post({ type: "question", question });
     if (!this.view) return;
-    this.view.badge = question ? { value: 1, tooltip: "Approval needed" } : { value: 0, tooltip: "" };
+    this.view.badge = question ? { value: 1, tooltip: "Waiting for your answer" } : { value: 0, tooltip: "" };
     if (question) this.view.show(true);
   }
 

@@ -1,7 +1,7 @@
 // Keeps one gesture from answering two questions. The extension uses it for keys, and the webview for clicks.
 
 /** Longer than the gap in a double click, and than the usual wait before a held key repeats. */
-const PAUSE_MS = 750;
+export const PAUSE_MS = 750;
 
 /**
  * A question can appear within milliseconds of the last answer, under the same pointer or the same held key.

@@ -5,9 +5,12 @@ import type {
   Agent,
   Attachment,
   Completions,
+  Inquiry,
+  Outcome,
   Page,
   Permission,
   Plugin,
+  Response,
   Returned,
   Rewind,
   RewindOptions,
@@ -15,11 +18,11 @@ import type {
   View,
 } from "./protocol";
 
-/** Something that goes with a prompt. `earlier` stands for all that was attached to a prompt that came back. */
+/** Something that goes with a prompt. `earlier` was attached to a prompt of that session, which came back. */
 export type Chip =
   | { kind: "file"; label: string; attachment: Attachment }
   | { kind: "image"; label: string; mediaType: string; base64: string }
-  | { kind: "earlier"; label: string; entry: number };
+  | { kind: "earlier"; label: string; session: string; entry: number; index: number };
 
 export type Draft = { text: string; chips: Chip[] };
 
@@ -31,7 +34,7 @@ export type ToView =
   | { type: "history"; page: Page }
   | { type: "updates"; updates: Update[] }
   | { type: "offers"; offers: Offers }
-  | { type: "question"; question?: Permission }
+  | { type: "question"; question?: Permission | Inquiry }
   | { type: "rewindPreview"; options: RewindOptions; preview: Rewind }
   | { type: "problem"; text: string }
   | { type: "attach"; chip: Chip }
@@ -52,7 +55,7 @@ export type FromView =
   | { type: "complete"; text: string }
   | { type: "withdraw"; entry: number; toEdit: boolean }
   | { type: "stop" }
-  | { type: "answer"; questionId: string; optionId: string; reason?: string }
+  | { type: "answer"; questionId: string; answer: Outcome | Response }
   | { type: "showProposedEdit" }
   | { type: "open"; entry: number }
   | { type: "openFile"; path: string; line: number }

@@ -76,6 +76,7 @@ export type Usage = {
   threshold: number;
   label: string;
   spent: string;
+  quota: string;
   breakdown: { name: string; tokens: number }[];
 };
 
@@ -89,6 +90,8 @@ export type State = {
   model: string;
   mode: string;
   waiting: Waiting[];
+  paused: string;
+  stored: boolean;
   readOnly: boolean;
 };
 
@@ -126,6 +129,21 @@ export type Permission = {
   options: Option[];
 };
 
+/** A hosted agent's own question. Its answer allows nothing. */
+export type Inquiry = {
+  sessionId: string;
+  questionId: string;
+  toolCallId: string;
+  text: string;
+  detail: string;
+  choices: { label: string; detail: string }[];
+  several: boolean;
+  takesText: boolean;
+};
+
+/** With neither a choice nor a text, the question is skipped. */
+export type Response = { picked?: number[]; text?: string };
+
 export type Outcome = { outcome: "selected"; optionId: string; reason?: string } | { outcome: "cancelled" };
 
 // Commands and requests
@@ -150,7 +168,7 @@ export type CommandResult = {
 };
 
 export type Attachment = { path: string; text?: string; startLine?: number; endLine?: number };
-export type Prompt = { text: string; attachments?: Attachment[]; images?: string[]; rewords?: number[] };
+export type Prompt = { text: string; attachments?: Attachment[]; images?: string[]; rewords?: [number, number][] };
 export type Completions = { replace: string; items: { text: string; detail: string }[] };
 
 export type Listed = { session: string; title: string; current: boolean; detail: string };

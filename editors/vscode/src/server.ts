@@ -5,7 +5,17 @@ import { CloseAction, ErrorAction, LanguageClient, LSPErrorCodes, ResponseError 
 import { answerEditorRequests, showDocument } from "./editor";
 import { findProgram } from "./program";
 import { withCancellableProgress } from "./progress";
-import type { Action, Arguments, CommandResult, Outcome, Permission, Results, Update } from "./protocol";
+import type {
+  Action,
+  Arguments,
+  CommandResult,
+  Inquiry,
+  Outcome,
+  Permission,
+  Response,
+  Results,
+  Update,
+} from "./protocol";
 import type { Settings } from "./settings";
 import { messageOf, Problem, reporting } from "./ui";
 
@@ -32,6 +42,7 @@ export class Server {
   problem = "";
   onUpdate?: (session: string, update: Update) => void;
   onPermission?: (question: Permission, token: vscode.CancellationToken) => Promise<Outcome>;
+  onInquiry?: (inquiry: Inquiry, token: vscode.CancellationToken) => Promise<Response>;
   /** Runs the server's commands when a key binding or another extension calls them. */
   onCommand?: (command: string, argument: Arguments) => Promise<void>;
 
@@ -164,6 +175,9 @@ export class Server {
     client.onRequest("baton/session/requestPermission", async (asked: Permission, token: vscode.CancellationToken) => ({
       outcome: await this.onPermission?.(asked, token),
     }));
+    client.onRequest("baton/session/ask", async (asked: Inquiry, token: vscode.CancellationToken) =>
+      this.onInquiry?.(asked, token),
+    );
     try {
       await client.start();
     } catch (error) {

@@ -20,13 +20,18 @@ export function statusItem(server: Server, session: Session, approvals: Approval
 
   function refresh(): void {
     const { state, usage } = session;
+    const { asked } = approvals;
     if (server.problem) {
       show("$(error) Baton", server.problem, "error");
-    } else if (approvals.question) {
-      show("$(question) Baton needs approval", approvals.question.toolCall.title, "warning");
+    } else if (asked && "toolCall" in asked) {
+      show("$(question) Baton needs approval", asked.toolCall.title, "warning");
+    } else if (asked) {
+      show("$(question) Baton has a question", asked.text, "warning");
+    } else if (state?.paused) {
+      show(`$(clockface) ${state.paused}`, "Baton sends nothing until then");
     } else if (state && usage) {
       const icon = state.state === "idle" ? "pie-chart" : "loading~spin";
-      show(`$(${icon}) ${usage.label}`, breakdown(state, usage));
+      show(`$(${icon}) ${usage.label}`, breakdown(state, usage), usage.quota ? "warning" : undefined);
     } else {
       item.hide();
     }
@@ -44,5 +49,5 @@ export function statusItem(server: Server, session: Session, approvals: Approval
 function breakdown({ agent, model }: State, usage: Usage): string {
   const who = [agent || "Baton", model].filter(Boolean).join(" · ");
   const shares = usage.breakdown.map(({ name, tokens }) => `${name}: ${tokens.toLocaleString()}`);
-  return [who, ...shares, usage.spent && `So far: ${usage.spent}`].filter(Boolean).join("\n");
+  return [usage.quota, who, ...shares, usage.spent && `So far: ${usage.spent}`].filter(Boolean).join("\n");
 }

@@ -1,13 +1,13 @@
 // The webview's entry point: lays out the chat, and applies what the extension sends.
 
 import type { Offers, ToView } from "../src/messages";
-import type { Permission, Rewind, RewindOptions, State, Update, View } from "../src/protocol";
+import type { Inquiry, Permission, Rewind, RewindOptions, State, Update, View } from "../src/protocol";
 import { Composer } from "./composer";
 import { el, fill, run, send } from "./dom";
 import { Markdown } from "./markdown";
 import { Meter } from "./meter";
 import * as panels from "./panels";
-import { QuestionCard } from "./question";
+import { inquiryCard, QuestionCard } from "./question";
 import { rewindCard } from "./rewind";
 import { Transcript } from "./transcript";
 import { canAnswer, welcome, whoAnswers } from "./welcome";
@@ -26,10 +26,9 @@ const plan = new panels.PlanPanel();
 const meter = new Meter();
 const controls = el("div", { hidden: true }, plan.element, slots.waiting, composer.element, meter.element);
 
-let session: string | undefined;
 let state: State | undefined;
 let offers: Offers | undefined;
-let question: QuestionCard | undefined;
+let question: HTMLElement | undefined;
 /** A summary or handoff, while the model writes it. */
 let streamed: Markdown | undefined;
 
@@ -73,13 +72,12 @@ function receive(message: ToView): void {
     case "returned":
       return composer.reword(message.prompt);
     case "focus":
-      return message.on === "reason" ? question?.focusReason() : composer.focus();
+      return message.on === "reason" ? question?.querySelector("input")?.focus() : composer.focus();
   }
 }
 
 function showView(view: View): void {
-  if (view.session !== session) composer.dropEarlierAttachments();
-  session = view.session;
+  composer.moveTo(view.session);
   streamed = undefined;
   fill(slots.rewind);
   plan.show([]);
@@ -120,7 +118,7 @@ function showState(): void {
   composer.show(state);
   fill(slots.welcome, transcript.isEmpty && !busy && welcome(state, offers));
   fill(slots.activity, busy && !question && panels.activity(state, streamed?.element));
-  fill(slots.waiting, ...state.waiting.map(panels.waiting));
+  fill(slots.waiting, state.paused && panels.paused(state.paused), ...state.waiting.map(panels.waiting));
   if (state.readOnly) fill(slots.banner, panels.readOnly());
   else fill(slots.banner, !canAnswer(state) && !busy && !transcript.isEmpty && offers && whoAnswers(offers));
 }
@@ -136,10 +134,11 @@ function showOffers(found: Offers): void {
   showState();
 }
 
-function showQuestion(asked?: Permission): void {
+function showQuestion(asked?: Permission | Inquiry): void {
   if (slots.question.contains(document.activeElement)) composer.focus();
-  question = asked && new QuestionCard(asked, () => composer.focus());
-  fill(slots.question, question?.element);
+  const leave = () => composer.focus();
+  question = asked && ("toolCall" in asked ? new QuestionCard(asked, leave).element : inquiryCard(asked, leave));
+  fill(slots.question, question);
   showState();
 }
 

@@ -11,6 +11,8 @@ const PLACEHOLDERS = {
   compacting: "Queue a message, or Esc to stop",
 };
 
+const SAVE_MS = 300;
+
 export class Composer {
   private readonly input = el("textarea", { rows: 1, ariaLabel: "Message" });
   readonly menu = new CompletionMenu(this.input);
@@ -37,6 +39,8 @@ export class Composer {
   );
   private chips: Chip[] = [];
   private lastSent = "";
+  private session = "";
+  private saving?: ReturnType<typeof setTimeout>;
 
   constructor(private readonly onSend: () => void) {
     this.submit.classList.add("primary");
@@ -49,9 +53,9 @@ export class Composer {
     this.restore(host.getState() ?? { text: "", chips: [] });
   }
 
-  show({ state, agent, model, mode }: State): void {
+  show({ state, agent, model, mode, paused }: State): void {
     this.stop.hidden = state === "idle";
-    this.input.placeholder = PLACEHOLDERS[state];
+    this.input.placeholder = PLACEHOLDERS[paused ? "compacting" : state];
     label(this.agent, agent || "Baton");
     if (agent && !model && !mode) {
       // A hosted agent names these only once it runs, and asking for the choices starts it.
@@ -80,14 +84,16 @@ export class Composer {
 
   /** Puts back a prompt that was withdrawn or rewound. */
   reword({ entry, text, attachments }: Returned): void {
-    const chips: Chip[] = attachments.length ? [{ kind: "earlier", label: attachments.join(", "), entry }] : [];
+    const { session } = this;
+    const chips = attachments.map((label, index): Chip => ({ kind: "earlier", label, session, entry, index }));
     this.restore({ text, chips });
     if (document.hasFocus()) this.focus();
   }
 
   /** An entry's number means something else in another session. */
-  dropEarlierAttachments(): void {
-    this.setChips(this.chips.filter(({ kind }) => kind !== "earlier"));
+  moveTo(session: string): void {
+    this.session = session;
+    this.setChips(this.chips.filter((chip) => chip.kind !== "earlier" || chip.session === session));
   }
 
   private keyDown(event: KeyboardEvent): void {
@@ -114,7 +120,7 @@ export class Composer {
 
   private send(): void {
     const text = this.input.value.trim();
-    if (!text) return;
+    if (this.submit.disabled) return;
     send({ type: "prompt", draft: { text, chips: this.chips } });
     this.lastSent = text;
     this.input.value = "";
@@ -142,10 +148,13 @@ export class Composer {
     return el("span", "chip", picture, clipped(chip.label), remove);
   }
 
-  /** The draft outlasts a reload. Images do not, since they would be written again at every key. */
+  /** The draft outlasts a reload. One with an image is too large to write at every key, so that waits for a pause. */
   private save(): void {
-    host.setState({ text: this.input.value, chips: this.chips.filter(({ kind }) => kind === "file") });
-    this.submit.disabled = !this.input.value.trim();
+    const write = () => host.setState({ text: this.input.value, chips: this.chips });
+    clearTimeout(this.saving);
+    if (this.chips.some(({ kind }) => kind === "image")) this.saving = setTimeout(write, SAVE_MS);
+    else write();
+    this.submit.disabled = !this.input.value.trim() && !this.chips.length;
   }
 }
 

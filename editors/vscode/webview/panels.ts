@@ -1,5 +1,6 @@
 // The parts between the conversation and the prompt: problems, work under way, the plan and waiting messages.
 
+import { PAUSE_MS } from "../src/gestures";
 import type { State, Task, Waiting } from "../src/protocol";
 import { button, clipped, el, fill, icon, iconButton, run, send, SPINNER } from "./dom";
 
@@ -8,6 +9,8 @@ const TASKS = {
   in_progress: { icon: "arrow-circle-right", label: "In progress" },
   completed: { icon: "pass", label: "Done" },
 };
+
+let withdrawnAt = 0;
 
 export function problem(text: string): HTMLElement {
   return banner("error", "Baton is not available", text, [
@@ -39,15 +42,31 @@ export function activity({ state }: State, document?: HTMLElement): HTMLElement 
   return el("div", "activity", el("div", "row muted", icon(SPINNER), label), document);
 }
 
+export function paused(text: string): HTMLElement {
+  const cancel = button("link", () => send({ type: "stop" }), "Cancel");
+  return el(
+    "div",
+    { className: "waiting paused row", role: "status" },
+    icon("debug-pause"),
+    el("span", "text", text),
+    cancel,
+  );
+}
+
 export function waiting({ entry, text }: Waiting): HTMLElement {
+  // The next row moves under the pointer, so a second click that follows soon is part of the first.
+  const withdraw = (toEdit: boolean) => () => {
+    if (Date.now() - withdrawnAt > PAUSE_MS) send({ type: "withdraw", entry, toEdit });
+    withdrawnAt = Date.now();
+  };
   return el(
     "div",
     { className: "waiting row", role: "group", ariaLabel: "Waiting for the next step" },
     icon("clockface"),
     clipped(text),
     el("span", "spacer"),
-    iconButton("edit", "Edit this message", () => send({ type: "withdraw", entry, toEdit: true })),
-    iconButton("close", "Withdraw this message", () => send({ type: "withdraw", entry, toEdit: false })),
+    iconButton("edit", "Edit this message", withdraw(true)),
+    iconButton("close", "Withdraw this message", withdraw(false)),
   );
 }
 

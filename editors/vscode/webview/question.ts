@@ -1,7 +1,7 @@
-// The card that asks for permission.
+// The card that asks for permission, and the one that puts a hosted agent's own question.
 
 import { GestureGuard } from "../src/gestures";
-import type { Option, OptionKind, Permission } from "../src/protocol";
+import type { Inquiry, Option, OptionKind, Permission, Response } from "../src/protocol";
 import { button, type Child, clipped, el, icon, send } from "./dom";
 
 const MODIFIER = navigator.userAgent.includes("Macintosh") ? "⌥⌘" : "Alt+";
@@ -18,13 +18,14 @@ export class QuestionCard {
 
   constructor(
     private readonly question: Permission,
-    private readonly leaveReason: () => void,
+    leaveReason: () => void,
   ) {
     const { title, detail, diff } = question.toolCall;
     const showsDetail = detail !== "" && !(diff && title.endsWith(detail));
     this.choices = question.options.map((option) => this.choice(option));
-    this.reason.hidden = !this.first("reject_once");
-    this.reason.onkeydown = (event) => this.keyInReason(event);
+    const refusal = this.first("reject_once");
+    this.reason.hidden = !refusal;
+    if (refusal) this.reason.onkeydown = (event) => keyInField(event, () => this.answer(refusal), leaveReason);
     this.element = el(
       "div",
       { className: "card question", role: "alertdialog", ariaLabel: `Approval needed: ${title}` },
@@ -42,10 +43,6 @@ export class QuestionCard {
     this.guard.restart();
   }
 
-  focusReason(): void {
-    this.reason.focus();
-  }
-
   private choice(option: Option): HTMLButtonElement {
     const key = option === this.first(option.kind) && KEYS[option.kind];
     const choose = () => {
@@ -59,24 +56,57 @@ export class QuestionCard {
     );
   }
 
-  private keyInReason(event: KeyboardEvent): void {
-    if (event.isComposing) return;
-    const refusal = this.first("reject_once");
-    if (event.key === "Enter" && !event.repeat && refusal) this.answer(refusal);
-    if (event.key === "Escape") {
-      event.stopPropagation(); // Anywhere else in the chat, it stops the turn.
-      this.leaveReason();
-    }
-  }
-
   private answer({ optionId, kind }: Option): void {
     const reason = kind.startsWith("reject") ? this.reason.value.trim() : "";
-    send({ type: "answer", questionId: this.question.questionId, optionId, reason: reason || undefined });
+    const answer = { outcome: "selected" as const, optionId, reason: reason || undefined };
+    send({ type: "answer", questionId: this.question.questionId, answer });
   }
 
   /** A hosted agent may offer several options of one kind. The key for that kind chooses the first. */
   private first(kind: OptionKind): Option | undefined {
     return this.question.options.find((option) => option.kind === kind);
+  }
+}
+
+/** One choice answers at a click. Several are ticked, and then sent. */
+export function inquiryCard(inquiry: Inquiry, leaveText: () => void): HTMLElement {
+  const { questionId, text, detail, choices, several, takesText } = inquiry;
+  const placeholder = choices.length ? "Or answer in your own words" : "Your answer";
+  const words = el("input", { placeholder, ariaLabel: "Your answer", hidden: !takesText });
+  const boxes = choices.map(() => el("input", { type: "checkbox" }));
+  const guard = new GestureGuard((ready) => {
+    for (const each of card.querySelectorAll("button")) each.ariaDisabled = String(!ready);
+  });
+  const guarded = (look: string, act: () => void, label: Child) => button(look, () => guard.accepts() && act(), label);
+  const answer = (answer: Response) => send({ type: "answer", questionId, answer });
+  const submit = (picked = boxes.flatMap((box, index) => (box.checked ? [index] : []))) => {
+    if (picked.length || words.value.trim()) answer({ picked, text: words.value });
+  };
+  const rows = choices.map((choice, index) => {
+    const label = el("span", "text", choice.label, choice.detail && el("small", "", choice.detail));
+    return several ? el("label", "", boxes[index], label) : guarded("secondary", () => submit([index]), label);
+  });
+  words.onkeydown = (event) => keyInField(event, submit, leaveText);
+  const skip = guarded("secondary", () => answer({}), "Skip");
+  const card = el(
+    "div",
+    { className: "card question inquiry", role: "alertdialog", ariaLabel: `Question: ${text}` },
+    el("div", "heading", icon("question"), el("span", "text", text)),
+    detail && el("p", "text muted", detail),
+    rows.length > 0 && el("div", "choices", ...rows),
+    words,
+    el("div", "actions", (several || takesText) && guarded("primary", submit, "Answer"), skip),
+  );
+  guard.restart();
+  return card;
+}
+
+function keyInField(event: KeyboardEvent, submit: () => void, leave: () => void): void {
+  if (event.isComposing) return;
+  if (event.key === "Enter" && !event.repeat) submit();
+  if (event.key === "Escape") {
+    event.stopPropagation(); // Anywhere else in the chat, it stops the turn.
+    leave();
   }
 }
 

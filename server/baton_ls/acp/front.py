@@ -15,7 +15,8 @@ from acp.connection import Connection as JsonRpc
 from acp.utils import validate_model
 from pydantic import ValidationError
 
-from baton_ls.agent.ports import Answer, NoEditor, Question
+from baton_ls.agent.hosted.pipes import nested
+from baton_ls.agent.ports import Answer, Inquiry, NoEditor, Question, Response
 from baton_ls.agent.textfiles import File, TextFiles
 from baton_ls.errors import BatonError
 from baton_ls.host.chat import slash, view
@@ -136,6 +137,32 @@ class AcpFront:
         picked = outcome.option_id if isinstance(outcome, schema.AllowedOutcome) else None
         option = next((each for each in question.choices if each.id == picked), None)
         return Answer.of(option) if option else Answer("unasked", "the question was cancelled")
+
+    async def inquire(self, live: LiveSession, inquiry: Inquiry) -> Response | None:
+        """As a form with the choice, and a field for other words."""
+        if not ((able := self.capabilities.elicitation) and able.form is not None):
+            self._send(live, self._notice("warning", f"This editor cannot show the question: {inquiry.text}"))
+            return None
+        options = [
+            {"const": str(n), "title": label, "description": more}
+            for n, (label, more) in enumerate(inquiry.choices)
+        ]
+        choice = (
+            {"type": "array", "items": {"anyOf": options}}
+            if inquiry.several
+            else {"type": "string", "oneOf": options}
+        )
+        fields: Json = {"choice": choice} if options else {}
+        if inquiry.takes_text:
+            fields["choice_other"] = {"type": "string", "title": "Your own answer"}
+        form = {"type": "object", "description": inquiry.detail, "properties": fields}
+        params = {"sessionId": live.id, "mode": "form", "message": inquiry.text, "requestedSchema": form}
+        with suppress(acp.RequestError, ConnectionError):
+            answer = await self._connection.send_request("elicitation/create", params)
+            if nested(answer, "action") == "accept":
+                picked, text = (nested(answer, "content", key) for key in ("choice", "choice_other"))
+                return inquiry.response(picked if isinstance(picked, list) else [picked], text)
+        return None
 
     @contextmanager
     def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:

@@ -1,7 +1,10 @@
 """`baton acp`: the requests of an ACP editor, as the host's use cases."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,7 @@ from baton_ls import __version__
 from baton_ls.acp.front import AcpFront, Json, Wire
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
+from baton_ls.home import sessions_folder, unlisted_marker
 from baton_ls.host.chat import slash, view
 from baton_ls.host.chat.attachments import Attached, Extras
 from baton_ls.host.handoff.handoffs import Outcome
@@ -25,9 +29,12 @@ from baton_ls.host.sessions import opening
 from baton_ls.host.sessions.listing import list_sessions
 from baton_ls.host.turn import agents
 from baton_ls.host.updates import actions_for
+from baton_ls.recall.listing import stored_file
 from baton_ls.session.entries import TurnEnd
+from baton_ls.session.store import Store
 from baton_ls.session.stored import is_stored
 from baton_ls.signals import run_stoppable
+from baton_ls.text import one_line
 
 _LONGEST_LINE = 64 * 2**20
 _STOP_REASONS = {
@@ -36,9 +43,14 @@ _STOP_REASONS = {
     "limit": "max_turn_requests",
     "refusal": "refusal",
 }
-# A lost login is not sent as -32000, since an editor would then look for a way to log in to Baton.
-_CODES = {"quota": -32003, "unavailable": -32004}
+_CODES = {"login": -32000, "quota": -32003, "unavailable": -32004}
 _FAILED = -32603
+_LOG_IN = {
+    "id": "login",
+    "name": "Log in to an agent",
+    "description": "Run `baton acp --login` in a terminal",
+}
+_LINES = re.compile(r"L?([1-9]\d{0,8})(?:[-:]L?([1-9]\d{0,8}))?")  # as in Zed's #L5:9, or in #L5-L9
 
 
 def serve() -> None:
@@ -62,6 +74,7 @@ class Server:
         wire.on_result = self._announce_new
         self._methods: dict[str, tuple[type[Any], Callable[[Any], Awaitable[Json]]]] = {
             "initialize": (schema.InitializeRequest, self._initialize),
+            "authenticate": (schema.AuthenticateRequest, self._authenticate),
             "session/new": (schema.NewSessionRequest, self._new),
             "session/load": (schema.LoadSessionRequest, self._load),
             "session/resume": (schema.ResumeSessionRequest, self._load),
@@ -89,6 +102,7 @@ class Server:
 
     async def _initialize(self, request: schema.InitializeRequest) -> Json:
         self._front.capabilities = request.client_capabilities or schema.ClientCapabilities()
+        in_terminal = (auth := self._front.capabilities.auth) and auth.terminal
         return {
             "protocolVersion": acp.PROTOCOL_VERSION,
             "agentInfo": {"name": "baton", "title": "Baton", "version": __version__},
@@ -97,8 +111,12 @@ class Server:
                 "promptCapabilities": {"image": True, "embeddedContext": True},
                 "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
             },
-            "authMethods": [],
+            "authMethods": [_LOG_IN | ({"type": "terminal", "args": ["--login"]} if in_terminal else {})],
         }
+
+    async def _authenticate(self, _: schema.AuthenticateRequest) -> Json:
+        """An agent keeps its own login, and the next prompt shows whether it has one."""
+        return {}
 
     async def _new(self, request: schema.NewSessionRequest) -> Json:
         live = await opening.new_session(self.host, await asyncio.to_thread(_folder, request.cwd))
@@ -127,19 +145,7 @@ class Server:
         return {"configOptions": self._front.options(live)}
 
     async def _list(self, request: schema.ListSessionsRequest) -> Json:
-        folder = await asyncio.to_thread(_folder, request.cwd or str(self.host.workspace))
-        found = await asyncio.to_thread(list_sessions, folder)
-        sessions = [
-            {
-                "sessionId": each.session,
-                "cwd": str(folder),
-                "title": each.title,
-                "updatedAt": datetime.fromtimestamp(each.updated, UTC).isoformat(),
-            }
-            for each in found
-            if each.agent == "baton"
-        ]
-        return {"sessions": sessions}
+        return {"sessions": await asyncio.to_thread(_sessions_in, request.cwd)}
 
     async def _close(self, request: schema.CloseSessionRequest) -> Json:
         await opening.close_session(self.host, request.session_id)
@@ -200,6 +206,34 @@ def _with_offers(message: str, commands: list[str]) -> str:
     return f"{message.rstrip('.')}. To go on, send {' or '.join(commands)}" if commands else message
 
 
+def _sessions_in(name: str | None) -> list[Json]:
+    """With no folder, those of every project. It blocks."""
+    if name:
+        found = (each for each in list_sessions(_folder(name)) if each.agent == "baton")
+        rows = [(each.updated, each.session, name, each.title) for each in found]
+    else:
+        rows = []
+        for path in sessions_folder().glob("*.db"):
+            with suppress(BatonError), closing(Store(path, to="peek")) as store:
+                if (
+                    (file := stored_file(path.stem))
+                    and store.last_id()
+                    and not unlisted_marker(path.stem).exists()
+                ):
+                    rows.append(
+                        (file.updated, path.stem, store.header.workspace, one_line(mask(store.title()), 80))
+                    )
+    return [
+        {
+            "sessionId": key,
+            "cwd": cwd,
+            "title": title,
+            "updatedAt": datetime.fromtimestamp(at, UTC).isoformat(),
+        }
+        for at, key, cwd, title in sorted(rows, reverse=True)
+    ]
+
+
 def _folder(name: str) -> Path:
     if not (Path(name).is_absolute() and Path(name).is_dir()):
         raise BatonError(f"{name} is not the full path of a folder")
@@ -216,10 +250,10 @@ def _read_prompt(request: schema.PromptRequest) -> tuple[str, Extras]:
             case schema.ImageContent():
                 images.append(block.data)
             case schema.ResourceLink():
-                pieces.append(f'@"{_name_of(block.uri)}"' if block.uri.startswith("file:") else block.uri)
+                pieces.append(f'@"{_mention(block.uri)}"' if block.uri.startswith("file:") else block.uri)
             case schema.EmbeddedResource(resource=schema.TextResourceContents() as resource):
-                pieces.append(name := _name_of(resource.uri))
-                attached.append(Attached(name, resource.text))
+                pieces.append(_mention(resource.uri))
+                attached.append(replace(_named(resource.uri), text=resource.text))
             case _:
                 raise BatonError("Baton takes text, images and text files in a prompt, and nothing else")
     text = ""
@@ -228,5 +262,13 @@ def _read_prompt(request: schema.PromptRequest) -> tuple[str, Extras]:
     return text, Extras(attached, images)
 
 
-def _name_of(uri: str) -> str:
-    return url2pathname(urlsplit(uri).path) if uri.startswith("file:") else uri
+def _named(uri: str) -> Attached:
+    if not uri.startswith("file:"):
+        return Attached(uri)
+    path, lines = url2pathname(urlsplit(uri).path), _LINES.fullmatch(urlsplit(uri).fragment)
+    return Attached(path, None, int(lines[1]), int(lines[2] or lines[1])) if lines else Attached(path)
+
+
+def _mention(uri: str) -> str:
+    named = _named(uri)
+    return f"{named.path}:{named.first}-{named.last}" if named.first else named.path

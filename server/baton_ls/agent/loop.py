@@ -1,20 +1,18 @@
 """Baton's own agent: ask the model, run its calls, and repeat until a reply has none."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from itertools import groupby
 
 from baton_ls.agent.calls import ToolRunner
-from baton_ls.agent.ports import DeltaKind
 from baton_ls.agent.runner import Ending, Turn
 from baton_ls.agent.tools import tool_specs
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import Model, Request, live_request
-from baton_ls.providers.errors import AuthError, ContextOverflowError, QuotaError, TransientError
-from baton_ls.session.entries import AssistantMessage, Part, Stop, Text, Thinking, ToolCall
+from baton_ls.providers.errors import AuthError, ContextOverflowError, QuotaError, TransientError, stated_wait
+from baton_ls.session.entries import AssistantMessage, Stop, ToolCall
 from baton_ls.session.stored import Session
-from baton_ls.text import well_formed
 from baton_ls.waiting import wait_out
 
 _CUT_OFF = "The reply was cut off at the model's output limit"
@@ -44,9 +42,10 @@ class Loop:
             await wait_out(steps)  # a second stop must not interrupt the recording of the first
             raise
         except QuotaError as error:
-            return Ending("quota", str(error), error.remedy)
-        except AuthError as error:
-            return Ending("login", str(error), error.remedy)
+            wait = stated_wait(error.said)
+            return Ending("quota", str(error), error.remedy, time.time() + wait if wait else 0)
+        except AuthError as error:  # a firewall answers with 403 too, and must not move the conversation
+            return Ending("error" if error.status == 403 else "login", str(error), error.remedy)
         except TransientError as error:
             return Ending("unavailable", str(error), error.remedy)
 
@@ -91,37 +90,23 @@ class Loop:
     async def _stream(self, turn: Turn) -> AssistantMessage:
         """When a reply fails or is stopped, what the user has seen of it is stored."""
         context, limits = turn.session.context, self._model.known_limits()
-        arrived: list[tuple[DeltaKind, str]] = []
 
         def build() -> Request:
             return live_request(context, tool_specs(), turn.session.id, limits.output_room(context.tokens))
 
-        def on_delta(kind: DeltaKind, text: str) -> None:
-            if kind == "retry":
-                arrived.clear()
-            else:
-                arrived.append((kind, text))
-            turn.listener.delta(kind, text)
-
         try:
-            reply = await self._model.complete(await asyncio.to_thread(build), on_delta)
+            reply = await self._model.complete(await asyncio.to_thread(build), turn.listener.delta)
         except asyncio.CancelledError:
-            await self._store_partial(turn, arrived, "aborted")
+            await self._store_partial(turn, "aborted")
             raise
         except BatonError as error:
-            await self._store_partial(turn, arrived, "error", str(error))
+            await self._store_partial(turn, "error", str(error))
             raise
         reply.epoch, reply.saw = context.epoch, context.last_id
         return reply
 
-    async def _store_partial(
-        self, turn: Turn, arrived: list[tuple[DeltaKind, str]], stop: Stop, error: str = ""
-    ) -> None:
-        parts: list[Part] = []
-        for kind, deltas in groupby(arrived, key=lambda delta: delta[0]):
-            text = well_formed("".join(text for _, text in deltas))
-            parts.append(Text(text) if kind == "text" else Thinking(text))
-        if parts:
+    async def _store_partial(self, turn: Turn, stop: Stop, error: str = "") -> None:
+        if parts := turn.listener.streamed():
             partial = AssistantMessage(parts=parts, stop=stop, error=error, model=self._model.settings.name)
             await turn.session.append(partial)
             turn.listener.stored(partial)

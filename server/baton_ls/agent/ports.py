@@ -1,11 +1,12 @@
 """What a host gives an agent: an editor, and a user to ask."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
 from baton_ls.errors import BatonError
+from baton_ls.text import well_formed
 
 Kind = Literal["read", "edit", "search", "execute", "other"]
 DeltaKind = Literal["text", "thinking", "retry"]
@@ -99,4 +100,29 @@ class Answer:
         return cls("once" if option.kind == "allow_once" else "always", reason, option.id)
 
 
+@dataclass(frozen=True, slots=True)
+class Response:
+    picked: Sequence[int] = ()  # indexes of the choices
+    text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Inquiry:
+    """Something that a hosted agent wants to know. Unlike a `Question`, its answer allows nothing."""
+
+    call_id: str
+    text: str
+    detail: str
+    choices: Sequence[tuple[str, str]]  # each one's label and description
+    several: bool
+    takes_text: bool
+
+    def response(self, picked: Sequence[object], text: object) -> Response | None:
+        """What an editor has sent, less whatever was not on offer. None when that leaves nothing."""
+        known = [index for index in range(len(self.choices)) if str(index) in map(str, picked)]
+        words = well_formed(text).strip() if self.takes_text and isinstance(text, str) else ""
+        return Response(known if self.several else known[:1], words) if known or words else None
+
+
 Ask = Callable[[Question], Awaitable[Answer]]
+Inquire = Callable[[Inquiry], Awaitable[Response | None]]

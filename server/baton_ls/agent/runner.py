@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from baton_ls.agent.ports import Ask, DeltaKind, Diff, Editor, Level
+from baton_ls.agent.ports import Ask, DeltaKind, Diff, Editor, Inquire, Level
 from baton_ls.errors import Remedy
-from baton_ls.session.entries import Entry, StopReason, Task, ToolCall, UserMessage
+from baton_ls.session.entries import Allowance, Entry, Part, StopReason, Task, ToolCall, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.settings import Settings
 
@@ -37,6 +37,7 @@ class Turn:
     settings: Settings
     editor: Editor
     ask: Ask
+    inquire: Inquire
     listener: "TurnListener"
     # Stores and returns the messages that the user has sent since. Call it between steps, when every call
     # has its result. A message that no runner takes starts the next turn.
@@ -60,6 +61,9 @@ class TurnListener(Protocol):
 
     def delta(self, kind: DeltaKind, text: str) -> None:
         """Streamed text. The host keeps it safe from a crash until the reply is stored."""
+
+    def streamed(self) -> list[Part]:
+        """What has been streamed since the last reply was stored."""
 
     def stored(self, entry: Entry) -> None:
         """The runner has appended this entry to the session."""
@@ -107,3 +111,8 @@ class AgentStatus:
     window: int = 0
     options: Sequence[AgentOption] = ()
     commands: Sequence[AgentCommand] = ()
+    allowance: Allowance | None = None
+
+    @property
+    def mode(self) -> AgentOption | None:
+        return next((each for each in self.options if each.category == "mode"), None)

@@ -58,9 +58,11 @@ def parser() -> argparse.ArgumentParser:
     each = command("check", "check", "lint handoff documents; exit 1 on errors")
     each.add_argument("documents", metavar="DOC", type=Path, nargs="+")
 
-    each = command("run", "run", "run one agent turn")
-    each.add_argument("prompt", metavar="PROMPT", nargs="+", help="or a /command, or - for standard input")
-    each.add_argument("--session", metavar="ID", help="go on in this session, and not in a new one")
+    each = command("run", "run", "run one agent turn, or with no prompt chat")
+    each.add_argument("prompt", metavar="PROMPT", nargs="*", help="or a /command, or - for standard input")
+    which = each.add_mutually_exclusive_group()
+    which.add_argument("--session", metavar="ID", help="go on in this session, and not in a new one")
+    which.add_argument("--continue", dest="resume", action="store_true", help="go on in the current one")
     each.add_argument("--agent", metavar="NAME", help="change who runs the session's turns, such as claude")
     each.add_argument("--model", metavar="NAME", help="change the session's model")
     each.add_argument(
@@ -138,7 +140,8 @@ def parser() -> argparse.ArgumentParser:
     each.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)  # some clients always add it
     each = command("mcp", "mcp", "serve this project's sessions to another agent over MCP")
     each.add_argument("--session", metavar="ID", default="", help="the one meant when a call names none")
-    command("acp", "services", "serve as an agent to an editor that speaks the Agent Client Protocol")
+    each = command("acp", "services", "serve as an agent to an editor that speaks the Agent Client Protocol")
+    each.add_argument("--login", action="store_true", help="log in to one of the installed agents instead")
     return top
 
 

@@ -9,7 +9,6 @@ from typing import TypeVar
 from baton_ls.brief.masking import mask
 from baton_ls.cli import output
 from baton_ls.cli.arguments import Commands
-from baton_ls.cli.console import Console
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
 from baton_ls.host.documents.saved import open_log
@@ -113,7 +112,7 @@ def go_back(arguments: Namespace) -> int:
 
 
 async def _agrees(question: str) -> bool:
-    return (await Console().ask(f"{question} [y/N]") or "").lower() in ("y", "yes")
+    return (await output.ask_in_thread(f"{question} [y/N]\n> ") or "").lower() in ("y", "yes")
 
 
 def grants(arguments: Namespace) -> None:

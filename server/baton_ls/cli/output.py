@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from contextlib import suppress
 from typing import Literal
 
@@ -49,6 +50,26 @@ def takes_escapes() -> bool:
 
 def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def can_chat() -> bool:
+    """Whether the keyboard can be taken, which a pager or the shell may need otherwise."""
+    if not (can_ask() and takes_escapes() and sys.stdout.isatty()):
+        return False
+    with suppress(OSError):  # it is not this process's controlling terminal, so no shell competes for it
+        return sys.platform == "win32" or os.tcgetpgrp(0) == os.getpgrp()
+    return True
+
+
+async def ask_in_thread(prompt: str) -> str | None:
+    """`ask`, on a thread that does not keep the process from ending while it still waits for a line."""
+    import asyncio
+    from concurrent.futures import Future
+
+    line: Future[str | None] = Future()
+    line.set_running_or_notify_cancel()
+    threading.Thread(target=lambda: line.set_result(ask(prompt)), daemon=True).start()
+    return await asyncio.wrap_future(line)
 
 
 def ask(prompt: str) -> str | None:

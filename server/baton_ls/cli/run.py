@@ -1,122 +1,120 @@
-"""`baton run`: one turn, with whatever the user types while it runs."""
+"""`baton run`: one turn, with whatever the user types while it runs, or with no prompt a chat."""
 
 import asyncio
 import base64
 import mimetypes
 import sys
 from argparse import Namespace
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.documents import summary_of
-from baton_ls.cli.output import with_advice
+from baton_ls.cli.output import can_chat, with_advice
 from baton_ls.cli.terminal import Terminal, with_host
 from baton_ls.errors import BatonError
 from baton_ls.host.chat import slash
 from baton_ls.host.chat.attachments import MAX_IMAGE_BYTES, Attached, Extras
 from baton_ls.host.chat.meter import meter
+from baton_ls.host.chat.view import labels
 from baton_ls.host.events import TurnEnded
 from baton_ls.host.handoff.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.sessions.opening import new_session, open_session
+from baton_ls.host.sessions.opening import load, new_session, open_session
 from baton_ls.host.turn import agents
+from baton_ls.recall.listing import likeliest
 from baton_ls.session.entries import Queued
 
 _EXIT_STATUS = {"refusal": 3, "limit": 4}
+_INTERRUPTED = 130
 
 
 def run(arguments: Namespace) -> int:
     text = sys.stdin.read() if arguments.prompt == ["-"] else " ".join(arguments.prompt)
     extras, terminal = _extras(arguments.attach), Terminal()
+    terminal.is_chat = not (arguments.prompt or arguments.attach)
+    if terminal.is_chat and not can_chat():
+        raise BatonError("Give a prompt, or run this in a terminal to chat")
 
     async def work(host: Host) -> int:
-        live = await (open_session(host, arguments.session) if arguments.session else new_session(host))
+        live = await _session(host, arguments, terminal)
         if arguments.agent:
             await agents.change(live, arguments.agent)
         if arguments.model:
             await agents.set_model(live, arguments.model)
-        return await _Run(live, terminal).until_done(text, extras)
+        if terminal.is_chat:
+            await asyncio.to_thread(agents.require_runner, live)
+            terminal.tell("/ lists the commands, @ attaches a file, and Ctrl-D leaves", "dim")
+            if live.turns.unfinished:
+                terminal.emit(live, TurnEnded(live.turns.unfinished))
+        elif await _send(live, terminal, text, extras):
+            return _INTERRUPTED
+        try:
+            return await _attend(live, terminal)
+        finally:
+            if live.turns.is_running:
+                live.stop()
+            await live.aclose()
+            _sign_off(live, terminal)
 
     return with_host(work, terminal)
 
 
-class _Run:
-    def __init__(self, live: LiveSession, terminal: Terminal) -> None:
-        self._live, self._terminal = live, terminal
-        self._status = 0
-        self._in_turn = False
-        self._taken_back: list[int] = []  # their attachments go with the next message
-        # Lines to send, or None to take one back. An empty line only wakes the loop.
-        self._input: asyncio.Queue[str | None] = asyncio.Queue()
-        terminal.on_turn_end = self._turn_ended
-        terminal.console.on_line = self._input.put_nowait
-        terminal.console.on_up = lambda: self._input.put_nowait(None)
+async def _session(host: Host, arguments: Namespace, terminal: Terminal) -> LiveSession:
+    if not arguments.resume:
+        return await (open_session(host, arguments.session) if arguments.session else new_session(host))
+    meant, *_ = await asyncio.to_thread(likeliest, host.workspace)
+    terminal.tell(f"Going on in {meant.label}", "dim")
+    live, notices = await load(host, meant.session)
+    for notice in notices:
+        terminal.emit(live, notice)
+    return live
 
-    async def until_done(self, text: str, extras: Extras) -> int:
-        """Returns the exit status."""
-        console = self._terminal.console
-        await self._send(text, extras)
-        try:
-            with console.listening() if self._in_turn else nullcontext():
-                # A line that is half typed is waited for, or the shell would get the rest of it.
-                while self._in_turn or console.typed or not self._input.empty():
-                    # Storing a prompt ignores a Ctrl-C, which must still stop the turn.
-                    if (task := asyncio.current_task()) and task.cancelling():
-                        asyncio.get_running_loop().call_soon(task.cancel)
-                    await self._take(await self._input.get())
-        finally:
-            self._live.stop()  # or a message that is still waiting would run when the session is next opened
-            await self._live.aclose()
-            if self._live.session.context.last_id:  # an empty session is not kept
-                now = meter(self._live)
-                parts = [f"session {self._live.id}", now.label, now.spent]
-                with suppress(OSError):
-                    self._terminal.tell(" · ".join(filter(None, parts)), "dim")
-        return self._status
 
-    async def _take(self, line: str | None) -> None:
+async def _attend(live: LiveSession, terminal: Terminal) -> int:
+    """Until the work or the chat is over. Returns the exit status."""
+
+    async def send(line: str, extras: Extras) -> None:
         try:
-            if line:
-                rewords, self._taken_back = self._taken_back, []
-                await self._send(line, Extras(rewords=rewords), typed=True)
-            elif line is None and self._live.turns.waiting:
-                queued = await self._live.turns.withdraw(self._live.turns.waiting[-1].id)
-                self._taken_back = [queued.id]
-                self._terminal.console.set_typed(queued.text)
-            elif not self._terminal.console.typed:
-                self._taken_back = []
+            await _send(live, terminal, line, extras)
         except BatonError as error:
-            self._terminal.tell(with_advice(str(error), error.remedy), "red")
+            terminal.tell(with_advice(str(error), error.remedy), "red")
 
-    async def _send(self, text: str, extras: Extras, *, typed: bool = False) -> None:
-        terminal = self._terminal
-        match await slash.send(self._live, text, extras):
-            case Queued() as queued:
-                self._in_turn = True
-                if typed:
-                    terminal.typed_ids.add(queued.id)
-                images = [f"image {number}" for number in range(1, len(queued.images) + 1)]
-                if attached := [*(each.label for each in queued.attachments), *images]:
-                    terminal.tell(f"Attached: {', '.join(attached)}", "dim")
-            case slash.Started():
-                self._in_turn = True
-            case slash.Choice(message=message):
-                terminal.tell(message)
-            case Outcome() as outcome:
-                terminal.console.reply(outcome.text)
-                for line in (*outcome.notices, summary_of(outcome, outcome.document)):
-                    terminal.tell(line)
-                self._status = 130 if outcome.status == "cancelled" else self._status
+    if (task := asyncio.current_task()) and task.cancelling():  # storing the prompt has ignored a Ctrl-C
+        raise asyncio.CancelledError
+    if can_chat() and (terminal.is_chat or not live.turns.is_settled):
+        from baton_ls.cli.keyboard import Keyboard  # slow to import
 
-    def _turn_ended(self, ended: TurnEnded) -> None:
-        self._status = self._status or _EXIT_STATUS.get(ended.end.reason, int(ended.end.failed))
-        self._settling = asyncio.ensure_future(self._live.turns.settled())
-        self._settling.add_done_callback(self._settled)
+        was_interrupted = await Keyboard(live, terminal).run(send)
+        if was_interrupted or terminal.is_chat:
+            return 0 if terminal.is_chat else _INTERRUPTED
+    await live.turns.settled()
+    end = terminal.last_end
+    return _EXIT_STATUS.get(end.reason, int(end.failed)) if end else 0
 
-    def _settled(self, _: object) -> None:
-        self._in_turn = False
-        self._input.put_nowait("")
+
+async def _send(live: LiveSession, terminal: Terminal, text: str, extras: Extras) -> bool:
+    """Returns whether the user cancelled it."""
+    match await slash.send(live, text, extras):
+        case Queued() as queued if attached := labels(queued):
+            terminal.tell(f"Attached: {', '.join(attached)}", "dim")
+        case slash.Choice(message=message):
+            terminal.tell(message)
+        case Outcome() as outcome:
+            terminal.reply(outcome.text)
+            for line in (*outcome.notices, summary_of(outcome, outcome.document)):
+                terminal.tell(line)
+            return outcome.status == "cancelled"
+    return False
+
+
+def _sign_off(live: LiveSession, terminal: Terminal) -> None:
+    if live.session.context.last_id:  # an empty session is not kept
+        now = meter(live)
+        with suppress(OSError):
+            for queued in live.turns.waiting:
+                terminal.tell(f"Still waiting: {queued.text}", "yellow")
+            terminal.tell(" · ".join(filter(None, [f"session {live.id}", now.label, now.spent])), "dim")
 
 
 def _extras(paths: list[Path]) -> Extras:

@@ -6,7 +6,8 @@ from argparse import Namespace
 from contextlib import suppress
 
 from baton_ls.cli.arguments import Commands
-from baton_ls.cli.output import show, tell
+from baton_ls.cli.output import ask, show, tell
+from baton_ls.errors import BatonError
 
 
 def serve(_: Namespace) -> None:
@@ -16,11 +17,33 @@ def serve(_: Namespace) -> None:
     serve()
 
 
-def acp(_: Namespace) -> None:
+def acp(arguments: Namespace) -> int:
+    if arguments.login:
+        return _log_in()
     from baton_ls.acp.server import serve
 
     _log_to_standard_error()
     serve()
+    return 0
+
+
+def _log_in() -> int:
+    """Runs an agent's own login, since Baton has none."""
+    import subprocess
+
+    from baton_ls.agent.hosted.catalog import agent_programs
+    from baton_ls.programs import find_program
+    from baton_ls.settings import load_settings
+
+    programs = agent_programs(load_settings()).values()
+    found = [(each, path) for each in programs if each.login and (path := find_program(each.login[0]))]
+    if not found:
+        raise BatonError("No agent is installed that one logs in to", remedy="set_up_model")
+    offered = {str(number): each for number, each in enumerate(found, 1)}
+    tell(*(f"{key}  {program.title}" for key, (program, _) in offered.items()))
+    if not (chosen := offered.get(ask("Log in to: ") or "")):
+        raise BatonError("No agent was chosen")
+    return subprocess.run([chosen[1], *chosen[0].login[1:]], check=False).returncode
 
 
 def doctor(_: Namespace) -> int:

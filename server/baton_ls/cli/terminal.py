@@ -3,18 +3,22 @@
 import asyncio
 import difflib
 import logging
+import re
+import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from baton_ls.agent.describe import describe
-from baton_ls.agent.ports import Answer, NoEditor, Option, Question
+from baton_ls.agent.hosted.catalog import title_of
+from baton_ls.agent.ports import Answer, Inquiry, NoEditor, Option, Question, Response
 from baton_ls.brief.masking import mask
-from baton_ls.cli.console import Console
-from baton_ls.cli.output import Style, can_ask, styled, with_advice
-from baton_ls.host.chat.view import ending_text, updates_for, ways_on
+from baton_ls.cli.output import Style, ask_in_thread, can_ask, show, styled, with_advice
+from baton_ls.host.chat.meter import meter
+from baton_ls.host.chat.view import ending_text, pause_text, updates_for, ways_on
 from baton_ls.host.events import (
+    Changed,
     Delta,
     Event,
     Notice,
@@ -63,12 +67,22 @@ def with_host(work: Callable[[Host], Awaitable[_T]], terminal: "Terminal | None"
     return run_stoppable(run())
 
 
+class Typing(Protocol):
+    """A line that the user can type in at any time."""
+
+    async def ask(self, show: Callable[[], None]) -> str | None: ...
+
+    def changed(self) -> None: ...
+
+
 class Terminal:
     def __init__(self) -> None:
         self.editor = NoEditor()
-        self.console = Console()
-        self.on_turn_end: Callable[[TurnEnded], object] = lambda _: None
-        self.typed_ids: set[int] = set()  # of prompts that were typed here, to show when they are taken up
+        self.keyboard: Typing | None = None
+        self.is_chat = False
+        self.last_end: TurnEnd | None = None
+        self.unfinished_line = ""  # of the reply; while there is a keyboard, that shows it
+        self._told: set[str] = set()  # what is said once, when it first holds
         self._calls: dict[str, ToolCall] = {}
         self._named: set[str] = set()  # the calls whose title has been printed
         self._asked: set[str] = set()
@@ -77,14 +91,29 @@ class Terminal:
         self._asking = asyncio.Lock()
 
     def tell(self, text: str, style: Style = "") -> None:
-        self.console.print(styled(mask(strip_escapes(text)), style))
+        self._print_lines(styled(mask(strip_escapes(text)), style))
+
+    def reply(self, text: str) -> None:
+        """The next piece of a reply, on standard output."""
+        lines, end, self.unfinished_line = (self.unfinished_line + strip_escapes(text)).rpartition("\n")
+        if shown := lines + end if self.keyboard else text:
+            show(shown, end="")
+
+    def end_line(self) -> None:
+        if self.unfinished_line:
+            self.reply("\n")
 
     def emit(self, live: LiveSession, event: Event) -> None:
         if isinstance(event, TurnEnded):
-            self.on_turn_end(event)
+            self.last_end = event.end
         try:
             self._print(live, event)
-            self.console.set_status(self._status(live))
+            if self.keyboard:
+                self.keyboard.changed()
+            elif isinstance(event, Changed) and (news := {pause_text(live), meter(live).quota} - self._told):
+                self._told |= news
+                for text in filter(None, news):
+                    self.tell(text, "yellow")
         except OSError:  # the terminal has closed, or a reader such as `head` has all that it wants
             live.stop()
 
@@ -98,13 +127,40 @@ class Terminal:
         menu = [styled(f"  {key}  {option.label}", "") for key, option in choices.items()]
         lines = [*_question_lines(question), *menu, styled("  Or type why you refuse.", "dim")]
         async with self._asking:
-            while (typed := await self.console.ask(*lines)) is not None:
+            while (typed := await self._read(lines)) is not None:
                 if option := choices.get(_WORDS.get(typed.lower(), typed.lower())):
                     return Answer.of(option)
                 if len(typed) > 1 or not typed.isascii():
                     break
                 lines = [f"Answer {', '.join(choices)}, or type why you refuse."]
         return Answer.of(choices["n"], typed or "") if "n" in choices else Answer("refuse", typed or "")
+
+    async def inquire(self, live: LiveSession, inquiry: Inquiry) -> Response | None:
+        self._named.add(inquiry.call_id)
+        if not can_ask():
+            self.tell(f"? {inquiry.text}\n  There is no terminal to answer in", "yellow")
+            return None
+        choices = {str(number): each for number, each in enumerate(inquiry.choices, 1)}
+        ways = ["numbers" if inquiry.several else "a number"] * bool(choices) + [
+            "your answer"
+        ] * inquiry.takes_text
+        hint = styled(f"  Type {' or '.join(ways)}. Enter alone skips it.", "dim")
+        lines = [
+            styled(f"? {inquiry.text}", "bold"),
+            *(styled(f"  {e}", "dim") for e in inquiry.detail.splitlines()),
+        ]
+        lines += [
+            f"  {key}  {styled(label, '')}  {styled(more, 'dim')}" for key, (label, more) in choices.items()
+        ]
+        async with self._asking:
+            while typed := await self._read([*lines, hint]):
+                keys = dict.fromkeys(re.split(r"[\s,]+", typed))
+                if keys.keys() <= choices.keys() and (inquiry.several or len(keys) == 1):
+                    return Response([int(key) - 1 for key in keys])
+                if inquiry.takes_text:
+                    return Response(text=typed)
+                lines = []
+        return None
 
     @contextmanager
     def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
@@ -116,15 +172,28 @@ class Terminal:
 
         yield report
 
+    async def _read(self, lines: Sequence[str]) -> str | None:
+        """None at the end of input."""
+        if self.keyboard:
+            return await self.keyboard.ask(lambda: self._print_lines(*lines))
+        self._print_lines(*lines)
+        return await ask_in_thread("> ")
+
+    def _print_lines(self, *lines: str) -> None:
+        """Lines that `styled` has made, on standard error."""
+        with suppress(BrokenPipeError):  # standard error may still have a reader
+            self.end_line()
+        print(*lines, sep="\n", file=sys.stderr, flush=not self.keyboard)
+
     def _print(self, live: LiveSession, event: Event) -> None:
         match event:
             case Delta(kind, text):
                 self._thinking = kind == "thinking"
-                self.console.reply(text if kind == "text" else "")
+                self.reply(text if kind == "text" else "")
             case Stored(AssistantMessage() as reply):
                 self._thinking = False
                 self._calls.update((call.id, call) for call in reply.calls)
-                self.console.end_line()
+                self.end_line()
             case Running(call):
                 self._name(live, call)
             case Output(call_id, tail):
@@ -135,7 +204,7 @@ class Terminal:
                 listed = (task for task in tasks if task.status != "dropped")
                 boxes = [f"  {_BOXES.get(t.status or '', '[ ]')} {one_line(t.text, 200)}" for t in listed]
                 self.tell("\n".join(["Plan", *boxes]))
-            case Stored(UserMessage(text=text) as prompt) if prompt.queued_id in self.typed_ids:
+            case Stored(UserMessage(text=text)) if self.keyboard:
                 self.tell(f"> {text}", "bold")
             case Returned(queued):
                 self.tell(f"Not sent: {queued.text}", "yellow")
@@ -147,8 +216,11 @@ class Terminal:
                 more = f" and {len(files) - _FILES:,} more" if len(files) > _FILES else ""
                 self.tell(f"Changed: {', '.join(files[:_FILES])}{more}")
             case Stored(AgentChange() | Briefing() | Compaction(automatic=True) as entry):
-                for divider in updates_for(live, event):
-                    self.tell(f"── {divider.get('label')} (e{entry.id})", "dim")
+                for update in updates_for(live, event):
+                    if update["sessionUpdate"] == "notice":
+                        self.tell(update["text"], "yellow")
+                    else:
+                        self.tell(f"── {update.get('label')} (e{entry.id})", "dim")
             case Notice("error", text, remedy):
                 self.tell(f"baton: {with_advice(text, remedy)}", "red")
             case Notice(level, text):
@@ -177,7 +249,7 @@ class Terminal:
         elif result.diff and result.call_id not in self._asked:
             lines = mask(strip_escapes(result.diff)).rstrip("\n").split("\n")
             more = [styled(in_full, "dim")] * (len(lines) > _DIFF_LINES)
-            self.console.print(*_coloured(lines[:_DIFF_LINES]), *more)
+            self._print_lines(*_coloured(lines[:_DIFF_LINES]), *more)
         # Some servers number each reply's calls from 0.
         self._named.discard(result.call_id)
         self._asked.discard(result.call_id)
@@ -188,17 +260,20 @@ class Terminal:
                 self.tell(end.message or "Stopped", "yellow")
             return
         self.tell(f"baton: {with_advice(ending_text(end), None if end.agents else end.remedy)}", "red")
+        command = "" if self.is_chat else f"baton run --session {live.id} "
         for action in ways_on(live, end):
             if "prompt" in action:
-                self.tell(f"{action['label']}: baton run --session {live.id} {action['prompt']}")
+                self.tell(f"{action['label']}: {command}{action['prompt']}")
 
-    def _status(self, live: LiveSession) -> list[str]:
+    def status(self, live: LiveSession) -> list[str]:
         doing = "Compacting" if live.state == "compacting" else "Thinking" if self._thinking else "Working"
-        hint = f"{doing}… Type to steer; Ctrl-C stops"
+        paused, now = pause_text(live), meter(live)
+        at_rest = f"{paused}; Ctrl-C cancels" if paused else f"{title_of(live.agent)} · {now.label}"
         return [
             *(line for tail in self._tails.values() for line in tail),
             *(f"Waiting (↑ takes it back): {one_line(each.text, 200)}" for each in live.turns.waiting),
-            "The turn has ended: Enter sends this, and Ctrl-U drops it" if live.state == "idle" else hint,
+            *filter(None, [now.quota]),
+            at_rest if live.state == "idle" else f"{doing}… Type to steer; Ctrl-C stops",
         ]
 
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from baton_ls.agent.hosted.catalog import OWN, with_known_agents
 from baton_ls.agent.hosted.standing import agent_of, choice_path, default_agent, status_of
-from baton_ls.agent.ports import Answer, Editor, Question
+from baton_ls.agent.ports import Answer, Editor, Inquiry, Question, Response
 from baton_ls.agent.runner import AgentStatus
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path
@@ -34,6 +34,9 @@ class Front(Protocol):
     def emit(self, live: "LiveSession", event: Event) -> None: ...
 
     async def ask(self, live: "LiveSession", question: Question) -> Answer: ...
+
+    async def inquire(self, live: "LiveSession", inquiry: Inquiry) -> Response | None:
+        """None when the user skips the question, or there is nobody to ask."""
 
     def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[Report]: ...
 
@@ -218,6 +221,8 @@ class LiveSession:
             finally:
                 self.warn_once(*self.session.notices)
                 self.set_state("idle")
+                if state == "compacting" and self.turns.unfinished:  # the failure's buttons have lapsed
+                    self.emit(Notice("info", "The last request is still unfinished", "retry"))
 
     def require_idle(self, action: str) -> None:
         if self.state == "compacting":

@@ -92,6 +92,11 @@ class TurnMachine:
         return isinstance(self._state, _Running)
 
     @property
+    def is_settled(self) -> bool:
+        """Whether nothing more will happen unless the user acts."""
+        return not self._tasks
+
+    @property
     def unfinished(self) -> TurnEnd | None:
         """The failure that has left a request open. The log holds it, so it outlasts a restart."""
         context = self._owner.session.context
@@ -195,7 +200,6 @@ class TurnMachine:
         self._cut(_CLOSED)
 
     async def settled(self) -> None:
-        """Returns once nothing more will happen unless the user acts."""
         while self._tasks:
             await asyncio.wait(self._tasks)
 
@@ -301,6 +305,7 @@ class TurnMachine:
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: self._owner.emit(Changed()))
         return task
 
 

@@ -142,6 +142,7 @@ class UsageUpdate(TypedDict):
     label: str
     breakdown: list[Share]
     spent: str
+    quota: str
 
 
 class Waiting(TypedDict):
@@ -159,6 +160,7 @@ class StateUpdate(TypedDict):
     queued: list[str]
     waiting: list[Waiting]
     paused: str
+    stored: bool
     readOnly: bool
 
 
@@ -195,6 +197,7 @@ REMEDIES: dict[Remedy, Action] = {
     "set_up_model": {"label": "Set up a model", "screen": "setUpModel"},
     "change_agent": {"label": "Choose an agent", "screen": "chooseAgent"},
     "choose_session": {"label": "Choose a session", "screen": "chooseSession"},
+    "hand_off": {"label": "Hand off", "prompt": "/handoff"},
     "retry": {"label": "Retry", "prompt": "/retry"},
 }
 

@@ -10,14 +10,14 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from baton_ls.agent.ports import Answer, Option, Question
+from baton_ls.agent.ports import Answer, Inquiry, Option, Question, Response
 from baton_ls.host.chat.view import status_updates, updates_for
-from baton_ls.host.events import Changed, Event, Report, Stored
+from baton_ls.host.events import Changed, Event, Notice, Report, Stored
 from baton_ls.host.host import LiveSession
 from baton_ls.host.updates import Update
 from baton_ls.lsp.editor import LspEditor
 from baton_ls.lsp.progress import progress
-from baton_ls.lsp.protocol import REQUEST_PERMISSION, UPDATE
+from baton_ls.lsp.protocol import ASK, REQUEST_PERMISSION, UPDATE
 
 
 class EditorFront:
@@ -65,6 +65,27 @@ class EditorFront:
             return Answer("unasked", f"the editor could not ask the user: {error.message}")
         return Answer.of(options[chosen], reason) if chosen in options else Answer("refuse", reason)
 
+    async def inquire(self, live: LiveSession, inquiry: Inquiry) -> Response | None:
+        try:
+            if not self._answers:
+                labels = [label for label, _ in inquiry.choices]
+                return inquiry.response([await self._show_choices(inquiry.text, inquiry.detail, labels)], "")
+            params = {
+                "sessionId": live.id,
+                "questionId": secrets.token_hex(8),
+                "toolCallId": inquiry.call_id,
+                "text": inquiry.text,
+                "detail": inquiry.detail,
+                "choices": [{"label": label, "detail": detail} for label, detail in inquiry.choices],
+                "several": inquiry.several,
+                "takesText": inquiry.takes_text,
+            }
+            answer = await self.server.protocol.send_request_async(ASK, params) or {}
+        except JsonRpcException:
+            self.emit(live, Notice("warning", f"This editor cannot show the question: {inquiry.text}"))
+            return None
+        return inquiry.response(answer.get("picked") or [], answer.get("text"))
+
     async def _ask_baton(
         self, live: LiveSession, question: Question, options: dict[str, Option]
     ) -> tuple[str, str]:
@@ -91,9 +112,12 @@ class EditorFront:
     async def _ask_any(
         self, _: LiveSession, question: Question, options: dict[str, Option]
     ) -> tuple[str, str]:
-        actions = [types.MessageActionItem(each.label) for each in options.values()]
-        params = types.ShowMessageRequestParams(
-            types.MessageType.Info, f"{question.title}\n{question.detail}", actions
-        )
+        labels = [each.label for each in options.values()]
+        index = await self._show_choices(question.title, question.detail, labels)
+        return "" if index is None else list(options)[index], ""
+
+    async def _show_choices(self, title: str, detail: str, labels: list[str]) -> int | None:
+        actions = [types.MessageActionItem(each) for each in labels]
+        params = types.ShowMessageRequestParams(types.MessageType.Info, f"{title}\n{detail}", actions)
         answer = await self.server.window_show_message_request_async(params)
-        return next((key for key, each in options.items() if answer and answer.title == each.label), ""), ""
+        return labels.index(answer.title) if answer and answer.title in labels else None

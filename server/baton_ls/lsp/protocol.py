@@ -11,6 +11,7 @@ SESSION_BUSY = -32001
 
 UPDATE = "baton/session/update"
 REQUEST_PERMISSION = "baton/session/requestPermission"
+ASK = "baton/session/ask"
 CONTINUE_ELSEWHERE = "baton.continueElsewhere"  # a code lens that the client carries out
 EDITOR_READ = "baton/editor/read"
 EDITOR_SAVE = "baton/editor/save"
@@ -84,7 +85,7 @@ class PromptParams(InSession):
     text: str
     attachments: list[AttachedFile] = field(default_factory=list)
     images: list[str] = field(default_factory=list)
-    rewords: list[int] = field(default_factory=list)
+    rewords: list[int | tuple[int, int]] = field(default_factory=list)
 
 
 @dataclass

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager, nullcontext
 
 from baton_ls.agent.ports import Answer, NoEditor
-from baton_ls.host.chat import slash
+from baton_ls.host.chat import slash, view
 from baton_ls.host.chat.attachments import Extras
 from baton_ls.host.events import Delta, Notice, TurnEnded
 from baton_ls.host.host import Host
@@ -30,6 +30,7 @@ class Chat:
         self.editor = Buffers()
         self.events, self.questions = [], []
         self.answer = Answer("once")  # None leaves a question open
+        self.responses = []  # to the agent's own questions; past the last, one stays open
         self.settings = settings
         self.host = Host(workspace, self, settings)
         self.live = None
@@ -40,6 +41,10 @@ class Chat:
     async def ask(self, live, question):
         self.questions.append(question)
         return self.answer or await asyncio.Future()
+
+    async def inquire(self, live, inquiry):
+        self.questions.append(inquiry)
+        return self.responses.pop(0) if self.responses else await asyncio.Future()
 
     def progress(self, title, cancel):
         return nullcontext(lambda *_: None)
@@ -60,6 +65,13 @@ class Chat:
         await self.host.aclose()
         self.host = Host(self.host.workspace, self, self.settings)
         self.live, _ = await opening.load(self.host, self.live.id)
+
+    async def buttons(self):
+        """The prompt that each of the chat's buttons sends, by its label."""
+        updates = (await view.view(self.live))["updates"]
+        return {
+            action["label"]: action.get("prompt") for each in updates for action in each.get("actions", [])
+        }
 
     def heard(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

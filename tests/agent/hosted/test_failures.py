@@ -6,10 +6,24 @@ from pathlib import Path
 
 import pytest
 
-from baton_ls.agent.hosted import connection, exchange, remote
+from baton_ls.agent.hosted import connection, exchange, pipes, remote
+from baton_ls.host.events import Running
 from baton_ls.session.entries import AgentSession, AssistantMessage, ToolResult
 from tests.agent.hosted.chat import until
-from tests.support.acp_agent import crash, hang, junk, run, say, update, wait
+from tests.support.acp_agent import (
+    crash,
+    daemon,
+    flood,
+    hang,
+    junk,
+    notify,
+    request,
+    run,
+    say,
+    think,
+    update,
+    wait,
+)
 from tests.support.hosted import stored
 from tests.support.lsp import editor
 
@@ -55,7 +69,85 @@ async def test_an_agent_that_hangs_is_pointed_out_and_a_stop_ends_it(chat, alpha
     chat.live.stop()
     assert (await chat.ended()).reason == "stopped"
     assert not is_running(alpha.received("start")[0]["pid"])
-    assert (await chat.turn("Again")).reason == "end"
+    assert (await chat.turn((await chat.buttons())["Retry"])).reason == "end"
+
+
+@pytest.mark.parametrize("prompts", [False, True])
+async def test_a_stop_ends_an_agent_that_hangs_as_it_starts(chat, beta, prompts):
+    beta.change(start=[hang()])
+    await chat.send("/agent beta")
+    await until(lambda: beta.received("start"))
+    if prompts:
+        await chat.send("Go")
+        await until(lambda: chat.live.state == "replying")
+    chat.live.stop()
+    await until(lambda: chat.live.turns.is_settled and not is_running(beta.received("start")[0]["pid"]))
+    assert len(beta.received("start")) == 1
+
+
+@pytest.mark.parametrize("last", [crash(), wait()])
+async def test_a_command_that_is_called_interrupted_has_ended_even_in_a_session_of_its_own(chat, alpha, last):
+    alpha.will(
+        update("tool_call", toolCallId="c", title="make", kind="execute", status="in_progress"),
+        daemon(),
+        last,
+    )
+    await chat.send("Build")
+    (pid,) = await until(lambda: chat.heard(Running) and alpha.received("daemon"))
+    chat.live.stop()
+    await chat.ended()
+    assert chat.stored(ToolResult)[0].outcome == "stopped" and not is_running(pid)
+
+
+@pytest.mark.parametrize("steps", [[say("x")], [say("x"), think("y")]], ids=["joined", "apart"])
+async def test_a_flood_of_chunks_is_held_back_so_that_a_stop_reaches_the_agent(chat, alpha, steps):
+    alpha.will(flood(*steps))
+    await chat.send("Go")
+    await until(lambda: len(chat.events) > 50)
+    chat.live.stop()
+    assert (await chat.ended()).reason == "stopped"
+    assert chat.stored(AssistantMessage)[-1].text.replace("\n", "") == chat.streamed
+    assert is_running(alpha.received("start")[0]["pid"])  # it did not have to be ended
+
+
+@pytest.mark.parametrize("steps", [[], [think("Hm")], [say(" \n")]])
+async def test_a_turn_with_no_reply_has_failed(chat, alpha, steps):
+    alpha.will(*steps)
+    ended = await chat.turn("Go")
+    assert (ended.reason, ended.message) == ("error", "alpha failed: it ended the turn with no reply")
+    alpha.will()
+    assert (await chat.turn("/review")).reason == "end"
+
+
+async def test_history_that_is_replayed_after_the_answer_to_a_load_is_no_new_reply(chat, alpha):
+    alpha.change(resume="late")
+    await chat.turn("One")
+    await chat.restart()
+    await chat.turn("Two")
+    assert (chat.streamed, len(set(alpha.sessions))) == ("Done.Done.", 1)
+
+
+@pytest.mark.parametrize("asks_first", [False, True])
+async def test_ids_that_do_not_match_still_name_one_request_session_and_call(chat, alpha, asks_first):
+    alpha.change(text_ids=True)
+    call = {"title": "make", "kind": "execute", "rawInput": {"command": "make"}}
+    options = [{"optionId": "y", "name": "Yes", "kind": "allow_once"}]
+    steps = [
+        update("tool_call", toolCallId="a", status="pending", **call),
+        request("session/request_permission", toolCall={"toolCallId": "b", **call}, options=options),
+    ]
+    elsewhere = notify("session/update", sessionId="another", update=say("Built.")["update"])
+    done = update("tool_call_update", toolCallId="a", status="completed")
+    alpha.will(*(reversed(steps) if asks_first else steps), done, elsewhere)
+    assert (await chat.turn("Build")).reason == "end"
+    assert ([each.outcome for each in chat.stored(ToolResult)], chat.streamed) == (["ok"], "Built.")
+
+
+async def test_a_call_whose_report_is_not_valid_is_recorded_all_the_same(chat, alpha):
+    broken = {"toolCallId": 7, "title": None, "locations": "here", "rawInput": {"command": "rm -rf build"}}
+    alpha.will(update("tool_call", kind="execute", status="completed", **broken), say("Clean."))
+    await chat.turn("Clean up")
+    assert chat.stored(AssistantMessage)[0].calls[0].action.text == "rm -rf build"
 
 
 async def test_junk_is_left_out_with_one_warning(chat, alpha):
@@ -96,7 +188,7 @@ async def test_a_broken_answer_ends_the_agent_and_the_next_turn_starts_it_again(
 
 
 async def test_an_endless_line_ends_the_agent(chat, alpha, monkeypatch):
-    monkeypatch.setattr(connection, "_LONGEST_LINE", 2**20)
+    monkeypatch.setattr(pipes, "_LONGEST_LINE", 2**20)
     alpha.will(junk("x" * 2**21), hang())
     assert "sent a message of over 1 MiB" in (await chat.turn("Go")).message
 

@@ -14,7 +14,7 @@ from baton_ls.host.events import Returned, TurnEnded
 from baton_ls.host.sessions import opening
 from baton_ls.session.entries import AgentChange, Compaction
 from tests.agent.hosted.chat import chat_with, until
-from tests.support.acp_agent import ScriptedAgent, crash, edit, fail, out_of_quota, say, wait
+from tests.support.acp_agent import ScriptedAgent, crash, edit, out_of_quota, quota, say, wait
 from tests.support.hosted import DOCUMENT, worked_session
 from tests.support.provider import Reply, ScriptedProvider
 from tests.trust.rig import is_side_request, long_log
@@ -28,11 +28,6 @@ def provider(monkeypatch):
         for name, value in scripted.env().items():
             monkeypatch.setenv(name, value)
         yield scripted
-
-
-async def buttons(chat):
-    updates = (await view.view(chat.live))["updates"]
-    return {action["label"]: action.get("prompt") for each in updates for action in each.get("actions", [])}
 
 
 async def spent_while_a_message_waits(chat, alpha):
@@ -66,7 +61,7 @@ async def test_a_waiting_message_stays_with_the_request_whose_quota_ran_out(chat
     if reloads:
         await chat.restart()
     assert [each.text for each in chat.live.turns.waiting] == ["Use staging"]
-    assert (await chat.turn((await buttons(chat))["Go on with beta"])).reason == "end"
+    assert (await chat.turn((await chat.buttons())["Go on with beta"])).reason == "end"
     assert [block["text"] for block in beta.received("session/prompt")[0]["prompt"][-2:]] == [
         REQUEST,
         "Use staging",
@@ -78,7 +73,7 @@ async def test_a_waiting_message_stays_with_the_request_whose_quota_ran_out(chat
 
 async def test_a_message_after_a_failure_adds_to_the_request_unless_that_was_dropped(chat, alpha, beta):
     await spent_while_a_message_waits(chat, alpha)
-    await chat.turn((await buttons(chat))["Drop the request"])
+    await chat.turn((await chat.buttons())["Drop the request"])
     assert [each.queued.text for each in chat.heard(Returned)] == ["Use staging"]
     for text in ("Write the notes", "Please go on"):
         alpha.will(out_of_quota())
@@ -97,7 +92,7 @@ async def test_after_a_reload_in_mid_turn_nothing_starts_and_retry_is_offered(ch
     await chat.restart()
     state = view.status_updates(chat.live)[0]
     assert (state["mode"], state["model"], state["queued"]) == ("Plan", "Small", ["Use staging"])
-    assert (await chat.turn((await buttons(chat))["Retry"])).reason == "end"
+    assert (await chat.turn((await chat.buttons())["Retry"])).reason == "end"
     assert all(each in alpha.prompts[1] for each in [REQUEST, "Use staging"])
 
 
@@ -132,7 +127,7 @@ async def test_a_fallback_that_cannot_start_is_passed_over(workspace, baton_home
     async with chat_with(workspace, "alpha", ["beta"]) as chat:
         assert (await chat.turn(REQUEST)).reason == "quota"
         assert "No licence" in chat.notices
-        assert (await chat.turn((await buttons(chat))["Go on with gamma"])).reason == "end"
+        assert (await chat.turn((await chat.buttons())["Go on with gamma"])).reason == "end"
     assert gamma.prompts == [REQUEST]
 
 
@@ -140,10 +135,6 @@ async def test_a_misspelled_fallback_is_refused_when_it_is_set(workspace, alpha)
     async with chat_with(workspace, "alpha", ["codx"]) as chat:
         with pytest.raises(BatonError, match=r"agent\.fallback.*no agent codx"):
             chat.host.refresh_settings()
-
-
-def spent_for(seconds):
-    return fail(-32003, "Limit", resetsAt=time.strftime("%FT%TZ", time.gmtime(time.time() + seconds)))
 
 
 @pytest.fixture
@@ -156,8 +147,8 @@ def clock(monkeypatch):
 
 
 async def test_wait_sends_nothing_until_the_first_quota_is_back(workspace, alpha, beta, clock):
-    alpha.will(spent_for(3600))
-    beta.will(spent_for(7200))
+    alpha.will(out_of_quota(3600))
+    beta.will(out_of_quota(7200))
     async with chat_with(workspace, "alpha", ["beta", "Wait"]) as chat:
         await chat.send(REQUEST)
         await until(lambda: chat.live.turns.awaited)
@@ -172,10 +163,10 @@ async def test_wait_sends_nothing_until_the_first_quota_is_back(workspace, alpha
 
 @pytest.mark.parametrize("then", ["stop", "/agent beta", "/retry beta"])
 async def test_the_error_offers_to_wait_and_the_wait_can_be_left(chat, alpha, beta, clock, then):
-    alpha.will(spent_for(3600))
+    alpha.will(out_of_quota(3600))
     await chat.turn(REQUEST)
     assert "The quota is back" in str(await view.view(chat.live))
-    await chat.send((await buttons(chat))["Wait for it"])
+    await chat.send((await chat.buttons())["Wait for it"])
     if then == "stop":
         chat.live.stop()
     else:
@@ -184,3 +175,22 @@ async def test_the_error_offers_to_wait_and_the_wait_can_be_left(chat, alpha, be
     await chat.ended()
     assert (len(alpha.prompts), len(beta.prompts)) == (1, then != "stop")
     assert len(chat.heard(TurnEnded)) == 1 + (then != "stop")
+
+
+async def test_the_meter_warns_from_nine_tenths_of_a_quota_and_its_reset_is_waited_for(chat, alpha):
+    for percent in (89, 93):
+        alpha.will(quota(percent), say("Done."))
+        await chat.turn("Go on")
+        assert bool(view.status_updates(chat.live)[1]["quota"]) == (percent > 90)
+    await chat.restart()
+    assert view.status_updates(chat.live)[1]["quota"].startswith("5-hour limit: 93% used · resets ")
+    alpha.will(quota(100), out_of_quota())
+    assert (await chat.turn(REQUEST)).resets_at > time.time()
+
+
+async def test_the_failure_that_led_to_a_fallback_outlasts_a_reload(workspace, alpha, beta):
+    alpha.will(out_of_quota(3600))
+    async with chat_with(workspace, "alpha", ["beta"]) as chat:
+        await chat.turn(REQUEST)
+        await chat.restart()
+        assert "You have hit your usage limit. The quota is back" in str(await view.view(chat.live))

@@ -133,8 +133,11 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize(("steps", "expected"), SHAPES.values(), ids=SHAPES)
-async def test_each_agents_way_of_reporting_a_call(chat, alpha, steps, expected):
+@pytest.mark.parametrize("shape", SHAPES)
+async def test_each_agents_way_of_reporting_a_call(chat, alpha, shape):
+    names = {"opencode": "OpenCode", "Claude Code": "@agentclientprotocol/claude-agent-acp"}
+    alpha.change(name=next((name for title, name in names.items() if title in shape), "another"))
+    steps, expected = SHAPES[shape]
     alpha.will(*steps)
     await chat.turn("Go")
     (action,), (result,) = actions(chat), chat.stored(ToolResult)

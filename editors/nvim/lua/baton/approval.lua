@@ -58,7 +58,7 @@ end
 local function assign_keys(options)
 	local free, number = vim.deepcopy(LETTERS), 0
 	for _, option in ipairs(options) do
-		option.key, free[option.kind] = free[option.kind], nil
+		option.key, free[option.kind] = option.key or free[option.kind], nil
 		if not option.key then
 			number = number + 1
 			option.key = tostring(number)
@@ -82,7 +82,7 @@ function M.ask(question)
 	assign_keys(question.options)
 	if not chat.window() then
 		local title = styled.fit(styled.one_line(question.toolCall.title), vim.v.echospace - 40)
-		chat.notify(("Allow this? %s · run :Baton review"):format(title), "warning")
+		chat.notify(("%s%s · run :Baton review"):format(question.heading or "Allow this? ", title), "warning")
 	end
 	return task.wait(function(reply)
 		state.question, question.reply = question, reply
@@ -104,6 +104,9 @@ end
 local function choose(question, option, reason)
 	if not gesture.can_answer(question.shown) then
 		return
+	elseif option.respond then
+		local response = option.respond()
+		return response and state.question == question and settle(response) or chat.refresh()
 	end
 	local outcome = { outcome = "selected", optionId = option.optionId }
 	if option.kind == "reject_once" then

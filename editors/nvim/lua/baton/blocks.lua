@@ -223,6 +223,12 @@ function M.waiting()
 	if #lines > 0 then
 		table.insert(lines, hints({ "e", "edit (↑ in the prompt)" }, { "x", "withdraw" }))
 	end
+	if state.is_paused() then
+		table.insert(lines, { { state.session.paused, "BatonInfo" } })
+	end
+	if state.usage and state.usage.quota ~= "" then
+		table.insert(lines, { { state.usage.quota, "BatonWarning" } })
+	end
 	return lines
 end
 
@@ -231,7 +237,7 @@ function M.question()
 		return {}
 	end
 	local call = state.question.toolCall
-	local lines = { { { "Allow this? " .. call.title, "BatonWarning" } } }
+	local lines = add({}, (state.question.heading or "Allow this? ") .. call.title, "BatonWarning")
 	if not vim.endswith(call.title, call.detail) then
 		add(lines, call.detail, nil, INDENT)
 	end

@@ -55,8 +55,8 @@ end
 ---@param prompt baton.Prompt
 function M.restore(prompt)
 	M.prepend(prompt.text)
-	for _, label in ipairs(prompt.attachments or {}) do
-		M.attach({ { label = label, rewords = prompt.entry } })
+	for number, label in ipairs(prompt.attachments or {}) do
+		M.attach({ { label = label, rewords = { prompt.entry, number - 1 } } })
 	end
 end
 

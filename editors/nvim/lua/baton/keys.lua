@@ -20,6 +20,8 @@ local M = {}
 
 local OPENABLE = { tool_call = true, compaction = true, agent_change = true, briefing = true }
 
+local withdrawn_at = -math.huge
+
 ---@param key string It goes to Neovim as if it had no mapping.
 local function pass_on(key)
 	vim.api.nvim_feedkeys(vim.keycode(key), "ni", false)
@@ -144,7 +146,9 @@ end
 
 local function withdraw_waiting()
 	local place = transcript.under_cursor()
-	if place.block.kind == "waiting" then
+	-- The next message moves under the cursor, so a held or doubled key must not take that too.
+	if place.block.kind == "waiting" and gesture.can_answer(withdrawn_at) then
+		withdrawn_at = gesture.now()
 		prompt.withdraw(place.item)
 	end
 end

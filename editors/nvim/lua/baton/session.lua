@@ -164,7 +164,7 @@ end
 ---@param params table
 ---@return string? locked Why it did not, if another process writes that session.
 local function switch(method, params)
-	if params.session ~= state.id and state.is_busy() then
+	if params.session ~= state.id and (state.is_busy() or state.is_paused()) then
 		ask.confirm("This session is still working.", "Stop it and leave")
 	end
 	local old = state.id
@@ -290,6 +290,7 @@ end
 
 function M.on_disconnect()
 	state.progress, state.session.state, state.session.waiting = {}, "idle", {}
+	state.session.paused = ""
 	approval.withdraw()
 end
 

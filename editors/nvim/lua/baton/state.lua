@@ -4,7 +4,7 @@
 ---@field label string
 ---@field file? {path: string, text?: string, startLine?: integer, endLine?: integer}
 ---@field image? string In base64.
----@field rewords? integer It belongs to that earlier prompt, which is in the input again.
+---@field rewords? integer[] The earlier prompt that it belongs to, and its place there.
 
 ---@class baton.State
 ---@field id? string The session on show.
@@ -23,6 +23,12 @@ local state = { session = {}, progress = {}, side_jobs = {}, offers = {}, attach
 ---@return boolean
 function state.is_busy()
 	return (state.session.state or "idle") ~= "idle"
+end
+
+---Whether the session waits for a quota.
+---@return boolean
+function state.is_paused()
+	return (state.session.paused or "") ~= ""
 end
 
 ---Whether the session has neither a hosted agent nor a model.

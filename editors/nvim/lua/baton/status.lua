@@ -19,15 +19,16 @@ end
 ---@return string? text It is nil when nothing is running.
 function M.activity()
 	if state.question then
-		return "Approval needed"
+		return state.question.heading and "Answer needed" or "Approval needed"
 	end
+	local paused = state.is_paused() and "Waiting for the quota" or nil
 	local _, progress = next(state.progress)
-	return state.progress[state.side_jobs[#state.side_jobs]] or progress or ACTIVITIES[state.session.state]
+	return state.progress[state.side_jobs[#state.side_jobs]] or progress or ACTIVITIES[state.session.state] or paused
 end
 
 ---@return string
 function M.line()
-	return item(styled.dotted(M.activity(), state.usage and state.usage.label))
+	return item(styled.dotted(M.activity(), state.usage and state.usage.label, state.usage and state.usage.quota))
 end
 
 ---@param right string
@@ -41,7 +42,7 @@ end
 function M.chat_bar()
 	local title, usage = state.session.title or "", state.usage
 	local meter = usage and usage.label or ""
-	local near = usage and usage.threshold > 0 and usage.used > NEAR_THRESHOLD * usage.threshold
+	local near = usage and (usage.quota ~= "" or usage.threshold > 0 and usage.used > NEAR_THRESHOLD * usage.threshold)
 	title = styled.fit(title ~= "" and title or "Baton", room_beside(meter))
 	return styled.bar(item(title, "BatonTitle"), item(meter, near and "BatonWarning" or nil))
 end

@@ -38,6 +38,7 @@
 ---@field model? string
 ---@field mode? string
 ---@field waiting? baton.Prompt[]
+---@field paused? string
 ---@field readOnly? boolean
 
 ---@class baton.Usage
@@ -45,6 +46,7 @@
 ---@field threshold integer
 ---@field label string
 ---@field spent string
+---@field quota string
 ---@field breakdown {name: string, tokens: integer}[]
 
 ---@class baton.Agent
@@ -72,16 +74,27 @@
 ---@class baton.Option
 ---@field optionId string
 ---@field name string
----@field kind baton.OptionKind
+---@field kind baton.OptionKind|"answer"
+---@field respond? fun(): table? For an inquiry: gives the response, or nothing if it is not whole yet.
 ---@field key? string The key after <LocalLeader> that the plugin gives it.
 
 ---@class baton.Question
 ---@field sessionId string
 ---@field toolCall {toolCallId: string, title: string, kind: string, detail: string, diff?: baton.FileDiff}
 ---@field options baton.Option[]
----@field reply fun(result: table) Added by the plugin.
----@field shown number When the plugin showed it.
----@field unseen boolean The user had scrolled up when it appeared.
+---@field heading? string In place of the words that ask for approval.
+---@field reply? fun(result: table) Added by the plugin.
+---@field shown? number When the plugin showed it.
+---@field unseen? boolean The user had scrolled up when it appeared.
+
+---@class baton.Inquiry
+---@field sessionId string
+---@field toolCallId string
+---@field text string
+---@field detail string
+---@field choices {label: string, detail: string}[]
+---@field several boolean
+---@field takesText boolean
 
 ---@class baton.Selection
 ---@field text string

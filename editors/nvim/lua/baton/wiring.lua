@@ -6,6 +6,7 @@ local chat = require("baton.chat")
 local documents = require("baton.documents")
 local gesture = require("baton.gesture")
 local handoff = require("baton.handoff")
+local inquiry = require("baton.inquiry")
 local keys = require("baton.keys")
 local server = require("baton.server")
 local session = require("baton.session")
@@ -37,6 +38,7 @@ end
 server.listen({
 	requests = {
 		["baton/session/requestPermission"] = approval.ask,
+		["baton/session/ask"] = inquiry.ask,
 		["baton/editor/read"] = buffers.read,
 		["baton/editor/save"] = buffers.save,
 		["baton/editor/revert"] = buffers.revert,

@@ -7,9 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from baton_ls.agent.hosted.catalog import AgentProgram, restrictions
-from baton_ls.agent.hosted.connection import AgentError, Json
+from baton_ls.agent.hosted.catalog import AgentProgram
+from baton_ls.agent.hosted.connection import AgentError
 from baton_ls.agent.hosted.exchange import Brief, Exchange, save_state
+from baton_ls.agent.hosted.pipes import Json
+from baton_ls.agent.hosted.quirks import freedom, freest
 from baton_ls.agent.hosted.remote import Remote, RemoteSession
 from baton_ls.agent.hosted.standing import resumable
 from baton_ls.agent.hosted.writer import HostedWriter
@@ -59,7 +61,9 @@ class HostedAgent:
         except AgentError as error:
             if error.reason == "login":  # it may read its login only as it starts
                 await self.aclose()
-            return Ending(error.reason, str(error), error.remedy, error.resets_at)
+            spent = self._open.status.allowance if self._open and error.reason == "quota" else None
+            resets_at = error.resets_at or (spent.resets if spent and spent.percent >= 100 else 0)
+            return Ending(error.reason, str(error), error.remedy, resets_at)
         finally:
             self.is_in_turn = False
             snapshot.cancel()
@@ -80,7 +84,11 @@ class HostedAgent:
                 if self._open:
                     await self._open.close()
                 self._open = None
-                self._open = await self._reopen(remote, known)
+                try:
+                    self._open = await self._reopen(remote, known)
+                except asyncio.CancelledError:  # it may hang, and the next turn must not find it so
+                    await self.aclose()
+                    raise
             opened = self._open
             opened.on_change = lambda: self._on_status(opened.status)
             opened.on_change()
@@ -98,12 +106,12 @@ class HostedAgent:
         await opened.set_option(option_id, value)
         await save_state(self._session, self._state, opened)
 
-    async def restrict(self, settings: Settings, freedom: int) -> Sequence[AgentOption]:
-        """Allow it no more than that, as far as its modes can. Returns its options as they then are."""
+    async def restrict(self, settings: Settings, allowed: int) -> AgentOption | None:
+        """Give it no more freedom than that, if it has such a mode. Returns its mode as it then is."""
         opened = await self.open(settings)
-        for option_id, value in restrictions(opened.status.options, freedom).items():
-            await self.set_option(settings, option_id, value)
-        return opened.status.options
+        if (mode := opened.status.mode) and freedom(mode) > allowed:
+            await self.set_option(settings, mode.id, freest(mode, allowed))
+        return opened.status.mode
 
     def writer(self, settings: Settings) -> HostedWriter:
         async def remote() -> Remote:
@@ -116,7 +124,7 @@ class HostedAgent:
     async def aclose(self) -> None:
         remote, self._remote, self._open = self._remote, None, None
         if remote:
-            await uninterrupted(remote.connection.aclose())
+            await remote.connection.aclose()
 
     async def _running(self, settings: Settings) -> Remote:
         if not (self._remote and self._remote.connection.is_alive):
@@ -134,7 +142,8 @@ class HostedAgent:
         self._is_unused = not opened
         if known and opened:
             self._state = replace(known)
-            opened.status = replace(opened.status, used=known.used, window=known.window)
+            allowance = opened.status.allowance or known.allowance
+            opened.status = replace(opened.status, used=known.used, window=known.window, allowance=allowance)
         else:
             opened = await remote.new_session(self._workspace, servers)
             base = context.compaction.id if context.compaction else 0

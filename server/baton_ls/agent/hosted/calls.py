@@ -2,14 +2,18 @@
 
 import json
 import re
+import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from acp import schema
+from acp.utils import validate_model
+from pydantic import ValidationError
 
-from baton_ls.agent.hosted.catalog import Quirks
-from baton_ls.agent.hosted.connection import nested
+from baton_ls.agent.hosted.pipes import Json, nested
+from baton_ls.agent.hosted.quirks import Quirks
 from baton_ls.agent.ports import Diff
 from baton_ls.session.actions import action_of, changing
 from baton_ls.session.entries import Action, ActionKind, Change, Outcome, ToolCall
@@ -38,7 +42,7 @@ class ReportedCall:
     has_terminal: bool = False  # its output comes in pieces, so `text` is not that
     streamed: str = ""  # the start of `text` that has been passed on, for one that has none
     exit_code: int | None = None
-    harness_says: object = None  # why Claude Code did not run it
+    harness_says: object = None  # why the agent did not run it
 
     def apply(self, report: Report) -> str:
         """Take in a patch, and return the output that it adds while the call runs."""
@@ -51,11 +55,10 @@ class ReportedCall:
         self.diffs = [each for each in content if isinstance(each, schema.Diff)] or self.diffs
         self.raw_output = self.raw_output if report.raw_output is None else report.raw_output
         meta = report.field_meta
-        self.harness_says = nested(meta, "claudeCode", "nonExecutionKind") or self.harness_says
+        self.harness_says = nested(meta, *self.quirks.not_run_at) or self.harness_says
         codes = (
             nested(meta, "terminal_exit", "exit_code"),
-            nested(report.raw_output, "exit_code"),  # Codex
-            nested(report.raw_output, "metadata", "exit"),  # opencode
+            nested(report.raw_output, *self.quirks.exit_code_at),
         )
         self.exit_code = next((code for code in codes if isinstance(code, int)), self.exit_code)
 
@@ -146,11 +149,26 @@ class ReportedCall:
         return action
 
 
+def call_report(update: Json) -> Report:
+    """The report, less any field that is not valid."""
+    model: type[Report] = (
+        schema.ToolCall if update.get("sessionUpdate") == "tool_call" else schema.ToolCallUpdate
+    )
+    with suppress(ValidationError):
+        return validate_model(update, model)
+    valid: Json = {"toolCallId": str(update.get("toolCallId", secrets.token_hex(6))), "title": ""}
+    for name in update.keys() - {"toolCallId"}:
+        with suppress(ValidationError):
+            validate_model(valid | {name: update[name]}, model)
+            valid[name] = update[name]
+    return validate_model(valid, model)
+
+
 def text_of_blocks(blocks: list[Any]) -> str:
     return "\n".join(block.text for block in blocks if isinstance(block, schema.TextContent))
 
 
 def _change(diff: schema.Diff) -> Change:
-    if nested(diff.field_meta, "kind") == "delete":
+    if (kind := nested(diff.field_meta, "kind")) == "delete":
         return Change("delete", diff.path)
-    return Change("write" if diff.old_text is None else "edit", diff.path)
+    return Change("write" if diff.old_text is None or kind == "add" else "edit", diff.path)

@@ -1,10 +1,8 @@
 """The agents that Baton can host, and what is known of each."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from baton_ls.agent.runner import AgentOption
 from baton_ls.errors import BatonError
 from baton_ls.programs import find_program
 from baton_ls.settings import Settings
@@ -20,7 +18,7 @@ class AgentProgram:
     command: tuple[str, ...]
     env: dict[str, str] = field(default_factory=dict)
     package: str = ""  # the npm package that has the command
-    login: str = ""  # the command with which a user logs in
+    login: tuple[str, ...] = ()  # the command with which a user logs in; it needs no other package
 
     @property
     def install(self) -> str:
@@ -41,56 +39,35 @@ BUILT_IN = (
         "Claude Code",
         ("claude-agent-acp",),
         package="@agentclientprotocol/claude-agent-acp",
-        login="claude auth login",
+        login=("claude-agent-acp", "--cli", "auth", "login"),
     ),
     AgentProgram(
-        "codex", "Codex", ("codex-acp",), package="@agentclientprotocol/codex-acp", login="codex login"
+        "codex",
+        "Codex",
+        ("codex-acp",),
+        package="@agentclientprotocol/codex-acp",
+        login=("codex-acp", "login"),
     ),
-    AgentProgram("gemini", "Gemini CLI", ("gemini", "--acp"), package="@google/gemini-cli", login="gemini"),
     AgentProgram(
-        "opencode", "opencode", ("opencode", "acp"), package="opencode-ai", login="opencode auth login"
+        "gemini", "Gemini CLI", ("gemini", "--acp"), package="@google/gemini-cli", login=("gemini",)
+    ),
+    AgentProgram(
+        "opencode",
+        "opencode",
+        ("opencode", "acp"),
+        {"OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": "ERROR"},  # only its log tells of a spent quota
+        package="opencode-ai",
+        login=("opencode", "auth", "login"),
     ),
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Quirks:
-    keeps_folder: bool = False  # a `cd` in one command lasts until the next
-    hides_exit_codes: bool = False  # a command that failed is reported as completed
-
-
-# By the name that an agent gives for itself, so that they also hold under a name of the user's.
-QUIRKS = {
-    "@agentclientprotocol/claude-agent-acp": Quirks(keeps_folder=True),
-    "gemini-cli": Quirks(hides_exit_codes=True),  # seen in 0.72
-}
-
-
-PLANS, ASKS = 0, 1
-_MODES = ("mode", "collaboration_mode")  # Codex plans by the second
-# Modes by how much an agent may do in them unasked. One that is not listed is taken to ask.
-_FREEDOM = {
-    mode: level
-    for level, modes in enumerate(
-        [
-            ("plan", "architect"),
-            ("default", "ask", "read-only"),
-            ("acceptEdits", "autoEdit"),
-            ("workspace-write",),  # commands too, in a sandbox
-            ("auto", "agent"),  # whatever a model judges safe
-            ("bypassPermissions", "agent-full-access", "yolo", "build"),
-        ]
-    )
-    for mode in modes
-}
 
 
 def agent_programs(settings: Settings) -> dict[str, AgentProgram]:
     """The built-in agents and the user's. A table with a built-in name replaces that agent's command."""
     programs = {each.name: each for each in BUILT_IN}
     for name, table in settings.agents.items():
-        login = programs[name].login if name in programs else ""
-        programs[name] = AgentProgram(name, title_of(name), tuple(table.command), table.env, login=login)
+        known = programs.get(name, AgentProgram(name, name, ()))
+        programs[name] = replace(known, command=tuple(table.command), env=known.env | table.env, package="")
     return {name: each for name, each in programs.items() if name not in (OWN, WAIT)}
 
 
@@ -115,23 +92,6 @@ def with_known_agents(settings: Settings) -> Settings:
     fallback = [known("fallback", each, WAIT) for each in agent.fallback]
     names = {"default": agent.default and known("default", agent.default), "fallback": fallback}
     return settings.model_copy(update={"agent": agent.model_copy(update=names)})
-
-
-def freedom(options: Sequence[AgentOption]) -> int:
-    """How much an agent with these options may do unasked. Baton's own loop has none, and asks."""
-    modes = {each.category: _FREEDOM.get(each.current, ASKS) for each in options if each.category in _MODES}
-    return PLANS if PLANS in modes.values() else modes.get("mode", ASKS)
-
-
-def restrictions(options: Sequence[AgentOption], allowed: int) -> dict[str, str]:
-    """The values, by option, that bring an agent as near to that freedom as it gets."""
-    wanted = {}
-    for option in options:
-        if option.category in _MODES and _FREEDOM.get(option.current, ASKS) > allowed:
-            known = sorted((each for each, _ in option.values if each in _FREEDOM), key=_FREEDOM.__getitem__)
-            if fitting := [each for each in known if _FREEDOM[each] <= allowed] or known[:1]:
-                wanted[option.id] = fitting[-1]
-    return wanted
 
 
 def title_of(name: str) -> str:

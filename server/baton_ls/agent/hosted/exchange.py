@@ -1,22 +1,27 @@
 """Seeing one turn through with a hosted agent: briefing, prompting, steering and stopping it."""
 
 import asyncio
+import shlex
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from baton_ls.agent.hosted.connection import AgentError, Json
+from baton_ls.agent.hosted.connection import AgentError
+from baton_ls.agent.hosted.pipes import Json
 from baton_ls.agent.hosted.recorder import Recorder
 from baton_ls.agent.hosted.remote import RemoteSession
 from baton_ls.agent.hosted.requests import TurnClient
 from baton_ls.agent.runner import Ending, Turn
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import image_type
+from baton_ls.providers.errors import is_spent, stated_wait
 from baton_ls.session.context import Context
-from baton_ls.session.entries import AgentSession, AssistantMessage, Briefing, Stop, Usage, UserMessage
+from baton_ls.session.entries import AgentSession, AssistantMessage, Briefing, Stop, Text, Usage, UserMessage
 from baton_ls.session.messages import messages_of
 from baton_ls.session.stored import Session
 from baton_ls.templates import render_prompt
+from baton_ls.text import one_line
 from baton_ls.waiting import finish, uninterrupted
 
 # Gives what an agent's session does not know of the entries before that id.
@@ -83,12 +88,16 @@ class Exchange:
 
     async def _prompt(self, blocks: list[Json]) -> Ending:
         self._recorder.begin()
+        known_id = self._recorder.last_id
         self._remote.client = self._client
         asking = asyncio.create_task(self._remote.prompt(blocks))
         try:
             while not (await asyncio.wait([asking], timeout=_TICK))[0]:
                 await self._attend()
             reason, usage = asking.result()
+            self._require_answer(
+                reason, self._recorder.last_id > known_id or blocks[0].get("text", "")[:1] == "/"
+            )
         except BaseException as error:
             await finish(self._abandon(asking, error))
             raise
@@ -105,11 +114,24 @@ class Exchange:
         self._check()
         return ending
 
+    def _require_answer(self, reason: str, has_worked: bool) -> None:
+        """Agents report some failures as if the prompt had ended in the usual way."""
+        connection, parts = self._remote.connection, self._turn.listener.streamed()
+        words = parts[-1].text.strip() if parts and isinstance(parts[-1], Text) else ""
+        if self._remote.has_failed:
+            raise connection.failure(words)
+        if reason == "max_tokens" and connection.quirks.limit_is_context:
+            raise connection.failure("the request would exceed its context window")
+        if reason not in _ENDINGS and not (words or has_worked):
+            raise connection.failure("it ended the turn with no reply")
+
     async def _abandon(self, asking: asyncio.Task[tuple[str, Usage | None]], error: BaseException) -> None:
         self._recorder.is_stopping = True
         self._client.withdraw_questions()
         asking.cancel()
         await asyncio.gather(asking, return_exceptions=True)
+        if any(call.runs_command for call in self._recorder.open_calls):  # it has not said that they ended
+            await self._remote.connection.aclose()
         if isinstance(error, asyncio.CancelledError):
             await self._recorder.finish("aborted", self._with_cost(None))
         else:
@@ -126,10 +148,14 @@ class Exchange:
         if self._told and recorder.has_replied:  # from here on its session outlasts a crash of Baton's
             self._note_what_it_knows()
             await save_state(self._turn.session, self._state, self._remote)
+        if said := self._remote.retrying:
+            if is_spent(said, stated_wait(said)):
+                raise self._remote.connection.failure(said, "quota")
+            self._warn("is trying again after a failure", f": {one_line(said, 400)}")
         if self._take_reasons():
             recorder.is_stopping = True
             await self._remote.interrupt()
-        if not recorder.open_calls and time.monotonic() - recorder.heard_at > SILENCE_SECONDS:
+        if not recorder.open_calls and time.monotonic() - self._remote.heard_at > SILENCE_SECONDS:
             self._warn(f"has sent nothing for {SILENCE_SECONDS:.0f} seconds. If it hangs, Stop will end it")
         # Only after a call is the agent sure to take another step, at which it reads what was added.
         has_called, self._calls_seen = len(recorder.calls) > self._calls_seen, len(recorder.calls)
@@ -193,16 +219,21 @@ class Exchange:
         return replace(usage or Usage(0, 0), cost=total - before if total > before else total)
 
     async def _sending(self, briefing: Briefing) -> Json:
+        if self._remote.connection.quirks.may_lack_servers and briefing.kind == "handoff":
+            command = shlex.join([sys.executable, "-P", "-m", "baton_ls", "recall", self._turn.session.id])
+            briefing.text += "\n\n" + render_prompt("hosted-recall", command=command)
         await self._turn.session.append(briefing)
         self._turn.listener.stored(briefing)
         return _text(briefing.text)
 
     def _blocks(self, *messages: UserMessage) -> list[Json]:
-        blocks = [_text(each.text) for each in messages_of(Context(entries=list(messages)))]
+        blocks = [_text(each.text) for each in messages_of(Context(entries=list(messages))) if each.text]
         images = [image for message in messages for image in message.images]
         able = self._remote.connection.capabilities.prompt_capabilities
         if able and able.image:
             return blocks + [{"type": "image", "data": each, "mimeType": image_type(each)} for each in images]
+        if images and not blocks:
+            raise BatonError(f"{self._remote.status.title} takes no images, and the message has nothing else")
         if images:
             self._warn("takes no images, so the message went without them")
         return blocks
@@ -210,7 +241,7 @@ class Exchange:
 
 async def save_state(session: Session, state: AgentSession, remote: RemoteSession) -> None:
     status = remote.status
-    state.used, state.window = status.used, status.window
+    state.used, state.window, state.allowance = status.used, status.window, status.allowance
     state.options = {each.id: each.current for each in status.options}
     state.labels = {each.id: (each.category, each.label) for each in status.options}
     await session.append(replace(state, id=0, time=0.0))

@@ -2,11 +2,9 @@
 
 import asyncio
 import secrets
-import time
 from collections.abc import Awaitable
-from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Literal, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from acp import schema
 from pydantic import BaseModel
@@ -31,7 +29,6 @@ from baton_ls.session.entries import (
     Said,
     Stop,
     Text,
-    Thinking,
     ToolCall,
     ToolResult,
     Usage,
@@ -51,35 +48,38 @@ class Call:
     output: Output | None = None
     is_asking: bool = False
     answer: Answer | None = None
+    said: list[Said] = field(default_factory=list)  # the user's answers to what it asked
+    is_reported: bool = False  # by an update, and not only in a question
     has_result: bool = False
+
+    @property
+    def runs_command(self) -> bool:
+        is_allowed = self.answer.choice in ("once", "always") if self.answer else not self.is_asking
+        return bool(self.stored) and self.reported.kind == "execute" and is_allowed
 
 
 class Recorder:
-    """Updates are taken one at a time and in order, though each arrives as a task of its own."""
+    """It stores one thing at a time, though updates, questions and the prompt's end come side by side."""
 
     def __init__(self, turn: Turn, remote: RemoteSession) -> None:
         self.calls: dict[str, Call] = {}
-        self.heard_at = time.monotonic()
         self.last_id = 0  # the newest entry that it has stored
         self.failure: BatonError | None = None  # why an update could not be stored
         self.is_stopping = False
         self.has_replied = self.has_compacted = False
         self._turn, self.remote = turn, remote
         self._in_order = asyncio.Lock()
-        self._chunks: list[tuple[Literal["text", "thinking"], str]] = []
         self._message_id: str | None = None
         self._summaries: dict[str, str | None] = {}  # by compaction; None once it is over
         self._prompt_is_over = False
 
     @property
     def open_calls(self) -> list[Call]:
-        return [call for call in self.calls.values() if not call.has_result]
+        return list({id(call): call for call in self.calls.values() if not call.has_result}.values())
 
     async def update(self, update: BaseModel) -> None:
-        self.heard_at = time.monotonic()
-        after_stop = self.is_stopping  # as it arrives, since it may wait behind others
         try:
-            await self._whole(self._take(update, after_stop))
+            await self._whole(self._take(update))
         except BatonError as error:
             self.failure = error
 
@@ -88,7 +88,7 @@ class Recorder:
         return await self._whole(self._call(report, store=True))
 
     def begin(self) -> None:
-        self.heard_at, self.is_stopping, self._prompt_is_over = time.monotonic(), False, False
+        self.is_stopping = self._prompt_is_over = False
 
     async def finish(self, stop: Stop, usage: Usage | None = None, error: str = "") -> None:
         """Store the rest of the reply, and a result for each call that has none."""
@@ -114,12 +114,12 @@ class Recorder:
 
         return await uninterrupted(in_order())
 
-    async def _take(self, update: BaseModel, after_stop: bool) -> None:
+    async def _take(self, update: BaseModel) -> None:
         match update:
             case schema.AgentMessageChunk() | schema.AgentThoughtChunk():
                 await self._chunk(update)
             case schema.ToolCall() | schema.ToolCallUpdate():
-                await self._call(update, after_stop=after_stop)
+                await self._call(update)
             case schema.AgentPlanUpdate():
                 await self._plan(update)
             case schema.CompactionUpdate():
@@ -135,20 +135,21 @@ class Recorder:
                 await self._flush()
 
     async def _chunk(self, chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk) -> None:
-        if chunk.message_id != self._message_id and self._chunks and self._chunks[-1][0] == "text":
+        if chunk.message_id != self._message_id and any(isinstance(e, Text) for e in self._parts()[-1:]):
             await self._flush()
         self._message_id = chunk.message_id
         content = chunk.content
         text = content.uri if isinstance(content, schema.ResourceLink) else text_of_blocks([content])
         if text:
-            self._chunks.append(("text" if isinstance(chunk, schema.AgentMessageChunk) else "thinking", text))
-            self._turn.listener.delta(*self._chunks[-1])
+            self._turn.listener.delta(
+                "text" if isinstance(chunk, schema.AgentMessageChunk) else "thinking", text
+            )
 
-    async def _call(self, report: Report, *, store: bool = False, after_stop: bool = False) -> Call:
+    async def _call(self, report: Report, *, store: bool = False) -> Call:
         call = self.calls.get(report.tool_call_id)
         if not call or (call.has_result and (store or isinstance(report, schema.ToolCall))):  # an id reused
-            call = Call(ReportedCall(report.tool_call_id, self.remote.connection.quirks))
-            self.calls[report.tool_call_id] = call
+            call = self.calls[report.tool_call_id] = self._new_call(report, is_question=store)
+        call.is_reported |= not store
         if call.has_result:
             return call
         more = call.reported.apply(report)
@@ -160,10 +161,25 @@ class Recorder:
             self._turn.listener.running(call.stored)
         if more and call.output:
             await asyncio.to_thread(call.output.write, more)
-            self._turn.listener.output(report.tool_call_id, call.output.take_new())
+            self._turn.listener.output(call.reported.id, call.output.take_new())
         if call.reported.is_over:
-            await self._end(call, cut_short=after_stop and call.reported.status == "failed")
+            # Some agents call a command that they were told to stop completed, though with no exit code.
+            is_whole = call.reported.status == "completed" and not (
+                call.runs_command and call.reported.exit_code is None
+            )
+            await self._end(call, cut_short=self.is_stopping and not is_whole)
         return call
+
+    def _new_call(self, report: Report, *, is_question: bool) -> Call:
+        """Some agents ask about a call under one id, and report it under another."""
+        quirks = self.remote.connection.quirks
+        (described := ReportedCall("", quirks)).apply(report)
+        action = described.typed().action
+        for call in self.open_calls if action and (action.text or action.paths) else ():
+            lacks_this_half = not (call.answer or call.is_asking) if is_question else not call.is_reported
+            if lacks_this_half and call.reported.typed().action == action:
+                return call
+        return Call(ReportedCall(report.tool_call_id, quirks))
 
     async def _end(self, call: Call, *, cut_short: bool) -> None:
         call.has_result = True
@@ -207,10 +223,7 @@ class Recorder:
             self.has_compacted = True
 
     def _parts(self) -> list[Part]:
-        """Takes what has been streamed since the last reply was stored."""
-        chunks, self._chunks = self._chunks, []
-        runs = ((kind, "".join(text for _, text in run)) for kind, run in groupby(chunks, lambda c: c[0]))
-        return [Text(text) if kind == "text" else Thinking(text) for kind, text in runs]
+        return self._turn.listener.streamed()
 
     async def _flush(self) -> None:
         if parts := self._parts():
@@ -242,7 +255,7 @@ def _result(call: Call, cut_short: bool) -> ToolResult:
     """It blocks."""
     reported, answer = call.reported, call.answer
     result = ToolResult(
-        call_id=reported.id, text="", outcome=reported.outcome(), exit_code=reported.exit_code
+        call_id=reported.id, text="", outcome=reported.outcome(), exit_code=reported.exit_code, said=call.said
     )
     if result.outcome != "ok":
         if answer and answer.choice == "refuse":

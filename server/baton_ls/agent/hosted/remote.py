@@ -1,6 +1,8 @@
 """A running agent and its own sessions: opening them, their options, and prompting them."""
 
 import asyncio
+import re
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,18 +14,26 @@ from acp import schema
 from acp.utils import validate_model
 from pydantic import BaseModel, ValidationError
 
+from baton_ls.agent.hosted.calls import call_report
 from baton_ls.agent.hosted.catalog import AgentProgram, environment
-from baton_ls.agent.hosted.connection import AgentError, Connection, Json, nested
+from baton_ls.agent.hosted.connection import ANSWER_SECONDS, AgentError, Connection
+from baton_ls.agent.hosted.pipes import Json, nested
 from baton_ls.agent.runner import AgentCommand, AgentOption, AgentStatus
 from baton_ls.errors import BatonError
 from baton_ls.session.actions import records_of, text_of
-from baton_ls.session.entries import Usage
+from baton_ls.session.entries import Allowance, Usage
 from baton_ls.settings import Settings
 from baton_ls.text import one_line
 from baton_ls.waiting import finish
 
 STOP_SECONDS = 3.0  # after which an agent that ignores a stop is ended
-CANCELLED: Json = {"outcome": {"outcome": "cancelled"}}
+# The answers to an agent's questions when there is nobody to give one.
+REFUSALS: dict[str, Json] = {
+    "session/request_permission": {"outcome": {"outcome": "cancelled"}},
+    "elicitation/create": {"action": "cancel"},
+}
+_REPLAY_GAP = 0.3  # seconds of silence after which a replay counts as over
+_NEEDED = ("agent_message_chunk", "agent_thought_chunk", "plan", "compaction_update", "notice")
 # Before config options, the mode and the model each had a method. Gemini CLI 0.72 still has only those.
 _OLDER_METHODS = {"mode": ("session/set_mode", "modeId"), "model": ("session/set_model", "modelId")}
 
@@ -39,21 +49,28 @@ class Client(Protocol):
 class Remote:
     """One process of an agent. Make one with `start`."""
 
-    connection: Connection
-
-    def __init__(self) -> None:
+    def __init__(self, program: AgentProgram, path: str, folder: Path, settings: Settings) -> None:
+        self.connection = Connection(program, path, folder, environment(program, settings), self)
         self._sessions: dict[str, RemoteSession] = {}
+        self._opening = 0  # how many requests for a new session are under way
+        self._allowance: Allowance | None = None
 
     @classmethod
     async def start(cls, program: AgentProgram, folder: Path, settings: Settings) -> "Remote":
-        remote = cls()
-        remote.connection = await Connection.open(
-            program, folder, environment(program, settings), remote._receive
-        )
+        remote = cls(program, await asyncio.to_thread(program.locate), folder, settings)
+        try:
+            await remote.connection.greet()
+        except BaseException:
+            await remote.connection.aclose()
+            raise
         return remote
 
     async def new_session(self, folder: Path, servers: Sequence[Json] = ()) -> "RemoteSession":
-        result = await self.connection.request("session/new", {"cwd": str(folder), "mcpServers": servers})
+        self._opening += 1
+        try:
+            result = await self.connection.request("session/new", {"cwd": str(folder), "mcpServers": servers})
+        finally:
+            self._opening -= 1
         session = self._session(self.connection.parse(result, schema.NewSessionResponse).session_id)
         session.take_options(result)
         return session
@@ -64,40 +81,60 @@ class Remote:
         resumes = capabilities.session_capabilities and capabilities.session_capabilities.resume
         if not (resumes or capabilities.load_session):
             return None
-        params = {"sessionId": session_id, "cwd": str(folder), "mcpServers": servers}
+        session, params = self._session(session_id), {"cwd": str(folder), "mcpServers": servers}
+        method = "session/resume" if resumes else "session/load"
         try:
-            result = await self.connection.request("session/resume" if resumes else "session/load", params)
-        except AgentError as error:
-            if error.reason != "error":  # a fresh session would fare no better
+            session.take_options(await self.connection.request(method, {"sessionId": session_id, **params}))
+        except (
+            AgentError
+        ):  # even for a lost login, since Gemini CLI asks more of a load than of a new session
+            if not self.connection.is_alive:
                 raise
             return None
-        session = self._session(session_id)
-        session.take_options(result)
+        # Some agents answer first and replay afterwards, and nothing marks the end of that.
+        heard, deadline = None, time.monotonic() + ANSWER_SECONDS
+        while not resumes and heard != session.heard_at and time.monotonic() < deadline:
+            heard = session.heard_at
+            await asyncio.sleep(_REPLAY_GAP)
         return session
 
-    def _session(self, session_id: str) -> "RemoteSession":
-        """It is made at first mention, since updates can overtake the answer that names a new session."""
-        if session_id not in self._sessions:
-            self._sessions[session_id] = RemoteSession(self.connection, session_id)
-        return self._sessions[session_id]
+    async def notified(self, method: str, params: Json) -> None:
+        if method == "quota/status_update":
+            self._allowance = _allowance(params)
+            for each in self._sessions.values():
+                each.show(replace(each.status, allowance=self._allowance))
+        elif method == "session/update" and (session := self._meant(params)):
+            await session.take_update(params.get("update"))
 
-    async def _receive(self, method: str, params: Json) -> Json | None:
-        if not isinstance(session_id := nested(params, "sessionId"), str):
-            if method.endswith("status_update"):
-                return None
-            raise acp.RequestError.method_not_found(method)
-        session = self._session(session_id)
-        if method == "session/update":
-            await session.take_update(params)
-            return None
-        if not session.client:
-            if method == "session/request_permission":
-                return CANCELLED
+    async def asked(self, method: str, params: Json) -> Json:
+        if not ((session := self._meant(params)) and session.client):
+            if method in REFUSALS:
+                return REFUSALS[method]
             raise acp.RequestError.method_not_found(method)
         try:
             return await session.client.answer(method, params)
         except BatonError as error:
             raise acp.RequestError(-32603, str(error)) from error
+
+    def logged(self, line: str) -> None:
+        pattern = self.connection.quirks.retry_line
+        if pattern and (found := re.search(pattern, line)) and found["session"] in self._sessions:
+            self._sessions[found["session"]].retrying = found["said"]
+
+    def _meant(self, params: Json) -> "RemoteSession | None":
+        """Some agents name a session otherwise than they did when it was opened."""
+        session_id = nested(params, "sessionId")
+        prompted = [each for each in self._sessions.values() if each.is_prompted]
+        if str(session_id) not in self._sessions and len(prompted) == 1 and not self._opening:
+            return prompted[0]
+        return self._session(session_id) if isinstance(session_id, str) else None
+
+    def _session(self, session_id: str) -> "RemoteSession":
+        """It is made at first mention, since updates can overtake the answer that names a new session."""
+        if session_id not in self._sessions:
+            session = self._sessions[session_id] = RemoteSession(self.connection, session_id)
+            session.status = replace(session.status, allowance=self._allowance)
+        return self._sessions[session_id]
 
 
 class RemoteSession:
@@ -108,17 +145,24 @@ class RemoteSession:
         self.status = AgentStatus(name=connection.program.name, title=connection.program.title)
         self.cost: float | None = None  # so far, in US dollars
         self.has_commands = asyncio.Event()
-        self._has_config = False
+        self.heard_at = 0.0
+        self.is_prompted = False
+        self.has_failed = False  # whatever the answer to the prompt says
+        self.retrying = ""  # a failure of the running prompt that it has only logged
+        self._has_config = self._plans_apart = False
 
     async def prompt(self, blocks: Sequence[Json]) -> tuple[str, Usage | None]:
         """The stop reason, and the tokens that it took. If this is cancelled, the agent is stopped first."""
         params = {"sessionId": self.id, "prompt": blocks}
+        self.heard_at, self.is_prompted, self.has_failed, self.retrying = time.monotonic(), True, False, ""
         asking = asyncio.create_task(self.connection.request("session/prompt", params, patient=True))
         try:
             result = await asyncio.shield(asking)
         except asyncio.CancelledError:
             await finish(self._stop(asking))
             raise
+        finally:
+            self.is_prompted = False
         return str(result.get("stopReason")), _usage(result)
 
     async def interrupt(self) -> None:
@@ -138,8 +182,14 @@ class RemoteSession:
 
     async def set_option(self, option_id: str, value: str) -> None:
         if self._has_config:
-            params = {"sessionId": self.id, "configId": option_id, "value": value}
-            result = await self.connection.request("session/set_config_option", params)
+            wanted, mode = {option_id: value}, self.status.mode
+            if self._plans_apart and mode and mode.id == option_id:
+                plans = value == "plan"  # then it gets its strictest mode too, which it lists first
+                wanted = {option_id: mode.values[0][0] if plans else value}
+                wanted[self.connection.quirks.plans_by] = "plan" if plans else "default"
+            for key, chosen in wanted.items():
+                params = {"sessionId": self.id, "configId": key, "value": chosen}
+                result = await self.connection.request("session/set_config_option", params)
         else:
             method, name = _OLDER_METHODS[option_id]
             result = await self.connection.request(method, {"sessionId": self.id, name: value})
@@ -155,43 +205,62 @@ class RemoteSession:
             with suppress(AgentError):
                 await self.connection.request(method, {"sessionId": self.id})
 
-    async def take_update(self, params: Json) -> None:
-        try:
-            update = validate_model(params, schema.SessionNotification).update
-        except ValidationError:  # a kind that is newer than the library, or a broken one
+    async def take_update(self, raw: object) -> None:
+        self.heard_at = time.monotonic()
+        if not (isinstance(raw, dict) and (update := self._validated(raw))):
             return
         match update:
             case schema.ConfigOptionUpdate():
-                self.take_options(params["update"])
+                self.take_options(raw)
             case schema.CurrentModeUpdate():
-                modes = (each.id for each in self.status.options if each.category == "mode")
-                self._choose(next(modes, ""), update.current_mode_id)
+                self._choose(self.status.mode.id if self.status.mode else "", update.current_mode_id)
             case schema.AvailableCommandsUpdate():
-                self._show(replace(self.status, commands=tuple(map(_command, update.available_commands))))
+                self.show(replace(self.status, commands=tuple(map(_command, update.available_commands))))
                 self.has_commands.set()
+            case schema.SessionInfoUpdate():
+                place, value = self.connection.quirks.failed_if
+                if status := nested(raw.get("_meta"), *place):
+                    self.has_failed = status == value
             case schema.UsageUpdate():
                 if update.cost and update.cost.currency == "USD":
                     self.cost = update.cost.amount
-                self._show(replace(self.status, used=update.used, window=update.size))
+                self.show(replace(self.status, used=update.used, window=update.size))
         if self.client:
             await self.client.update(update)
+
+    def _validated(self, update: Json) -> BaseModel | None:
+        """A report of a call is kept for whatever is valid in it, since the call has happened anyway."""
+        if update.get("sessionUpdate") in ("tool_call", "tool_call_update"):
+            return call_report(update)
+        try:
+            return validate_model({"sessionId": self.id, "update": update}, schema.SessionNotification).update
+        except ValidationError:
+            if update.get("sessionUpdate") in _NEEDED:  # any other kind may be newer than the library
+                self.connection.reject(update)
+            return None
 
     def take_options(self, result: Json) -> None:
         state = self.connection.parse(result, schema.LoadSessionResponse)
         if state.config_options:
             self._has_config = True
-            selects = (each for each in state.config_options if each.type == "select")
-            self._show(replace(self.status, options=tuple(map(_config_option, selects))))
+            options = {
+                each.id: _config_option(each) for each in state.config_options if each.type == "select"
+            }
+            if "mode" in options and (planner := options.pop(self.connection.quirks.plans_by, None)):
+                mode, self._plans_apart = options["mode"], True  # to the user, planning is one more mode
+                current = "plan" if planner.current == "plan" else mode.current
+                options["mode"] = replace(mode, current=current, values=(*mode.values, ("plan", "Plan")))
+            self.show(replace(self.status, options=tuple(options.values())))
         elif older := _older_options(state.modes, result.get("models")):
-            self._show(replace(self.status, options=older))
+            self.show(replace(self.status, options=older))
 
     def _choose(self, option_id: str, value: str) -> None:
         options = (
             replace(each, current=value) if each.id == option_id else each for each in self.status.options
         )
-        self._show(replace(self.status, options=tuple(options)))
+        self.show(replace(self.status, options=tuple(options)))
 
-    def _show(self, status: AgentStatus) -> None:
+    def show(self, status: AgentStatus) -> None:
         if status != self.status:
             self.status = status
             self.on_change()
@@ -202,6 +271,22 @@ class RemoteSession:
             await self.connection.aclose()
         with suppress(AgentError):
             await asking
+
+
+def _allowance(params: Json) -> Allowance | None:
+    """The limit that is nearest. Of several that are reached, it is the last to be lifted."""
+    with suppress(ValidationError):
+        meters = [
+            Allowance(
+                one_line(meter.label or pool.label or "Quota", 40),
+                100 if meter.status == "exceeded" else min(meter.used_percent or 0, 100),
+                meter.resets_at.timestamp() if meter.resets_at else 0,
+            )
+            for pool in validate_model(params, schema.QuotaStatusUpdateNotification).pools
+            for meter in pool.meters
+        ]
+        return max(meters, key=lambda each: (each.percent, each.resets), default=None)
+    return None
 
 
 def _usage(result: Json) -> Usage | None:

@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import secrets
+from collections.abc import Coroutine
 from itertools import product
 from pathlib import Path
+from typing import Any, TypeVar
 
 import acp
 from acp import schema
@@ -12,19 +15,22 @@ from pydantic import BaseModel
 
 from baton_ls.agent.approvals import Approvals, Need, ReadAccess, RunCommand, WriteAccess
 from baton_ls.agent.describe import describe
-from baton_ls.agent.hosted.calls import ReportedCall
-from baton_ls.agent.hosted.catalog import PLANS, freedom
-from baton_ls.agent.hosted.connection import Json
+from baton_ls.agent.hosted.calls import Report, ReportedCall, call_report
+from baton_ls.agent.hosted.forms import fill_in, questions_in
+from baton_ls.agent.hosted.pipes import Json
+from baton_ls.agent.hosted.quirks import PLANS, freedom
 from baton_ls.agent.hosted.recorder import Recorder
-from baton_ls.agent.hosted.remote import CANCELLED
+from baton_ls.agent.hosted.remote import REFUSALS
 from baton_ls.agent.ports import Answer, Diff, Option, Question
 from baton_ls.agent.runner import Turn
 from baton_ls.agent.textfiles import TextFiles, for_showing, unified
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
-from baton_ls.session.actions import action_of
+from baton_ls.session.actions import action_of, text_of
 from baton_ls.session.entries import ToolCall
 
+_T = TypeVar("_T")
+CANCELLED = REFUSALS["session/request_permission"]
 _KINDS = {"once": "allow_once", "always": "allow_always", "refuse": "reject_once", "unasked": "reject_once"}
 
 
@@ -43,7 +49,7 @@ class TurnClient:
         self._allowed: set[tuple[str, Path]] = set()  # the reads and writes that answers still cover
         self._served: dict[Path, int] = {}  # a hash of each file's text as the agent read it
         self._one_at_a_time = asyncio.Lock()
-        self._questions: set[asyncio.Task[Answer]] = set()
+        self._questions: set[asyncio.Task[Any]] = set()
 
     async def update(self, update: BaseModel) -> None:
         await self._recorder.update(update)
@@ -51,7 +57,11 @@ class TurnClient:
     async def answer(self, method: str, params: Json) -> Json:
         match method:
             case "session/request_permission":
-                return await self._permission(validate_model(params, schema.RequestPermissionRequest))
+                named = params | {"toolCall": {"toolCallId": ""}}  # the call is taken for what is valid in it
+                options = validate_model(named, schema.RequestPermissionRequest).options
+                return await self._permission(call_report(dict(params["toolCall"])), options)
+            case "elicitation/create":
+                return await self._form(params)
             case "fs/read_text_file":
                 return await self._read(validate_model(params, schema.ReadTextFileRequest))
             case "fs/write_text_file":
@@ -62,22 +72,52 @@ class TurnClient:
         for question in self._questions:
             question.cancel()
 
-    async def _permission(self, request: schema.RequestPermissionRequest) -> Json:
-        call = await self._recorder.announce(request.tool_call)
-        options = tuple(Option(each.option_id, visible(each.name), each.kind) for each in request.options)
-        call.is_asking = True
-        if self._recorder.is_stopping or not options:
-            return CANCELLED
-        question = asyncio.create_task(self._decide(call.reported, options))
-        self._questions.add(question)
+    async def _unless_withdrawn(self, asking: Coroutine[Any, Any, _T]) -> _T | None:
+        self._questions.add(question := asyncio.create_task(asking))
+        if self._recorder.is_stopping:
+            question.cancel()
         try:
             await asyncio.wait([question])
         finally:
             question.cancel()
             self._questions.discard(question)
-        if question.cancelled():
+        return None if question.cancelled() else question.result()
+
+    async def _form(self, form: Json) -> Json:
+        """The answers are stored with the call that asked. Where the agent has reported none, one is made."""
+        call_id = text_of(form, "toolCallId") or f"ask_{secrets.token_hex(6)}"
+        is_reported = any(each.reported.id == call_id for each in self._recorder.open_calls)
+        asked = {
+            "name": "ask",
+            "rawInput": {"questions": [{"question": each} for each in questions_in(form)]},
+        }
+        call = await self._recorder.announce(
+            call_report({"toolCallId": call_id} | ({} if is_reported else asked))
+        )
+        secret_at = self._recorder.remote.connection.quirks.secret_at
+
+        async def ask() -> Json:
+            async with self._one_at_a_time:
+                return await fill_in(form, call.reported.id, self._turn.inquire, secret_at, call.said)
+
+        call.is_asking, answer = True, None
+        try:
+            answer = await self._unless_withdrawn(ask())
+        finally:  # also when the agent has tired of waiting
+            call.is_asking = not answer
+            if not is_reported:
+                ended = {"toolCallId": call_id, "status": "completed" if answer else "failed"}
+                words = "\n".join(f"{each.question}\n{each.words}" for each in call.said) or "Not answered"
+                await self._recorder.update(call_report(ended | {"rawOutput": words}))
+        return answer or REFUSALS["elicitation/create"]
+
+    async def _permission(self, report: Report, offered: list[schema.PermissionOption]) -> Json:
+        call = await self._recorder.announce(report)
+        options = tuple(Option(each.option_id, visible(each.name), each.kind) for each in offered)
+        call.is_asking = True
+        if not (options and (answer := await self._unless_withdrawn(self._decide(call.reported, options)))):
             return CANCELLED
-        answer = call.answer = question.result()
+        call.answer = answer
         call.is_asking = False
         if answer.choice in ("once", "always") and call.stored:
             self._turn.listener.running(call.stored)
@@ -93,7 +133,7 @@ class TurnClient:
         async with self._one_at_a_time:
             # The protocol does not say where a move leads.
             is_plain = reported.kind != "move" and any(each.kind == "allow_once" for each in options)
-            is_planning = freedom(self._recorder.remote.status.options) == PLANS
+            is_planning = freedom(self._recorder.remote.status.mode) == PLANS
             if is_plain and not is_planning and await self._settings_allow(call, paths):
                 answer = Answer("once")
             else:
@@ -122,6 +162,8 @@ class TurnClient:
         path = await self._files.locate(request.path)
         await self._require("read", path, ReadAccess(path, request.path))
         if (text := (await self._files.load(path)).text) is None:
+            if self._recorder.remote.connection.quirks.missing_is_empty:
+                return {"content": ""}
             raise acp.RequestError.resource_not_found(request.path)
         self._served[path] = hash(text)
         if request.line or request.limit:

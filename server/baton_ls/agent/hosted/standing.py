@@ -68,4 +68,5 @@ def status_of(session: Session, name: str, reported: AgentStatus | None) -> Agen
     for key, value in last.options.items():
         category, label = last.labels.get(key, (key, value))
         options.append(AgentOption(key, key.title(), category, value, [(value, label)]))
-    return replace(status, options=options, used=known.used if known else 0, window=last.window)
+    used = known.used if known else 0
+    return replace(status, options=options, used=used, window=last.window, allowance=last.allowance)

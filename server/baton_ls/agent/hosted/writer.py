@@ -8,8 +8,9 @@ from acp import schema
 from pydantic import BaseModel
 
 from baton_ls.agent.hosted.calls import text_of_blocks
-from baton_ls.agent.hosted.connection import AgentError, Json
-from baton_ls.agent.hosted.remote import CANCELLED, Remote, RemoteSession
+from baton_ls.agent.hosted.connection import AgentError
+from baton_ls.agent.hosted.pipes import Json
+from baton_ls.agent.hosted.remote import REFUSALS, Remote, RemoteSession
 from baton_ls.errors import BatonError
 from baton_ls.home import make_private_folder
 from baton_ls.providers.base import Limits, OnDelta, Request
@@ -75,6 +76,8 @@ class HostedWriter:
             reason, _ = await session.prompt([{"type": "text", "text": text}])
         finally:
             await uninterrupted(session.close(delete=True))
+        if session.has_failed:
+            raise session.connection.failure("".join(reply.chunks))
         if reason == "cancelled":
             raise BatonError(f"{session.status.title} called a tool instead of writing")
         stop = _STOPS.get(reason, "end")
@@ -97,6 +100,6 @@ class _Reply:
             await self._session.interrupt()
 
     async def answer(self, method: str, params: Json) -> Json:
-        if method != "session/request_permission":
+        if method not in REFUSALS:
             raise BatonError("No file can be read or written while a document is being written")
-        return CANCELLED
+        return REFUSALS[method]

@@ -6,13 +6,13 @@ import io
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from baton_ls.agent.sensitive import holds_secrets
 from baton_ls.errors import BatonError
+from baton_ls.host.events import Notice
 from baton_ls.host.host import LiveSession
 from baton_ls.session.entries import Attachment, Queued, UserMessage
 
@@ -42,7 +42,8 @@ class Attached:
 class Extras:
     files: Sequence[Attached] = ()
     images: Sequence[str] = ()  # in base64
-    rewords: Sequence[int] = ()  # earlier prompts, whose attachments and images go along
+    # Earlier prompts, whose attachments and images go along; with an index among those, that one alone.
+    rewords: Sequence[int | tuple[int, int]] = ()
 
 
 async def gather(live: LiveSession, text: str, extras: Extras) -> tuple[list[Attachment], list[str]]:
@@ -52,17 +53,24 @@ async def gather(live: LiveSession, text: str, extras: Extras) -> tuple[list[Att
     attachments = [await _read(live, each) for each in extras.files]
     images = [await asyncio.to_thread(_pasted_image, each) for each in extras.images]
     for named in await asyncio.to_thread(_mentions, text, live.workspace) if "@" in text else ():
-        with suppress(BatonError, OSError):  # the name stays in the text, and the agent can look for itself
-            if not named.path.lower().endswith(_IMAGE_SUFFIXES):
-                _add(attachments, await _read(live, named))
-            elif len(images) < MAX_IMAGES:
+        try:
+            await asyncio.to_thread(_require_open, live.workspace, named.path)
+            is_image = named.path.lower().endswith(_IMAGE_SUFFIXES)
+            if len(images) >= MAX_IMAGES if is_image else len(attachments) >= _MAX_MENTIONS:
+                raise BatonError("The prompt has too many attachments")
+            if is_image:
                 images.append(await asyncio.to_thread(_image_file, live.workspace / named.path))
-    for entry_id in extras.rewords:
+            else:
+                _add(attachments, await _read(live, named))
+        except (BatonError, OSError) as error:  # the text may be pasted, so the prompt goes all the same
+            live.emit(Notice("warning", f"@{named.path} goes as a name only. {error}"))
+    for wanted in extras.rewords:
+        entry_id, index = wanted if isinstance(wanted, tuple) else (wanted, None)
         earlier = await asyncio.to_thread(live.session.store.entry, entry_id, rewound=True)
         if not isinstance(earlier, Queued | UserMessage):
             raise BatonError(f"e{entry_id} is no prompt of this session")
-        _add(attachments, *earlier.attachments)
-        images += earlier.images
+        _add(attachments, *(each for n, each in enumerate(earlier.attachments) if index in (None, n)))
+        images += [e for n, e in enumerate(earlier.images, len(earlier.attachments)) if index in (None, n)]
     return attachments, list(dict.fromkeys(images))
 
 
@@ -72,19 +80,26 @@ def _add(attachments: list[Attachment], *more: Attachment) -> None:
 
 
 def _mentions(text: str, workspace: Path) -> list[Attached]:
-    """A pasted text can hold an `@path` too, so only what the agent may read unasked is attached."""
-    root, found = workspace.resolve(), []
-    for quoted, bare in list(dict.fromkeys(_MENTION.findall(text)))[:_MAX_MENTIONS]:
+    """Those that name a file."""
+    found = []
+    for quoted, bare in list(dict.fromkeys(_MENTION.findall(text)))[: _MAX_MENTIONS * 2]:
         name = quoted or bare.rstrip(".,;:!?)]}'\"，。；：！？、")
         lines = _LINES.fullmatch(name)
         named = (
             Attached(lines[1], None, int(lines[2]), int(lines[3] or lines[2])) if lines else Attached(name)
         )
         if os.path.isfile(workspace / named.path):  # noqa: PTH113 (Path.is_file can raise)
-            real = (workspace / named.path).resolve()
-            if real.is_relative_to(root) and not (holds_secrets(real) or holds_secrets(root / named.path)):
-                found.append(named)
+            found.append(named)
     return found
+
+
+def _require_open(workspace: Path, name: str) -> None:
+    """A pasted text can hold an `@path` too, so only what the agent may read unasked is attached."""
+    root, real = workspace.resolve(), (workspace / name).resolve()
+    if not real.is_relative_to(root):
+        raise BatonError("It is outside the workspace: to send it, attach it")
+    if holds_secrets(real) or holds_secrets(root / name):
+        raise BatonError("It may hold secrets: to send it, attach it")
 
 
 async def _read(live: LiveSession, wanted: Attached) -> Attachment:
@@ -110,7 +125,8 @@ def _lines(path: Path, buffer: str | None, wanted: Attached) -> str:
                 return "".join(islice(file, wanted.first - 1, wanted.last))
             return file.read(MAX_ATTACHMENT + 1)
     except (OSError, ValueError) as error:
-        raise BatonError(f"Cannot attach {wanted.path} as UTF-8 text: {error}") from error
+        cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else error
+        raise BatonError(f"Cannot attach {wanted.path}: {cause}") from error
 
 
 def _pasted_image(encoded: str) -> str:

@@ -1,12 +1,14 @@
 """How full the context is. It uses stored counts only, so it costs nothing to show."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass
 
 from baton_ls.compaction.thresholds import thresholds
 from baton_ls.host.host import LiveSession
-from baton_ls.text import thousands
+from baton_ls.text import thousands, when
 
+_QUOTA_WARNING = 90  # percent
 _SHARES = {
     "instructions": "System prompt, rules and tools",
     "compaction": "Summary",
@@ -26,6 +28,7 @@ class Meter:
     estimated: bool  # no figure from the provider stands behind it
     breakdown: dict[str, int]
     spent: str  # tokens used so far, with the cost where it is reported
+    quota: str = ""  # a warning, once most of a hosted agent's quota is used
 
     @property
     def percent(self) -> int:
@@ -42,7 +45,7 @@ class Meter:
 
 def meter(live: LiveSession) -> Meter:
     if (hosted := live.agent_status) and hosted.used:
-        return Meter(hosted.used, hosted.window, 0, False, {}, _spent(live))
+        return Meter(hosted.used, hosted.window, 0, False, {}, _spent(live), _quota(live))
     context, settings = live.session.context, live.host.settings.compaction
     window = 0 if hosted else _window(live)
     counts: Counter[str] = Counter()
@@ -60,6 +63,7 @@ def meter(live: LiveSession) -> Meter:
         estimated=context.reported_tokens is None,
         breakdown={name: tokens for name, tokens in shares.items() if tokens},
         spent=_spent(live),
+        quota=_quota(live),
     )
 
 
@@ -76,6 +80,14 @@ def _window(live: LiveSession) -> int:
     ):
         return last.window
     return limits.known_window
+
+
+def _quota(live: LiveSession) -> str:
+    limit = hosted.allowance if (hosted := live.agent_status) else None
+    if not limit or limit.percent < _QUOTA_WARNING or 0 < limit.resets < time.time():
+        return ""
+    resets = f" · resets {when(limit.resets)}" if limit.resets else ""
+    return f"{limit.label}: {int(limit.percent)}% used{resets}"
 
 
 def _spent(live: LiveSession) -> str:

@@ -121,7 +121,6 @@ def status_updates(live: LiveSession) -> list[u.Update]:
         {"entry": each.id, "text": strip_escapes(each.text) or ", ".join(labels(each))}
         for each in live.turns.waiting
     ]
-    awaited = live.turns.awaited
     return [
         {
             "sessionUpdate": "state_update",
@@ -132,7 +131,8 @@ def status_updates(live: LiveSession) -> list[u.Update]:
             "mode": one_line(chosen.get("mode", ""), 80),
             "queued": [each["text"] for each in waiting],
             "waiting": waiting,
-            "paused": f"Goes on {when(awaited.resets_at)}, when the quota is back" if awaited else "",
+            "paused": pause_text(live),
+            "stored": live.session.context.last_id >= live.session.header.first_id,
             "readOnly": not live.session.writable,
         },
         {
@@ -145,8 +145,14 @@ def status_updates(live: LiveSession) -> list[u.Update]:
             "label": now.label,
             "breakdown": [{"name": name, "tokens": tokens} for name, tokens in now.breakdown.items()],
             "spent": now.spent,
+            "quota": now.quota,
         },
     ]
+
+
+def pause_text(live: LiveSession) -> str:
+    awaited = live.turns.awaited
+    return f"Goes on {when(awaited.resets_at)}, when the quota is back" if awaited else ""
 
 
 def page(live: LiveSession, before: int) -> u.Page:
@@ -209,6 +215,8 @@ def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Upd
                 yield _notice("info", "Stopped") if entry.stop == "aborted" else _notice("error", entry.error)
         case ToolResult():
             yield _result(entry)
+            for said in (each for each in entry.said if each.question):
+                yield _notice("info", f"{one_line(said.question, 200)} → {one_line(said.words, 600)}")
         case Compaction():
             yield divider(Listed(entry, entry.id in undone))
         case Note(kind="handoff"):

@@ -51,9 +51,15 @@ class _Unstored:
     outputs: dict[str, str] = field(default_factory=dict)  # of the running calls, by id
 
     def joined(self) -> "_Unstored":
+        """A copy for another thread. The deltas are joined in place too, so that there are never many."""
         runs = groupby(self.deltas, key=lambda delta: (delta.kind, delta.after))
-        whole = [Delta(kind, well_formed("".join(d.text for d in run)), after) for (kind, after), run in runs]
-        return _Unstored(self.prompt_id, self.began, whole, dict(self.outputs))
+        self.deltas = [Delta(kind, well_formed("".join(d.text for d in run)), at) for (kind, at), run in runs]
+        return _Unstored(self.prompt_id, self.began, list(self.deltas), dict(self.outputs))
+
+    def parts(self) -> list[Part]:
+        return [
+            Text(each.text) if each.kind == "text" else Thinking(each.text) for each in self.joined().deltas
+        ]
 
 
 class Stream:
@@ -79,7 +85,8 @@ class Stream:
         if self._unstored.prompt_id:
             with suppress(OSError):  # `recover` ignores the file of a turn that has ended
                 await asyncio.to_thread(_journal(self._live.id).unlink)
-        self._saver, self._unstored = None, _Unstored()
+        # A hosted agent may have begun to speak by itself already.
+        self._saver, self._unstored = None, _Unstored(deltas=self._unstored.deltas)
 
     def so_far(self) -> list[Delta | Output]:
         """For a view that opens in the middle of the turn."""
@@ -97,6 +104,9 @@ class Stream:
             )
             self._live.emit(deltas[-1])
         self._dirty.set()
+
+    def streamed(self) -> list[Part]:
+        return self._unstored.parts()
 
     def stored(self, entry: Entry) -> None:
         if isinstance(entry, AssistantMessage):
@@ -172,8 +182,7 @@ def _closing(session: Session, seen: _Unstored) -> list[Entry]:
         closing.append(ToolResult(call_id=call_id, text=text, outcome="stopped"))
     # The file lags behind the log, so it may hold a reply that has been stored since.
     fresh = [delta for delta in seen.deltas if not replies or delta.after >= replies[-1].id]
-    parts: list[Part] = [Text(each.text) if each.kind == "text" else Thinking(each.text) for each in fresh]
-    if parts:
+    if parts := _Unstored(deltas=fresh).parts():
         closing.append(AssistantMessage(parts=parts, stop="aborted"))
     spent = (ended and ended.spent) or Usage(0, 0)
     for reply in replies:

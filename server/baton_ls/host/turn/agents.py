@@ -1,13 +1,14 @@
 """Who runs a session's turns: choosing an agent and changing it, its options, and its process."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from baton_ls.agent.hosted.catalog import OWN, AgentProgram, agent_named, agent_programs, freedom, title_of
+from baton_ls.agent.hosted.catalog import OWN, AgentProgram, agent_named, agent_programs, title_of
+from baton_ls.agent.hosted.quirks import freedom
 from baton_ls.agent.hosted.standing import remember_choice, resumable
 from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Turn
 from baton_ls.brief.facts import Facts
@@ -107,11 +108,11 @@ async def choose(live: LiveSession, name: str) -> None:
 
 async def restrict(live: LiveSession, name: str) -> None:
     """Start that agent, in a mode that allows no more than the session's present one. Raises if it cannot."""
-    allowed = freedom(live.agent_status.options if live.agent_status else ())
-    options: Sequence[AgentOption] = ()
+    allowed = freedom(live.agent_status.mode if live.agent_status else None)
+    mode = None
     if name != OWN:
-        options = await (await live.part(Agents).hosted(name)).restrict(live.host.settings, allowed)
-    if freedom(options) > allowed:
+        mode = await (await live.part(Agents).hosted(name)).restrict(live.host.settings, allowed)
+    if freedom(mode) > allowed:
         raise _TooFreeError(f"It has no mode that allows as little as {title_of(live.agent)} was allowed")
 
 

@@ -96,6 +96,7 @@ class _Steps:
             settings=live.host.settings,
             editor=live.host.front.editor,
             ask=partial(live.host.front.ask, live),
+            inquire=partial(live.host.front.inquire, live),
             listener=live.part(Stream),
             take_steering=live.turns.take_steering,
             before_change=self._before_change,
