@@ -7,19 +7,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from baton_ls.brief.facts import Facts
 from baton_ls.compaction import runner
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.saved import open_log
-from baton_ls.host.handoff.read_only import require_messages, tools_of
+from baton_ls.host.handoff.handoffs import require_messages, tools_of
 from baton_ls.providers.base import ToolSpec
 from baton_ls.providers.connect import connect
 from baton_ls.session.entries import Instructions, Note, UserMessage
-from baton_ls.session.log import Log, Transcript
+from baton_ls.session.log import Transcript
 from baton_ls.settings import parse_settings
 from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
+from baton_ls.thread.thread import Thread, open_thread
 from baton_ls.tokens import count_tokens
 from baton_ls.transcripts import transcript_of
 
@@ -34,22 +33,22 @@ async def hand_off(
     system: str = "",
     tools: Sequence[Json] = (),
     focus: str = "",
-    budget: int = 4000,
+    budget: int | None = None,
     model: Json | None = None,
 ) -> str:
     """A handoff of OpenAI-style or Anthropic-style messages. With no `model`, nothing is contacted."""
     _require_objects(messages)
     log = await asyncio.to_thread(_transcript, messages, system)
-    return await _document(log, [_tool(each) for each in tools], focus, budget, model)
+    return await _document(Thread(log), [_tool(each) for each in tools], focus, budget, model)
 
 
 async def hand_off_session(
-    session: str | os.PathLike[str], *, focus: str = "", budget: int = 4000, model: Json | None = None
+    session: str | os.PathLike[str], *, focus: str = "", budget: int | None = None, model: Json | None = None
 ) -> str:
     """The same for a Baton session's id or any agent's log, even one in use. The session is only read."""
     with ExitStack() as stack:
-        log = await asyncio.to_thread(stack.enter_context, open_log(os.fspath(session)))
-        return await _document(log, await asyncio.to_thread(tools_of, log), focus, budget, model)
+        thread = await asyncio.to_thread(stack.enter_context, open_thread(os.fspath(session)))
+        return await _document(thread, await asyncio.to_thread(tools_of, thread.log), focus, budget, model)
 
 
 async def compact(
@@ -59,7 +58,7 @@ async def compact(
     system: str = "",
     tools: Sequence[Json] = (),
     focus: str = "",
-    budget: int = 4000,
+    budget: int | None = None,
     model: Json | None = None,
 ) -> list[Json]:
     """The system messages, a handoff, then the newest messages. The same list, if that is no shorter."""
@@ -77,14 +76,15 @@ async def compact(
     return [*opening, *messages[cut:]] if sum(map(_size, opening)) < sum(sizes[:cut]) else list(messages)
 
 
-async def _document(log: Log, tools: Sequence[ToolSpec], focus: str, budget: int, model: Json | None) -> str:
+async def _document(
+    thread: Thread, tools: Sequence[ToolSpec], focus: str, budget: int | None, model: Json | None
+) -> str:
     settings = parse_settings({"model": model or {}, "compaction": {"budgetTokens": budget}}, "the arguments")
-    await asyncio.to_thread(require_messages, log)
+    await asyncio.to_thread(require_messages, thread)
     writer = connect(settings.model) if model else None
     try:
         job = Job(
-            log=log,
-            facts=Facts(log.header),
+            thread=thread,
             settings=settings.compaction,
             model=writer,
             tools=tools,

@@ -6,14 +6,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
-
 from baton_ls.errors import BatonError
 
 
 def home() -> Path:
     if chosen := os.environ.get("BATON_HOME"):
         return Path(chosen).expanduser().absolute()
+    return default_home()
+
+
+def default_home() -> Path:
+    import platformdirs  # slow to import, and not needed where BATON_HOME is set
+
     return platformdirs.user_data_path("baton", appauthor=False)
 
 

@@ -99,7 +99,7 @@ class CompactionSettings(_Table):
     keep_recent_tokens: int | None = Field(default=None, ge=0)
     threshold_percent: float | None = Field(default=None, ge=1, le=100)
     threshold_tokens: int | None = Field(default=None, ge=1)
-    budget_tokens: int = Field(default=4000, ge=200)
+    budget_tokens: int | None = Field(default=None, ge=200)
     async_enabled: bool = True
     handoff_save_to_disk: bool = False
     parallel_windows: int | None = Field(default=None, ge=1, le=32)
@@ -121,6 +121,10 @@ class AgentSettings(_Table):
     fallback: list[str] = []  # who takes over, in order, when a quota or login has run out
 
 
+class PluginSettings(_Table):
+    catch_up: bool = True  # tell a session what has happened in the sessions that are linked to it
+
+
 class HostedAgentSettings(_Table):
     command: list[str] = Field(min_length=1)
     env: dict[str, str] = {}
@@ -132,6 +136,7 @@ class Settings(_Table):
     models: dict[str, ModelSettings] = {}
     compaction: CompactionSettings = Field(default_factory=CompactionSettings)
     approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
+    plugins: PluginSettings = Field(default_factory=PluginSettings)
     agent: AgentSettings = Field(default_factory=AgentSettings)
     agents: dict[str, HostedAgentSettings] = {}
 

@@ -291,7 +291,7 @@ async def test_its_own_compaction_is_shown_and_the_users_words_are_restored_once
         model.tokens = 1000
         for text in ("Then this", "And this", "And last"):
             await chat.turn(text)
-        assert [each.method for each in chat.stored(Compaction)] == ["imported"]
+        assert [each.by for each in chat.stored(Compaction)] == ["hosted agent"]
         assert [each.kind for each in chat.stored(Briefing)] == ["reminder"]
         last = next(each for each in reversed(model.requests) if each.body.get("tools"))
         assert last.text.count("<baton-reminder>") == 1

@@ -12,7 +12,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from baton_ls.brief.facts import Facts
 from baton_ls.brief.lint import lint
 from baton_ls.compaction.runner import Job, compact_automatically
 from baton_ls.providers.connect import connect
@@ -27,6 +26,7 @@ from baton_ls.session.entries import (
 )
 from baton_ls.session.stored import Session
 from baton_ls.settings import load_settings
+from baton_ls.thread.thread import Thread
 
 RULE = "Never change the database schema."
 TASKS = [
@@ -76,7 +76,7 @@ async def endure(rounds, show):
         session = Session.create(
             Header(id="", workspace=workspace), [Instructions(text="You are a coding agent.")]
         )
-        facts = Facts(session.header)
+        thread = Thread(session)
         try:
             for number in range(rounds):
                 path, entries = turn(number)
@@ -88,7 +88,7 @@ async def endure(rounds, show):
                 chosen = settings.compaction.model_copy(
                     update={"method_order": [method], "keep_recent_tokens": 0}
                 )
-                job = Job(log=session, facts=facts, settings=chosen, model=model, on_text=chunks.append)
+                job = Job(thread=thread, settings=chosen, model=model, on_text=chunks.append)
                 draft = await compact_automatically(job)
                 await session.append(draft.compaction)
                 document = draft.compaction.document

@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baton_ls.brief.compose import compose
-from baton_ls.brief.facts import Facts
+from baton_ls.brief.compose import Reader, compose
+from baton_ls.brief.history import History
 from baton_ls.brief.lint import lint
 from baton_ls.brief.model import Brief, Item
 from baton_ls.brief.parse import parse
@@ -55,7 +53,8 @@ def test_the_oldest_finished_items_fold_and_the_files_that_they_named_stay():
 
 
 def test_git_itself_outranks_what_the_log_showed(example):
-    context = example.under("context", repo=RepoState("other", "abcdef0123456789", ("x.py",)))
+    context = example.under("context", repo=RepoState("other", "abcdef0123456789", ("x.py",), unpushed=2))
+    assert "2 commits on no remote" in context and "Another clone lacks these" in context
     assert "branch `other` at `abcdef01`" in context and "uncommitted changes: `x.py`" in context
 
 
@@ -126,7 +125,7 @@ def test_a_request_newer_than_the_models_steps_comes_first():
     story = Story().user("Add the export").says("Added.").user("Fix the login page")
     stale, fresh = (written(("goal", "Export"), ("next", "Polish it"), covers=covers) for covers in (2, 3))
     assert "Fix the login page" in story.under("goal", stale)
-    assert story.under("next", stale).startswith("Go on with the open request (e3)")
+    assert story.under("next", stale).startswith("Carry out the request (e3)")
     assert (story.under("goal", fresh), story.under("next", fresh)) == ("Export", "Polish it")
 
 
@@ -139,15 +138,6 @@ def test_a_focus_is_stated_and_wins_room():
     assert "billing module" in focused and "“the billing rules”" in focused
 
 
-def test_a_linked_session_does_not_repeat_its_parents_facts(example):
-    before = example.compose(written(("decisions", "**Poll**: it is simple")))
-    facts = [item.text for item in before.items if item.author == "fact"]
-    after = example.add(Note(kind="handoff", text=before.text, facts=facts)).compose()
-    assert [item.text for item in after.items if item.keys[0].startswith("carried")] == [
-        "**Poll**: it is simple"
-    ]
-
-
 def test_the_users_words_and_rules_pass_through_a_chain_of_other_agents(example):
     text = example.compose(written(("constraints", "Use UTC"), ("next", "Cap the delay"))).text
     for number in range(3):
@@ -156,14 +146,14 @@ def test_the_users_words_and_rules_pass_through_a_chain_of_other_agents(example)
     assert story.under("constraints") == "Use UTC" and "Cap the delay" not in story.under("next")
     said = [item.text for item in story.compose().items if item.kind == "words"]
     assert len(said) == 5 and "Don't add any new dependencies" in said[0] and "Request 1" in said[3]
-    assert all(each.count("earlier session") <= 1 for each in said)
 
 
-def test_facts_added_one_by_one_equal_facts_read_at_once(example):
-    facts = Facts(example.log.header)
-    for end in range(0, len(example.log.records) + 7, 7):
-        facts.update(replace(example.log, records=example.log.records[:end]))
-    assert compose(facts, Brief(), layout="handoff", budget=4000).text == example.text
+def test_facts_read_bit_by_bit_equal_facts_read_at_once(example):
+    history = History(example.log)
+    for end in range(0, len(example.log.records), 7):
+        with history.facts(until=end) as facts:
+            assert facts.last_id == end
+    assert compose(history, Reader(layout="handoff", budget=4000)).text == example.text
 
 
 def test_a_models_open_items_do_not_crowd_out_the_files_or_the_users_words():

@@ -1,8 +1,11 @@
 import pytest
 
+from baton_ls.brief.history import History
 from baton_ls.brief.merge import merge
 from baton_ls.brief.model import Brief, Item
 from baton_ls.brief.update import read_update
+from baton_ls.session.entries import Header, UserMessage
+from baton_ls.session.log import Transcript
 
 FIRST = """\
 ## Goal
@@ -21,14 +24,15 @@ FIRST = """\
 1. Profile the date parser
 """
 FAILURE = Item(id="f1", section="blocked", text="`pytest` failed", author="fact", keys=("failure:7",))
-USERS_ENTRIES = {3, 5, 11}
+_ENTRIES = [UserMessage(id=entry_id, text="Words") for entry_id in (3, 5, 11)]
+HISTORY = History(Transcript(Header(id="", workspace=""), _ENTRIES))
 
 
 def merged(*replies, brief=None):
     brief = brief or Brief()
     for reply in replies:
         shown = [FAILURE, *brief.items]
-        brief = merge(brief, read_update(reply), shown, USERS_ENTRIES.__contains__)
+        brief = merge(brief, read_update(reply), shown, HISTORY)
     return brief
 
 

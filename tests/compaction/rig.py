@@ -3,7 +3,6 @@
 import itertools
 import re
 
-from baton_ls.brief.facts import Facts
 from baton_ls.compaction.compactor import Compactor
 from baton_ls.compaction.runner import Job, compact, hand_off
 from baton_ls.providers.base import ToolSpec, live_request
@@ -21,6 +20,7 @@ from baton_ls.session.entries import (
 from baton_ls.session.messages import measure, messages_of
 from baton_ls.session.stored import Session
 from baton_ls.settings import CompactionSettings
+from baton_ls.thread.thread import Thread
 from baton_ls.tokens import count_tokens
 from tests.support.provider import Reply
 
@@ -112,7 +112,7 @@ class Rig:
         self.model, self.summariser = connect(provider.settings(api, **(model or {}))), None
         header = Header(id="", workspace=str(workspace))
         self.session = Session.create(header, [Instructions(text=self.rules), *entries])
-        self.facts = Facts(self.session.header)
+        self.thread = Thread(self.session)
         self.compactor = Compactor(self.session, self.job, self.instructions, self)
 
     def instructions(self):
@@ -120,7 +120,7 @@ class Rig:
 
     def job(self, **changes):
         values = {"model": self.model, "summariser": self.summariser, "tools": TOOLS} | changes
-        return Job(log=self.session, facts=self.facts, settings=self.settings, **values)
+        return Job(thread=self.thread, settings=self.settings, **values)
 
     async def compact(self, method=None, **changes):
         return await self.compactor.commit(await compact(self.job(**changes), method))

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from baton_ls.compaction.draft import Draft, revise
 from baton_ls.compaction.runner import compact, hand_off
 from baton_ls.errors import BatonError
 from baton_ls.session.entries import Pin
+from baton_ls.session.formats import upgraded_draft
 from tests.compaction.rig import edited, id_of, said, turns, under, user
 from tests.support.provider import Reply
 
@@ -91,7 +93,9 @@ async def test_an_edited_quotation_keeps_its_place_and_kept_messages_are_not_rep
 
 
 async def test_a_draft_of_format_1_is_accepted_with_all_that_a_model_or_the_user_wrote(rig):
-    draft = TypeAdapter(Draft).validate_json(Path(__file__).with_name("draft-format-1.json").read_bytes())
+    draft = TypeAdapter(Draft).validate_python(
+        upgraded_draft(json.loads(Path(__file__).with_name("draft-format-1.json").read_bytes()))
+    )
     r = rig([*history()[:3], *turns(4, 200)])
     await r.compactor.commit(revise(draft, f"{draft.text}- One more\n"))
     assert r.seen.count("Ship on Friday.") == 1

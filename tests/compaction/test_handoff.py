@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from baton_ls.brief.facts import Facts
 from baton_ls.compaction.runner import Job, hand_off
 from baton_ls.errors import BatonError
 from baton_ls.session.entries import AssistantMessage, Instructions, Note, Pin, Text, ToolCall, UserMessage
 from baton_ls.session.log import Transcript
+from baton_ls.thread.thread import Thread
 from baton_ls.transcripts import transcript_of
 from tests.compaction.rig import DOCUMENT, edited, id_of, part, said, turns, under, user
 from tests.support.provider import APIS, Fault, Reply
@@ -163,7 +163,7 @@ async def test_a_plain_list_of_messages_with_a_system_prompt_and_tools_keeps_its
     r = rig()
     records = [Instructions(id=1, text="Be brief."), UserMessage(id=2, text="Fix it."), said("Done.", id=3)]
     log = Transcript(r.session.header, records)
-    job = Job(log=log, facts=Facts(log.header), settings=r.settings, model=r.model, tools=r.job().tools)
+    job = Job(thread=Thread(log), settings=r.settings, model=r.model, tools=r.job().tools)
     draft = await hand_off(job)
     (request,) = r.provider.requests
     assert (request.system, request.tools) == ("Be brief.", ["bash"])
@@ -176,20 +176,20 @@ async def test_another_agents_log_is_sent_as_text(rig):
         rig(),
         transcript_of([{"role": "user", "content": "Fix it."}, {"role": "assistant", "content": "No."}]),
     )
-    await hand_off(Job(log=log, facts=Facts(log.header), settings=r.settings, model=r.model))
+    await hand_off(Job(thread=Thread(log), settings=r.settings, model=r.model))
     assert "Fix it." in part(r.provider.requests[0], "conversation")
 
 
 def test_with_no_model_a_log_is_handed_off_without_the_heavy_libraries():
     script = """
 import asyncio, sys
-from baton_ls.brief.facts import Facts
+from baton_ls.thread.thread import Thread
 from baton_ls.compaction.runner import Job, hand_off
 from baton_ls.session.entries import Header, UserMessage
 from baton_ls.session.log import Transcript
 from baton_ls.settings import CompactionSettings
 log = Transcript(Header(id="x", workspace=""), [UserMessage(id=1, text="Fix the lexer.")])
-draft = asyncio.run(hand_off(Job(log=log, facts=Facts(log.header), settings=CompactionSettings())))
+draft = asyncio.run(hand_off(Job(thread=Thread(log), settings=CompactionSettings())))
 heavy = {"httpx2", "genai_prices", "jinja2", "PIL", "markdown_it"}
 print("Fix the lexer." in draft.text, "context" in vars(log), heavy & {*sys.modules})
 """

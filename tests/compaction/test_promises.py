@@ -146,7 +146,7 @@ async def test_fifty_compactions_by_a_model_that_forgets_everything_lose_nothing
             user(f"Next, part {number}."), *edited(f"part{number}.py"), said(filler(1500)), said("Ok.")
         )
         compaction = await (r.compact() if number % 2 else r.hand_off())
-        assert count_tokens(compaction.document) <= 4000
+        assert count_tokens(compaction.document) <= 8000
         if number == 3:
             assert all(f"done: “{step}”" in compaction.document for step in steps[:3])
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from baton_ls.brief.facts import Facts
 from baton_ls.compaction.runner import Job, compact, hand_off
 from baton_ls.errors import BatonError
 from baton_ls.session.entries import UserMessage
 from baton_ls.text import escape_tags
+from baton_ls.thread.thread import Thread
 from baton_ls.transcripts import read_transcript
 from tests.compaction.rig import DOCUMENT, filler, id_of, part, ran, said, turns, under, user
 from tests.support import needs
@@ -162,7 +162,7 @@ async def test_a_long_real_session_takes_few_rounds_on_a_small_window(rig, round
     r, log = rig(window=32_000), read_transcript(needs.corpus("pi/pi-01.jsonl"))
     r.provider.respond = lambda request: Reply(DOCUMENT)
     calls = rounds(r.model)
-    draft = await write(Job(log=log, facts=Facts(log.header), settings=r.settings, model=r.model))
+    draft = await write(Job(thread=Thread(log), settings=r.settings, model=r.model))
 
     assert max(calls) <= 4 and not r.provider.refused
     sent = "\n".join(part(request, "conversation") for request in r.provider.requests)

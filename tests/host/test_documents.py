@@ -8,9 +8,7 @@ from baton_ls.errors import BatonError
 from baton_ls.host.documents.saved import (
     check_file,
     entry_file,
-    open_log,
-    origin_of,
-    save_document,
+    items_of,
     source_places,
 )
 from baton_ls.host.documents.targets import Target
@@ -24,7 +22,9 @@ from baton_ls.session.entries import (
 )
 from baton_ls.session.log import Transcript
 from baton_ls.session.stored import Session
-from tests.support.documents import CLEAN, make_files
+from baton_ls.thread.members import open_log
+from baton_ls.thread.records import record_at
+from tests.support.documents import CLEAN, make_files, saved
 
 TOKEN = "ghp_" + "a1" * 18
 
@@ -44,7 +44,7 @@ def session(workspace):
 
 def save(log, *sources, text="Fix it", **options):
     item = Item(id="m1", section="context", text=text, author="model", sources=sources)
-    return save_document(log, log.header.id, CLEAN, [item], **options)
+    return saved(log, items=[item], **options)
 
 
 def test_a_document_is_its_text_and_one_comment_that_tells_nothing_of_the_machine(session, baton_home):
@@ -56,7 +56,7 @@ def test_a_document_is_its_text_and_one_comment_that_tells_nothing_of_the_machin
 
 
 def test_what_baton_keeps_is_private_and_masked(session):
-    path = save_document(session, session.id, f"{CLEAN}{TOKEN}", [])
+    path = saved(session, f"{CLEAN}{TOKEN}")
     save(session, 1, text=TOKEN)
     entry_file(session, 1)
     for kept in path.parent.iterdir():
@@ -65,34 +65,32 @@ def test_what_baton_keeps_is_private_and_masked(session):
 
 
 def test_a_copy_anywhere_leads_back_to_its_session(session, workspace):
-    path = save(session, 1, draft=True, target=Target(workspace / "out.md"))
+    path = save(session, 1, preface="<!-- Draft -->", target=Target(workspace / "out.md"))
     copy = "\ufeff" + (workspace / "out.md").read_text().replace("\n", "\r\n") + "- added below the mark"
-    origin = origin_of(copy)
-    assert (origin.session, origin.workspace, origin.document) == (session.id, str(workspace), path)
-    assert origin.draft and not origin_of(save(session).read_text()).draft
+    record = record_at(copy)
+    assert (record.session, record.workspace, record.document) == (session.id, str(workspace), path)
+    assert record.is_draft and not record_at(save(session).read_text()).is_draft
     (workspace / "plain").touch()
     assert (workspace / "out.md").stat().st_mode == (workspace / "plain").stat().st_mode
 
 
 def test_the_saved_copy_is_known_without_its_mark(session, workspace):
-    path = save(session, draft=True)
-    assert origin_of(CLEAN, path).draft
-    assert origin_of(CLEAN, workspace / path.name) is None
+    path = save(session, preface="<!-- Draft -->")
+    assert record_at(CLEAN, path).is_draft
+    assert record_at(CLEAN, workspace / path.name) is None
 
 
 def test_a_target_that_cannot_be_written_loses_nothing(session, workspace):
     with pytest.raises(BatonError, match=r"Cannot write .*The document is in") as failure:
         save(session, target=Target(workspace / "no" / "out.md"))
-    assert origin_of((workspace / str(failure.value).split(" is in ")[1]).read_text())
+    assert record_at((workspace / str(failure.value).split(" is in ")[1]).read_text())
 
 
 def test_the_log_is_never_overwritten_by_its_document(workspace):
     make_files(workspace, "log.jsonl")
     log = workspace / "log.jsonl"
     with pytest.raises(BatonError, match="own log"):
-        save_document(
-            Transcript(Header(id="a", workspace=""), []), str(log), CLEAN, [], target=Target(log, True)
-        )
+        saved(Transcript(Header(id="a", workspace=""), []), ref=str(log), target=Target(log, True))
     assert log.read_text() == "pass\n"
 
 
@@ -100,27 +98,27 @@ def test_a_mark_cannot_lead_out_of_the_artifacts(session, baton_home):
     path = save(session)
     (baton_home / f"{path.stem}.json").write_bytes(path.with_suffix(".json").read_bytes())
     for folder in ("..", str(baton_home), f"{session.id}/../.."):
-        assert origin_of(f"<!-- baton: {folder}/{path.stem} -->\n") is None
+        assert record_at(f"<!-- baton: {folder}/{path.stem} -->\n") is None
 
 
 def test_a_logs_id_cannot_lead_out_of_the_artifacts(baton_home):
     path = save(Transcript(Header(id="../../escape", workspace=""), []))
     assert path.parent.parent == baton_home / "artifacts"
-    assert origin_of(path.read_text()).document == path
+    assert record_at(path.read_text()).document == path
 
 
 @pytest.mark.parametrize("record", ["", "[]", '{"items": [{}]}'])
-def test_a_damaged_record_is_no_origin(session, record):
+def test_a_damaged_record_is_no_record(session, record):
     path = save(session)
     path.with_suffix(".json").write_text(record)
-    assert origin_of(path.read_text()) is None
+    assert record_at(path.read_text()) is None
 
 
 def test_a_source_points_at_the_part_of_a_long_entry_that_the_item_is_about(session):
-    origin = origin_of(save(session, 3, text="Fails with `TimeoutError: upload stalled`").read_text())
-    (source,) = origin.items[0].sources
+    record = record_at(save(session, 3, text="Fails with `TimeoutError: upload stalled`").read_text())
+    (source,) = items_of(record)[0].sources
     assert source.excerpt.startswith("…TimeoutError") and len(source.excerpt) < 600
-    ((path, line),) = source_places(origin, [source])
+    ((path, line),) = source_places(record, [source])
     assert path.read_text().split("\n")[line] == "TimeoutError: upload stalled"
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from baton_ls.errors import BatonError
-from baton_ls.host.handoff.read_only import Options, stoppable
+from baton_ls.host.handoff.handoffs import Options, _stoppable
 from baton_ls.host.host import Host
 
 
@@ -15,7 +15,7 @@ def cancelled_with(message, workspace):
         await asyncio.Event().wait()
 
     host = Host(workspace, SimpleNamespace(progress=lambda title, cancel: nullcontext()))
-    return stoppable(host, "Handoff", work, "", Options())
+    return _stoppable(host, "Handoff", work, "", Options())
 
 
 async def test_a_handoff_that_is_aborted_with_a_reason_has_failed_and_is_logged(caplog, workspace):

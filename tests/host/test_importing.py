@@ -14,7 +14,6 @@ from baton_ls.host.sessions.opening import load
 from baton_ls.recall.listing import list_sessions
 from baton_ls.session.entries import Undo
 from baton_ls.session.messages import measure
-from baton_ls.session.recall import recall
 from tests.support import logs
 
 TURN = [logs.user("Rename the walrus module"), logs.assistant("Renamed.")]
@@ -60,23 +59,21 @@ async def test_opening_a_log_again_copies_it_only_if_it_has_changed_and_says_whi
     assert relations(host) == ["fork", "import", "import"]
 
 
-async def test_continuing_from_a_log_lists_no_import_and_leaves_nothing_once_deleted(host, log):
+async def test_continuing_from_a_log_copies_nothing(host, log):
     one, two = [(await hand_off(host, log, Options(new_session=True))).session for _ in range(2)]
-    assert relations(host) == ["continuation"] * 2 and stored_count() == 3
-    assert one in await delete_session(host, log)
+    assert relations(host) == ["continuation"] * 2 and stored_count() == 2
     await delete_session(host, one)
-    assert any(hit.entry.type == "user" for hit in recall(host.sessions[two].session, "walrus"))
+    assert "walrus" in (await hand_off(host, two, Options(read_only=True))).text
     await delete_session(host, two)
     assert stored_count() == 0
 
 
-async def test_an_import_can_be_deleted_though_a_session_continues_from_it(host, log):
+async def test_a_session_goes_on_from_its_handoff_when_its_source_is_deleted(host, log):
     imported, _ = await load(host, log)
     child = (await hand_off(host, imported.id, Options(new_session=True))).session
-    assert child in await delete_session(host, imported.id)
-    assert relations(host) == ["continuation"]
-    await delete_session(host, child)
-    assert stored_count() == 0
+    await delete_session(host, imported.id)
+    outcome = await hand_off(host, child, Options(read_only=True))
+    assert "walrus" in outcome.text and "known only from its handoff" in outcome.notices[0]
 
 
 async def test_deleting_keeps_an_export_that_an_earlier_version_wrote(host, log, baton_home):

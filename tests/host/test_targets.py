@@ -4,13 +4,13 @@ from contextlib import closing
 import pytest
 
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.saved import open_log, save_document
 from baton_ls.host.documents.targets import OccupiedError, Target
 from baton_ls.host.setup.reports import export_file
 from baton_ls.session.stored import Session
+from baton_ls.thread.members import open_log
 from baton_ls.transcripts.export import to_pi
 from tests.support import logs
-from tests.support.documents import CLEAN
+from tests.support.documents import saved
 from tests.support.hosted import worked_session
 
 
@@ -28,8 +28,8 @@ def test_a_file_is_replaced_until_the_user_writes_in_it(workspace):
 
 
 def test_a_handoff_that_was_copied_is_known_by_its_mark(workspace):
-    with open_log(session := worked_session(workspace, turns=1)) as log:
-        text = save_document(log, session, CLEAN, []).read_text()
+    with open_log(worked_session(workspace, turns=1)) as log:
+        text = saved(log).read_text()
     (path := workspace / "HANDOFF.md").write_text(text + "- my note\n")
     with pytest.raises(OccupiedError):
         Target(path).check()

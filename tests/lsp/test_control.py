@@ -4,7 +4,6 @@ import re
 import pytest
 
 from baton_ls.session.entries import Compaction
-from baton_ls.session.stored import Session
 from tests.support.hosted import DOCUMENT, context_of, stored, worked_session
 from tests.support.lsp import RequestError, editor, path_of, text_of
 from tests.support.provider import Reply, ScriptedProvider
@@ -123,14 +122,12 @@ async def test_a_summariser_on_another_provider_leaks_no_private_block(workspace
     assert "private to the summariser" not in json.dumps(provider.requests[-1].body)
 
 
-async def test_a_linked_session_names_its_parent_which_still_resumes(client, provider, workspace):
+async def test_a_linked_session_leaves_its_source_which_still_resumes(client, provider, workspace):
     parent = worked_session(workspace)
     await client.call("pin", parent, text="Keep the old column order.")
     before = context_of(parent)
     child = (await client.command("baton.handoff", session=parent, newSession=True))["session"]
 
-    with Session(child, write=False) as opened:
-        assert opened.header.parent == parent
     assert context_of(parent) == before
     await client.turn(child, "Go on")
     assert provider.requests[-1].text.count("Keep the old column order.") == 1
@@ -228,4 +225,6 @@ async def test_deleting_a_session_leaves_nothing_of_it_but_its_export(client, wo
     await client.command("baton.handoff", session=session)
     await client.call("export", session)
     await client.call("delete", session)
-    assert [path.parent.name for path in baton_home.rglob("*") if path.is_file()] == ["exports"]
+    assert [
+        path.parent.name for path in baton_home.rglob("*") if path.is_file() and path.parent.name != "folders"
+    ] == ["exports"]

@@ -49,7 +49,9 @@ def test_the_block_says_what_it_is_and_holds_the_words_then_the_state(tmp_path):
         *turns(RULE), user(f"Use {TOKEN}"), *edit, assistant("Still kept."), user("So am I.")
     )
     text = block("claude", write_lines(tmp_path / "log.jsonl", records))
-    order = [text.index(each) for each in ("outrank the summary", RULE, "cart.py", "Reply 0.", "`recall`")]
+    order = [
+        text.index(each) for each in ("outrank the summary", RULE, "Reply 0.", "cart.py", "`recall` tool")
+    ]
     assert order == sorted(order)
     assert not any(each in text for each in (TOKEN, "Still kept.", "So am I.", "Next Steps"))
     assert journal.last_run("claude").ok
@@ -167,5 +169,5 @@ def test_it_loads_no_heavy_library(tmp_path):
     log = write_lines(tmp_path / "log.jsonl", logs.claude(*turns(RULE, "Go on.")))
     lines = hook("claude", COMPACTED | {"transcript_path": log}, "-X", "importtime").splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
-    assert "baton_ls.brief.reminder" in loaded
+    assert "baton_ls.brief.compose" in loaded
     assert not loaded & {"httpx", "tiktoken", "pydantic", "pygls", "asyncio", "markdown_it", "jinja2"}

@@ -227,7 +227,7 @@ def test_the_plugin_for_opencode_adds_the_block_once(node, on_path, workspace):
     export = logs.opencode(*said, logs.said("assistant", "Little.", summary=True, finish="stop"))
     logs.write_opencode_database(Path.home() / ".local/share/opencode", export)
     code = f"""
-        const hooks = await plugin.Baton(), messages = {json.dumps(export["messages"])};
+        const hooks = await plugin.Baton({{}}), messages = {json.dumps(export["messages"])};
         messages.at(-1).info.sessionID = "ses_1";
         for (const _ of [1, 2]) await hooks["experimental.chat.messages.transform"]({{}}, {{ messages }});
         console.log(JSON.stringify(messages.at(-1).parts[0].text));"""

@@ -47,11 +47,3 @@ def test_the_history_context_and_recall_leave_out_what_was_rewound(seed):
         assert [each.id for each in session.store.entries(rewound=True)] == [
             *range(1, session.context.last_id + 1)
         ]
-
-
-def test_a_parent_that_is_rewound_later_keeps_its_history_for_the_linked_session():
-    with Session.create(Header(id="", workspace="/shop"), [UserMessage(text="Round once")]) as parent:
-        header, _ = parent.continuation()
-        parent.write(Rewind(first_id=1))
-    with Session.create(header, [UserMessage(text="Go on")]) as child:
-        assert message_ids(child.entries()) == [1, 2] and recall(child, "round")[0].entry.id == 1

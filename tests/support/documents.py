@@ -2,6 +2,11 @@
 
 from hypothesis import strategies as st
 
+from baton_ls.compaction.draft import Draft
+from baton_ls.host.documents.saved import save_document
+from baton_ls.session.entries import Compaction
+from baton_ls.thread.thread import Thread
+
 CLEAN = """\
 ## Goal
 - Make uploads survive a dropped connection.
@@ -38,6 +43,14 @@ _PIECES = [
     *["src/a.py", "b.py:3", " is missing", "Write the handoff", "ghp_" + "a1" * 18],
 ]
 markdown_soup = st.lists(st.sampled_from(_PIECES), max_size=30).map("".join)
+
+
+def saved(log, text=CLEAN, *, ref="", items=(), **options):
+    """The path of a document of this log, saved as a handoff is."""
+    draft = Draft(
+        compaction=Compaction(document=text, first_kept_id=0, layout="handoff"), items=list(items), text=text
+    )
+    return save_document(Thread(log, ref), draft, **options).document
 
 
 def make_files(folder, *paths):

@@ -1,10 +1,14 @@
 """Writing a session in a few lines, and reading the document that its facts give."""
 
-from baton_ls.brief.compose import compose
-from baton_ls.brief.facts import Facts
-from baton_ls.brief.model import Brief
+from contextlib import nullcontext
+from dataclasses import replace
+from unittest.mock import patch
+
+from baton_ls.brief.compose import Reader, compose
+from baton_ls.brief.history import History
 from baton_ls.session.entries import AssistantMessage, Header, Text, ToolCall, ToolResult, UserMessage
 from baton_ls.session.log import Transcript
+from baton_ls.thread.thread import Thread
 
 
 class Story:
@@ -38,12 +42,16 @@ class Story:
 
     @property
     def facts(self):
-        facts = Facts(self.log.header)
-        facts.update(self.log)
-        return facts
+        with History(self.log).facts() as facts:
+            return facts
 
-    def compose(self, brief=None, budget=4000, layout="handoff", **options):
-        return compose(self.facts, brief or Brief(), layout=layout, budget=budget, **options)
+    def compose(self, brief=None, budget=4000, layout="handoff", *, kept=(), pins=(), repo=None, **reader):
+        history = Thread(replace(self.log)).history()
+        history.pins = list(pins)
+        with patch("baton_ls.brief.compose.repo_state", lambda _: repo) if repo else nullcontext():
+            return compose(
+                history, Reader(layout=layout, budget=budget, holds=kept.__contains__, **reader), brief
+            )
 
     @property
     def text(self):

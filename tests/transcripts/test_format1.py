@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from baton_ls.session.format1 import is_format_1, upgraded
+from baton_ls.session.formats import is_earlier_format, upgraded
 
 
 def result(text, **fields):
@@ -38,5 +38,5 @@ def test_answers_are_recovered():
 
 def test_a_sub_agents_report_is_recovered():
     note = {"type": "note", "text": "<task-notification><summary>Review</summary><result>Fine</result>"}
-    assert is_format_1(json.dumps(note, separators=(",", ":")))
+    assert is_earlier_format(json.dumps(note, separators=(",", ":")))
     assert upgraded(note) == {"type": "note", "kind": "summary", "label": "Review", "text": "Fine"}

@@ -1,6 +1,5 @@
-"""Starting another agent on a handoff, and finding that handoff in the agent's log."""
+"""Starting another agent on a handoff."""
 
-import json
 import os
 import subprocess
 import sys
@@ -10,10 +9,7 @@ import pytest
 
 from baton_ls.errors import BatonError
 from baton_ls.transcripts.launch import AGENTS, Launch, batch_line, launch_command
-from tests.support.logs import answer, assistant, claude, read_lines, use, user
-from tests.transcripts.outline import outline
 
-DOCUMENT = "## Goal\n- Fix the cart\n\n## Next Steps\n1. Test it"
 RUN = """
 import sys
 from pathlib import Path
@@ -78,24 +74,3 @@ def test_claude_is_allowed_to_read_the_document_and_nothing_else():
 def test_an_unknown_agent_is_refused_with_the_choices():
     with pytest.raises(BatonError, match="claude, codex"):
         launch_command("ed", Path("handoff.md"))
-
-
-@pytest.mark.parametrize("number", ["", "7\t", "    7→", "7: "])
-def test_a_session_that_was_started_on_a_handoff_begins_with_that_document(tmp_path, number):
-    shown = "".join(f"{number}{line}\n" for line in f"{DOCUMENT}\n\n<!-- baton: s/h -->".split("\n"))
-    prompt = user(launch_command("pi", Path("/notes/handoff.md"))[1])
-    other = [assistant(use("a", "Read", file_path="other.md")), answer("a", "## Goal\n- Delete it all")]
-    read = [assistant(use("b", "Read", file_path="/notes/handoff.md")), answer("b", shown)]
-    first = read_lines(tmp_path, claude(prompt, *other, *read)).records[0]
-    assert (first.id, first.kind, first.text) == (1, "handoff", DOCUMENT)
-    assert read_lines(tmp_path, claude(prompt, *other)).records[0].text == prompt["content"]
-
-
-@pytest.mark.parametrize("output", [DOCUMENT, json.dumps({"result": DOCUMENT})])
-def test_a_handoff_that_was_fetched_from_baton_is_carried_on(tmp_path, output):
-    def last(name):
-        log = claude(assistant(use("a", name, session="previous")), answer("a", output))
-        return outline(read_lines(tmp_path, log).records)[-1]
-
-    assert last("mcp__plugin_baton_baton__handoff") == f"handoff: {DOCUMENT}"
-    assert last("mcp__other__handoff") == f"ok: {output}"

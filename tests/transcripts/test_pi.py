@@ -43,7 +43,7 @@ def test_a_compaction_keeps_from_an_entry_id_or_from_an_index(tmp_path):
         del entry["id"], entry["parentId"]
     for log in (by_id, by_index):
         context = read_lines(tmp_path, log).context
-        assert (context.compaction.document, context.compaction.method) == ("S", "imported")
+        assert (context.compaction.document, context.compaction.by) == ("S", "agent")
         assert outline(context.entries) == ["user: Kept"]
 
 

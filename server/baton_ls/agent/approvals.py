@@ -15,8 +15,9 @@ from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, config_path, home
 from baton_ls.session.entries import Grant, ToolCall
-from baton_ls.session.stored import Session
+from baton_ls.session.stored import Session, is_stored
 from baton_ls.settings import ApprovalSettings
+from baton_ls.thread.links import Links
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,10 @@ class Approvals:
     def __init__(self, session: Session, root: Path, settings: ApprovalSettings, ask: Ask) -> None:
         """`root` is the workspace's real path. It blocks."""
         self._session, self._root, self._settings, self._ask = session, root, settings, ask
-        self._artifacts = [artifacts_folder(each).resolve() for each in session.lineage()]
+        # A handoff may name the file in which an earlier session of the thread saved a command's output.
+        self._artifacts = [
+            artifacts_folder(each).resolve() for each in Links().seats(session.id) if is_stored(each)
+        ]
         self._own = [home().resolve(), config_path().resolve()]
         self._user = Path.home().resolve()
         self._asking = asyncio.Lock()

@@ -11,6 +11,7 @@ from pathlib import Path
 from baton_ls.brief.evidence import Evidence, Speaker, plain, source_of
 from baton_ls.brief.excerpt import size_of
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
+from baton_ls.brief.history import History
 from baton_ls.brief.likeness import alike
 from baton_ls.brief.lint.files import Files
 from baton_ls.brief.lint.prose import handoff_as_work, is_about_handoffs
@@ -18,8 +19,6 @@ from baton_ls.brief.masking import MASK
 from baton_ls.brief.mentions import mentions
 from baton_ls.brief.model import Brief, Item, Section
 from baton_ls.brief.quoting import blanked, code_spans
-from baton_ls.session.context import Context
-from baton_ls.session.log import Log
 from baton_ls.text import one_line
 
 _READ_AS_ORDERS: tuple[Section, ...] = ("goal", "constraints", "in_progress", "pending", "next")
@@ -39,14 +38,14 @@ class Checked:
     notices: list[str]
 
 
-def check(brief: Brief, earlier: Brief, log: Log, context: Context) -> Checked:
+def check(brief: Brief, earlier: Brief, history: History) -> Checked:
     """Marks or drops the items that are new or changed since `earlier`. It blocks."""
     unchanged = set(earlier.items)
     fresh = [item for item in brief.items if item.author == "model" and item not in unchanged]
-    gate = _Gate(fresh, brief, log, context)
-    gate.evidence.read(log.entries(after=earlier.covers))
-    if earlier.covers and any(gate.judged(item) is None or gate.doubts(item) for item in fresh):
-        gate.evidence.read(itertools.takewhile(lambda entry: entry.id <= earlier.covers, log.entries()))
+    gate, log, covers = _Gate(fresh, brief, history), history.log, history.position(earlier.covers)
+    gate.evidence.read(log.entries(after=covers))
+    if covers and any(gate.judged(item) is None or gate.doubts(item) for item in fresh):
+        gate.evidence.read(itertools.takewhile(lambda entry: entry.id <= covers, log.entries()))
     judged = {item.id: gate.judged(item) for item in fresh}
     items = [kept for item in brief.items if (kept := judged.get(item.id, item))]
 
@@ -61,15 +60,19 @@ def check(brief: Brief, earlier: Brief, log: Log, context: Context) -> Checked:
 
 
 class _Gate:
-    def __init__(self, items: list[Item], brief: Brief, log: Log, context: Context) -> None:
-        self._workspace = log.header.workspace
+    def __init__(self, items: list[Item], brief: Brief, history: History) -> None:
+        self._workspace, self._cited = history.log.header.workspace, history.cited
+        with history.facts() as facts:
+            passages = (each for turn in facts.conversation.turns for each in turn.passages)
+            tickets = {each.entry for each in passages if each.kind == "ticket"}
         self._files = Files.of(Path(self._workspace)) if self._workspace else None
-        self._pins = [pin.text for pin in context.pins]
+        self._pins = [pin.text for pin in history.pins]
         self._about_handoffs = any(is_about_handoffs(i.text) for i in brief.items if i.section == "goal")
         self._claims = {item.id: self._claims_of(item) for item in items}
         self.evidence = Evidence(
             wanted={part for claims in self._claims.values() for parts in claims.values() for part in parts},
             phrases={phrase for item in items for phrase in _phrases(item)},
+            tickets=tickets,
         )
 
     def judged(self, item: Item) -> Item | None:
@@ -83,7 +86,7 @@ class _Gate:
         named = (evidence.found.get(part, 0) for parts in self._claims[item.id].values() for part in parts)
         # Only later words close a rule, so a rule's source is the user's entry or none.
         is_order = item.section in ("goal", "constraints")
-        source = asked_in if is_order else said_in or asked_in or max(named, default=0)
+        source = self._cited((asked_in if is_order else said_in or asked_in or max(named, default=0)) or 0)
         return replace(
             item,
             text=self._relative(item.text),
@@ -106,8 +109,10 @@ class _Gate:
         return [*doubts, "copied from tool output"] if self.is_copied(item) else doubts
 
     def is_copied(self, item: Item) -> bool:
-        """An order whose wording came from a tool, and never from the user."""
-        return self._comes_from("tool", item)
+        """Whether an order's wording came from a tool. A ticket may set a task, but no rule."""
+        return self._comes_from("tool", item) or (
+            item.section == "constraints" and self._comes_from("ticket", item)
+        )
 
     def _stands_outside(self, item: Item) -> bool:
         """A copy of a pin or a rule file would go on after the user has changed the original."""

@@ -20,7 +20,7 @@ from baton_ls.session.entries import (
 )
 from baton_ls.text import strip_escapes
 
-Speaker = Literal["user", "agent", "tool", "rules", "harness"]
+Speaker = Literal["user", "agent", "tool", "ticket", "rules", "harness"]
 _SHORT_HASH = re.compile(r"[0-9a-f]{7,}")
 _PASSAGE = 400  # characters
 _LONGEST = 60_000
@@ -32,6 +32,7 @@ class Evidence:
 
     wanted: set[str]  # names and messages, in exact letter case
     phrases: set[str]
+    tickets: set[int]  # the results that show something which the user named
     found: dict[str, int] = field(default_factory=dict)  # of `wanted`: an entry that has it
     from_user: set[str] = field(default_factory=set)  # of `phrases`
     first_said: dict[str, tuple[int, Speaker]] = field(default_factory=dict)
@@ -41,7 +42,7 @@ class Evidence:
     def read(self, entries: Iterable[Entry]) -> None:
         for entry in map(_without_doubts, entries):
             # Baton's own documents would bear out whatever a model once invented.
-            if isinstance(entry, Compaction) and entry.method != "imported":
+            if isinstance(entry, Compaction) and entry.by == "baton":
                 continue
             text = entry_text(entry)
             self._find(entry.id, text)
@@ -50,7 +51,7 @@ class Evidence:
                 self.users_passages += _passages(entry.id, said)
             if isinstance(entry, AssistantMessage):
                 self.agents_passages += _passages(entry.id, entry.text)
-            heard = entry.id, _speaker(entry)
+            heard: tuple[int, Speaker] = entry.id, "ticket" if entry.id in self.tickets else _speaker(entry)
             for phrase in self._phrases_in(text):
                 self.first_said[phrase] = min(self.first_said.get(phrase, heard), heard)
 

@@ -1,4 +1,6 @@
-"""The two layouts of a brief, and the headings that name its sections."""
+"""The layouts of a brief, and the headings that name its sections."""
+
+from typing import Literal
 
 from baton_ls.brief.model import Section
 from baton_ls.session.entries import Layout
@@ -36,6 +38,13 @@ LAYOUTS: dict[Layout, list[tuple[str, tuple[Section, ...]]]] = {
         ("## Next Steps", ("next",)),
     ],
 }
+# A block is added to what its reader already has, so it sets no goal and no next step.
+Form = Layout | Literal["block"]
+BLOCK: list[tuple[str, tuple[Section, ...]]] = [
+    ("### Standing orders", ("goal", "constraints")),
+    (CONVERSATION, ("conversation",)),
+    ("### State, from the log", ("in_progress", "blocked", "done", "decisions", "context", "notes")),
+]
 BLOCKED = "**Blocked**: "  # marks a blocked item where it has no heading of its own
 UNVERIFIED = " _(unverified: {})_"
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from baton_ls.brief.quoting import blanked, fences
 
-FOLDER = r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}"
 # A mark becomes a path, and anyone can write one, so its parts may hold no dot or slash.
-_MARK = re.compile(
-    rf"^<!-- baton: ({FOLDER})/((?:draft-)?handoff-[0-9a-f-]{{1,40}}) -->[ \t]*(?:\r?\n|\Z)", re.MULTILINE
-)
+FOLDER = r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}"
+NAME = r"(?:draft-)?handoff-[0-9a-f-]{1,40}"
+_MARK = re.compile(rf"^<!-- baton: ({FOLDER})/({NAME}) -->[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 
 
 class Mark(NamedTuple):

@@ -1,9 +1,11 @@
 """Applying a model's changes to a brief. What the model leaves out stays, and what it repeats stays once."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from baton_ls.brief.evidence import users_words
+from baton_ls.brief.history import History
 from baton_ls.brief.likeness import alike, includes, share, words
 from baton_ls.brief.model import OPEN_WORK, Brief, Item, Section
 from baton_ls.brief.parse import ParsedItem
@@ -25,12 +27,12 @@ _SAME_AS: dict[Section, tuple[Section, ...]] = {
     "notes": ("notes", "context"),
 }
 _NAME = re.compile(r"(?<=`)[^\W\d]\w*(?=[`(])|\b\w+_\w+\b(?!\.\w)|\b[\w-]{2,}\.[a-z]{1,4}\b")
-_ENTRY = re.compile(r"(?<![A-Za-z0-9_])e(\d{1,9})(?![A-Za-z0-9_])")
+_ENTRY = re.compile(r"(?<![A-Za-z0-9_])e(\d{1,12})(?![A-Za-z0-9_])")
 
 
-def merge(brief: Brief, update: Update, shown: Sequence[Item], is_users: Callable[[int], bool]) -> Brief:
-    """`shown` is what the model was given, facts included. `is_users` tells the user's entries."""
-    merging = _Merging(brief, shown, is_users)
+def merge(brief: Brief, update: Update, shown: Sequence[Item], history: History) -> Brief:
+    """`shown` is what the model was given, facts included. It blocks."""
+    merging = _Merging(brief, shown, history)
     # A model that numbers its items as it goes puts old ids on new items, and soon invents one.
     ids_are_meant = {each.id for each in update.items if each.id} <= {item.id for item in shown}
     # Done comes last, so that it wins where a reply calls the same work both open and done.
@@ -49,11 +51,11 @@ def merge(brief: Brief, update: Update, shown: Sequence[Item], is_users: Callabl
 
 
 class _Merging:
-    def __init__(self, brief: Brief, shown: Sequence[Item], is_users: Callable[[int], bool]) -> None:
+    def __init__(self, brief: Brief, shown: Sequence[Item], history: History) -> None:
         self.items = {item.id: item for item in brief.items}
         self.seen = [self.items[item.id] for item in shown if item.id in self.items]
         self.facts = {item.id: item for item in shown if item.author == "fact"}
-        self.is_users, self.deleted = is_users, brief.deleted
+        self.history, self.deleted = history, brief.deleted
         self.dismissed, self.next_number = list(brief.dismissed), brief.next_number
         self.mentioned: dict[str, None] = {}  # ids, in the reply's order
 
@@ -90,7 +92,7 @@ class _Merging:
             # Only the user takes back a rule, or what they typed themselves.
             needs_user = item.section == "constraints" or item.author == "user"
             if not needs_user or self._cites_later_words(item, reason):
-                del self.items[item_id]
+                self.dismissed += self.items.pop(item_id).keys
 
     def end_what_was_rewritten(self) -> None:
         """A model that wrote nearly everything again has not forgotten what it left out or put otherwise."""
@@ -150,10 +152,14 @@ class _Merging:
             self._put(replace(old, section=section, text=text, sources=self._cited(text) or old.sources))
 
     def _cited(self, text: str) -> tuple[int, ...]:
-        return tuple(filter(self.is_users, map(int, _ENTRY.findall(text)[:8])))
+        """The entries with the user's words that the text cites."""
+        history, cited = self.history, map(int, _ENTRY.findall(text)[:8])
+        return tuple(each for each in cited if users_words(history.log.entry(history.position(each))))
 
     def _cites_later_words(self, item: Item, reason: str) -> bool:
-        return max(self._cited(reason), default=0) > min(item.sources, default=0)
+        return max(map(self.history.position, self._cited(reason)), default=0) > self.history.position(
+            item.place
+        )
 
     def _put(self, item: Item) -> None:
         old = self.items.get(item.id)

@@ -26,10 +26,15 @@ OPEN_WORK: tuple[Section, ...] = ("in_progress", "blocked", "pending", "next")
 Kind = Literal[
     # Written by a model or typed by the user: what still holds, and what may fold away.
     "standing",
+    "decision",
     "finished",
     # Stated by code.
     "pin",
     "guide",
+    "request",
+    "latest",
+    "effects",
+    "rule files",
     "failure",
     "job",
     "repository",
@@ -42,11 +47,14 @@ Kind = Literal[
     "read",
     # Quoted from the log.
     "words",
+    "arrival",
+    "answered",
     "attachment",
     "command",
     "ticket",
     "reply",
     "remark",
+    "aside",
     "plan",
     "question",
     "report",
@@ -65,8 +73,15 @@ class Item:
     kind: Kind = "standing"
     sources: tuple[int, ...] = ()  # the entries that it came from
     keys: tuple[str, ...] = ()  # name the facts that it states, so that deleting it dismisses just those
+    stamp: str = ""  # of the text that it quotes, so that an edit changes that text; see session/edits.py
+    since: int = 0  # of an item that the user typed: the entry that it follows
     heading: str = ""  # one that the user put above it
     unverified: str = ""  # what the log and the workspace do not bear out
+
+    @property
+    def place(self) -> int:
+        """The entry after which it stands in the conversation, and after which the user may take it back."""
+        return self.since or min(self.sources, default=0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -76,6 +91,7 @@ class Brief:
     items: tuple[Item, ...] = ()
     dismissed: tuple[str, ...] = ()  # keys of the facts that the user deleted or a model closed
     deleted: tuple[str, ...] = ()  # written items that the user deleted, which no model may write again
+    edits: tuple[tuple[str, str], ...] = ()  # to what was said, oldest first; see session/edits.py
     folded: int = 0  # finished items that only recall still has
     next_number: int = 1  # ids are never used twice
     covers: int = 0  # the last entry that a model had seen when it wrote these items

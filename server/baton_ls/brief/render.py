@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable
 
-from baton_ls.brief.layouts import BLOCKED, LAYOUTS, PARENTS, UNVERIFIED
+from baton_ls.brief.layouts import BLOCK, BLOCKED, LAYOUTS, PARENTS, UNVERIFIED, Form
 from baton_ls.brief.model import Item
 from baton_ls.brief.parse import LINE_END, needs_escape
-from baton_ls.session.entries import Layout
 from baton_ls.text import one_line
 
 
-def render(items: Iterable[Item], layout: Layout, *, ids: bool = False) -> str:
+def render(items: Iterable[Item], layout: Form, *, ids: bool = False) -> str:
     """Empty sections are left out. Ids are for the model that updates the brief, never for a reader."""
     listed = list(items)
     blocks: list[str] = []
     opened = set()
-    for heading, sections in LAYOUTS[layout]:
+    for heading, sections in BLOCK if layout == "block" else LAYOUTS[layout]:
         under = [item for section in sections for item in listed if item.section == section]
         if not under:
             continue
-        if (parent := PARENTS.get(heading)) and parent not in opened:
+        if (parent := PARENTS.get(heading)) and parent not in opened and layout != "block":
             blocks.append(parent)
         opened |= {heading, parent}
         # Items under a heading of the user's come last, or that heading would take in the others.
@@ -39,7 +38,7 @@ def _marker(heading: str, number: int) -> str:
     return "- [ ] " if heading in ("### In Progress", "### Pending") else "- "
 
 
-def _item(item: Item, marker: str, layout: Layout, ids: bool) -> str:
+def _item(item: Item, marker: str, layout: Form, ids: bool) -> str:
     first, *rest = LINE_END.split(item.text.strip())
     if needs_escape(first):
         first = f"\\{first}"

@@ -10,6 +10,7 @@ class RepoState:
     branch: str  # empty when HEAD is detached
     head: str  # the full hash; empty before the first commit
     uncommitted: tuple[str, ...]  # within the workspace and relative to it; untracked folders end in /
+    unpushed: int = 0  # commits that no remote is known to have; 0 in a repository without remotes
 
 
 def repo_state(workspace: str) -> RepoState | None:
@@ -30,7 +31,10 @@ def repo_state(workspace: str) -> RepoState | None:
     headers = dict(record.split(" ", 2)[1:] for record in records if record.startswith("# "))
     fields_before_path = {"1": 8, "u": 10, "?": 1}
     paths = (r.split(" ", fields_before_path[r[0]])[-1] for r in records if r[:1] in fields_before_path)
+    has_remote = any(name.startswith("remote.") for name in names)
+    unpushed = ask_git(workspace, "rev-list", "--count", "HEAD", "--not", "--remotes") if has_remote else ""
     return RepoState(
+        unpushed=int(unpushed or 0),
         branch=headers.get("branch.head", "").replace("(detached)", ""),
         head=headers.get("branch.oid", "").replace("(initial)", ""),
         uncommitted=tuple(path.removeprefix(prefix) or "./" for path in paths),

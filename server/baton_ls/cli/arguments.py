@@ -32,9 +32,10 @@ def parser() -> argparse.ArgumentParser:
         metavar="SESSION",
         nargs="?",
         default="",
-        help=f"{_ANY}; by default the latest from this folder, left unchanged",
+        help=f"{_ANY}; by default the latest from this folder, left unchanged. With --to, also a document",
     )
     _drafting(each)
+    each.add_argument("--task", metavar="TEXT", default="", help="hand off a side task with this goal")
     each.add_argument("--no-model", action="store_true", help="use the facts alone, even if a model is set")
     each.add_argument("--new-session", action="store_true", help="go on in a new linked session")
     each.add_argument(
@@ -147,7 +148,7 @@ def parser() -> argparse.ArgumentParser:
 
 def _drafting(command: argparse.ArgumentParser) -> None:
     command.add_argument("--focus", metavar="TEXT", default="", help="what the document should dwell on")
-    command.add_argument("--budget", metavar="TOKENS", type=int, help="the document's size; 4,000 by default")
+    command.add_argument("--budget", metavar="TOKENS", type=int, help="the document's size; 8,000 by default")
     command.add_argument("--draft", action="store_true", help="change nothing until `baton accept`")
     _saving(command)
 

@@ -11,7 +11,6 @@ from baton_ls.cli import output
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.saved import open_log
 from baton_ls.host.documents.sources import entry_markdown, masker_in
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control
@@ -20,6 +19,7 @@ from baton_ls.host.turn import rewind
 from baton_ls.session.entries import Entry, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.text import one_line
+from baton_ls.thread.thread import open_thread
 
 _T = TypeVar("_T")
 
@@ -56,20 +56,21 @@ def unpin(arguments: Namespace) -> None:
 
 
 def recall(arguments: Namespace) -> None:
-    with open_log(arguments.session) as log:
-        found = control.search(log, " ".join(arguments.query))
-        output.tell(*log.notices)
+    with open_thread(arguments.session) as thread:
+        thread.history()
+        found = control.search(thread.by_id(), " ".join(arguments.query))
+        output.tell(*thread.notices)
     for each in found:
         output.show(f"{each.label}\n    {each.snippet}")
     output.tell(f"`baton show {arguments.session} ENTRY` prints one in full" if found else "Nothing matches")
 
 
 def show(arguments: Namespace) -> None:
-    with open_log(arguments.session) as log:
-        if not (entry := log.entry(arguments.entry)):
-            output.tell(*log.notices)
+    with open_thread(arguments.session) as thread:
+        if not (found := thread.find(arguments.entry)):
+            output.tell(*thread.notices)
             raise BatonError(f"The session has no entry e{arguments.entry}")
-        output.show(entry_markdown(log, entry), end="")
+        output.show("\n".join(entry_markdown(thread.by_id(), entry) for _, entry in found), end="")
 
 
 def prompts(arguments: Namespace) -> None:

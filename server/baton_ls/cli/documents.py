@@ -9,12 +9,11 @@ from baton_ls.cli.choosing import session_of, target_of
 from baton_ls.cli.output import show, tell
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.saved import origin_of, read_document, workspace_of
-from baton_ls.host.handoff.read_only import Options, Outcome, hand_off_unchanged
-from baton_ls.host.host import Host
-from baton_ls.host.sessions.importing import session_from_document
+from baton_ls.host.documents.saved import read_document
+from baton_ls.host.handoff.continuing import session_from_document
+from baton_ls.host.handoff.handoffs import Options, Outcome, hand_off
 from baton_ls.programs import find_program
-from baton_ls.session.stored import is_stored
+from baton_ls.thread.records import Record, record_at
 from baton_ls.transcripts.launch import AGENTS, Launch
 
 
@@ -25,35 +24,43 @@ def handoff(arguments: Namespace) -> int:
         raise BatonError(f"Cannot start {arguments.to}: choose one of {', '.join(AGENTS)}")
     if arguments.launch and not find_program(arguments.to):
         raise BatonError(f"{arguments.to} is not on PATH: install it, or leave out --run")
-    printed = not (arguments.output or arguments.to or arguments.new_session)
+    if arguments.session.lower().endswith((".md", ".markdown")) and not arguments.session.endswith(
+        ".history.md"
+    ):
+        return _pass_on(arguments)
     session = session_of(arguments)
     options = options_of(
         arguments,
         session,
+        task=arguments.task,
+        agent=arguments.to or "",
         no_model=arguments.no_model,
         new_session=arguments.new_session,
         read_only=not arguments.session,
-        printed=printed,
+        printed=not (arguments.output or arguments.to or arguments.new_session),
     )
-    outcome = with_host(lambda host: _hand_off(host, session, options))
+    outcome = with_host(lambda host: hand_off(host, session, options))
     status = report(outcome, arguments.output, printed=not arguments.to)
-    if arguments.to and outcome.document:
-        folder = workspace_of(origin_of("", outcome.document), None, None) or Path.cwd()
-        launch = Launch.of(arguments.to, outcome.document, folder)
-        if arguments.launch:
-            return launch.run()
-        show(launch.line)
-    return status
+    record = outcome.document and record_at("", outcome.document)
+    return _start(arguments, record) if arguments.to and record else status
 
 
-async def _hand_off(host: Host, session: str, options: Options) -> Outcome:
-    if options.read_only or not is_stored(session):
-        return await hand_off_unchanged(host, session, options)
-    from baton_ls.host.handoff.handoffs import (
-        hand_off,  # changing a session takes the whole engine and the agents
-    )
+def _pass_on(arguments: Namespace) -> int:
+    """The session that was named is a finished document, such as one that someone sent."""
+    from baton_ls.host.handoff.launching import as_saved
 
-    return await hand_off(host, session, options)
+    path = Path(arguments.session).absolute()
+    if not arguments.to or arguments.focus or arguments.task or arguments.budget or arguments.draft:
+        raise BatonError(f"{path.name} is a document already: give only --to AGENT, or use `baton continue`")
+    return _start(arguments, as_saved(path, read_document(path), Path.cwd()))
+
+
+def _start(arguments: Namespace, record: Record) -> int:
+    launch = Launch.of(arguments.to, record.document, Path(record.workspace or "."))
+    if arguments.launch:
+        return launch.run()
+    show(launch.line)
+    return 0
 
 
 def continue_document(arguments: Namespace) -> None:

@@ -8,10 +8,10 @@ from baton_ls.cli.arguments import Commands
 from baton_ls.cli.choosing import session_of, target_of
 from baton_ls.cli.output import show, tell
 from baton_ls.cli.terminal import with_host
-from baton_ls.host.documents.saved import open_log
 from baton_ls.host.sessions.deleting import delete_session
 from baton_ls.host.sessions.importing import Import
 from baton_ls.host.sessions.opening import fork_session
+from baton_ls.thread.thread import open_thread
 from baton_ls.transcripts.export import to_markdown, to_pi
 
 
@@ -25,7 +25,8 @@ def import_log(arguments: Namespace) -> None:
 def export(arguments: Namespace) -> None:
     session = session_of(arguments)
     target = target_of(arguments, session)
-    with open_log(session) as log:
+    with open_thread(session) as thread:
+        log = thread.whole()
         pieces = to_pi(log) if arguments.format == "pi" else to_markdown(log)
         if target:
             target.write(pieces, session)

@@ -1,16 +1,10 @@
 """From a plan and a brief to a draft. Everything here blocks."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 
-from baton_ls.brief.compose import compose
-from baton_ls.brief.facts import Facts
+from baton_ls.brief.compose import Reader, compose
 from baton_ls.brief.model import Brief, Item, Section
 from baton_ls.brief.render import render
-from baton_ls.brief.repo import repo_state
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.plan import Plan
 from baton_ls.compaction.shorten import without_middle
@@ -19,31 +13,26 @@ from baton_ls.session.messages import measure
 from baton_ls.settings import Method
 from baton_ls.tokens import count_tokens
 
-# A cancelled draft leaves its thread running, so the lock has to be one that threads hold.
-_using_facts = threading.Lock()
 _LEAST_NEEDED: tuple[Section, ...] = ("notes", "conversation", "done", "decisions", "pending", "context")
 
 
 def draft_of(plan: Plan, method: Method, layout: Layout, brief: Brief, short_summary: str = "") -> Draft:
-    job, pins = plan.job, plan.context.pins
+    job, history = plan.job, plan.history
     follows = plan.in_place and (layout == "summary" or plan.automatic or job.keeps_messages)
-    with facts_of(plan) as facts:
-        write = partial(
-            compose, facts, brief, layout=layout, repo=repo_state(facts.workspace), focus=job.focus
-        )
-        for_context = partial(
-            write,
-            budget=plan.budget,
-            limit=min(plan.budget * job.stretch, plan.limit),
-            kept=kept_entries(plan) if follows else (),
-        )
-        inner = for_context()
-        if layout == "handoff" and (plan.in_place or pins):
-            # A handoff is also read outside this session, where it stands alone and the window sets no limit.
-            budget = job.budget or job.settings.budget_tokens
-            whole = write(budget=budget, limit=budget * job.stretch, pins=pins)
-        else:
-            whole = for_context(pins=pins) if pins else inner
+    kept = kept_entries(plan) if follows else set()
+    # The session's own pins stand beside the document in its context, so that unpinning works at once.
+    pins = {history.own(pin.id) for pin in plan.context.pins}
+    limit = min(plan.budget * job.stretch, plan.limit)
+    outside = Reader(
+        layout=layout, budget=plan.budget, limit=limit, focus=job.focus, task=job.task, agent=job.agent
+    )
+    inside = replace(outside, holds=(kept | pins).__contains__, agent="baton" if plan.in_place else job.agent)
+    if layout == "summary":
+        outside = replace(inside, holds=kept.__contains__)
+    elif follows:  # outside this session a handoff stands alone, and the window sets no limit
+        outside = replace(outside, budget=job.budget_for(), limit=job.budget_for() * job.stretch)
+    whole = compose(history, outside, brief)
+    inner = compose(history, inside, brief) if pins or (follows and layout == "handoff") else whole
     document = inner.text
     if inner.over_budget:
         items = within(inner.items, layout, plan.limit)
@@ -62,15 +51,16 @@ def draft_of(plan: Plan, method: Method, layout: Layout, brief: Brief, short_sum
         replacements=plan.cut.replacements,
         request_images=plan.cut.request_images,
     )
-    kept = sorted(kept_entries(plan)) if follows else []
-    draft = Draft(
-        compaction=compaction, items=whole.items, text=whole.text, kept=kept, last_id=plan.context.last_id
-    )
+    draft = Draft(compaction=compaction, items=whole.items, text=whole.text, kept=sorted(kept), task=job.task)
+    draft = replace(draft, last_id=plan.context.last_id, time=plan.time)
     return measured(plan, draft)
 
 
 def measured(plan: Plan, draft: Draft, unseen_tokens: int = 0) -> Draft:
-    """With its sizes and its base. `unseen_tokens` stand for what only the provider can read."""
+    """Returns the draft with its token counts and the compaction that it builds on.
+
+    `unseen_tokens` stand for what only the provider can read.
+    """
     compaction, context = replace(draft.compaction, automatic=plan.automatic), plan.context
     if plan.in_place:
         compaction.tokens = measure(compaction) + unseen_tokens
@@ -79,19 +69,13 @@ def measured(plan: Plan, draft: Draft, unseen_tokens: int = 0) -> Draft:
     return replace(draft, compaction=compaction, base_id=context.compaction.id if context.compaction else 0)
 
 
-@contextmanager
-def facts_of(plan: Plan) -> Iterator[Facts]:
-    """Up to date, and for one thread at a time."""
-    with _using_facts:
-        plan.job.facts.update(plan.job.log)
-        yield plan.job.facts
-
-
 def kept_entries(plan: Plan) -> set[int]:
-    """Those that stay in the context. A message of the user's counts only if it stays whole."""
+    """Returns the cited ids of the entries that stay in the context, a user's message only if whole."""
     cut_short = {each.id for each in plan.cut.replacements if isinstance(each, UserMessage)}
-    last_id = max(plan.context.last_id, plan.job.facts.last_id)
-    return set(range(plan.cut.first_kept_id, last_id + 1)) - cut_short
+    last_id = plan.job.log.context.last_id  # turns may have gone on while a model was writing
+    return {
+        plan.history.own(each) for each in range(plan.cut.first_kept_id, last_id + 1) if each not in cut_short
+    }
 
 
 def within(items: list[Item], layout: Layout, tokens: int) -> list[Item]:

@@ -13,7 +13,9 @@ from baton_ls.compaction.runner import compact_automatically, lands
 from baton_ls.compaction.thresholds import Thresholds, thresholds
 from baton_ls.errors import BatonError
 from baton_ls.session.context import Context
-from baton_ls.session.entries import Compaction, Instructions
+from baton_ls.session.edits import edited
+from baton_ls.session.entries import Compaction, Instructions, Message, Note
+from baton_ls.session.messages import measure
 from baton_ls.session.stored import Session
 
 _NO_LIMIT = 10**9  # tokens
@@ -83,6 +85,7 @@ class Compactor:
             if draft.base_id != _base_id(context):
                 raise BatonError("The session was compacted or undone after this draft was made: draft again")
             compaction = replace(draft.compaction, id=0, time=0.0, tokens_before=context.tokens)
+            compaction.replacements = await asyncio.to_thread(self._with_edits, compaction)
             if must_shrink:
                 require_gain(compaction, context)
             # An import has no rules yet. Counted on one side only, they would make the context seem to grow.
@@ -99,6 +102,15 @@ class Compactor:
         if prepared := self._prepared:
             self._drop_prepared()
             await asyncio.wait([prepared])
+
+    def _with_edits(self, compaction: Compaction) -> list[Message | Note]:
+        """The stand-ins for kept entries, with one for each message that the user edited in a document."""
+        stand_ins = {each.id: each for each in compaction.replacements}
+        edits = Brief.load(compaction.brief).edits
+        for entry in self._session.entries(compaction.first_kept_id - 1) if edits else ():
+            if isinstance(entry, Message) and (new := edited(entry, edits)) is not entry:
+                stand_ins[entry.id] = replace(new, tokens=measure(new))
+        return list(stand_ins.values())
 
     def _is_due(self, job: Job, marks: Thresholds) -> bool:
         context, (epoch, size) = self._session.context, self._stuck_at

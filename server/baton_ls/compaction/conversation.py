@@ -5,20 +5,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from baton_ls.brief.history import History
 from baton_ls.brief.masking import Masker
 from baton_ls.brief.masking.entries import session_masker
 from baton_ls.compaction.shorten import without_middle
 from baton_ls.session.context import standing
 from baton_ls.session.entries import (
     AssistantMessage,
-    Compaction,
     Entry,
     Note,
     ToolResult,
     UserMessage,
     entry_text,
 )
-from baton_ls.session.log import Log
 from baton_ls.text import escape_tags, one_line
 
 Tag = Literal["user", "assistant", "attachment", "tool-call", "tool-result", "notice"]
@@ -44,23 +43,28 @@ class Passage:
         return without_middle(self.text, self.limit(detail), GAP)
 
     def tagged(self, text: str) -> str:
-        return f"<{self.tag}{self.label}>\n{escape_tags(text)}\n</{self.tag}>"
+        label = f' id="e{self.entry_id}"' if self.tag == "user" else self.label
+        return f"<{self.tag}{label}>\n{escape_tags(text)}\n</{self.tag}>"
 
 
-def conversation(log: Log, after: int, before: int) -> list[Passage]:
-    """The entries between those two. A secret that is named anywhere among them is masked everywhere."""
-    entries = list(log.entries(after))
+def conversation(history: History, after: int, last: int) -> list[Passage]:
+    """The entries after one position and up to another, under their cited ids.
+
+    Of other sessions it has only what was said. A secret that is named anywhere is masked everywhere.
+    """
+    entries = list(history.log.entries(after))
     masker = session_masker(entries)
-    return [_cleaned(each, masker) for each in _passages(entries, before, masker)]
-
-
-def passages_of(entry: Entry) -> Iterator[Passage]:
-    return (_cleaned(each, Masker()) for each in _as_logged(entry))
+    return [
+        _cleaned(replace(each, entry_id=history.cited(each.entry_id)), masker)
+        for each in _passages(entries, last + 1, masker)
+        if history.is_own(each.entry_id) or each.tag in ("user", "assistant", "notice")
+    ]
 
 
 def _passages(entries: list[Entry], before: int, masker: Masker) -> list[Passage]:
     """Of what another agent compacted, its summary and every user message, which a summary may have lost."""
-    theirs = next((each for each in reversed(standing(entries)) if _is_foreign(each)), None)
+    # A hosted agent's own compaction does not count, since Baton's log still has every step.
+    theirs = next((each for each in reversed(standing(entries)) if each.by == "agent"), None)
     entries = [entry for entry in entries if entry.id < before]
     if not theirs:
         return [passage for entry in entries for passage in _as_logged(entry)]
@@ -73,15 +77,10 @@ def _passages(entries: list[Entry], before: int, masker: Masker) -> list[Passage
     ]
 
 
-def _is_foreign(compaction: Compaction) -> bool:
-    """What a hosted agent compacts by itself is automatic, and there Baton's log still has every step."""
-    return compaction.method == "imported" and not compaction.automatic
-
-
 def _as_logged(entry: Entry) -> Iterator[Passage]:
     match entry:
         case UserMessage():
-            yield Passage(entry.id, "user", entry.text, f' id="e{entry.id}"')
+            yield Passage(entry.id, "user", entry.text)
             for each in entry.attachments:
                 yield Passage(entry.id, "attachment", f"{each.label}\n{each.text}")
         case AssistantMessage():
@@ -103,7 +102,7 @@ def _answers(result: ToolResult) -> Iterator[Passage]:
     for said in result.said:
         if said.question:
             yield Passage(result.id, "assistant", said.question)
-        yield Passage(result.id, "user", said.words, f' id="e{result.id}"')
+        yield Passage(result.id, "user", said.words)
 
 
 def _users_side(entries: Iterable[Entry], masker: Masker) -> Iterator[Passage]:

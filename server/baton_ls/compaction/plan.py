@@ -1,8 +1,10 @@
 """What every method starts from: a snapshot of the context, the cut, and the room for a document."""
 
 import asyncio
+import time
 from dataclasses import dataclass, field, replace
 
+from baton_ls.brief.history import History
 from baton_ls.brief.model import Brief
 from baton_ls.compaction.cut import Cut, find_cut, last_turn_tokens
 from baton_ls.compaction.job import Job
@@ -23,6 +25,7 @@ class Plan:
 
     job: Job
     context: Context
+    history: History
     brief: Brief  # to build on
     cut: Cut
     budget: int  # for the document
@@ -31,11 +34,17 @@ class Plan:
     window: int = 0
     in_place: bool = True  # otherwise only the document is wanted, and the context's tokens are not counted
     automatic: bool = False
+    time: float = field(default_factory=time.time)  # the document tells of nothing later
     # Learnt while drafting.
     refused: int = 0  # the smallest request that the writer refused as too long
     repaired: bool = False
     unreachable: bool = False  # the writer's last failure says nothing about what it was asked
     notices: list[str] = field(default_factory=list)
+
+    @property
+    def last_position(self) -> int:
+        """Where the history ends."""
+        return len(self.history.ids) or self.context.last_id
 
 
 async def make_plan(
@@ -57,14 +66,14 @@ async def handoff_plan(job: Job) -> Plan:
 
 def _standalone_plan(job: Job) -> Plan:
     """For a document about a log that stays as it is. It blocks."""
-    context = Context.of(job.log.entries())
-    budget = job.budget or job.settings.budget_tokens
+    context, history = Context.of(job.log.entries()), job.thread.history()
     return Plan(
         job=job,
         context=context,
-        brief=Brief.load(context.brief),
+        history=history,
+        brief=history.brief,
         cut=Cut(context.last_id + 1),
-        budget=budget,
+        budget=job.budget_for(),
         limit=_UNKNOWN_WINDOW,
         in_place=False,
     )
@@ -82,12 +91,12 @@ def fixed_tokens(context: Context) -> int:
 
 
 def _plan(job: Job, window: int, refused: int) -> Plan:
-    context = job.log.context
+    context, history = job.log.context, job.thread.history()
     unexplained = 0 < refused < window
     marks = thresholds(refused if unexplained else window, job.settings)
     scale, fixed = scale_of(context), fixed_tokens(context)
     room, most = (int(marks.room(fixed, share) / scale) - WRAPPER_TOKENS for share in (TARGET, LANDING))
-    budget = max(min(job.budget or job.settings.budget_tokens, room * 9 // 20), _LEAST_BUDGET)
+    budget = max(min(job.budget_for(window), room * 9 // 20), _LEAST_BUDGET)
 
     total = sum(entry.tokens for entry in context.entries)
     keep = min(int(marks.keep_recent / scale), room - budget)
@@ -100,7 +109,8 @@ def _plan(job: Job, window: int, refused: int) -> Plan:
     return Plan(
         job=job,
         context=context,
-        brief=Brief.load(context.brief),
+        history=history,
+        brief=history.brief,
         cut=cut,
         budget=budget,
         limit=max(most - cut.kept_tokens, budget),

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from baton_ls.brief.compose import for_writer
-from baton_ls.brief.model import Brief, Item
+from baton_ls.brief.model import OPEN_WORK, Brief, Item
 from baton_ls.brief.render import render
 from baton_ls.brief.wording.carried import items_of
-from baton_ls.compaction.assemble import facts_of, within
+from baton_ls.compaction.assemble import within
 from baton_ls.compaction.language import language_of
 from baton_ls.compaction.plan import Plan
 from baton_ls.session.entries import Layout
@@ -15,6 +15,7 @@ from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
 
 Task = Literal["write", "turn-prefix", "settle"]
+_UNSETTLED = ("goal", *OPEN_WORK, "context")  # the sections whose items later work can overtake
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +35,17 @@ class Known:
     words: tuple[str, ...] = ()  # of the user, each with the entry id to cite
 
 
-def starting_brief(plan: Plan, covers: int) -> Brief:
-    """What a writer builds on. A handoff that the session began with becomes items that it can change."""
-    brief = plan.brief
-    with facts_of(plan) as facts:
-        note = facts.conversation.handoff
-    carried = items_of(note) if note and brief.covers < note.id <= covers else []
+def starting_brief(plan: Plan, last: int) -> Brief:
+    """Returns what a writer builds on, if it reads up to that position."""
+    brief, history = plan.brief, plan.history
+    covers = history.position(brief.covers)
+    with history.facts() as facts:
+        notes = [note for note in facts.conversation.handoffs if covers < note.id <= last]
     adopted = [
-        item
-        for item in carried
-        if item.section != "conversation" and set(item.keys).isdisjoint(brief.dismissed)
+        replace(item, sources=(history.cited(note.id),))
+        for note in notes
+        for at, item in enumerate(items_of(note))
+        if item.section != "conversation" and f"carried:{history.cited(note.id)}:{at}" not in brief.dismissed
     ]
     numbered = (
         replace(item, id=f"m{number}", keys=()) for number, item in enumerate(adopted, brief.next_number)
@@ -52,14 +54,13 @@ def starting_brief(plan: Plan, covers: int) -> Brief:
         brief,
         items=(*brief.items, *numbered),
         next_number=brief.next_number + len(adopted),
-        covers=max(brief.covers, covers),
+        covers=history.cited(max(covers, last)),
     )
 
 
 def known_so_far(plan: Plan, brief: Brief, layout: Layout, tokens: int, words_until: int) -> Known:
-    """The user's words after `words_until` are left out, since the writer has them with their ids."""
-    with facts_of(plan) as facts:
-        items = for_writer(facts, brief, max(tokens * 5 // 6, 100), words_until)  # ids add about a sixth
+    """The user's words after the entry `words_until` are left out, since the writer has them already."""
+    items = for_writer(plan.history, brief, max(tokens * 5 // 6, 100), words_until)  # ids add about a sixth
     words = tuple(item.text for item in items if item.kind == "words")
     items = within([item for item in items if item.kind != "words"], layout, tokens)
     base = plan.context.compaction
@@ -79,7 +80,7 @@ def prompt_for(
     """With no `conversation`, it is the one in the messages before this prompt."""
     settings = plan.job.settings
     override = settings.prompt_override.strip() if layout == "summary" and task != "settle" else ""
-    with facts_of(plan) as facts:
+    with plan.history.facts() as facts:
         requests = [turn.request.text for turn in facts.conversation.turns[-30:] if turn.request]
     # Output is the slow part of a call, and an update or one window of several has less to say.
     words = min(plan.budget, output) // (5 if known.is_summary or not last else 3)
@@ -88,6 +89,7 @@ def prompt_for(
         layout=layout,
         previous=known.is_summary,
         last=last,
+        unsettled=[item.id for item in known.items if item.section in _UNSETTLED and item.author == "model"],
         language=language_of(requests),
         words=max(words // 50 * 50, 100),
     )

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from baton_ls.brief.model import Brief
-from baton_ls.compaction.draft import Draft, Outcome
+from baton_ls.compaction.draft import Draft, Verdict
 from baton_ls.compaction.job import Job
 from baton_ls.compaction.methods import extract, handoff, remote, shake, snapcompact, soft
 from baton_ls.compaction.plan import LANDING, Plan, fixed_tokens, handoff_plan, make_plan, scale_of
@@ -37,7 +37,7 @@ _NEEDS: dict[Method, str] = {
 
 async def hand_off(job: Job) -> Draft:
     """A handoff document of the whole session. With a model, a failure raises."""
-    if not job.writer:
+    if job.task or not job.writer:
         return await extract.hand_off(job)
     plan = await handoff_plan(job)
     return await _finished(plan, await handoff.run(plan) or await extract.run(plan, "handoff"), [])
@@ -99,7 +99,7 @@ def _frees_enough(compaction: Compaction, plan: Plan) -> bool:
 
 async def _finished(plan: Plan, draft: Draft, failures: list[str]) -> Draft:
     job = plan.job
-    outcome: Outcome = "fell back" if failures else "repaired" if plan.repaired else "passed"
+    outcome: Verdict = "fell back" if failures else "repaired" if plan.repaired else "passed"
     notices = [*failures, *plan.notices]
     refused = 0 if job.summariser else plan.refused
     if plan.in_place and job.model and (refused or job.model.known_limits().window < plan.window):

@@ -10,7 +10,7 @@ from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.compaction.plan import Plan, scale_of
 from baton_ls.compaction.prompting import Known, Prompt, Task, known_so_far, prompt_for, starting_brief
-from baton_ls.compaction.windows import History, Window, needs_settling, split
+from baton_ls.compaction.windows import Material, Window, needs_settling, split
 from baton_ls.compaction.writer import Answer, Writer, ask, checked_draft, merged, output_tokens
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import Limits, Request
@@ -23,35 +23,36 @@ from baton_ls.tokens import count_tokens
 _PARALLEL = 4
 _MARGIN = 1.15  # other tokenizers count more than ours
 _SPARE = 150  # tokens for the tags, and for a request to repair
+_FOR_FACTS = 4800  # tokens for the user's words and the open facts, beside a model's own items
 _LEAST_ROOM = 200
 _ENDING = 1500  # tokens of conversation that the settling call sees
 
 
 async def write_in_waves(plan: Plan, writer: Writer, method: Method, layout: Layout) -> Draft:
     """A handoff covers the whole session, and a summary what leaves the context."""
-    before = plan.context.last_id + 1 if layout == "handoff" else plan.cut.first_kept_id
+    last = plan.last_position if layout == "handoff" else plan.history.reached(plan.cut.first_kept_id - 1)
     plan.job.on_progress("Reading the session", None)
-    history = await asyncio.to_thread(_history, plan, layout, before)
-    brief = await asyncio.to_thread(starting_brief, plan, before - 1)
+    material = await asyncio.to_thread(_unwritten, plan, layout, last)
+    brief = await asyncio.to_thread(starting_brief, plan, last)
     waves = _Waves(plan, writer, layout, await writer.limits(), brief)
-    if history:
-        await waves.write(history)
+    if material:
+        await waves.write(material)
     return await asyncio.to_thread(checked_draft, plan, method, layout, waves.brief, waves.short_summary)
 
 
-def _history(plan: Plan, layout: Layout, before: int) -> History | None:
+def _unwritten(plan: Plan, layout: Layout, last: int) -> Material | None:
     """What no model has written about yet."""
-    log, live = plan.job.log, plan.context.entries
-    passages = conversation(log, plan.brief.covers, before)
+    history, live = plan.history, plan.context.entries
+    passages = conversation(history, history.position(plan.brief.covers), last)
     if not passages and live and plan.job.focus:  # a new focus is worth a second look
-        passages = conversation(log, live[0].id - 1, before)
+        passages = conversation(history, history.reached(live[0].id - 1), last)
     starts = [
         index
         for index, each in enumerate(passages)
-        if each.tag == "user" and isinstance(log.entry(each.entry_id), UserMessage)
+        if each.tag == "user" and isinstance(history.log.entry(history.position(each.entry_id)), UserMessage)
     ]
     at = starts[-1] if starts and layout == "summary" and plan.cut.inside_turn else len(passages)
-    return History(passages[:at], passages[at:]) if passages else None
+    return Material(passages[:at], passages[at:]) if passages else None
 
 
 @dataclass(slots=True)
@@ -72,11 +73,11 @@ class _Waves:
         self.waiting: list[_Part] = []
         self.system = ""
 
-    async def write(self, history: History) -> None:
+    async def write(self, material: Material) -> None:
         refused = bool(self.plan.refused)
         while self.waiting or not self.done:
             self.limits = await self.writer.limits()
-            await asyncio.to_thread(self._lay_out, history)
+            await asyncio.to_thread(self._lay_out, material)
             # After a refusal one window tries the new size first.
             refused = await self._wave(1 if refused else self.parallel)
             await asyncio.to_thread(self._merge_finished)
@@ -102,9 +103,10 @@ class _Waves:
 
     @property
     def known_tokens(self) -> int:
-        return min(self.plan.budget * 6 // 5, self.capacity // 4)
+        written = sum(len(item.text) for item in self.brief.items) // 3
+        return min(self.plan.budget * 6 // 5, self.capacity // 4, written + _FOR_FACTS)
 
-    def _lay_out(self, history: History) -> None:
+    def _lay_out(self, material: Material) -> None:
         """Plans the windows that are not written yet, for the room as it is now known."""
         self.system = render_prompt("compaction-system")
         bare = prompt_for(self.plan, self.layout, Known([], True), output=self.output)
@@ -115,7 +117,7 @@ class _Waves:
             )
             raise BatonError(f"the model {problem}: check its contextWindow")
         if not self.done and not any(part.answer for part in self.waiting):
-            self.waiting = [_Part(each) for each in history.windows(room, self.parallel)]
+            self.waiting = [_Part(each) for each in material.windows(room, self.parallel)]
             return
         self.waiting = [
             piece

@@ -29,7 +29,7 @@ class Window:
         return "\n".join(block.passage.tagged(block.text) for block in self.blocks)
 
 
-class History:
+class Material:
     """Passages to write about: whole turns, then the start of the turn that is kept. Its methods block."""
 
     def __init__(self, turns: list[Passage], start_of_turn: list[Passage]) -> None:

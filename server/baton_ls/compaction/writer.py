@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from baton_ls.brief.check import check
-from baton_ls.brief.evidence import users_words
 from baton_ls.brief.merge import merge
 from baton_ls.brief.model import Brief
 from baton_ls.brief.update import UnusableReplyError, Update, read_update
@@ -78,12 +77,12 @@ def output_tokens(limits: Limits) -> int:
 
 def merged(plan: Plan, brief: Brief, update: Update, known: Known) -> Brief:
     """It blocks."""
-    return merge(brief, update, known.items, lambda entry_id: bool(users_words(plan.job.log.entry(entry_id))))
+    return merge(brief, update, known.items, plan.history)
 
 
 def checked_draft(plan: Plan, method: Method, layout: Layout, brief: Brief, short_summary: str) -> Draft:
     """The only way from a model's items to a draft. It blocks."""
-    checked = check(brief, plan.brief, plan.job.log, plan.context)
+    checked = check(brief, plan.brief, plan.history)
     plan.notices += checked.notices
     # The focus was for the writer's prompt alone.
     unfocused = replace(plan, job=replace(plan.job, focus=""))

@@ -97,10 +97,7 @@ class Listed:
     @property
     def label(self) -> str:
         done = self.compaction
-        what = {"handoff": "Handed off", "imported": "Compacted by the other agent"}.get(
-            done.method, f"Compacted ({done.method})"
-        )
-        if done.opens_session:
-            what = "Continued from an earlier session"
+        what = "Handed off" if done.method == "handoff" else f"Compacted ({done.method})"
+        what = what if done.by == "baton" else "Compacted by the other agent"
         sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
         return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))

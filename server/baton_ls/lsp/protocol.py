@@ -38,6 +38,7 @@ class InSession:
 @dataclass
 class HandoffParams(AnySession):
     focus: str = ""
+    task: str = ""
     preview: bool = False
     new_session: bool = False
     no_model: bool = False

@@ -17,21 +17,23 @@ from baton_ls.host.chat.completion import complete
 from baton_ls.host.documents.saved import entry_file, read_document
 from baton_ls.host.events import Notice
 from baton_ls.host.handoff import handoffs
+from baton_ls.host.handoff.continuing import session_from_document
 from baton_ls.host.handoff.handoffs import Options, Outcome
 from baton_ls.host.handoff.launching import ways_on
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control, opening
 from baton_ls.host.sessions.deleting import delete_session
-from baton_ls.host.sessions.importing import session_from_document
 from baton_ls.host.setup import plugins, reports
 from baton_ls.host.setup.doctor import examine
 from baton_ls.host.turn import agents, rewind
+from baton_ls.host.turn.briefings import LiveThread
 from baton_ls.host.updates import Page
 from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront
 from baton_ls.providers.catalog import served_models
 from baton_ls.recall.listing import list_sessions
 from baton_ls.session.entries import AgentChange, Briefing, Queued
+from baton_ls.session.log import Log
 from baton_ls.session.recall import match_in
 from baton_ls.settings import parse_settings
 from baton_ls.text import one_line
@@ -201,18 +203,18 @@ class Requests:
 
     async def session_recall(self, params: p.RecallParams) -> Json:
         live = await self._reader(params)
-        found = await asyncio.to_thread(control.search, live.session, params.query)
-        live.warn_once(*live.session.notices)
+        found = await asyncio.to_thread(control.search, await _by_id(live), params.query)
         return {
             "hits": [{"entry": each.entry, "label": each.label, "snippet": each.snippet} for each in found]
         }
 
     async def session_open(self, params: p.OpenParams) -> Json:
         live = await self._reader(params)
-        if isinstance(await asyncio.to_thread(live.session.entry, params.entry), AgentChange | Briefing):
+        log = await _by_id(live)
+        if isinstance(await asyncio.to_thread(log.entry, params.entry), AgentChange | Briefing):
             path = await agents.briefing_file(live, entry_id=params.entry)
         else:
-            path = await asyncio.to_thread(entry_file, live.session, params.entry)
+            path = await asyncio.to_thread(entry_file, log, params.entry)
         line = await asyncio.to_thread(_line_of, params.query, path) if params.query else 0
         return {"uri": self._front.show(path, line)}
 
@@ -288,6 +290,13 @@ class Requests:
             else:
                 self._front.warn(text)
         return result
+
+
+async def _by_id(live: LiveSession) -> Log:
+    thread = live.part(LiveThread)
+    await asyncio.to_thread(thread.history)
+    live.warn_once(*thread.notices)
+    return thread.by_id()
 
 
 def _sides(diff: Diff) -> Json:

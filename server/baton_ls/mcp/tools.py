@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import ValidationError, validate_call
 
-from baton_ls.agent.ports import Answer, NoEditor, Question
+from baton_ls.agent.ports import Answer, Inquiry, NoEditor, Question, Response
 from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.saved import check_file, open_log
+from baton_ls.host.documents.saved import check_file
 from baton_ls.host.documents.sources import entry_markdown
 from baton_ls.host.events import Event, Report
 from baton_ls.host.handoff.handoffs import Options, hand_off
@@ -22,6 +22,7 @@ from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control
 from baton_ls.recall.info import SessionInfo
 from baton_ls.recall.listing import likeliest, list_sessions, resolve
+from baton_ls.thread.thread import open_thread
 from baton_ls.transcripts.project import Project
 
 _HITS = 10
@@ -65,16 +66,18 @@ def _list(caller: Caller, /, limit: int = 20) -> str:
     return "\n".join(lines) or f"No session was found for {caller.workspace}"
 
 
-def _handoff(caller: Caller, /, session: str = "", focus: str = "", budget: int | None = None) -> str:
+def _handoff(
+    caller: Caller, /, session: str = "", focus: str = "", task: str = "", budget: int | None = None
+) -> str:
     found = None
     # A caller knows its own session, so what it lacks is another's.
-    if not (session or caller.hosted) and caller.name:
+    if not (session or task or caller.hosted) and caller.name:
         found = list_sessions(caller.workspace)
         session = "" if all(map(caller.owns, found)) else _PREVIOUS
     chosen = _chosen(caller, session, found)
 
     async def write() -> str:
-        options = Options(read_only=True, focus=focus, budget=budget, no_model=True, printed=True)
+        options = Options(read_only=True, focus=focus, task=task, budget=budget, no_model=True, printed=True)
         async with aclosing(Host(caller.workspace, _Unattended())) as host:
             outcome = await hand_off(host, chosen, options)
         notices = [*outcome.notices, *([f"This is session {chosen}"] if session == _PREVIOUS else [])]
@@ -84,14 +87,17 @@ def _handoff(caller: Caller, /, session: str = "", focus: str = "", budget: int 
 
 
 def _recall(caller: Caller, /, session: str = "", query: str = "", entry: str = "", offset: int = 0) -> str:
-    with open_log(_chosen(caller, session)) as log:
+    with open_thread(_chosen(caller, session)) as thread:
+        thread.history()
+        log = thread.by_id()
         if not entry:
             hits = [f"{each.label}\n  {each.snippet}" for each in control.search(log, query, _HITS)]
-            return "\n".join([*(hits or ["Nothing matches"]), *(f"({each})" for each in log.notices)])
+            return "\n".join([*(hits or ["Nothing matches"]), *(f"({each})" for each in thread.notices)])
         number = re.fullmatch(r"e?([0-9]{1,15})", entry.strip())
-        if not number or not (wanted := log.entry(int(number[1]))):
+        if not number or not (wanted := thread.find(int(number[1]))):
             raise BatonError(f"The session has no entry {entry}: give an id such as e12, from a search")
-        text = entry_markdown(log, wanted)  # masked whole, so that no page starts inside a secret
+        # It is masked whole, so that no page starts inside a secret.
+        text = "\n".join(entry_markdown(log, each) for _, each in wanted)
     start = max(offset, 0)
     end = start + _PAGE
     return text[start:end] + (f"\n(continues at offset {end})" if end < len(text) else "")
@@ -148,6 +154,9 @@ class _Unattended:
 
     async def ask(self, live: LiveSession, question: Question) -> Answer:
         raise BatonError("No one can approve that over MCP")
+
+    async def inquire(self, live: LiveSession, inquiry: Inquiry) -> Response | None:
+        return None
 
     @contextmanager
     def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:

@@ -1,22 +1,18 @@
-"""The block that follows an agent's own summary: what that agent kept, how much it takes, and the frame."""
+"""A block for an agent that has a context of its own: what it kept, how much it takes, and the frame."""
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass
+from collections.abc import Callable
+from pathlib import Path
 
+from baton_ls.brief.compose import Reader, compose
 from baton_ls.brief.excerpt import size_of
-from baton_ls.brief.reminder import reminder
+from baton_ls.brief.history import History
 from baton_ls.errors import BatonError
 from baton_ls.session.entries import AssistantMessage, Compaction
-from baton_ls.session.log import Log, Transcript
 from baton_ls.templates import read_prompt
 from baton_ls.text import escape_tags
-from baton_ls.transcripts.builder import AgentLog
-
-
-@dataclass(frozen=True, slots=True)
-class Cap:
-    limit: int
-    size: Callable[[str], int]
+from baton_ls.thread.links import note_told
+from baton_ls.thread.thread import Thread
+from baton_ls.transcripts import read_transcript
 
 
 def _utf16_units(text: str) -> int:
@@ -25,45 +21,61 @@ def _utf16_units(text: str) -> int:
 
 _BODY = "{{ body }}"  # filled in without Jinja, which would take a tenth of the hook's time to load
 # Past its cap, Claude Code shows the model only a preview, and Codex only the two ends.
-_CAPS = {"claude": Cap(10_000, _utf16_units), "codex": Cap(10_000, size_of)}
-_OWN_CAP = Cap(12_000, size_of)  # about 3,000 tokens, for the agents that set none
+_CAPS: dict[str, tuple[int, Callable[[str], int]]] = {
+    "claude": (10_000, _utf16_units),
+    "codex": (10_000, size_of),
+}
+_OWN_CAP = 12_000, size_of  # about 3,000 tokens, for the agents that set none
 # Their block stands beside the summary, and is made again on resume. So it ends where the summary does.
 _BESIDE_SUMMARY = ("opencode", "pi", "omp")
 
 
-def block_for(agent: str, log: AgentLog, in_context: str = "") -> str:
-    """For an agent that has just compacted. `in_context` is text that it kept and the log does not show."""
-    entries, cap = log.records, _CAPS.get(agent, _OWN_CAP)
+def after_compaction(agent: str, ref: str, in_context: str = "") -> str:
+    """For an agent that has just compacted. `in_context` is text that it kept and its log does not show."""
+    log = read_transcript(Path(ref))
+    entries, thread = log.records, Thread(log, ref)
     last_reply = max((each.id for each in entries if isinstance(each, AssistantMessage)), default=1)
+    compaction = next((each for each in reversed(entries) if isinstance(each, Compaction)), None)
+    kept = {each.id for each in entries} - log.forgotten
     if agent == "claude":
         # It writes the summary to its log only after the hook. It keeps its last reply and what follows.
-        return framed(log, range(last_reply, len(entries) + 1), "", cap)
-    compaction = next((each for each in reversed(entries) if isinstance(each, Compaction)), None)
-    if agent == "codex":
+        compaction, kept = None, set(range(last_reply, len(entries) + 1))
+    elif agent == "codex":
         # An encrypted summary leaves no entry, so one from before the last reply is out of date.
         compaction = compaction if compaction and compaction.id > last_reply else None
     elif not compaction:
         raise BatonError("The session's log holds no summary")
-    kept = {each.id for each in entries} - log.forgotten
-    end = compaction.id if compaction and agent in _BESIDE_SUMMARY else len(entries)
+    history = thread.history()
+    until = history.reached(compaction.id) if compaction and agent in _BESIDE_SUMMARY else None
+    if thread.placed and not until:
+        note_told(thread.seated[0].member.key, max(each.when for each in thread.placed))
     summary = f"{compaction.document if compaction else ''}\n{in_context}"
-    return framed(Transcript(log.header, entries[:end]), kept, summary, cap)
+    holds = set(map(history.own, kept)).__contains__
+    return framed(history, read_prompt("reminder"), agent, holds, summary=summary, until=until)
 
 
 def framed(
-    log: Log, kept: Container[int], summary: str, cap: Cap = _OWN_CAP, dismissed: frozenset[str] = frozenset()
+    history: History,
+    frame: str,
+    agent: str,
+    holds: Callable[[int], bool],
+    *,
+    summary: str = "",
+    until: int | None = None,
 ) -> str:
-    """Empty when the agent has lost nothing that Baton could add. It blocks."""
-    opening, place, closing = read_prompt("reminder").partition(_BODY)
+    """Empty when the agent lacks nothing that Baton could add. It blocks."""
+    opening, place, closing = frame.partition(_BODY)
     if not place:
-        raise BatonError(f"The prompt reminder.md needs {_BODY} where the block's text goes")
-    room = cap.limit - cap.size(opening + closing)
-    body = reminder(
-        log,
-        kept=kept,
+        raise BatonError(f"The prompts reminder.md and news.md need {_BODY} where the block's text goes")
+    cap, size = _CAPS.get(agent, _OWN_CAP)
+    reader = Reader(
+        layout="block",
+        budget=cap - size(opening + closing),
+        measure=lambda text: size(escape_tags(text)),
+        holds=holds,
         summary=summary,
-        limit=room,
-        size=lambda text: cap.size(escape_tags(text)),
-        dismissed=dismissed,
+        until=until,
+        agent=agent,
     )
+    body = compose(history, reader).text.strip()
     return opening + escape_tags(body) + closing if body else ""

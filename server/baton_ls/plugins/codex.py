@@ -58,13 +58,14 @@ def register(package: Package) -> None:
         listing = package.place / ".agents/plugins/marketplace.json"
         ask("plugin/install", marketplacePath=str(listing), pluginName="baton")
         (found,) = ask("hooks/list", cwds=[str(package.place)])["data"]
-        # The user asked for this one hook, and Codex skips a hook until it is trusted.
+        # The user asked for these hooks, and Codex skips a hook until it is trusted.
         ours = (_PLUGIN, hook_line("codex"))
         hooks = [each for each in found["hooks"] if (each.get("pluginId"), each.get("command")) == ours]
         if not hooks:
             raise BatonError("Codex did not load the hook: update it, and see that its settings allow hooks")
-        key = f"hooks.state.{json.dumps(hooks[0]['key'])}.trusted_hash"
-        ask("config/value/write", keyPath=key, value=hooks[0]["currentHash"], mergeStrategy="upsert")
+        for hook in hooks:
+            key = f"hooks.state.{json.dumps(hook['key'])}.trusted_hash"
+            ask("config/value/write", keyPath=key, value=hook["currentHash"], mergeStrategy="upsert")
 
 
 def unregister(package: Package) -> None:

@@ -13,6 +13,14 @@ function blockFor(session, summary, fields) {
   return blocks.get(session).text;
 }
 
+/** What a session has missed while its work went on elsewhere: `text` for the model and a `line` for the user. */
+function newsFor(fields) {
+  return run(BATON.hook, { hook_event_name: "UserPromptSubmit", ...fields }, { timeout: BATON.timeout })
+    .then(JSON.parse)
+    .then((answer) => ({ text: answer.hookSpecificOutput.additionalContext, line: answer.systemMessage }))
+    .catch(() => undefined);
+}
+
 /** What a program prints when it is given one line of JSON. */
 function run([program, ...words], message, options) {
   return new Promise((resolve) => {

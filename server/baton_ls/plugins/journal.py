@@ -28,11 +28,11 @@ def note_success(agent: str, characters: int) -> None:
     _note(agent, "ok", f"added {characters:,} characters" if characters else "had nothing to add")
 
 
-def note_failure(agent: str, error: BaseException) -> None:
+def note_failure(agent: str, error: BaseException | str) -> None:
     from baton_ls.brief.masking import mask  # its patterns take longer to load than most runs of the hook
 
     learn_keys()
-    cause = str(error) if isinstance(error, BatonError) else f"{type(error).__name__}: {error}"
+    cause = str(error) if isinstance(error, BatonError | str) else f"{type(error).__name__}: {error}"
     _note(agent, "failed", mask(cause))
 
 

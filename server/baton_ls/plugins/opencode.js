@@ -1,4 +1,4 @@
-export const Baton = async () => ({
+export const Baton = async ({ client }) => ({
   async config(config) {
     const { description, prompt } = BATON.takeover;
     config.mcp = { baton: { type: "local", command: BATON.mcp }, ...config.mcp };
@@ -7,6 +7,15 @@ export const Baton = async () => ({
 
   async "tool.execute.before"({ tool, sessionID }, { args }) {
     if (BATON.tools.some((name) => tool === `baton_${name}`)) args.caller = sessionID;
+  },
+
+  async "chat.message"({ sessionID }, { message, parts }) {
+    const prompt = parts.map(({ text }) => text ?? "").join("\n");
+    const news = await newsFor({ session_id: sessionID, prompt });
+    if (!news) return;
+    const id = `${parts.at(-1).id}b`; // parts are ordered by their ids
+    parts.push({ id, sessionID, messageID: message.id, type: "text", text: news.text, synthetic: true });
+    client.tui.showToast({ body: { message: news.line, variant: "info" } }).catch(() => {});
   },
 
   // This changes one request and nothing that is stored, so no block ever enters the log.

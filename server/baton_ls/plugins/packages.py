@@ -11,8 +11,8 @@ from typing import Literal
 
 from baton_ls import __version__
 from baton_ls.errors import BatonError
-from baton_ls.home import write_private
-from baton_ls.plugins.hook import SECONDS
+from baton_ls.home import default_home, write_private
+from baton_ls.plugins import SECONDS
 from baton_ls.plugins.tools import TOLD_THE_CALLER, tool_list
 from baton_ls.templates import read_prompt
 from baton_ls.transcripts.homes import agent_home, folder_in
@@ -31,7 +31,7 @@ _MARK = "Written by `baton install`"
 _MANIFEST = {
     "name": "baton",
     "version": __version__,
-    "description": f"Restores your own words after a compaction. {_MARK}.",
+    "description": f"Restores your words after a compaction, and tells what other agents did. {_MARK}.",
 }
 _TAKEOVER = "Take over this project's previous session, from any agent"
 _TOLD = "|".join(TOLD_THE_CALLER)
@@ -84,14 +84,14 @@ def package_for(agent: str) -> Package:
 
 def hook_line(agent: str) -> str:
     """The hook as a line for the agent's shell. It also succeeds once Baton itself has been removed."""
-    words = _baton("hook", agent)
+    words = _baton(*_hook(agent))
     if sys.platform == "win32":  # Codex and Gemini CLI use PowerShell
         return "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words) + "; exit 0"
     return f"{shlex.join(words)} || true"
 
 
 def _claude(agent: str) -> Package:
-    hooks = [{"type": "command", **_program("hook", agent), "timeout": _TIMEOUT}]
+    hooks = [{"type": "command", **_program(*_hook(agent)), "timeout": _TIMEOUT}]
     tools = "mcp__plugin_baton_baton__"
     command = _markdown(
         {
@@ -104,6 +104,7 @@ def _claude(agent: str) -> Package:
     )
     events = {
         "SessionStart": [{"matcher": "compact", "hooks": hooks}],
+        "UserPromptSubmit": [{"hooks": hooks}],
         "PreToolUse": [{"matcher": f"^{tools}({_TOLD})$", "hooks": hooks}],
     }
     files = {
@@ -124,7 +125,12 @@ def _codex(agent: str) -> Package:
         "plugin/.codex-plugin/plugin.json": _json(_MANIFEST),
         "plugin/.mcp.json": _json({"mcpServers": {"baton": {**_program("mcp"), "env_vars": _VARIABLES}}}),
         "plugin/hooks/hooks.json": _json(
-            {"hooks": {"SessionStart": [{"matcher": "compact", "hooks": hooks}]}}
+            {
+                "hooks": {
+                    "SessionStart": [{"matcher": "compact", "hooks": hooks}],
+                    "UserPromptSubmit": [{"hooks": hooks}],
+                }
+            }
         ),
         "plugin/skills/takeover/SKILL.md": skill,
         "plugin/skills/takeover/agents/openai.yaml": "policy:\n  allow_implicit_invocation: false\n",
@@ -178,7 +184,7 @@ def _folder(agent: str, place: str, files: dict[str, str]) -> Package:
 
 def _script(home: Path, place: str, source: str, agent: str, tools: object) -> Package:
     values = {
-        "hook": _baton("hook", agent),
+        "hook": _baton(*_hook(agent)),
         "mcp": _baton("mcp"),
         "timeout": _TIMEOUT * 1000,
         "takeover": {"description": _TAKEOVER, "prompt": _takeover("")},
@@ -187,6 +193,10 @@ def _script(home: Path, place: str, source: str, agent: str, tools: object) -> P
     code = "\n".join(_read(Path(__file__).with_name(name)) for name in ("hook.js", source))
     text = f"// {_MARK}, which also replaces it.\nconst BATON = {_json(values).strip()};\n\n{code}"
     return Package(home, home / place, {home / place: text})
+
+
+def _hook(agent: str) -> list[str]:
+    return ["hook", agent, str(default_home())]
 
 
 def _baton(*words: str) -> list[str]:

@@ -11,6 +11,14 @@ export default function (pi) {
     return { messages: messages.toSpliced(at + 1, 0, block) };
   });
 
+  pi.on("before_agent_start", async ({ prompt }, { sessionManager, ui }) => {
+    const session = { session_id: sessionManager.getSessionId(), transcript_path: sessionManager.getSessionFile() ?? "" };
+    const news = await newsFor({ ...session, prompt });
+    if (!news) return;
+    ui.notify(news.line, "info");
+    return { message: { customType: "baton", content: news.text, display: false } };
+  });
+
   for (const { name, description, inputSchema } of BATON.tools) {
     pi.registerTool({
       name: `baton_${name}`,

@@ -6,7 +6,13 @@ from baton_ls.templates import read_prompt
 
 _PARAMETERS = {
     "list_sessions": {"limit": "integer", "caller": "string"},
-    "handoff": {"session": "string", "focus": "string", "budget": "integer", "caller": "string"},
+    "handoff": {
+        "session": "string",
+        "focus": "string",
+        "task": "string",
+        "budget": "integer",
+        "caller": "string",
+    },
     "recall": {
         "session": "string",
         "query": "string",

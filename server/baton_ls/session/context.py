@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from baton_ls.session.entries import (
     AgentChange,
@@ -65,13 +64,6 @@ class Context:
             entry for entry in log if not isinstance(entry, Instructions) or entry.compaction_id in live
         )
         return context.compacted(compaction) if compaction else context
-
-    @property
-    def brief(self) -> dict[str, Any]:
-        """What the next document builds on: the compaction's, or that of the handoff it started from."""
-        if self.compaction:
-            return self.compaction.brief
-        return next((each.brief for each in self.entries if isinstance(each, Note) and each.brief), {})
 
     def extended(self, added: Iterable[Entry]) -> "Context":
         """With further entries. A compaction, undo or rewind among them does not change what is kept."""

@@ -19,8 +19,7 @@ class Header:
     source: str = ""  # the log that it was imported from
     source_stamp: str = ""  # of that log at the time, to tell whether it has grown since
     forked_from: str = ""
-    parent: str = ""
-    # A linked session numbers on from its parent, so one id names one entry along the whole chain.
+    parent: str = ""  # formats 1 and 2: the session that it continues, and numbers on from
     first_id: int = 1
     scripted: bool = False  # a program started it for one job, and no person has taken it up since
     rule_files: list[str] = field(default_factory=list)  # such as AGENTS.md, where the log names them
@@ -238,10 +237,13 @@ class Note(_Entry):
     # handoff: a document that the session starts from. summary: another agent's account of a branch or a
     # sub-agent's work. command: what a slash command or ticket that the user named was expanded to.
     # context: anything else that a harness told the model. drift: how the workspace moved.
-    kind: Literal["handoff", "summary", "command", "context", "drift"] = "context"
+    # catch up: Baton's block about what the model has not seen.
+    kind: Literal["handoff", "summary", "command", "context", "drift", "catch up"] = "context"
     label: str = ""  # the sub-agent's task, or the command's name
-    facts: list[str] = field(default_factory=list)  # a handoff's items that a linked parent's log gives again
-    brief: dict[str, Any] = field(default_factory=dict)  # what was deleted from a handoff, and stays out
+    mark: str = ""  # of a handoff, as FOLDER/NAME. It leads to the session that the handoff came from
+    # Formats 1 and 2 had no mark, but the items that the parent's log gives again, and the handoff's brief.
+    facts: list[str] = field(default_factory=list)
+    brief: dict[str, Any] = field(default_factory=dict)
     type: Literal["note"] = "note"
 
 
@@ -428,6 +430,15 @@ class Moved(_Entry):
     type: Literal["moved"] = "moved"
 
 
+@dataclass(slots=True, kw_only=True)
+class Arrival(_Entry):
+    """The work passes to another session. Only a thread's history has these, and no log."""
+
+    agent: str = ""
+    starts_afresh: bool = False  # a side task begins, to which nothing earlier is open
+    type: Literal["arrival"] = "arrival"
+
+
 Message = UserMessage | AssistantMessage | ToolResult
 Layout = Literal["summary", "handoff"]
 
@@ -444,7 +455,7 @@ class Native:
 class Compaction(_Entry):
     document: str  # without pins, which the context adds, so that unpinning works at once
     first_kept_id: int
-    method: str  # one of `settings.Method`, or "imported" for another agent's own
+    method: str = ""  # one of `settings.Method`, when Baton made it
     layout: Layout = "summary"
     tokens_before: int = 0
     tokens_after: int = 0
@@ -456,12 +467,8 @@ class Compaction(_Entry):
     request_images: list[str] = field(default_factory=list)  # the user's, for a request that was still open
     native: Native | None = None
     automatic: bool = False
+    by: Literal["baton", "agent", "hosted agent"] = "baton"  # agent: the one whose log this was imported from
     type: Literal["compaction"] = "compaction"
-
-    @property
-    def opens_session(self) -> bool:
-        """Whether it is the handoff that a linked session starts from."""
-        return self.method != "imported" and not self.tokens_before
 
 
 @dataclass(slots=True, kw_only=True)
@@ -505,6 +512,7 @@ Entry = (
     | Skill
     | JobEnded
     | Moved
+    | Arrival
     | Withdrawn
     | TurnEnd
     | Revoke

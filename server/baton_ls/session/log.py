@@ -22,7 +22,7 @@ class Log(Protocol):
         """What could not be read, and what the reader chose."""
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
-        """The whole history in order, linked parents included. It blocks, so use a thread."""
+        """Its own entries in order. It blocks, so use a thread."""
 
     def entry(self, entry_id: int) -> Entry | None: ...
 
@@ -49,4 +49,8 @@ class Transcript:
         return iter(self.records[after:])
 
     def entry(self, entry_id: int) -> Entry | None:
-        return self.records[entry_id - 1] if 0 < entry_id <= len(self.records) else None
+        return self._by_id.get(entry_id)
+
+    @cached_property
+    def _by_id(self) -> dict[int, Entry]:
+        return {entry.id: entry for entry in self.records}

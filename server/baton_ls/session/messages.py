@@ -127,6 +127,8 @@ def _as_user(entry: UserMessage | Note | Pin | ToolResult) -> UserMessage:
             text = render_prompt("context-pin", text=escape_tags(entry.text))
         case Note(kind="handoff"):
             text = render_prompt("context-handoff", document=escape_tags(entry.text), images=0)
+        case Note(kind="catch up"):
+            text = entry.text  # it has its own frame, and what that holds is escaped
         case _:
             text = render_prompt("context-notice", text=escape_tags(entry.text))
     return UserMessage(id=entry.id, text=text)

@@ -27,11 +27,11 @@ from baton_ls.session.entries import (
     UserMessage,
     entry_text,
 )
-from baton_ls.session.format1 import is_format_1, upgraded
+from baton_ls.session.formats import IS_OPENING, as_opening, is_earlier_format, upgraded
 from baton_ls.session.messages import measure
 from baton_ls.text import UNSPACED, one_line, well_formed
 
-FORMAT = 2
+FORMAT = 3
 EVERY_ID = 2**62
 MEMORY = Path(":memory:")
 _SCHEMA = f"""
@@ -127,6 +127,10 @@ class Store:
             cause = f"it was written by a newer Baton (format {version})"
             raise StoreError(self.path, cause, "Upgrade to open it", self._known)
         self._known = self._header()
+        found = (
+            self._known.parent and self._db.execute(f"SELECT id FROM entries WHERE {IS_OPENING}").fetchone()
+        )
+        self._opening: int = found[0] if found else 0
         return self._known
 
     def _header(self) -> Header:
@@ -179,7 +183,7 @@ class Store:
         """The ids of the compactions that have not been undone, oldest first."""
         marks = self._rows(
             "SELECT id, CASE type WHEN 'undo' THEN json_extract(body, '$.compaction_id') END FROM entries"
-            f" WHERE type IN ('compaction', 'undo') AND {self._kept()} ORDER BY id"
+            f" WHERE type IN ('compaction', 'undo') AND id != {self._opening} AND {self._kept()} ORDER BY id"
         )
         return not_undone(marks)
 
@@ -199,7 +203,9 @@ class Store:
         )
         start = compaction.first_kept_id if compaction else 0
         messages = self._select(
-            f"id >= ? AND +type IN ('user', 'assistant', 'result', 'note') AND {kept}", start
+            f"id >= ? AND (+type IN ('user', 'assistant', 'result', 'note') OR id = {self._opening}) "
+            f"AND {kept}",
+            start,
         )
         for entry in filter(None, [compaction, *state, *messages]):
             entry.tokens = entry.tokens or measure(entry)  # an import counts only what is live at the time
@@ -214,6 +220,14 @@ class Store:
         ):
             yield from page
             after = page[-1].id
+
+    def holds_any(self, texts: Sequence[str], after: int) -> bool:
+        """Whether a message or note after that id has one of these texts, or is a handoff."""
+        found = " OR ".join(
+            ["type = 'note' AND json_extract(body, '$.kind') = 'handoff'", *["instr(body, ?)"] * len(texts)]
+        )
+        query = f"SELECT 1 FROM entries WHERE id > ? AND +type IN ('user', 'result', 'note') AND ({found})"
+        return self._opening > after or bool(self._rows(f"{query} LIMIT 1", [after, *texts]))
 
     def entries_before(self, before: int, limit: int) -> list[Entry]:
         return self._select(f"id < ? AND {self._kept()} ORDER BY id DESC LIMIT ?", before, limit)[::-1]
@@ -261,7 +275,8 @@ class Store:
     def _select(self, where: str, *values: object) -> list[Entry]:
         with self._guard():
             rows = self._db.execute(f"SELECT body FROM entries WHERE {where}", values).fetchall()
-            return [_decoded(body) for (body,) in rows]
+            found = (_decoded(body) for (body,) in rows)
+            return [as_opening(each) if each.id == self._opening else each for each in found]
 
     def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._guard():
@@ -281,7 +296,7 @@ def _type_name(kind: type) -> object:
 
 
 def _decoded(body: str) -> Entry:
-    if is_format_1(body):
+    if is_earlier_format(body):
         return _codec().validate_python(upgraded(json.loads(body)))
     return _codec().validate_json(body)
 

@@ -1,35 +1,30 @@
-"""A session that Baton stores: its file, the right to write it, and its linked parents."""
+"""A session that Baton stores: its file, and the right to write it."""
 
-import asyncio
 import re
 import secrets
 import shutil
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Container, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, sessions_folder
+from baton_ls.renames import present_name
 from baton_ls.session.context import Context
 from baton_ls.session.entries import (
-    AgentChange,
     Compaction,
     Entry,
     Header,
     Instructions,
-    ModelChange,
-    Note,
-    Pin,
     Rewind,
     Undo,
 )
 from baton_ls.session.messages import measure
-from baton_ls.session.store import EVERY_ID, Store, StoreError
-from baton_ls.waiting import uninterrupted
+from baton_ls.session.store import Store
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -57,14 +52,11 @@ class Session:
         self._claim = claim or (_claim(session_id) if write else None)
         self._writing = threading.Lock()
         self._closed = False
-        self._stores: list[tuple[Store, int]] = []  # its own and its parents', with the last id to take
-        self._lost: dict[str, str] = {}  # why each parent that failed could not be read
         try:
             self.store = Store(session_path(session_id), to="write" if write else "read")
-            self._stores.append((self.store, EVERY_ID))
-            self.header = replace(self.store.header, title=self.store.title())
+            self.header = header = replace(self.store.header, title=self.store.title())
+            header.workspace, header.imported_in = map(present_name, (header.workspace, header.imported_in))
             self.context: Context = self.store.context()
-            self._open_parents()
         except BaseException:
             self.close()
             raise
@@ -99,12 +91,7 @@ class Session:
 
     @property
     def notices(self) -> list[str]:
-        """One for each parent that could not be read. Some damage is found only when a read reaches it."""
-        return [
-            f"This session continues from {parent}, which cannot be read ({cause}): what was said up to that"
-            " handoff may be missing from recall and export, and known only from its document"
-            for parent, cause in list(self._lost.items())
-        ]
+        return []
 
     def require_writable(self) -> None:
         if self._closed:
@@ -114,6 +101,10 @@ class Session:
 
     async def append(self, *entries: Entry) -> None:
         """Number, count and store the entries, all or none. A cancellation waits until the write is over."""
+        import asyncio  # a hook reads sessions, and has no time to load this
+
+        from baton_ls.waiting import uninterrupted
+
         await uninterrupted(asyncio.get_running_loop().run_in_executor(None, self.write, *entries))
 
     def write(self, *entries: Entry) -> None:
@@ -134,52 +125,20 @@ class Session:
                 self.context = self.context.extended(entries)
             self.header.title = self.header.title or self.store.title()
 
-    def continuation(self) -> tuple[Header, list[Entry]]:
-        """The header and first entries of a linked session that goes on from this one."""
-        context = self.context
-        carried: list[Entry] = [Pin(text=pin.text) for pin in context.pins]
-        if context.model:
-            carried.append(ModelChange(model=context.model))
-        if context.agent:
-            carried.append(AgentChange(agent=context.agent))
-        if context.checkpoint:
-            carried.append(replace(context.checkpoint, id=0))
-        header = replace(self.header, created=0, source="", source_stamp="", forked_from="")
-        return replace(header, parent=self.id, first_id=context.last_id + 1), carried
-
-    def lineage(self) -> list[str]:
-        """This session's id, then those of the parents that it can read."""
-        return [store.path.stem for store, _ in self._stores]
-
     def entries(self, after: int = 0) -> Iterator[Entry]:
-        for store, last_id in reversed(self._stores):
-            with self._noting_loss(store.path.stem):
-                for entry in store.entries(after, last_id):
-                    yield _standing_alone(entry) if self._lost else entry
+        return self.store.entries(after)
 
     def entry(self, entry_id: int) -> Entry | None:
-        if not 0 < entry_id <= self.context.last_id:
-            return None
-        for store, last_id in self._stores:
-            if entry_id >= store.header.first_id:
-                with self._noting_loss(store.path.stem):
-                    return store.entry(entry_id, last_id)
-                break
-        return None
+        return self.store.entry(entry_id) if 0 < entry_id <= self.context.last_id else None
 
     def search(self, match: str, limit: int) -> list[tuple[int, float]]:
-        """`Store.search` along the chain: up to `limit` from each."""
-        found = []
-        for store, last_id in self._stores:
-            with self._noting_loss(store.path.stem):
-                found += store.search(match, limit, last_id)
-        return found
+        return self.store.search(match, limit)
 
     def close(self, *, drop_if_empty: bool = False) -> None:
         with self._writing:
             self._closed = True
-            for store, _ in self._stores:
-                store.close()
+            if hasattr(self, "store"):  # opening may have failed before that
+                self.store.close()
             claim, self._claim = self._claim, None
             if claim and drop_if_empty and self.context.last_id < self.header.first_id:
                 _remove(self.id, claim)
@@ -187,10 +146,10 @@ class Session:
                 claim.release()
 
     @staticmethod
-    def delete(session_id: str) -> None:
-        """Remove a session and all that belongs to it. It is not opened, so a damaged one can go too."""
+    def delete(session_id: str, keep: Container[Path] = ()) -> None:
+        """Remove a session and its artifacts but for `keep`. It is not opened, since it may be damaged."""
         _require_stored(session_id)
-        _remove(session_id, _claim(session_id))
+        _remove(session_id, _claim(session_id), keep)
         _sweep()
 
     def __enter__(self) -> "Session":
@@ -198,34 +157,6 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _open_parents(self) -> None:
-        child = self.header
-        while child.parent and not self._lost and child.parent not in self.lineage():
-            if not is_stored(child.parent):
-                self._lost[child.parent] = "its file is gone"
-                return
-            with self._noting_loss(child.parent):
-                parent = Store(session_path(child.parent), to="read")
-                self._stores.append((parent, child.first_id - 1))
-                child = parent.header
-
-    @contextmanager
-    def _noting_loss(self, session_id: str) -> Iterator[None]:
-        """A session goes on without a parent that fails."""
-        try:
-            yield
-        except StoreError as error:
-            if session_id == self.store.path.stem:
-                raise
-            self._lost[session_id] = error.cause
-
-
-def _standing_alone(entry: Entry) -> Entry:
-    """With a parent lost, the handoff that a session opens with must stand in for that parent's log."""
-    if isinstance(entry, Compaction) and entry.opens_session:
-        return Note(id=entry.id, time=entry.time, tokens=entry.tokens, kind="handoff", text=entry.document)
-    return replace(entry, facts=[]) if isinstance(entry, Note) else entry
 
 
 def _require_stored(session_id: str) -> None:
@@ -245,12 +176,15 @@ def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
         yield entry
 
 
-def _remove(session_id: str, claim: "BaseFileLock") -> None:
+def _remove(session_id: str, claim: "BaseFileLock", keep: Container[Path] = ()) -> None:
     """The database goes last, so that a removal that was cut short can be asked for again."""
     path = session_path(session_id)
     try:
-        if artifacts_folder(session_id).exists():
-            shutil.rmtree(artifacts_folder(session_id))
+        folder = artifacts_folder(session_id)
+        for each in (each for each in folder.glob("*") if each not in keep):
+            shutil.rmtree(each) if each.is_dir() and not each.is_symlink() else each.unlink()
+        if folder.exists() and not any(folder.iterdir()):
+            folder.rmdir()
         for suffix in (".partial-wal", ".partial-shm", ".partial", ".db-wal", ".db-shm", ".db"):
             path.with_suffix(suffix).unlink(missing_ok=True)
     finally:

@@ -36,7 +36,6 @@ from baton_ls.session.entries import (
 from baton_ls.session.log import Transcript
 from baton_ls.text import one_line, strip_escapes
 from baton_ls.transcripts.source import MALFORMED, Record
-from baton_ls.transcripts.takeover import fetched_handoff
 from baton_ls.transcripts.values import integer, seconds, string, tool_call
 
 _Run = TypeVar("_Run")
@@ -231,10 +230,7 @@ class Builder:
             step.entries.append(result)
         else:
             self._add(result)
-        if call and (document := fetched_handoff(call, text)):
-            result.text = "[the handoff follows]"
-            self.note(document, "handoff")
-        elif call and not _is_by_user(call):
+        if call and not _is_by_user(call) and not ("baton" in call.name and call.name.endswith("handoff")):
             self._has_used_tools = True
         return result
 
@@ -405,7 +401,7 @@ class Builder:
             yield position, [AssistantMessage(parts=calls, stop="tools", time=results[-1].time), *results]
 
     def _cut(self, document: str, kept_from: int | None) -> Compaction:
-        entry = Compaction(document=document, first_kept_id=0, method="imported", time=self.time)
+        entry = Compaction(document=document, first_kept_id=0, by="agent", time=self.time)
         self._add(entry)
         position = self.position - 1 if kept_from is None else kept_from
         self._kept_from.append((entry, position))

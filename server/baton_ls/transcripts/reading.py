@@ -29,7 +29,6 @@ from baton_ls.transcripts.formats import (
 from baton_ls.transcripts.opencode_store import is_reference, session_at
 from baton_ls.transcripts.source import Record, records_of, require_readable_size
 from baton_ls.transcripts.subagents import add_changes
-from baton_ls.transcripts.takeover import restore_handoff
 
 
 class Format(Protocol):
@@ -56,7 +55,6 @@ def read_transcript(path: Path) -> AgentLog:
     transcript = build.finish()
     if not transcript.records:
         raise BatonError(f"{path} has no messages yet: `baton sessions` lists the sessions that do")
-    restore_handoff(transcript.records)
     return transcript
 
 

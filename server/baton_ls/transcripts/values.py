@@ -9,7 +9,6 @@ from typing import Any
 
 from baton_ls.session.entries import Part, Said, Text, Thinking, ToolCall
 from baton_ls.text import well_formed
-from baton_ls.transcripts.source import MALFORMED as MALFORMED
 from baton_ls.transcripts.source import MAX_NESTING, Record
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text")

@@ -144,7 +144,7 @@ async def test_a_change_in_mid_turn_stops_one_agent_and_the_next_finishes_the_re
     await chat.send("/agent beta")
     assert (await chat.ended()).reason == "end"
     assert chat.stored(ToolResult)[0].outcome == "stopped"
-    assert all(each in beta.prompts[0] for each in ["make test", "<tool-result stopped>", RULE])
+    assert all(each in beta.prompts[0] for each in ["`make test` (interrupted)", RULE])
     assert len(chat.stored(UserMessage)) == 1
 
 
@@ -267,7 +267,7 @@ async def test_after_its_own_compaction_the_users_words_are_restored_once(chat, 
     await chat.turn("Three")
     await chat.turn("Four")
     (compaction,) = chat.stored(Compaction)
-    assert (compaction.method, compaction.document) == ("imported", "Work on the importer.")
+    assert (compaction.by, compaction.document) == ("hosted agent", "Work on the importer.")
     assert [RULE in each for each in alpha.steering] == [True] * steering
     assert [RULE in each for each in alpha.prompts[2:]] == [not steering, False]
     assert len(set(alpha.sessions)) == 1
@@ -417,9 +417,9 @@ async def test_an_unknown_or_missing_agent_is_refused_with_the_cure(chat, monkey
     assert chat.live.agent == "alpha"
 
 
-async def test_a_briefing_says_a_reply_once_and_holds_no_secret_that_was_named_elsewhere(chat, alpha, beta):
+async def test_a_briefing_quotes_a_reply_once_and_holds_no_secret_that_was_named_elsewhere(chat, alpha, beta):
     value = "Tr0ub4dor" + "_x9Qz"
     alpha.will(run("cat .env", f"DB_PASSWORD={value}"), say(f"Logged in with {value}."))
     await chat.turn("Log in")
     sent = (await agents.briefing_file(chat.live, "beta")).read_text()
-    assert value not in sent and sent.count("Logged in with") == 1
+    assert value not in sent and sent.partition("### Conversation")[2].count("Logged in with") == 1

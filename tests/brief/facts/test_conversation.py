@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from baton_ls.brief.excerpt import CUT
@@ -54,15 +56,14 @@ def test_each_turn_says_what_came_of_it():
         "(e8, sent mid-turn, then an error ended the turn)",
     ):
         assert line in talk
-    assert story.under("goal") == (
-        "Open request (e5): “Three”\nAdded while it was open (e8): “Also four”\n"
-        "Added while it was open (e10): “continue”"
-    )
+    assert re.findall("“(.*)”", story.under("goal")) == ["One", "Three", "Also four", "continue"]
 
 
 def test_a_finished_request_is_not_open():
     story = Story().user("Add the export").says("Added. Shall I push it?")
-    assert "answered in e2" in story.under("goal") and "wait for the user" in story.under("next")
+    assert "No request is open" in story.under("in_progress") and "Shall I push it?" in story.under(
+        "in_progress"
+    )
 
 
 def test_answers_stand_with_their_questions_and_refusals_with_their_reasons():
@@ -92,7 +93,7 @@ def test_a_plan_is_quoted_with_whether_it_was_approved(output, outcome, state):
 def test_what_the_log_marks_as_weighty_is_quoted_and_reasoning_is_not():
     story = Story().user("/review now").add(Note(kind="command", label="/review", text="Check each diff."))
     story.add(Note(kind="summary", label="Audit", text="Two leaks.")).add(Note(text="A harness's aside."))
-    story.add(Compaction(document="So far: half done.", first_kept_id=1, method="imported"))
+    story.add(Compaction(document="So far: half done.", first_kept_id=1, by="agent"))
     story.add(AssistantMessage(parts=[Thinking("A private doubt."), Text("Reviewed.")]))
     for line in (
         "`/review` (e2): “Check each diff.”",

@@ -250,16 +250,16 @@ def in_background():
 
 def test_work_in_the_background_is_listed_until_its_result_is_collected():
     story = in_background()
-    assert "`pytest`, id `b1`, output in `/tmp/b1.output`" in story.under("context")
+    assert "`pytest`, id `b1`, output in `/tmp/b1.output`" in story.under("in_progress")
     story.call("poll", {}, ERROR, action=Action("poll"), job="b1", outcome="failed", exit_code=1)
-    assert ERROR in story.under("blocked") and "b1" not in story.under("context")
+    assert ERROR in story.under("blocked") and "b1" not in story.text
 
 
 def test_work_in_the_background_ends_when_the_harness_says_so():
     story = in_background().add(JobEnded(job="b1", outcome="failed", exit_code=1))
     assert "`pytest` failed (e4, exit 1). Its output is in `/tmp/b1.output`" in story.under("blocked")
     story = in_background().add(JobEnded(job=""))
-    assert "b1" not in story.under("context") and "passed" not in story.text
+    assert "b1" not in story.text and "passed" not in story.text
 
 
 def test_a_result_that_was_not_logged_is_not_quoted_as_output():

@@ -5,10 +5,8 @@ import sys
 import pytest
 
 from baton_ls.agent.ports import Answer
-from baton_ls.brief.compose import compose
-from baton_ls.brief.facts import Facts
-from baton_ls.brief.model import Brief
-from baton_ls.brief.repo import repo_state
+from baton_ls.brief.compose import Reader, compose
+from baton_ls.brief.history import History
 from tests.agent.rig import Rig
 from tests.support.hosted import git
 from tests.support.provider import Reply, ScriptedProvider
@@ -26,9 +24,7 @@ def rig(workspace):
 
 
 def under(rig, section):
-    facts = Facts(rig.session.header)
-    facts.update(rig.session)
-    items = compose(facts, Brief(), layout="handoff", budget=4000, repo=repo_state(facts.workspace)).items
+    items = compose(History(rig.session), Reader(layout="handoff", budget=4000)).items
     return "\n".join(item.text for item in items if item.section == section)
 
 
@@ -70,4 +66,4 @@ async def test_a_check_that_was_stopped_is_no_failure(rig):
     rig.provider.script(Reply(calls=[("bash", {"command": "touch began; sleep 60 && pytest"})]))
     await rig.stop_when((rig.workspace / "began").exists)
     assert "then interrupted" in under(rig, "conversation") and not under(rig, "blocked")
-    assert "was interrupted" in under(rig, "next")
+    assert "user interrupted" in under(rig, "next")

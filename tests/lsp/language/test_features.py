@@ -8,9 +8,9 @@ import pytest
 
 from baton_ls.brief.model import Item
 from baton_ls.home import artifacts_folder
-from baton_ls.host.documents.saved import save_document
 from baton_ls.session.entries import AssistantMessage, Header, Text, ToolCall, ToolResult, UserMessage
 from baton_ls.session.stored import Session
+from tests.support import documents
 from tests.support.documents import CLEAN, make_files
 from tests.support.lsp import editor, path_of
 
@@ -74,7 +74,7 @@ def stored(workspace, *entries):
 def saved(session_id, *items):
     with Session(session_id, write=False) as session:
         made = [Item(id="m1", section="done", text=text, author="model", sources=(at,)) for text, at in items]
-        return save_document(session, session_id, CLEAN, made)
+        return documents.saved(session, items=made)
 
 
 @pytest.fixture

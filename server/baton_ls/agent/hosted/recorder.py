@@ -214,9 +214,11 @@ class Recorder:
                 Compaction(
                     document=summary,
                     first_kept_id=max(self._turn.request[0].id, before.first_kept_id if before else 0),
-                    method="imported",
+                    by="hosted agent",
                     tokens_before=self.remote.status.used,
-                    brief=context.brief,  # for the next handoff to build on
+                    brief=context.compaction.brief
+                    if context.compaction
+                    else {},  # for the next handoff to build on
                     automatic=True,
                 )
             )

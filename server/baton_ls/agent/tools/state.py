@@ -14,6 +14,7 @@ from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
 from baton_ls.session.entries import AssistantMessage, Entry, Task, entry_text
 from baton_ls.session.recall import recall
+from baton_ls.thread.thread import Thread
 
 _SEVERITIES = {"error": 0, "warning": 1, "info": 2}
 _HITS = 8
@@ -83,20 +84,21 @@ class Recall(Tool):
 
     def _search(self, use: Invocation) -> str:
         # Searches hold the words searched for, this one included, and would push out what was meant.
-        hits = [hit for hit in recall(use.turn.session, self.query, _HITS * 3) if not _is_search(hit.entry)]
+        (thread := Thread(use.turn.session)).history()
+        hits = [hit for hit in recall(thread.by_id(), self.query, _HITS * 3) if not _is_search(hit.entry)]
         lines = [f"{_label(hit.entry)}: {hit.snippet}" for hit in hits[:_HITS]]
         opening = _FOUND if hits else "Nothing found. Try fewer or other words."
-        return "\n".join([opening, *lines, *use.turn.session.notices])
+        return "\n".join([opening, *lines, *thread.notices])
 
     def _page(self, use: Invocation) -> str:
-        entry = use.turn.session.entry(int(self.entry.lstrip("eE")))
-        if not entry:
+        found = [entry for _, entry in Thread(use.turn.session).find(int(self.entry.lstrip("eE")))]
+        if not found:
             raise BatonError(f"There is no entry {self.entry}")
-        text = hide_keys(entry_text(entry))
+        text = hide_keys("\n\n".join(map(entry_text, found)))
         page = fitting(text[self.offset :], use.output.room)
         end = self.offset + len(page)
         more = f"\n[{end} of {len(text)} characters. Continue with offset {end}.]" if end < len(text) else ""
-        return f"{_label(entry)}:\n{page}{more}"
+        return f"{_label(found[0])}:\n{page}{more}"
 
 
 def _is_search(entry: Entry) -> bool:

@@ -87,6 +87,11 @@ class Check:
         return any(f"/{each}/" in parts or f"/{each}/".endswith(parts) for each in own)
 
 
+def is_check(command: str) -> bool:
+    """Whether a command's words name a test, a build or a linter. It is a guess, made without parsing."""
+    return bool(_CHECK.search(command))
+
+
 def checks_named(text: str) -> set[str]:
     """The names of checks in a command that was only printed, not parsed."""
     words = text.split()

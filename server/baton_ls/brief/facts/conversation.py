@@ -6,14 +6,18 @@ from dataclasses import dataclass, field
 
 from baton_ls.brief.excerpt import bounded, clean, without_bulk
 from baton_ls.brief.model import Kind
+from baton_ls.session.edits import stamp_of_text
 from baton_ls.session.entries import (
     Action,
+    AgentChange,
+    Arrival,
     AssistantMessage,
     Checkpoint,
     Compaction,
     Entry,
     Note,
     ToolResult,
+    TurnEnd,
     UserMessage,
 )
 
@@ -43,6 +47,7 @@ class Passage:
     about: str = ""  # the question that it answers, a sub-agent's task, or a command or file
     call: Call | None = None  # that it came with or is the output of, or that the user refused
     follows_failure: bool = False
+    stamp: str = ""  # of what was said, if the user can edit it in a document
 
 
 @dataclass(slots=True)
@@ -56,20 +61,27 @@ class Turn:
     was_answered: bool = False  # it had such a reply, even if the agent has gone on since
     is_running: bool = False  # the agent was at work when the log last spoke of it
     stopped: bool = False
-    error: str = ""  # the provider's, if the newest reply broke off
+    error: str = ""  # why the newest reply broke off
+    images: int = 0
+    time: float = 0  # of its request
+    starts_afresh: bool = False  # it is a side task, to which no earlier request is open
 
 
 class Conversation:
     def __init__(self) -> None:
         self.turns = [Turn()]
-        self.steps: deque[Call] = deque(maxlen=_STEPS)  # since the agent last finished a reply
-        self.handoff: Note | None = None  # the document that the session started from
+        # Both hold the newest stretch of work, which a reply ends only once something else has followed it.
+        self.steps: deque[Call] = deque(maxlen=_STEPS)
+        self.effects: list[Call] = []  # the calls that may have changed more than files
+        self.handoffs: list[Note] = []  # documents that stand in for a log
+        self.hosted: set[str] = set()  # the agents that have run turns of a Baton session
+        self.agents: list[str] = []  # who has had the work, in order
         self.summary: Passage | None = None  # the newest that the agent wrote for itself
         self.plan: Passage | None = None  # the newest
         self.asked: Call | None = None  # a plan or a question that waits for the user
         self._named: set[str] = set()  # ids and addresses in the user's words
         self._failed: dict[str, Call] = {}  # the newest, by program and subcommand
-        self._last_failed = False
+        self._last_failed = self._afresh = False
 
     def requests_since(self, entry_id: int) -> int:
         count = 0
@@ -83,29 +95,53 @@ class Conversation:
         """Those since the last one that was answered or interrupted, oldest first."""
         requests: list[Passage] = []
         for turn in reversed(self.turns):
-            if turn.was_answered or not turn.request or (requests and turn.stopped):
+            if turn.reply or not turn.request or (requests and (turn.was_answered or turn.stopped)):
                 break
             requests.append(turn.request)
+            if turn.was_answered or turn.starts_afresh:
+                break
         return requests[::-1]
 
     def add(self, entry: Entry) -> None:
         match entry:
             case UserMessage():
                 request = Passage("words", entry.id, bounded(_typed(entry.text), _LONGEST))
-                self.turns.append(Turn(request, [each.label for each in entry.attachments]))
-                self.asked, self._last_failed = None, False
+                request.stamp = stamp_of_text(entry.time, entry.text)
+                turn = Turn(request, [each.label for each in entry.attachments], images=len(entry.images))
+                if self.turns[-1].reply:
+                    self._end_steps()
+                turn.time, turn.starts_afresh = entry.time, self._afresh
+                self.turns.append(turn)
+                self.asked, self._last_failed, self._afresh = None, False, False
                 self._named.update(_IDENTIFIER.findall(entry.text[:2000]))
                 for each in entry.attachments:
                     self._quote("attachment", entry.id, each.text, each.label)
             case Note(kind="handoff"):
-                self.handoff = entry
+                self.handoffs.append(entry)
+            case AgentChange():
+                self.hosted.add(entry.agent)
+            case Arrival(starts_afresh=True):
+                self._afresh, self.turns[-1].is_running = True, False
+                self._end_steps()
+            case Arrival():
+                self.turns[-1].is_running = False
+                if self.agents:
+                    self._quote("arrival", entry.id, entry.agent, self.turns[-1].error)
+                self.agents.append(entry.agent)
+            case TurnEnd(reason="stopped"):
+                self.turns[-1].stopped, self.turns[-1].reply = True, None
+            case TurnEnd() if entry.failed or entry.reason == "limit":
+                self.turns[-1].error, self.turns[-1].reply = (
+                    bounded(entry.message or entry.reason, 1000),
+                    None,
+                )
             case Checkpoint():  # it follows the end of a turn, an import or a handoff
                 self.turns[-1].is_running = False
             case Note(kind="summary"):
                 self._quote("report", entry.id, entry.text, entry.label)
             case Note(kind="command"):
                 self._quote("command", entry.id, entry.text, entry.label)
-            case Compaction(method="imported") if entry.document.strip():
+            case Compaction(by="agent" | "hosted agent") if entry.document.strip():
                 self.turns[-1].is_running = False
                 self.summary = self._quote("summary", entry.id, entry.document)
 
@@ -118,17 +154,21 @@ class Conversation:
             if call.action.kind == "finish":
                 text, ends, lead_in_to = call.action.text or text, True, None if call.action.text else call
         turn.stopped = message.stop == "aborted"
-        turn.error = bounded(message.error, 1000) if message.stop == "error" else ""
+        turn.error = bounded(message.error or message.stop, 1000) * (message.stop in ("error", "length"))
         if not (text.strip() or calls):
+            if turn.error:
+                turn.was_answered &= not (turn.reply and turn.reply.entry == message.id - 1)
+                turn.reply, turn.is_running = None, False
             return
         if turn.reply and turn.reply.kind == "reply" and turn.reply.entry == message.id - 1:
-            turn.reply.kind = "remark"  # the agent went straight on
+            turn.reply.kind, turn.was_answered = "remark", False  # the agent went straight on
+        elif turn.reply:
+            self._end_steps()
         passage = self._quote("reply" if ends else "remark", message.id, text, call=lead_in_to)
         if passage:
             passage.follows_failure = self._last_failed
+            passage.stamp = stamp_of_text(message.time, text) * (text == message.text)
         turn.reply, self.asked = passage if ends else None, None
-        if turn.reply:
-            self.steps.clear()
         for call in calls:
             if call.action.kind in ("plan", "ask"):
                 self.asked = call
@@ -138,13 +178,16 @@ class Conversation:
                 turn.reply = turn.reply or (asking if ends else None)
             elif call.action.kind not in ("finish", "think", "todo") and not turn.reply:
                 self.steps.append(call)
+                if call.action.kind in ("shell", "agent", "other") and "baton" not in call.tool:
+                    self.effects.append(call)
         turn.was_answered |= bool(turn.reply)
         turn.is_running = not (turn.reply or turn.stopped or turn.error)
 
     def add_result(self, call: Call | None, result: ToolResult) -> None:
         refused = call if result.outcome == "refused" else None
         for said in result.said:
-            self._quote("words", result.id, said.words, said.question, refused)
+            if answer := self._quote("words", result.id, said.words, said.question, refused):
+                answer.stamp = stamp_of_text(result.time, said.words)
         if not call:
             return
         call.result, self._last_failed = result, result.outcome == "failed"
@@ -174,6 +217,13 @@ class Conversation:
             return
         if failed.action.text != call.action.text and call.entry - failed.entry <= _RETRY_REACH:
             self._quote("dead end", result.id, failed.result.text, call.action.text, failed)
+
+    def forget_effect(self, call: Call) -> None:
+        """The command has turned out only to look around. Its result follows it closely."""
+        self.effects[-_STEPS:] = [each for each in self.effects[-_STEPS:] if each is not call]
+
+    def _end_steps(self) -> None:
+        self.steps, self.effects = deque(maxlen=_STEPS), []
 
     def _quote(
         self, kind: Kind, entry_id: int, text: str, about: str = "", call: Call | None = None

@@ -1,5 +1,6 @@
 """One pass over the log, which hands each entry to the part that keeps its kind of fact."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from baton_ls.brief.facts.checks import tool_of
@@ -44,6 +45,7 @@ class Background:
 class Facts:
     def __init__(self, header: Header) -> None:
         self._log: Log | None = None
+        self.cited: Callable[[int], int] = int  # from an entry's position to the id that documents give it
         self._start(header)
 
     def _start(self, header: Header) -> None:
@@ -63,15 +65,20 @@ class Facts:
         self._unclear = 0  # the newest entry whose commands, or their outcome, the log does not show
         self._shell_folder = ""  # where a `cd` has left a shell that lasts
 
-    def update(self, log: Log) -> None:
-        """Reads what is new. It blocks."""
+    def update(self, log: Log, until: int | None = None) -> None:
+        """Reads what is new, up to that entry. It blocks."""
         self._log, is_fresh = log, not self.last_id
         for entry in log.entries(after=self.last_id):
+            if until is not None and entry.id > until:
+                break
             if entry.type == "rewind" and not is_fresh:
                 self._start(self.header)  # what was read before may have been taken back
-                return self.update(log)
+                return self.update(log, until)
             self.add(entry)
         return None
+
+    def cite(self, position: int) -> str:
+        return f"e{self.cited(position)}"
 
     def masker_for(self, text: str) -> Masker:
         """It also knows a secret that stands bare in this text, and with its name elsewhere in the log."""
@@ -192,6 +199,8 @@ class Facts:
             steps_of(action.text, folder or self.files.current, self.files, result) if action.posix else []
         )
         own = [step for step in steps if not step.only_looks and step.program not in INCIDENTAL]
+        if steps and all(step.changes_nothing for step in steps):
+            self.conversation.forget_effect(call)
         if not steps or (own and result.outcome in ("unknown", "stopped")):
             self._unclear = max(self._unclear, (call.result or result).id)
         if steps:

@@ -16,6 +16,8 @@ _LOOKING = set(
     source . tee xargs kill pkill lsof date open less basename dirname read wait exit command""".split()  # noqa: SIM905
 )
 _GIT_LOOKING = {"status", "diff", "log", "show", "grep", "blame", "ls-files", "rev-parse", "check-ignore"}
+_MAY_ACT = {"tee", "xargs", "kill", "pkill", "source", ".", "open"}
+_ACTING = {"sed": ("-i", "--in-place"), "find": ("-delete", "-exec"), "fd": ("-x", "-X", "--exec")}
 _SHUFFLING = {"mkdir", "rmdir", "rm", "mv", "cp", "touch", "chmod", "ln"}
 INCIDENTAL = _LOOKING | _SHUFFLING  # seldom the point of a command
 _WRAPPERS = {
@@ -49,6 +51,15 @@ class Step:
         if self.program == "git":
             return not _GIT_LOOKING.isdisjoint(self.operands[:1])
         return not self.program or self.program in _LOOKING
+
+    @property
+    def changes_nothing(self) -> bool:
+        """Stricter than `only_looks`: a few of those programs can also write, or start and end others."""
+        acts = self.program in _MAY_ACT or any(
+            word.startswith(_ACTING.get(self.program, ())) for word in self.arguments
+        )
+        writes = any(each.writes for each in self.command.redirects)
+        return self.only_looks and not (acts or writes)
 
 
 def steps_of(text: str, folder: str, files: Files, result: ToolResult) -> list[Step]:

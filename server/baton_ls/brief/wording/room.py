@@ -18,9 +18,12 @@ class Round(IntEnum):
     WORDS_BEGUN = 2
     NEWEST_TURN = 3
     WORDS = 4
-    WORDS_WHOLE = 5  # up to here, a default budget may stretch
-    FINISHED = 6
-    SHARED = 7  # what is left, by weight
+    WORDS_WHOLE = 5
+    DECISIONS = 6  # up to here, a default budget may stretch
+    QUESTIONS = 7
+    FINISHED = 8
+    SHARED = 9  # what is left, by weight
+    ASIDES = 10  # only while the document is less than half full
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,13 @@ ROOM: dict[Kind, Room] = {
     "pin": Room(((Round.ALWAYS, WHOLE),)),
     "standing": Room(((Round.ALWAYS, 1500), (Round.FINISHED, WHOLE))),
     "guide": Room(((Round.ALWAYS, 300),)),
+    "request": Room(((Round.ALWAYS, WHOLE),)),
+    "latest": Room(((Round.STATE, WHOLE),)),
+    "effects": Room(((Round.STATE, 300), (Round.NEWEST_TURN, 1500), (Round.WORDS_WHOLE, WHOLE))),
+    "rule files": Room(((Round.STATE, WHOLE),)),
+    "arrival": Room(((Round.WORDS, WHOLE),)),
+    "answered": Room(((Round.QUESTIONS, 280),), newest=_LATEST, weight=10, least=280),
+    "decision": Room(((Round.DECISIONS, 1500),), weight=10),
     "failure": Room(((Round.STATE, 300),), weight=5),
     "job": Room(((Round.STATE, 140),)),
     "repository": Room(((Round.STATE, 80),), weight=0.4),
@@ -51,6 +61,7 @@ ROOM: dict[Kind, Room] = {
     "plan": Room(newest=_LATEST, weight=14, least=400),
     "question": Room(newest=_LATEST, weight=1),
     "remark": Room(newest=_LATEST, weight=4, least=300),
+    "aside": Room(((Round.ASIDES, 300),)),
     "step": Room(newest=((Round.NEWEST_TURN, 300),), weight=1, least=240),
     "dead end": Room(weight=2, least=200),
     "summary": Room(weight=8, least=400),
@@ -78,6 +89,7 @@ class Offer:
     freshness: float = 1  # from 1 down to 0
     is_newest: bool = False
     is_pasted: bool = False  # too long to have been typed
+    about: str = ""  # the whole text that it is taken from, for a focus to be held against
 
 
 def offer(
@@ -104,7 +116,7 @@ def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], i
     leave a share for what came of them, and a larger one for a model's notes, which do not come back.
     """
     reserve = budget // 5
-    shares = {Round.FINISHED: budget * 2 // 3, Round.SHARED: reserve}
+    shares = {Round.QUESTIONS: reserve, Round.FINISHED: budget * 2 // 3, Round.SHARED: reserve}
     queue = [step for at, each in enumerate(offers) if (step := _next_step(at, each, 0))]
     heapq.heapify(queue)
     taken: dict[int, Item] = {}
@@ -116,14 +128,16 @@ def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], i
             continue
         text = offers[at].text(size)
         cost = measure(text.replace("\n", "\n  ")) + _MARKER
-        if turn in shares:
+        if turn == Round.ASIDES:
+            most = budget // 2
+        elif turn in shares:
             most = min(max(budget, spent_on_sure + shares[turn]), limit)
         else:
-            most = limit - reserve if turn >= Round.WORDS else limit
+            most = limit - reserve if turn in (Round.WORDS, Round.WORDS_WHOLE) else limit
         if turn > Round.ALWAYS and spent + cost - costs.get(at, 0) > most:
-            misses += turn == Round.SHARED
+            misses += turn >= Round.SHARED
             # An older rule must not stay while the later words that took it back are left out.
-            closed = turn if turn in (Round.WORDS_BEGUN, Round.FINISHED) else closed
+            closed = turn if turn in (Round.WORDS_BEGUN, Round.DECISIONS, Round.FINISHED) else closed
             continue
         spent += cost - costs.get(at, 0)
         spent_on_sure = spent_on_sure if turn in shares else spent
@@ -141,6 +155,6 @@ def _next_step(at: int, offered: Offer, size: int) -> tuple[Round, float, int, i
             return turn, -offered.freshness, at, sure
     size = max(int(size * _GROWTH), room.least)
     weight = room.weight * offered.freshness
-    if min(size, offered.size or size) > weight * _MOST_BYTES:
+    if not weight or min(size, offered.size or size) > weight * _MOST_BYTES:
         return None
     return Round.SHARED, size / weight, at, size

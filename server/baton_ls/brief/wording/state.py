@@ -1,4 +1,4 @@
-"""What is typed, as items: files, commits, checks, the to-do list, running work, and what is open."""
+"""What is typed, as items: files, commits, checks, the to-do list, running work and rule files."""
 
 import os
 import posixpath
@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from baton_ls.brief.excerpt import clean, code, fenced, inline, listed, quote, shorten, size_of
+from baton_ls.brief.excerpt import clean, code, fenced, inline, listed, shorten, size_of
 from baton_ls.brief.facts import Facts
 from baton_ls.brief.facts.files import File, is_outside
 from baton_ls.brief.facts.runs import Run
@@ -17,6 +17,12 @@ from baton_ls.brief.wording.room import Offer, offer
 
 _GROUP = 25  # files to a line
 _OVERTAKEN = 3  # requests after which a failure is history, and no longer in the way
+_RULE_FILES = {
+    "claude": ("CLAUDE.md", "CLAUDE.local.md"),
+    "gemini": ("GEMINI.md",),
+    "baton": ("AGENTS.md", "CLAUDE.md"),
+    **dict.fromkeys(["codex", "opencode", "pi", "omp", "cursor", "copilot"], ("AGENTS.md",)),
+}
 _BOXES = {"done": "done", "in_progress": "in progress", "blocked": "blocked"}
 
 
@@ -35,54 +41,25 @@ def state(
     yield from _read_files(facts)
 
 
-def goal(facts: Facts, after: int) -> Iterator[Offer]:
-    """The standing goal, and the open requests that came after that entry."""
-    if standing := facts.goal:
-        text = f"Standing goal (e{standing.id}):{quote(shorten(clean(standing.text), 1600))}"
-        yield offer("guide", "goal", standing.id, text, keys=(f"goal:{standing.id}",))
-    requests = facts.conversation.open_requests()
-    for request in requests[:1] + requests[1:][-2:]:
-        if request.entry > after:
-            label = "Open request" if request is requests[0] else "Added while it was open"
-            text = f"{label} (e{request.entry}): {inline(request.text, 300)}"
-            yield offer("guide", "goal", request.entry, text, keys=(f"request:{request.entry}",))
+def rule_files(facts: Facts, named: list[str], reader: str) -> Iterator[Offer]:
+    """Those that earlier agents had, and that the reader does not load by itself."""
 
+    def found_by(agent: str) -> list[str]:
+        return [os.path.join(facts.workspace, name) for name in _RULE_FILES.get(agent, ("AGENTS.md",))]  # noqa: PTH118
 
-def next_steps(facts: Facts, after: int) -> Iterator[Offer]:
-    """What the log's structure shows to be open, as far as it came after that entry."""
-    talk = facts.conversation
-    requests = talk.open_requests()
-    steps: list[tuple[int, str]] = []
-    if asked := talk.asked:
-        what = "approve the plan" if asked.action.kind == "plan" else "answer the question"
-        steps.append((asked.entry, f"Wait for the user to {what} of e{asked.entry}."))
-    elif requests:
-        entries = " and ".join(f"e{each.entry}" for each in requests[:1] + requests[1:][-1:])
-        text = f"Go on with the open request ({entries}) from where the conversation ends."
-        if talk.turns[-1].stopped:
-            text = f"The work on the open request ({entries}) was interrupted: go on if the user wants that."
-        steps.append((requests[-1].entry, text))
-    failed_last = max(
-        (call.result.id for call in talk.steps if call.result and call.result.outcome == "failed"), default=0
-    )
-    for run in facts.runs.failures[-1:]:
-        # After a later failure, this one may only be a symptom.
-        if not talk.requests_since(run.entry) and not asked and run.entry >= failed_last:
-            verb = "Rerun" if facts.files.last_change > run.entry else "Settle the errors of"
-            steps.append((run.entry, f"{verb} {command(facts, run.command)}."))
-    started = [each.receipt for each in facts.background.values() if not talk.requests_since(each.receipt.id)]
-    if started and not requests and not asked:
-        jobs = listed([each.job for each in started], 3)
-        steps.append(
-            (started[-1].id, f"Find out how the background work ended ({jobs}), and go on from there.")
-        )
-    tasks = [task for task in facts.tasks.values() if task.status in ("in_progress", "pending")]
-    if tasks and requests and not asked and not talk.requests_since(facts.tasks_set_at):
-        task = min(tasks, key=lambda task: task.status != "in_progress")
-        steps.append((facts.tasks_set_at, f"The to-do list has next: {inline(task.text, 200)}"))
-    for source, text in steps:
-        if source > after:
-            yield offer("guide", "next", source, text, keys=(f"step:{source}",))
+    agents = {facts.header.agent, *facts.conversation.agents, *facts.conversation.hosted} - {reader}
+    had = [*named, *(path for agent in sorted(agents & _RULE_FILES.keys()) for path in found_by(agent))]
+    loaded = found_by(reader) if reader else []
+    own_names, own_files = set(map(os.path.basename, loaded)), set(map(os.path.realpath, loaded))
+    lacking = {os.path.realpath(path): path for path in had if agents and os.path.isfile(path)}  # noqa: PTH113
+    paths = [
+        facts.files.shown(facts.files.resolve(path))
+        for real, path in lacking.items()
+        if real not in own_files and os.path.basename(path) not in own_names  # noqa: PTH119
+    ]
+    if paths and facts.workspace:
+        text = f"The earlier agent followed {listed(paths, 6)}. Read any of these that you have not loaded."
+        yield offer("rule files", "constraints", 0, text)
 
 
 def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> Iterator[Offer]:
@@ -197,6 +174,7 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
         parts[-1] += f" at {code(repo.head[:8])}" if repo.head else ""
         paths = list(repo.uncommitted)
         parts += [] if paths else ["no uncommitted changes"]
+        parts += [f"{repo.unpushed} commit{'s' * (repo.unpushed > 1)} on no remote"] * bool(repo.unpushed)
     else:
         parts += [f"branch {code(history.branch)} as last seen"] if history.branch else []
         since = (file for file in facts.files.known.values() if file.changed > history.committed > 0)
@@ -210,19 +188,23 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
     if _differ(history.worked_on, (repo.branch or "HEAD") if repo else history.branch) and not has_come_along:
         parts.append(f"the log shows the session's last changes on branch {code(history.worked_on)}")
     last = history.commits[-1] if history.commits else None
-    if last and last.folder and not _differ(last.branch, history.branch):
+    if last and last.folder and not (repo and repo.unpushed) and not _differ(last.branch, history.branch):
         if history.pushed.get(last.folder, 0) >= last.entry:
             parts.append("the log shows a push after its last commit")
         elif history.unclear_push < last.entry and facts.is_all_known_after(last.entry):
             parts.append("the log shows no push after its last commit")
     if history.stashed:
-        parts.append(f"the session put changes into `git stash` (e{history.stashed})")
+        parts.append(f"the session put changes into `git stash` ({facts.cite(history.stashed)})")
         parts[-1] += ", and the log does not show them taken out" * facts.is_all_known_after(history.stashed)
 
     def text(size: int) -> str:
         label = "uncommitted changes" if repo else "changed after that commit"
         line = "; ".join([*parts, f"{label}: {listed(paths, size // 25)}"] if paths else parts)
-        return line[:1].upper() + line[1:]
+        return (
+            line[:1].upper()
+            + line[1:]
+            + ". Another clone lacks these." * bool(repo and (paths or repo.unpushed))
+        )
 
     if parts:
         key = f"repository:{repo.branch + repo.head if repo else history.branch}:{facts.files.last_change}"
@@ -294,7 +276,7 @@ def _background(facts: Facts) -> Iterator[Offer]:
         text = f"Started in the background ({_age(facts, receipt.id)}), with no end on record: "
         text += f"{what}, id {code(job)}"
         text += f", output in {code(receipt.output_file)}" if receipt.output_file else ""
-        yield offer("job", "context", receipt.id, text, freshness=receipt.id / facts.last_id)
+        yield offer("job", "in_progress", receipt.id, text, freshness=receipt.id / facts.last_id)
 
 
 def _todo(facts: Facts) -> Iterator[Offer]:
@@ -330,4 +312,4 @@ def _skills(facts: Facts) -> Iterator[Offer]:
 
 def _age(facts: Facts, entry_id: int) -> str:
     requests = facts.conversation.requests_since(entry_id)
-    return f"e{entry_id}, {requests} request{'s' * (requests > 1)} ago" if requests else f"e{entry_id}"
+    return facts.cite(entry_id) + f", {requests} request{'s' * (requests > 1)} ago" * bool(requests)

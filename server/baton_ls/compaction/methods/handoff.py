@@ -40,7 +40,7 @@ async def run(plan: Plan) -> Draft | None:
 async def _on_live_prefix(plan: Plan, model: Model) -> Draft | None:
     """None when the context with the prompt does not fit."""
     limits = await model.limits()
-    brief = await asyncio.to_thread(starting_brief, plan, plan.context.last_id)
+    brief = await asyncio.to_thread(starting_brief, plan, plan.last_position)
     prepared = await asyncio.to_thread(_prepare, plan, brief, limits)
     if not prepared:
         return None

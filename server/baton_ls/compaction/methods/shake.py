@@ -36,7 +36,9 @@ def _shake(plan: Plan) -> Draft | None:
         return None
     compaction = replace(
         base
-        or Compaction(document="", first_kept_id=context.entries[0].id, method="shake", brief=context.brief),
+        or Compaction(
+            document="", first_kept_id=context.entries[0].id, method="shake", brief=plan.brief.dump()
+        ),
         id=0,
         time=0.0,
         method="shake",

@@ -29,7 +29,10 @@ def _draw(plan: Plan) -> Draft | None:
     draft = draft_of(plan, "snapcompact", "summary", plan.brief)
     room = min(plan.room - plan.cut.kept_tokens, freed * 4 // 5) - draft.compaction.tokens
     most_lines = min(room // IMAGE_TOKENS, _MOST_PAGES) * pages.ROWS
-    passages = conversation(plan.job.log, plan.brief.covers, plan.cut.first_kept_id)
+    history = plan.history
+    passages = conversation(
+        history, history.position(plan.brief.covers), history.reached(plan.cut.first_kept_id - 1)
+    )
     if most_lines <= 0 or not passages:
         return None
     if not pages.can_draw(

@@ -187,13 +187,13 @@ def divider(listed: Listed) -> u.Divider:
     return {
         "sessionUpdate": "compaction",
         "entry": compaction.id,
-        "method": compaction.method,
+        "method": compaction.method or "imported",
         "tokensBefore": compaction.tokens_before,
         "tokensAfter": compaction.tokens_after,
         "shortSummary": one_line(compaction.short_summary, 600),
         "label": listed.label,
         "undone": listed.undone,
-        "undoable": not (listed.undone or compaction.opens_session or compaction.method == "imported"),
+        "undoable": compaction.by == "baton" and not listed.undone,
     }
 
 

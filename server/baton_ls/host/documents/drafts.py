@@ -5,21 +5,24 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from pydantic import TypeAdapter
+from typing import TYPE_CHECKING
 
 from baton_ls.brief.mark import mark_of
 from baton_ls.brief.masking import mask
 from baton_ls.compaction.draft import Draft
 from baton_ls.errors import BatonError
 from baton_ls.home import write_private
-from baton_ls.host.documents.saved import Origin, origin_of, save_document
+from baton_ls.host.documents.saved import save_document
 from baton_ls.host.documents.targets import Target
 from baton_ls.session.context import Context
 from baton_ls.session.entries import UserMessage
-from baton_ls.session.format1 import upgraded
-from baton_ls.session.log import Log
+from baton_ls.session.formats import upgraded_draft
 from baton_ls.text import one_line
+from baton_ls.thread.records import Record, record_at
+from baton_ls.thread.thread import Thread
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 _LISTED_PROMPTS = 8
 
@@ -33,38 +36,42 @@ class Pending:
     gains: bool = True  # false when the context is too small for it to free anything
 
 
-def save(log: Log, session: str, pending: Pending, target: Target | None) -> Path:
-    draft = pending.draft
+def save(thread: Thread, pending: Pending, target: Target | None) -> Record:
     if pending.read_only:
         preface = "<!-- Draft: edit it, then accept or discard it. The session is only read. -->"
     else:
-        preface, pending = _preface(log.context, pending), replace(pending, last_id=log.context.last_id)
-    path = save_document(log, session, f"{preface}\n\n{draft.text}", draft.items, draft=True, target=target)
-    state = TypeAdapter(Pending).dump_json(pending)
-    write_private(path.with_suffix(".pending"), state.decode())
-    return path
+        context = thread.log.context
+        preface, pending = _preface(context, pending), replace(pending, last_id=context.last_id)
+    record = save_document(thread, pending.draft, target, preface=preface)
+    write_private(record.document.with_suffix(".pending"), _codec().dump_json(pending).decode())
+    return record
 
 
-def load(path: Path, text: str) -> tuple[Origin, Pending]:
-    origin = origin_of(text, path)
-    if not origin and not mark_of(text):
+def load(path: Path, text: str) -> tuple[Record, Pending]:
+    record = record_at(text, path)
+    if not record and not mark_of(text):
         raise BatonError(f"{path.name} is no draft, or has lost its last line, `<!-- baton: … -->`")
-    if not origin or not origin.draft:
+    if not record or not record.is_draft:
         raise BatonError(f"{path.name} is no draft, or was accepted or discarded already")
     try:
-        state = json.loads(origin.document.with_suffix(".pending").read_bytes())
-        state["draft"]["compaction"] = upgraded(state["draft"]["compaction"])  # it may be of format 1
-        return origin, TypeAdapter(Pending).validate_python(state)
+        state = json.loads(record.document.with_suffix(".pending").read_bytes())
+        return record, _codec().validate_python(state | {"draft": upgraded_draft(state["draft"])})
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise BatonError(f"The state behind {path.name} is missing or damaged: preview again") from error
 
 
-def forget(origin: Origin, accepted_as: Path | None = None) -> None:
+def forget(record: Record, accepted_as: Path | None = None) -> None:
     """The Markdown stays, since an editor may have it open. Its mark then leads to the accepted document."""
     for suffix in (".pending", ".json"):
-        origin.document.with_suffix(suffix).unlink(missing_ok=True)
+        record.document.with_suffix(suffix).unlink(missing_ok=True)
     if accepted_as:
-        write_private(origin.document.with_suffix(".json"), json.dumps({"accepted_as": accepted_as.name}))
+        write_private(record.document.with_suffix(".json"), json.dumps({"accepted_as": accepted_as.name}))
+
+
+def _codec() -> "TypeAdapter[Pending]":
+    from pydantic import TypeAdapter  # a handoff that is no preview does without it
+
+    return TypeAdapter(Pending)
 
 
 def without_preface(text: str) -> str:

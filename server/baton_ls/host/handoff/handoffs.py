@@ -1,149 +1,245 @@
-"""A handoff or a compaction that changes a Baton session: write it, then preview or commit it."""
+"""A handoff or a compaction by hand: write it, then preview or commit it.
+
+Most runs of `baton handoff` only read a log and ask no model, so the rest is imported when it is needed.
+"""
 
 import asyncio
-import time
-from collections.abc import Coroutine
-from contextlib import ExitStack
-from dataclasses import replace
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from baton_ls.compaction import runner
-from baton_ls.compaction.compactor import require_gain
-from baton_ls.compaction.draft import NoGainError, revise
-from baton_ls.errors import BatonError
+from baton_ls.compaction.draft import Draft, NoGainError, revise
+from baton_ls.compaction.job import Job
+from baton_ls.compaction.methods import extract
+from baton_ls.errors import BatonError, GenerationError
 from baton_ls.host.documents import drafts
-from baton_ls.host.documents.saved import open_log, save_finished
+from baton_ls.host.documents.saved import save_document
 from baton_ls.host.documents.targets import Target
 from baton_ls.host.events import Report
-from baton_ls.host.handoff.read_only import (
-    Options,
-    Outcome,
-    deliver,
-    hand_off_unchanged,
-    require_messages,
-    stoppable,
-)
+from baton_ls.host.handoff.continuing import session_from_document
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions.listing import likeliest
 from baton_ls.host.sessions.opening import open_session
-from baton_ls.host.turn import agents
-from baton_ls.host.turn.compacting import Compacting
-from baton_ls.session.entries import Message
-from baton_ls.session.stored import Session, is_stored
+from baton_ls.host.updates import Action, ActionableError
+from baton_ls.providers.base import ToolSpec
+from baton_ls.session.entries import Message, Note
+from baton_ls.session.log import Log, Transcript
+from baton_ls.session.stored import is_stored
+from baton_ls.settings import Method
+from baton_ls.thread.thread import Thread, open_thread
 from baton_ls.waiting import finish
 
-__all__ = ["Options", "Outcome", "accept", "compact", "discard", "hand_off"]
+MIN_BUDGET = 200
+MAX_BUDGET = 10_000_000  # beyond any window
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    focus: str = ""
+    task: str = ""  # a side task, for which the session is only read
+    agent: str = ""  # who is to read the document
+    budget: int | None = None
+    no_model: bool = False
+    method: Method | None = None
+    preview: bool = False
+    new_session: bool = False
+    read_only: bool = False  # leave a Baton session as it is, like another agent's log
+    target: Target | None = None  # one more place to save the document
+    printed: bool = False  # the caller hands the text on, and so can do without a saved copy
+
+    def __post_init__(self) -> None:
+        if self.budget is not None and not MIN_BUDGET <= self.budget <= MAX_BUDGET:
+            raise BatonError(f"The budget must be at least {MIN_BUDGET} tokens, and at most {MAX_BUDGET:,}")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcome:
+    status: Literal["done", "preview", "discarded", "cancelled"] = "done"
+    message: str
+    text: str = ""  # with its mark, so that whoever is given it is linked
+    document: Path | None = None
+    session: str = ""  # the Baton session to go on in
+    tokens: tuple[int, int] | None = None  # before and after
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class _Subject:
+    """The session that a document is made of."""
+
+    thread: Thread
+    live: LiveSession | None  # None when it is only read
 
 
 async def hand_off(host: Host, session: str, options: Options) -> Outcome:
     """`session` is a Baton id, a log's path, or empty for the likeliest one. Only an id is changed."""
     if not session:
         meant, *_ = await asyncio.to_thread(likeliest, host.workspace)
-        outcome = await hand_off_unchanged(host, meant.session, options)
+        outcome = await hand_off(host, meant.session, replace(options, read_only=True))
         return replace(outcome, message=f"{outcome.message}. Session: {meant.label}")
-    if options.read_only or not is_stored(session):
-        return await hand_off_unchanged(host, session, options)
-    live = await open_session(host, session)
+    options = replace(options, read_only=options.read_only or bool(options.task) or not is_stored(session))
 
     async def write(report: Report) -> Outcome:
-        job = live.part(Compacting).job_by_hand(options.focus, options.budget, report)
-        job = replace(job, keeps_messages=not options.new_session)
-        if options.no_model:
-            draft = await runner.hand_off(replace(job, model=None, summariser=None))
-        else:
-            draft = await agents.draft(live, job, runner.hand_off)
-        return await finish(_conclude(live, drafts.Pending(draft, options.new_session), options))
+        draft = await _write_handoff(host, subject, options, report)
+        return await finish(_conclude(host, subject, draft, options))
 
-    live.require_idle("hand off")
-    await asyncio.to_thread(require_messages, live.session)  # before it shows as work that can be stopped
-    live.require_idle("hand off")
-    async with live.hold("compacting"):
-        return await stoppable(host, "Handoff", write, live.id, options)
+    async with _subject(host, session, options.read_only, "hand off") as subject:
+        await asyncio.to_thread(
+            require_messages, subject.thread
+        )  # before it shows as work that can be stopped
+        async with _holding(subject, "hand off"):
+            return await _stoppable(host, "Handoff", write, session, options)
 
 
 async def compact(host: Host, session: str, options: Options) -> Outcome:
-    live = await open_session(host, session)
+    from baton_ls.compaction import runner
+    from baton_ls.host.turn import agents
+    from baton_ls.host.turn.compacting import Compacting
 
     async def write(report: Report) -> Outcome:
         job = live.part(Compacting).job_by_hand(options.focus, options.budget, report)
         draft = await agents.draft(live, job, partial(runner.compact, method=options.method))
-        return await finish(_conclude(live, drafts.Pending(draft), options))
+        return await finish(_conclude(host, subject, draft, options))
 
-    live.require_idle("compact")
-    if not live.session.context.entries:
-        raise BatonError("Nothing to compact (no messages yet)")
-    async with live.hold("compacting"):
-        return await stoppable(host, "Compaction", write, live.id, options)
+    live = await open_session(host, session)
+    async with _subject(host, session, False, "compact") as subject:
+        if not live.session.context.entries:
+            raise BatonError("Nothing to compact (no messages yet)")
+        async with _holding(subject, "compact"):
+            return await _stoppable(host, "Compaction", write, session, options)
 
 
 async def accept(host: Host, path: Path, text: str) -> Outcome:
     """Commit a preview as the user has edited it. Turns since it was drafted stay in the context."""
-    origin, pending = await asyncio.to_thread(drafts.load, path, text)
-    edited = replace(pending, draft=await asyncio.to_thread(revise, pending.draft, text))
+    record, pending = await asyncio.to_thread(drafts.load, path, text)
+    draft = await asyncio.to_thread(revise, pending.draft, text)
 
-    async def settle(committing: Coroutine[Any, Any, Outcome]) -> Outcome:
-        outcome = await committing
-        await asyncio.to_thread(drafts.forget, origin, outcome.document)
+    async def settle() -> Outcome:
+        options = Options(new_session=pending.new_session)
+        outcome = await _commit(host, subject, draft, options, accepted=True)
+        await asyncio.to_thread(drafts.forget, record, outcome.document)
         return outcome
 
-    if pending.read_only:
-        with ExitStack() as stack:
-            log = await asyncio.to_thread(stack.enter_context, open_log(origin.session))
-            options = Options(new_session=pending.new_session)
-            return await finish(settle(deliver(host, log, origin.session, edited.draft, options)))
-    live = await open_session(host, origin.session)
-    live.require_idle("accept a draft")
-    if live.session.context.rewound_at > pending.last_id:
-        raise BatonError("The session was rewound after this draft was made: preview again")
-    async with live.hold("compacting"):
-        return await finish(settle(_commit(live, edited, None)))
+    async with _subject(host, record.session, pending.read_only, "accept a draft") as subject:
+        if subject.live and subject.live.session.context.rewound_at > pending.last_id:
+            raise BatonError("The session was rewound after this draft was made: preview again")
+        async with _holding(subject, "accept a draft"):
+            return await finish(settle())
 
 
 async def discard(path: Path, text: str) -> Outcome:
-    origin, _ = await asyncio.to_thread(drafts.load, path, text)
-    await asyncio.to_thread(drafts.forget, origin)
+    record, _ = await asyncio.to_thread(drafts.load, path, text)
+    await asyncio.to_thread(drafts.forget, record)
     return Outcome(status="discarded", message="Draft discarded: nothing has changed")
 
 
-async def _conclude(live: LiveSession, pending: drafts.Pending, options: Options) -> Outcome:
-    draft = pending.draft
+@asynccontextmanager
+async def _subject(host: Host, session: str, read_only: bool, action: str) -> AsyncIterator[_Subject]:
+    if read_only:
+        with ExitStack() as stack:
+            yield _Subject(await asyncio.to_thread(stack.enter_context, open_thread(session)), None)
+        return
+    from baton_ls.host.turn.briefings import LiveThread
+
+    live = await open_session(host, session)
+    live.require_idle(action)
+    yield _Subject(live.part(LiveThread), live)
+
+
+def _holding(subject: _Subject, action: str) -> AbstractAsyncContextManager[None]:
+    if not subject.live:
+        return nullcontext()
+    subject.live.require_idle(action)
+    return subject.live.hold("compacting")
+
+
+async def _write_handoff(host: Host, subject: _Subject, options: Options, report: Report) -> Draft:
+    thread, live = subject.thread, subject.live
+    job = Job(thread=thread, settings=host.settings.compaction, on_progress=report)
+    if live:
+        from baton_ls.host.turn.compacting import Compacting
+
+        job = replace(
+            live.part(Compacting).job_by_hand("", None, report), keeps_messages=not options.new_session
+        )
+    job = replace(job, focus=options.focus, budget=options.budget, task=options.task, agent=options.agent)
+    if options.no_model or options.task:
+        return await extract.hand_off(replace(job, model=None, summariser=None))
+    if not live:
+        model = host.chat_model("" if isinstance(thread.log, Transcript) else thread.log.context.model)
+        tools = await asyncio.to_thread(tools_of, thread.log) if model else ()
+        job = replace(job, model=model, summariser=host.summariser(), tools=tools)
+        if not job.writer:
+            return await extract.hand_off(job)
+    from baton_ls.compaction.runner import hand_off as with_model
+    from baton_ls.host.turn import agents
+
+    return await (agents.draft(live, job, with_model) if live else with_model(job))
+
+
+async def _conclude(host: Host, subject: _Subject, draft: Draft, options: Options) -> Outcome:
     if not options.preview:
-        return await _commit(live, pending, options.target)
-    before, after = live.session.context.tokens, draft.compaction.tokens_after
-    effect = f"{before:,} → {after:,} tokens"
-    try:
-        if not (pending.new_session or live.agent_status):
-            require_gain(draft.compaction, live.session.context)
-    except NoGainError:
-        if draft.compaction.layout == "summary":
-            raise
-        pending, after = replace(pending, gains=False), before  # a handoff is still worth saving
-        effect = "accepting it saves the document, and compacts nothing"
-    return Outcome(
-        status="preview",
-        message=f"Draft ready ({effect}): edit it, then accept or discard it",
-        text=draft.text,
-        document=await asyncio.to_thread(drafts.save, live.session, live.id, pending, options.target),
-        session=live.id,
-        tokens=(before, after),
-        notices=draft.notices,
+        return await _commit(host, subject, draft, options)
+    live, pending = subject.live, drafts.Pending(draft, options.new_session, read_only=not subject.live)
+    outcome = Outcome(
+        status="preview", message="Draft ready", notices=[*subject.thread.notices, *draft.notices]
     )
+    if live:
+        from baton_ls.compaction.compactor import require_gain
+
+        before, after = live.session.context.tokens, draft.compaction.tokens_after
+        effect = f"{before:,} → {after:,} tokens"
+        try:
+            if not (pending.new_session or live.agent_status):
+                require_gain(draft.compaction, live.session.context)
+        except NoGainError:
+            if draft.compaction.layout == "summary":
+                raise
+            pending, after = replace(pending, gains=False), before  # a handoff is still worth saving
+            effect = "accepting it saves the document, and compacts nothing"
+        outcome = replace(outcome, message=f"Draft ready ({effect})", session=live.id, tokens=(before, after))
+    record = await asyncio.to_thread(drafts.save, subject.thread, pending, options.target)
+    message = f"{outcome.message}: edit it, then accept or discard it"
+    return replace(outcome, message=message, text=record.marked(draft.text), document=record.document)
 
 
-async def _commit(live: LiveSession, pending: drafts.Pending, target: Target | None) -> Outcome:
-    draft, path = pending.draft, None
-    is_handoff = draft.compaction.layout == "handoff"
+async def _commit(
+    host: Host, subject: _Subject, draft: Draft, options: Options, *, accepted: bool = False
+) -> Outcome:
+    """Save the document, and then start a session from it, compact with it, or leave it at that."""
+    thread, live, is_handoff = subject.thread, subject.live, draft.compaction.layout == "handoff"
+    notices = [*thread.notices, *draft.notices]
+    outcome = Outcome(
+        message="Handoff written", text=draft.text, session=live.id if live else "", notices=notices
+    )
     # Saved first: a document that cannot be written must not leave the context changed behind an error.
-    if is_handoff or target:
-        path = await asyncio.to_thread(save_finished, live.session, live.id, draft, target)
-    outcome = Outcome(message="", text=draft.text, document=path, session=live.id, notices=draft.notices)
-    if pending.new_session:
-        child = live.host.adopt(await asyncio.to_thread(_linked_session, live.session, pending))
-        tokens = live.session.context.tokens, child.session.context.tokens
-        message = f"Handed off to the new session {child.id}"
-        return replace(outcome, message=message, session=child.id, tokens=tokens)
+    if is_handoff or options.target:
+        try:
+            record = await asyncio.to_thread(save_document, thread, draft, options.target, accepted=accepted)
+        except BatonError as error:
+            if live or not options.printed:
+                raise
+            return replace(outcome, message="Handoff not saved", notices=[*notices, str(error)])
+        outcome = replace(outcome, text=record.marked(draft.text), document=record.document)
+    if options.new_session and outcome.document:
+        child = host.adopt(
+            await asyncio.to_thread(session_from_document, outcome.document, outcome.text, host.workspace)
+        )
+        tokens = (live.session.context.tokens, child.session.context.tokens) if live else None
+        return replace(
+            outcome, message=f"Handed off to the new session {child.id}", session=child.id, tokens=tokens
+        )
+    if not live:
+        return outcome
+    from baton_ls.host.turn.compacting import Compacting
+
     try:
         committed = await live.part(Compacting).commit(draft)
     except NoGainError as error:
@@ -152,13 +248,65 @@ async def _commit(live: LiveSession, pending: drafts.Pending, target: Target | N
     return replace(outcome, message=message, tokens=(committed.tokens_before, committed.tokens_after))
 
 
-def _linked_session(parent: Session, pending: drafts.Pending) -> Session:
-    """The parent is left as it is, and recall reaches into it. It blocks."""
-    if pending.last_id and any(isinstance(entry, Message) for entry in parent.entries(pending.last_id)):
-        raise BatonError(
-            "The session has gone on since this draft, and a new session would miss that: preview again"
-        )
-    header, carried = parent.continuation()
-    opening = replace(pending.draft.compaction, id=0, time=time.time(), replacements=[], tokens_before=0)
-    opening.first_kept_id, opening.tokens_after = header.first_id + len(carried), opening.tokens
-    return Session.create(header, [*carried, opening])
+def require_messages(thread: Thread) -> None:
+    """It blocks."""
+    entries = thread.history().log.entries()
+    if len(list(islice((each for each in entries if isinstance(each, Message | Note)), 2))) < 2:
+        raise BatonError("Nothing to hand off (no messages yet)")
+
+
+def tools_of(log: Log) -> list[ToolSpec]:
+    """The tools in the session's own requests, so that a request for a handoff hits the same cache."""
+    if isinstance(log, Transcript):
+        return []
+    from baton_ls.agent.tools import tool_specs
+
+    return tool_specs()
+
+
+async def _stoppable(
+    host: Host,
+    what: Literal["Handoff", "Compaction"],
+    write: Callable[[Report], Coroutine[Any, Any, Outcome]],
+    session: str,
+    options: Options,
+) -> Outcome:
+    """Run the writing under progress that can cancel it. Cancelled with a `BatonError`, it has failed."""
+    title = "Generating handoff…" if what == "Handoff" else "Compacting…"
+    with host.front.progress(title, lambda: task.cancel()) as report:
+        # Stopping a session's reply must not stop a handoff that only reads that session.
+        task = host.start(write(report), on="" if options.read_only and is_stored(session) else session)
+        try:
+            return await task
+        except asyncio.CancelledError as stop:
+            if task.done() and not task.cancelled() and not task.exception():
+                return task.result()  # the stop came one step too late
+            # A library that is interrupted may put its own text there, which is no reason of Baton's.
+            if not (stop.args and isinstance(stop.args[0], BatonError)):
+                return Outcome(status="cancelled", message=f"{what} cancelled")
+            cause = stop.args[0]
+        except BatonError as error:
+            cause = error
+    if isinstance(cause, GenerationError):
+        cause = cause.reason  # or the message would say twice that it failed
+    logger.error("%s failed: %s", what, cause)
+    remedy = cause.__cause__.remedy if isinstance(cause.__cause__, BatonError) else None
+    raise ActionableError(
+        f"{what} failed: {cause}", cause.remedy or remedy, _other_tries(what, cause, session, options)
+    )
+
+
+def _other_tries(what: str, cause: BatonError, session: str, options: Options) -> list[Action]:
+    if isinstance(cause, NoGainError) or options.no_model or options.task or options.method == "extract":
+        return []
+    same: dict[str, object] = {"session": session, "focus": options.focus, "preview": options.preview}
+    if what == "Handoff":
+        same |= {"newSession": options.new_session, "readOnly": options.read_only, "budget": options.budget}
+        command, no_model = "baton.handoff", same | {"noModel": True}
+    else:
+        same |= {"method": options.method}
+        command, no_model = "baton.compact", same | {"method": "extract"}
+    return [
+        {"label": "Retry", "command": command, "argument": same},
+        {"label": "Write it without a model", "command": command, "argument": no_model},
+    ]

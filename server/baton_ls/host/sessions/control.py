@@ -79,10 +79,7 @@ def _to_undo(session: Session, entry_id: int | None) -> list[Compaction]:
     first = entry_id or in_force[-1]
     if first not in in_force:
         raise BatonError(f"e{first} is no compaction, or is undone already")
-    undone = [listed.compaction for listed in compactions(session, first) if not listed.undone]
-    if session.header.parent and undone[0].opens_session:
-        raise BatonError(f"This session starts from that handoff: its history is in {session.header.parent}")
-    return undone
+    return [listed.compaction for listed in compactions(session, first) if not listed.undone]
 
 
 def difference(session: Session, entry_id: int | None = None, against: int | None = None) -> str:

@@ -11,7 +11,6 @@ from baton_ls.agent.snapshots import repository
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, make_private_folder, write_private
-from baton_ls.host.documents.saved import open_log, origin_of
 from baton_ls.host.documents.targets import exports_folder, is_same_file
 from baton_ls.host.host import Host
 from baton_ls.host.sessions.listing import stored_headers, unlisted_marker
@@ -19,6 +18,8 @@ from baton_ls.host.sessions.opening import names_log
 from baton_ls.session.entries import Snapshot, ToolResult
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
+from baton_ls.thread.members import open_log
+from baton_ls.thread.records import record_at
 
 _OUTPUTS = "output-e*.txt"
 
@@ -51,7 +52,8 @@ def _delete(session_id: str) -> None:
         make_private_folder(exports_folder())
         shutil.copy2(export, exports_folder() / f"session-{session_id}.md")
     inherited = _inherited(without=session_id)
-    Session.delete(session_id)
+    outputs = artifacts_folder(session_id).glob(_OUTPUTS)
+    Session.delete(session_id, keep={each for each in outputs if _is_inherited(each, inherited)})
     if is_stored(parent) and unlisted_marker(parent).exists() and not _children(parent):
         Session.delete(parent)
     try:
@@ -104,8 +106,8 @@ def _is_mere_copy(session_id: str) -> bool:
 
 def _forget_log(path: Path) -> str:
     """Remove what handoffs of another agent's log have left, even when the log itself is gone."""
-    origins = (origin_of("", record) for record in artifacts_folder("").glob("*/*.json"))
-    logs = ((each, Path(each.session)) for each in origins if each)
+    records = (record_at("", record) for record in artifacts_folder("").glob("*/*.json"))
+    logs = ((each, Path(each.session)) for each in records if each)
     folders = {each.document.parent for each, log in logs if log.is_absolute() and is_same_file(log, path)}
     with suppress(BatonError), open_log(str(path)) as log:
         FinishedWindows(log.header, "").clear()  # of a handoff that never finished

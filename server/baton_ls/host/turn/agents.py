@@ -11,7 +11,6 @@ from baton_ls.agent.hosted.catalog import OWN, AgentProgram, agent_named, agent_
 from baton_ls.agent.hosted.quirks import freedom
 from baton_ls.agent.hosted.standing import remember_choice, resumable
 from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Turn
-from baton_ls.brief.facts import Facts
 from baton_ls.brief.masking import mask
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
@@ -189,7 +188,7 @@ async def briefing_file(live: LiveSession, agent: str = "", entry_id: int = 0) -
         state = resumable(context, _program(live, name).name) or AgentSession(
             agent=name, remote_id="", seen=0
         )
-        preview = await briefings.briefing(live, live.part(Agents).facts, state, context.last_id + 1)
+        preview = await briefings.briefing(live, state, context.last_id + 1)
         sent = preview.text if preview else ""
     path = artifacts_folder(live.id) / (f"briefing-e{entry_id}.md" if entry_id else "briefing-preview.md")
     nothing = "Baton's own loop reads the session itself." if name == OWN else "Nothing but the prompt."
@@ -220,7 +219,6 @@ class Agents:
     """A `Part` of the session. An agent that has been replaced keeps running, so that going back is quick."""
 
     def __init__(self, live: LiveSession) -> None:
-        self.facts = Facts(live.session.header)
         self.servers: list[dict[str, Any]] = []  # an ACP editor's MCP servers, which each agent is given
         self.by_name: dict[str, HostedAgent] = {}
         self._live = live
@@ -234,7 +232,7 @@ class Agents:
         known = self.by_name.get(name)
         if known and (known.program == program or known.is_in_turn):
             return known
-        brief = partial(briefings.briefing, live, self.facts)
+        brief = partial(briefings.briefing, live)
         self.by_name[name] = kind(program, live.session, live.workspace, brief, self._show, self.servers)
         if known:  # its settings have changed
             await known.aclose()
@@ -301,12 +299,11 @@ async def _option(live: LiveSession, key: str) -> AgentOption | None:
 
 async def take_over(live: LiveSession, name: str, reason: str = "", failure: Ending | None = None) -> None:
     await detach(live)
-    note = await asyncio.to_thread(briefings.restoring_note, live.session) if name == OWN else None
     context = live.session.context
     begins = not (context.entries or context.compaction)
     message = mask(with_reset(failure.message, failure.resets_at)) if failure else ""
     change = AgentChange(agent=name, reason=reason, message=message, by_default=begins)
-    await live.append(change, *filter(None, [note]))
+    await live.append(change)
 
 
 def _program(live: LiveSession, name: str) -> AgentProgram:

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from baton_ls.agent.instructions import instructions
 from baton_ls.agent.tools import tool_specs
-from baton_ls.brief.facts import Facts
 from baton_ls.compaction.compactor import Compactor
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.saved import save_finished
+from baton_ls.host.documents.saved import save_document
 from baton_ls.host.events import Delta, Notice, Report, Stored
 from baton_ls.host.host import LiveSession
+from baton_ls.host.turn.briefings import LiveThread
 from baton_ls.providers.base import Model
 from baton_ls.session.entries import Compaction, Instructions
 
@@ -26,7 +26,6 @@ class Compacting:
 
     def __init__(self, live: LiveSession) -> None:
         self._live = live
-        self._facts = Facts(live.session.header)  # kept, so that each compaction reads only what is new
         self._progress = ExitStack()
         self._report: Report | None = None
         self._turn_model: Model | None = None
@@ -44,8 +43,7 @@ class Compacting:
     def job(self) -> Job:
         live = self._live
         return Job(
-            log=live.session,
-            facts=self._facts,
+            thread=live.part(LiveThread),
             settings=live.host.settings.compaction,
             model=self._turn_model or live.model,
             summariser=live.host.summariser(),
@@ -71,7 +69,7 @@ class Compacting:
             and self._live.host.settings.compaction.handoff_save_to_disk
         ):
             try:
-                await asyncio.to_thread(save_finished, self._live.session, self._live.id, draft)
+                await asyncio.to_thread(save_document, self._live.part(LiveThread), draft)
             except BatonError as error:
                 log.warning("The handoff was not saved to disk: %s", error)
         return draft is not None

@@ -17,7 +17,7 @@ from baton_ls.host.events import Notice
 from baton_ls.host.host import LiveSession
 from baton_ls.host.sessions import drift
 from baton_ls.host.sessions.streaming import Stream
-from baton_ls.host.turn import agents
+from baton_ls.host.turn import agents, briefings
 from baton_ls.host.turn.compacting import Compacting
 from baton_ls.host.turn.recording import recording
 from baton_ls.providers.base import Model
@@ -151,6 +151,7 @@ class _Steps:
             )
         if not live.session.context.instructions:
             await live.append(await asyncio.to_thread(instructions, live.workspace, limits.window))
+        await briefings.catch_up(live)
         self._model = model
         return await Loop(model, partial(live.part(Compacting).make_room, model)).run(turn)
 

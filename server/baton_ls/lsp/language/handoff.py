@@ -13,11 +13,12 @@ from baton_ls.brief.lint.recognise import is_handoff
 from baton_ls.brief.masking import mask
 from baton_ls.brief.parse import Heading, ParsedItem
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.saved import origin_of, source_places, workspace_of
+from baton_ls.host.documents.saved import items_of, source_places, workspace_of
 from baton_ls.host.documents.sources import Source, sources_of
 from baton_ls.lsp.language.buffer import Positions
 from baton_ls.lsp.protocol import CONTINUE_ELSEWHERE
 from baton_ls.text import code_block, one_line
+from baton_ls.thread.records import record_at
 
 MAX_DIAGNOSTICS = 200
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
@@ -37,10 +38,10 @@ class Handoff:
         self._uri, self._version, self._client = uri, version, server.client_capabilities
         self._has_terminal = bool(getattr(server, "options", {}).get("terminal"))
         self._positions = Positions(text, server.workspace.position_codec)
-        self._origin = origin_of(text, _path(uri))
+        self._record = record_at(text, _path(uri))
         folders = [folder.uri for folder in server.workspace.folders.values()]
         current = _path(next(iter(folders), server.workspace.root_uri or ""))
-        files = Files.of(workspace_of(self._origin, _path(uri), current))
+        files = Files.of(workspace_of(self._record, _path(uri), current))
         listed = earlier._files if earlier else None
         self._files: Files | None = listed if listed and files and listed.root == files.root else files
         try:
@@ -73,10 +74,10 @@ class Handoff:
         return list(actions.values())
 
     def code_lenses(self, _: types.CodeLensParams) -> list[types.CodeLens]:
-        origin = origin_of(self._document.text, _path(self._uri))  # a draft may have been settled since
+        record = record_at(self._document.text, _path(self._uri))  # a draft may have been settled since
         commands = (
             {"baton.accept": "Accept", "baton.discard": "Discard"}
-            if origin and origin.draft
+            if record and record.is_draft
             else {"baton.continue": "Continue in a new session"}
         )
         if self._has_terminal and "baton.continue" in commands:
@@ -123,9 +124,9 @@ class Handoff:
             if path and path.is_file():
                 return [_location(path, max(mention.line - 1, 0), max(mention.column - 1, 0))]
         item = self._document.item_at(params.position.line)
-        if not item or not self._origin or not (sources := self._sources(item)):
+        if not item or not self._record or not (sources := self._sources(item)):
             return None
-        return [_location(path, line) for path, line in source_places(self._origin, sources)]
+        return [_location(path, line) for path, line in source_places(self._record, sources)]
 
     def outline(self, _: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
         document = self._document
@@ -155,7 +156,7 @@ class Handoff:
 
     def _sources(self, item: ParsedItem) -> tuple[Source, ...]:
         shown = (each.text for each in self._document.items)
-        return sources_of(item.text, self._origin.items, shown) if self._origin else ()
+        return sources_of(item.text, items_of(self._record), shown) if self._record else ()
 
     def _edit(self, fix: Fix) -> types.WorkspaceEdit:
         edits = [types.TextEdit(self._range(edit.range), edit.text) for edit in fix.edits]

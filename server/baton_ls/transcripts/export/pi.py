@@ -88,7 +88,7 @@ class _Writer:
                     "firstKeptEntryId": _id(bisect_left(self.sources, entry.first_kept_id)),
                     "tokensBefore": entry.tokens_before,
                 }
-            case Compaction(method="imported") if entry.id in self.compactions:
+            case Compaction(by="agent" | "hosted agent") if entry.id in self.compactions:
                 yield {"type": "reset_boundary"}
 
 

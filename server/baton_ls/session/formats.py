@@ -1,9 +1,11 @@
-"""Reading the entries that format 1 stored. Their rows are never rewritten."""
+"""Reading the entries that formats 1 and 2 stored. Their rows are never rewritten."""
 
 import json
 import re
 from contextlib import suppress
 from typing import Any
+
+from baton_ls.session.entries import Compaction, Entry, Note
 
 # Format 1 kept outcomes only as the words that Baton, or the agent of an imported session, gave the model.
 _STOPPED = re.compile(
@@ -19,12 +21,33 @@ _NOTIFICATION = "<task-notification>"
 _LONGEST_ANSWERS = 10_000  # characters; the pattern backtracks
 
 
-def is_format_1(body: str) -> bool:
+# A linked session used to open with a compaction of nothing. As an SQL condition, this finds that row.
+IS_OPENING = (
+    "type = 'compaction' AND json_extract(body, '$.tokens_before') = 0"
+    " AND json_extract(body, '$.by') IS NULL AND json_extract(body, '$.method') != 'imported'"
+)
+
+
+def as_opening(entry: Entry) -> Entry:
+    if not isinstance(entry, Compaction):
+        return entry
+    return Note(id=entry.id, time=entry.time, kind="handoff", text=entry.document, brief=entry.brief)
+
+
+def is_earlier_format(body: str) -> bool:
     """Whether the row may need `upgraded`. Inside a JSON string the quotes would be escaped."""
-    return '"is_error":' in body or f'"text":"{_NOTIFICATION}' in body
+    return '"method":"imported"' in body or '"is_error":' in body or f'"text":"{_NOTIFICATION}' in body
+
+
+def upgraded_draft(draft: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no kinds of item, and told a pin by its id."""
+    items = [item | {"kind": "pin"} if re.fullmatch(r"p\d+", item["id"]) else item for item in draft["items"]]
+    return draft | {"items": items, "compaction": upgraded(draft["compaction"])}
 
 
 def upgraded(entry: dict[str, Any]) -> dict[str, Any]:
+    if entry["type"] == "compaction" and entry["method"] == "imported":
+        entry = entry | {"method": "", "by": "hosted agent" if entry["automatic"] else "agent"}
     if entry["type"] == "compaction":
         return entry | {"replacements": [upgraded(each) for each in entry["replacements"]]}
     if entry["type"] == "note" and entry["text"].startswith(_NOTIFICATION) and "<result>" in entry["text"]:

@@ -1,6 +1,5 @@
 import pytest
 
-from baton_ls.brief.reminder import reminder
 from baton_ls.session.entries import Note
 from tests.support.story import Story
 
@@ -10,7 +9,7 @@ def in_bytes(text):
 
 
 def remind(story, kept=(), summary="", limit=10_000, size=len):
-    return reminder(story.log, kept=kept, summary=summary, limit=limit, size=size)
+    return story.compose(layout="block", kept=kept, summary=summary, budget=limit, measure=size).text
 
 
 @pytest.fixture
@@ -19,10 +18,10 @@ def story():
     return story.user("Now run the whole test suite.").run("pytest", "E   assert 1 == 2", 1)
 
 
-def test_the_users_words_come_first_then_the_state_then_the_agents_side(story):
+def test_the_conversation_comes_in_order_and_then_the_state(story):
     text = remind(story)
     places = [
-        text.index(each) for each in ("Never touch", "Now run", "`a.py`", "assert 1 == 2", "The edit is in")
+        text.index(each) for each in ("Never touch", "The edit is in", "Now run", "assert 1 == 2", "`a.py`")
     ]
     assert places == sorted(places) and "Go on" not in text
 
