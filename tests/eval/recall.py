@@ -77,7 +77,7 @@ def answered(asked):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         for variable in ("HOME", "BATON_HOME"):
             patch.setenv(variable, folder)
-        replies = {each: search(Path(folder), each.query, logs).hits for each in asked}
+        replies = {each: search(Path(folder), each.query, logs=logs).hits for each in asked}
     return {each: _answers(letters(_reply(hits)[:READ]), each) for each, hits in replies.items()}
 
 

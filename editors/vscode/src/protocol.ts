@@ -171,7 +171,7 @@ export type Attachment = { path: string; text?: string; startLine?: number; endL
 export type Prompt = { text: string; attachments?: Attachment[]; images?: string[]; rewords?: [number, number][] };
 export type Completions = { replace: string; items: { text: string; detail: string }[] };
 
-export type Listed = { session: string; title: string; current: boolean; detail: string };
+export type Listed = { session: string; title: string; current: boolean; earlier: boolean; detail: string };
 export type Choice = { name: string; title: string; detail: string; current: boolean };
 export type Agent = Choice & { found: boolean; ready: boolean; install: string };
 export type Plugin = { agent: string; title: string; found: boolean; state: "absent" | "installed" | "outdated" };

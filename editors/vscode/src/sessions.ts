@@ -10,7 +10,7 @@ const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle
 export async function pickSession(session: Session, title: string): Promise<string> {
   const { sessions } = await session.request("session/list");
   const rows = sessions.map((each) => ({
-    label: ticked(each.title || "Untitled", each.current),
+    label: ticked(`${each.earlier ? "↳ " : ""}${each.title || "Untitled"}`, each.current),
     detail: each.detail,
     source: each.session,
   }));

@@ -27,6 +27,8 @@ def sessions(arguments: Namespace) -> None:
 
 
 def _listed(session: SessionInfo) -> str:
+    if session.is_earlier:
+        return f"{'*' if session.current else ' '} earlier: {session.detail}"
     return f"{'*' if session.current else '-'} {session.title}\n  {session.detail}"
 
 

@@ -20,7 +20,10 @@ from baton_ls.session.entries import (
     TurnEnd,
     UserMessage,
 )
+from baton_ls.session.log import Transcript
 from baton_ls.text import one_line
+from baton_ls.thread.given import Given, with_handoffs
+from baton_ls.thread.links import Links
 from baton_ls.transcripts.builder import Builder, as_title
 from baton_ls.transcripts.places import LogFile
 from baton_ls.transcripts.project import Project
@@ -38,13 +41,13 @@ def glance(log: LogFile, project: Project) -> SessionInfo | str:
 
 def _ending(entries: Sequence[Entry]) -> tuple[Ending, float]:
     """With the time at which a spent quota is back."""
-    ended: Ending | None = None
     for entry in reversed(entries):
         match entry:
-            case TurnEnd() if not ended:
-                ended = "quota" if entry.reason == "quota" else "failed" if entry.failed else "finished"
-                if ended != "quota":
-                    break
+            case TurnEnd():
+                return (
+                    "quota" if entry.reason == "quota" else "failed" if entry.failed else "finished",
+                    entry.resets_at,
+                )
             case AssistantMessage(quota=quota) if quota:
                 return "quota", quota.resets
             case ToolResult(outcome="stopped" | "refused"):
@@ -57,12 +60,10 @@ def _ending(entries: Sequence[Entry]) -> tuple[Ending, float]:
                 goes_on = (
                     actions and actions[-1].kind not in ("ask", "plan", "finish") and entry.stop != "aborted"
                 )
-                return ended or (
-                    "failed" if entry.stop == "error" else "mid_turn" if goes_on else "finished"
-                ), 0
+                return "failed" if entry.stop == "error" else "mid_turn" if goes_on else "finished", 0
             case UserMessage():
-                return ended or "mid_turn", 0
-    return ended or "finished", 0
+                return "mid_turn", 0
+    return "finished", 0
 
 
 def _foreign(log: LogFile, project: Project) -> SessionInfo | str:
@@ -83,7 +84,9 @@ def _foreign(log: LogFile, project: Project) -> SessionInfo | str:
     if build.is_subagent or not (build.first_prompt or build.has_work):
         return ""
     own_id, title = one_line(header.id, 100), as_title(log.title or header.title or build.first_prompt)
-    ending, resets = _ending(build.finish().records if build.path.suffix != ".zst" else [])
+    ends = build.finish()
+    _note_links(ends, log.session)
+    ending, resets = _ending(ends.records if build.path.suffix != ".zst" else [])
     return SessionInfo(
         session=log.session,
         agent=header.agent,
@@ -99,6 +102,19 @@ def _foreign(log: LogFile, project: Project) -> SessionInfo | str:
         ending=ending,
         resets=resets,
     )
+
+
+def _note_links(ends: Transcript, session: str) -> None:
+    """Most handoffs are given at a session's start, so the list knows of them before any thread is opened."""
+    for given in (each for each in with_handoffs(ends.records) if isinstance(each, Given)):
+        from baton_ls.thread.members import handoff_of
+
+        if (
+            (link := handoff_of(given, ends.header, session).link)
+            and link.source_ref
+            and link.source != link.session
+        ):
+            Links().add(link)
 
 
 def _ends(records: Iterator[Record], build: Builder, size: int, project: Project) -> Iterator[Record]:

@@ -26,6 +26,7 @@ class Hit:
     agent: str
     title: str
     entry: int  # in that session's own log
+    seat: int = 0  # the session's, in the thread that was searched
     speaker: Speaker
     time: float
     text: str  # a whole passage, masked

@@ -28,7 +28,8 @@ _SCHEMA = [
         session BLOB NOT NULL UNIQUE,
         listed TEXT NOT NULL DEFAULT '', -- the log's stamp when `folder` and `info` were read
         folder BLOB NOT NULL DEFAULT x'',
-        info TEXT -- null for a log that is no session of this project
+        info TEXT, -- null for a log that is no session of this project
+        thread TEXT -- a `scope.Members`; null until its thread is searched
     )""",
     """CREATE TABLE texts (
         log INTEGER PRIMARY KEY,

@@ -37,8 +37,14 @@ class SessionInfo:
     ending: Ending = "finished"
     resets: float = 0.0  # when a spent quota is back; 0 when unknown
     hosted: Sequence[str] = ()  # the ids of other agents' sessions that ran its turns
+    thread: str = ""  # the newest of the sessions that handoffs join it to; empty if it stands alone
     handed_on: bool = False
     current: bool = False
+
+    @property
+    def is_earlier(self) -> bool:
+        """Whether its work has gone on in another session."""
+        return self.thread not in ("", self.session)
 
     @property
     def state(self) -> State:
@@ -91,7 +97,10 @@ class SessionInfo:
 
     def as_json(self) -> dict[str, object]:
         names = ("session", "agent", "title", "updated", "size", "folder", "branch", "relation", "current")
-        return {name: getattr(self, name) for name in (*names, "name", "state", "resets", "detail")}
+        shown = {
+            name: getattr(self, name) for name in (*names, "name", "thread", "state", "resets", "detail")
+        }
+        return shown | {"earlier": self.is_earlier}
 
 
 @functools.lru_cache(maxsize=64)

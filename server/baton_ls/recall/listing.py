@@ -10,6 +10,7 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder, unlisted_marker
 from baton_ls.recall.index import forget, with_index, writing
 from baton_ls.recall.info import SessionInfo
+from baton_ls.thread.links import Links
+from baton_ls.transcripts.opencode_store import is_reference
 from baton_ls.transcripts.places import LogFile, candidates, log_file
 from baton_ls.transcripts.project import Project
 
@@ -26,16 +29,16 @@ _SIDE_BY_SIDE = 300  # seconds; two sessions that were active this close togethe
 _IN_LINE = ("here", "above", "below")
 _STORED = re.compile(r"[0-9a-f]{12}")
 _NAME = re.compile(r"[\w-]+", re.ASCII)
+_SURE_START = 6  # characters; a shorter word, such as 404 or b64, often starts an id by chance
 _SHORTEST_START = 4  # characters of an id, so that a slip of the hand deletes nothing
 
 
 def list_sessions(workspace: Path, current: str = "") -> list[SessionInfo]:
-    """Newest first, with each piece of work once. `current` is the session that the caller has open."""
-    found = every_session(workspace)
-    # A hosted agent keeps a log of its own, which adds nothing unless the user has gone on in it since.
-    hosted = {name: each.updated + _SIDE_BY_SIDE for each in found for name in each.hosted}
-    listed = (each for each in found if each.updated >= hosted.get(each.id, 0))
-    return [replace(each, current=True) if each.session == current else each for each in listed]
+    """Newest first, but the sessions of a thread stand together. `current` is the one that the caller has open."""
+    found = _without_copies(every_session(workspace))
+    places = {each.session: at for at, each in enumerate(found)}
+    found.sort(key=lambda each: places[each.thread or each.session])
+    return [replace(each, current=True) if each.session == current else each for each in found]
 
 
 def every_session(workspace: Path) -> list[SessionInfo]:
@@ -59,8 +62,41 @@ def sessions_in(db: sqlite3.Connection, project: Project) -> list[SessionInfo]:
             info["folder"], info["place"] = project.spelling_of(folder), project.relation_to(folder)
         found.append(SessionInfo(**info))
     if any(project.holds(each.folder) for each in found):
-        return [each for each in found if project.holds(each.folder) or not each.folder]
-    return found
+        found = [each for each in found if project.holds(each.folder) or not each.folder]
+    return _in_threads(found)
+
+
+def _without_copies(sessions: list[SessionInfo]) -> list[SessionInfo]:
+    """A hosted agent keeps a log of its own, which adds nothing unless the user has gone on in it since."""
+    hosted = {name: each.updated + _SIDE_BY_SIDE for each in reversed(sessions) for name in each.hosted}
+    return [each for each in sessions if each.updated >= hosted.get(each.id, 0)]
+
+
+def _in_threads(sessions: list[SessionInfo]) -> list[SessionInfo]:
+    """A thread has the title of its first session, since a later one starts with no more than "go on"."""
+    listed = _without_copies(sessions)
+    places = {name: at for at, each in enumerate(listed) for name in (each.id, each.session) if name}
+    threads: dict[int, set[int]] = {}
+    joined, handed_on = set(), set()
+    for link in Links().all:
+        taker = places.get(link.ref, places.get(link.session))
+        giver = places.get(link.source_ref, places.get(link.source))
+        if taker is None or giver is None or link.kind == "task" or listed[taker].relation == "fork":
+            continue
+        members = threads.get(taker, {taker}) | threads.get(giver, {giver})
+        threads |= dict.fromkeys(members, members)
+        joined.add(taker)
+        handed_on.add(giver)
+    threaded = {
+        listed[at].session: replace(
+            listed[at],
+            thread=listed[min(members)].session,
+            title=listed[max(members - joined or members)].title,
+            handed_on=at in handed_on and at != min(members),  # the work may have come back
+        )
+        for at, members in threads.items()
+    }
+    return [threaded.get(each.session, each) for each in sessions]
 
 
 def name_of(session: str, own_id: str = "") -> str:
@@ -90,12 +126,40 @@ def resolve(workspace: Path, typed: str, among: Sequence[SessionInfo] | None = N
     return found[0].session if found else typed
 
 
+def session_among_words(workspace: Path, word: str) -> str:
+    """The session that a search's first word names. It is empty if the word may as well be one to look for."""
+    if stored_file(word):
+        return word
+    if not _NAME.fullmatch(word) or os.path.isdir(word):  # noqa: PTH112
+        return word if _is_log(Path(word)) else ""
+    if word.isalpha() and len(word) < 8:  # such as "added" or "facade"
+        return ""
+    sessions = every_session(workspace)
+    if len(word) >= _SURE_START or any(each.name == word for each in sessions):
+        with suppress(BatonError):
+            return resolve(workspace, word, sessions)
+    return ""
+
+
+def _is_log(path: Path) -> bool:
+    """A path to JSON lines counts even if it cannot be read, so that the user is told why."""
+    if is_reference(path) or (path.suffix == ".jsonl" and path.name != str(path)):
+        return True
+    if not os.path.exists(path):  # noqa: PTH110
+        return False
+    from baton_ls.transcripts import read_transcript
+
+    with suppress(BatonError):
+        return bool(read_transcript(path))
+    return False
+
+
 def likeliest(workspace: Path, among: Sequence[SessionInfo] | None = None) -> list[SessionInfo]:
     """The session that a person working in this folder means, then those that they might mean instead.
 
     It is the newest one that a model has answered, from this folder or one above or below it. A session
-    from a sibling folder or another worktree is taken only when there is none of those. Work that broke off
-    comes before the one-shots and side questions that followed it.
+    from a sibling folder or another worktree is taken only when there is none of those. Work that broke off,
+    or was handed on, comes before the one-shots and side questions that followed it.
     """
     from baton_ls.brief.repo import branch_and_head  # a search does without `subprocess`
 
@@ -104,11 +168,15 @@ def likeliest(workspace: Path, among: Sequence[SessionInfo] | None = None) -> li
     if not own:
         raise BatonError(_none_found(workspace, sessions), remedy="choose_session" if sessions else None)
     best = max(own, key=_rank)
-    work = max((each for each in own if each.has_work and not each.scripted), key=_rank, default=best)
-    if (work.ending != "finished" or work.handed_on) and _rank(work)[:2] == _rank(best)[:2]:
+    work = max(
+        (each for each in own if each.thread or (each.has_work and not each.scripted)),
+        key=_rank,
+        default=best,
+    )
+    if (work.ending != "finished" or work.thread) and _rank(work)[:2] == _rank(best)[:2]:
         best = work
     _require_readable(best)
-    others = [each for each in own if each is not best]
+    others = [each for each in own if each is not best and not (best.thread and each.thread == best.thread)]
     branch = branch_and_head(str(workspace))[0] if best.branch and others else ""
     return [best, *(each for each in others if _competes(each, best, branch))]
 

@@ -32,6 +32,7 @@ from baton_ls.session.entries import (
 )
 from baton_ls.session.log import Log, Transcript
 from baton_ls.text import strip_escapes, well_formed
+from baton_ls.thread.given import own_entries
 
 _LONGEST, _SHORTEST = 500, 180  # characters in a passage
 _COMMAND = 160
@@ -49,7 +50,6 @@ class Reading:
 
     agent: str = ""
     title: str = ""
-    notices: list[str] = field(default_factory=list)
     reply: int = 0  # the newest reply, which may still have been growing
     digest: int = 0  # of all before it; another agent's log can change anywhere
     telling: list[int] = field(default_factory=list)  # the entries that give a secret away
@@ -99,9 +99,9 @@ def _add(db: sqlite3.Connection, start: int, rows: Sequence[tuple[int, Speaker, 
 def _read(log: Log, before: Reading) -> tuple[Reading, list[_Text]] | None:
     """The masked texts from `before.reply` on. None if they change what is indexed of the earlier ones."""
     # Baton's own log only grows, so its start need not be read again.
-    skipped = 0 if isinstance(log, Transcript) else max(before.reply, log.header.first_id) - 1
+    skipped = 0 if isinstance(log, Transcript) else max(before.reply - 1, 0)
     entries = list(log.entries(after=skipped))
-    texts = list(_texts(entries))
+    texts = list(_texts(own_entries(entries)))
     new = [each for each in texts if each[0].id >= before.reply]
     if before.reply and (
         any(isinstance(each, Rewind | Unpin) and each.id > before.reply for each in entries)
@@ -119,7 +119,7 @@ def _read(log: Log, before: Reading) -> tuple[Reading, list[_Text]] | None:
         return None
     reply = max((each.id for each in entries if isinstance(each, AssistantMessage)), default=before.reply)
     header, ids = log.header, sorted(telling.union(before.telling))
-    reading = Reading(header.agent, masker.mask(header.title), log.notices, reply, _digest(texts, reply), ids)
+    reading = Reading(header.agent, masker.mask(header.title), reply, _digest(texts, reply), ids)
     if not telling and not masker.learned:
         return reading, new
     return reading, [(entry, speaker, masker.mask(text)) for entry, speaker, text in new]

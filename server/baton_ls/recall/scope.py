@@ -1,23 +1,23 @@
 """The sessions that a search reaches, and bringing their text in the index up to date. It all blocks."""
 
 import json
+import math
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from baton_ls.errors import BatonError
+from baton_ls.keys import hide_keys
 from baton_ls.recall.hits import Hit, Recalled, Speaker
 from baton_ls.recall.index import LOG, TIER, drop_passages, writing
 from baton_ls.recall.listing import sessions_in, stored_file
+from baton_ls.thread.links import Links
 from baton_ls.transcripts.places import LogFile, log_file
 from baton_ls.transcripts.project import Project
-
-if TYPE_CHECKING:
-    from baton_ls.session.log import Log
 
 # It is told how much is done, of how much, before each log is read. If it returns true, the rest must wait.
 Pace = Callable[[int, int], bool | None]
@@ -25,27 +25,38 @@ Passage = tuple[int, int, Speaker, float, str]  # a row of the index: id, entry,
 
 
 def patience(seconds: float) -> Pace:
-    """Index for this long, and then answer from what there is."""
+    """Index for this long, and at least one log. Then answer from what there is."""
     deadline = time.monotonic() + seconds
-    return lambda *_: time.monotonic() > deadline
+    return lambda done, _: done > 0 and time.monotonic() > deadline
+
+
+class Members(NamedTuple):
+    """A thread's sessions, as the index keeps them for as long as no log and no link has changed."""
+
+    stamp: int
+    seats: dict[str, tuple[int, float]]  # each with the time up to which it belongs to the thread
+    notices: list[str]
 
 
 class Scope:
-    def __init__(self, db: sqlite3.Connection, project: Project, sessions: Collection[str] | None) -> None:
-        """With no `sessions`, all of the project's. One that is named may be any log, from anywhere."""
-        self._db, self.project, self._is_whole = db, project, sessions is None
-        self.listed = {each.session: each for each in sessions_in(db, project)}
-        files = [self._file(each) for each in (self.listed if sessions is None else sessions)]
-        if unknown := [[os.fsencode(each.session)] for each in files if each.session not in self.listed]:
+    def __init__(
+        self, db: sqlite3.Connection, project: Project, thread: str = "", logs: Collection[str] = ()
+    ) -> None:
+        """The thread of one session, or just these logs, from anywhere. With neither it is the whole project."""
+        self._db, self.project, self._is_whole = db, project, not (thread or logs)
+        self._listed = {each.session: each for each in sessions_in(db, project)}
+        self._members = self._thread(self._file(thread)) if thread else Members(0, {}, [])
+        files = [self._file(each) for each in self._members.seats or logs or self._listed]
+        if unlisted := [[os.fsencode(each.session)] for each in files if each.session not in self._listed]:
             with writing(db):
-                db.executemany("INSERT OR IGNORE INTO logs (session) VALUES (?)", unknown)
+                db.executemany("INSERT OR IGNORE INTO logs (session) VALUES (?)", unlisted)
         keys = {os.fsdecode(session): key for session, key in db.execute("SELECT session, id FROM logs")}
         files.sort(key=lambda each: each.updated, reverse=True)
-        self.files: dict[int, LogFile] = {keys[each.session]: each for each in files if each.session in keys}
+        self.files = {keys[each.session]: each for each in files if each.session in keys}
 
     def update(self, pace: Pace | None) -> Recalled:
         """Index the logs that have changed, newest first. The result has no hits yet."""
-        found = Recalled()
+        found = Recalled(notices=list(self._members.notices))
         stamps = dict(self._db.execute("SELECT log, stamp FROM texts"))
         stale = [key for key, file in self.files.items() if stamps.get(key) != _stamp(file)]
         for done, key in enumerate(stale):
@@ -58,19 +69,22 @@ class Scope:
                 if len(self.files) == 1 and not self._is_whole:
                     raise
                 found.notices.append(f"Not searched: {error}")
-        for key in () if self._is_whole else self.files:
-            found.notices += self._reading(key).get("notices", [])
         return found
 
-    def is_stored(self, passage: int) -> bool:
-        return not os.path.isabs(self.files[passage % TIER // LOG].session)  # noqa: PTH117
+    def reaches(self, row: Passage) -> bool:
+        """A side task knows its origin only as it was when the task began."""
+        return row[3] <= self._seat(row[0])[1]
 
-    def hit(self, passage: int, entry: int, speaker: Speaker, said_at: float, text: str) -> Hit:
-        file = self.files[key := passage % TIER // LOG]
-        if info := self.listed.get(file.session):
+    def is_stored(self, row: Passage) -> bool:
+        return not os.path.isabs(self.files[log_of(row[0])].session)  # noqa: PTH117
+
+    def hit(self, row: Passage) -> Hit:
+        passage, entry, speaker, said_at, text = row
+        file = self.files[log_of(passage)]
+        if info := self._listed.get(file.session):
             name, agent, title = info.name, info.agent, info.title
         else:
-            reading = self._reading(key)
+            reading = self._reading(log_of(passage))
             name, agent, title = file.session, reading.get("agent", ""), reading.get("title", "")
         return Hit(
             session=file.session,
@@ -78,17 +92,43 @@ class Scope:
             agent=agent,
             title=title,
             entry=entry,
+            seat=self._seat(passage)[0],
             speaker=speaker,
             time=said_at or file.updated,
-            text=text,
+            text=hide_keys(text),  # a key may have been set since the log was indexed
         )
+
+    def _seat(self, passage: int) -> tuple[int, float]:
+        return self._members.seats.get(self.files[log_of(passage)].session, (0, math.inf))
+
+    def _thread(self, file: LogFile) -> Members:
+        def stamp() -> int:
+            changes = [file, len(Links().all), *((each.updated, each.size) for each in self._listed.values())]
+            return zlib.crc32(ascii(changes).encode())
+
+        session = os.fsencode(file.session)
+        stored = self._db.execute("SELECT thread FROM logs WHERE session = ?", [session]).fetchone()
+        if stored and stored[0] and (members := Members(*json.loads(stored[0]))).stamp == stamp():
+            return members
+        from baton_ls.thread.thread import open_thread
+
+        with open_thread(file.session) as thread:
+            thread.history()
+            seats = {each.member.ref: (each.seat, each.until) for each in thread.seated}
+            members = Members(stamp(), seats, thread.notices)
+        with writing(self._db):
+            self._db.execute(
+                "INSERT INTO logs (session, thread) VALUES (?1, ?2) ON CONFLICT (session) DO UPDATE SET thread = ?2",
+                [session, json.dumps(members)],
+            )
+        return members
 
     def _reading(self, key: int) -> dict[str, Any]:
         row = self._db.execute("SELECT reading FROM texts WHERE log = ?", [key]).fetchone()
         return dict(json.loads(row[0])) if row else {}
 
     def _file(self, session: str) -> LogFile:
-        if info := self.listed.get(session):
+        if info := self._listed.get(session):
             return LogFile(session, info.updated, info.size)
         # A folder of events, or a session in a database, has no time of its own and is read each time.
         path = Path(session).absolute()
@@ -96,12 +136,13 @@ class Scope:
 
     def _index(self, key: int) -> None:
         from baton_ls.recall.passages import index_log  # the readers load only when a log has changed
+        from baton_ls.thread.members import open_log
 
         file, db = self.files[key], self._db
         if db.execute("SELECT 1 FROM texts WHERE log = ? AND stamp = ?", [key, _stamp(file)]).fetchone():
             return  # another process has done it meanwhile
         try:
-            with own_log(file.session) as log:
+            with open_log(file.session) as log:
                 index_log(db, key, _stamp(file), log)
         except BatonError:
             with writing(db):
@@ -110,17 +151,8 @@ class Scope:
             raise
 
 
-@contextmanager
-def own_log(session: str) -> "Iterator[Log]":
-    if stored_file(session):
-        from baton_ls.session.stored import Session
-
-        with Session(session, write=False) as stored:
-            yield stored
-    else:
-        from baton_ls.transcripts import read_transcript
-
-        yield read_transcript(Path(session))
+def log_of(passage: int) -> int:
+    return passage % TIER // LOG
 
 
 def _stamp(file: LogFile) -> str:

@@ -12,7 +12,7 @@ from baton_ls import ranking
 from baton_ls.errors import BatonError
 from baton_ls.recall.hits import Hit, Recalled, Speaker
 from baton_ls.recall.index import LOG, TIER, TIERS, with_index
-from baton_ls.recall.scope import Pace, Passage, Scope
+from baton_ls.recall.scope import Pace, Passage, Scope, log_of
 from baton_ls.transcripts.project import Project
 
 # What people and agents said comes first. Tool output wins only if it has clearly more of the query.
@@ -29,18 +29,19 @@ _ALIKE = 0.8  # of two passages' words, for one to be a repeat
 def search(
     workspace: Path,
     query: str,
-    sessions: Collection[str] | None = None,
+    thread: str = "",
     *,
+    logs: Collection[str] = (),
     limit: int = 10,
     pace: Pace | None = None,
 ) -> Recalled:
-    """The query is plain words. With no `sessions`, all of the project's are searched."""
+    """The query is plain words. It searches the thread of one session, some logs, or else the project."""
     if not query.strip():
         raise BatonError("Give some words to look for")
     project = Project(workspace)
 
     def work(db: sqlite3.Connection) -> Recalled:
-        scope = Scope(db, project, sessions)
+        scope = Scope(db, project, thread, logs)
         found = scope.update(pace)
         with db:
             db.execute("BEGIN")  # one view of the index, while others write to it
@@ -62,12 +63,14 @@ def _best(db: sqlite3.Connection, scope: Scope, query: str, limit: int) -> list[
     )
     # Of equal passages the newest is shown, and Baton's own session rather than a hosted agent's log of it.
     ordered = sorted(
-        (_WEIGHTS.get(row[2], _OTHER) * shares[row[0]], scope.is_stored(row[0]), row[3], row) for row in rows
+        (_WEIGHTS.get(row[2], _OTHER) * shares[row[0]], scope.is_stored(row), row[3], row)
+        for row in rows
+        if scope.reaches(row)
     )
     texts = {row[4]: (share, said_at, row) for share, _, said_at, row in ordered}
     fits = zip(texts.values(), ranking.fits(query, texts), strict=True)
     ranked = sorted(((share * fit, said_at, row) for (share, said_at, row), fit in fits), reverse=True)
-    return [scope.hit(*row) for row in islice(_distinct(row for *_, row in ranked), limit)]
+    return [scope.hit(row) for row in islice(_distinct(row for *_, row in ranked), limit)]
 
 
 def _distinct(rows: Iterable[Passage]) -> Iterator[Passage]:
@@ -122,7 +125,7 @@ def _holders(
                 counts[term] += len(rows)
             else:
                 common.append(term)
-                oldest = min(rows) % TIER // LOG
+                oldest = log_of(min(rows))
                 reached = sum(size for log, size in sizes.items() if log >= oldest)
                 counts[term] += _ROWS * sum(sizes.values()) // reached
         rare = " OR ".join(term for term in terms if term not in common)

@@ -7,7 +7,7 @@ import json
 import os
 import posixpath
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -15,9 +15,10 @@ from pathlib import Path, PurePath
 
 from baton_ls import ranking
 from baton_ls.errors import BatonError
+from baton_ls.keys import hide_keys
 from baton_ls.recall.hits import Hit, Recalled
 from baton_ls.recall.index import LOG, TIER, with_index, writing
-from baton_ls.recall.scope import Pace, Scope, own_log
+from baton_ls.recall.scope import Pace, Scope
 from baton_ls.text import one_line
 from baton_ls.transcripts.project import Project
 
@@ -27,7 +28,7 @@ _OUTCOME = 400  # characters
 def changes_to(
     workspace: Path,
     file: Path,
-    sessions: Collection[str] | None = None,
+    thread: str = "",
     *,
     limit: int = 20,
     pace: Pace | None = None,
@@ -37,7 +38,7 @@ def changes_to(
     wanted = _in_project(project, os.path.realpath(workspace / file))
 
     def work(db: sqlite3.Connection) -> Recalled:
-        scope = Scope(db, project, sessions)
+        scope = Scope(db, project, thread)
         found = scope.update(pace)
         named = _naming(db, PurePath(wanted).name)
         logs = [log for log in scope.files if log in named or wanted == "."]
@@ -67,7 +68,7 @@ def conversation(workspace: Path, session: str) -> list[Hit]:
     project = Project(workspace)
 
     def work(db: sqlite3.Connection) -> list[Hit]:
-        scope = Scope(db, project, [session])
+        scope = Scope(db, project, logs=[session])
         scope.update(None)
         return [each for log in scope.files for each in _messages(db, scope, log)]
 
@@ -84,14 +85,14 @@ def _messages(
     )
     for _, group in groupby(rows.fetchall(), key=lambda row: row[1]):
         passages = list(group)
-        yield replace(scope.hit(*passages[0]), text="".join(row[4] for row in passages))
+        yield replace(scope.hit(passages[0]), text=hide_keys("".join(row[4] for row in passages)))
 
 
 def _turn(db: sqlite3.Connection, scope: Scope, log: int, start: int, end: int) -> Hit:
     said = list(_messages(db, scope, log, start, end))
     request = next((each for each in said[:1] if each.speaker == "user"), None)
     request = request or scope.hit(
-        log * LOG, start, "note", said[0].time if said else 0, "(no request of the user's)"
+        (log * LOG, start, "note", said[0].time if said else 0, "(no request of the user's)")
     )
     reply = next((each.text for each in reversed(said) if each.speaker == "agent"), "(no reply)")
     return replace(request, text=one_line(request.text, _OUTCOME), outcome=one_line(reply, _OUTCOME))
@@ -113,9 +114,10 @@ def _read_changes(db: sqlite3.Connection, scope: Scope, log: int) -> str:
     from baton_ls.brief.facts import Facts
     from baton_ls.brief.facts.files import is_outside
     from baton_ls.brief.masking import safe_text
+    from baton_ls.thread.members import open_log
 
     turns, session = [], scope.files[log].session
-    with suppress(BatonError), own_log(session) as read:
+    with suppress(BatonError), open_log(session) as read:
         facts, entries = Facts(read.header), list(read.entries())
         # A log that was imported from another machine names that machine's folders.
         root = facts.files.root if scope.project.may_hold(facts.files.root) else str(scope.project.roots[0])

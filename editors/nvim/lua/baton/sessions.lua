@@ -11,7 +11,7 @@ local M = {}
 local TITLE_WIDTH = 50
 
 ---@param only_batons? boolean
----@return {session: string, agent: string, title: string, detail: string}[] sessions Newest first.
+---@return {session: string, agent: string, title: string, detail: string, earlier: boolean}[] sessions Newest first.
 local function list(only_batons)
 	return vim.tbl_filter(function(each)
 		return not only_batons or each.agent:lower() == "baton"
@@ -26,7 +26,8 @@ function M.choose(prompt, only_batons)
 		prompt = prompt,
 		none = "No sessions were found for this folder.",
 		describe = function(each)
-			return styled.dotted(styled.fit(each.title, TITLE_WIDTH), each.detail)
+			local title = (each.earlier and "↳ " or "") .. each.title
+			return styled.dotted(styled.fit(title, TITLE_WIDTH), each.detail)
 		end,
 	}).session
 end
