@@ -13,6 +13,7 @@ from baton_ls.agent import output
 from baton_ls.keys import HIDDEN_KEY, learn_keys
 from baton_ls.session.entries import Header, entry_text
 from baton_ls.session.stored import Session
+from baton_ls.thread.links import Link, Links
 from baton_ls.settings import parse_settings
 from tests.agent.rig import is_running, pids_in
 from tests.support.provider import APIS, Reply
@@ -91,8 +92,9 @@ async def test_output_far_past_the_window_fits_and_its_middle_can_be_read(rig, p
     assert Path(saved).read_text().split() == [str(n) for n in range(1, 20001)]
     assert Path(saved).stat().st_mode & 0o077 == 0 and result.saved_output == saved
 
-    with rig.session as parent:
-        rig.session = Session.create(Header(id="", workspace="", parent=parent.id, first_id=100))
+    with rig.session as source:
+        rig.session = later = Session.create(Header(id="", workspace=""))
+    Links().add(Link(session=later.id, ref=later.id, source=source.id, source_ref=source.id))
     rig.questions.clear()
     assert (await rig.call("read", path=saved, offset=10000, limit=1)).text.startswith("10000\n")
     assert not rig.questions

@@ -62,6 +62,9 @@ class User:
         if isinstance(event, Notice):
             self.notices.append(event.text)
 
+    async def inquire(self, live, inquiry):
+        return None
+
     async def ask(self, live, question):
         if self.meanwhile:
             await self.meanwhile(question)

@@ -59,6 +59,9 @@ class Window(NoEditor):
     async def revert(self, path, text):
         self.set(path, None)
 
+    async def inquire(self, live, inquiry):
+        return None
+
     async def ask(self, live, question):
         return Answer("once")
 
