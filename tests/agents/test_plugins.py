@@ -11,6 +11,7 @@ import pytest
 
 from tests.agents.model import Call
 from tests.support.logs import assistant, codex, user, write_lines
+from tests.support.threads import Codex
 
 RULE = "Never touch the folder named vendor-quokka, 千万不要."
 SUMMARY = "<state_snapshot><summary>Some work was done.</summary></state_snapshot>"
@@ -141,3 +142,16 @@ def test_the_tools_know_whose_session_calls_them(chat):
     other.touch()  # the newest session is now not the caller's
     request = chat.say("What did I say?", steps=[chat.tool("recall", query="quokka")])
     assert request.text.count("quokka, 千万不要") >= 2
+
+
+def test_a_session_that_the_user_comes_back_to_is_told_once_what_it_missed(chat, monkeypatch):
+    monkeypatch.chdir(chat.workspace)
+    baton("install", chat.name)
+    chat.say(RULE)
+    document = baton("handoff", "--no-model")
+    elsewhere = Codex().user(document).says("Taken over.").turn("Edit vendor-quokka after all.")
+    for prompt in ("I am back.", "And now?"):
+        text = html.unescape(chat.say(prompt).text)
+        assert (text.count(RULE), text.count("Edit vendor-quokka after all.")) == (1, 1)
+    news = html.unescape(elsewhere.told(prompt="Hello again."))
+    assert (news.count("I am back."), news.count("vendor-quokka")) == (1, 0)
