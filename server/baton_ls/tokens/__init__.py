@@ -1,10 +1,11 @@
 """Token counts from a vocabulary shipped in the package, so that counting needs no network.
 
-tiktoken counts twice as fast as looking each new word up on disk. But it takes a quarter of a second and
-80 MiB to load, and stops every thread meanwhile. So it is loaded only for megabytes of text at a stretch.
+tiktoken counts new words faster than looking each up on disk. But it takes a quarter of a second and 80 MiB
+to load, and stops every thread meanwhile. So it is loaded only for megabytes of new text at a stretch.
 """
 
 import functools
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -12,22 +13,25 @@ from pathlib import Path
 
 from baton_ls.tokens.vocabulary import Vocabulary
 
-# How o200k_base splits text before it merges bytes.
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
-_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
-_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_CLITIC = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-_PATTERN = (
-    rf"{_LEAD}{_UPPER}*{_LOWER}+{_CLITIC}|{_LEAD}{_UPPER}+{_LOWER}*{_CLITIC}"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
+
+def _pattern(letter: str, number: str, upper: str, lower: str) -> str:
+    """How o200k_base splits text into words before it merges bytes, given these classes of characters."""
+    lead, clitic = rf"[^\r\n{letter}{number}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    return (
+        rf"{lead}[{upper}]*[{lower}]+{clitic}|{lead}[{upper}]+[{lower}]*{clitic}"
+        rf"|[{number}]{{1,3}}| ?[^\s{letter}{number}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+
+
+_PATTERN = _pattern(r"\p{L}", r"\p{N}", r"\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}", r"\p{Ll}\p{Lm}\p{Lo}\p{M}")
 # tiktoken panics on a very long run of one character, and slows down well before that.
 _SLICE = 20_000
-_WORTH_LOADING = 8_000_000  # characters of text, with no pause between them
+_WORTH_LOADING = 8_000_000  # characters of new phrases, with no pause between them
 _PAUSE = 1  # seconds
 _NEW_BYTE = 25  # a byte of a new word costs as much as so many characters
 _LONGEST_WORD = 256  # bytes; merging takes time by the square of this, so a longer word counts in pieces
-_MOST_WORDS = 100_000  # that are remembered
+_REMEMBERED = 50_000  # phrases, and as many words
+_LONGEST_REMEMBERED = 300  # characters
 _NO_RANK = 1 << 30
 
 
@@ -37,7 +41,11 @@ class Counter:
 
         self._vocabulary = Vocabulary(Path(__file__).with_name("o200k_base.table"))
         self._split = regex.compile(_PATTERN).findall
-        self._words: dict[str, int] = {}
+        self._split_ascii = re.compile(_pattern("A-Za-z", "0-9", "A-Z", "a-z"), re.ASCII).findall
+        # A word always starts at such a space, so the phrase between two of them can be counted by itself.
+        self._phrases = re.compile(r" (?=\S)").split
+        self._phrase = functools.lru_cache(_REMEMBERED)(lambda phrase: self._words(f" {phrase}"))
+        self._word = functools.lru_cache(_REMEMBERED)(self._new_word)
         self._work, self._worked_at = 0, 0.0
         self._encode: Callable[[str], list[int]] | None = None
         self._loading = threading.Lock()
@@ -55,7 +63,7 @@ class Counter:
                     "o200k_base", pat_str=_PATTERN, mergeable_ranks=ranks, special_tokens={}
                 )
                 ranks.clear()  # tiktoken counts with a copy of its own, and would keep these 30 MB too
-                self._encode, self._words = encoding.encode_ordinary, {}
+                self._encode = encoding.encode_ordinary
             return self._encode
 
     def _count(self, text: str) -> int:
@@ -63,16 +71,26 @@ class Counter:
             self._work = 0
         if self._encode or self._work > _WORTH_LOADING:
             return len(self.load()(text))
-        if len(self._words) > _MOST_WORDS:
-            self._words = {}  # a new one, since another thread may be reading the old
-        words, known = self._split(text), self._words
-        for word in set(words).difference(known):
-            encoded = word.encode("utf-8", "surrogatepass")
-            starts = range(0, len(encoded), _LONGEST_WORD)
-            known[word] = sum(self._merged(encoded[at : at + _LONGEST_WORD]) for at in starts)
-            self._work += len(encoded) * _NEW_BYTE
-        self._work, self._worked_at = self._work + len(text), time.monotonic()
-        return sum(map(known.__getitem__, words))
+        first, *rest = self._phrases(text)
+        count = self._words(first) + sum(
+            [
+                self._phrase(each) if len(each) < _LONGEST_REMEMBERED else self._words(f" {each}")
+                for each in rest
+            ]
+        )
+        self._worked_at = time.monotonic()
+        return count
+
+    def _words(self, text: str) -> int:
+        """`re` is twice as fast as `regex`, but has no classes for Unicode's letters."""
+        self._work += len(text)
+        return sum(map(self._word, self._split_ascii(text) if text.isascii() else self._split(text)))
+
+    def _new_word(self, word: str) -> int:
+        encoded = word.encode("utf-8", "surrogatepass")
+        self._work += len(encoded) * _NEW_BYTE
+        starts = range(0, len(encoded), _LONGEST_WORD)
+        return sum(self._merged(encoded[at : at + _LONGEST_WORD]) for at in starts)
 
     def _merged(self, word: bytes) -> int:
         """Byte-pair encoding: join the two neighbours that make the token of lowest rank, while any do."""
