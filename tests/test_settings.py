@@ -1,8 +1,9 @@
 import re
+from dataclasses import is_dataclass
 
 import pytest
-from pydantic import BaseModel
 
+from baton_ls.codec import to_camel
 from baton_ls.errors import BatonError
 from baton_ls.settings import MODEL_VARIABLES, Settings, load_settings
 from baton_ls.templates import render_prompt
@@ -24,7 +25,7 @@ def test_the_editor_wins_over_the_environment_which_wins_over_the_file(config, m
     monkeypatch.setenv("BATON_MODEL", "middle")
     monkeypatch.setenv("BATON_CONTEXT_WINDOW", "5000")
     model = load_settings({"model": {"name": "top"}}).model
-    assert (model.name, model.context_window, model.api_key.get_secret_value()) == ("top", 5000, "first-key")
+    assert (model.name, model.context_window, model.api_key) == ("top", 5000, "first-key")
 
 
 def test_a_key_does_not_follow_a_later_layer_to_another_host(config, monkeypatch):
@@ -38,7 +39,7 @@ def test_a_summariser_with_only_a_name_is_on_the_same_server_with_its_own_window
     config.write_text(CONFIG + '[summaryModel]\nname = "small"\n')
     small = load_settings().summariser()
     assert (small.name, small.base_url, small.context_window) == ("small", "https://one.invalid/v1", None)
-    assert small.api_key.get_secret_value() == "first-key"
+    assert small.api_key == "first-key"
 
 
 def test_a_file_as_people_save_it_reads_like_a_clean_one(config):
@@ -58,6 +59,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(config):
         ),
         ('[model]\napi = "other"\n', r"model\.api.*anthropic"),
         ('[model]\nbaseUrl = "a"\nbase_url = "b"\n', "given twice"),
+        ("[models.my_own]\ncontext_window = 3\n", r"models\.my_own\.contextWindow.*1024"),
+        ("[agents.mine]\ncommand = []\n", r"agents\.mine\.command.*at least 1"),
+        ("model = 3\n", "Fix model in"),
         ("[model\n", "line 1"),
     ],
 )
@@ -80,10 +84,11 @@ def test_the_settings_page_lists_exactly_the_settings_with_their_defaults():
     page = (ROOT / "docs/settings.md").read_text()
     listed = dict(re.findall(r"^\| `(\w+\.\w+)` \| ([^|]*)\|", page, re.MULTILINE))
     defaults = {
-        f"{table}.{field.alias}": getattr(values, name)
-        for table, values in Settings()
-        if isinstance(values, BaseModel) and table != "summary_model"
-        for name, field in type(values).model_fields.items()
+        to_camel(f"{table}.{name}"): default
+        for table, values in vars(Settings()).items()
+        if is_dataclass(values) and table != "summary_model"
+        for name, default in vars(values).items()
+        if not name.startswith("_")
     }
     assert listed.keys() == defaults.keys()
     for name, default in defaults.items():

@@ -12,7 +12,7 @@ from baton_ls.errors import BatonError
 from baton_ls.providers.connect import connect
 from baton_ls.session.entries import Compaction, Header, Text, ToolResult, UserMessage
 from baton_ls.session.stored import Session
-from baton_ls.settings import Settings
+from baton_ls.settings import parse_settings
 from tests.support.provider import Reply
 
 
@@ -30,7 +30,7 @@ class Rig:
         if not self.session.context.instructions:
             await self.session.append(instructions(self.workspace))
         await self.session.append(prompt := UserMessage(text=text))
-        settings = Settings.model_validate({"model": self.provider.settings(self.api)} | self.settings)
+        settings = parse_settings({"model": self.provider.settings(self.api)} | self.settings, "a test")
         model = connect(settings.model)
         try:
             self.ending = await Loop(model, self._make_room).run(self.turn(prompt, settings))

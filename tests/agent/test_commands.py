@@ -13,8 +13,8 @@ from baton_ls.agent import output
 from baton_ls.keys import HIDDEN_KEY, learn_keys
 from baton_ls.session.entries import Header, entry_text
 from baton_ls.session.stored import Session
-from baton_ls.thread.links import Link, Links
 from baton_ls.settings import parse_settings
+from baton_ls.thread.links import Link, Links
 from tests.agent.rig import is_running, pids_in
 from tests.support.provider import APIS, Reply
 

@@ -10,6 +10,7 @@ import collections
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from baton_ls.brief.lint import lint
@@ -85,9 +86,7 @@ async def endure(rounds, show):
                 Path(workspace, path).touch()
                 await session.append(*entries)
                 method, chunks, start = ["soft", "handoff"][number % 2], [], time.monotonic()
-                chosen = settings.compaction.model_copy(
-                    update={"method_order": [method], "keep_recent_tokens": 0}
-                )
+                chosen = replace(settings.compaction, method_order=[method], keep_recent_tokens=0)
                 job = Job(thread=thread, settings=chosen, model=model, on_text=chunks.append)
                 draft = await compact_automatically(job)
                 await session.append(draft.compaction)

@@ -2,6 +2,7 @@ import base64
 import collections
 import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -25,7 +26,7 @@ def busy(steps, tokens=1000):
 async def test_an_endpoint_gets_the_same_prompt_as_a_local_call_and_no_key(rig):
     r = rig(turns(40))
     await compact(r.job())
-    r.settings = r.settings.model_copy(update={"remote_endpoint": r.provider.remote_endpoint})
+    r.settings = replace(r.settings, remote_endpoint=r.provider.remote_endpoint)
     compaction = await r.compact()
     local, remote = r.provider.requests
     assert remote.body == {"systemPrompt": local.system, "prompt": local.last, "maxTokens": local.max_output}
@@ -36,7 +37,7 @@ async def test_an_endpoint_gets_the_same_prompt_as_a_local_call_and_no_key(rig):
 @pytest.mark.parametrize("step", [Fault(404, "gone"), Reply("OK"), Reply("")])
 async def test_an_endpoint_that_fails_passes_to_the_next_method(rig, step):
     r = rig(turns(40))
-    r.settings = r.settings.model_copy(update={"remote_endpoint": r.provider.remote_endpoint})
+    r.settings = replace(r.settings, remote_endpoint=r.provider.remote_endpoint)
     r.provider.respond = lambda request: step if request.api == "remote" else Reply(DOCUMENT)
     draft = await compact(r.job())
     assert (draft.compaction.method, draft.outcome) == ("soft", "fell back")
@@ -68,7 +69,7 @@ async def test_by_hand_the_default_is_a_summary_and_by_itself_a_handoff(rig):
 
 async def test_an_endpoint_comes_before_images_and_a_handoff(rig):
     r = rig(turns(25), window=32_000, model={"snapcompact": True})
-    r.settings = r.settings.model_copy(update={"remote_endpoint": r.provider.remote_endpoint})
+    r.settings = replace(r.settings, remote_endpoint=r.provider.remote_endpoint)
     assert (await r.compactor.make_room()).compaction.method == "remote"
 
 

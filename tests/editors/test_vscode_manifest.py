@@ -3,6 +3,7 @@
 import json
 import re
 
+from baton_ls.codec import Codec, to_camel
 from baton_ls.settings import Settings
 from tests.editors.vscode import EXTENSION
 
@@ -17,8 +18,10 @@ def source(pattern):
 
 
 def test_settings_mirror_the_servers_but_for_keys():
-    tables = Settings().model_dump(by_alias=True)
-    defaults = {f"baton.{table}.{name}": value for table in tables for name, value in tables[table].items()}
+    tables = Codec(Settings).to_plain(Settings())
+    defaults = {
+        to_camel(f"baton.{table}.{name}"): value for table in tables for name, value in tables[table].items()
+    }
     defaults = {name: value for name, value in defaults.items() if not name.endswith(".apiKey")}
     assert DECLARED.keys() == {*defaults, "baton.agents", "baton.models", "baton.path"}
     for name, default in defaults.items():

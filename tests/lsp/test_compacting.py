@@ -18,7 +18,7 @@ async def test_the_tools_and_the_cache_key_are_the_same_before_in_and_after_a_ha
 ):
     session = worked_session(workspace)
     await client.turn(session, "Carry on")
-    await api.hand_off_session(session, model=provider.settings().model_dump(by_alias=True))
+    await api.hand_off_session(session, model=provider.table())
     await client.command("baton.handoff", session=session)
     await client.turn(session, "Next")
 

@@ -90,7 +90,9 @@ def test_a_vendors_variable_is_for_its_own_host_alone(monkeypatch, values, key):
 
 
 def test_a_key_does_not_follow_a_change_of_model_to_another_vendor():
-    settings = Settings(model={"name": "gpt-5", "apiKey": "sk-proj-1"}, summary_model={"name": "claude-x"})
+    settings = Settings(
+        model=ModelSettings(name="gpt-5", api_key="sk-proj-1"), summary_model=ModelSettings(name="claude-x")
+    )
     assert endpoint_of(settings.chat_model("gpt-4.1")).address.key == "sk-proj-1"
     assert endpoint_of(settings.chat_model("gemini-3")).address.key == ""
     assert endpoint_of(settings.summariser()).address.key == ""

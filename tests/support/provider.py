@@ -84,9 +84,13 @@ class ScriptedProvider:
             self._steps.extend([step] * (step.times if isinstance(step, Fault) else 1))
 
     def settings(self, api="openai-chat", **changes):
+        return ModelSettings(**self.table(api, **changes))
+
+    def table(self, api="openai-chat", **changes):
+        """Its settings as an editor would send them."""
         values = {"name": "scripted", "api": api, "base_url": f"{self.url}/v1", "api_key": self.key}
         limits = {"context_window": self.window, "max_output_tokens": self.max_output}
-        return ModelSettings(**values | limits | changes)
+        return values | limits | changes
 
     def env(self, api="openai-chat"):
         return {

@@ -181,7 +181,7 @@ async def test_a_model_chosen_in_mid_turn_waits_for_the_next_turn(workspace, pro
     provider.script(Reply("Reading.", [("read", {"path": "importer.py"})], hold=(held := threading.Event())))
     with ScriptedProvider(window=8000) as small:
         small.respond = plainly
-        other = small.settings().model_dump(exclude_unset=True) | {"api_key": small.key}
+        other = small.table()
         async with editor(workspace, provider.env(), settings={"models": {"small": other}}) as client:
             await client.call("prompt", session, text="Go on")
             await client.until(lambda: client.updates("agent_message_chunk"))

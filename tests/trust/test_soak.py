@@ -38,7 +38,7 @@ async def test_a_long_session_loses_no_prompt_sends_nothing_invalid_and_hardly_g
         models = {}
         for api, provider in providers.items():
             provider.respond = _unreliable(random.Random(api))
-            models[api] = provider.settings(api).model_dump(exclude_unset=True) | {"api_key": provider.key}
+            models[api] = provider.table(api)
         async with editor(workspace, settings={"model": models[APIS[0]], "models": models}) as client:
             session, sent, samples = await client.new(), [], []
             while len(sent) < TURNS:

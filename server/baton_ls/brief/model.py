@@ -1,11 +1,9 @@
 """The brief: sections of items with stable ids. Summary and handoff are two layouts of it."""
 
-import functools
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
+from baton_ls.codec import Codec
 
 Section = Literal[
     "goal",
@@ -97,18 +95,11 @@ class Brief:
     covers: int = 0  # the last entry that a model had seen when it wrote these items
 
     def dump(self) -> dict[str, Any]:
-        if self == Brief():  # spares a run with no model the import of pydantic
-            return {}
-        dumped: dict[str, Any] = _codec().dump_python(self, mode="json")
-        return dumped
+        return _CODEC.to_plain(self) if self != Brief() else {}
 
     @staticmethod
     def load(dumped: dict[str, Any]) -> "Brief":
-        return _codec().validate_python(dumped) if dumped else Brief()
+        return _CODEC.from_plain(dumped) if dumped else Brief()
 
 
-@functools.cache
-def _codec() -> "TypeAdapter[Brief]":
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(Brief)
+_CODEC = Codec(Brief)

@@ -1,20 +1,18 @@
 """From a message's name and JSON to its handler, and from a failure to a JSON-RPC error."""
 
 import asyncio
-import functools
 import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from lsprotocol import types
-from pydantic import TypeAdapter, ValidationError
-from pydantic.alias_generators import to_camel, to_snake
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from baton_ls.brief.masking import mask
+from baton_ls.codec import Codec, MismatchError, to_camel, to_snake
 from baton_ls.errors import BatonError, StoppedError
 from baton_ls.host.chat.view import view
 from baton_ls.host.events import Changed
@@ -42,6 +40,7 @@ _CANCELLABLE = (
 )
 _FAILED = int(types.LSPErrorCodes.RequestFailed)
 _CODES = {SessionBusyError: p.SESSION_BUSY, StoppedError: int(types.LSPErrorCodes.RequestCancelled)}
+_CODECS = {name: Codec[object](kind) for name, kind in (p.COMMANDS | p.REQUESTS).items()}
 _MAX_INTEGER = 2**53  # as JSON is commonly read
 
 
@@ -125,13 +124,11 @@ def handler_name(message: str) -> str:
 def _checked(name: str, raw: object) -> object:
     # Lua sends an empty table as a list, and editors send null for a field that was left out.
     try:
-        params = _adapter((p.COMMANDS | p.REQUESTS)[name]).validate_python(_plain(raw or {}))
+        params = _CODECS[name].from_plain(_plain(raw or {}))
     except RecursionError:
         raise JsonRpcInvalidParams(f"{name}: the argument is nested too deeply") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(to_camel(str(part)) for part in first["loc"]) or "the argument"
-        raise JsonRpcInvalidParams(f"{name}: {field}: {first['msg']}") from None
+    except MismatchError as error:
+        raise JsonRpcInvalidParams(f"{name}: {error.path or 'the argument'}: {error.problem}") from None
     for field, value in vars(params).items():
         if isinstance(value, int) and abs(value) > _MAX_INTEGER:
             raise JsonRpcInvalidParams(f"{name}: {to_camel(field)}: the number is too large")
@@ -147,11 +144,6 @@ def _plain(value: object) -> object:
     if isinstance(value, dict):
         return {to_snake(well_formed(key)): _plain(each) for key, each in value.items() if each is not None}
     return well_formed(value) if isinstance(value, str) else value
-
-
-@functools.cache
-def _adapter(kind: type) -> TypeAdapter[object]:
-    return TypeAdapter(kind)
 
 
 def _workspace(server: LanguageServer) -> Path:

@@ -64,7 +64,7 @@ def title_of(agent: str) -> str:
 
 
 def _is_wanted() -> bool:
-    from baton_ls.settings import load_settings  # pydantic, which only a prompt with news waits for
+    from baton_ls.settings import load_settings  # only a prompt with news waits for this
 
     return load_settings().plugins.catch_up
 

@@ -1,6 +1,5 @@
 """One session in one SQLite file. Every method blocks, and any thread may call it."""
 
-import functools
 import json
 import re
 import sqlite3
@@ -8,12 +7,11 @@ import textwrap
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import Field, TypeAdapter
-
+from baton_ls.codec import Codec, type_name
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
 from baton_ls.session.context import Context, not_undone
@@ -54,6 +52,7 @@ COMMIT;
 """
 _PAGE = 100  # rows read at once; few, because memory that a thread has used is not given back
 _T = TypeVar("_T", bound=Entry | Header)
+_HEADERS, _ENTRIES = Codec(Header), Codec[Entry](Entry)
 _UNSPACED = re.compile(rf"[{UNSPACED}]")
 
 
@@ -67,16 +66,6 @@ class StoreError(BatonError):
 def spaced(text: str) -> str:
     """In scripts without spaces, each character is indexed as a word."""
     return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
-
-
-@functools.cache
-def _codec() -> TypeAdapter[Entry]:
-    return TypeAdapter(Annotated[Entry, Field(discriminator="type")])
-
-
-@functools.cache
-def _header_codec() -> TypeAdapter[Header]:
-    return TypeAdapter(Header)
 
 
 class Store:
@@ -118,7 +107,7 @@ class Store:
         if new:
             self._db.executescript(_SCHEMA)
             with self._db:
-                self._db.execute("INSERT INTO header VALUES (?)", [_storable(_header_codec(), new)[1]])
+                self._db.execute("INSERT INTO header VALUES (?)", [_storable(_HEADERS, new)[1]])
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
         self._format: int = version
         if version > FORMAT:
@@ -135,7 +124,7 @@ class Store:
 
     def _header(self) -> Header:
         row = self._db.execute("SELECT body FROM header").fetchone()
-        return _header_codec().validate_json(row[0] if row else "")
+        return _HEADERS.from_json(row[0] if row else "")
 
     def close(self) -> None:
         with self._guard():
@@ -153,7 +142,7 @@ class Store:
                 self._db.execute(f"PRAGMA user_version = {FORMAT}")
                 self._format = FORMAT
             for given in entries:
-                entry, body = _storable(_codec(), given)
+                entry, body = _storable(_ENTRIES, given)
                 unchanged &= entry is given
                 ref = entry.queued_id if isinstance(entry, UserMessage) else 0
                 self._db.execute(
@@ -235,11 +224,11 @@ class Store:
     def of_type(self, kind: type[_T], limit: int = -1, *, rewound: bool = False) -> list[_T]:
         """The newest entries of one type in the history, oldest first."""
         kept = "1" if rewound else self._kept()
-        found = self._select(f"type = ? AND {kept} ORDER BY id DESC LIMIT ?", _type_name(kind), limit)
+        found = self._select(f"type = ? AND {kept} ORDER BY id DESC LIMIT ?", type_name(kind), limit)
         return [each for each in reversed(found) if isinstance(each, kind)]
 
     def next_of_type(self, kind: type[_T], after: int) -> _T | None:
-        found = self._select("type = ? AND ref = 0 AND id > ? ORDER BY id LIMIT 1", _type_name(kind), after)
+        found = self._select("type = ? AND ref = 0 AND id > ? ORDER BY id LIMIT 1", type_name(kind), after)
         return next((each for each in found if isinstance(each, kind)), None)
 
     def compactions(self, first: int = 0, last: int = EVERY_ID) -> list[Compaction]:
@@ -291,24 +280,20 @@ class Store:
                 raise StoreError(self.path, *_explain(error, self.path), self._known) from error
 
 
-def _type_name(kind: type) -> object:
-    return next(each.default for each in fields(kind) if each.name == "type")
-
-
 def _decoded(body: str) -> Entry:
     if is_earlier_format(body):
-        return _codec().validate_python(upgraded(json.loads(body)))
-    return _codec().validate_json(body)
+        return _ENTRIES.from_plain(upgraded(json.loads(body)))
+    return _ENTRIES.from_json(body)
 
 
-def _storable(codec: TypeAdapter[_T], value: _T) -> tuple[_T, str]:
+def _storable(codec: Codec[_T], value: _T) -> tuple[_T, str]:
     """With its JSON. All that is stored passes here, so here keys and lone surrogates are removed."""
     with suppress(ValueError):
-        body = codec.dump_json(value).decode()
+        body = codec.to_json(value)
         if hide_keys(body) == body:
             return value, body
-    value = codec.validate_python(_cleaned(asdict(value)))
-    return value, codec.dump_json(value).decode()
+    value = codec.from_plain(_cleaned(asdict(value)))
+    return value, codec.to_json(value)
 
 
 def _cleaned(value: object) -> object:

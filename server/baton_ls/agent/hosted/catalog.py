@@ -90,8 +90,8 @@ def with_known_agents(settings: Settings) -> Settings:
 
     agent = settings.agent
     fallback = [known("fallback", each, WAIT) for each in agent.fallback]
-    names = {"default": agent.default and known("default", agent.default), "fallback": fallback}
-    return settings.model_copy(update={"agent": agent.model_copy(update=names)})
+    default = agent.default and known("default", agent.default)
+    return replace(settings, agent=replace(agent, default=default, fallback=fallback))
 
 
 def title_of(name: str) -> str:

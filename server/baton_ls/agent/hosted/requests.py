@@ -4,6 +4,7 @@ import asyncio
 import json
 import secrets
 from collections.abc import Coroutine
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,7 +45,7 @@ class TurnClient:
         root, settings = self._files.root, turn.settings.approvals
         self._approvals = Approvals(turn.session, root, settings, turn.ask)
         # Whether to edit in the workspace is the agent's own question, which it has settled by then.
-        lenient = settings.model_copy(update={"accept_edits": True})
+        lenient = replace(settings, accept_edits=True)
         self._file_approvals = Approvals(turn.session, root, lenient, turn.ask)
         self._allowed: set[tuple[str, Path]] = set()  # the reads and writes that answers still cover
         self._served: dict[Path, int] = {}  # a hash of each file's text as the agent read it

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from baton_ls.brief.mark import mark_of
 from baton_ls.brief.masking import mask
+from baton_ls.codec import Codec
 from baton_ls.compaction.draft import Draft
 from baton_ls.errors import BatonError
 from baton_ls.home import write_private
@@ -20,9 +20,6 @@ from baton_ls.session.formats import upgraded_draft
 from baton_ls.text import one_line
 from baton_ls.thread.records import Record, record_at
 from baton_ls.thread.thread import Thread
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
 
 _LISTED_PROMPTS = 8
 
@@ -36,6 +33,9 @@ class Pending:
     gains: bool = True  # false when the context is too small for it to free anything
 
 
+_CODEC = Codec(Pending)
+
+
 def save(thread: Thread, pending: Pending, target: Target | None) -> Record:
     if pending.read_only:
         preface = "<!-- Draft: edit it, then accept or discard it. The session is only read. -->"
@@ -43,7 +43,7 @@ def save(thread: Thread, pending: Pending, target: Target | None) -> Record:
         context = thread.log.context
         preface, pending = _preface(context, pending), replace(pending, last_id=context.last_id)
     record = save_document(thread, pending.draft, target, preface=preface)
-    write_private(record.document.with_suffix(".pending"), _codec().dump_json(pending).decode())
+    write_private(record.document.with_suffix(".pending"), _CODEC.to_json(pending))
     return record
 
 
@@ -55,7 +55,7 @@ def load(path: Path, text: str) -> tuple[Record, Pending]:
         raise BatonError(f"{path.name} is no draft, or was accepted or discarded already")
     try:
         state = json.loads(record.document.with_suffix(".pending").read_bytes())
-        return record, _codec().validate_python(state | {"draft": upgraded_draft(state["draft"])})
+        return record, _CODEC.from_plain(state | {"draft": upgraded_draft(state["draft"])})
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise BatonError(f"The state behind {path.name} is missing or damaged: preview again") from error
 
@@ -66,12 +66,6 @@ def forget(record: Record, accepted_as: Path | None = None) -> None:
         record.document.with_suffix(suffix).unlink(missing_ok=True)
     if accepted_as:
         write_private(record.document.with_suffix(".json"), json.dumps({"accepted_as": accepted_as.name}))
-
-
-def _codec() -> "TypeAdapter[Pending]":
-    from pydantic import TypeAdapter  # a handoff that is no preview does without it
-
-    return TypeAdapter(Pending)
 
 
 def without_preface(text: str) -> str:

@@ -1,7 +1,6 @@
 """A turn as it runs: passing it on to the front, and keeping what is not stored yet safe from a crash."""
 
 import asyncio
-import functools
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,9 +8,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from baton_ls.agent.ports import DeltaKind, Level
+from baton_ls.codec import Codec
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
 from baton_ls.host.events import Delta, Notice, Output, Plan, Running, Stored
@@ -60,6 +58,9 @@ class _Unstored:
         return [
             Text(each.text) if each.kind == "text" else Thinking(each.text) for each in self.joined().deltas
         ]
+
+
+_CODEC = Codec(_Unstored)
 
 
 class Stream:
@@ -161,7 +162,7 @@ def recover(session: Session) -> None:
     if not journal.exists():
         return
     with suppress(ValueError):  # a damaged file holds nothing to recover
-        seen, ended = _codec().validate_json(journal.read_bytes()), session.context.turn_end
+        seen, ended = _CODEC.from_json(journal.read_bytes()), session.context.turn_end
         if not ended or ended.id < seen.began:
             session.write(*_closing(session, seen))
     journal.unlink()
@@ -206,9 +207,4 @@ def _journal(session_id: str) -> Path:
 
 
 def _write(session_id: str, unstored: _Unstored) -> None:
-    write_private(_journal(session_id), hide_keys(_codec().dump_json(unstored).decode()))
-
-
-@functools.cache
-def _codec() -> TypeAdapter[_Unstored]:
-    return TypeAdapter(_Unstored)
+    write_private(_journal(session_id), hide_keys(_CODEC.to_json(unstored)))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from baton_ls import __version__
 from baton_ls.agent.hosted.catalog import OWN
 from baton_ls.brief.masking import mask
+from baton_ls.codec import to_camel
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path, home
 from baton_ls.host.setup.plugins import examine_plugins
@@ -65,7 +66,7 @@ async def examine(settings: Settings) -> Report:
     """Sends each model one short request."""
     models = {"Model": settings.model, "Summary model": settings.summariser()}
     models |= {f"Model {name}": model for name, model in settings.models.items()}
-    given = {title: model for title, model in models.items() if model and model.model_fields_set}
+    given = {title: model for title, model in models.items() if model and model != ModelSettings()}
     checks = [_examine_model(title, model, chats=title != "Summary model") for title, model in given.items()]
     sections = [
         _overview(settings),
@@ -101,8 +102,12 @@ def _overview(settings: Settings) -> Report:
         f"Stored state: `{home()}`",
     ]
     for name in ("compaction", "approvals", "agent"):
-        values = getattr(settings, name).model_dump(by_alias=True, exclude={"remote_endpoint"})
-        shown = [f"{key} = {_shown(value)}" for key, value in values.items() if value not in (None, "", [])]
+        values = vars(getattr(settings, name)) | {"remote_endpoint": ""}  # its address may hold a key
+        shown = [
+            f"{to_camel(key)} = {_shown(value)}"
+            for key, value in values.items()
+            if value not in (None, "", [])
+        ]
         lines.append(f"[{name}] {'; '.join(shown)}")
     if endpoint := settings.compaction.remote_endpoint.strip():
         try:
@@ -135,13 +140,11 @@ def _route(settings: ModelSettings) -> list[str]:
         return [f"Command: `{mask(shlex.join(settings.command))}`"]
     endpoint = endpoint_of(settings)
     source = f"from {endpoint.key_variable}" if endpoint.key_variable else "set"
-    switches = settings.model_dump(
-        by_alias=True, exclude_defaults=True, include={"reasoning", "snapcompact", "native_compaction"}
-    )
+    switches = {name: getattr(settings, name) for name in ("reasoning", "snapcompact", "native_compaction")}
     return [
         f"API: {endpoint.api} at {endpoint.address.shown}",
         f"Key: {source if endpoint.address.key else 'none'}",
-        *(f"{name} = {_shown(value)}" for name, value in switches.items()),
+        *(f"{to_camel(name)} = {_shown(value)}" for name, value in switches.items() if value),
     ]
 
 
