@@ -78,7 +78,7 @@ class World:
         with open_thread(
             self.chance.choice(self.sessions).ref if not self.may_be_lost else session.ref
         ) as thread:
-            assert all(thread.find(each) for each in cited), text
+            assert [each for each in cited if not thread.find(each)] == [], text
             for entry_id, number in re.findall(r"User \(e(\d+)[^\n]*Keep part(\d+)", text):
                 assert any(f"part{number} " in getattr(e, "text", "") for _, e in thread.find(int(entry_id)))
 

@@ -13,7 +13,7 @@ from baton_ls.brief.history import SEAT, History
 from baton_ls.brief.model import Brief
 from baton_ls.errors import BatonError
 from baton_ls.session.edits import edited
-from baton_ls.session.entries import Compaction, Entry, Pin, Unpin, UserMessage
+from baton_ls.session.entries import Compaction, Entry, Note, Pin, Unpin, UserMessage
 from baton_ls.session.log import Log, Transcript
 from baton_ls.session.stored import Session, is_stored
 from baton_ls.thread.given import SIGNS
@@ -76,7 +76,9 @@ class Thread:
         if not self.seated:
             self.history()
         own, *others = self.seated
-        found = [("", each.entry) for each in self.placed if each.cited == cited and not each.owner]
+        placed = (each for each in self.placed if each.cited == cited)
+        # What a document stands in for is in no log.
+        found = [("", e.entry) for e in placed if not e.owner or isinstance(e.entry, Note)]
         for other in (each for each in others if each.seat == cited // SEAT):
             entries = (each for each in other.member.entries if not isinstance(each, Handoff))
             known = (each for each in entries if each.id < other.below and each.time <= other.until)
