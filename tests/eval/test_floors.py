@@ -25,9 +25,9 @@ def ends():
 
 def test_documents_quote_the_evidence_for_what_a_successor_must_know(write):
     found = evidence_found(sealed_questions(), lambda cut: writers.or_empty("Baton", write, cut))
-    assert mean(found.values()) >= 0.88
+    assert mean(found.values()) >= 0.93
     for logs in (HELD_OUT, CHINESE):
-        assert mean(has for question, has in found.items() if question.cut.log in logs) >= 0.78
+        assert mean(has for question, has in found.items() if question.cut.log in logs) >= 0.83
 
 
 def test_the_facts_of_whole_sessions_are_true(write, ends):

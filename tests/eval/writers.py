@@ -12,7 +12,7 @@ from baton_ls.home import config_path
 from baton_ls.session.entries import Message, entry_text
 from baton_ls.tokens import count_tokens
 
-BUDGET = 4000
+BUDGET = 8000  # the default for a fresh successor
 
 
 def no_model(cut, budget=BUDGET):

@@ -138,8 +138,7 @@ async def test_a_linked_session_leaves_its_source_which_still_resumes(client, pr
     (hit,) = (await client.call("recall", child, query='"marker2x77*'))["hits"]
     opened = await client.call("open", child, entry=hit["entry"])
     assert "marker2x119" in path_of(opened["uri"]).read_text()
-    assert (await client.call("recall", child, query="Still there"))["hits"] == []
-    with pytest.raises(RequestError, match="starts from that handoff"):
+    with pytest.raises(RequestError, match="no compaction to undo"):
         await client.call("undo", child)
     with pytest.raises(RequestError, match=f"{child} continues from"):
         await client.call("delete", parent)

@@ -170,4 +170,4 @@ def test_it_loads_no_heavy_library(tmp_path):
     lines = hook("claude", COMPACTED | {"transcript_path": log}, "-X", "importtime").splitlines()
     loaded = {line.rpartition("|")[2].strip() for line in lines}
     assert "baton_ls.brief.compose" in loaded
-    assert not loaded & {"httpx", "tiktoken", "pydantic", "pygls", "asyncio", "markdown_it", "jinja2"}
+    assert loaded & {"httpx", "tiktoken", "pydantic", "pygls", "asyncio", "markdown_it", "jinja2"} == set()

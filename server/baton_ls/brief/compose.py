@@ -19,7 +19,7 @@ from baton_ls.brief.wording.room import WHOLE, Offer, fit, offer
 from baton_ls.tokens import count_tokens
 
 _HEADINGS = "## Goal ## Progress ### Done ### In Progress ## Critical Context ### Conversation ## Next Steps"
-_FILE_SHARE = 100  # bytes of the budget, for each changed file that goes before the user's words
+_FILE_SHARE = 500  # bytes of the budget, for each changed file that goes before the user's words
 _MARK = 50  # tokens for the comment that ends a saved handoff
 _FOCUS = 3  # what a full match adds to an offer's freshness
 # The sections whose items fold, oldest first. Each counts as newer by this share of all items.
@@ -279,13 +279,13 @@ def _finished(
     items = [item for item in taken.values() if item.section != "conversation" and not _is_told(item, done)]
     quoted = [item for item in taken.values() if item.section == "conversation"]
     quoted.sort(key=lambda i: (i.place, False) if i.author == "fact" else (history.position(i.place), True))
-    folded = [
-        each.item.place for at, each in enumerate(offers) if each.item.kind == "words" and at not in taken
-    ]
-    if (quoted or brief.folded or len(taken) < len(offers)) and offers and "opening" not in brief.dismissed:
-        text = _OPENING + (
-            _WORDS_FOLDED.format(len(folded), *map(facts.cite, (min(folded), max(folded)))) if folded else ""
-        )
+    left_out = [each.item for at, each in enumerate(offers) if at not in taken]
+    if (quoted or brief.folded or left_out) and offers and "opening" not in brief.dismissed:
+        text = _OPENING
+        if words := [item.place for item in left_out if item.kind == "words"]:
+            text += _WORDS_FOLDED.format(len(words), facts.cite(min(words)), facts.cite(max(words)))
+        if files := sum(key.startswith("file:") for item in left_out for key in item.keys):
+            text += f" Changed files that did not fit under Done: {files}."
         items.append(
             Item(id="", section="conversation", text=text, author="fact", kind="guide", keys=("opening",))
         )

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from baton_ls.home import home
 from baton_ls.session.entries import Change
 
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
@@ -69,7 +70,8 @@ class Files:
     def is_scratch(self, path: str) -> bool:
         """Whether it lies in a folder for temporary files, outside any place where the session works."""
         is_temporary = bool(self.root and _TEMPORARY.match(path))
-        return is_temporary and not any(path.startswith(f"{folder}/") for folder in self.workplaces)
+        kept = (*self.workplaces, home().as_posix())  # a plan among a session's artifacts is no scratch
+        return is_temporary and not any(path.startswith(f"{folder}/") for folder in kept)
 
     def read(self, entry_id: int, path: str) -> None:
         if not self.is_folder(path):

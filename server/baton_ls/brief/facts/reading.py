@@ -7,7 +7,7 @@ from baton_ls.brief.facts.checks import tool_of
 from baton_ls.brief.facts.conversation import Call, Conversation
 from baton_ls.brief.facts.effects import apply_steps
 from baton_ls.brief.facts.files import Files
-from baton_ls.brief.facts.history import History
+from baton_ls.brief.facts.git_activity import GitActivity
 from baton_ls.brief.facts.runs import Runs
 from baton_ls.brief.facts.steps import INCIDENTAL, Step, steps_of
 from baton_ls.brief.masking import Masker
@@ -54,7 +54,7 @@ class Facts:
         self.conversation = Conversation()
         self.files = Files(header.workspace)
         self.runs = Runs(self.files.root)
-        self.history = History(header.branch)
+        self.git = GitActivity(header.branch)
         self.workspace = header.workspace  # where the session works now
         self.goal: Goal | None = None
         self.skills: dict[str, Skill] = {}  # oldest first
@@ -107,7 +107,7 @@ class Facts:
                 if call:
                     self._result(call, result)
                 if call and call.action.by != "subagent" and self.files.last_change == entry.id:
-                    self.history.worked_on = self.history.branch
+                    self.git.worked_on = self.git.branch
             case AssistantMessage():
                 calls = {each.id: _call(entry.id, each) for each in entry.calls}
                 self._unanswered |= calls
@@ -124,14 +124,14 @@ class Facts:
                 for job in [entry.job] if entry.job else list(self.background):
                     self._job_ended(job, ending)
             case Moved():
-                self.history.branch = entry.branch or self.history.branch
+                self.git.branch = entry.branch or self.git.branch
                 if entry.folder:
                     self.workspace, self._shell_folder = entry.folder, ""
                     self.files.current = self.files.resolve(entry.folder)
                     self.files.workplaces.add(self.files.current)
             case _:
                 if isinstance(entry, Checkpoint) and self.header.agent == "baton" and self.files.last_change:
-                    self.history.worked_on = self.history.worked_on or entry.branch
+                    self.git.worked_on = self.git.worked_on or entry.branch
                 self.conversation.add(entry)
 
     def _result(self, call: Call, result: ToolResult) -> None:
@@ -146,7 +146,7 @@ class Facts:
             self._command(call, result)
         elif action.kind in ("fetch", "other"):
             self.conversation.add_lookup(call, result, [action.text, *call.arguments])
-            self.history.record_pull_request(" ".join([call.tool, *call.arguments]), result)
+            self.git.record_pull_request(" ".join([call.tool, *call.arguments]), result)
         elif result.outcome in ("ok", "unknown"):
             self._tool(action, result.id)
         if result.outcome == "running" and action.kind != "poll":
@@ -204,14 +204,12 @@ class Facts:
         if not steps or (own and result.outcome in ("unknown", "stopped")):
             self._unclear = max(self._unclear, (call.result or result).id)
         if steps:
-            self.history.record(action, steps, result, self.files)
+            self.git.record(action, steps, result, self.files)
         else:
-            self.history.record_unparsed(action, result)
+            self.git.record_unparsed(action, result)
         is_script = any(step.program not in ("git", "gh", "glab", "curl") for step in own)
         if own or not steps:
-            self.history.record_pull_request(
-                action.text, result, is_script=is_script and result.outcome == "ok"
-            )
+            self.git.record_pull_request(action.text, result, is_script=is_script and result.outcome == "ok")
         if result.outcome in ("running", "stopped"):
             return  # what git has printed has happened, but nothing else can be judged
         if not self.runs.record((call.result or result).id, action, steps, result):
@@ -220,7 +218,7 @@ class Facts:
             for step in (step for step in own[-1:] if step.sets_status and not _is_script(step)):
                 self.conversation.add_attempt(call, result, tool_of(step))
         reached = [step for step in steps if step.ran]
-        apply_steps(self.files, result.id, reached, result.text, self.history.committed)
+        apply_steps(self.files, result.id, reached, result.text, self.git.committed)
         if action.keeps_folder:
             folders = (step.folder for step in reversed(reached) if step.program == "cd")
             self._shell_folder = next(folders, self._shell_folder)

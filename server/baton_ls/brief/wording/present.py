@@ -72,7 +72,8 @@ def _in_progress(facts: Facts, width: int) -> Iterator[Offer]:
         text = f"{label} ({facts.cite(word.entry)}): {_excerpt(facts, word, width)}"
         yield offer("latest", "in_progress", word.entry, text)
     changed = max(facts.files.known.values(), key=lambda file: file.changed, default=None)
-    if changed and changed.changed > start and not turn.reply:
+    is_last_step = bool(talk.steps) and talk.steps[-1].action.kind == "change" and not ending(talk.steps[-1])
+    if changed and changed.changed > start and not turn.reply and not is_last_step:
         text = f"Last edit ({facts.cite(changed.changed)}): {code(facts.files.shown(changed.path))}"
         yield offer("latest", "in_progress", changed.changed, text, keys=(f"edit:{changed.changed}",))
 
@@ -118,7 +119,9 @@ def _next_steps(facts: Facts, width: int) -> Iterator[Offer]:
         if turn.stopped:
             text = f"The user interrupted the work on {entries}: ask whether to finish it."
         elif talk.steps:
-            text = f"Finish the request ({entries}) from its last step, which {step(facts, talk.steps[-1])}."
+            text = f"Finish the request ({entries}) from its last step ({facts.cite(talk.steps[-1].entry)})."
+        elif _has_begun(facts):
+            text = f"Finish the request ({entries})."
         else:
             text = f"Carry out the request ({entries}). No step of it has run."
         steps.append((requests[-1].entry, text))
@@ -128,7 +131,7 @@ def _next_steps(facts: Facts, width: int) -> Iterator[Offer]:
         # After a later failure, this one may only be a symptom.
         if not talk.requests_since(run.entry) and not asked and run.entry >= failed_last:
             verb = "Rerun" if facts.files.last_change > run.entry else "Settle the errors of"
-            steps.append((run.entry, f"{verb} {command(facts, run.command)}."))
+            steps.append((run.entry, f"{verb} {command(facts, run.command, _LEAST_EFFECT)}."))
     started = [each.receipt for each in facts.background.values() if not talk.requests_since(each.receipt.id)]
     if started and not requests and not asked:
         jobs = listed([each.job for each in started], 3)
@@ -156,7 +159,7 @@ def _start_of_piece(facts: Facts) -> int:
     pairs = pairwise(turns)
     paused = [b.request.entry for a, b in pairs if b.request and a.time and b.time - a.time > _PAUSE]
     newest = turns[-1].request.entry if turns[-1].request else 0
-    return max([0, *paused, *(commit.entry for commit in facts.history.commits if commit.entry < newest)])
+    return max([0, *paused, *(commit.entry for commit in facts.git.commits if commit.entry < newest)])
 
 
 def _status(facts: Facts, turn: Turn) -> str:
@@ -171,13 +174,16 @@ def _status(facts: Facts, turn: Turn) -> str:
     elif turn.stopped:
         text = "The user interrupted the turn, and it is unfinished."
     else:
-        text = (
-            "The turn is unfinished."
-            if talk.steps or turn.passages
-            else "The agent has not begun on the request."
-        )
+        text = "The turn is unfinished." if _has_begun(facts) else "The agent has not begun on the request."
     text += f" Its last step {step(facts, talk.steps[-1])}." if talk.steps else ""
     return text + (f" Next on its to-do list: {task}" if (task := _next_task(facts)) else "")
+
+
+def _has_begun(facts: Facts) -> bool:
+    """A document that stands in for a log may leave out the steps, so after one they may have run."""
+    talk, turn = facts.conversation, facts.conversation.turns[-1]
+    asked = turn.request.entry if turn.request else 0
+    return bool(talk.steps or turn.passages) or any(note.id > asked for note in talk.handoffs)
 
 
 def _next_task(facts: Facts) -> str:

@@ -2,9 +2,11 @@
 
 import os
 import posixpath
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from baton_ls.brief.excerpt import clean, code, fenced, inline, listed, shorten, size_of
 from baton_ls.brief.facts import Facts
@@ -69,10 +71,10 @@ def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> 
     changed = [file for file in changed if not files.is_scratch(file.path)]
     changed.sort(key=lambda file: -file.changed)
     is_here = os.path.isdir(facts.workspace)  # noqa: PTH112 - Path raises on a long name
-    folders = _shared_folders([files.shown(file.path) for file in changed])
+    paths = [files.shown(file.path) for file in changed]
+    folders = _shared_folders(paths[:sure_files]) | _shared_folders(paths[sure_files:])
     groups: dict[tuple[Kind, str, str], list[File]] = defaultdict(list)
-    for age, file in enumerate(changed):
-        path = files.shown(file.path)
+    for age, (file, path) in enumerate(zip(changed, paths, strict=True)):
         # Another branch, a stash or a removed worktree also takes a file away, so its absence proves nothing.
         is_absent = is_here and not os.path.lexists(os.path.join(facts.workspace, path))  # noqa: PTH118
         verb = "Deleted" if file.deleted else "Changed, but not on disk now" if is_absent else "Changed"
@@ -139,8 +141,8 @@ def _read_files(facts: Facts) -> Iterator[Offer]:
 
 
 def _commits(facts: Facts, repo: RepoState | None, dismissed: frozenset[str]) -> Iterator[Offer]:
-    history, branch = facts.history, repo.branch if repo else facts.history.branch
-    keyed = {f"commit:{commit.entry}:{commit.hash}": commit for commit in history.commits if commit.subject}
+    git, branch = facts.git, repo.branch if repo else facts.git.branch
+    keyed = {f"commit:{commit.entry}:{commit.hash}": commit for commit in git.commits if commit.subject}
     keyed = {key: commit for key, commit in keyed.items() if key not in dismissed}
     commits = list(keyed.values())
 
@@ -156,7 +158,7 @@ def _commits(facts: Facts, repo: RepoState | None, dismissed: frozenset[str]) ->
 
     if commits:
         yield offer("commit", "done", commits[-1].entry, text, size=100 * len(commits), keys=tuple(keyed))
-    for address, pull in list(history.pull_requests.items())[-3:]:
+    for address, pull in list(git.pull_requests.items())[-3:]:
         lead = f"{command(facts, pull.source)} printed pull request" if pull.source else "Opened pull request"
         yield offer("commit", "done", pull.entry, f"{lead} {code(address)}", keys=(f"pull:{pull.entry}",))
 
@@ -166,7 +168,7 @@ def _differ(branch: str, other: str) -> bool:
 
 
 def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
-    history = facts.history
+    git = facts.git
     parts = [f"Workspace {code(facts.workspace)}"] if facts.workspace else []
     paths: list[str] = []
     if repo:
@@ -176,8 +178,8 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
         parts += [] if paths else ["no uncommitted changes"]
         parts += [f"{repo.unpushed} commit{'s' * (repo.unpushed > 1)} on no remote"] * bool(repo.unpushed)
     else:
-        parts += [f"branch {code(history.branch)} as last seen"] if history.branch else []
-        since = (file for file in facts.files.known.values() if file.changed > history.committed > 0)
+        parts += [f"branch {code(git.branch)} as last seen"] if git.branch else []
+        since = (file for file in facts.files.known.values() if file.changed > git.committed > 0)
         paths = [
             path
             for file in since
@@ -185,17 +187,17 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
         ]
     # Changes that are still uncommitted have come along to the present branch.
     has_come_along = repo and not set(paths).isdisjoint(map(facts.files.shown, facts.changed_files()))
-    if _differ(history.worked_on, (repo.branch or "HEAD") if repo else history.branch) and not has_come_along:
-        parts.append(f"the log shows the session's last changes on branch {code(history.worked_on)}")
-    last = history.commits[-1] if history.commits else None
-    if last and last.folder and not (repo and repo.unpushed) and not _differ(last.branch, history.branch):
-        if history.pushed.get(last.folder, 0) >= last.entry:
+    if _differ(git.worked_on, (repo.branch or "HEAD") if repo else git.branch) and not has_come_along:
+        parts.append(f"the log shows the session's last changes on branch {code(git.worked_on)}")
+    last = git.commits[-1] if git.commits else None
+    if last and last.folder and not (repo and repo.unpushed) and not _differ(last.branch, git.branch):
+        if git.pushed.get(last.folder, 0) >= last.entry:
             parts.append("the log shows a push after its last commit")
-        elif history.unclear_push < last.entry and facts.is_all_known_after(last.entry):
+        elif git.unclear_push < last.entry and facts.is_all_known_after(last.entry):
             parts.append("the log shows no push after its last commit")
-    if history.stashed:
-        parts.append(f"the session put changes into `git stash` ({facts.cite(history.stashed)})")
-        parts[-1] += ", and the log does not show them taken out" * facts.is_all_known_after(history.stashed)
+    if git.stashed:
+        parts.append(f"the session put changes into `git stash` ({facts.cite(git.stashed)})")
+        parts[-1] += ", and the log does not show them taken out" * facts.is_all_known_after(git.stashed)
 
     def text(size: int) -> str:
         label = "uncommitted changes" if repo else "changed after that commit"
@@ -207,7 +209,7 @@ def _repository(facts: Facts, repo: RepoState | None) -> Iterator[Offer]:
         )
 
     if parts:
-        key = f"repository:{repo.branch + repo.head if repo else history.branch}:{facts.files.last_change}"
+        key = f"repository:{repo.branch + repo.head if repo else git.branch}:{facts.files.last_change}"
         yield offer("repository", "context", 0, text, size=25 * len(paths), keys=(key,))
 
 
@@ -239,13 +241,14 @@ def _is_edited_since(facts: Facts, run: Run) -> bool:
 
 
 def _with_errors(made: Offer, lead: str, facts: Facts, run: Run) -> Offer:
-    lines = [shorten(facts.files.relative(clean(line)), 300, tail=0) for line in run.lines]
+    lines = [shorten(facts.files.relative(clean(line)), 250, tail=0) for line in run.lines]
+    ends = list(accumulate(map(size_of, lines)))
 
     def text(size: int) -> str:
-        shown = lines[: size // 100]
+        shown = lines[: bisect_right(ends, size)]
         return f"{lead}:{fenced(chr(10).join(shown))}" if shown else lead
 
-    return replace(made, text=text, size=100 * len(lines))
+    return replace(made, text=text, size=max(ends, default=0))
 
 
 def _checks(facts: Facts) -> Iterator[Offer]:
@@ -275,8 +278,15 @@ def _background(facts: Facts) -> Iterator[Offer]:
         )
         text = f"Started in the background ({_age(facts, receipt.id)}), with no end on record: "
         text += f"{what}, id {code(job)}"
-        text += f", output in {code(receipt.output_file)}" if receipt.output_file else ""
-        yield offer("job", "in_progress", receipt.id, text, freshness=receipt.id / facts.last_id)
+        output = f", output in {code(receipt.output_file)}" if receipt.output_file else ""
+        made = offer("job", "in_progress", receipt.id, "", freshness=receipt.id / facts.last_id)
+        yield _with_detail(made, text, output)
+
+
+def _with_detail(made: Offer, text: str, detail: str) -> Offer:
+    """The detail follows the text only where there is room for both."""
+    whole = size_of(text + detail)
+    return replace(made, text=lambda size: text + detail * (size >= whole), size=whole)
 
 
 def _todo(facts: Facts) -> Iterator[Offer]:

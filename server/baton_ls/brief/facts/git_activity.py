@@ -51,7 +51,7 @@ class PullRequest:
     source: str  # the script that printed its address; empty when the call is known to have opened it
 
 
-class History:
+class GitActivity:
     def __init__(self, branch: str) -> None:
         self.branch = branch
         self.worked_on = ""  # the branch at the newest change or commit, if the log shows it
