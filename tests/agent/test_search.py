@@ -104,10 +104,10 @@ async def test_recall_finds_what_was_compacted_and_pages_through_it(rig, provide
     provider.window = 8000
     await rig.call("recall", query='staging "port')
     found = await rig.call("recall", query='staging "port')
-    (hit,) = found.text.split("\n")[1:]
-    assert hit.startswith("e2 (user): The staging port is 8443.")
+    label, hit = found.text.split("\n")
+    assert ":e2 · user · baton" in label and hit.startswith("  The staging port is 8443.")
 
-    first = (await rig.call("recall", entry="e2")).text
+    first = (await rig.call("recall", entry=label.split()[0])).text
     offset = int(first.rpartition(" ")[2].rstrip(".]"))
     rest = (await rig.call("recall", entry=2, offset=offset)).text
     assert first.split("\n")[1] + rest.split("\n")[1] == text

@@ -275,7 +275,7 @@ def test_pins_recall_and_the_other_session_commands(vim, story):
     vim.sees("Unpinned")
     vim.run("Baton recall zeppelin")
     vim.pick("1: ")
-    vim.until(lambda: "entry-" in vim.name() and "zeppelin" in vim.nvim.current.line)
+    vim.until(lambda: "recall-" in vim.name() and "zeppelin" in vim.nvim.current.line)
     vim.run("Baton delete")
     vim.pick("1: Orders")
     vim.pick("2: Delete")

@@ -422,7 +422,7 @@ def pin_and_recall(window):
     window.choose("Never round prices")
     window.expect_message("Unpinned")
     window.command("Baton: Recall…")
-    window.enter("Search", "Answer 17")
+    window.page.get_by_placeholder("Search what was said").fill("Answer 17")
     window.choose("Answer 17")
     expect(window.editor).to_contain_text("Answer 17:")
     expect(window.status).not_to_contain_text("Ln 1,")

@@ -48,7 +48,7 @@ async def test_another_agent_pulls_in_earlier_work_and_changes_nothing(workspace
             assert other == "x1"
             assert "Fix the rounding" in await call(client, "handoff", session=other)
             assert "Rename the basket" in await call(client, "handoff", session=own)
-            assert (await call(client, "recall", session=log, query="rounding")).startswith("e1 user")
+            assert (await call(client, "recall", session=log, query="rounding")).startswith("x1:e1 · user")
             first_page = await call(client, "recall", session=log, entry="e2")
             assert "It is in total()" in first_page and first_page.endswith("offset 30000)")
             assert "continues" not in await call(client, "recall", session=log, entry="2", offset=30_000)

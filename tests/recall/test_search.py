@@ -162,7 +162,7 @@ def test_a_first_build_answers_from_the_newest_sessions_and_says_so(workspace):
     for hours in range(3):
         chat(workspace, f"c{hours}", user(f"plan {hours}"), hours=hours)
     found = search(workspace, "plan", pace=lambda done, total: done == 1)
-    assert [hit.text for hit in found.hits] == ["plan 0"] and "2 older sessions" in found.reply
+    assert [hit.text for hit in found.hits] == ["plan 0"] and "not indexed yet: 2" in found.reply
     assert len(texts(workspace, "plan")) == 3
 
 

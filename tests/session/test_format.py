@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from baton_ls.brief.model import Brief
+from baton_ls.recall.search import search
 from baton_ls.session.entries import UserMessage
 from baton_ls.session.messages import messages_of
-from baton_ls.session.recall import recall
 from baton_ls.session.stored import Session, session_path
 
 
@@ -75,7 +75,7 @@ def test_the_context_is_the_one_that_it_had(path):
 
 def test_it_can_be_searched_and_written(path):
     with Session(path.stem) as session:
-        assert [hit.entry.id for hit in recall(session, "合計")] == [7]
+        assert [hit.entry for hit in search(path.parent, "合計", session.id).hits] == [7]
         session.write(UserMessage(text="Now fix it", queued_id=22))
     with Session(path.stem) as session:
         assert session.context.last_id == 23 and not session.context.queued
@@ -87,7 +87,10 @@ def test_format_2_is_read_whole_and_gives_the_context_that_it_had():
     with Session(path.stem) as session:
         assert holds([asdict(entry) for entry in session.store.entries(rewound=True)], written)
         context = session.context
-        assert recall(session, "cents") and not recall(session, "floats")
+        assert [bool(search(path.parent, each, session.id).hits) for each in ("cents", "floats")] == [
+            True,
+            False,
+        ]
     assert [message.text for message in context.entries if message.type == "user"] == ["Go on"]
     assert (context.agent, context.agent_sessions[0].remote_id, context.turn_end.reason) == (
         "codex",

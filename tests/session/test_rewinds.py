@@ -4,8 +4,8 @@ import random
 
 import pytest
 
+from baton_ls.recall.turns import conversation
 from baton_ls.session.entries import AssistantMessage, Compaction, Header, Pin, Rewind, Text, UserMessage
-from baton_ls.session.recall import recall
 from baton_ls.session.stored import Session
 
 
@@ -14,7 +14,7 @@ def message_ids(entries):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_history_context_and_recall_leave_out_what_was_rewound(seed):
+def test_the_history_context_and_recall_leave_out_what_was_rewound(seed, workspace):
     chance, history, pins, before_rewind = random.Random(seed), [], [], None
     with Session.create(Header(id="", workspace="/shop")) as session:
         for _ in range(60):
@@ -42,7 +42,8 @@ def test_the_history_context_and_recall_leave_out_what_was_rewound(seed):
             kept = next((e.first_kept_id for e in reversed(history) if isinstance(e, Compaction)), 0)
             assert message_ids(session.entries()) == message_ids(history)
             assert message_ids(session.context.entries) == [at for at in message_ids(history) if at >= kept]
-            assert sorted(hit.entry.id for hit in recall(session, "word", 200)) == message_ids(history)
+            said = conversation(workspace, session.id)
+            assert [each.entry for each in said if each.text == "word"] == message_ids(history)
             assert session.context.pins == pins
         assert [each.id for each in session.store.entries(rewound=True)] == [
             *range(1, session.context.last_id + 1)

@@ -12,8 +12,8 @@ import pytest
 
 from baton_ls.errors import BatonError
 from baton_ls.recall.listing import list_sessions
+from baton_ls.recall.search import search
 from baton_ls.session.entries import Header, UserMessage
-from baton_ls.session.recall import recall
 from baton_ls.session.stored import Session, session_path
 from tests.support.hosted import baton, stored, worked_session
 from tests.support.lsp import BATON, RequestError, editor, path_of
@@ -118,7 +118,7 @@ def test_damage_anywhere_gives_a_line_and_never_a_crash(workspace):
         try:
             with Session(session) as opened:
                 list(opened.entries())
-                recall(opened, "importer")
+                search(workspace, "importer", session)
                 opened.write(UserMessage(text="More"))
         except BatonError as error:
             refusals.append(str(error))

@@ -10,6 +10,7 @@ const SCREENS: Record<Screen, string> = {
   chooseMode: "baton.agent.mode",
   chooseSession: "baton.session.pick",
   rewind: "baton.session.rewind",
+  recall: "baton.session.recall",
 };
 
 export async function perform({ screen, prompt, command, argument }: Action): Promise<void> {
@@ -18,6 +19,6 @@ export async function perform({ screen, prompt, command, argument }: Action): Pr
   else if (command) await vscode.commands.executeCommand(command, argument);
 }
 
-export async function openScreen(screen: Screen): Promise<void> {
-  await vscode.commands.executeCommand(SCREENS[screen]);
+export async function openScreen(screen: Screen, query?: string): Promise<void> {
+  await vscode.commands.executeCommand(SCREENS[screen], query);
 }

@@ -5,10 +5,11 @@ import { pickAgent, pickMode, pickModel } from "./agents";
 import type { Approvals } from "./approvals";
 import { chipFor, pickChip } from "./attachments";
 import type { Chat } from "./chat";
-import { compareCompactions, openCompaction, pin, recall, unpin } from "./context";
+import { compareCompactions, openCompaction, pin, unpin } from "./context";
 import { compact, compactWithMethod, continueElsewhere, documentUri, handOff, handOffAnother } from "./handoffs";
 import { WHOLE_REWIND } from "./messages";
 import { managePlugins } from "./plugins";
+import { recall, recallFile } from "./recall";
 import type { Server } from "./server";
 import type { Session } from "./session";
 import { exportSession, pickPrompt, pickSession } from "./sessions";
@@ -51,7 +52,8 @@ export function commands(parts: Parts): Record<string, (argument?: unknown) => u
     "session.undo": () => session.request("session/undo").then(say),
     "session.pin": () => pin(session),
     "session.unpin": () => unpin(session),
-    "session.recall": () => recall(session),
+    "session.recall": (words) => recall(server, session, typeof words === "string" ? words : ""),
+    "session.recallFile": (uri) => recallFile(server, uri),
 
     "document.accept": (uri) => session.execute("baton.accept", { uri: documentUri(uri) }),
     "document.discard": (uri) => session.execute("baton.discard", { uri: documentUri(uri) }),

@@ -1,4 +1,4 @@
-// Looking into the session's context: its compactions, its pins, and what has left it.
+// Looking into the session's context: its compactions and its pins.
 
 import * as vscode from "vscode";
 import type { Session } from "./session";
@@ -39,13 +39,4 @@ export async function unpin(session: Session): Promise<void> {
   const rows = pins.map(({ entry, text }) => ({ label: literal(text), entry }));
   const { entry } = await pick("Unpin", some(rows, "Nothing is pinned."));
   say(await session.request("session/unpin", { entry }));
-}
-
-export async function recall(session: Session): Promise<void> {
-  const query = await ask({ title: "Recall", prompt: "Search what has left the context" });
-  if (!query) return;
-  const { hits } = await session.request("session/recall", { query });
-  const rows = hits.map(({ entry, label, snippet }) => ({ label, detail: literal(snippet), entry }));
-  const { entry } = await pick(`Recall: ${query}`, some(rows, `Nothing matches “${query}”.`));
-  await session.request("session/open", { entry, query });
 }

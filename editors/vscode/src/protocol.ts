@@ -2,7 +2,8 @@
 
 export const SESSION_BUSY = -32001;
 
-export type Screen = "setUpModel" | "chooseModel" | "chooseAgent" | "chooseMode" | "chooseSession" | "rewind";
+export type Screen =
+  "setUpModel" | "chooseModel" | "chooseAgent" | "chooseMode" | "chooseSession" | "rewind" | "recall";
 
 /** A button on an error or a notice. It has one of `screen`, `prompt` and `command`. */
 export type Action = { label: string; screen?: Screen; prompt?: string; command?: string; argument?: object };
@@ -165,6 +166,7 @@ export type CommandResult = {
   uri?: string;
   session?: string;
   screen?: Screen;
+  query?: string;
 };
 
 export type Attachment = { path: string; text?: string; startLine?: number; endLine?: number };
@@ -172,6 +174,8 @@ export type Prompt = { text: string; attachments?: Attachment[]; images?: string
 export type Completions = { replace: string; items: { text: string; detail: string }[] };
 
 export type Listed = { session: string; title: string; current: boolean; earlier: boolean; detail: string };
+export type Hit = { id: string; snippet: string; detail: string; text: string };
+export type Recalled = { hits: Hit[]; notices: string[]; waiting: number };
 export type Choice = { name: string; title: string; detail: string; current: boolean };
 export type Agent = Choice & { found: boolean; ready: boolean; install: string };
 export type Plugin = { agent: string; title: string; found: boolean; state: "absent" | "installed" | "outdated" };
@@ -240,7 +244,8 @@ export type Results = {
   "session/pin": Message;
   "session/pins": { pins: { entry: number; text: string }[] };
   "session/unpin": Message;
-  "session/recall": { hits: { entry: number; label: string; snippet: string }[] };
+  "session/recall": Recalled;
+  "session/openHit": unknown;
   "session/open": unknown;
   doctor: unknown;
   "settings/open": unknown;

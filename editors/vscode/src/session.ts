@@ -93,7 +93,7 @@ export class Session {
   async prompt(prompt: Prompt): Promise<void> {
     const result = await this.request("session/prompt", prompt);
     if (!("status" in result)) return;
-    if (result.screen) await openScreen(result.screen);
+    if (result.screen) await openScreen(result.screen, result.query);
     else await this.follow(result);
   }
 

@@ -105,10 +105,14 @@ def parser() -> argparse.ArgumentParser:
     command("unpin", "control", "remove a pin", session=True).add_argument(
         "entry", metavar="ENTRY", type=entry
     )
-    each = command("recall", "control", "search all of a session's history", session=True)
-    each.add_argument("query", metavar="QUERY", nargs=argparse.REMAINDER, help="plain words")
-    each = command("show", "control", "print one entry in full", session=True)
-    each.add_argument("entry", metavar="ENTRY", type=entry)
+    each = command("recall", "recall", "search this project's sessions, or the thread of one")
+    each.add_argument("words", metavar="[SESSION] WORDS", nargs="*", help="a question in plain words")
+    each.add_argument("--file", metavar="PATH", type=Path, help="list the requests that changed this file")
+    each.add_argument("--limit", metavar="N", type=int, default=10, help="how many to print; 10 by default")
+    each.allow_abbrev = False  # any other option is a word to look for
+    each = command("show", "recall", "print one entry in full")
+    each.add_argument("session", metavar="SESSION", nargs="?", default="", help="by default the current work")
+    each.add_argument("entry", metavar="ENTRY", help="as a search prints it or a document cites it")
 
     command("prompts", "control", "list the prompts that a session can go back to", session=True)
     each = command("rewind", "control", "put files and conversation back to before a prompt", session=True)

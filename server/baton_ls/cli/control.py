@@ -11,7 +11,7 @@ from baton_ls.cli import output
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.sources import entry_markdown, masker_in
+from baton_ls.host.documents.sources import masker_in
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control
 from baton_ls.host.sessions.opening import open_session
@@ -19,7 +19,6 @@ from baton_ls.host.turn import rewind
 from baton_ls.session.entries import Entry, UserMessage
 from baton_ls.session.stored import Session
 from baton_ls.text import one_line
-from baton_ls.thread.thread import open_thread
 
 _T = TypeVar("_T")
 
@@ -53,24 +52,6 @@ def pins(arguments: Namespace) -> None:
 
 def unpin(arguments: Namespace) -> None:
     _writing(arguments, lambda live: control.unpin(live, arguments.entry))
-
-
-def recall(arguments: Namespace) -> None:
-    with open_thread(arguments.session) as thread:
-        thread.history()
-        found = control.search(thread.by_id(), " ".join(arguments.query))
-        output.tell(*thread.notices)
-    for each in found:
-        output.show(f"{each.label}\n    {each.snippet}")
-    output.tell(f"`baton show {arguments.session} ENTRY` prints one in full" if found else "Nothing matches")
-
-
-def show(arguments: Namespace) -> None:
-    with open_thread(arguments.session) as thread:
-        if not (found := thread.find(arguments.entry)):
-            output.tell(*thread.notices)
-            raise BatonError(f"The session has no entry e{arguments.entry}")
-        output.show("\n".join(entry_markdown(thread.by_id(), entry) for _, entry in found), end="")
 
 
 def prompts(arguments: Namespace) -> None:
@@ -147,8 +128,6 @@ COMMANDS: Commands = {
     "pin": pin,
     "pins": pins,
     "unpin": unpin,
-    "recall": recall,
-    "show": show,
     "prompts": prompts,
     "rewind": go_back,
     "grants": grants,

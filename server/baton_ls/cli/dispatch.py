@@ -14,7 +14,11 @@ from baton_ls.keys import learn_keys
 def dispatch(words: list[str]) -> int:
     _set_up_streams()
     try:
-        arguments = parser().parse_args([*words[1:], "--help"] if words[:1] in ([], ["help"]) else words)
+        if words[:1] == ["recall"]:  # one may look for `--force`
+            arguments, unknown = parser().parse_known_args(words)
+            arguments.words += unknown
+        else:
+            arguments = parser().parse_args([*words[1:], "--help"] if words[:1] in ([], ["help"]) else words)
         learn_keys()  # also for the commands that need no settings
         if getattr(arguments, "session", ""):
             from baton_ls.recall.listing import resolve
@@ -48,6 +52,8 @@ def _commands(group: str) -> Commands:
             from baton_ls.cli.run import COMMANDS
         case "listing":
             from baton_ls.cli.listing import COMMANDS
+        case "recall":
+            from baton_ls.cli.recall import COMMANDS
         case "sessions":
             from baton_ls.cli.sessions import COMMANDS
         case "control":

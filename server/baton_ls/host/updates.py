@@ -8,7 +8,9 @@ from typing import Literal, NotRequired, TypedDict
 from baton_ls.errors import BatonError, Remedy
 
 # What a client opens by itself, because the user has to choose or type something there.
-Screen = Literal["setUpModel", "chooseModel", "chooseAgent", "chooseMode", "chooseSession", "rewind"]
+Screen = Literal[
+    "setUpModel", "chooseModel", "chooseAgent", "chooseMode", "chooseSession", "rewind", "recall"
+]
 
 
 class Action(TypedDict):

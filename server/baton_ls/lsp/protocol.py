@@ -115,8 +115,15 @@ class EntryParams(InSession):
 
 
 @dataclass
-class RecallParams(InSession):
-    query: str
+class RecallParams(AnySession):
+    query: str = ""
+    path: str = ""
+
+
+@dataclass
+class HitParams:
+    id: str
+    text: str = ""
 
 
 @dataclass
@@ -212,6 +219,7 @@ REQUESTS: dict[str, type] = {
     "baton/session/pins": InSession,
     "baton/session/unpin": EntryParams,
     "baton/session/recall": RecallParams,
+    "baton/session/openHit": HitParams,
     "baton/session/open": OpenParams,
     "baton/session/export": ExportParams,
     "baton/launch": DocumentParams,

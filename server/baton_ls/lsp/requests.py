@@ -21,7 +21,7 @@ from baton_ls.host.handoff.continuing import session_from_document
 from baton_ls.host.handoff.handoffs import Options, Outcome
 from baton_ls.host.handoff.launching import ways_on
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.sessions import control, opening
+from baton_ls.host.sessions import control, opening, recalling
 from baton_ls.host.sessions.deleting import delete_session
 from baton_ls.host.setup import plugins, reports
 from baton_ls.host.setup.doctor import examine
@@ -31,10 +31,10 @@ from baton_ls.host.updates import Page
 from baton_ls.lsp import protocol as p
 from baton_ls.lsp.front import EditorFront
 from baton_ls.providers.catalog import served_models
+from baton_ls.recall.entries import cited_in
+from baton_ls.recall.hits import match_in
 from baton_ls.recall.listing import list_sessions
 from baton_ls.session.entries import AgentChange, Briefing, Queued
-from baton_ls.session.log import Log
-from baton_ls.session.recall import match_in
 from baton_ls.settings import parse_settings
 from baton_ls.text import one_line
 
@@ -96,8 +96,8 @@ class Requests:
                 return {"entry": entry}
             case Outcome() as outcome:
                 return self._result(outcome)
-            case slash.Choice(screen, message):
-                return {"status": "done", "message": message, "screen": screen}
+            case slash.Choice(screen, message, query):
+                return {"status": "done", "message": message, "screen": screen, "query": query}
             case _:
                 return {}
 
@@ -202,15 +202,20 @@ class Requests:
         return {"message": "Unpinned"}
 
     async def session_recall(self, params: p.RecallParams) -> Json:
-        live = await self._reader(params)
-        found = await asyncio.to_thread(control.search, await _by_id(live), params.query)
-        return {
-            "hits": [{"entry": each.entry, "label": each.label, "snippet": each.snippet} for each in found]
-        }
+        found = await recalling.recall(self._host, params.query, params.path, params.session)
+        hits = [each.as_json(params.query) for each in found.hits]
+        return {"hits": hits, "notices": found.remarks, "waiting": found.waiting}
+
+    async def session_open_hit(self, params: p.HitParams) -> Json:
+        place = await asyncio.to_thread(recalling.hit_file, self._host.workspace, params.id, params.text)
+        return {"uri": self._front.show(*place)}
 
     async def session_open(self, params: p.OpenParams) -> Json:
         live = await self._reader(params)
-        log = await _by_id(live)
+        thread = live.part(LiveThread)
+        await asyncio.to_thread(thread.history)
+        live.warn_once(*thread.notices)
+        log, _ = await asyncio.to_thread(cited_in, thread, params.entry)
         if isinstance(await asyncio.to_thread(log.entry, params.entry), AgentChange | Briefing):
             path = await agents.briefing_file(live, entry_id=params.entry)
         else:
@@ -290,13 +295,6 @@ class Requests:
             else:
                 self._front.warn(text)
         return result
-
-
-async def _by_id(live: LiveSession) -> Log:
-    thread = live.part(LiveThread)
-    await asyncio.to_thread(thread.history)
-    live.warn_once(*thread.notices)
-    return thread.by_id()
 
 
 def _sides(diff: Diff) -> Json:

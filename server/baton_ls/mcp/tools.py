@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass
@@ -19,15 +18,18 @@ from baton_ls.host.documents.sources import entry_markdown
 from baton_ls.host.events import Event, Report
 from baton_ls.host.handoff.handoffs import Options, hand_off
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.sessions import control
+from baton_ls.recall.entries import OutsideThreadError, open_entry
+from baton_ls.recall.hits import parse_id
 from baton_ls.recall.info import SessionInfo
-from baton_ls.recall.listing import likeliest, list_sessions, resolve
-from baton_ls.thread.thread import open_thread
+from baton_ls.recall.listing import every_session, likeliest, list_sessions, resolve
+from baton_ls.recall.scope import patience
+from baton_ls.recall.search import search
+from baton_ls.recall.turns import changes_to
 from baton_ls.transcripts.project import Project
 
-_HITS = 10
+_PATIENCE = 15  # seconds of indexing in one call; clients give up after a minute
 _PAGE = 30_000  # characters; clients cut or refuse a longer result
-_PREVIOUS = "previous"
+_PREVIOUS, _ALL = "previous", "all"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,18 +88,24 @@ def _handoff(
     return asyncio.run(write())
 
 
-def _recall(caller: Caller, /, session: str = "", query: str = "", entry: str = "", offset: int = 0) -> str:
-    with open_thread(_chosen(caller, session)) as thread:
-        thread.history()
-        log = thread.by_id()
-        if not entry:
-            hits = [f"{each.label}\n  {each.snippet}" for each in control.search(log, query, _HITS)]
-            return "\n".join([*(hits or ["Nothing matches"]), *(f"({each})" for each in thread.notices)])
-        number = re.fullmatch(r"e?([0-9]{1,15})", entry.strip())
-        if not number or not (wanted := thread.find(int(number[1]))):
-            raise BatonError(f"The session has no entry {entry}: give an id such as e12, from a search")
-        # It is masked whole, so that no page starts inside a secret.
-        text = "\n".join(entry_markdown(log, each) for _, each in wanted)
+def _recall(
+    caller: Caller, /, session: str = "", query: str = "", file: str = "", entry: str = "", offset: int = 0
+) -> str:
+    here = caller.workspace
+    if not entry:
+        thread = "" if session == _ALL else _chosen(caller, session)
+        pace = None if thread else patience(_PATIENCE)
+        if file:
+            return changes_to(here, Path(file.replace("\0", "")), thread, pace=pace).reply
+        return search(here, query, thread, pace=pace).reply
+    if session == _ALL and not (session := parse_id(entry)[0]):
+        raise BatonError("Give the whole id as a search printed it, such as 3f66afa6:e12")
+    try:
+        with open_entry(here, entry, _chosen(caller, session)) as (log, entries):
+            # It is masked whole, so that no page starts inside a secret.
+            text = "\n".join(entry_markdown(log, each) for each in entries)
+    except OutsideThreadError as error:
+        raise BatonError(f'{error}: to read it, give "{_ALL}" as `session`') from error
     start = max(offset, 0)
     end = start + _PAGE
     return text[start:end] + (f"\n(continues at offset {end})" if end < len(text) else "")
@@ -134,7 +142,7 @@ def _chosen(caller: Caller, session: str, found: list[SessionInfo] | None = None
         return likeliest(caller.workspace, others)[0].session
     if session:
         try:
-            return resolve(caller.workspace, session, found)
+            return resolve(caller.workspace, session, every_session(caller.workspace))
         except BatonError as error:
             raise BatonError(f"{error}: name one as list_sessions shows it") from error
     if not caller.name:  # its own new session has no work in it yet

@@ -16,6 +16,7 @@ _PARAMETERS = {
     "recall": {
         "session": "string",
         "query": "string",
+        "file": "string",
         "entry": "string",
         "offset": "integer",
         "caller": "string",

@@ -26,7 +26,7 @@ class Hit:
     agent: str
     title: str
     entry: int  # in that session's own log
-    seat: int = 0  # the session's, in the thread that was searched
+    cited: int  # as documents cite it, if a thread was searched
     speaker: Speaker
     time: float
     text: str  # a whole passage, masked
@@ -34,19 +34,32 @@ class Hit:
 
     @property
     def id(self) -> str:
-        """It opens the entry from anywhere in the project."""
+        """The id that opens this entry from anywhere in the project."""
         return f"{self.name}:e{self.entry}"
 
     @property
     def label(self) -> str:
-        date = time.strftime("%Y-%m-%d", time.localtime(self.time))
-        return " · ".join([self.id, _SPEAKERS.get(self.speaker, self.speaker), self.agent, date])
+        return f"{self.id} · {self._origin}"
 
-    def snippet(self, query: str) -> str:
-        """One line for a picker. That shows only its start, so the match stands near it."""
+    @property
+    def _origin(self) -> str:
+        date = time.strftime("%Y-%m-%d", time.localtime(self.time))
+        return " · ".join([_SPEAKERS.get(self.speaker, self.speaker), self.agent, date])
+
+    def as_json(self, query: str) -> dict[str, object]:
+        """Returns a picker's row. Only the start of its snippet may show, so the match stands near it."""
         line = " ".join(self.text.split())
-        start = line.rfind(" ", 0, max(match_in(line, query) - _LEAD, 0))
-        return one_line(line if start < 0 else f"…{line[start + 1 :]}", _SNIPPET)
+        at = match_in(line, query)
+        start = line.find(" ", at - _LEAD, at) + 1 or at - _LEAD // 2
+        about = f"→ {self.outcome}" if self.outcome else self.title
+        return {
+            "id": self.id,
+            "entry": self.cited,
+            "label": self.label,
+            "snippet": one_line(f"…{line[start:]}" if at > 2 * _LEAD else line, _SNIPPET),
+            "detail": f"{self._origin} · {about}".removesuffix(" · "),
+            "text": self.text,
+        }
 
 
 @dataclass(slots=True)
@@ -57,10 +70,8 @@ class Recalled:
 
     @property
     def remarks(self) -> list[str]:
-        """All that a reader must know about what was not searched."""
-        waiting = (
-            f"Not searched yet: {self.waiting} older session{'s' * (self.waiting > 1)}, still being indexed"
-        )
+        """The lines that tell a reader what was not searched."""
+        waiting = f"Older sessions not indexed yet: {self.waiting}. A later search will reach them"
         more = f"And {len(self.notices) - _NOTICES} more such notices"
         return (
             [waiting] * bool(self.waiting) + self.notices[:_NOTICES] + [more] * (len(self.notices) > _NOTICES)
@@ -68,7 +79,7 @@ class Recalled:
 
     @property
     def text(self) -> str:
-        """The hits. A passage is indented, so that nothing in it can pass for another hit."""
+        """The hits as plain text. A passage is indented, so that nothing in it can pass for another hit."""
         blocks, titled = [], set()
         for hit in self.hits:
             title = f' · in "{one_line(hit.title, _TITLE)}"' * (hit.session not in titled and bool(hit.title))
@@ -81,7 +92,7 @@ class Recalled:
 
     @property
     def reply(self) -> str:
-        """With the notices, for a reader that has only one channel."""
+        """The remarks and the hits as one text, for a model or a chat."""
         return "\n".join([*(f"({notice})" for notice in self.remarks), self.text or "Nothing matches"])
 
 

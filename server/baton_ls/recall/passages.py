@@ -160,7 +160,7 @@ def _texts(entries: Iterable[Entry]) -> Iterator[_Text]:
                 yield entry, "summary", entry.text
             case Note(kind="command" | "context"):
                 yield entry, "note", entry.text
-            case Compaction(method="imported"):
+            case Compaction() if entry.by != "baton":
                 yield entry, "summary", entry.document
 
 

@@ -34,7 +34,8 @@ class Members(NamedTuple):
     """A thread's sessions, as the index keeps them for as long as no log and no link has changed."""
 
     stamp: int
-    seats: dict[str, tuple[int, float]]  # each with the time up to which it belongs to the thread
+    # For each session, what documents add to its ids, and the time up to which it belongs to the thread.
+    seats: dict[str, tuple[int, float]]
     notices: list[str]
 
 
@@ -42,7 +43,7 @@ class Scope:
     def __init__(
         self, db: sqlite3.Connection, project: Project, thread: str = "", logs: Collection[str] = ()
     ) -> None:
-        """The thread of one session, or just these logs, from anywhere. With neither it is the whole project."""
+        """It reaches the thread of one session, or just these logs, or with neither the whole project."""
         self._db, self.project, self._is_whole = db, project, not (thread or logs)
         self._listed = {each.session: each for each in sessions_in(db, project)}
         self._members = self._thread(self._file(thread)) if thread else Members(0, {}, [])
@@ -92,7 +93,7 @@ class Scope:
             agent=agent,
             title=title,
             entry=entry,
-            seat=self._seat(passage)[0],
+            cited=self._seat(passage)[0] + entry,
             speaker=speaker,
             time=said_at or file.updated,
             text=hide_keys(text),  # a key may have been set since the log was indexed
@@ -114,11 +115,13 @@ class Scope:
 
         with open_thread(file.session) as thread:
             thread.history()
-            seats = {each.member.ref: (each.seat, each.until) for each in thread.seated}
+            starts = ((each, each.member.header.first_id) for each in thread.seated)
+            seats = {each.member.ref: (each.cited(first) - first, each.until) for each, first in starts}
             members = Members(stamp(), seats, thread.notices)
         with writing(self._db):
             self._db.execute(
-                "INSERT INTO logs (session, thread) VALUES (?1, ?2) ON CONFLICT (session) DO UPDATE SET thread = ?2",
+                "INSERT INTO logs (session, thread) VALUES (?1, ?2)"
+                " ON CONFLICT (session) DO UPDATE SET thread = ?2",
                 [session, json.dumps(members)],
             )
         return members

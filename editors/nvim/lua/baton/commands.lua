@@ -9,6 +9,7 @@ local handoff = require("baton.handoff")
 local input = require("baton.input")
 local plugins = require("baton.plugins")
 local prompt = require("baton.prompt")
+local recall = require("baton.recall")
 local rewind = require("baton.rewind")
 local server = require("baton.server")
 local session = require("baton.session")
@@ -37,6 +38,7 @@ local WORDS = {
 	handoff = HANDOFF_FLAGS,
 	launch = { "copy" },
 	preview = HANDOFF_FLAGS,
+	recall = { "--thread", "--file" },
 	rewind = { "--undo" },
 }
 
@@ -56,7 +58,6 @@ local subcommands = {
 	model = agents.choose_model,
 	new = session.create,
 	paste = prompt.paste_image,
-	recall = context.recall,
 	restart = server.restart,
 	resume = sessions.resume,
 	review = approval.review,
@@ -86,7 +87,7 @@ end
 ---@return string[]
 function M.complete(lead, line)
 	local name = line:match("B%a*%s+(%S+)%s")
-	if TAKES_FILE[name] then
+	if TAKES_FILE[name] or line:match("recall%s+%-%-file%s") then
 		return vim.fn.getcompletion(lead, "file")
 	end
 	local choices = name and (WORDS[name] or {}) or vim.fn.sort(vim.tbl_keys(subcommands))
@@ -163,6 +164,16 @@ end
 
 function subcommands.retry()
 	prompt.send_command("/retry")
+end
+
+function subcommands.recall(text)
+	-- Any other flag is a word to search for.
+	local flag, rest = text:match("^(%-%-%S+)%s*(.*)$")
+	if flag == "--file" then
+		recall.file(rest)
+	else
+		recall.search(flag == "--thread" and rest or text, flag == "--thread")
+	end
 end
 
 function subcommands.rewind(text)

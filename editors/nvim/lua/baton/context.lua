@@ -1,4 +1,4 @@
--- What the context holds and what has left it: the meter, compactions, pins and recall.
+-- What the context holds: the meter, compactions and pins.
 local ask = require("baton.ask")
 local chat = require("baton.chat")
 local session = require("baton.session")
@@ -58,19 +58,6 @@ function M.unpin()
 		end,
 	})
 	session.tell("unpin", { entry = pin.entry })
-end
-
----@param given string If it is empty, the user is asked.
-function M.recall(given)
-	local query = ask.text(given, { prompt = "Recall: " })
-	local hit = ask.select(session.call("recall", { query = query }).hits, {
-		prompt = "Open which result?",
-		none = "Nothing matches.",
-		describe = function(each)
-			return styled.dotted(each.label, each.snippet)
-		end,
-	})
-	session.call("open", { entry = hit.entry, query = query })
 end
 
 return M

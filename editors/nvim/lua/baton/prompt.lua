@@ -3,6 +3,7 @@ local agents = require("baton.agents")
 local chat = require("baton.chat")
 local clipboard = require("baton.clipboard")
 local input = require("baton.input")
+local recall = require("baton.recall")
 local rewind = require("baton.rewind")
 local server = require("baton.server")
 local session = require("baton.session")
@@ -23,12 +24,14 @@ local SCREENS = {
 	chooseMode = agents.choose_mode,
 	chooseSession = sessions.pick,
 	rewind = rewind.pick,
+	recall = recall.search,
 }
 
 ---Opens the list or dialog that a slash command or a button asks for.
 ---@param name string
-function M.open_screen(name)
-	SCREENS[name]()
+---@param query? string
+function M.open_screen(name, query)
+	SCREENS[name](query)
 end
 
 ---@param text string
@@ -57,7 +60,7 @@ end
 ---@param result table What the server answered: a stored prompt's entry, or the result of a slash command.
 local function follow(result)
 	if result.screen then
-		M.open_screen(result.screen)
+		M.open_screen(result.screen, result.query)
 	elseif result.status then
 		session.show_result(result)
 	end

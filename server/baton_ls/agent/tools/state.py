@@ -10,15 +10,13 @@ from baton_ls.agent.output import fitting
 from baton_ls.agent.ports import Diagnostic
 from baton_ls.agent.sensitive import holds_secrets
 from baton_ls.agent.tools.base import Arguments, Invocation, Tool
+from baton_ls.brief.masking.entries import masker_for
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
-from baton_ls.session.entries import AssistantMessage, Entry, Task, entry_text
-from baton_ls.session.recall import recall
-from baton_ls.thread.thread import Thread
+from baton_ls.session.entries import Task, entry_text
 
 _SEVERITIES = {"error": 0, "warning": 1, "info": 2}
 _HITS = 8
-_FOUND = "Best matches first; read one in full with `entry`."
 
 
 class Diagnostics(Tool):
@@ -73,7 +71,7 @@ class Recall(Tool):
     only_reads = True
 
     query: str = ""
-    entry: str = Field(default="", pattern=r"^([eE]?[0-9]{1,15})?$")
+    entry: str = ""
     offset: int = Field(default=0, ge=0)
 
     async def run(self, use: Invocation) -> None:
@@ -83,29 +81,21 @@ class Recall(Tool):
         await use.say(await asyncio.to_thread(self._page if self.entry else self._search, use))
 
     def _search(self, use: Invocation) -> str:
-        # Searches hold the words searched for, this one included, and would push out what was meant.
-        (thread := Thread(use.turn.session)).history()
-        hits = [hit for hit in recall(thread.by_id(), self.query, _HITS * 3) if not _is_search(hit.entry)]
-        lines = [f"{_label(hit.entry)}: {hit.snippet}" for hit in hits[:_HITS]]
-        opening = _FOUND if hits else "Nothing found. Try fewer or other words."
-        return "\n".join([opening, *lines, *thread.notices])
+        from baton_ls.recall.search import search  # most turns never recall
+
+        return search(use.files.root, self.query, use.turn.session.id, limit=_HITS).reply
 
     def _page(self, use: Invocation) -> str:
-        found = [entry for _, entry in Thread(use.turn.session).find(int(self.entry.lstrip("eE")))]
-        if not found:
-            raise BatonError(f"There is no entry {self.entry}")
-        text = hide_keys("\n\n".join(map(entry_text, found)))
+        from baton_ls.recall.entries import open_entry
+
+        with open_entry(use.files.root, self.entry, use.turn.session.id) as (log, found):
+            text = "\n\n".join(map(entry_text, found))
+            # This model has seen its own session's secrets, but not those that another agent met.
+            is_own = all(use.turn.session.entry(each.id) == each for each in found)
+            text = hide_keys(text) if is_own else masker_for(text, log.entries()).mask(text)
         page = fitting(text[self.offset :], use.output.room)
         end = self.offset + len(page)
         more = f"\n[{end} of {len(text)} characters. Continue with offset {end}.]" if end < len(text) else ""
-        return f"{_label(found[0])}:\n{page}{more}"
-
-
-def _is_search(entry: Entry) -> bool:
-    if isinstance(entry, AssistantMessage):
-        return not entry.text and {call.name for call in entry.calls} == {"recall"}
-    return entry_text(entry).startswith(_FOUND)
-
-
-def _label(entry: Entry) -> str:
-    return f"e{entry.id} ({'tool result' if entry.type == 'result' else entry.type})"
+        return (
+            f"{self.entry} ({'tool result' if found[0].type == 'result' else found[0].type}):\n{page}{more}"
+        )

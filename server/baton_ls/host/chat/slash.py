@@ -13,7 +13,7 @@ from baton_ls.host.chat.attachments import Extras, gather
 from baton_ls.host.handoff import handoffs
 from baton_ls.host.handoff.handoffs import Options, Outcome
 from baton_ls.host.host import LiveSession
-from baton_ls.host.sessions import control
+from baton_ls.host.sessions import control, recalling
 from baton_ls.host.turn import agents, rewind, turns
 from baton_ls.host.updates import Screen
 from baton_ls.session.entries import Queued
@@ -25,10 +25,11 @@ _REWIND = re.compile(r"(?:undo|e?(?P<entry>[0-9]{1,15})(?: +(?P<only>files|conve
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    """The command lacks its argument. An editor opens `screen`, and other fronts show `message`."""
+    """The user has to choose. An editor opens `screen` on `query`, and other fronts show `message`."""
 
     screen: Screen
     message: str
+    query: str = ""
 
 
 class Started:
@@ -105,6 +106,12 @@ async def _rewind(live: LiveSession, words: str) -> Sent:
     return Outcome(message=f"{plan.text}\nTo do it, send /rewind {words} yes", session=live.id)
 
 
+async def _recall(live: LiveSession, words: str) -> Sent:
+    if not words:
+        return Choice("recall", "Give some words to look for after /recall")
+    return Choice("recall", (await recalling.recall(live.host, words, limit=8)).reply, words)
+
+
 async def _pin(live: LiveSession, text: str) -> Sent:
     await control.pin(live, text)
     return Outcome(message="Pinned", session=live.id)
@@ -139,6 +146,7 @@ _COMMANDS: dict[str, tuple[AgentCommand, Callable[[LiveSession, str], Awaitable[
         (AgentCommand("model", "Change the model", "name"), _model),
         (AgentCommand("mode", "Change a hosted agent's mode", "name"), _mode),
         (AgentCommand("rewind", "Go back to before an earlier prompt", "prompt"), _rewind),
+        (AgentCommand("recall", "Search this project's sessions", "words"), _recall),
         (AgentCommand("pin", "Keep a text in the context word for word", "text"), _pin),
         (AgentCommand("grants", "List what is always allowed, or take one back", "revoke id"), _grants),
         (AgentCommand("retry", "Go on with a turn that broke off", "agent, or wait"), _retry),

@@ -1,4 +1,4 @@
-"""The user's hold on a session: its model, compactions, recall, pins and grants."""
+"""The user's hold on a session: its model, compactions, pins and grants."""
 
 import asyncio
 import difflib
@@ -8,20 +8,16 @@ from pathlib import Path
 from baton_ls.agent.approvals import grant_label
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.sources import masker_in
 from baton_ls.host.events import Listed, Undone
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.keys import hide_keys
 from baton_ls.session.entries import Compaction, ModelChange, Pin, Revoke, Undo, Unpin
-from baton_ls.session.log import Log
-from baton_ls.session.recall import match_in, recall
 from baton_ls.session.stored import Session
 from baton_ls.settings import NoModelError
 from baton_ls.text import well_formed
 from baton_ls.waiting import finish
 
 MAX_PIN_CHARACTERS = 8000  # pins never leave the context, so one must not crowd out the work
-_LEAD = 20  # characters before a match
 
 
 @dataclass(slots=True)
@@ -97,31 +93,6 @@ def difference(session: Session, entry_id: int | None = None, against: int | Non
         documents[old].splitlines(), documents[new].splitlines(), f"e{old}", f"e{new}", lineterm=""
     )
     return ("\n".join(lines) or f"e{old} and e{new} have the same document") + "\n"
-
-
-@dataclass(frozen=True, slots=True)
-class Found:
-    entry: int
-    label: str
-    snippet: str
-
-
-def search(log: Log, query: str, limit: int = 20) -> list[Found]:
-    """Recall, for a person. It blocks."""
-    if not query.strip():
-        raise BatonError("Give some words to look for")
-    hits = recall(log, query, limit)
-    masker = masker_in(log, "\n".join(hit.snippet for hit in hits))
-    return [
-        Found(hit.entry.id, f"e{hit.entry.id} {hit.entry.type}", _from_match(masker.mask(hit.snippet), query))
-        for hit in hits
-    ]
-
-
-def _from_match(snippet: str, query: str) -> str:
-    """A list shows only the start of each row, so the match must stand near it."""
-    start = snippet.rfind(" ", 0, max(match_in(snippet, query) - _LEAD, 0))
-    return snippet if start < 0 else f"…{snippet[start + 1 :]}"
 
 
 async def pin(live: LiveSession, text: str) -> Pin:

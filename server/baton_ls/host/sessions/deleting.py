@@ -15,6 +15,7 @@ from baton_ls.host.documents.targets import exports_folder, is_same_file
 from baton_ls.host.host import Host
 from baton_ls.host.sessions.listing import stored_headers, unlisted_marker
 from baton_ls.host.sessions.opening import names_log
+from baton_ls.recall.index import forget_everywhere
 from baton_ls.session.entries import Snapshot, ToolResult
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
@@ -54,8 +55,10 @@ def _delete(session_id: str) -> None:
     inherited = _inherited(without=session_id)
     outputs = artifacts_folder(session_id).glob(_OUTPUTS)
     Session.delete(session_id, keep={each for each in outputs if _is_inherited(each, inherited)})
+    forget_everywhere(session_id)
     if is_stored(parent) and unlisted_marker(parent).exists() and not _children(parent):
         Session.delete(parent)
+        forget_everywhere(parent)
     try:
         _sweep(inherited)
     except (BatonError, OSError) as error:

@@ -90,7 +90,14 @@ async def new_session(host: Host, workspace: Path | None = None) -> LiveSession:
         raise BatonError(f"Cannot work in {workspace}: give the full path of a folder that exists")
     await asyncio.to_thread(_drop_abandoned)
     header = Header(id="", workspace=str(workspace or host.workspace))
-    return host.adopt(await asyncio.to_thread(Session.create, header))
+    return host.adopt(await asyncio.to_thread(_create, header))
+
+
+def _create(header: Header) -> Session:
+    from baton_ls.transcripts.project import Project  # resuming does without it
+
+    Project(Path(header.workspace))  # this notes the folder, so that the session follows a rename
+    return Session.create(header)
 
 
 def _drop_abandoned() -> None:
