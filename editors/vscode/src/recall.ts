@@ -63,7 +63,7 @@ export async function recall(server: Server, session: Session, words = ""): Prom
       schedule(0);
       picker.show();
     });
-    await open(server, chosen);
+    await open(server, chosen, picker.value);
   } finally {
     asked++;
     clearTimeout(timer);
@@ -92,6 +92,6 @@ function rowsOf({ hits, notices }: Recalled, none: string): Row[] {
   return [...rows, ...notes].map((row) => ({ ...row, alwaysShow: true }));
 }
 
-async function open(server: Server, { id, text }: Hit): Promise<void> {
-  await server.request("session/openHit", { id, text });
+async function open(server: Server, { id, text }: Hit, query = ""): Promise<void> {
+  await server.request("session/openHit", { id, text, query });
 }

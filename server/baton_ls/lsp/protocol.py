@@ -124,6 +124,7 @@ class RecallParams(AnySession):
 class HitParams:
     id: str
     text: str = ""
+    query: str = ""
 
 
 @dataclass

@@ -207,7 +207,8 @@ class Requests:
         return {"hits": hits, "notices": found.remarks, "waiting": found.waiting}
 
     async def session_open_hit(self, params: p.HitParams) -> Json:
-        place = await asyncio.to_thread(recalling.hit_file, self._host.workspace, params.id, params.text)
+        hit = params.id, params.text, params.query
+        place = await asyncio.to_thread(recalling.hit_file, self._host.workspace, *hit)
         return {"uri": self._front.show(*place)}
 
     async def session_open(self, params: p.OpenParams) -> Json:

@@ -24,7 +24,7 @@ local function pick(params, prompt, none)
 			return styled.dotted(styled.fit(each.snippet, room - vim.fn.strdisplaywidth(detail) - 3), detail)
 		end,
 	})
-	server.call("baton/session/openHit", { id = hit.id, text = hit.text })
+	server.call("baton/session/openHit", { id = hit.id, text = hit.text, query = params.query })
 end
 
 ---@param given? string If it is empty, the user is asked.

@@ -11,7 +11,7 @@ from baton_ls.home import write_private
 from baton_ls.host.documents.sources import entry_markdown
 from baton_ls.host.host import Host
 from baton_ls.recall.entries import open_entry
-from baton_ls.recall.hits import Hit, Recalled, parse_id
+from baton_ls.recall.hits import Hit, Recalled, match_in, parse_id
 from baton_ls.recall.listing import resolve
 from baton_ls.recall.scope import patience
 from baton_ls.recall.search import search
@@ -56,24 +56,25 @@ async def _finish(host: Host, find: Callable[..., Recalled]) -> None:
             await wait_out(work)
 
 
-def hit_file(workspace: Path, hit_id: str, text: str) -> tuple[Path, int]:
-    """Returns a file with the entry and the talk around it, and the line where `text` starts. It blocks."""
+def hit_file(workspace: Path, hit_id: str, text: str, query: str) -> tuple[Path, int]:
+    """Returns a file with the entry and the talk around it, and the line to show. It blocks.
+
+    That line is where the query matches in the passage `text`.
+    """
     name, number = parse_id(hit_id)
     with open_entry(workspace, hit_id) as (log, (entry, *_)):
         whole, path = entry_markdown(log, entry), folder_of(log.header) / f"recall-e{number}.md"
-    said = conversation(workspace, resolve(workspace, name))
-    earlier, later = (
-        [each for each in said if each.entry < number],
-        [each for each in said if each.entry > number],
-    )
-    title = said[0].title if said else name
-    before = "".join([f"# {inert(title)}\n\n", *map(_message, earlier[-_AROUND:])])
     whole = f"#{whole}" if whole.startswith("# ") else whole
-    write_private(path, f"{before}{whole}\n" + "".join(map(_message, later[:_AROUND])))
+    said = conversation(workspace, resolve(workspace, name))
+    earlier = [_message(each) for each in said if each.entry < number][-_AROUND:]
+    later = [_message(each) for each in said if each.entry > number][:_AROUND]
+    title = f"# {inert(said[0].title)}\n\n{said[0].agent} · {said[0].name}\n\n" if said else ""
+    before = "".join([title, *earlier])
+    write_private(path, "".join([before, whole, "\n", *later]))
     places = (whole.find(line.strip().removesuffix("…")[:60]) for line in text.splitlines() if line.strip())
     at = next((place for place in places if place >= 0), 0)
-    return path, before.count("\n") + whole.count("\n", 0, at)
+    return path, before.count("\n") + whole.count("\n", 0, at + match_in(whole[at : at + len(text)], query))
 
 
 def _message(said: Hit) -> str:
-    return f"## {said.label}\n\n{code_block(said.text, 'text')}\n\n"
+    return f"## {said.speaker.capitalize()}, e{said.entry}\n\n{code_block(said.text, 'text')}\n\n"
