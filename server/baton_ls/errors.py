@@ -3,7 +3,7 @@
 from typing import Literal
 
 # What would help. Each front offers it in its own way: an editor as a button, a terminal as a command.
-Remedy = Literal["set_up_model", "change_agent", "retry", "hand_off", "extract", "choose_session"]
+Remedy = Literal["set_up_model", "set_key", "change_agent", "retry", "hand_off", "extract", "choose_session"]
 
 
 class BatonError(Exception):

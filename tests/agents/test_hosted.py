@@ -92,7 +92,7 @@ async def test_codex_finishes_what_claude_code_began_and_then_hands_back(model, 
             "Noted.",
             SHELLS["claude"]("echo hello > one.txt"),
             SPENT["claude"],
-            SHELLS["codex"]("echo world > two.txt"),
+            ASKING["codex"][1]("echo world > two.txt"),  # Claude Code had to ask, so it must too
             "Both files are written.",
         )
         await chat.turn(RULE)
@@ -101,11 +101,12 @@ async def test_codex_finishes_what_claude_code_began_and_then_hands_back(model, 
         first = next(each for each in asked if each.path.endswith("/responses"))
         assert all(each in first.text for each in [RULE, "Write both files", "echo hello > one.txt"])
         assert [(workspace / name).read_text() for name in ("one.txt", "two.txt")] == ["hello\n", "world\n"]
+        assert chat.questions[-1].detail == "echo world > two.txt"
         assert [(each.outcome, each.exit_code or 0) for each in chat.stored(ToolResult)] == [("ok", 0)] * 2
 
         await chat.restart()
         asked = script(
-            model, SHELLS["codex"]("echo again > three.txt"), SPENT["codex"], "All three are there."
+            model, ASKING["codex"][1]("echo again > three.txt"), SPENT["codex"], "All three are there."
         )
         assert (await chat.turn("Write a third")).reason == "end"
 
@@ -256,7 +257,7 @@ async def test_steering_reaches_the_next_step_and_a_stop_ends_a_command(model, w
         await chat.send("Go")
         await until((workspace / "began").exists)
         await chat.send("Use French")
-        await until(lambda: not chat.live.waiting)
+        await until(lambda: not chat.live.turns.waiting)
         (workspace / "gate").touch()
         await until((workspace / "second").exists)
         chat.live.stop()

@@ -38,7 +38,7 @@ def test_both_agents_ask_permission_and_codex_finishes_when_the_quota_ends(model
         vim.asked("Run touch one")
         assert '"Which database?"="Postgres"' in "".join(each.text for each in model.requests)
         assert not (workspace / "one").exists()
-        vim.keys("<Esc>\\y")
+        vim.keys("\\y")
         vim.replied("\\1 Go on with Codex")
         assert (workspace / "one").exists()
 

@@ -175,6 +175,24 @@ async def test_the_meter_is_marked_as_an_estimate_until_the_provider_reports(cli
     assert not client.updates("usage_update")[-1]["estimated"]
 
 
+async def test_the_meter_and_a_divider_count_as_the_provider_does(client, provider, workspace):
+    async def foretells_the_next_request():
+        shown = client.updates("usage_update")[-1]["used"]
+        await client.turn(session, "Go on")
+        return shown == pytest.approx(provider.requests[-1].tokens, rel=0.1)
+
+    provider.token_ratio = 1.6
+    session = worked_session(workspace)
+    await client.turn(session, "Go on")
+    before = client.updates("usage_update")[-1]["used"]
+    await client.command("baton.compact", session=session, method="extract")
+    divider, after = client.updates("compaction")[-1], client.updates("usage_update")[-1]["used"]
+    assert (divider["tokensBefore"], divider["tokensAfter"]) == (before, after)
+    assert await foretells_the_next_request()
+    await client.call("undo", session)
+    assert await foretells_the_next_request()
+
+
 async def test_a_smaller_model_compacts_before_its_first_request(workspace, provider):
     small = {"name": "small", "baseUrl": f"{provider.url}/v1", "apiKey": provider.key, "contextWindow": 6000}
     session = worked_session(workspace, turns=8)

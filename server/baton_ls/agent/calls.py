@@ -37,7 +37,7 @@ class ToolRunner:
     async def store_and_run(self, reply: AssistantMessage, window: int) -> None:
         """The reply is stored before any call runs, so a crash leaves a record of what may have run."""
         try:
-            await self._store(reply)
+            await self._turn.store(reply)
             uses = self._invocations(reply, window)
         except asyncio.CancelledError:
             await self._stop(self._invocations(reply, window) if reply.id else [])
@@ -70,7 +70,7 @@ class ToolRunner:
         try:
             for use, task in zip(batch, tasks, strict=True):
                 await task
-                await self._store(use.result)
+                await self._turn.store(use.result)
         finally:
             for task in tasks:
                 task.cancel()
@@ -92,15 +92,7 @@ class ToolRunner:
                 outcome: Outcome = "stopped" if use.started else "not_run"
                 await asyncio.to_thread(_finish, use, outcome, ending_text(outcome))
         if results := [use.result for use in uses if not use.result.id]:
-            await self._store(*results)
-
-    async def _store(self, *entries: AssistantMessage | ToolResult) -> None:
-        try:
-            await self._turn.session.append(*entries)
-        finally:  # a stop does not undo the write
-            for entry in entries:
-                if entry.id:
-                    self._turn.listener.stored(entry)
+            await self._turn.store(*results)
 
 
 async def _attempt(use: Invocation) -> tuple[Outcome, str]:

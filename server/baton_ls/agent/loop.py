@@ -24,7 +24,7 @@ _CIRCLING = (
 
 
 class Loop:
-    """The `Runner` that talks to a model directly, and uses Baton's tools."""
+    """The runner that talks to a model directly, and uses Baton's tools."""
 
     def __init__(self, model: Model, make_room: Callable[[bool], Awaitable[bool]]) -> None:
         """`make_room` is called before each request, and with True after one has overflowed the window.
@@ -107,9 +107,8 @@ class Loop:
 
     async def _store_partial(self, turn: Turn, stop: Stop, error: str = "") -> None:
         if parts := turn.listener.streamed():
-            partial = AssistantMessage(parts=parts, stop=stop, error=error, model=self._model.settings.name)
-            await turn.session.append(partial)
-            turn.listener.stored(partial)
+            model = self._model.settings.name
+            await turn.store(AssistantMessage(parts=parts, stop=stop, error=error, model=model))
 
 
 @dataclass(slots=True)

@@ -20,17 +20,13 @@ class BeforeChange(Protocol):
         """
 
 
-class Runner(Protocol):
-    async def run(self, turn: "Turn") -> "Ending":
-        """Answer the turn's request, storing each reply and result in the session as it is complete.
-
-        Cancel the task to stop it. However it ends, each stored call has a result. A `BatonError` counts
-        as `Ending("error")`.
-        """
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Turn:
+    """All that a runner is given. It stores each reply and result as it is complete, and returns an `Ending`.
+
+    Cancelling its task stops it. However it ends, each stored call has a result.
+    """
+
     session: Session
     request: Sequence[UserMessage]  # already stored; several if the user has added to it
     workspace: Path  # chosen by the host, never taken from a log
@@ -45,6 +41,15 @@ class Turn:
     before_change: BeforeChange
     # Call it the moment that the request is answered. A stop or a change of agent then repeats nothing.
     conclude: Callable[["Ending"], None]
+
+    async def store(self, *entries: Entry) -> None:
+        """Appends the entries to the log and shows them, even if a stop comes during the write."""
+        try:
+            await self.session.append(*entries)
+        finally:
+            for entry in entries:
+                if entry.id:
+                    self.listener.stored(entry)
 
 
 @dataclass(frozen=True, slots=True)

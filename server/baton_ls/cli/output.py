@@ -15,6 +15,7 @@ Style = Literal["", "dim", "bold", "red", "green", "yellow"]
 _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _ADVICE: dict[Remedy | None, str] = {
     "set_up_model": "`baton doctor` shows how to set up a model (BATON_MODEL or config.toml) and its key",
+    "set_key": "`baton doctor` shows where the key is read from",
     "change_agent": "Choose an agent with `baton run --agent NAME`",
     "extract": "To compact with no model, use --method extract",
     "choose_session": "`baton sessions` lists the sessions, and `baton import` copies another agent's log in",

@@ -125,8 +125,9 @@ class Terminal:
         self._asked.add(question.call_id)
         choices = _keyed(question.choices)
         menu = [styled(f"  {key}  {option.label}", "") for key, option in choices.items()]
-        lines = [*_question_lines(question), *menu, styled("  Or type why you refuse.", "dim")]
         async with self._asking:
+            lines = await asyncio.to_thread(_question_lines, question)
+            lines += [*menu, styled("  Or type why you refuse.", "dim")]
             while (typed := await self._read(lines)) is not None:
                 if option := choices.get(_WORDS.get(typed.lower(), typed.lower())):
                     return Answer.of(option)
@@ -289,7 +290,7 @@ def _coloured(diff: Sequence[str]) -> list[str]:
 
 
 def _question_lines(question: Question) -> list[str]:
-    """They are neither masked nor shortened, since what is approved must be seen as it is."""
+    """Returns the question with its diff, unmasked and whole, since that is what is approved. It blocks."""
     lines = [styled(f"? {question.title}", "bold")]
     if not question.title.endswith(question.detail):
         lines += [styled(f"  {line}", "") for line in question.detail.split("\n")]

@@ -84,13 +84,11 @@ class Compactor:
             context = self._session.context
             if draft.base_id != _base_id(context):
                 raise BatonError("The session was compacted or undone after this draft was made: draft again")
-            compaction = replace(draft.compaction, id=0, time=0.0, tokens_before=context.tokens)
+            compaction = replace(draft.compaction, id=0, time=0.0)
             compaction.replacements = await asyncio.to_thread(self._with_edits, compaction)
             if must_shrink:
                 require_gain(compaction, context)
-            # An import has no rules yet. Counted on one side only, they would make the context seem to grow.
-            after = replace(context.compacted(compaction), instructions=context.instructions and rules)
-            compaction.tokens_after = after.counted_tokens
+            compaction.tokens_before, compaction.tokens_after = context.shown_sizes(compaction)
             if context.instructions and context.instructions.text == rules.text:
                 await self._session.append(compaction)
             else:

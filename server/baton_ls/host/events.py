@@ -99,5 +99,6 @@ class Listed:
         done = self.compaction
         what = "Handed off" if done.method == "handoff" else f"Compacted ({done.method})"
         what = what if done.by == "baton" else "Compacted by the other agent"
-        sizes = " → ".join(thousands(tokens) for tokens in (done.tokens_before, done.tokens_after) if tokens)
-        return " · ".join(filter(None, [what, sizes and f"{sizes} tokens", "undone" if self.undone else ""]))
+        before, after = thousands(done.tokens_before), thousands(done.tokens_after)
+        sizes = f"{before} → {after} tokens" if done.tokens_after else f"from {before} tokens"
+        return " · ".join([what, *[sizes] * bool(done.tokens_before), *["undone"] * self.undone])

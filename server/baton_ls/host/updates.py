@@ -14,7 +14,7 @@ Screen = Literal[
 
 
 class Action(TypedDict):
-    """A button. It opens a screen, sends a prompt, or runs a command with an argument."""
+    """A button. It sends a prompt, or opens a screen or runs a command, either with an argument."""
 
     label: str
     screen: NotRequired[Screen]
@@ -197,6 +197,7 @@ class View(Page):
 
 REMEDIES: dict[Remedy, Action] = {
     "set_up_model": {"label": "Set up a model", "screen": "setUpModel"},
+    "set_key": {"label": "Set the key", "screen": "setUpModel", "argument": {"keyOnly": True}},
     "change_agent": {"label": "Choose an agent", "screen": "chooseAgent"},
     "choose_session": {"label": "Choose a session", "screen": "chooseSession"},
     "hand_off": {"label": "Hand off", "prompt": "/handoff"},

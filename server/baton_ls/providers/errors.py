@@ -38,7 +38,7 @@ class SetupError(ProviderError):
 class AuthError(ProviderError):
     """The key is missing or refused."""
 
-    remedy = "set_up_model"
+    remedy = "set_key"
 
 
 class QuotaError(ProviderError):

@@ -156,14 +156,40 @@ class Context:
         if self.compaction and not self.compaction.id:
             return None
         for entry in reversed(self.entries):
-            if isinstance(entry, AssistantMessage) and entry.usage and entry.usage.input:
-                return entry.usage.input + entry.usage.output + later if entry.epoch == epoch else None
+            # After an undo, the newest replies were to another prefix, and an older one still holds.
+            if (
+                isinstance(entry, AssistantMessage)
+                and entry.epoch == epoch
+                and entry.usage
+                and entry.usage.input
+            ):
+                return entry.usage.input + entry.usage.output + later
             later += entry.tokens
         return None
 
     @property
     def tokens(self) -> int:
         return max(self.counted_tokens, self.reported_tokens or 0)
+
+    @property
+    def shown_tokens(self) -> int:
+        """The size that the user is shown. A compaction's estimate stands until the provider counts."""
+        done = self.compaction
+        if not done or self.edited_at > done.id or self.reported_tokens is not None:
+            return self.tokens
+        return max(self.tokens, done.tokens_after + sum(e.tokens for e in self.entries if e.id > done.id))
+
+    def shown_sizes(self, compaction: Compaction) -> tuple[int, int]:
+        """The size before and after that compaction, both in the meter's way of counting. 0 is unknown.
+
+        A hosted agent counts for itself, with a prompt that the log does not hold, and only once it replies.
+        """
+        if self.agent not in ("", "baton"):
+            since = self.compaction.id if self.compaction else 0
+            counts = (each for each in self.agent_sessions if each.agent == self.agent and each.id > since)
+            return [0, *(each.used for each in counts)][-1], 0
+        scale = min(self.shown_tokens / max(self.counted_tokens, 1), 2.0) or 1.0
+        return self.shown_tokens, round(self.compacted(compaction).counted_tokens * scale)
 
 
 def standing(log: Iterable[Entry]) -> list[Compaction]:

@@ -7,12 +7,13 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from baton_ls.brief.edits import joined, revised
 from baton_ls.brief.mark import FOLDER, Mark, mark_of, without_mark
+from baton_ls.brief.masking import mask
 from baton_ls.brief.model import Brief, Item
 from baton_ls.brief.parse import MAX_CHARACTERS
 from baton_ls.errors import BatonError
@@ -126,9 +127,22 @@ def record_of(mark: Mark) -> Record | None:
 
 def record_at(text: str, path: Path | None = None) -> Record | None:
     """The record of this document. The saved copy is known by its `path` too, mark or no mark."""
-    is_saved = path and path.parent == artifacts_folder(path.parent.name)
-    mark = mark_of(text) or (Mark(path.parent.name, path.stem) if path and is_saved else None)
+    mark = _mark_at(text, path)
     return mark and record_of(mark)
+
+
+def is_discarded(text: str, path: Path | None) -> bool:
+    """Whether it is a draft whose saved copy has outlasted its record, as only a discarded one's does."""
+    mark = _mark_at(text, path)
+    if not (mark and mark.name.startswith("draft-")):
+        return False
+    saved = artifacts_folder(mark.folder) / f"{mark.name}.md"
+    return saved.exists() and not saved.with_suffix(".json").exists()
+
+
+def _mark_at(text: str, path: Path | None) -> Mark | None:
+    is_saved = path and path.parent == artifacts_folder(path.parent.name)
+    return mark_of(text) or (Mark(path.parent.name, path.stem) if path and is_saved else None)
 
 
 def record_named(name: str) -> Record | None:
@@ -157,7 +171,8 @@ def folder_of(header: Header) -> Path:
 
 
 def stored_item(item: Item) -> dict[str, Any]:
-    """Without its text, which is stored beside it."""
+    """Without its text, which is stored beside it. Its keys name files and branches, so they are masked."""
+    item = replace(item, keys=tuple(map(mask, item.keys)))
     return {name: value for name, value in asdict(item).items() if value and name != "text"}
 
 

@@ -12,6 +12,7 @@ from baton_ls.agent.ports import Answer
 from baton_ls.errors import BatonError
 from baton_ls.host.chat.attachments import Attached
 from baton_ls.host.chat.meter import meter
+from baton_ls.host.chat.view import view
 from baton_ls.host.events import Output, Plan
 from baton_ls.host.handoff import handoffs
 from baton_ls.host.turn import agents
@@ -356,6 +357,11 @@ async def test_the_meter_and_the_cost_are_the_agents_own_and_outlast_a_restart(c
     await chat.restart()
     now = meter(chat.live)
     assert (now.used, now.window, now.spent) == (3000, 200_000, "1k tokens in, 100 out · $0.75")
+
+    outcome = await chat.send("/handoff")
+    (divider,) = (e for e in (await view(chat.live))["updates"] if e["sessionUpdate"] == "compaction")
+    assert divider["label"].endswith(" · from 3k tokens") and not outcome.tokens
+    assert meter(chat.live).label.endswith(" tokens in the log")
 
 
 @pytest.mark.parametrize(

@@ -276,7 +276,7 @@ async def test_a_draft_offers_accept_and_discard_until_it_is_settled(project):
         accept, discard = await page.lenses()
         assert (accept["command"], discard["command"]) == ("baton.accept", "baton.discard")
         assert (await client.command(discard["command"], **discard["arguments"][0]))["status"] == "discarded"
-        assert [lens["command"] for lens in await page.lenses()] == ["baton.continue"]
+        assert await page.lenses() == []
 
 
 def test_the_rules_are_not_loaded_at_start_up():

@@ -222,8 +222,7 @@ class Exchange:
         if self._remote.connection.quirks.may_lack_servers and briefing.kind == "handoff":
             command = shlex.join([sys.executable, "-P", "-m", "baton_ls", "recall", self._turn.session.id])
             briefing.text += "\n\n" + render_prompt("hosted-recall", command=command)
-        await self._turn.session.append(briefing)
-        self._turn.listener.stored(briefing)
+        await self._turn.store(briefing)
         return _text(briefing.text)
 
     def _blocks(self, *messages: UserMessage) -> list[Json]:

@@ -208,17 +208,14 @@ class Recorder:
             self._notice("warning", one_line(f"Its compaction failed. {update.error or ''}", 400))
         elif update.status == "completed":
             await self._flush()
-            context = self._turn.session.context
-            before = context.compaction
+            before = self._turn.session.context.compaction
             await self._store(
                 Compaction(
                     document=summary,
                     first_kept_id=max(self._turn.request[0].id, before.first_kept_id if before else 0),
                     by="hosted agent",
                     tokens_before=self.remote.status.used,
-                    brief=context.compaction.brief
-                    if context.compaction
-                    else {},  # for the next handoff to build on
+                    brief=before.brief if before else {},  # for the next handoff to build on
                     automatic=True,
                 )
             )
@@ -243,11 +240,9 @@ class Recorder:
 
     async def _store(self, entry: Entry) -> None:
         try:
-            await self._turn.session.append(entry)
+            await self._turn.store(entry)
         finally:  # a stop does not undo the write
-            if entry.id:
-                self.last_id = entry.id
-                self._turn.listener.stored(entry)
+            self.last_id = entry.id or self.last_id
 
     def _notice(self, level: Level, text: str) -> None:
         self._turn.listener.notice(level, f"{self.remote.status.title}: {hide_keys(text)}")

@@ -58,7 +58,7 @@ class HostedWriter:
             raise ProviderError(f"No document came in {WRITING_SECONDS:.0f} seconds") from None
         except BatonError as error:
             kind = _ERRORS.get(error.reason if isinstance(error, AgentError) else "", ProviderError)
-            raise kind(str(error)) from None
+            raise kind(str(error), remedy=error.remedy) from None
 
     async def compact(self, request: Request) -> None:
         return None

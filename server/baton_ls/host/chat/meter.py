@@ -29,6 +29,7 @@ class Meter:
     breakdown: dict[str, int]
     spent: str  # tokens used so far, with the cost where it is reported
     quota: str = ""  # a warning, once most of a hosted agent's quota is used
+    of_log: bool = False  # a hosted agent has given no count, and the log holds only a part of its context
 
     @property
     def percent(self) -> int:
@@ -38,7 +39,7 @@ class Meter:
     def label(self) -> str:
         used = ("~" if self.estimated and self.used else "") + thousands(self.used)
         if not self.window:
-            return f"{used} tokens"
+            return f"{used} tokens" + " in the log" * bool(self.of_log and self.used)
         threshold = f" · compacts at {thousands(self.threshold)}" if self.threshold else ""
         return f"{used} / {thousands(self.window)} ({self.percent}%){threshold}"
 
@@ -53,7 +54,7 @@ def meter(live: LiveSession) -> Meter:
         None, [context.instructions, context.compaction, *context.earlier_pins, *context.entries]
     ):
         counts[part.type] += part.tokens
-    used = context.tokens
+    used = context.shown_tokens
     shares = {name: counts[kind] for kind, name in _SHARES.items()}
     shares["More, by the provider's count"] = used - counts.total()
     return Meter(
@@ -64,6 +65,7 @@ def meter(live: LiveSession) -> Meter:
         breakdown={name: tokens for name, tokens in shares.items() if tokens},
         spent=_spent(live),
         quota=_quota(live),
+        of_log=bool(hosted),
     )
 
 

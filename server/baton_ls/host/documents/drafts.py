@@ -80,10 +80,11 @@ def _preface(context: Context, pending: Pending) -> str:
     leaving = [each for each in context.entries if pending.new_session or each.id < compaction.first_kept_id]
     kinds = Counter(each.type for each in leaving)
     prompts = [each for each in leaving if isinstance(each, UserMessage)]
-    after = compaction.tokens if pending.new_session else compaction.tokens_after
+    before, after = context.shown_sizes(compaction)
+    after = after and (compaction.tokens if pending.new_session else after)
     lines = [
         "Draft: edit it, then accept or discard it. Nothing has changed yet.",
-        f"Tokens: {context.tokens:,} before, {after:,} after.",
+        *([f"Tokens: {before:,} before, {after:,} after."] if after else []),
         f"Leaving the context, still found by recall: prompts {kinds['user']}, replies {kinds['assistant']},"
         f" tool results {kinds['result']}.",
         *(["  …"] if len(prompts) > _LISTED_PROMPTS else []),

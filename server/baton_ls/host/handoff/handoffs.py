@@ -194,8 +194,8 @@ async def _conclude(host: Host, subject: _Subject, draft: Draft, options: Option
     if live:
         from baton_ls.compaction.compactor import require_gain
 
-        before, after = live.session.context.tokens, draft.compaction.tokens_after
-        effect = f"{before:,} → {after:,} tokens"
+        before, after = live.session.context.shown_sizes(draft.compaction)
+        effect = f" ({before:,} → {after:,} tokens)" if after else ""
         try:
             if not (pending.new_session or live.agent_status):
                 require_gain(draft.compaction, live.session.context)
@@ -203,8 +203,9 @@ async def _conclude(host: Host, subject: _Subject, draft: Draft, options: Option
             if draft.compaction.layout == "summary":
                 raise
             pending, after = replace(pending, gains=False), before  # a handoff is still worth saving
-            effect = "accepting it saves the document, and compacts nothing"
-        outcome = replace(outcome, message=f"Draft ready ({effect})", session=live.id, tokens=(before, after))
+            effect = " (accepting it saves the document, and compacts nothing)"
+        tokens = (before, after) if after else None
+        outcome = replace(outcome, message=f"Draft ready{effect}", session=live.id, tokens=tokens)
     record = await asyncio.to_thread(drafts.save, subject.thread, pending, options.target)
     message = f"{outcome.message}: edit it, then accept or discard it"
     return replace(outcome, message=message, text=record.marked(draft.text), document=record.document)
@@ -232,7 +233,8 @@ async def _commit(
         child = host.adopt(
             await asyncio.to_thread(session_from_document, outcome.document, outcome.text, host.workspace)
         )
-        tokens = (live.session.context.tokens, child.session.context.tokens) if live else None
+        own = live.session.context if live and not live.agent_status else None  # an agent counts for itself
+        tokens = (own.shown_tokens, child.session.context.tokens) if own else None
         return replace(
             outcome, message=f"Handed off to the new session {child.id}", session=child.id, tokens=tokens
         )
@@ -245,7 +247,8 @@ async def _commit(
     except NoGainError as error:
         return replace(outcome, message=f"Handoff written. {error}" if is_handoff else str(error))
     message = "Context handed off and compacted in place" if is_handoff else "Context compacted"
-    return replace(outcome, message=message, tokens=(committed.tokens_before, committed.tokens_after))
+    tokens = (committed.tokens_before, committed.tokens_after) if committed.tokens_after else None
+    return replace(outcome, message=message, tokens=tokens)
 
 
 def require_messages(thread: Thread) -> None:

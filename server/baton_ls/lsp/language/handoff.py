@@ -18,7 +18,7 @@ from baton_ls.host.documents.sources import Source, sources_of
 from baton_ls.lsp.language.buffer import Positions
 from baton_ls.lsp.protocol import CONTINUE_ELSEWHERE
 from baton_ls.text import code_block, one_line
-from baton_ls.thread.records import record_at
+from baton_ls.thread.records import is_discarded, record_at
 
 MAX_DIAGNOSTICS = 200
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
@@ -74,6 +74,8 @@ class Handoff:
         return list(actions.values())
 
     def code_lenses(self, _: types.CodeLensParams) -> list[types.CodeLens]:
+        if is_discarded(self._document.text, _path(self._uri)):
+            return []
         record = record_at(self._document.text, _path(self._uri))  # a draft may have been settled since
         commands = (
             {"baton.accept": "Accept", "baton.discard": "Discard"}
