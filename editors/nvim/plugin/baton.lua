@@ -1,4 +1,4 @@
--- This file only declares things. No module loads until one of them is used.
+-- This file only declares things. No module loads while Neovim starts.
 if vim.fn.has("nvim-0.11") == 0 then
 	vim.notify("Baton needs Neovim 0.11 or later", vim.log.levels.ERROR)
 	return
@@ -21,6 +21,7 @@ local PLUGS = {
 	"cancel",
 	"chat",
 	"compact",
+	"go",
 	"handoff",
 	"model",
 	"paste",
@@ -40,8 +41,28 @@ for _, name in ipairs(PLUGS) do
 	vim.keymap.set("x", plug, (":Baton %s<CR>"):format(name), { silent = true })
 end
 
+local group = vim.api.nvim_create_augroup("baton", {})
+
+-- The wait spares a short visit, such as that for a commit message, and a run of changes of directory.
+local timer
+local function watch_soon()
+	timer = timer or assert(vim.uv.new_timer())
+	timer:start(
+		3000,
+		0,
+		vim.schedule_wrap(function()
+			if #vim.api.nvim_list_uis() > 0 then
+				require("baton.quota").watch()
+			end
+		end)
+	)
+end
+vim.api.nvim_create_autocmd("UIEnter", { group = group, callback = watch_soon })
+vim.api.nvim_create_autocmd("DirChanged", { group = group, pattern = "global", callback = watch_soon })
+watch_soon() -- A plugin manager may load this file after UIEnter.
+
 vim.api.nvim_create_autocmd({ "BufReadPost", "BufWritePost" }, {
-	group = vim.api.nvim_create_augroup("baton", {}),
+	group = group,
 	pattern = { "*.[mM][dD]", "*.markdown", "*/artifacts/*" },
 	callback = function(event)
 		require("baton.detect").inspect(event.buf)

@@ -5,6 +5,7 @@ import { Approvals } from "./approvals";
 import { Bookmark } from "./bookmark";
 import { Chat } from "./chat";
 import { commands } from "./commands";
+import { QuotaWatch } from "./quota";
 import { Server } from "./server";
 import { Session } from "./session";
 import { Settings } from "./settings";
@@ -19,18 +20,20 @@ export function activate(context: vscode.ExtensionContext): void {
   const session = new Session(server, new Bookmark(context.globalStorageUri));
   const approvals = new Approvals(server, session);
   const chat = new Chat(context.extensionUri, server, session, approvals);
+  const quota = new QuotaWatch(settings, server.log);
   active = { server, session };
 
   context.subscriptions.push(
     approvals,
     chat,
+    quota,
     statusItem(server, session, approvals),
     vscode.window.registerWebviewViewProvider("baton.chat", chat, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
     vscode.workspace.onDidOpenTextDocument(startForHandoff),
   );
-  for (const [name, run] of Object.entries(commands({ settings, server, session, approvals, chat }))) {
+  for (const [name, run] of Object.entries(commands({ settings, server, session, approvals, chat, quota }))) {
     const handler = (argument?: unknown) => reporting(() => run(argument));
     context.subscriptions.push(vscode.commands.registerCommand(`baton.${name}`, handler));
   }

@@ -6,6 +6,7 @@ import type { Arguments } from "./protocol";
 import type { Server } from "./server";
 import type { Session } from "./session";
 import { pickSession } from "./sessions";
+import { runInTerminal } from "./terminal";
 import { ask, pick, say } from "./ui";
 
 const METHODS = [
@@ -27,6 +28,15 @@ export async function handOff(session: Session, title: string, options: Argument
 export async function handOffAnother(session: Session, title: string, options: Arguments = {}): Promise<void> {
   const source = await pickSession(session, title);
   await runHandoff(session, title, { ...options, session: source, readOnly: true });
+}
+
+/** Writes a handoff whose goal is the text that the user gives. The session goes on with its own work. */
+export async function handOffTask(session: Session): Promise<void> {
+  const title = "Hand off a side task";
+  const current = await session.open();
+  const source = session.empty ? await pickSession(session, title) : current;
+  const task = await ask({ title, prompt: "What is the task? It goes with what this session knows about it." });
+  if (task) await session.execute("baton.handoff", { session: source, task, readOnly: true });
 }
 
 async function runHandoff(session: Session, title: string, options: Arguments): Promise<void> {
@@ -51,22 +61,14 @@ function askFocus(title: string): Promise<string> {
 /** Starts an installed agent on the handoff in the editor's terminal, or copies the prompt for any other. */
 export async function continueElsewhere(server: Server, uri: string): Promise<void> {
   await save(uri); // The agent may read the document from the disk.
-  const { prompt, folder, agents } = await server.request("launch", { uri });
-  const rows = agents.map(({ title, command }) => ({
-    label: `$(terminal) ${title}`,
-    description: `in a terminal in ${folder}`,
-    agent: { title, command },
-  }));
-  const copy = { label: "$(copy) Copy the prompt", description: "to paste into any agent", agent: undefined };
-  const { agent } = await pick("Continue in another agent", [...rows, copy]);
-  if (!agent) {
-    await vscode.env.clipboard.writeText(prompt);
-    say({ message: "The prompt is on the clipboard." });
-    return;
-  }
-  // The agent is the terminal's own process, so no shell reads the prompt.
-  const [shellPath, ...shellArgs] = agent.command;
-  vscode.window.createTerminal({ name: agent.title, cwd: folder, shellPath, shellArgs, isTransient: true }).show();
+  const { prompt, agents } = await server.request("launch", { uri });
+  const rows = agents.map((way) => ({ label: `$(terminal) ${way.title}`, description: way.detail, way }));
+  const copy = { label: "$(copy) Copy the prompt", description: "to paste into any agent", way: undefined };
+  const hint = agents.length ? undefined : "No agent that Baton can start, such as Claude Code or Codex, is on PATH";
+  const { way } = await pick("Continue in another agent", [...rows, copy], hint);
+  if (way?.command) return runInTerminal(way.title, way.command, way.folder);
+  await vscode.env.clipboard.writeText(way?.prompt ?? prompt);
+  say({ message: `The prompt is on the clipboard.${way ? ` Paste it into the window of ${way.title}.` : ""}` });
 }
 
 /** A title bar's button passes its document, and the palette and a code lens pass nothing. */

@@ -6,7 +6,7 @@ import { inform, pick, propose, some } from "./ui";
 
 const STATES = {
   absent: { icon: "circle-large-outline", text: "Baton is not in it", verb: "Install" },
-  outdated: { icon: "warning", text: "Baton is in it, but out of date", verb: "Update" },
+  outdated: { icon: "warning", text: "Baton is in it, but incomplete or out of date", verb: undefined },
   installed: { icon: "pass-filled", text: "Baton is in it", verb: "Remove" },
 };
 
@@ -21,23 +21,23 @@ export async function managePlugins(server: Server): Promise<void> {
   const none = `None of these agents is on PATH: ${plugins.map(({ title }) => title).join(", ")}.`;
   const hint = "Choose an agent to install Baton in it, or to remove Baton from it";
   const { plugin } = await pick("Baton in other agents", some(rows, none), hint);
-  await toggle(server, plugin);
+  await change(server, plugin);
 }
 
-async function toggle(server: Server, { agent, title, state }: Plugin): Promise<void> {
-  const removing = state === "installed";
-  const method = removing ? "plugins/uninstall" : "plugins/install";
-  const { verb } = STATES[state];
+async function change(server: Server, { agent, title, state }: Plugin): Promise<void> {
+  const verbs = ["Update", "Remove"].map((label) => ({ label }));
+  const verb = STATES[state].verb ?? (await pick(`Baton in ${title}`, verbs)).label;
+  const removing = verb === "Remove";
 
-  async function change(dryRun: boolean): Promise<string[]> {
+  async function request(dryRun: boolean): Promise<string> {
+    const method = removing ? "plugins/uninstall" : "plugins/install";
     const { changes } = await server.request(method, { agents: [agent], dryRun });
     const failed = changes.find(({ error }) => error);
     if (failed) throw new Error(`${failed.title}: ${failed.error}`);
-    return changes.flatMap(({ lines }) => lines);
+    return changes.flatMap(({ lines }) => lines).join("\n");
   }
 
-  const planned = await change(true);
-  await propose(`${verb} Baton ${removing ? "from" : "in"} ${title}?`, planned.join("\n"), verb);
-  const done = await change(false); // Its lines also say what is left for the user to do.
-  await inform(removing ? `Baton is removed from ${title}` : `Baton is installed in ${title}`, done.join("\n"));
+  await propose(`${verb} Baton ${removing ? "from" : "in"} ${title}?`, await request(true), verb);
+  const done = await request(false); // Its lines also say what is left for the user to do.
+  await inform(removing ? `Baton is removed from ${title}` : `Baton is installed in ${title}`, done);
 }

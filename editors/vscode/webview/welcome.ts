@@ -1,7 +1,7 @@
 // What a chat offers while it is empty, or while nobody can answer in it.
 
 import type { Offers } from "../src/messages";
-import type { State } from "../src/protocol";
+import type { Agent, State } from "../src/protocol";
 import { button, type Child, el, icon, run, send } from "./dom";
 
 export function canAnswer({ agent, model }: State): boolean {
@@ -9,8 +9,9 @@ export function canAnswer({ agent, model }: State): boolean {
 }
 
 export function welcome(state: State, offers?: Offers): Child {
-  if (canAnswer(state)) return el("div", "welcome", ...ready(), offers && pluginOffer(offers));
-  return offers && el("div", "welcome", ...firstRun(offers), pluginOffer(offers));
+  const gone = offers?.agents.find(({ title, ready }) => title === state.agent && !ready);
+  if (canAnswer(state) && !gone) return el("div", "welcome", ...ready(), offers && pluginOffer(offers));
+  return offers && el("div", "welcome", ...firstRun(offers, gone), pluginOffer(offers));
 }
 
 /** For a session that has a conversation already, such as one that was started from a handoff. */
@@ -27,13 +28,13 @@ function ready(): Child[] {
   ];
 }
 
-function firstRun(offers: Offers): Child[] {
+function firstRun(offers: Offers, gone?: Agent): Child[] {
   const advice = offers.agents.some((agent) => agent.found && agent.name !== "baton")
     ? "An agent that you already use needs no key here. You can change to another at any point."
     : "Add a local or hosted model. Baton can also run Claude Code, Codex and other agents, once they are installed.";
   return [
     el("h2", "", "Who should answer?"),
-    el("p", "muted", advice),
+    el("p", "muted", gone ? `${gone.title} cannot answer now. ${gone.detail}.` : advice),
     ...answerers(offers),
     el("p", "muted apart", "Or turn another agent's session into a handoff. That needs no model."),
     button("secondary", run("session.handoffOther"), "Hand off a session"),

@@ -14,7 +14,7 @@ from baton_ls.host.handoff.continuing import session_from_document
 from baton_ls.host.handoff.handoffs import Options, Outcome, hand_off
 from baton_ls.programs import find_program
 from baton_ls.thread.records import Record, record_at
-from baton_ls.transcripts.launch import AGENTS, Launch
+from baton_ls.transcripts.launch import AGENTS
 
 
 def handoff(arguments: Namespace) -> int:
@@ -35,7 +35,7 @@ def handoff(arguments: Namespace) -> int:
         task=arguments.task,
         agent=arguments.to or "",
         no_model=arguments.no_model,
-        new_session=arguments.new_session,
+        new_session=arguments.new_session and not arguments.to,
         read_only=not arguments.session,
         printed=not (arguments.output or arguments.to or arguments.new_session),
     )
@@ -56,7 +56,9 @@ def _pass_on(arguments: Namespace) -> int:
 
 
 def _start(arguments: Namespace, record: Record) -> int:
-    launch = Launch.of(arguments.to, record.document, Path(record.workspace or "."))
+    from baton_ls.host.handoff.launching import launch_on
+
+    launch = launch_on(record, arguments.to, afresh=arguments.new_session)
     if arguments.launch:
         return launch.run()
     show(launch.line)

@@ -52,7 +52,22 @@ def check_ready(package: Package) -> None:
         )
 
 
-def register(package: Package) -> None:
+def register(package: Package, *, is_new: bool) -> None:
+    """Have Codex list the plugin. If that fails, a new plugin leaves no trace in its folder or settings."""
+    had_settings = settings_path(package).exists()
+    try:
+        _ask_to_list(package)
+    except BaseException:
+        if is_new:
+            if is_listed(package):
+                unregister(package)
+            if not (had_settings or _settings(package)):
+                settings_path(package).unlink(missing_ok=True)
+            package.remove()
+        raise
+
+
+def _ask_to_list(package: Package) -> None:
     with _app_server(package) as ask:
         ask("marketplace/add", source=str(package.place))
         listing = package.place / ".agents/plugins/marketplace.json"

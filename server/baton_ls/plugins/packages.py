@@ -15,6 +15,7 @@ from baton_ls.home import default_home, write_private
 from baton_ls.plugins import SECONDS
 from baton_ls.plugins.tools import TOLD_THE_CALLER, tool_list
 from baton_ls.templates import read_prompt
+from baton_ls.text import one_line
 from baton_ls.transcripts.homes import agent_home, folder_in
 
 State = Literal["absent", "installed", "outdated"]
@@ -78,6 +79,10 @@ class Package:
         return _MARK in _read(next(iter(self.files)))
 
 
+def title_of(agent: str) -> str:
+    return TITLES.get(agent, "Antigravity" if agent == "agy" else one_line(agent.capitalize(), 40))
+
+
 def package_for(agent: str) -> Package:
     return _PACKAGES[agent](agent)
 
@@ -110,7 +115,8 @@ def _claude(agent: str) -> Package:
     files = {
         ".claude-plugin/plugin.json": _json(_MANIFEST),
         ".mcp.json": _json({"mcpServers": {"baton": _program("mcp")}}),
-        "hooks/hooks.json": _json({"hooks": events}),
+        "hooks/hooks.json": _json({"hooks": events, "modules": ["./limit.js"]}),
+        "hooks/limit.js": _read(Path(__file__).with_name("limit.js")),
         "commands/takeover.md": command,
     }
     return _folder(agent, "skills/baton", files)

@@ -16,13 +16,14 @@ from baton_ls.session.entries import (
     Checkpoint,
     Entry,
     Header,
+    Message,
     ToolResult,
     TurnEnd,
     UserMessage,
 )
 from baton_ls.session.log import Transcript
 from baton_ls.text import one_line
-from baton_ls.thread.given import Given, with_handoffs
+from baton_ls.thread.given import Given, own_entries, with_handoffs
 from baton_ls.thread.links import Links
 from baton_ls.transcripts.builder import Builder, as_title
 from baton_ls.transcripts.places import LogFile
@@ -86,13 +87,17 @@ def _foreign(log: LogFile, project: Project) -> SessionInfo | str:
     own_id, title = one_line(header.id, 100), as_title(log.title or header.title or build.first_prompt)
     ends = build.finish()
     _note_links(ends, log.session)
-    ending, resets = _ending(ends.records if build.path.suffix != ".zst" else [])
+    last = ends.records if build.path.suffix != ".zst" else []
+    ending, resets = _ending(last)
+    requests = [each.text for each in own_entries(last) if isinstance(each, UserMessage)]
     return SessionInfo(
         session=log.session,
         agent=header.agent,
         title=title,
         updated=log.updated,
         size=log.size,
+        request=as_title(requests[-1]) if requests else "",
+        spoke=max((each.time for each in last if isinstance(each, Message)), default=0),
         id=own_id,
         folder=folder,
         branch=one_line(header.branch, 100),

@@ -25,6 +25,8 @@ class SessionInfo:
     title: str
     updated: float
     size: int
+    request: str = ""  # the user's newest message, if the end of the log shows one
+    spoke: float = 0.0  # the time of its newest message; an agent also writes to its log as it closes
     id: str = ""  # the agent's own
     name: str = ""  # the short id that is printed, and that every command accepts
     folder: str = ""  # empty when damage hides it
@@ -58,8 +60,13 @@ class SessionInfo:
     @property
     def mark(self) -> str:
         """The state in words."""
-        if self.state != "out_of_quota" or not self.resets:
-            return self.state.replace("_", " ")
+        return self.quota_mark if self.state == "out_of_quota" else self.state.replace("_", " ")
+
+    @property
+    def quota_mark(self) -> str:
+        """How the limit at which it ended stands now."""
+        if not self.resets:
+            return "out of quota"
         if (wait := self.resets - time.time()) < 0:
             return "ran out of quota, which is back"
         layout = "%H:%M" if wait < 20 * 3600 else "%b %d %H:%M"

@@ -87,16 +87,19 @@ def _in_threads(sessions: list[SessionInfo]) -> list[SessionInfo]:
         threads |= dict.fromkeys(members, members)
         joined.add(taker)
         handed_on.add(giver)
-    threaded = {
-        listed[at].session: replace(
+    # Closing the window of a session that has handed on must not bring the work back to it.
+    active = {at: min(listed[at].spoke or listed[at].updated, listed[at].updated) for at in threads}
+    threaded = {}
+    for at, members in threads.items():
+        holder = max(sorted(members), key=active.__getitem__)
+        threaded[listed[at].session] = replace(
             listed[at],
-            thread=listed[min(members)].session,
+            updated=active[at],
+            thread=listed[holder].session,
             title=listed[max(members - joined or members)].title,
-            handed_on=at in handed_on and at != min(members),  # the work may have come back
+            handed_on=at in handed_on and at != holder,  # the work may have come back
         )
-        for at, members in threads.items()
-    }
-    return [threaded.get(each.session, each) for each in sessions]
+    return sorted((threaded.get(each.session, each) for each in sessions), key=lambda each: -each.updated)
 
 
 def name_of(session: str, own_id: str = "") -> str:

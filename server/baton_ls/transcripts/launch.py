@@ -1,4 +1,4 @@
-"""Starting another agent on a handoff document."""
+"""Starting another agent on a handoff document, in a new session or in one of its own."""
 
 import os
 import re
@@ -6,14 +6,25 @@ import shlex
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from baton_ls.errors import BatonError
 from baton_ls.programs import find_program
 from baton_ls.templates import render_prompt
+from baton_ls.transcripts.homes import agent_home, files_in, json_in
+from baton_ls.transcripts.source import MALFORMED
 
-AGENTS = ("agy", "claude", "codex", "gemini", "omp", "opencode", "pi")
+AGENTS = ("claude", "codex", "gemini", "agy", "opencode", "pi", "omp")
+_RESUME = {
+    "claude": "--resume",
+    "codex": "resume",
+    "gemini": "--resume",
+    "pi": "--session",
+    "omp": "--resume",
+    "opencode": "--session",
+}
 _PLAIN_PATH = re.compile(r"/[\w./ @-]+")  # means itself in a permission rule
 
 
@@ -25,9 +36,10 @@ class Launch:
     folder: Path
 
     @classmethod
-    def of(cls, agent: str, document: Path, folder: Path) -> "Launch":
+    def of(cls, agent: str, document: Path | None, folder: Path, resumed: str = "") -> "Launch":
         """`folder` is the session's own. If that is gone, the agent starts in the current one."""
-        return cls(launch_command(agent, document), folder if os.path.isdir(folder) else Path.cwd())  # noqa: PTH112
+        folder = folder if os.path.isdir(folder) else Path.cwd()  # noqa: PTH112
+        return cls(launch_command(agent, document, resumed), folder)
 
     @property
     def line(self) -> str:
@@ -44,7 +56,7 @@ class Launch:
     def run(self) -> int:
         """Hand the terminal to the agent. Only Windows returns, with the agent's exit code."""
         if not (program := find_program(self.command[0])):
-            raise BatonError(f"{self.command[0]} is not on PATH: install it, or leave out --run")
+            raise BatonError(f"{self.command[0]} is not on PATH: install it first")
         try:
             if sys.platform == "win32":
                 return _run_and_wait([program, *self.command[1:]], self.folder)
@@ -55,23 +67,60 @@ class Launch:
             raise BatonError(f"Cannot start {program}: {error.strerror}") from error
 
 
-def launch_command(agent: str, document: Path) -> list[str]:
-    """Gemini is let into the document's folder, so give the document one of its own."""
+def launch_command(agent: str, document: Path | None, resumed: str = "") -> list[str]:
+    """The command that starts the agent on the document, in its session with the id `resumed` or a new one."""
+    if agent not in AGENTS:
+        raise BatonError(f"Cannot start {agent!r}: choose one of {', '.join(AGENTS)}")
+    command = [agent, *([_RESUME[agent], resumed] if resumed else [])]
+    if not document:
+        return command
     document = document.absolute()
-    prompt = render_prompt("launch", document=str(document)).strip()
+    prompt = launch_prompt(document, is_return=bool(resumed))
     match agent:
         case "claude":  # --add-dir opens a dialog whose default is to exit. With no rule, it asks
             rule = ["--allowedTools", f"Read(/{document})"] if _PLAIN_PATH.fullmatch(str(document)) else []
-            return ["claude", prompt, *rule]
-        case "codex" | "pi" | "omp":  # they may read anywhere
-            return [agent, prompt]
+            return [*command, prompt, *rule]
         case "agy":
-            return ["agy", "--prompt-interactive", prompt]
-        case "gemini":
-            return ["gemini", "--include-directories", str(document.parent), "--prompt-interactive", prompt]
+            return [*command, "--prompt-interactive", prompt]
+        case "gemini":  # it is let into the document's folder, which holds only that session's documents
+            return [*command, "--include-directories", str(document.parent), "--prompt-interactive", prompt]
         case "opencode":  # it asks before it reads outside the project
-            return ["opencode", "--prompt", prompt]
-    raise BatonError(f"Cannot start {agent!r}: choose one of {', '.join(AGENTS)}")
+            return [*command, "--prompt", prompt]
+    return [*command, prompt]  # the others may read anywhere
+
+
+def launch_prompt(document: Path, *, is_return: bool) -> str:
+    return render_prompt("launch", document=str(document), is_return=is_return)
+
+
+def can_resume(agent: str, session_id: str) -> bool:
+    """The id comes from a log, and must not read as an option."""
+    return agent in _RESUME and bool(re.fullmatch(r"\w[\w-]*", session_id, re.ASCII))
+
+
+def is_open(agent: str, session_id: str, folder: str, active: float) -> bool:
+    """Whether a window still shows that session, which was last `active` at that time. It blocks.
+
+    Claude Code notes which session each of its processes has. Of another agent, any process counts that has
+    been on a terminal in the session's folder since then.
+    """
+    import psutil
+
+    if agent == "claude":
+        for window in map(json_in, files_in(agent_home(agent) / "sessions", "*.json")):
+            with suppress(psutil.Error, *MALFORMED):
+                # After a crash the note stays, and a later process may get the same id.
+                is_same = psutil.Process(window["pid"]).create_time() < window["startedAt"] / 1000 + 2
+                if is_same and window["sessionId"] == session_id:
+                    return True
+        return False
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            is_agent = agent in (Path(word).stem for word in process.cmdline()[:2])
+            is_shown = is_agent and (sys.platform == "win32" or process.terminal())
+            if is_shown and process.create_time() < active and Path(folder).samefile(process.cwd()):
+                return True
+    return False
 
 
 def batch_line(command: list[str]) -> str:

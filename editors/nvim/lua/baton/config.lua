@@ -6,7 +6,8 @@ local M = {}
 ---@field settings? table Baton's settings, nested as in config.toml.
 ---@field side? "left"|"right" Where the chat opens.
 ---@field width? number The chat's width: columns, or below 1 a share of the screen.
-local DEFAULTS = { program = "", settings = vim.empty_dict(), side = "right", width = 0.42 }
+---@field watch? boolean Whether to say when an agent on its own screen hits its limit.
+local DEFAULTS = { program = "", settings = vim.empty_dict(), side = "right", width = 0.42, watch = true }
 
 local this_file = vim.fn.resolve(debug.getinfo(1, "S").source:sub(2))
 local clone = vim.fn.fnamemodify(this_file, ":p:h:h:h:h:h")

@@ -13,6 +13,7 @@ local windows = require("baton.windows")
 local M = {}
 
 local COPY = { agent = "copy", title = "Copy the prompt" }
+local NO_AGENT = "No agent that Baton can start, such as Claude Code or Codex, is on PATH."
 
 ---Runs one of the server's commands, and shows its result.
 ---@param command string
@@ -32,10 +33,13 @@ end
 
 ---@param options table The argument of `baton.handoff`. With `pick`, the user chooses a session, which is only read.
 function M.hand_off(options)
+	if options.task then -- The text after the flags is then the side task's goal.
+		options.task, options.focus, options.readOnly = ask.text(options.focus, { prompt = "Side task: " }), nil, true
+	end
 	if options.pick or transcript.is_empty() then
 		options.pick, options.readOnly = nil, true
 		options.session = sessions.choose("Hand off which session?")
-		options.focus = ask.text(options.focus, { prompt = "Focus (optional): " })
+		options.focus = not options.task and ask.text(options.focus, { prompt = "Focus (optional): " }) or nil
 	end
 	chat.open(true) -- It shows the progress, and takes Esc.
 	M.execute("baton.handoff", vim.tbl_extend("keep", options, { session = session.ensure() }))
@@ -56,19 +60,17 @@ function M.launch(uri, name)
 	local choice = vim.iter(choices):find(function(each)
 		return each.agent == name
 	end) or ask.select(choices, {
-		prompt = "Go on from this handoff where?",
+		prompt = #choices > 1 and "Go on from this handoff where?" or NO_AGENT,
 		describe = function(each)
-			return each == COPY and each.title or each.title .. ", in a terminal"
+			return each == COPY and each.title or each.title .. ", " .. each.detail
 		end,
 	})
-	if choice == COPY then
-		chat.say(("The prompt is in %s."):format(clipboard.copy(launch.prompt)))
-	else
-		local problem = windows.terminal(choice.command, launch.folder)
-		if problem then
-			chat.fail(problem)
-		end
+	if choice.command then
+		local problem = windows.terminal(choice.command, choice.folder)
+		return problem and chat.fail(problem)
 	end
+	local where = choice == COPY and "" or (" Paste it into the window of %s."):format(choice.title)
+	chat.say(("The prompt is in %s.%s"):format(clipboard.copy(choice.prompt or launch.prompt), where))
 end
 
 return M

@@ -10,13 +10,12 @@ function M.setup(options)
 	end
 end
 
----What Baton is doing and how full the context is, escaped for 'statusline'. It is empty until Baton is used.
+---A spent quota, what Baton is doing and how full the context is, escaped for 'statusline'. It is often empty.
 ---@return string
 function M.statusline()
-	if not package.loaded["baton.status"] then
-		return ""
-	end
-	return require("baton.status").line()
+	local quota, status = package.loaded["baton.quota"], package.loaded["baton.status"]
+	local alert, meter = quota and quota.line() or "", status and status.line() or ""
+	return alert .. (alert ~= "" and meter ~= "" and " · " or "") .. meter
 end
 
 return M

@@ -1,7 +1,7 @@
 """Going on from a handoff document in another agent's own terminal program. It blocks."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from baton_ls.brief.mark import without_mark
@@ -10,41 +10,64 @@ from baton_ls.brief.parse import parse
 from baton_ls.errors import BatonError
 from baton_ls.host.documents.drafts import without_preface
 from baton_ls.host.documents.saved import finished_record, read_document
-from baton_ls.host.setup.plugins import plugins
+from baton_ls.host.handoff.work import earlier_session
+from baton_ls.plugins.packages import title_of
+from baton_ls.recall.info import SessionInfo
 from baton_ls.programs import find_program
 from baton_ls.session.entries import Header
 from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
 from baton_ls.thread.records import Record
-from baton_ls.transcripts.launch import launch_command
+from baton_ls.transcripts.launch import AGENTS, Launch, is_open, launch_command, launch_prompt
 
 
-@dataclass(frozen=True, slots=True)
-class Way:
-    agent: str
-    title: str
-    command: list[str]
+class StillOpenError(BatonError):
+    """Resuming a session that a window still shows would split it in two."""
+
+    def __init__(self, session: SessionInfo, document: Path | None) -> None:
+        where = f"{title_of(session.agent)} still has this work open in a window"
+        self.prompt = launch_prompt(document, is_return=True) if document else ""
+        super().__init__(f"{where}. Go on there" + f", with this prompt:\n{self.prompt}" * bool(document))
 
 
-@dataclass(frozen=True, slots=True)
-class Ways:
-    prompt: str  # holds the whole document, so that it works in an agent that cannot read the file
-    folder: str
-    agents: list[Way]
+def launch_on(record: Record, agent: str, *, afresh: bool = False) -> Launch:
+    """How to start the agent on that document. Work that returns to it resumes its own earlier session.
+
+    The prompt names the document either way. That links the session, and keeps the plugin's catch-up from
+    telling it the same again.
+    """
+    folder = Path(record.workspace or ".").absolute()
+    earlier = None if afresh or record.task else earlier_session(folder, record.session, agent)
+    return resume(earlier, record.document) if earlier else Launch.of(agent, record.document, folder)
 
 
-def ways_on(path: Path, text: str, project: Path) -> Ways:
-    """`text` is the document as the editor shows it."""
+def resume(session: SessionInfo, document: Path | None = None) -> Launch:
+    if is_open(session.agent, session.id, session.folder, session.spoke or session.updated):
+        raise StillOpenError(session, document)
+    return Launch.of(session.agent, document, Path(session.folder), session.id)
+
+
+def launches(path: Path, text: str, project: Path) -> dict[str, object]:
+    """Each installed agent's way to go on from a document, whose `text` is as the editor shows it."""
     if read_document(path).split() != text.removeprefix("\ufeff").split():
         raise BatonError(f"{path.name} has unsaved changes, which the agent would not see: save it first")
     record = as_saved(path, text, project)
-    agents = [
-        Way(each.agent, each.title, [program, *launch_command(each.agent, record.document)[1:]])
-        for each in plugins()
-        if (program := find_program(each.agent))
-    ]
+    folder = record.workspace if os.path.isdir(record.workspace) else str(project)  # noqa: PTH112
+    agents: list[dict[str, object]] = []
+    for agent, program in ((each, found) for each in AGENTS if (found := find_program(each))):
+        way: dict[str, object] = {"agent": agent, "title": title_of(agent)}
+        new = [program, *launch_command(agent, record.document)[1:]]
+        try:
+            launch = launch_on(record, agent)
+            if launch.command[1:] != new[1:]:
+                back = {"command": [program, *launch.command[1:]], "folder": str(launch.folder)}
+                agents.append(way | back | {"detail": "in its earlier session"})
+        except StillOpenError as error:
+            agents.append(way | {"detail": "in the window that it has open", "prompt": error.prompt})
+        agents.append(way | {"detail": "in a new session", "command": new, "folder": folder})
+    # This prompt holds the whole document, so that it works in an agent that cannot read the file.
     prompt = render_prompt("context-pasted", document=escape_tags(safe_text(record.marked(text))))
-    return Ways(prompt, record.workspace if os.path.isdir(record.workspace) else str(project), agents)  # noqa: PTH112
+    return {"prompt": prompt, "folder": folder, "agents": agents}
 
 
 def as_saved(path: Path, text: str, project: Path) -> Record:

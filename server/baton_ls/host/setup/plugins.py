@@ -26,12 +26,12 @@ class Change:
 
 
 def plugins() -> list[Plugin]:
-    """It starts no agent."""
+    """How the plugin stands in each agent that has one. No agent is started to find that out."""
     return [Plugin(agent, title, bool(find_program(agent)), _state(agent)) for agent, title in TITLES.items()]
 
 
 def install(agents: Sequence[str] = (), *, dry_run: bool = False) -> list[Change]:
-    """By default into every agent that is found, or that has the plugin already."""
+    """Install the plugin, by default into every agent that is found, or that has the plugin already."""
     chosen = _named(agents) or [each.agent for each in plugins() if each.found or each.state != "absent"]
     if not chosen:
         raise BatonError(f"No agent was found on PATH: install one, or name one of {', '.join(TITLES)}")
@@ -39,7 +39,7 @@ def install(agents: Sequence[str] = (), *, dry_run: bool = False) -> list[Change
 
 
 def uninstall(agents: Sequence[str] = (), *, dry_run: bool = False) -> list[Change]:
-    """By default from every agent that has the plugin."""
+    """Remove the plugin, by default from every agent that has the plugin."""
     chosen = _named(agents) or [each.agent for each in plugins() if each.state != "absent"]
     return [_change(agent, _uninstall, dry_run) for agent in chosen]
 
@@ -53,7 +53,7 @@ def examine_plugins() -> tuple[list[str], list[str]]:
                 lines.append(f"{each.title}: Baton is not in it. `baton install {each.agent}` adds it")
             continue
         run = journal.last_run(each.agent)
-        last = f"On {run.when} its hook {run.detail if run.ok else 'failed'}" if run else "No compaction yet"
+        last = f"On {run.when} its hook {run.detail if run.ok else 'failed'}" if run else "It has added nothing yet"
         lines.append(f"{each.title}: {each.state}. {last}")
         if each.state == "outdated":
             fixes.append(f"Run `baton install {each.agent}`: its plugin is incomplete, or from another Baton")
@@ -109,16 +109,19 @@ def _install(agent: str, package: Package, dry_run: bool) -> Iterator[str]:
             codex.check_ready(package)
         if not dry_run:
             package.write()
+            if agent == "codex":
+                codex.register(package, is_new=state == "absent")
+            elif agent == "claude" and state == "absent":
+                claude.confirm_loaded(package)
         yield f"{'Would write' if dry_run else 'Wrote'} {package.place}"
+        yield "It adds hooks, which run Baton at each prompt and after a compaction"
+        tools = "tools" if agent in ("pi", "omp") else "an MCP server"
+        yield f"It adds {tools}, with which the agent can search and hand off this project's sessions"
         if agent == "codex":
-            if not dry_run:
-                codex.register(package)
             had = "Would have" if dry_run else "Had"
-            yield f"{had} Codex list the plugin and trust its one hook, in {codex.settings_path(package)}"
+            yield f"{had} Codex list the plugin and trust its hooks, in {codex.settings_path(package)}"
     if agent == "claude":
         yield from claude.conflicts(package)
-        if state == "absent" and not dry_run:
-            claude.confirm_loaded(package)
     if state != "installed" and not dry_run:
         command = "$baton:takeover" if agent == "codex" else "/baton:takeover"
         yield f"It works from the next start. `{command}` takes over the previous session of any agent"
