@@ -37,7 +37,9 @@ require("baton.gesture").now = function() return vim.g.clock_ms end
 
 def command_line(project, options):
     setup = f"lua vim.opt.runtimepath:append([[{PLUGIN}]]) vim.fn.chdir([[{project}]])"
-    chosen = ", ".join(f"{name} = [[{value}]]" for name, value in options.items())
+    lua = {True: "true", False: "false"}
+    given = ({"watch": False} | options).items()  # the server is then Neovim's only child
+    chosen = ", ".join(f"{name} = {lua.get(value, f'[[{value}]]')}" for name, value in given)
     return [program("nvim"), "--clean", "-n", "--cmd", setup, "--cmd", f"lua vim.g.baton = {{ {chosen} }}"]
 
 

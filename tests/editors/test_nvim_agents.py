@@ -135,7 +135,7 @@ def test_a_user_with_no_key_goes_on_in_their_own_agent_and_installs_baton_in_it(
 
         vim.run("1 | lua vim.lsp.codelens.run()")
         vim.pick("2: ")
-        vim.pick("Gemini CLI, in a terminal")
+        vim.pick("Gemini CLI, in a new session")
         vim.sees("Ready to go on")
         assert started.read_text().startswith(f"{story.project}\n")
         assert document in started.read_text()

@@ -23,7 +23,7 @@ def test_settings_mirror_the_servers_but_for_keys():
         to_camel(f"baton.{table}.{name}"): value for table in tables for name, value in tables[table].items()
     }
     defaults = {name: value for name, value in defaults.items() if not name.endswith(".apiKey")}
-    assert DECLARED.keys() == {*defaults, "baton.agents", "baton.models", "baton.path"}
+    assert DECLARED.keys() == {*defaults, "baton.agents", "baton.models", "baton.path", "baton.watchQuota"}
     for name, default in defaults.items():
         assert (DECLARED[name].get("default") or None) == (default or None), name
     assert all(setting["markdownDescription"] for setting in DECLARED.values())

@@ -38,6 +38,7 @@ SETTINGS = {
     "window.autoDetectColorScheme": True,
     "window.commandCenter": False,
     "window.title": "${rootName}",
+    "terminal.integrated.gpuAcceleration": "off",  # then its text can be read
     "workbench.enableExperiments": False,
     "workbench.startupEditor": "none",
     "workbench.tips.enabled": False,
@@ -127,7 +128,8 @@ class Installation:
         variables = shlex.join(f"{name}={value}" for name, value in environment.items())
         self.baton.parent.mkdir(parents=True, exist_ok=True)
         self.baton.write_text(
-            f'#!/bin/sh\necho $$ > "$HOME/pid"\nexec env {variables} {shlex.quote(BATON)} "$@"\n'
+            f'#!/bin/sh\n[ "$1" = serve ] && echo $$ > "$HOME/pid"\n'
+            f'exec env {variables} {shlex.quote(BATON)} "$@"\n'
         )
         self.baton.chmod(0o755)
 
@@ -164,6 +166,7 @@ class Window:
         self.tab = page.locator(".tab.active")
         self.editor = page.locator(".editor-instance .view-lines").last
         self.status = page.locator(".statusbar")
+        self.terminal = page.locator(".terminal-wrapper.active .xterm-rows")
         self.picker = page.locator(".quick-input-list")
         self.dialog = page.locator(".monaco-dialog-box")
         self.diff = page.locator(".monaco-diff-editor")

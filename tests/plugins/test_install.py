@@ -145,14 +145,24 @@ def test_codex_entries_that_baton_did_not_write_that_way_are_left_alone(on_path,
     assert files() == {path: settings.encode()}
 
 
-def test_an_install_that_codex_cut_short_shows_in_doctor_and_is_finished_by_the_next(on_path, monkeypatch):
+@pytest.mark.parametrize("settings", [SETTINGS, None])
+def test_an_install_that_codex_cuts_short_leaves_nothing_behind(on_path, monkeypatch, settings):
     on_path("codex")
+    before = {put(".codex/config.toml", settings): settings.encode()} if settings else {}
     monkeypatch.setenv("REFUSE", "config/value/write")
-    assert "Not allowed here" in baton("install", status=1)
-    assert "Run `baton install codex`" in baton("doctor", status=1)
-    monkeypatch.delenv("REFUSE")
+    said = baton("install", status=1)
+    assert "Not allowed here" in said and "Wrote" not in said and files() == before
+
+
+def test_an_outdated_plugin_shows_in_doctor_and_can_be_removed(on_path):
+    on_path("codex")
+    settings = put(".codex/config.toml", SETTINGS)
+    assert all(each in baton("install", "--dry-run") for each in ("hooks", "an MCP server"))
     baton("install")
-    assert "Codex: installed" in baton("doctor")
+    put(".codex/baton/plugin/hooks/hooks.json", "{}")
+    assert "Run `baton install codex`" in baton("doctor", status=1)
+    baton("uninstall")
+    assert files() == {settings: SETTINGS.encode()}
 
 
 def test_agents_that_are_too_old_are_named(on_path):

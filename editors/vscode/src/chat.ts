@@ -86,7 +86,7 @@ export class Chat implements vscode.WebviewViewProvider, vscode.Disposable {
       case "takeOver":
         return this.takeOver();
       case "findOffers":
-        return this.findOffers();
+        return this.findOffers().catch((error: unknown) => this.server.log.warn(messageOf(error)));
       case "useAgent":
         return useAgent(session, message.agent);
       case "prompt":
@@ -137,6 +137,7 @@ export class Chat implements vscode.WebviewViewProvider, vscode.Disposable {
   }
 
   private async findOffers(): Promise<void> {
+    if (!this.view?.visible) return;
     const [{ agents }, { plugins }] = await Promise.all([
       this.server.requestQuietly("session/agents", { session: this.session.id }),
       this.server.requestQuietly("plugins/list"),

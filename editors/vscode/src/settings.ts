@@ -62,7 +62,7 @@ export class Settings {
       const [, table, field] = id.split(".") as [string, string, string?];
       const set = vscode.workspace.getConfiguration().inspect(id);
       const value = (scope === "machine" ? undefined : set?.workspaceValue) ?? set?.globalValue ?? "";
-      if (value === "" || table === "path") continue;
+      if (value === "" || table === "path" || table === "watchQuota") continue;
       settings[table] = field ? { ...(settings[table] as Table), [field]: value } : value;
     }
     // It is a copy, so that keys never reach VS Code's own objects.

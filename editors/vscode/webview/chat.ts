@@ -36,8 +36,8 @@ document.body.append(transcript.element, el("footer", "", slots.banner, slots.re
 window.addEventListener("message", (event: MessageEvent<ToView>) => transcript.change(() => receive(event.data)));
 window.addEventListener("focus", () => {
   if (document.activeElement === document.body) composer.focus();
-  findOffers(); // The user may have been away to install something.
 });
+setInterval(findOffers, 3000); // The user may install or remove an agent at any time, and anywhere.
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Escape") return;
   event.stopPropagation(); // VS Code would pass it on to its own binding, and cancel a second time.

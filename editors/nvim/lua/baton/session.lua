@@ -18,7 +18,7 @@ local workspace ---@type string?
 local views_under_way = 0
 local awaiting_view = {} ---@type function[]
 
----With nobody to answer yet, the welcome offers the user's own agents and a model's set-up.
+---With nobody to answer yet, the welcome offers the user's agents and a model. It also says if the agent is gone.
 local function offer_first_choices()
 	local id = state.id
 	local found = server.try("baton/session/agents", { session = id })
@@ -27,11 +27,17 @@ local function offer_first_choices()
 	end
 	local actions = {}
 	for _, agent in ipairs(found and found.agents or {}) do
+		if agent.title == state.session.agent and not agent.ready then
+			local choose = { label = "Choose who answers", screen = "chooseAgent" }
+			chat.say(("%s cannot answer now. %s."):format(agent.title, agent.detail), "warning", { choose })
+		end
 		if agent.found then
 			table.insert(actions, { label = agent.title .. ", with its own login", agent = agent.name })
 		end
 	end
-	if #actions == 0 then
+	if not state.nobody_answers() then
+		return
+	elseif #actions == 0 then
 		table.insert(actions, { label = "An agent, such as Claude Code or Codex", screen = "chooseAgent" })
 	end
 	table.insert(actions, { label = "A model, by API key or on a local server", screen = "setUpModel" })
@@ -81,7 +87,7 @@ local function show(view)
 	chat.refresh()
 	transcript.draw()
 	status.emit("Session")
-	if state.nobody_answers() and transcript.is_empty() then
+	if (state.nobody_answers() or (state.session.agent or "") ~= "") and transcript.is_empty() then
 		task.run(offer_first_choices)
 	end
 end
