@@ -66,7 +66,7 @@ export async function continueElsewhere(server: Server, uri: string): Promise<vo
   const copy = { label: "$(copy) Copy the prompt", description: "to paste into any agent", way: undefined };
   const hint = agents.length ? undefined : "No agent that Baton can start, such as Claude Code or Codex, is on PATH";
   const { way } = await pick("Continue in another agent", [...rows, copy], hint);
-  if (way?.command) return runInTerminal(way.title, way.command, way.folder);
+  if (way?.command.length) return runInTerminal(way.title, way.command, way.folder);
   await vscode.env.clipboard.writeText(way?.prompt ?? prompt);
   say({ message: `The prompt is on the clipboard.${way ? ` Paste it into the window of ${way.title}.` : ""}` });
 }

@@ -9,7 +9,7 @@ from baton_ls.brief.history import History
 from baton_ls.errors import BatonError
 from baton_ls.home import home, write_private
 from baton_ls.plugins.block import framed
-from baton_ls.plugins.packages import TITLES
+from baton_ls.plugins.packages import title_of
 from baton_ls.session.entries import AssistantMessage, Header, UserMessage
 from baton_ls.templates import read_prompt
 from baton_ls.text import one_line
@@ -57,10 +57,6 @@ def news_line(missed: News) -> str:
         + f" {title_of(missed.working)} is still working on it: stop it there, or both will edit."
         * bool(missed.working)
     )
-
-
-def title_of(agent: str) -> str:
-    return TITLES.get(agent, one_line(agent.capitalize(), 40))
 
 
 def _is_wanted() -> bool:

@@ -65,7 +65,7 @@ function M.launch(uri, name)
 			return each == COPY and each.title or each.title .. ", " .. each.detail
 		end,
 	})
-	if choice.command then
+	if choice ~= COPY and choice.command[1] then
 		local problem = windows.terminal(choice.command, choice.folder)
 		return problem and chat.fail(problem)
 	end

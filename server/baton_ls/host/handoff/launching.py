@@ -1,7 +1,7 @@
 """Going on from a handoff document in another agent's own terminal program. It blocks."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from baton_ls.brief.mark import without_mark
@@ -19,6 +19,25 @@ from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
 from baton_ls.thread.records import Record
 from baton_ls.transcripts.launch import AGENTS, Launch, is_open, launch_command, launch_prompt
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """One way for an editor to give a document to an agent: a command to run, or else a prompt to paste."""
+
+    agent: str
+    title: str
+    detail: str
+    command: list[str]
+    folder: str
+    prompt: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Starts:
+    prompt: str  # holds the whole document, so that it works in an agent that cannot read the file
+    folder: str
+    agents: list[Start]
 
 
 class StillOpenError(BatonError):
@@ -47,27 +66,25 @@ def resume(session: SessionInfo, document: Path | None = None) -> Launch:
     return Launch.of(session.agent, document, Path(session.folder), session.id)
 
 
-def launches(path: Path, text: str, project: Path) -> dict[str, object]:
-    """Each installed agent's way to go on from a document, whose `text` is as the editor shows it."""
+def ways_on(path: Path, text: str, project: Path) -> Starts:
+    """How each installed agent can go on from a document, whose `text` is as the editor shows it."""
     if read_document(path).split() != text.removeprefix("\ufeff").split():
         raise BatonError(f"{path.name} has unsaved changes, which the agent would not see: save it first")
     record = as_saved(path, text, project)
     folder = record.workspace if os.path.isdir(record.workspace) else str(project)  # noqa: PTH112
-    agents: list[dict[str, object]] = []
+    starts = []
     for agent, program in ((each, found) for each in AGENTS if (found := find_program(each))):
-        way: dict[str, object] = {"agent": agent, "title": title_of(agent)}
-        new = [program, *launch_command(agent, record.document)[1:]]
+        words = launch_command(agent, record.document)[1:]
+        new = Start(agent, title_of(agent), "in a new session", [program, *words], folder)
         try:
-            launch = launch_on(record, agent)
-            if launch.command[1:] != new[1:]:
-                back = {"command": [program, *launch.command[1:]], "folder": str(launch.folder)}
-                agents.append(way | back | {"detail": "in its earlier session"})
+            if (launch := launch_on(record, agent)).command[1:] != words:
+                command, detail = [program, *launch.command[1:]], "in its earlier session"
+                starts.append(replace(new, detail=detail, command=command, folder=str(launch.folder)))
         except StillOpenError as error:
-            agents.append(way | {"detail": "in the window that it has open", "prompt": error.prompt})
-        agents.append(way | {"detail": "in a new session", "command": new, "folder": folder})
-    # This prompt holds the whole document, so that it works in an agent that cannot read the file.
+            starts.append(replace(new, detail="in its open window", command=[], prompt=error.prompt))
+        starts.append(new)
     prompt = render_prompt("context-pasted", document=escape_tags(safe_text(record.marked(text))))
-    return {"prompt": prompt, "folder": folder, "agents": agents}
+    return Starts(prompt, folder, starts)
 
 
 def as_saved(path: Path, text: str, project: Path) -> Record:
