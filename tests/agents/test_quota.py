@@ -94,7 +94,7 @@ def test_one_key_goes_on_in_codex_and_another_goes_back(story, workspace, has_pl
                 refused.shows("Codex still has this work open in a window")
 
     text = story.claudes[-1].text
-    assert text.count(LIFTED) == 1 and "I patched the wombat parser." in text
+    assert text.count("### Conversation") == 1 and LIFTED in text and "I patched the wombat parser." in text
     assert text.index(RULE) < text.index("Read the handoff") and "<baton-reminder>" not in text
     with screen(BATON, "go", "codex", cwd=workspace) as codex:
         vscode.until(lambda: "What may you edit?" in story.codexes[-1].text)

@@ -149,7 +149,8 @@ def test_no_model_keeps_a_configured_model_out_of_it(workspace, provider):
 @pytest.mark.parametrize(
     ("line", "status", "printed", "told"),
     [
-        ("baton", 0, "usage: baton [", ""),
+        ("baton", 0, "No agent has worked", ""),
+        ("baton help", 0, "usage: baton [", ""),
         ("baton help pin", 0, "usage: baton pin", ""),
         ("baton export log.jsonl -o -", 0, "# ", ""),
         ("baton export log.jsonl -o /dev/stdout", 0, "# ", ""),
@@ -247,5 +248,9 @@ def test_the_hook_does_without_the_rest_of_the_command_line(workspace):
 
 
 def test_the_manual_has_exactly_the_commands_that_the_help_lists(workspace):
-    listed = re.findall(r"^ {4}([a-z]+)\b", baton(workspace, "--help").stdout, re.MULTILINE)
+    shown = baton(workspace, "--help").stdout
+    others = ", ".join(re.findall(r"^  [A-Z].*  (.+)", shown, re.MULTILINE)).split(", ")
+    listed = [*re.findall(r"^  baton ([a-z]+)", shown, re.MULTILINE), *others]
+    accepted = baton(workspace, "nonsense", check=False).stderr.partition("choose from")[2]
+    assert sorted(listed) == sorted(re.findall(r"[a-z]+", accepted))
     assert set(listed) == set(re.findall(r"`baton ([a-z]+)", (ROOT / "docs/commands.md").read_text()))

@@ -1,4 +1,4 @@
-"""Bare `baton`, `baton go`, `baton watch`, and `--to` for work that returns, with stand-ins for the agents."""
+"""Bare `baton`, `baton go`, `baton watch`, and `--to` for work that returns, with stand-in agents."""
 
 import json
 import shlex
@@ -12,7 +12,7 @@ from baton_ls.host.handoff.work import Work
 from baton_ls.recall.listing import list_sessions
 from tests.support.logs import write_json, write_lines
 from tests.support.lsp import BATON
-from tests.support.threads import Claude, Codex, handoff
+from tests.support.threads import Claude, Codex, conversation, handoff
 
 LIFTED = "You may edit vendor after all."
 
@@ -89,7 +89,7 @@ def test_an_agent_that_is_not_installed_is_refused_with_those_that_are(claude):
 def test_work_that_returns_resumes_the_earlier_session_which_is_told_once(claude, codex):
     program, option, session, prompt, *_ = shlex.split(baton("handoff", "--to", "claude"))
     assert (program, option, session) == ("claude", "--resume", claude.id)
-    assert Path(prompt.split("`")[1]).read_text().count(LIFTED) == 1
+    assert conversation(Path(prompt.split("`")[1]).read_text()).count(LIFTED) == 1
     assert not claude.told(prompt=prompt)
     claude.user(prompt).says("I am back.")
     assert not claude.told(prompt="Go on.")

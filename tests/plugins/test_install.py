@@ -169,7 +169,7 @@ def test_agents_that_are_too_old_are_named(on_path):
     on_path("claude", "codex", script="exit 1")
     said = baton("install", status=1)
     assert "claude update" in said and "Codex did not answer" in said
-    assert "`baton install claude` adds it" in baton("doctor", status=1)
+    assert "`baton install claude` adds it" in baton("doctor") and not files()
 
 
 def test_doctor_tells_of_a_failed_hook_and_of_the_hand_written_one(on_path):

@@ -121,6 +121,7 @@ class Claude(Outside):
     def _row(self, role, content, **more):
         parent, own = self.records[-1]["uuid"] if self.records else None, str(uuid.uuid4())
         message = {"id": own, "role": role, "content": content}
+        message |= {"model": "<synthetic>"} if "isApiErrorMessage" in more else {}
         place = {"sessionId": self.id, "cwd": str(Path.cwd()), "uuid": own, "parentUuid": parent}
         return self._add({"type": role, "message": message, **place, **more})
 

@@ -6,10 +6,19 @@ import type { Approvals } from "./approvals";
 import { chipFor, pickChip } from "./attachments";
 import type { Chat } from "./chat";
 import { compareCompactions, openCompaction, pin, unpin } from "./context";
-import { compact, compactWithMethod, continueElsewhere, documentUri, handOff, handOffAnother } from "./handoffs";
+import {
+  compact,
+  compactWithMethod,
+  continueElsewhere,
+  documentUri,
+  handOff,
+  handOffAnother,
+  handOffTask,
+} from "./handoffs";
 import { WHOLE_REWIND } from "./messages";
 import { managePlugins } from "./plugins";
 import { recall, recallFile } from "./recall";
+import type { QuotaWatch } from "./quota";
 import type { Server } from "./server";
 import type { Session } from "./session";
 import { exportSession, pickPrompt, pickSession } from "./sessions";
@@ -17,10 +26,17 @@ import type { Settings } from "./settings";
 import { setKey, setUpModel } from "./setup";
 import { say } from "./ui";
 
-type Parts = { settings: Settings; server: Server; session: Session; approvals: Approvals; chat: Chat };
+type Parts = {
+  settings: Settings;
+  server: Server;
+  session: Session;
+  approvals: Approvals;
+  chat: Chat;
+  quota: QuotaWatch;
+};
 
 export function commands(parts: Parts): Record<string, (argument?: unknown) => unknown> {
-  const { settings, server, session, approvals, chat } = parts;
+  const { settings, server, session, approvals, chat, quota } = parts;
   const showChat = () => chat.reveal();
 
   return {
@@ -43,6 +59,7 @@ export function commands(parts: Parts): Record<string, (argument?: unknown) => u
     "session.handoffPreview": () => handOff(session, "Preview a handoff", { preview: true }),
     "session.handoffNew": () => handOff(session, "Hand off to a new session", { newSession: true }),
     "session.handoffFacts": () => handOff(session, "Hand off without a model", { noModel: true }),
+    "session.handoffTask": () => handOffTask(session),
     "session.compact": () => compact(session, "Compact"),
     "session.compactPreview": () => compact(session, "Preview a compaction", { preview: true }),
     "session.compactWith": () => compactWithMethod(session),
@@ -54,6 +71,9 @@ export function commands(parts: Parts): Record<string, (argument?: unknown) => u
     "session.unpin": () => unpin(session),
     "session.recall": (words) => recall(server, session, typeof words === "string" ? words : ""),
     "session.recallFile": (uri) => recallFile(server, uri),
+
+    "work.show": () => quota.goOn(true),
+    "work.go": () => quota.goOn(),
 
     "document.accept": (uri) => session.execute("baton.accept", { uri: documentUri(uri) }),
     "document.discard": (uri) => session.execute("baton.discard", { uri: documentUri(uri) }),

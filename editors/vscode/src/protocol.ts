@@ -153,6 +153,7 @@ export type Arguments = {
   session?: string;
   uri?: string;
   focus?: string;
+  task?: string;
   method?: string;
   preview?: boolean;
   newSession?: boolean;
@@ -180,7 +181,8 @@ export type Choice = { name: string; title: string; detail: string; current: boo
 export type Agent = Choice & { found: boolean; ready: boolean; install: string };
 export type Plugin = { agent: string; title: string; found: boolean; state: "absent" | "installed" | "outdated" };
 export type PluginChange = { title: string; lines: string[]; error: string };
-export type Launch = { prompt: string; folder: string; agents: { title: string; command: string[] }[] };
+export type Start = { title: string; detail: string; command: string[]; folder: string; prompt: string };
+export type Launch = { prompt: string; agents: Start[] };
 
 export type RewindOptions = {
   entry?: number;

@@ -10,21 +10,51 @@ from baton_ls import __version__
 Commands = Mapping[str, Callable[[argparse.Namespace], int | None]]  # each returns its exit status
 
 _ANY = "a Baton session's id, or the path of any agent's log"
+_OVERVIEW = """\
+Carry a coding agent's work past the end of its quota or its context window.
+
+  baton                 show where the work stands, and go on with one key
+  baton go AGENT        go on in that agent at once, such as claude or codex
+  baton handoff         print a handoff document of the current work
+  baton recall WORDS    search this project's sessions, from every agent
+  baton sessions        list those sessions
+  baton install         put Baton into your agents
+  baton doctor          show the settings, and what is wrong
+
+The other commands, each with its own --help:
+
+  Documents             check, continue, accept, discard
+  Sessions              run, show, import, export, fork, delete
+  Context               compact, compactions, diff, undo, pin, pins, unpin
+  Going back            prompts, rewind
+  Permissions           grants, revoke, uninstall
+  For other programs    serve, mcp, acp, hook, watch
+"""
 
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
-        prog="baton", description="Carry a coding agent's session past the end of its context window."
+        prog="baton",
+        usage="baton [COMMAND] [--help] [--version]",
+        description=_OVERVIEW,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,
     )
-    top.add_argument("--version", action="version", version=f"baton {__version__}")
-    commands = top.add_subparsers(metavar="COMMAND", required=True)
+    top.add_argument("-h", "--help", action="help", help=argparse.SUPPRESS)
+    top.add_argument("--version", action="version", version=f"baton {__version__}", help=argparse.SUPPRESS)
+    commands = top.add_subparsers(prog="baton", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
 
     def command(name: str, group: str, does: str, *, session: bool = False) -> argparse.ArgumentParser:
-        each = commands.add_parser(name, help=does, description=does)
+        each = commands.add_parser(name, description=does)
         each.set_defaults(command=name, group=group)
         if session:
             each.add_argument("session", metavar="SESSION", help="a Baton session's id")
         return each
+
+    each = command("go", "work", "show where this project's work stands, or go on with it in an agent")
+    each.add_argument("agent", metavar="AGENT", nargs="?", default="", help="such as claude or codex")
+    each.add_argument("--session", metavar="ID", default="", help="the work of this session")
+    command("watch", "work", "print a line of JSON whenever an agent's quota ends or is back")
 
     each = command("handoff", "documents", "print a handoff document; compact a Baton session with it")
     each.add_argument(
@@ -37,11 +67,15 @@ def parser() -> argparse.ArgumentParser:
     _drafting(each)
     each.add_argument("--task", metavar="TEXT", default="", help="hand off a side task with this goal")
     each.add_argument("--no-model", action="store_true", help="use the facts alone, even if a model is set")
-    each.add_argument("--new-session", action="store_true", help="go on in a new linked session")
+    each.add_argument(
+        "--new-session",
+        action="store_true",
+        help="go on in a new session: Baton's, or with --to that agent's",
+    )
     each.add_argument(
         "--to",
         metavar="AGENT",
-        help="print the command that starts this agent on it, such as claude or codex",
+        help="print the command that starts this agent on it, in its earlier session if the work returns",
     )
     each.add_argument("--run", action="store_true", dest="launch", help="with --to: start the agent")
 
@@ -136,7 +170,7 @@ def parser() -> argparse.ArgumentParser:
         agents = "claude, codex, gemini, opencode, pi or omp; by default all that are found"
         each.add_argument("agents", metavar="AGENT", nargs="*", help=agents)
         each.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
-    command("hook", "plugins", "what those agents call after they compact").add_argument(
+    command("hook", "plugins", "what those agents call at each prompt, and after they compact").add_argument(
         "agent", metavar="AGENT"
     )
 

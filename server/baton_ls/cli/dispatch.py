@@ -18,7 +18,9 @@ def dispatch(words: list[str]) -> int:
             arguments, unknown = parser().parse_known_args(words)
             arguments.words += unknown
         else:
-            arguments = parser().parse_args([*words[1:], "--help"] if words[:1] in ([], ["help"]) else words)
+            arguments = parser().parse_args(
+                [*words[1:], "--help"] if words[:1] == ["help"] else words or ["go"]
+            )
         learn_keys()  # also for the commands that need no settings
         if getattr(arguments, "session", ""):
             from baton_ls.recall.listing import resolve
@@ -42,6 +44,8 @@ def dispatch(words: list[str]) -> int:
 def _commands(group: str) -> Commands:
     """Each group loads a different part of Baton, so only the one that is needed is imported."""
     match group:
+        case "work":
+            from baton_ls.cli.work import COMMANDS
         case "documents":
             from baton_ls.cli.documents import COMMANDS
         case "drafts":

@@ -92,7 +92,9 @@ def _choose(heading: list[Line], rows: dict[str, tuple[str, str]]) -> str:
     keys = KeyBindings()
     for key in [*rows, "escape", "c-c", "c-d"]:
         keys.add(key, eager=True)(lambda event: event.app.exit(event.data if event.data in rows else ""))
-    lines = [[("bold", f" {key}  "), ("", label), ("dim", f"  {note}")] for key, (label, note) in rows.items()]
+    lines = [
+        [("bold", f" {key}  "), ("", label), ("dim", f"  {note}")] for key, (label, note) in rows.items()
+    ]
     pieces = [piece for line in [*heading, *lines] for piece in [*line, ("", "\n")]]
     window = Window(FormattedTextControl([*pieces], show_cursor=False), wrap_lines=True)
     return Application[str](Layout(window), key_bindings=keys, erase_when_done=True).run()

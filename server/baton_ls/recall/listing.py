@@ -34,7 +34,7 @@ _SHORTEST_START = 4  # characters of an id, so that a slip of the hand deletes n
 
 
 def list_sessions(workspace: Path, current: str = "") -> list[SessionInfo]:
-    """Newest first, but the sessions of a thread stand together. `current` is the one that the caller has open."""
+    """The sessions, newest first but with those of a thread together. The caller has `current` open."""
     found = _without_copies(every_session(workspace))
     places = {each.session: at for at, each in enumerate(found)}
     found.sort(key=lambda each: places[each.thread or each.session])
@@ -77,7 +77,7 @@ def _in_threads(sessions: list[SessionInfo]) -> list[SessionInfo]:
     listed = _without_copies(sessions)
     places = {name: at for at, each in enumerate(listed) for name in (each.id, each.session) if name}
     threads: dict[int, set[int]] = {}
-    joined, handed_on = set(), set()
+    joined, handed_on, active = set(), set(), [each.updated for each in listed]
     for link in Links().all:
         taker = places.get(link.ref, places.get(link.session))
         giver = places.get(link.source_ref, places.get(link.source))
@@ -87,8 +87,8 @@ def _in_threads(sessions: list[SessionInfo]) -> list[SessionInfo]:
         threads |= dict.fromkeys(members, members)
         joined.add(taker)
         handed_on.add(giver)
-    # Closing the window of a session that has handed on must not bring the work back to it.
-    active = {at: min(listed[at].spoke or listed[at].updated, listed[at].updated) for at in threads}
+        if 0 < listed[giver].spoke <= link.time:  # closing its window does not bring the work back to it
+            active[giver] = min(active[giver], listed[giver].spoke)
     threaded = {}
     for at, members in threads.items():
         holder = max(sorted(members), key=active.__getitem__)

@@ -68,7 +68,7 @@ class Launch:
 
 
 def launch_command(agent: str, document: Path | None, resumed: str = "") -> list[str]:
-    """The command that starts the agent on the document, in its session with the id `resumed` or a new one."""
+    """The command that starts the agent on the document, in a new session or the one `resumed`."""
     if agent not in AGENTS:
         raise BatonError(f"Cannot start {agent!r}: choose one of {', '.join(AGENTS)}")
     command = [agent, *([_RESUME[agent], resumed] if resumed else [])]

@@ -10,6 +10,7 @@ local input = require("baton.input")
 local plugins = require("baton.plugins")
 local prompt = require("baton.prompt")
 local recall = require("baton.recall")
+local quota = require("baton.quota")
 local rewind = require("baton.rewind")
 local server = require("baton.server")
 local session = require("baton.session")
@@ -19,7 +20,7 @@ local windows = require("baton.windows")
 
 local M = {}
 
-local HANDOFF_FLAGS = { "--pick", "--preview", "--new-session", "--no-model", "--budget=" }
+local HANDOFF_FLAGS = { "--pick", "--preview", "--new-session", "--no-model", "--task", "--budget=" }
 
 ---The flags and fixed words that each subcommand takes.
 local WORDS = {
@@ -216,6 +217,13 @@ end
 for _, name in ipairs({ "accept", "discard", "continue" }) do
 	subcommands[name] = function()
 		handoff.execute("baton." .. name, { uri = edited_document() })
+	end
+end
+
+function subcommands.go(agent)
+	local problem = quota.go(agent)
+	if problem then
+		chat.fail(problem)
 	end
 end
 

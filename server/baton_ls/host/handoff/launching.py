@@ -12,8 +12,8 @@ from baton_ls.host.documents.drafts import without_preface
 from baton_ls.host.documents.saved import finished_record, read_document
 from baton_ls.host.handoff.work import earlier_session
 from baton_ls.plugins.packages import title_of
-from baton_ls.recall.info import SessionInfo
 from baton_ls.programs import find_program
+from baton_ls.recall.info import SessionInfo
 from baton_ls.session.entries import Header
 from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags

@@ -85,7 +85,7 @@ class Work:
         return f"{title_of(agent)} is {limit.quota_mark}"
 
     def ways(self) -> list[Way]:
-        """The best first: an agent whose quota is back, then one that had this work, then the last one used."""
+        """The installed agents: first one whose quota is back, then one that had the work, then by use."""
 
         def rank(agent: str) -> tuple[bool, bool, bool, bool, float]:
             had_it = any(each.agent == agent for each in self.thread)

@@ -53,7 +53,11 @@ def examine_plugins() -> tuple[list[str], list[str]]:
                 lines.append(f"{each.title}: Baton is not in it. `baton install {each.agent}` adds it")
             continue
         run = journal.last_run(each.agent)
-        last = f"On {run.when} its hook {run.detail if run.ok else 'failed'}" if run else "It has added nothing yet"
+        last = (
+            f"On {run.when} its hook {run.detail if run.ok else 'failed'}"
+            if run
+            else "It has added nothing yet"
+        )
         lines.append(f"{each.title}: {each.state}. {last}")
         if each.state == "outdated":
             fixes.append(f"Run `baton install {each.agent}`: its plugin is incomplete, or from another Baton")
