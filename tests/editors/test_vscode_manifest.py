@@ -19,6 +19,7 @@ def source(pattern):
 
 def test_settings_mirror_the_servers_but_for_keys():
     tables = Codec(Settings).to_plain(Settings())
+    del tables["plugins"]  # they run in other agents, and read only config.toml
     defaults = {
         to_camel(f"baton.{table}.{name}"): value for table in tables for name, value in tables[table].items()
     }
