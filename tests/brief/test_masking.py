@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from baton_ls.brief.masking import MASK, Masker, find_secrets, mask
-from baton_ls.brief.masking.entries import masker_for, session_masker
-from baton_ls.session.entries import AssistantMessage, Attachment, ToolCall, ToolResult, UserMessage
+from baton_ls.brief.masking.entries import Secrets, masker_for, session_masker
+from baton_ls.session.entries import AssistantMessage, Attachment, Header, ToolCall, ToolResult, UserMessage
+from baton_ls.session.log import Transcript
+from baton_ls.session.stored import Session
 from tests.support.secret_forms import harmless_forms, secret_forms
 
 RANDOM = "q7Zk2Lw9Xv4Bn8Rt5Yh3Jm6Pd1Fs0GcAe2Ui"  # secrets are put together here, so no scanner finds one
@@ -118,6 +122,21 @@ def test_a_password_that_is_an_ordinary_word_does_not_destroy_other_text():
     assert masker.mask(text) == text
 
 
+def log_of(entries):
+    return Transcript(Header(id="log", workspace=""), entries)
+
+
+def test_a_stored_log_teaches_a_secret_whether_it_is_named_before_or_after_the_first_look():
+    filler = [ToolResult(call_id="1", text="filler") for _ in range(250)]
+    named = [*filler, UserMessage(text='Use password="Tr0ub4dor3x"'), *filler]
+    document, secrets = "Log in with Tr0ub4dor3x, Wint3r!Garden or marzipan", Secrets()
+    with Session.create(Header(id="", workspace=""), map(replace, named)) as session:
+        assert secrets.masker_for("Nothing", session).learned == 0
+        assert secrets.masker_for(document, session).mask(document).count(MASK) == 1
+        session.write(UserMessage(text="API_SECRET=Wint3r!Garden\nDB_PASSWORD=marzipan"))
+        assert secrets.masker_for(document, session).mask(document).count(MASK) == 3
+
+
 def test_a_session_teaches_the_secrets_of_its_calls_and_results():
     entries = [
         UserMessage(text="Tr0ub4dor3x " * 10),
@@ -130,7 +149,7 @@ def test_a_session_teaches_the_secrets_of_its_calls_and_results():
     expected = f"- Log in with `{MASK}` or {MASK} and {MASK}, at commit 9877e04."
     assert mask(document) == document
     assert session_masker(entries).mask(document) == expected
-    assert masker_for(document, entries).mask(document) == expected
+    assert masker_for(document, log_of(entries)).mask(document) == expected
 
 
 ENV = """\
@@ -172,7 +191,7 @@ def numbered(form):
 def test_whatever_is_read_from_a_file_of_secrets_is_masked_there_and_where_it_is_repeated(entries):
     repeated = "It has marzipan, `orbit velvet canyon`, x7Kq2Lw9Xv4Bn8Rt5Y and Wint3r!Garden."
     ordinary = "Run `NODE_ENV=test npm test` in acmeshop, against sqlite."
-    for masker in (session_masker(entries), masker_for(repeated, entries)):
+    for masker in (session_masker(entries), masker_for(repeated, log_of(entries))):
         masked = masker.mask(ENV + repeated)
         assert not [secret for secret in IN_ENV if secret in masked]
         assert f"PARTNER={MASK}\n" in masked and masker.mask(ordinary) == ordinary

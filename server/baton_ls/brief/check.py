@@ -3,7 +3,6 @@
 It checks names and copied text, which code can be sure of. It never judges what an item means.
 """
 
-import itertools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,8 +43,8 @@ def check(brief: Brief, earlier: Brief, history: History) -> Checked:
     fresh = [item for item in brief.items if item.author == "model" and item not in unchanged]
     gate, log, covers = _Gate(fresh, brief, history), history.log, history.position(earlier.covers)
     gate.evidence.read(log.entries(after=covers))
-    if covers and any(gate.judged(item) is None or gate.doubts(item) for item in fresh):
-        gate.evidence.read(itertools.takewhile(lambda entry: entry.id <= covers, log.entries()))
+    if covers and (doubted := [item for item in fresh if gate.judged(item) is None or gate.doubts(item)]):
+        gate.evidence.look_back(log, covers, {phrase for item in doubted for phrase in _phrases(item)})
     judged = {item.id: gate.judged(item) for item in fresh}
     items = [kept for item in brief.items if (kept := judged.get(item.id, item))]
 
@@ -54,8 +53,8 @@ def check(brief: Brief, earlier: Brief, history: History) -> Checked:
         for item in fresh
         if item.section == "constraints" and gate.is_copied(item)
     ]
-    if doubted := sum(bool(item and item.unverified) for item in judged.values()):
-        notices.append(f"Marked as unverified: {doubted} of the {len(fresh)} items that the model wrote.")
+    if marked := sum(bool(item and item.unverified) for item in judged.values()):
+        notices.append(f"Marked as unverified: {marked} of the {len(fresh)} items that the model wrote.")
     return Checked(replace(brief, items=tuple(items)), notices)
 
 

@@ -1,8 +1,9 @@
 """What the log bears out: where a name occurs, who first said a phrase, and which entry an item is like."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Literal
 
 from baton_ls.brief.likeness import Words, words
@@ -18,6 +19,7 @@ from baton_ls.session.entries import (
     UserMessage,
     entry_text,
 )
+from baton_ls.session.log import Log
 from baton_ls.text import strip_escapes
 
 Speaker = Literal["user", "agent", "tool", "ticket", "rules", "harness"]
@@ -40,20 +42,29 @@ class Evidence:
     agents_passages: list[tuple[int, Words]] = field(default_factory=list)
 
     def read(self, entries: Iterable[Entry]) -> None:
-        for entry in map(_without_doubts, entries):
-            # Baton's own documents would bear out whatever a model once invented.
-            if isinstance(entry, Compaction) and entry.by == "baton":
-                continue
-            text = entry_text(entry)
-            self._find(entry.id, text)
-            if said := users_words(entry):
-                self.from_user |= self._phrases_in(said)
-                self.users_passages += _passages(entry.id, said)
+        for entry in _witnesses(entries):
+            self._hear(entry)
             if isinstance(entry, AssistantMessage):
                 self.agents_passages += _passages(entry.id, entry.text)
-            heard: tuple[int, Speaker] = entry.id, "ticket" if entry.id in self.tickets else _speaker(entry)
-            for phrase in self._phrases_in(text):
-                self.first_said[phrase] = min(self.first_said.get(phrase, heard), heard)
+
+    def look_back(self, log: Log, until: int, phrases: set[str]) -> None:
+        """Reads the entries up to that one, for these phrases and for what has not been found yet."""
+        self.phrases = phrases
+        # A message may be wrapped or coloured in the log, but its longest word is whole.
+        clues = {max(re.findall(r"\w+", each), key=len, default="") for each in self.wanted}
+        entries = log.entries(holding=() if any(map(self.origin, phrases)) else clues)
+        for entry in _witnesses(takewhile(lambda entry: entry.id <= until, entries)):
+            self._hear(entry)
+
+    def _hear(self, entry: Entry) -> None:
+        text = entry_text(entry)
+        self._find(entry.id, text)
+        if said := users_words(entry):
+            self.from_user |= self._phrases_in(said)
+            self.users_passages += _passages(entry.id, said)
+        heard: tuple[int, Speaker] = entry.id, "ticket" if entry.id in self.tickets else _speaker(entry)
+        for phrase in self._phrases_in(text):
+            self.first_said[phrase] = min(self.first_said.get(phrase, heard), heard)
 
     def origin(self, phrase: str) -> Speaker | None:
         """The user, if they ever said it. Otherwise whoever said it first, since the others only echo it."""
@@ -95,12 +106,14 @@ def plain(text: str) -> str:
     return " ".join(text.lower().replace("`", "").replace("*", "").split())
 
 
-def _without_doubts(entry: Entry) -> Entry:
-    """What a handoff marks as unverified does not bear itself out in the session that continues from it."""
-    if not (isinstance(entry, Note) and entry.kind == "handoff"):
-        return entry
-    trusted = (item.text for item in parse(entry.text).items if not item.unverified)
-    return replace(entry, text="\n".join(trusted))
+def _witnesses(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Baton's own documents would bear out what a model once invented, as would a handoff's marked items."""
+    for entry in entries:
+        if isinstance(entry, Note) and entry.kind == "handoff":
+            trusted = (item.text for item in parse(entry.text).items if not item.unverified)
+            yield replace(entry, text="\n".join(trusted))
+        elif not (isinstance(entry, Compaction) and entry.by == "baton"):
+            yield entry
 
 
 def _passages(entry_id: int, text: str) -> list[tuple[int, Words]]:

@@ -58,7 +58,9 @@ class Script:
     dynamic: bool
 
 
+@functools.lru_cache(maxsize=256)  # agents run the same few commands over and over
 def parse_shell(text: str) -> Script:
+    """Returns the commands of a script. The result is shared, so copy what you change."""
     if len(text) <= MAX_CHARACTERS:
         return _parse(text)
     outline, bodies = _without_heredocs(text)

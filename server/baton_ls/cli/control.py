@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import TypeVar
 
 from baton_ls.brief.masking import mask
+from baton_ls.brief.masking.entries import masker_for
 from baton_ls.cli import output
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
-from baton_ls.host.documents.sources import masker_in
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control
 from baton_ls.host.sessions.opening import open_session
@@ -57,7 +57,7 @@ def unpin(arguments: Namespace) -> None:
 def prompts(arguments: Namespace) -> None:
     with Session(arguments.session, write=False) as session:
         found = session.store.of_type(UserMessage)
-        masker = masker_in(session, "\n".join(each.text[:1000] for each in found))
+        masker = masker_for("\n".join(each.text[:1000] for each in found), session)
     for each in found:
         output.show(_heading(each) + one_line(masker.safe_text(each.text[:1000]), 100))
 

@@ -1,6 +1,6 @@
 """What can be read of a session, whether Baton stores it or another agent wrote it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
@@ -21,8 +21,11 @@ class Log(Protocol):
     def notices(self) -> list[str]:
         """What could not be read, and what the reader chose."""
 
-    def entries(self, after: int = 0) -> Iterator[Entry]:
-        """Its own entries in order. It blocks, so use a thread."""
+    def entries(self, after: int = 0, *, holding: Collection[str] = ()) -> Iterator[Entry]:
+        """Yields the log's own entries in order. It blocks, so use a thread.
+
+        With `holding`, it may skip entries that contain none of these words, where that is faster.
+        """
 
     def entry(self, entry_id: int) -> Entry | None: ...
 
@@ -45,7 +48,7 @@ class Transcript:
             compaction=live.compaction and replace(live.compaction, tokens=measure(live.compaction)),
         )
 
-    def entries(self, after: int = 0) -> Iterator[Entry]:
+    def entries(self, after: int = 0, *, holding: Collection[str] = ()) -> Iterator[Entry]:
         return iter(self.records[after:])
 
     def entry(self, entry_id: int) -> Entry | None:

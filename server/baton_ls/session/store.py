@@ -201,14 +201,24 @@ class Store:
         context = Context.under(compaction, in_force, sorted(state + messages, key=lambda entry: entry.id))
         return replace(context, last_id=self.last_id())
 
-    def entries(self, after: int = 0, last_id: int = EVERY_ID, *, rewound: bool = False) -> Iterator[Entry]:
-        """The history as it stood at `last_id`. With `rewound`, every row."""
-        kept = "1" if rewound else self._kept(last_id)
-        while page := self._select(
-            f"id > ? AND id <= ? AND {kept} ORDER BY id LIMIT ?", after, last_id, _PAGE
-        ):
+    def entries(self, after: int = 0, *, rewound: bool = False) -> Iterator[Entry]:
+        """Yields the history after that id. With `rewound`, it yields what a rewind left out too."""
+        kept = "1" if rewound else self._kept()
+        while page := self._select(f"id > ? AND {kept} ORDER BY id LIMIT ?", after, _PAGE):
             yield from page
             after = page[-1].id
+
+    def holding(self, words: Iterable[str], after: int) -> Iterator[Entry]:
+        """Yields the entries of the history that contain one of the words, and decodes no others."""
+        sought = [json.dumps(word, ensure_ascii=False)[1:-1].encode(errors="replace") for word in words]
+        query = (
+            f"SELECT id, CAST(body AS BLOB) FROM entries WHERE id > ? AND {self._kept()} ORDER BY id LIMIT ?"
+        )
+        while rows := self._rows(query, [after, _PAGE]):
+            after, page = rows[-1][0], b"".join(body for _, body in rows)
+            if present := [word for word in sought if word in page]:
+                found = (str(entry_id) for entry_id, body in rows if any(word in body for word in present))
+                yield from self._select(f"id IN ({','.join(found)}) ORDER BY id")
 
     def holds_any(self, texts: Sequence[str], after: int) -> bool:
         """Whether a message or note after that id has one of these texts, or is a handoff."""
@@ -237,19 +247,20 @@ class Store:
         return [each for each in self._select(where, first, last) if isinstance(each, Compaction)]
 
     def entry(self, entry_id: int, last_id: int = EVERY_ID, *, rewound: bool = False) -> Entry | None:
+        """Returns the entry if the history had it when the log ended at `last_id`."""
         kept = "1" if rewound else self._kept(last_id)
         return next(iter(self._select(f"id = ? AND {kept}", entry_id)), None)
 
-    def search(self, match: str, limit: int, last_id: int = EVERY_ID) -> list[tuple[int, float]]:
+    def search(self, match: str, limit: int) -> list[tuple[int, float]]:
         """Ids and scores, best first, for an FTS5 expression."""
         query = (
             "SELECT id, -rank FROM search JOIN entries ON id = search.rowid"
-            f" WHERE search MATCH ? AND id <= ? AND {self._kept(last_id)} ORDER BY rank LIMIT ?"
+            f" WHERE search MATCH ? AND {self._kept()} ORDER BY rank LIMIT ?"
         )
-        return self._rows(query, [match, last_id, limit])
+        return self._rows(query, [match, limit])
 
     def _kept(self, last_id: int = EVERY_ID) -> str:
-        """An SQL condition for the entries that no rewind up to `last_id` leaves out."""
+        """Returns an SQL condition for the entries that no rewind up to `last_id` leaves out."""
         rewinds = self._rows(
             "SELECT id, json_extract(body, '$.first_id') FROM entries"
             " WHERE type = 'rewind' AND ref = 0 ORDER BY id DESC"

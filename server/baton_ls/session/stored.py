@@ -5,7 +5,7 @@ import secrets
 import shutil
 import threading
 import time
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -125,8 +125,8 @@ class Session:
                 self.context = self.context.extended(entries)
             self.header.title = self.header.title or self.store.title()
 
-    def entries(self, after: int = 0) -> Iterator[Entry]:
-        return self.store.entries(after)
+    def entries(self, after: int = 0, *, holding: Collection[str] = ()) -> Iterator[Entry]:
+        return self.store.holding(holding, after) if holding else self.store.entries(after)
 
     def entry(self, entry_id: int) -> Entry | None:
         return self.store.entry(entry_id) if 0 < entry_id <= self.context.last_id else None

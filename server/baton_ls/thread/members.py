@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from baton_ls import transcripts
 from baton_ls.brief.history import SEAT
 from baton_ls.brief.model import Brief
 from baton_ls.errors import BatonError
@@ -22,7 +23,6 @@ from baton_ls.thread.links import Link, Links, key_of
 from baton_ls.thread.records import Record, folder_of, record_like, record_named, record_of
 from baton_ls.thread.stand_in import stand_in
 from baton_ls.thread.watch import stamped
-from baton_ls.transcripts import read_transcript
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +104,7 @@ def open_log(ref: str) -> Iterator[Log]:
         with Session(ref, write=False) as session:
             yield session
     else:
-        yield read_transcript(Path(ref))
+        yield transcripts.read_transcript(Path(ref))
 
 
 def files_of(ref: str) -> list[str]:

@@ -92,7 +92,7 @@ class Recall(Tool):
             text = "\n\n".join(map(entry_text, found))
             # This model has seen its own session's secrets, but not those that another agent met.
             is_own = all(use.turn.session.entry(each.id) == each for each in found)
-            text = hide_keys(text) if is_own else masker_for(text, log.entries()).mask(text)
+            text = hide_keys(text) if is_own else masker_for(text, log).mask(text)
         page = fitting(text[self.offset :], use.output.room)
         end = self.offset + len(page)
         more = f"\n[{end} of {len(text)} characters. Continue with offset {end}.]" if end < len(text) else ""

@@ -11,7 +11,7 @@ from baton_ls.brief.facts.git_activity import GitActivity
 from baton_ls.brief.facts.runs import Runs
 from baton_ls.brief.facts.steps import INCIDENTAL, Step, steps_of
 from baton_ls.brief.masking import Masker
-from baton_ls.brief.masking.entries import masker_for
+from baton_ls.brief.masking.entries import Secrets
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
     NOT_LOGGED,
@@ -28,7 +28,7 @@ from baton_ls.session.entries import (
     ToolCall,
     ToolResult,
 )
-from baton_ls.session.log import Log
+from baton_ls.session.log import Log, Transcript
 
 _OPAQUE = {"agent", "other"}  # calls that may run commands, which the log does not show
 
@@ -44,7 +44,7 @@ class Background:
 
 class Facts:
     def __init__(self, header: Header) -> None:
-        self._log: Log | None = None
+        self._log: Log = Transcript(header, [])
         self.cited: Callable[[int], int] = int  # from an entry's position to the id that documents give it
         self._start(header)
 
@@ -61,6 +61,7 @@ class Facts:
         self.tasks: dict[str, Task] = {}
         self.tasks_set_at = 0
         self.background: dict[str, Background] = {}
+        self._secrets = Secrets()
         self._unanswered: dict[str, Call] = {}
         self._unclear = 0  # the newest entry whose commands, or their outcome, the log does not show
         self._shell_folder = ""  # where a `cd` has left a shell that lasts
@@ -74,6 +75,8 @@ class Facts:
             if entry.type == "rewind" and not is_fresh:
                 self._start(self.header)  # what was read before may have been taken back
                 return self.update(log, until)
+            if entry.id > self._secrets.last_id:  # they also know the entries after an earlier `until`
+                self._secrets.add(entry)
             self.add(entry)
         return None
 
@@ -82,7 +85,7 @@ class Facts:
 
     def masker_for(self, text: str) -> Masker:
         """It also knows a secret that stands bare in this text, and with its name elsewhere in the log."""
-        return masker_for(text, self._log.entries() if self._log else ())
+        return self._secrets.masker_for(text, self._log)
 
     def changed_files(self) -> list[str]:
         """Those that the log leaves in place, relative to the workspace when inside it."""

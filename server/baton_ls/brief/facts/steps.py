@@ -1,6 +1,5 @@
 """A shell command as the programs that it ran, each with its folder and without its wrappers."""
 
-import functools
 import posixpath
 import re
 from dataclasses import dataclass, field, replace
@@ -30,7 +29,6 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}|\$(\w+)")
 _BRACES = re.compile(r"\{([^{},]{0,200}(?:,[^{},]{0,200}){1,50})\}")
 _MAX_WORDS = 500
 _MAX_DEPTH = 2  # shells within shells
-_parsed = functools.lru_cache(maxsize=256)(parse_shell)  # agents run the same few commands over and over
 
 
 @dataclass(slots=True)
@@ -90,7 +88,7 @@ def _mark_last_chain(steps: list[Step]) -> None:
 def _steps(text: str, folder: str, files: Files, depth: int) -> list[Step]:
     values = {name: [word.strip("\"'") for word in words.split()] for name, words in _LOOP.findall(text)}
     steps: list[Step] = []
-    for command in _parsed(text).commands:
+    for command in parse_shell(text).commands:
         if not command.words:
             values |= {name: [value] for name, _, value in (a.partition("=") for a in command.assignments)}
         words = (

@@ -61,6 +61,13 @@ class Masker:
         """How many values it would know in another text."""
         return len(self._values)
 
+    def copy(self) -> "Masker":
+        """Returns one that knows the same values, and learns apart from this one."""
+        other = Masker()
+        for known, name in self._values.items():
+            other.hide(known[name:], known[:name])
+        return other
+
     def learn(self, text: str) -> None:
         self._recognise(strip_escapes(text))
 

@@ -1,12 +1,14 @@
 """Learning a session's secrets from its entries, before any part of it is shown."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from baton_ls.brief.masking import Masker
 from baton_ls.brief.masking.files import SecretFiles
 from baton_ls.brief.masking.values import Look, look_of
 from baton_ls.session.entries import AssistantMessage, Entry, Note, Pin, ToolResult, UserMessage
+from baton_ls.session.log import Log
 
 _WORD = re.compile(r"(?:-[a-z])?([A-Za-z0-9][\w!#$%^&*+?~.-]{4,200}[A-Za-z0-9])", re.ASCII)
 _ENTRY_ID = re.compile(r"e\d+")
@@ -29,20 +31,51 @@ def session_masker(entries: Iterable[Entry]) -> Masker:
     return masker
 
 
-def masker_for(text: str, entries: Iterable[Entry]) -> Masker:
-    """A masker for one short text, such as a document, that is made far faster than `session_masker`.
+def masker_for(text: str, log: Log) -> Masker:
+    """Returns a masker for one short text from this log, far faster than `session_masker` would."""
+    return Secrets().masker_for(text, log)
 
-    It reads the entries only around those words of the text that look like a secret, or that are set as a
-    password somewhere.
+
+class Secrets:
+    """What one log gives away. Keep it while the log grows: no entry is searched twice for the same thing.
+
+    Files of secrets are learned as they are read. For all else, the log is read only around those words of a
+    text that look like a secret, or that are set as a password somewhere.
     """
-    masker = Masker([text])
-    words = {word for word in _WORD.findall(text) if not _ENTRY_ID.fullmatch(word)}
-    suspects = {word for word in words if look_of(word) >= Look.MIXED}
-    for batch in _batches(SecretFiles(masker).following(entries)):
-        plain = words.intersection(word for pattern in _SET_AS_PASSWORD for word in pattern.findall(batch))
-        for passage in {passage for word in suspects | plain for passage in _passages(batch, word)}:
-            masker.learn(passage)
-    return masker
+
+    def __init__(self) -> None:
+        self.last_id = 0
+        self._known = Masker()
+        self._files = SecretFiles(self._known)
+        self._passwords: dict[str, list[str]] = {}  # by word: the texts that set it, until it is learned
+        self._sought: dict[str, int] = {}  # by word: the entry up to which it has been looked for
+
+    def add(self, entry: Entry) -> None:
+        self.last_id = entry.id
+        self._files.add(entry)
+        for text in entry_texts(entry):
+            for word in {word for pattern in _SET_AS_PASSWORD for word in pattern.findall(text)}:
+                self._passwords.setdefault(word, []).append(text)
+
+    def masker_for(self, text: str, log: Log) -> Masker:
+        """The masker also knows a secret that stands bare in this text, and with its name in the log."""
+        for entry in log.entries(self.last_id):
+            self.add(entry)
+        suspects = defaultdict(list)
+        for word in {word for word in _WORD.findall(text) if not _ENTRY_ID.fullmatch(word)}:
+            self._learn_around([word], self._passwords.pop(word, ()))
+            if look_of(word) >= Look.MIXED:
+                suspects[self._sought.get(word, 0)].append(word)
+        for after, words in suspects.items():
+            self._learn_around(words, _batches(log.entries(after, holding=words)))
+            self._sought |= dict.fromkeys(words, self.last_id)
+        masker = self._known.copy()
+        masker.learn(text)
+        return masker
+
+    def _learn_around(self, words: list[str], texts: Iterable[str]) -> None:
+        for passage in {passage for text in texts for word in words for passage in _passages(text, word)}:
+            self._known.learn(passage)
 
 
 def entry_texts(entry: Entry) -> Iterator[str]:

@@ -94,20 +94,23 @@ class SecretFiles:
     def following(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         """Passes the entries on, having learned from each."""
         for entry in entries:
-            shown: Iterable[tuple[str, bool]] = ()
-            asked_in = entry.id
-            if isinstance(entry, AssistantMessage):
-                self._calls |= {call.id: (entry.id, call) for call in entry.calls}
-            elif isinstance(entry, UserMessage):
-                files = ((re.sub(r":[\d-]+$", "", each.label), each.text) for each in entry.attachments)
-                shown = [each for path, text in files for each in _read([path], text, is_all=True)]
-            elif isinstance(entry, ToolResult) and entry.call_id in self._calls:
-                asked_in, call = self._calls.pop(entry.call_id)
-                shown = _shown_by(call, entry)
-            for text, is_all in shown:
-                _learn(self._masker, text, is_all)
-                self.telling |= {asked_in, entry.id}
+            self.add(entry)
             yield entry
+
+    def add(self, entry: Entry) -> None:
+        shown: Iterable[tuple[str, bool]] = ()
+        asked_in = entry.id
+        if isinstance(entry, AssistantMessage):
+            self._calls |= {call.id: (entry.id, call) for call in entry.calls}
+        elif isinstance(entry, UserMessage):
+            files = ((re.sub(r":[\d-]+$", "", each.label), each.text) for each in entry.attachments)
+            shown = [each for path, text in files for each in _read([path], text, is_all=True)]
+        elif isinstance(entry, ToolResult) and entry.call_id in self._calls:
+            asked_in, call = self._calls.pop(entry.call_id)
+            shown = _shown_by(call, entry)
+        for text, is_all in shown:
+            _learn(self._masker, text, is_all)
+            self.telling |= {asked_in, entry.id}
 
 
 def _shown_by(call: ToolCall, result: ToolResult) -> Iterator[tuple[str, bool]]:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,8 +41,11 @@ class SourcedItem:
     is_fact: bool
 
 
-def sourced(log: Log, items: Sequence[Item]) -> list[SourcedItem]:
-    """Items with no source are kept too, so that they are not taken for a similar one that has."""
+def sourced(log: Log, items: Sequence[Item], masker_of: Callable[[str], Masker]) -> list[SourcedItem]:
+    """Returns the items with excerpts of their sources. `masker_of` knows the secrets of the whole log.
+
+    An item with no source is kept too, so that it is not taken for a similar one that has.
+    """
     cited = {at: entry for at in {at for item in items for at in _cited(item)} if (entry := log.entry(at))}
     masker = session_masker(cited.values())
     texts = {at: masker.safe_text(entry_text(entry)) for at, entry in cited.items()}
@@ -52,7 +55,7 @@ def sourced(log: Log, items: Sequence[Item]) -> list[SourcedItem]:
     # An entry that is not cited may name a secret. A word that the document shows has been looked up already.
     shown = {word for item in items for word in _WORD.findall(item.text)}
     unseen = {word for text in excerpts.values() for word in _WORD.findall(text)} - shown
-    mask = masker_in(log, ", ".join(sorted(unseen))).mask
+    mask = masker_of(", ".join(sorted(unseen))).mask
 
     def sources(item: Item) -> tuple[Source, ...]:
         found = (cited[at] for at in _cited(item) if at in cited)
@@ -90,7 +93,7 @@ def entry_markdown(log: Log, entry: Entry) -> str:
     """The whole entry, masked. For a tool's result that is its call, all of its output and its diff."""
     text = _whole_output(entry) if isinstance(entry, ToolResult) else entry_text(entry)
     call, diff = (_call_of(log, entry), entry.diff) if isinstance(entry, ToolResult) else ("", "")
-    safe = masker_in(log, "\n".join([call, text, diff])).safe_text
+    safe = masker_for("\n".join([call, text, diff]), log).safe_text
     if isinstance(entry, Compaction):
         return inert(safe(text)).rstrip() + "\n"
     blocks = [f"# {_label(entry)}"]
@@ -103,11 +106,6 @@ def entry_markdown(log: Log, entry: Entry) -> str:
         ]
     blocks.append(code_block(safe(text), "text"))
     return "\n\n".join([*blocks, *([code_block(safe(diff), "diff")] if diff else [])]) + "\n"
-
-
-def masker_in(log: Log, text: str) -> Masker:
-    """For a text from this log. It knows a secret that is bare here, and named in another entry."""
-    return masker_for(text, log.entries())
 
 
 def _whole_output(result: ToolResult) -> str:

@@ -14,9 +14,6 @@ from baton_ls.brief.mark import mark_of
 from baton_ls.brief.parse import MAX_CHARACTERS
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, home, partial_beside, write_private
-from baton_ls.transcripts.builder import Builder
-from baton_ls.transcripts.reading import read_records
-from baton_ls.transcripts.source import records_of
 
 _SQLITE = b"SQLite format 3\0"
 _RECORDS = 1000  # enough to tell a log's format
@@ -111,6 +108,10 @@ def _is_as_written(path: Path) -> bool:
 
 
 def _is_log(path: Path) -> bool:
+    from baton_ls.transcripts.builder import Builder  # a Baton session is handed off without the readers
+    from baton_ls.transcripts.reading import read_records
+    from baton_ls.transcripts.source import records_of
+
     with path.open("rb") as file:
         if file.read(len(_SQLITE)) == _SQLITE:
             return True
