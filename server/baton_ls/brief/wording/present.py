@@ -60,7 +60,7 @@ def _goal(facts: Facts, width: int, *, is_short: bool) -> Iterator[Offer]:
 
 
 def _in_progress(facts: Facts, width: int) -> Iterator[Offer]:
-    """How the newest turn stands, the agent's latest word on it, and its last edit."""
+    """How the newest turn stands, the agent's latest word on it, its newest ticket and its last edit."""
     talk = facts.conversation
     turn, requests = talk.turns[-1], talk.open_requests()
     start = requests[0].entry if requests else turn.request.entry if turn.request else 0
@@ -71,6 +71,11 @@ def _in_progress(facts: Facts, width: int) -> Iterator[Offer]:
         label = "The agent's latest word" if status else "No request is open. The agent's last reply"
         text = f"{label} ({facts.cite(word.entry)}): {_excerpt(facts, word, width)}"
         yield offer("latest", "in_progress", word.entry, text)
+    since = (each for turn in talk.turns[-len(requests) :] for each in turn.passages) if requests else ()
+    for ticket in [each for each in since if each.kind == "ticket"][-1:]:
+        if ticket.call and width:
+            text = f"Last looked up ({facts.cite(ticket.entry)}), with {subject(facts, ticket.call, 80)}"
+            yield offer("latest", "in_progress", ticket.entry, f"{text}: {_opening(ticket, width // 2)}")
     changed = max(facts.files.known.values(), key=lambda file: file.changed, default=None)
     is_last_step = bool(talk.steps) and talk.steps[-1].action.kind == "change" and not ending(talk.steps[-1])
     if changed and changed.changed > start and not turn.reply and not is_last_step:
@@ -199,6 +204,11 @@ def _last_word(turn: Turn) -> Passage | None:
 
 def _excerpt(facts: Facts, said: Passage, size: int) -> str:
     return inline(facts.files.relative(said.text), max(size, SHORT_ANSWER))
+
+
+def _opening(said: Passage, size: int) -> str:
+    """A ticket states its subject at the start."""
+    return inline(shorten(flatten(clean(said.text)), size, tail=0), _EXCERPT)
 
 
 def _ending(facts: Facts, said: Passage, size: int) -> str:
