@@ -13,7 +13,7 @@ from baton_ls.brief.facts.diagnostics import diagnostic_lines
 from baton_ls.brief.history import History
 from baton_ls.brief.likeness import alike
 from baton_ls.brief.lint.files import Files
-from baton_ls.brief.lint.prose import handoff_as_work, is_about_handoffs
+from baton_ls.brief.lint.self_reference import handoff_as_work, is_about_handoffs
 from baton_ls.brief.masking import MASK
 from baton_ls.brief.mentions import mentions
 from baton_ls.brief.model import Brief, Item, Section

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from baton_ls.brief.excerpt import inert
-from baton_ls.brief.lint.prose import first_person, without_subject
 from baton_ls.brief.masking import mask
 from baton_ls.brief.parse import ParsedItem, heading_key, parse, section_named
-from baton_ls.brief.quoting import fences
+from baton_ls.brief.quoting import fences, own_words
 from baton_ls.brief.reshape import OWN_TITLES, reshaped
 from baton_ls.errors import BatonError
 from baton_ls.text import one_line, strip_escapes, well_formed
@@ -35,6 +34,12 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _SIGN_OFF = re.compile(r"let me know if\b")
+# Dropping such a subject leaves an order or a plain record. A bare "I" is also a numeral.
+_FIRST_PERSON = re.compile(
+    r"(?<![\w/.-])(?<!Phase )(?<!Part )(?<!Type )"
+    r"(?:(?:(?:I|We)(?:['’]ll| will| should| must|(?: still)? (?:need|have|plan) to)|Let['’]s) (?=[a-z]{2})"
+    r"|(?:I|We)(?:['’]ve| have)? (?=(?:[a-z]{2,}ed|found|made|wrote|written|ran|chose|left|kept|built)\b))"
+)
 _CHOICE = re.compile(r"\*\*([^*\n]{3,200}?)(?::\*\*|\*\* [—–-]) |([^*:`\n]{3,80}): (?=\S)")
 # Ids past the one that an item opens with: "[m3], [m4] …", "**[m3]** …", and "… [m3]".
 _IDS = re.compile(r"^(?:[ ,*`]{0,4}\[m\d+(?:, ?m\d+)*\][*`]{0,2})+:? *| [(\[]m\d+[)\]](?=\.?$)")
@@ -151,10 +156,10 @@ def _closing(item: ParsedItem) -> dict[str, str]:
 
 def _mended(item: ParsedItem, label: str) -> ParsedItem:
     text = item.text
-    for start, _ in reversed(first_person(text)):
-        if change := without_subject(text, start):
-            opens = not text[:start].strip() or text[:start].rstrip().endswith((".", "!", "?"))
-            text = text[:start] + (change[1] if opens else change[1].lower()) + text[change[0] :]
+    for subject in reversed(list(_FIRST_PERSON.finditer(own_words(text)))):
+        before, rest = text[: subject.start()], text[subject.end() :]
+        opens = not before.strip() or before.rstrip().endswith((".", "!", "?"))
+        text = before + (rest[0].upper() + rest[1:] if opens else rest)
     if item.section == "decisions" and (choice := _CHOICE.match(text)):
         text = f"**{choice[1] or choice[2]}**: {text[choice.end() :]}"
     if label:  # an item under "Rejected" must not outlive that word

@@ -47,10 +47,6 @@ def test_a_faultless_document_has_no_findings_in_either_layout(project):
     assert found(CLEAN, project) == found(summary, project) == []
 
 
-def test_a_title_and_subheadings_are_no_unknown_sections():
-    assert found("# Uploads\n\n" + adding("### Errors", "## Critical Context")) == []
-
-
 @pytest.mark.parametrize(
     ("heading", "words", "code"),
     [
@@ -65,61 +61,9 @@ def test_goal_and_next_steps_must_be_there_and_say_something(heading, words, cod
         assert [(each.severity, each.code) for each in lint(text, None)] == [("error", code)]
 
 
-@pytest.mark.parametrize("title", ["Key Decisons", "Design decisions"])
-def test_an_unknown_section_is_renamed_when_it_is_near_a_known_one(title):
-    text = CLEAN.replace("Key Decisions", title)
-    assert found(text) == [("unknown-section", f"## {title}")]
-    assert fixed(text) == CLEAN
-
-
-def test_a_section_given_twice_is_reported():
-    assert found(CLEAN + "\n## Goal\n- Another") == [("duplicate-section", "## Goal")]
-
-
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_only_the_misplaced_section_is_blamed_and_the_fix_loses_nothing(newline):
-    body, steps = CLEAN.split("\n## Next Steps")
-    text = f"# Title\n\n## Next Steps{steps}\n{body}\n<!-- end -->\n".replace("\n", newline)
-    assert found(text) == [("section-order", "## Next Steps")]
-    assert fixed(text) == f"# Title\n\n{CLEAN}\n<!-- end -->\n".replace("\n", newline)
-
-
-@pytest.mark.parametrize(
-    ("item", "word", "mended"),
-    [
-        ("I fixed the parser", "I", "Fixed the parser"),
-        ("We've added a test", "We've", "Added a test"),
-        ("It fails. I need to rerun it", "I", "It fails. Rerun it"),
-        ('After "stop" I checked it', "I", None),
-        ("Then\xa0I\xa0stopped", "I", None),
-        ("It breaks my patch", "my", None),
-        ("The user told me to wait", "me", None),
-    ],
-)
-def test_first_person_is_reported_and_mended_where_the_subject_can_go(item, word, mended):
-    text = adding(f"- {item}", "## Critical Context")
-    assert found(text) == [("first-person", word)]
-    assert [apply(text, fix) for fix in lint(text, None)[0].fixes] == (
-        [text.replace(item, mended)] if mended else []
-    )
-
-
-@pytest.mark.parametrize(
-    "item",
-    [
-        'They said "I want "fast" mode, and I need it now"',
-        "They said “I can't use “it” if we wait”",
-        "They said 'I don't like my tests'",
-        "Asked:\n  > I think we should stop",
-        "The user asked: can I have my tests back",
-        "`I am` and ``we `have` it``",
-        "It prints:\n  ```\n  I am here\n  ```",
-        "Phase I was about I/O in the US, us-east-1 and `-I`",
-        "I test passano; ela me disse",
-    ],
-)
-def test_quotations_code_and_other_words_are_no_first_person(item):
-    assert found(adding(f"- {item}", "## Critical Context")) == []
+def test_style_is_the_authors_own():
+    text = CLEAN.replace("Key Decisions", "Thoughts") + "\n## Goal\n- I think we are nearly there"
+    assert found(text) == []
 
 
 @pytest.mark.parametrize(
@@ -138,23 +82,6 @@ def test_work_on_handoffs_is_work():
     assert found(adding("- [x] Wrote this handoff", "### Done", about)) == [
         ("handoff-as-work", "Wrote this handoff")
     ]
-
-
-@pytest.mark.parametrize(
-    ("item", "lacks"),
-    [
-        ("**Use SQLite**", True),
-        ("**Use `sqlite3`:** ", True),
-        ("Use SQLite.", True),
-        ("Decided to use SQLite", True),
-        ("**Use SQLite**:\n  - one file", False),
-        ("**Use SQLite**: `fsync`", False),
-        ("Use SQLite because it is one file", False),
-        ("The agent said: “Use SQLite”", False),
-    ],
-)
-def test_a_decision_needs_a_reason(item, lacks):
-    assert [code for code, _ in found(adding(f"- {item}", "## Key Decisions"))] == ["no-reason"] * lacks
 
 
 def test_an_item_both_done_and_open_is_an_error_that_either_removal_mends():

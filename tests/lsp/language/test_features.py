@@ -160,8 +160,8 @@ async def test_other_markdown_gets_nothing_until_it_becomes_a_handoff(project):
             assert await page.ask(method) is None
         assert await page.ask_at("definition", "upload") is None
         assert page.published() == []
-        page.retype(CLEAN + "2. I will stop")
-        assert await page.codes() == ["first-person"]
+        page.retype(CLEAN + "2. Write the handoff")
+        assert await page.codes() == ["handoff-as-work"]
         page.retype("I will stop")
         assert await page.codes() == []
 

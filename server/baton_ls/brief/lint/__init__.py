@@ -4,9 +4,8 @@ from pathlib import Path
 
 from baton_ls.brief.lint.document import Document, Finding
 from baton_ls.brief.lint.files import Files
-from baton_ls.brief.lint.items import check_items, check_secrets
 from baton_ls.brief.lint.paths import check_paths
-from baton_ls.brief.lint.sections import check_sections
+from baton_ls.brief.lint.rules import check_items, check_secrets, check_sections
 
 __all__ = ["Finding", "findings", "lint"]
 

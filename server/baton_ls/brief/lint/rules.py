@@ -1,30 +1,53 @@
-"""The rules on what items say."""
+"""The rules on what a document says, and on what it must not leave out."""
 
 import re
 from collections.abc import Iterator
 
-from baton_ls.brief.lint import prose
+from baton_ls.brief.lint import self_reference
 from baton_ls.brief.lint.document import Document, Finding, Fix, Severity
 from baton_ls.brief.masking import MASK, find_secrets
-from baton_ls.brief.parse import ParsedItem
+from baton_ls.brief.parse import ParsedItem, section_named
 
 _OPEN = ("in_progress", "blocked", "pending", "next")
-_ITEM_START = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?:\[[ xX]\]\s+)?")
+
+
+def check_sections(document: Document) -> Iterator[Finding]:
+    """A reader cannot do without a goal and a next step."""
+    first = {each.section: each for each in reversed(document.headings) if each.section}
+    filled = {item.section for item in document.items}
+    top = document.line_start(
+        min((heading.line for heading in first.values()), default=document.content_end())
+    )
+    last = max(document.content_end() - 1, 0)
+    bottom = document.line_end(last) if document.content_end() else top
+    for title, code, line, edit in [
+        ("## Goal", "missing-goal", 0, document.edit(top, top, "## Goal\n- \n\n")),
+        (
+            "## Next Steps",
+            "missing-next-steps",
+            last,
+            document.edit(bottom, bottom, "\n\n## Next Steps\n1. "),
+        ),
+    ]:
+        section, name = section_named(title), title.lstrip("# ")
+        if section in filled:
+            continue
+        if section and section in first:
+            yield Finding(document.lines(first[section].line), "error", code, f"{name} is empty")
+        else:
+            fix = Fix(f"Add {name}", (edit,))
+            yield Finding(document.lines(line), "error", code, f"There is no {name} section", (fix,))
 
 
 def check_items(document: Document) -> Iterator[Finding]:
     goal = "\n".join(item.text for item in document.items if item.section == "goal")
-    about_handoffs = prose.is_about_handoffs(goal)
+    about_handoffs = self_reference.is_about_handoffs(goal)
     done = {_gist(item.text): item for item in document.items if item.section == "done"}
     for item in document.items:
         if item.section == "conversation":  # it is quoted, and nobody's to reword
             continue
-        yield from _first_person(document, item)
         if item.section == "done" or item.section in _OPEN:
             yield from _handoff_as_work(document, item, about_handoffs)
-        if item.section == "decisions" and prose.lacks_reason(item.text):
-            message = "This decision gives no reason: write it as **Decision**: reason"
-            yield Finding(document.lines(item.line), "warning", "no-reason", message)
         if item.section in _OPEN and not item.checked and (twin := done.get(_gist(item.text))):
             yield _done_and_open(document, twin, item)
         if item.section == "done" and item.checked is False:
@@ -38,19 +61,10 @@ def check_secrets(document: Document) -> Iterator[Finding]:
         yield Finding(document.range(start, end), "error", "secret", message, (fix,))
 
 
-def _first_person(document: Document, item: ParsedItem) -> Iterator[Finding]:
-    source, at = document.source(item), document.line_start(item.line)
-    for start, end in document.reading(prose.first_person, source):
-        fixes: tuple[Fix, ...] = ()
-        leads = _ITEM_START.fullmatch(source, 0, start) or source.endswith(". ", 0, start)
-        if leads and (mended := prose.without_subject(source, start)):
-            fixes = (Fix("Drop the first person", (document.edit(at + start, at + mended[0], mended[1]),)),)
-        message = f"The reader cannot tell who “{source[start:end]}” is: state the fact, or give an order"
-        yield Finding(document.range(at + start, at + end), "warning", "first-person", message, fixes)
-
-
 def _handoff_as_work(document: Document, item: ParsedItem, about_handoffs: bool) -> Iterator[Finding]:
-    if span := document.reading(prose.handoff_as_work, document.source(item), about_handoffs=about_handoffs):
+    if span := document.reading(
+        self_reference.handoff_as_work, document.source(item), about_handoffs=about_handoffs
+    ):
         at = document.line_start(item.line)
         message = "Writing the handoff is not part of the task: the reader may write another"
         fixes = (_removal(document, item, "Remove this item"),)
