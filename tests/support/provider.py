@@ -208,7 +208,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.provider.lookups.append(self.path)
         page = self.server.provider.pages.get(self.path.partition("?")[0])
         page = page() if callable(page) else page
-        self._send(404 if page is None else 200, json.dumps({"error": "Not found"} if page is None else page))
+        if isinstance(page, Fault) or page is None:
+            fault = page or Fault(404, "Not found")
+            self._send(fault.status, json.dumps({"error": fault.message}))
+        else:
+            self._send(200, json.dumps(page))
 
     def do_POST(self):
         provider, start = self.server.provider, time.monotonic()

@@ -182,9 +182,9 @@ async def test_a_linked_session_goes_on_without_its_parent_and_says_so(
         view = await client.call("load", child)
         await client.turn(child, "Go on")
         await client.turn(child, "And on")
-        done = await client.command("baton.handoff", session=child, noModel=True)
         told = [*(each.get("text", "") for each in view["updates"]), *client.notices()]
-    assert sum(f"from {parent}" in text and cause in text for text in told) == 1
+        done = await client.command("baton.handoff", session=child, noModel=True)
+    assert sum(f"through {parent}" in text and cause in text for text in told) == 1
     assert "Check part 5 of the importer" in path_of(done["uri"]).read_text()
     assert cause in baton(workspace, "recall", child, "part 0").stderr
     if how != "gone":

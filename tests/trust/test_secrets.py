@@ -78,7 +78,13 @@ async def test_a_hosted_session_stores_no_key_and_writes_no_secret_for_others(
     assert len(written) > 12 and not [path.name for path in written if leaks(text_of([path]))]
     assert not [seen for seen in provider.requests if KEY.encode() in seen.raw and KEY not in seen.last]
     baton(workspace, "delete", session)
-    assert files_in(baton_home) == [baton_home / "doctor.md", *files_in(baton_home / "exports")]
+    of_project = [*files_in(baton_home / "folders"), *files_in(baton_home / "index")]
+    assert {*files_in(baton_home)} == {
+        baton_home / "doctor.md",
+        *files_in(baton_home / "exports"),
+        *of_project,
+    }
+    assert "postgres" not in text_of(of_project)
 
 
 def _is_shared(path):

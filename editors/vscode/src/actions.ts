@@ -14,11 +14,11 @@ const SCREENS: Record<Screen, string> = {
 };
 
 export async function perform({ screen, prompt, command, argument }: Action): Promise<void> {
-  if (screen) await openScreen(screen);
+  if (screen) await openScreen(screen, argument);
   else if (prompt) await vscode.commands.executeCommand("baton.chat.send", prompt);
   else if (command) await vscode.commands.executeCommand(command, argument);
 }
 
-export async function openScreen(screen: Screen, query?: string): Promise<void> {
-  await vscode.commands.executeCommand(SCREENS[screen], query);
+export async function openScreen(screen: Screen, argument?: string | object): Promise<void> {
+  await vscode.commands.executeCommand(SCREENS[screen], argument);
 }

@@ -89,7 +89,7 @@ export function commands(parts: Parts): Record<string, (argument?: unknown) => u
     "agent.mode": () => pickMode(session),
     "agent.plugins": () => managePlugins(server),
     "model.pick": () => pickModel(session),
-    "model.setUp": () => setUpModel(settings, server, session),
+    "model.setUp": (asked) => setUpModel(settings, server, session, asked),
     "model.setKey": () => setKey(settings),
 
     "server.doctor": () => server.request("doctor"),

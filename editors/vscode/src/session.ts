@@ -82,7 +82,7 @@ export class Session {
   }
 
   async delete(): Promise<void> {
-    await this.open();
+    await this.request("session/delete", { dryRun: true });
     const title = this.state?.title || "this session";
     await confirm(`Delete “${title}”?`, "Its messages and handoff documents are removed for good.", "Delete");
     say(await this.request("session/delete"));

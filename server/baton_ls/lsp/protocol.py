@@ -74,6 +74,11 @@ class HistoryParams(InSession):
 
 
 @dataclass
+class DeleteParams(InSession):
+    dry_run: bool = False
+
+
+@dataclass
 class AttachedFile:
     path: str
     text: str | None = None
@@ -195,7 +200,7 @@ REQUESTS: dict[str, type] = {
     "baton/session/load": LoadParams,
     "baton/session/history": HistoryParams,
     "baton/session/close": InSession,
-    "baton/session/delete": InSession,
+    "baton/session/delete": DeleteParams,
     "baton/session/prompt": PromptParams,
     "baton/session/withdraw": EntryParams,
     "baton/session/complete": TextParams,

@@ -22,7 +22,7 @@ from baton_ls.host.handoff.handoffs import Options, Outcome
 from baton_ls.host.handoff.launching import ways_on
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control, opening, recalling
-from baton_ls.host.sessions.deleting import delete_session
+from baton_ls.host.sessions.deleting import delete_session, require_unneeded
 from baton_ls.host.setup import plugins, reports
 from baton_ls.host.setup.doctor import examine
 from baton_ls.host.turn import agents, rewind
@@ -82,7 +82,10 @@ class Requests:
     async def session_history(self, params: p.HistoryParams) -> Page:
         return await asyncio.to_thread(view.page, await self._reader(params), params.before)
 
-    async def session_delete(self, params: p.InSession) -> Json:
+    async def session_delete(self, params: p.DeleteParams) -> Json:
+        if params.dry_run:
+            await asyncio.to_thread(require_unneeded, params.session)
+            return {"message": "No later session needs it"}
         return {"message": await delete_session(self._host, params.session)}
 
     async def session_prompt(self, params: p.PromptParams) -> Json | p.CommandResult:

@@ -37,7 +37,12 @@ function M.edit_settings(after_save)
 end
 
 ---The session then leaves any model or agent that it had chosen, for the one that the settings name.
-function M.set_up_model()
+---@param asked? {keyOnly: boolean} After a key was refused, the session stays as it is.
+function M.set_up_model(asked)
+	if asked and asked.keyOnly then
+		M.edit_settings()
+		return chat.say("Set apiKey, save the file, and :Baton retry. A key in a variable is read as Neovim starts.")
+	end
 	M.edit_settings(function()
 		session.call("setModel", { model = "" })
 	end)

@@ -63,7 +63,6 @@ local subcommands = {
 	resume = sessions.resume,
 	review = approval.review,
 	sessions = sessions.pick,
-	setup = agents.set_up_model,
 	unpin = context.unpin,
 }
 
@@ -249,6 +248,10 @@ end
 
 function subcommands.uninstall(names)
 	plugins.change("uninstall", names)
+end
+
+function subcommands.setup()
+	agents.set_up_model()
 end
 
 function subcommands.settings()

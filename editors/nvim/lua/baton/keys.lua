@@ -41,7 +41,7 @@ local function take(action)
 			chat.offer({})
 		end
 	else
-		prompt.open_screen(action.screen)
+		prompt.open_screen(action.screen, action.argument)
 	end
 end
 

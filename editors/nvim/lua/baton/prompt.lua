@@ -29,9 +29,9 @@ local SCREENS = {
 
 ---Opens the list or dialog that a slash command or a button asks for.
 ---@param name string
----@param query? string
-function M.open_screen(name, query)
-	SCREENS[name](query)
+---@param argument? string|table
+function M.open_screen(name, argument)
+	SCREENS[name](argument)
 end
 
 ---@param text string
@@ -49,7 +49,7 @@ local function request(text, attachments)
 			table.insert(params.attachments, attachment.file)
 		elseif attachment.image then
 			table.insert(params.images, attachment.image)
-		elseif not vim.list_contains(params.rewords, attachment.rewords) then
+		else
 			table.insert(params.rewords, attachment.rewords)
 		end
 	end

@@ -69,6 +69,7 @@ end
 
 function M.delete()
 	local id = M.choose("Delete which session?", true)
+	server.call("baton/session/delete", { session = id, dryRun = true })
 	ask.confirm("Delete it and its documents for good?", "Delete")
 	local message = server.call("baton/session/delete", { session = id }).message
 	if id == state.id then

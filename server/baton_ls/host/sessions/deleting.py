@@ -8,19 +8,23 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from baton_ls.agent.snapshots import repository
+from baton_ls.brief.masking import mask
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.errors import BatonError
-from baton_ls.home import artifacts_folder, make_private_folder, write_private
+from baton_ls.home import artifacts_folder, home, make_private_folder
 from baton_ls.host.documents.targets import exports_folder, is_same_file
 from baton_ls.host.host import Host
 from baton_ls.host.sessions.listing import stored_headers, unlisted_marker
 from baton_ls.host.sessions.opening import names_log
 from baton_ls.recall.index import forget_everywhere
-from baton_ls.session.entries import Snapshot, ToolResult
+from baton_ls.session.entries import Header, Snapshot, ToolResult
 from baton_ls.session.store import Store
 from baton_ls.session.stored import Session, is_stored, session_path
+from baton_ls.text import one_line, when
+from baton_ls.thread.links import Links, key_of
 from baton_ls.thread.members import open_log
 from baton_ls.thread.records import record_at
+from baton_ls.thread.watch import watch_file
 
 _OUTPUTS = "output-e*.txt"
 
@@ -29,24 +33,29 @@ async def delete_session(host: Host, session_id: str) -> str:
     """Of another agent's log, only what Baton has saved about it goes. Returns what to tell the user."""
     if not is_stored(session_id) and names_log(session_id):
         return await asyncio.to_thread(_forget_log, Path(session_id))
-    children = await asyncio.to_thread(_dependants, session_id)
-    if children and not await asyncio.to_thread(_is_mere_copy, session_id):
-        raise BatonError(
-            f"Session {children[0]} continues from {session_id} and needs it: delete that one first"
-        )
+    await asyncio.to_thread(require_unneeded, session_id)
     async with host.opening:
         if live := host.sessions.get(session_id):
             await live.aclose()
-        if children:
-            await asyncio.to_thread(_unlist, session_id)
-            return f"Removed session {session_id}. Its copy of the log goes once {children[0]} is deleted too"
         if not live or is_stored(session_id):
             await asyncio.to_thread(_delete, session_id)
     return f"Deleted session {session_id}"
 
 
+def require_unneeded(session_id: str) -> None:
+    """Raises if a later Baton session continues from this one, and can still read it. It blocks."""
+    children = _children(session_id) if is_stored(session_id) else []
+    if children and _is_readable(session_id):
+        child, title = children[0], one_line(mask(children[0].title), 60)
+        raise BatonError(
+            f"“{title}”, begun {when(child.created)}, needs this session. "
+            f"Delete it first: {child.id} continues from this one",
+            remedy="choose_session",
+        )
+
+
 def _delete(session_id: str) -> None:
-    """With it goes a copy of a log that was kept for its sake alone."""
+    """Format 2 kept an unlisted copy of the log that a session continued from, and that goes with it."""
     parent = next((each.parent for each in stored_headers() if each.id == session_id), "")
     # Earlier versions exported into the session's own folder, and the user may have written in that file.
     if is_stored(session_id) and (export := artifacts_folder(session_id) / "session.md").exists():
@@ -95,18 +104,6 @@ def _sweep(inherited: set[str]) -> None:
     repository.sweep(is_stored, inherited)
 
 
-def _unlist(session_id: str) -> None:
-    with Session(session_id):  # this fails while another process writes it
-        write_private(unlisted_marker(session_id), "")
-
-
-def _is_mere_copy(session_id: str) -> bool:
-    """Whether it is an import in which no turn has run, so that it holds nothing but another agent's log."""
-    with Session(session_id, write=False) as session:
-        header, context = session.header, session.context
-    return header.agent != "baton" and not (header.parent or context.instructions or context.turn_end)
-
-
 def _forget_log(path: Path) -> str:
     """Remove what handoffs of another agent's log have left, even when the log itself is gone."""
     records = (record_at("", record) for record in artifacts_folder("").glob("*/*.json"))
@@ -120,6 +117,8 @@ def _forget_log(path: Path) -> str:
         raise BatonError(f"Baton has no document of {path}, and never deletes another agent's log{copies}")
     for folder in folders:
         shutil.rmtree(folder)
+        if not Links().of(key := key_of(folder.name)):  # no successor is left for its hook to look for
+            Path(watch_file(str(home()), key)).unlink(missing_ok=True)
     return f"Deleted Baton's documents of {path}. The log itself is unchanged{copies}"
 
 
@@ -127,13 +126,8 @@ def _holders(log: Path) -> Iterator[str]:
     """The listed sessions that hold a copy of the log."""
     for header in stored_headers():
         if header.source and is_same_file(Path(header.source), log):
-            yield from _children(header.id) if unlisted_marker(header.id).exists() else [header.id]
-
-
-def _dependants(session_id: str) -> list[str]:
-    """Its children, unless they cannot read it anyway."""
-    children = _children(session_id) if is_stored(session_id) else []
-    return children if children and _is_readable(session_id) else []
+            holders = _children(header.id) if unlisted_marker(header.id).exists() else [header]
+            yield from (each.id for each in holders)
 
 
 def _is_readable(session_id: str) -> bool:
@@ -145,5 +139,9 @@ def _is_readable(session_id: str) -> bool:
     return True
 
 
-def _children(session_id: str) -> list[str]:
-    return [header.id for header in stored_headers() if header.parent == session_id]
+def _children(session_id: str) -> list[Header]:
+    """The Baton sessions that continue from it. Work may return to an earlier one, which does not count."""
+    linked = {each.session for each in Links().of(session_id) if each.kind in ("handoff", "task")}
+    headers = {each.id: each for each in stored_headers()}
+    began = headers[session_id].created if session_id in headers else 0
+    return [e for e in headers.values() if e.parent == session_id or (e.id in linked and e.created > began)]

@@ -32,6 +32,7 @@ async def load(
     told: list[str] = []
     if is_stored(session) and mode == "fork":
         live = host.adopt(await asyncio.to_thread(fork_session, session))
+        told = [f"This is a fork of session {session}. It has its own conversation, and the same files"]
     elif is_stored(session) or not names_log(session):
         live = await open_session(host, session, write=mode == "write")
     else:
