@@ -25,9 +25,9 @@ Passage = tuple[int, int, Speaker, float, str]  # a row of the index: id, entry,
 
 
 def patience(seconds: float) -> Pace:
-    """Index for this long, and at least one log. Then answer from what there is."""
+    """Returns a pace that stops after this long, unless half of the logs are done by then."""
     deadline = time.monotonic() + seconds
-    return lambda done, _: done > 0 and time.monotonic() > deadline
+    return lambda done, total: 0 < done < total / 2 and time.monotonic() > deadline
 
 
 class Members(NamedTuple):

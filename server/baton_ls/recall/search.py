@@ -15,12 +15,12 @@ from baton_ls.recall.index import LOG, TIER, TIERS, with_index
 from baton_ls.recall.scope import Pace, Passage, Scope, log_of
 from baton_ls.transcripts.project import Project
 
+HITS = 15  # by default; they fill about 5,000 characters
 # What people and agents said comes first. Tool output wins only if it has clearly more of the query.
-_WEIGHTS: dict[Speaker, float] = {"user": 1, "agent": 1, "summary": 0.8, "tool": 0.7, "thought": 0.65}
+_WEIGHTS: dict[Speaker, float] = {"user": 1.15, "agent": 1, "summary": 0.8, "tool": 0.7, "thought": 0.65}
 _OTHER = 0.55
-_NEXT_TO = (
-    0.55  # of a word's weight, if it stands in the passage before or after: an answer follows its question
-)
+# An answer follows its question, so a word in the passage before or after counts for this much of its weight.
+_NEXT_TO = 0.55
 _ROWS = 600  # of one word in one tier; a word that has more is common
 _WEIGHED = 500  # passages whose text is read
 _ALIKE = 0.8  # of two passages' words, for one to be a repeat
@@ -32,7 +32,7 @@ def search(
     thread: str = "",
     *,
     logs: Collection[str] = (),
-    limit: int = 10,
+    limit: int = HITS,
     pace: Pace | None = None,
 ) -> Recalled:
     """The query is plain words. It searches the thread of one session, some logs, or else the project."""

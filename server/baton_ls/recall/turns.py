@@ -130,7 +130,11 @@ def _read_changes(db: sqlite3.Connection, scope: Scope, log: int) -> str:
             if paths := [
                 safe_text(name if is_outside(name) else posixpath.join(root, name)) for name in names
             ]:
-                turns.append([entries[start].id, entries[end - 1].id, paths])
+                # A later reply in the same turn answers something else, such as a background task's notice.
+                last = max(file.changed for file in changed)
+                replies = (each for each in entries[start:end] if each.type == "assistant" and each.id > last)
+                closing = next((each for each in replies if each.text and not each.calls), entries[end - 1])
+                turns.append([entries[start].id, closing.id, paths])
     with writing(db):
         db.execute("UPDATE texts SET changes = ? WHERE log = ?", [json.dumps(turns), log])
     return json.dumps(turns)

@@ -16,7 +16,6 @@ from baton_ls.keys import hide_keys
 from baton_ls.session.entries import Task, entry_text
 
 _SEVERITIES = {"error": 0, "warning": 1, "info": 2}
-_HITS = 8
 
 
 class Diagnostics(Tool):
@@ -83,7 +82,7 @@ class Recall(Tool):
     def _search(self, use: Invocation) -> str:
         from baton_ls.recall.search import search  # most turns never recall
 
-        return search(use.files.root, self.query, use.turn.session.id, limit=_HITS).reply
+        return search(use.files.root, self.query, use.turn.session.id).reply
 
     def _page(self, use: Invocation) -> str:
         from baton_ls.recall.entries import open_entry
