@@ -81,7 +81,9 @@ def searchable(text: str) -> str:
     """The text as an index takes it, with the parts of each camelCase name and unspaced script in pairs."""
     if not text.isascii():
         text = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", well_formed(text))
-    names = " ".join(filter(_HUMP.search, filterfalse(str.islower, text.split()))) if _HUMP.search(text) else ""
+    names = (
+        " ".join(filter(_HUMP.search, filterfalse(str.islower, text.split()))) if _HUMP.search(text) else ""
+    )
     return " ".join([text, *_PART.findall(names)])
 
 

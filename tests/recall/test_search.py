@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from baton_ls.recall.index import index_folder
 from baton_ls.recall.search import search
-from baton_ls.recall.turns import changes_to, newest_request
+from baton_ls.recall.turns import changes_to
 from baton_ls.session.entries import AssistantMessage, Header, Pin, Rewind, Text, Unpin, UserMessage
 from baton_ls.session.stored import Session
 from tests.recall.test_listing import claude_log, git
@@ -54,7 +54,7 @@ def test_a_question_is_answered_from_any_agents_session_of_this_project_alone(wo
     assert found.text.startswith(
         'x1:e2 · agent · codex · 2026-03-01 · in "What about vouchers?"\n  A voucher expires'
     )
-    assert [hit.speaker for hit in found.hits] == ["agent", "tool", "user", "call"]
+    assert [hit.speaker for hit in found.hits] == ["agent", "user", "tool", "call"]
 
 
 def test_what_was_read_from_a_file_of_secrets_stays_out_of_the_index_as_the_log_grows(workspace):
@@ -211,6 +211,7 @@ def test_a_files_changes_come_with_each_request_and_what_came_of_it(workspace, t
 
     cart = workspace / "src/cart.py"
     first = [user("Round the total"), *edit("1", cart), assistant("It rounds now.")]
+    first += [*ran("5", "cat build.log", "ok"), assistant("That was only the build ending.")]
     others = [user("Look"), *ran("2", "cat src/cart.py", "x"), *edit("3", workspace / "old/cart.py")]
     chat(workspace, "c1", *first, *others, user("Try"), *edit("4", cart, error=True), hours=2)
     chat(tmp_path / "fix", "c2", user("Rename it"), *ran("1", "sed -i s/a/b/ src/cart.py", ""), hours=1)
@@ -219,9 +220,3 @@ def test_a_files_changes_come_with_each_request_and_what_came_of_it(workspace, t
         assert found == {("c1:e1", "Round the total", "It rounds now."), ("c2:e1", "Rename it", "(no reply)")}
     assert [hit.text for hit in changes_to(workspace, workspace / "old").hits] == ["Look"]
     assert not changes_to(workspace, Path("cart.py")).hits
-
-
-def test_a_sessions_newest_request_is_whole(workspace):
-    request = "Then do this. " * 100
-    log = chat(workspace, "c1", user("First"), assistant("Ok"), user(request), *ran("1", "ls", "a"))
-    assert newest_request(workspace, str(log)) == request.strip()

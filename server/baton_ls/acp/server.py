@@ -26,10 +26,9 @@ from baton_ls.host.chat.attachments import Attached, Extras
 from baton_ls.host.handoff.handoffs import Outcome
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import opening
-from baton_ls.host.sessions.listing import list_sessions
 from baton_ls.host.turn import agents
 from baton_ls.host.updates import actions_for
-from baton_ls.recall.listing import stored_file
+from baton_ls.recall.listing import list_sessions, stored_file
 from baton_ls.session.entries import TurnEnd
 from baton_ls.session.store import Store
 from baton_ls.session.stored import is_stored

@@ -142,7 +142,7 @@ def parser() -> argparse.ArgumentParser:
     each = command("recall", "recall", "search this project's sessions, or the thread of one")
     each.add_argument("words", metavar="[SESSION] WORDS", nargs="*", help="a question in plain words")
     each.add_argument("--file", metavar="PATH", type=Path, help="list the requests that changed this file")
-    each.add_argument("--limit", metavar="N", type=int, default=10, help="how many to print; 10 by default")
+    each.add_argument("--limit", metavar="N", type=int, default=15, help="how many to print; 15 by default")
     each.allow_abbrev = False  # any other option is a word to look for
     each = command("show", "recall", "print one entry in full")
     each.add_argument("session", metavar="SESSION", nargs="?", default="", help="by default the current work")

@@ -21,6 +21,7 @@ from baton_ls.session.entries import (
     Compaction,
     Entry,
     Goal,
+    Header,
     Note,
     Pin,
     Rewind,
@@ -29,17 +30,19 @@ from baton_ls.session.entries import (
     ToolResult,
     Unpin,
     UserMessage,
+    entry_text,
 )
 from baton_ls.session.log import Log, Transcript
 from baton_ls.text import strip_escapes, well_formed
-from baton_ls.thread.given import own_entries
+from baton_ls.thread.given import Given, with_handoffs
+from baton_ls.thread.members import handoff_of
 
 _LONGEST, _SHORTEST = 500, 180  # characters in a passage
 _COMMAND = 160
 _BREAKS = ("\n\n", "\n", ". ", "。", " ", "")  # the best first
 # A search holds the words that were searched for, and its results are copies.
 _OWN_TOOL = re.compile(r"recall|.*baton.*(?:recall|list_sessions)")
-_OWN_COMMAND = re.compile(r"(?:^|[\s/;&|(])baton (?:recall|show|sessions)\b")
+_OWN_COMMAND = re.compile(r"(?:^|[\s/;&|(])baton(?:_ls)? (?:recall|show|sessions)\b")
 
 _Text = tuple[Entry, Speaker, str]
 
@@ -101,7 +104,7 @@ def _read(log: Log, before: Reading) -> tuple[Reading, list[_Text]] | None:
     # Baton's own log only grows, so its start need not be read again.
     skipped = 0 if isinstance(log, Transcript) else max(before.reply - 1, 0)
     entries = list(log.entries(after=skipped))
-    texts = list(_texts(own_entries(entries)))
+    texts = list(_texts(_without_copies(entries, log.header)))
     new = [each for each in texts if each[0].id >= before.reply]
     if before.reply and (
         any(isinstance(each, Rewind | Unpin) and each.id > before.reply for each in entries)
@@ -123,6 +126,17 @@ def _read(log: Log, before: Reading) -> tuple[Reading, list[_Text]] | None:
     if not telling and not masker.learned:
         return reading, new
     return reading, [(entry, speaker, masker.mask(text)) for entry, speaker, text in new]
+
+
+def _without_copies(entries: Sequence[Entry], header: Header) -> Iterator[Entry]:
+    """Yields the entries without Baton's own texts, but with each handoff that has no log behind it."""
+    for each in with_handoffs(entries):
+        if not isinstance(each, Given):
+            yield each
+        elif not (header.parent or ((link := handoff_of(each, header, "").link) and link.source_ref)):
+            start = each.text[:200].partition("\n")[0]
+            shown_in = (e.id for e in entries if e.id >= each.id and start in entry_text(e))
+            yield Note(id=next(shown_in, each.id), time=each.time, kind="summary", text=each.text)
 
 
 def _digest(texts: Iterable[_Text], end: int) -> int:

@@ -72,9 +72,9 @@ class Scope:
                 found.notices.append(f"Not searched: {error}")
         return found
 
-    def reaches(self, row: Passage) -> bool:
-        """A side task knows its origin only as it was when the task began."""
-        return row[3] <= self._seat(row[0])[1]
+    def reaches(self, log: int, said_at: float) -> bool:
+        """Whether the scope has that log up to that time. A side task knows its origin only as it was."""
+        return said_at <= self._seat(log)[1]
 
     def is_stored(self, row: Passage) -> bool:
         return not os.path.isabs(self.files[log_of(row[0])].session)  # noqa: PTH117
@@ -93,14 +93,14 @@ class Scope:
             agent=agent,
             title=title,
             entry=entry,
-            cited=self._seat(passage)[0] + entry,
+            cited=self._seat(log_of(passage))[0] + entry,
             speaker=speaker,
             time=said_at or file.updated,
             text=hide_keys(text),  # a key may have been set since the log was indexed
         )
 
-    def _seat(self, passage: int) -> tuple[int, float]:
-        return self._members.seats.get(self.files[log_of(passage)].session, (0, math.inf))
+    def _seat(self, log: int) -> tuple[int, float]:
+        return self._members.seats.get(self.files[log].session, (0, math.inf))
 
     def _thread(self, file: LogFile) -> Members:
         def stamp() -> int:

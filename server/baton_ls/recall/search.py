@@ -15,7 +15,6 @@ from baton_ls.recall.index import LOG, TIER, TIERS, with_index
 from baton_ls.recall.scope import Pace, Passage, Scope, log_of
 from baton_ls.transcripts.project import Project
 
-HITS = 15  # by default; they fill about 5,000 characters
 # What people and agents said comes first. Tool output wins only if it has clearly more of the query.
 _WEIGHTS: dict[Speaker, float] = {"user": 1.15, "agent": 1, "summary": 0.8, "tool": 0.7, "thought": 0.65}
 _OTHER = 0.55
@@ -32,10 +31,10 @@ def search(
     thread: str = "",
     *,
     logs: Collection[str] = (),
-    limit: int = HITS,
+    limit: int = 15,
     pace: Pace | None = None,
 ) -> Recalled:
-    """The query is plain words. It searches the thread of one session, some logs, or else the project."""
+    """Returns the best passages for plain words, from a session's thread, some logs, or the project."""
     if not query.strip():
         raise BatonError("Give some words to look for")
     project = Project(workspace)
@@ -65,7 +64,7 @@ def _best(db: sqlite3.Connection, scope: Scope, query: str, limit: int) -> list[
     ordered = sorted(
         (_WEIGHTS.get(row[2], _OTHER) * shares[row[0]], scope.is_stored(row), row[3], row)
         for row in rows
-        if scope.reaches(row)
+        if scope.reaches(log_of(row[0]), row[3])
     )
     texts = {row[4]: (share, said_at, row) for share, _, said_at, row in ordered}
     fits = zip(texts.values(), ranking.fits(query, texts), strict=True)

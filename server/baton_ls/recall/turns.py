@@ -55,7 +55,8 @@ def changes_to(
                     PurePath(_in_project(project, path)) for path in paths if PurePath(wanted).name in path
                 )
                 if any(path.is_relative_to(wanted) for path in changed):
-                    found.hits.append(_turn(db, scope, log, start, end))
+                    hit = _turn(db, scope, log, start, end)
+                    found.hits += [hit] * scope.reaches(log, hit.time)
         distinct = {(hit.time, hit.text): hit for hit in found.hits}  # a copy of a session repeats its turns
         found.hits = sorted(distinct.values(), key=lambda hit: (hit.time, hit.entry), reverse=True)[:limit]
         return found
@@ -145,10 +146,3 @@ def _in_project(project: Project, path: str) -> str:
     real = Path(os.path.realpath(project.spelling_of(path)))
     roots = [root for root in project.roots if real.is_relative_to(root)]
     return str(real.relative_to(max(roots)) if roots else real)
-
-
-def newest_request(workspace: Path, session: str) -> str:
-    """What the user last asked for in a session, masked. Only that session is indexed for it."""
-    return next(
-        (each.text for each in reversed(conversation(workspace, session)) if each.speaker == "user"), ""
-    )

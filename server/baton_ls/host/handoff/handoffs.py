@@ -23,10 +23,10 @@ from baton_ls.host.documents.targets import Target
 from baton_ls.host.events import Report
 from baton_ls.host.handoff.continuing import session_from_document
 from baton_ls.host.host import Host, LiveSession
-from baton_ls.host.sessions.listing import likeliest
 from baton_ls.host.sessions.opening import open_session
 from baton_ls.host.updates import Action, ActionableError
 from baton_ls.providers.base import ToolSpec
+from baton_ls.recall.listing import likeliest
 from baton_ls.session.entries import Message, Note
 from baton_ls.session.log import Log, Transcript
 from baton_ls.session.stored import is_stored

@@ -11,10 +11,10 @@ from baton_ls.agent.snapshots import repository
 from baton_ls.brief.masking import mask
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.errors import BatonError
-from baton_ls.home import artifacts_folder, home, make_private_folder
+from baton_ls.home import artifacts_folder, home, make_private_folder, unlisted_marker
 from baton_ls.host.documents.targets import exports_folder, is_same_file
 from baton_ls.host.host import Host
-from baton_ls.host.sessions.listing import stored_headers, unlisted_marker
+from baton_ls.host.sessions.listing import stored_headers
 from baton_ls.host.sessions.opening import names_log
 from baton_ls.recall.index import forget_everywhere
 from baton_ls.session.entries import Header, Snapshot, ToolResult

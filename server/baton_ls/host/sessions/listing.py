@@ -5,15 +5,12 @@ from contextlib import closing, suppress
 
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder
-from baton_ls.home import unlisted_marker as unlisted_marker
-from baton_ls.recall.listing import likeliest as likeliest
-from baton_ls.recall.listing import list_sessions as list_sessions
 from baton_ls.session.entries import Header
 from baton_ls.session.store import Store
 
 
 def stored_headers() -> Iterator[Header]:
-    """Of every project's sessions, but for those that are damaged."""
+    """Yields the header of each session that is not damaged."""
     for path in sessions_folder().glob("*.db"):
         with suppress(BatonError), closing(Store(path, to="peek")) as store:
             yield store.header
