@@ -8,6 +8,7 @@ import platform
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,8 @@ from tests.bench import (
     stopping,
     workspaces,
 )
-from tests.bench.rig import SAMPLES, Rig
+from tests.bench.logs import SAMPLES
+from tests.bench.rig import Rig
 from tests.support import peer
 from tests.support.needs import CORPUS
 
@@ -38,8 +40,12 @@ BENCHMARKS = {
     "summaries": replay.summaries,
     "cost": replay.cost,
     "cancel": stopping.cancel,
-    "handoff": large.handoff,
+    "small": commands.small,
     "hook": hook.hook,
+    "thread": hook.thread,
+    "growth": hosting.growth,
+    "handoff": large.handoff,
+    "export": large.export,
     "opening": large.opening,
     "stalls": large.stalls,
     "recall": large.recall,
@@ -72,20 +78,28 @@ def main():
     for name in [name for name in os.environ if name.startswith(("BATON_", "XDG_"))]:
         del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="baton-bench-") as folder:
-        asyncio.run(_measure(Rig(Path(folder), options.runs), options.only))
+        failed = asyncio.run(_measure(Rig(Path(folder), options.runs), options.only))
+    if failed:
+        sys.exit(f"These benchmarks failed, so their rows are missing or incomplete: {', '.join(failed)}")
 
 
 async def _measure(rig, names):
-    began, load = time.monotonic(), os.getloadavg()[0]
+    """A benchmark that fails does not cost the figures of the others. Returns the names of those that did."""
+    began, load, failed = time.monotonic(), os.getloadavg()[0], []
     for name in names:
         print(f"{time.monotonic() - began:4.0f} s  {name}", file=sys.stderr)
-        await BENCHMARKS[name](rig)
+        try:
+            await BENCHMARKS[name](rig)
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
     print(
         f"Baton {baton_ls.__version__} on Python {platform.python_version()}, {platform.system()} "
         f"{platform.machine()}, {os.cpu_count()} cores, load {load:.1f} at the start. "
         f"Medians of {rig.runs} runs; the whole took {time.monotonic() - began:.0f} s."
     )
     print(rig.report.markdown())
+    return failed
 
 
 def _names(text):

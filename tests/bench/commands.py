@@ -2,9 +2,34 @@
 
 from collections import defaultdict
 
+from tests.bench.logs import SESSION, named
 from tests.bench.report import shown
-from tests.bench.rig import SIZES, medians
+from tests.bench.rig import SIZES, median_seconds, medians
 from tests.bench.simulation import SimulatedModel
+from tests.support.needs import corpus
+
+
+async def small(rig):
+    """The commands take turns with `--version`, so that other load hits all alike."""
+    session, logs = rig.copy(1), [corpus("claude-code/cc-01.jsonl"), corpus(SESSION), rig.claude_log(1)]
+    rig.baton("pin", session, "Keep the public names")
+    commands = {
+        "`baton --version`": (None, "--version"),
+        f"`baton pins` on {rig.size(1)}": (3, "pins", session),
+        f"`baton compactions` on {rig.size(1)}": (3, "compactions", session),
+        f"`baton show` on {rig.size(1)}": (3, "show", session, "e10"),
+    }
+    for log in logs:
+        commands[f"no-model handoff of {named(log)}"] = (4, "handoff", log, "--no-model")
+    samples = defaultdict(list)
+    for _ in range(rig.runs * 2 + 1):
+        for name, (_, *words) in commands.items():
+            samples[name].append(rig.baton(*words))
+    version = median_seconds(samples["`baton --version`"])
+    for name, runs in samples.items():
+        rig.report.alone(name, "ms", median_seconds(runs) * 1000)
+        if most := commands[name][0]:
+            rig.report.alone("the same, against `--version`", "x", median_seconds(runs) / version, most=most)
 
 
 async def every_command(rig):
@@ -37,10 +62,12 @@ def _one_of_each(rig, times, env, samples):
     baton("handoff LOG")
     values["ID"] = baton("import LOG")
     baton("sessions")
+    baton("go")
     baton("export ID")
     baton("export ID --format pi")
     forked = baton("fork ID")
     baton("recall ID QUERY")
+    baton("recall QUERY")
     baton("show ID e10")
     values["PIN"] = baton("pin ID TEXT")
     baton("pins ID")

@@ -4,12 +4,11 @@ import asyncio
 import statistics
 import sys
 
+from tests.bench.logs import named
 from tests.bench.products import Baton
-from tests.bench.rig import SESSION, milliseconds
+from tests.bench.rig import HUNDRED_MB, median_seconds, milliseconds
 from tests.bench.simulation import SimulatedModel
-from tests.support.needs import corpus
 
-_HUNDRED_MB = 42  # copies of either session
 _PARSE = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
 _QUERIES = {
     "a rare name": "getUserMessagesForBranching",
@@ -19,21 +18,26 @@ _QUERIES = {
 
 
 async def handoff(rig):
-    for log in (corpus("claude-code/cc-01.jsonl"), corpus(SESSION), rig.claude_log(1)):
-        runs = [rig.baton("handoff", log, "--no-model") for _ in range(rig.runs)]
-        taken = statistics.median(run.wall_seconds for run in runs)
-        rig.report.alone(f"no-model handoff of {_named(log)}, whole process", "s", taken, most=0.3)
-        rig.report.alone("the same, memory", "MiB", max(run.peak_mib for run in runs))
     for log in _hundred_mb(rig):
         runs = [rig.baton("handoff", log, "--no-model") for _ in range(rig.runs)]
-        taken = statistics.median(run.wall_seconds for run in runs)
-        _against_parsing(rig, f"no-model handoff of {_named(log)}", log, taken, most=4)
+        taken = median_seconds(runs)
+        _against_parsing(rig, f"no-model handoff of {named(log)}", log, taken, most=4)
         rig.report.alone("the same, memory", "MiB", max(run.peak_mib for run in runs), most=200)
+
+
+async def export(rig):
+    session, file = rig.imported(HUNDRED_MB).output, rig.folder / "export"
+    for form in ("markdown", "pi"):
+        done = rig.baton("export", session, "--format", form, "-o", file)
+        rig.report.alone(
+            f"`baton export` of {rig.size(HUNDRED_MB)} as {form}", "s", done.wall_seconds, most=7.7
+        )
+        file.unlink()
 
 
 async def opening(rig):
     """Another agent's log, from the request to the first view. A fork is always a new copy."""
-    for log in _hundred_mb(rig):
+    for log in (*_hundred_mb(rig), rig.codex_log(72)):
         waits = []
         for _ in range(rig.runs):
             with SimulatedModel() as model:
@@ -41,11 +45,11 @@ async def opening(rig):
                     loading = agent.client.send("baton/session/load", session=str(log), mode="fork")
                     waits.append(await milliseconds(loading) / 1000)
                     await agent.client.call("delete", loading.result()["session"])
-        _against_parsing(rig, f"open {_named(log)} in the editor", log, statistics.median(waits), most=6)
+        _against_parsing(rig, f"open {named(log)} in the editor", log, statistics.median(waits), most=6)
 
 
 async def stalls(rig):
-    log, size = rig.log(_HUNDRED_MB), rig.size(_HUNDRED_MB)
+    log, size = rig.log(HUNDRED_MB), rig.size(HUNDRED_MB)
     with SimulatedModel() as model:
         async with Baton.started(rig, model) as agent:
             client = agent.client
@@ -65,27 +69,23 @@ async def stalls(rig):
 
 async def recall(rig):
     with SimulatedModel() as model:
-        async with Baton.started(rig, model, times=50, changes=False) as agent:
+        async with Baton.started(rig, model, times=HUNDRED_MB, changes=False) as agent:
 
             async def search(query):
                 assert (await agent.client.call("recall", agent.session, query=query))["hits"], query
 
             for name, query in _QUERIES.items():
                 taken = statistics.median([await milliseconds(search(query)) for _ in range(rig.runs)])
-                rig.report.alone(f"recall in {rig.size(50)}, {name}", "ms", taken, most=100)
+                rig.report.alone(f"recall in {rig.size(HUNDRED_MB)}, {name}", "ms", taken, most=100)
 
 
 def _hundred_mb(rig):
-    return rig.log(_HUNDRED_MB), rig.claude_log(_HUNDRED_MB)
-
-
-def _named(log):
-    return f"{log.stem} ({log.stat().st_size / 1e6:.1f} MB)"
+    return rig.log(HUNDRED_MB), rig.claude_log(HUNDRED_MB)
 
 
 def _against_parsing(rig, measure, log, taken, most):
     runs = [rig.run(sys.executable, "-c", _PARSE, log) for _ in range(rig.runs)]
-    parsing = statistics.median(run.wall_seconds for run in runs)
+    parsing = median_seconds(runs)
     rig.report.alone(measure, "s", taken)
     rig.report.alone(f"the same, against parsing its JSON ({parsing:.2f} s)", "x", taken / parsing, most=most)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from baton_ls.session.entries import AssistantMessage, ToolResult, UserMessage
 from baton_ls.transcripts import read_transcript
-from tests.bench.rig import SESSION
+from tests.bench.logs import SESSION
 from tests.support.needs import corpus
 
 _LONGEST_LINE, _LONGEST_OUTPUT, _MOST_LINES = 400, 12_000, 300  # under what either product would cut

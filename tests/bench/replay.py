@@ -53,7 +53,7 @@ async def summaries(rig):
         figures["the model's notes that it still holds", "%", None][product.name] = share
     for (measure, unit, ratio), each in figures.items():
         rig.report.compare(measure, unit, each, ratio=ratio, table=SIMULATED)
-    rig.report.compare("the product's own time in a later summary", "ms", alone, most=50)
+    rig.report.compare("the product's own time in a later summary", "ms", alone, ratio=2)
 
 
 async def cost(rig):

@@ -1,8 +1,6 @@
 """What the benchmarks share: a scratch project, logs of several sizes, and the `baton` command."""
 
-import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -10,15 +8,15 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
+from tests.bench.logs import SAMPLES, claude_records, codex_records, pi_records, write_log
 from tests.bench.products import Baton, OhMyPi
 from tests.bench.report import Report
 from tests.support import peer
 from tests.support.lsp import BATON
-from tests.support.needs import CORPUS, corpus, program
+from tests.support.needs import program
 
-SESSION = "pi/pi-01.jsonl"
-SAMPLES = CORPUS.with_name("samples")
 SIZES = (1, 10)  # the usual size, and ten times that
+HUNDRED_MB = 42  # copies of pi's session, or of Claude Code's
 # Linux starts a child's peak memory at its parent's, so a small process stands in between.
 _LAUNCHER = """
 import os, sys, time
@@ -48,11 +46,17 @@ class Rig:
 
     def log(self, times):
         """The real session so many times over, as one chain in oh-my-pi's current format."""
-        return _written(self.folder / f"pi-x{times}.jsonl", _repeated(times, self.workspace))
+        return write_log(self.folder / f"pi-x{times}.jsonl", pi_records(times, self.workspace))
 
     def claude_log(self, times):
         """The same for a session of Claude Code's, held in Chinese."""
-        return _written(self.folder / f"claude-x{times}.jsonl", _repeated_claude(times))
+        return write_log(
+            self.folder / f"claude-x{times}.jsonl",
+            claude_records(SAMPLES / "claude-code/chinese.jsonl", range(times)),
+        )
+
+    def codex_log(self, times):
+        return write_log(self.folder / f"codex-x{times}.jsonl", codex_records(times))
 
     def size(self, times):
         return f"{self.log(times).stat().st_size / 1e6:.0f} MB"
@@ -96,49 +100,11 @@ def medians(samples):
     return {name: statistics.median(figures) for name, figures in samples.items()}
 
 
+def median_seconds(runs):
+    return statistics.median(run.wall_seconds for run in runs)
+
+
 async def milliseconds(work):
     began = time.monotonic()
     await work
     return (time.monotonic() - began) * 1000
-
-
-def _written(path, records):
-    if not path.exists():
-        with path.open("w", encoding="utf-8") as file:
-            for record in records:
-                print(json.dumps(record, ensure_ascii=False, separators=(",", ":")), file=file)
-    return path
-
-
-def _varied(line, copy):
-    """Each copy has its own call ids, and commands and texts that no cache knows from the copy before."""
-    line = line.replace('"toolu_', f'"toolu_{copy}').replace('"command":"', '"command":"' + " " * copy)
-    return line.replace('"text":"', f'"text":"{copy} ') if copy else line
-
-
-def _repeated_claude(times):
-    text = (SAMPLES / "claude-code/chinese.jsonl").read_text(encoding="utf-8")
-    newest = None
-    for copy in range(times):
-        if copy:  # a session this long has been compacted many times
-            summary = {"type": "user", "isCompactSummary": True, "message": {"content": "The work so far"}}
-            yield summary | {"parentUuid": newest, "uuid": (newest := f"summary-{copy}")}
-        for line in text.rstrip("\n").split("\n"):
-            record = json.loads(re.sub(r'([uU]uid":"|"id":"msg_)', rf"\g<1>{copy}-", _varied(line, copy)))
-            if "uuid" in record:
-                if not (record.get("parentUuid") or record.get("logicalParentUuid")):
-                    record["parentUuid"] = newest
-                newest = record["uuid"]
-            yield record
-
-
-def _repeated(times, workspace):
-    header, *lines = corpus(SESSION).read_text(encoding="utf-8").rstrip("\n").split("\n")
-    yield json.loads(header) | {"version": 3, "cwd": str(workspace)}
-    for copy in range(times):
-        start = copy * len(lines)
-        for number, line in enumerate(lines, start + 1):
-            record = json.loads(_varied(line, copy))
-            if index := record.pop("firstKeptEntryIndex", None):
-                record["firstKeptEntryId"] = f"{start + index:08x}"
-            yield record | {"id": f"{number:08x}", "parentId": f"{number - 1:08x}" if number > 1 else None}

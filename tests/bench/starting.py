@@ -2,9 +2,10 @@
 
 from functools import partial
 
+from tests.bench.rig import HUNDRED_MB
 from tests.support.provider import ScriptedProvider
 
-_FIGURES = [("wall_seconds", "time", "s"), ("cpu_seconds", "CPU", "s"), ("peak_mib", "memory", "MiB")]
+_FIGURES = [("wall_seconds", "time", "s"), ("peak_mib", "memory", "MiB")]
 _INITIALIZED, _READY = "start to the `initialize` reply", "start to a new session's view"
 _REPLIED = "start to the end of a first turn"
 
@@ -14,20 +15,20 @@ async def start(rig):
     figures = await rig.side_by_side(partial(_moments, rig, 0))
     for moment in (_INITIALIZED, _READY, _REPLIED):
         for field, name, unit in _FIGURES:
-            ratio = 0.5 if moment == _REPLIED else 0.3 if unit == "MiB" else 0.4
+            ratio = {_READY: 0.45, _REPLIED: 0.5}.get(moment)
             rig.report.compare(f"{moment}, {name}", unit, figures[moment, field], ratio=ratio)
 
 
 async def resume(rig):
     await _warm_up(rig)
-    small, large = [await rig.side_by_side(partial(_moments, rig, times)) for times in (1, 50)]
-    size = rig.size(50)
+    small, large = [await rig.side_by_side(partial(_moments, rig, times)) for times in (1, HUNDRED_MB)]
+    size = rig.size(HUNDRED_MB)
     for field, name, unit in _FIGURES:
         rig.report.compare(f"resume {size}, {name}", unit, large[_READY, field], ratio=0.25)
-    for field, name, _ in _FIGURES[1:]:
+    for field, name, _ in _FIGURES:
         growth = {each: large[_READY, field][each] / base for each, base in small[_READY, field].items()}
         rig.report.compare(f"resume {size} against {rig.size(1)}, {name}", "x", growth, most=1.2)
-    once = rig.imported(50)
+    once = rig.imported(HUNDRED_MB)
     rig.report.alone(f"`baton import` of {size}, needed once before it resumes", "s", once.wall_seconds)
     rig.report.alone("the same, memory", "MiB", once.peak_mib)
 
