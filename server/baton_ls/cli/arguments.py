@@ -127,15 +127,15 @@ def parser() -> argparse.ArgumentParser:
     each = command("delete", "sessions", "delete a session and all that belongs to it")
     each.add_argument("session", metavar="SESSION", help=f"{_ANY}, which loses only Baton's documents of it")
 
-    command("compactions", "control", "list a session's compactions", session=True)
-    each = command("diff", "control", "compare two compactions, by default the last two", session=True)
+    command("compactions", "inspecting", "list a session's compactions", session=True)
+    each = command("diff", "inspecting", "compare two compactions, by default the last two", session=True)
     each.add_argument("entry", metavar="ENTRY", type=entry, nargs="?")
     each.add_argument("against", metavar="OTHER", type=entry, nargs="?")
     each = command("undo", "control", "undo a compaction, by default the newest", session=True)
     each.add_argument("entry", metavar="ENTRY", type=entry, nargs="?")
     each = command("pin", "control", "keep a text in the context word for word", session=True)
     each.add_argument("text", metavar="TEXT")
-    command("pins", "control", "list a session's pins", session=True)
+    command("pins", "inspecting", "list a session's pins", session=True)
     command("unpin", "control", "remove a pin", session=True).add_argument(
         "entry", metavar="ENTRY", type=entry
     )
@@ -148,7 +148,7 @@ def parser() -> argparse.ArgumentParser:
     each.add_argument("session", metavar="SESSION", nargs="?", default="", help="by default the current work")
     each.add_argument("entry", metavar="ENTRY", help="as a search prints it or a document cites it")
 
-    command("prompts", "control", "list the prompts that a session can go back to", session=True)
+    command("prompts", "inspecting", "list the prompts that a session can go back to", session=True)
     each = command("rewind", "control", "put files and conversation back to before a prompt", session=True)
     each.add_argument("entry", metavar="ENTRY", type=entry, nargs="?", help="by default the newest prompt")
     only = each.add_mutually_exclusive_group()

@@ -1,13 +1,11 @@
-"""Commands on one session: its compactions, pins, history and approvals."""
+"""Commands that change one session: its compactions, pins, history and approvals."""
 
-import time
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
 
 from baton_ls.brief.masking import mask
-from baton_ls.brief.masking.entries import masker_for
 from baton_ls.cli import output
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.terminal import with_host
@@ -16,24 +14,9 @@ from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control
 from baton_ls.host.sessions.opening import open_session
 from baton_ls.host.turn import rewind
-from baton_ls.session.entries import Entry, UserMessage
 from baton_ls.session.stored import Session
-from baton_ls.text import one_line
 
 _T = TypeVar("_T")
-
-
-def compactions(arguments: Namespace) -> None:
-    with Session(arguments.session, write=False) as session:
-        for listed in control.compactions(session):
-            done = listed.compaction
-            summary = one_line(mask(done.short_summary), 400)
-            output.show(f"{_heading(done)}{listed.label}\n    {summary}".rstrip())
-
-
-def diff(arguments: Namespace) -> None:
-    with Session(arguments.session, write=False) as session:
-        output.show(mask(control.difference(session, arguments.entry, arguments.against)), end="")
 
 
 def undo(arguments: Namespace) -> None:
@@ -44,22 +27,8 @@ def pin(arguments: Namespace) -> None:
     output.show(f"e{_writing(arguments, lambda live: control.pin(live, arguments.text)).id}")
 
 
-def pins(arguments: Namespace) -> None:
-    with Session(arguments.session, write=False) as session:
-        for each in session.context.pins:
-            output.show(f"e{each.id}  {each.text}")
-
-
 def unpin(arguments: Namespace) -> None:
     _writing(arguments, lambda live: control.unpin(live, arguments.entry))
-
-
-def prompts(arguments: Namespace) -> None:
-    with Session(arguments.session, write=False) as session:
-        found = session.store.of_type(UserMessage)
-        masker = masker_for("\n".join(each.text[:1000] for each in found), session)
-    for each in found:
-        output.show(_heading(each) + one_line(masker.safe_text(each.text[:1000]), 100))
 
 
 def go_back(arguments: Namespace) -> int:
@@ -109,11 +78,6 @@ def revoke(arguments: Namespace) -> None:
     output.tell(_writing(arguments, lambda live: control.revoke(live, arguments.entry)))
 
 
-def _heading(entry: Entry) -> str:
-    when = time.strftime("%Y-%m-%d %H:%M  ", time.localtime(entry.time)) if entry.time else ""
-    return f"e{entry.id}  {when}"
-
-
 def _writing(arguments: Namespace, work: Callable[[LiveSession], Awaitable[_T]]) -> _T:
     async def run(host: Host) -> _T:
         return await work(await open_session(host, arguments.session))
@@ -122,13 +86,9 @@ def _writing(arguments: Namespace, work: Callable[[LiveSession], Awaitable[_T]])
 
 
 COMMANDS: Commands = {
-    "compactions": compactions,
-    "diff": diff,
     "undo": undo,
     "pin": pin,
-    "pins": pins,
     "unpin": unpin,
-    "prompts": prompts,
     "rewind": go_back,
     "grants": grants,
     "revoke": revoke,

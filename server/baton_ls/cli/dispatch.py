@@ -23,9 +23,7 @@ def dispatch(words: list[str]) -> int:
             )
         learn_keys()  # also for the commands that need no settings
         if getattr(arguments, "session", ""):
-            from baton_ls.recall.listing import resolve
-
-            arguments.session = resolve(Path.cwd(), arguments.session)
+            arguments.session = _resolved(arguments.session)
         status = _commands(arguments.group)[arguments.command](arguments)
         if not sys.stdout.closed:  # the language server closes it
             sys.stdout.flush()
@@ -39,6 +37,16 @@ def dispatch(words: list[str]) -> int:
         return 130
     finally:
         _release_streams()
+
+
+def _resolved(typed: str) -> str:
+    from baton_ls.session.stored import is_stored
+
+    if is_stored(typed):
+        return typed
+    from baton_ls.recall.listing import resolve
+
+    return resolve(Path.cwd(), typed)
 
 
 def _commands(group: str) -> Commands:
@@ -60,6 +68,8 @@ def _commands(group: str) -> Commands:
             from baton_ls.cli.recall import COMMANDS
         case "sessions":
             from baton_ls.cli.sessions import COMMANDS
+        case "inspecting":
+            from baton_ls.cli.inspecting import COMMANDS
         case "control":
             from baton_ls.cli.control import COMMANDS
         case "plugins":
@@ -72,7 +82,7 @@ def _commands(group: str) -> Commands:
 
 
 def _complain(error: BatonError | OSError) -> None:
-    from baton_ls.cli.output import tell, with_advice  # --help does without masking's patterns
+    from baton_ls.cli.output import tell, with_advice
 
     tell(f"baton: {_explain(error) if isinstance(error, OSError) else with_advice(str(error), error.remedy)}")
 

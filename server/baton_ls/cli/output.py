@@ -6,7 +6,6 @@ import threading
 from contextlib import suppress
 from typing import Literal
 
-from baton_ls.brief.masking import mask
 from baton_ls.errors import Remedy
 from baton_ls.text import strip_escapes
 
@@ -33,6 +32,8 @@ def show(text: str, end: str = "\n") -> None:
 
 def tell(*lines: str) -> None:
     """Anything else, on standard error."""
+    from baton_ls.brief.masking import mask  # a command that has nothing to tell is spared its patterns
+
     for line in lines:
         print(mask(strip_escapes(line)), file=sys.stderr, flush=True)
 

@@ -22,6 +22,7 @@ from baton_ls.host.handoff.handoffs import Options, Outcome
 from baton_ls.host.handoff.launching import ways_on
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control, opening, recalling
+from baton_ls.host.sessions.compactions import compactions, difference
 from baton_ls.host.sessions.deleting import delete_session, require_unneeded
 from baton_ls.host.setup import plugins, reports
 from baton_ls.host.setup.doctor import examine
@@ -138,7 +139,7 @@ class Requests:
         return {"message": await agents.pick(await self._writer(params), params.agent)}
 
     async def session_compactions(self, params: p.InSession) -> Json:
-        listed = await asyncio.to_thread(control.compactions, (await self._reader(params)).session)
+        listed = await asyncio.to_thread(compactions, (await self._reader(params)).session)
         details = (" · ".join(filter(None, [f"#{n}", each.when])) for n, each in enumerate(listed, 1))
         return {"compactions": [{**view.divider(each), "detail": next(details)} for each in listed]}
 
@@ -147,7 +148,7 @@ class Requests:
 
     async def session_diff(self, params: p.DiffParams) -> Json:
         live = await self._reader(params)
-        text = await asyncio.to_thread(control.difference, live.session, params.entry, params.against)
+        text = await asyncio.to_thread(difference, live.session, params.entry, params.against)
         return await self._show(reports.report_file, "compactions.diff", text, live.id)
 
     async def session_complete(self, params: p.TextParams) -> Json:

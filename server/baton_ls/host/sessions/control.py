@@ -1,15 +1,15 @@
 """The user's hold on a session: its model, compactions, pins and grants."""
 
 import asyncio
-import difflib
 from dataclasses import dataclass
 from pathlib import Path
 
 from baton_ls.agent.approvals import grant_label
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
-from baton_ls.host.events import Listed, Undone
+from baton_ls.host.events import Undone
 from baton_ls.host.host import Host, LiveSession
+from baton_ls.host.sessions.compactions import compactions
 from baton_ls.keys import hide_keys
 from baton_ls.session.entries import Compaction, ModelChange, Pin, Revoke, Undo, Unpin
 from baton_ls.session.stored import Session
@@ -51,12 +51,6 @@ async def set_model(live: LiveSession, name: str) -> str:
     return f"The next turn uses {name or model.settings.name}"
 
 
-def compactions(session: Session, first: int = 0) -> list[Listed]:
-    """Oldest first. It blocks."""
-    in_force = set(session.store.in_force())
-    return [Listed(entry, entry.id not in in_force) for entry in session.store.compactions(first)]
-
-
 async def undo(live: LiveSession, entry_id: int | None = None) -> str:
     live.require_idle("undo a compaction")
     async with live.hold("compacting"):
@@ -76,23 +70,6 @@ def _to_undo(session: Session, entry_id: int | None) -> list[Compaction]:
     if first not in in_force:
         raise BatonError(f"e{first} is no compaction, or is undone already")
     return [listed.compaction for listed in compactions(session, first) if not listed.undone]
-
-
-def difference(session: Session, entry_id: int | None = None, against: int | None = None) -> str:
-    """A unified diff of two documents, by default the newest and the one before it. It blocks."""
-    documents = {listed.compaction.id: listed.compaction.document for listed in compactions(session)}
-    new = entry_id or max(documents, default=0)
-    old = against or max((each for each in documents if each < new), default=0)
-    for wanted in filter(None, (entry_id, against)):
-        if wanted not in documents:
-            raise BatonError(f"e{wanted} is no compaction of this session")
-    if not old:
-        raise BatonError("There is no earlier compaction to compare with")
-    old, new = sorted((old, new))
-    lines = difflib.unified_diff(
-        documents[old].splitlines(), documents[new].splitlines(), f"e{old}", f"e{new}", lineterm=""
-    )
-    return ("\n".join(lines) or f"e{old} and e{new} have the same document") + "\n"
 
 
 async def pin(live: LiveSession, text: str) -> Pin:
