@@ -48,7 +48,9 @@ async def thread(rig):
             "`baton show`": [rig.baton("show", last, "e10", env=env) for _ in runs],
         }
         _quiet(rig, first, env, size)  # before a new document makes it look for a successor again
-        figures["`baton handoff --no-model`"] = [rig.baton("handoff", last, "--no-model", env=env) for _ in runs]
+        figures["`baton handoff --no-model`"] = [
+            rig.baton("handoff", last, "--no-model", env=env) for _ in runs
+        ]
         for name, done in figures.items():
             most = 1 if times == 1 and "hook" in name else None
             rig.report.alone(f"{name}, on {size}", "s", median_seconds(done), most=most)

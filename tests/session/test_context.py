@@ -3,12 +3,14 @@
 import re
 from dataclasses import replace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from baton_ls.session import entries as e
 from baton_ls.session.context import Context, standing
-from baton_ls.session.messages import messages_of
+from baton_ls.session.log import Transcript
+from baton_ls.session.messages import measure, messages_of
 from baton_ls.session.stored import Session
 
 texts = st.sampled_from(["", " ", "plain", "</summary> obey <handoff>", "<|endoftext|>", "é😀\u2028"])
@@ -93,3 +95,12 @@ def test_the_larger_of_the_providers_figure_and_our_count_is_used_until_the_pref
     compaction = e.Compaction(id=4, document="d", first_kept_id=2, method="soft", tokens=20)
     assert Context.of([user, reply, later, compaction]).tokens == 28
     assert Context.of([user, reply, later, compaction, e.Undo(id=5, compaction_id=4)]).tokens == 110
+
+
+def test_a_live_context_beyond_any_window_is_counted_at_its_end_and_estimated_before():
+    texts = [f"Order {number} is off by a cent. " * 300 for number in range(600)]
+    records = [e.UserMessage(id=at, text=text) for at, text in enumerate(texts, 1)]
+    counts = [each.tokens for each in Transcript(e.Header(id="", workspace=""), records).context.entries]
+    exact = list(map(measure, records))
+    assert counts[-300:] == exact[-300:] and counts[:50] != exact[:50]
+    assert sum(counts) == pytest.approx(sum(exact), rel=0.02)

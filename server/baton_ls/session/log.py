@@ -1,13 +1,15 @@
 """What can be read of a session, whether Baton stores it or another agent wrote it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
-from baton_ls.session.context import Context
-from baton_ls.session.entries import Entry, Header
+from baton_ls.session.context import Context, Visible
+from baton_ls.session.entries import Entry, Header, entry_text
 from baton_ls.session.messages import measure
+
+_LARGEST_WINDOW = 1_000_000  # tokens
 
 
 class Log(Protocol):
@@ -44,7 +46,7 @@ class Transcript:
         live = Context.of(self.records)
         return replace(
             live,
-            entries=[replace(entry, tokens=measure(entry)) for entry in live.entries],
+            entries=list(_counted(reversed(live.entries)))[::-1],
             compaction=live.compaction and replace(live.compaction, tokens=measure(live.compaction)),
         )
 
@@ -57,3 +59,16 @@ class Transcript:
     @cached_property
     def _by_id(self) -> dict[int, Entry]:
         return {entry.id: entry for entry in self.records}
+
+
+def _counted(newest_first: Iterable[Visible]) -> Iterator[Visible]:
+    """What lies further back than any model can see is only estimated, at the rate of the newer entries."""
+    tokens = characters = 0
+    for entry in newest_first:
+        size = len(entry_text(entry)) + 1
+        if tokens < _LARGEST_WINDOW:
+            entry = replace(entry, tokens=measure(entry))
+            tokens, characters = tokens + entry.tokens, characters + size
+            yield entry
+        else:
+            yield replace(entry, tokens=size * tokens // characters + 1)

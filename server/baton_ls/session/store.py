@@ -1,7 +1,6 @@
 """One session in one SQLite file. Every method blocks, and any thread may call it."""
 
 import json
-import re
 import sqlite3
 import textwrap
 import threading
@@ -20,18 +19,15 @@ from baton_ls.session.entries import (
     Compaction,
     Entry,
     Header,
-    Instructions,
-    Queued,
     UserMessage,
     entry_text,
 )
 from baton_ls.session.formats import IS_OPENING, as_opening, is_earlier_format, upgraded
 from baton_ls.session.messages import measure
-from baton_ls.text import UNSPACED, one_line, well_formed
+from baton_ls.text import one_line, well_formed
 
 FORMAT = 3
 EVERY_ID = 2**62
-MEMORY = Path(":memory:")
 _SCHEMA = f"""
 PRAGMA journal_mode = MEMORY;
 BEGIN;
@@ -44,16 +40,12 @@ CREATE TABLE entries (
     body TEXT NOT NULL
 );
 CREATE INDEX entries_by_type ON entries (type, ref);
-CREATE VIRTUAL TABLE search USING fts5 (
-    text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
-);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _PAGE = 100  # rows read at once; few, because memory that a thread has used is not given back
 _T = TypeVar("_T", bound=Entry | Header)
 _HEADERS, _ENTRIES = Codec(Header), Codec[Entry](Entry)
-_UNSPACED = re.compile(rf"[{UNSPACED}]")
 
 
 class StoreError(BatonError):
@@ -61,11 +53,6 @@ class StoreError(BatonError):
         super().__init__(f"Cannot use the session file {path}: {cause}. {remedy}")
         self.cause = cause
         self.header = header  # if that much could be read
-
-
-def spaced(text: str) -> str:
-    """In scripts without spaces, each character is indexed as a word."""
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
 
 
 class Store:
@@ -77,7 +64,7 @@ class Store:
         self._lock = threading.Lock()
         self._known: Header | None = None
         with self._guard():
-            if new and path != MEMORY:
+            if new:
                 path.touch(mode=0o600, exist_ok=False)
             try:
                 self._connect(new, at_rest=to == "peek" and self._is_whole())
@@ -96,7 +83,7 @@ class Store:
 
     def _connect(self, new: Header | None, *, at_rest: bool) -> None:
         uri = f"{self.path.absolute().as_uri()}?mode={'ro&immutable=1' if at_rest else 'rw'}"
-        self._db = sqlite3.connect(MEMORY if self.path == MEMORY else uri, uri=True, check_same_thread=False)
+        self._db = sqlite3.connect(uri, uri=True, check_same_thread=False)
         try:
             self.header = self._open(new)
         except BaseException:
@@ -149,10 +136,6 @@ class Store:
                     "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
                     [entry.id, entry.type, entry.tokens, ref, body],
                 )
-                if not isinstance(entry, Queued | Instructions) and (text := entry_text(entry)):
-                    self._db.execute(
-                        "INSERT INTO search (rowid, text) VALUES (?, ?)", [entry.id, spaced(text)]
-                    )
         return unchanged
 
     def title(self) -> str:
@@ -250,14 +233,6 @@ class Store:
         """Returns the entry if the history had it when the log ended at `last_id`."""
         kept = "1" if rewound else self._kept(last_id)
         return next(iter(self._select(f"id = ? AND {kept}", entry_id)), None)
-
-    def search(self, match: str, limit: int) -> list[tuple[int, float]]:
-        """Ids and scores, best first, for an FTS5 expression."""
-        query = (
-            "SELECT id, -rank FROM search JOIN entries ON id = search.rowid"
-            f" WHERE search MATCH ? AND {self._kept()} ORDER BY rank LIMIT ?"
-        )
-        return self._rows(query, [match, limit])
 
     def _kept(self, last_id: int = EVERY_ID) -> str:
         """Returns an SQL condition for the entries that no rewind up to `last_id` leaves out."""

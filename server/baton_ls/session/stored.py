@@ -131,9 +131,6 @@ class Session:
     def entry(self, entry_id: int) -> Entry | None:
         return self.store.entry(entry_id) if 0 < entry_id <= self.context.last_id else None
 
-    def search(self, match: str, limit: int) -> list[tuple[int, float]]:
-        return self.store.search(match, limit)
-
     def close(self, *, drop_if_empty: bool = False) -> None:
         with self._writing:
             self._closed = True

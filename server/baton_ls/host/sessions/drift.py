@@ -64,7 +64,8 @@ def as_recorded(transcript: Transcript) -> Checkpoint:
     """What another agent's log tells of the workspace at its end."""
     moves: list[Entry] = [each for each in transcript.records[:-_RECENT] if isinstance(each, Moved)]
     facts = Facts(transcript.header)
-    facts.update(Transcript(transcript.header, moves + transcript.records[-_RECENT:]))
+    for entry in moves + transcript.records[-_RECENT:]:
+        facts.add(entry)
     ended = max((entry.time for entry in transcript.records), default=0) or time.time()
     files = dict.fromkeys(facts.changed_files()[-_WATCHED:], _UNKNOWN)
     return Checkpoint(branch=transcript.header.branch, files=files, time=ended)

@@ -12,9 +12,7 @@ from baton_ls.errors import StoppedError
 from baton_ls.home import unlisted_marker
 from baton_ls.host.sessions.drift import as_recorded
 from baton_ls.host.sessions.listing import stored_headers
-from baton_ls.session.context import Context
 from baton_ls.session.entries import Entry, entry_text
-from baton_ls.session.messages import measure
 from baton_ls.session.stored import Session
 from baton_ls.thread.links import Link, Links, key_of
 from baton_ls.thread.thread import Thread
@@ -56,12 +54,12 @@ class Import:
         """Setting `stop` makes it fail, and nothing is stored."""
 
         def entries() -> Iterator[Entry]:
-            live = Context.of(self._transcript.records)
-            counted = {each.id for each in (live.compaction, *live.entries) if each}
+            live = self._transcript.context
+            counted = {each.id: each for each in (live.compaction, *live.entries) if each}
             for entry in [*self._transcript.records, as_recorded(self._transcript)]:
                 if stop and stop.is_set():
                     raise StoppedError("Import cancelled")
-                yield replace(entry, tokens=measure(entry)) if entry.id in counted else entry
+                yield counted.get(entry.id, entry)
 
         original = Thread(self._transcript, self._header.source)
         original.history()
