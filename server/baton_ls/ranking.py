@@ -33,7 +33,7 @@ _SHORT = 150  # characters; a longer text has more words by chance
 
 
 def scores(query: str, texts: Sequence[str]) -> list[float]:
-    """One for each text: 0 if it has no word of the query, and about 1 if it has them all.
+    """Returns a score for each text: 0 if it has no word of the query, and about 1 if it has them all.
 
     A word counts for more the fewer of these texts have it.
     """
@@ -50,7 +50,7 @@ def scores(query: str, texts: Sequence[str]) -> list[float]:
 
 
 def fits(query: str, texts: Iterable[str]) -> Iterator[float]:
-    """What to multiply each text's share of the query's words by.
+    """Yields the factor for each text's share of the query's words.
 
     A text fits better if it is short, and if it has the query, or a name or path in it, exactly as typed.
     """
@@ -62,12 +62,12 @@ def fits(query: str, texts: Iterable[str]) -> Iterator[float]:
 
 
 def rarity(holders: int, texts: int) -> float:
-    """The weight of a term that so many of the texts have: BM25's inverse document frequency."""
+    """Returns the weight of a term that so many of the texts have: BM25's inverse document frequency."""
     return math.log(1 + (max(texts - holders, 0) + 0.5) / (holders + 0.5))
 
 
 def terms(query: str) -> list[str]:
-    """The query's words, each as an FTS5 expression. Nothing that was typed is read as an operator."""
+    """Returns the query's words as FTS5 expressions. Nothing that was typed is read as an operator."""
     words = [part for word in _WORD.findall(query) for part in _parts(word)]
     telling = [word for word in words if word.lower() not in _FILLER and not _HIRAGANA.fullmatch(word)]
     # One character of a script without spaces is the start of a pair.
@@ -78,7 +78,7 @@ def terms(query: str) -> list[str]:
 
 
 def searchable(text: str) -> str:
-    """The text as an index takes it, with the parts of each camelCase name and unspaced script in pairs."""
+    """Returns the text to index, with the parts of each camelCase name, and unspaced script in pairs."""
     if not text.isascii():
         text = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", well_formed(text))
     names = (

@@ -19,7 +19,7 @@ _LOOKED_AT = 200  # files in a folder
 
 
 def former_names(folder: Path) -> list[Path]:
-    """The paths that this folder had, and that no other has taken since. Its present one is noted."""
+    """Notes the folder's present path, and returns those that it had and no other has taken since."""
     try:
         path = home() / "folders" / f"{folder.stat().st_ino}.json"
     except OSError:
@@ -36,7 +36,7 @@ def former_names(folder: Path) -> list[Path]:
 
 
 def present_name(folder: str) -> str:
-    """Where a folder is now, if Baton has run in its project since the rename. Otherwise it is unchanged."""
+    """Returns where a folder is now. A rename is known once Baton has run in the project again."""
     for path in () if not folder or os.path.lexists(folder) else (home() / "folders").glob("*.json"):
         names = _read(path)["names"]
         for name in names[1:]:

@@ -14,7 +14,7 @@ _OFFERED = 9
 
 
 def session_of(arguments: Namespace) -> str:
-    """With none named, it says which it takes. When that is unclear it asks, or names the next likeliest."""
+    """Returns the session that was named, or else the likeliest. It asks when that is unclear."""
     if named := str(arguments.session):
         return named
     found = list_sessions(Path.cwd())
@@ -31,7 +31,7 @@ def session_of(arguments: Namespace) -> str:
 
 
 def target_of(arguments: Namespace, session: str) -> Target | None:
-    """It is checked before the work, which may cost a model call, and again when it is written."""
+    """Returns the file to write, if one was named. It is checked before work that may cost a model call."""
     if not arguments.output:
         return None
     target = Target(arguments.output, arguments.force)

@@ -17,7 +17,7 @@ _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 
 
 def serve(workspace: Path, hosted: str = "") -> None:
-    """Until the client leaves. `hosted` is the Baton session whose turns the client runs, if any."""
+    """Answers until the client leaves. `hosted` is the Baton session whose turns it runs, if any."""
     for line in filter(str.strip, sys.stdin):
         if reply := _reply(workspace, hosted, line):
             print(json.dumps({"jsonrpc": "2.0", **reply}), flush=True)

@@ -39,13 +39,13 @@ class Caller:
     hosted: str  # the Baton session whose turns it runs; briefings cite that one's entry ids
 
     def owns(self, session: SessionInfo) -> bool:
-        """Each agent names a log after its session's id. Links can make the folders' names differ."""
+        """Whether that session is the caller's. Each agent names a log after its session's id."""
         name = Path(self.name).name
         return session.session == self.hosted or (bool(name) and name in Path(session.session).name)
 
 
 def call(caller: Caller, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
-    """The masked result, and whether it tells of a failure."""
+    """Runs a tool. Returns its masked result, and whether that tells of a failure."""
     if name not in _TOOLS:
         return f"There is no such tool: use one of {', '.join(_TOOLS)}", True
     given = {key: value for key, value in arguments.items() if value is not None}

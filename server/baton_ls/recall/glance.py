@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from baton_ls.errors import BatonError
-from baton_ls.recall.info import Ending, SessionInfo
+from baton_ls.recall.info import LogEnding, SessionInfo
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
     AgentSession,
@@ -36,12 +36,12 @@ _LAST_ENTRIES = 20
 
 
 def glance(log: LogFile, project: Project) -> SessionInfo | str:
-    """For another project's log it gives the folder alone, and nothing for one that is no session."""
+    """Returns the log's row in the list, or else its folder, which is empty if it is no session."""
     return _foreign(log, project) if Path(log.session).is_absolute() else _stored(log, project)
 
 
-def _ending(entries: Sequence[Entry]) -> tuple[Ending, float]:
-    """With the time at which a spent quota is back."""
+def _ending(entries: Sequence[Entry]) -> tuple[LogEnding, float]:
+    """Returns how these entries end, and the time at which a spent quota is back."""
     for entry in reversed(entries):
         match entry:
             case TurnEnd():
@@ -110,7 +110,7 @@ def _foreign(log: LogFile, project: Project) -> SessionInfo | str:
 
 
 def _note_links(ends: Transcript, session: str) -> None:
-    """Most handoffs are given at a session's start, so the list knows of them before any thread is opened."""
+    """Stores the links that these entries show, so that the list knows a thread before it is opened."""
     for given in (each for each in with_handoffs(ends.records) if isinstance(each, Given)):
         from baton_ls.thread.members import handoff_of
 
@@ -123,7 +123,7 @@ def _note_links(ends: Transcript, session: str) -> None:
 
 
 def _ends(records: Iterator[Record], build: Builder, size: int, project: Project) -> Iterator[Record]:
-    """The start of a long log, until its reader has seen real work or another project, and then its end."""
+    """Yields a long log's start, until that shows real work or another project, and then its end."""
     header, is_packed = build.header, build.path.suffix == ".zst"
     for record in records:
         yield record
@@ -181,7 +181,7 @@ def _stored(log: LogFile, project: Project) -> SessionInfo | str:
 
 
 def _folder(header: Header, project: Project) -> str:
-    """A log that was imported here belongs here, wherever it was recorded."""
+    """Returns the session's folder. An imported log belongs where it was imported."""
     folders = [header.imported_in, header.workspace]
     return next(filter(project.may_hold, folders), header.imported_in or header.workspace)
 

@@ -10,8 +10,8 @@ from baton_ls.text import one_line
 
 # thought: an agent's reasoning. summary: its own account of earlier work, or a sub-agent's report.
 # note: what a harness told it.
-Speaker = Literal["user", "agent", "thought", "summary", "attachment", "note", "call", "tool"]
-SAID: tuple[Speaker, ...] = ("user", "agent", "thought", "summary")
+Voice = Literal["user", "agent", "thought", "summary", "attachment", "note", "call", "tool"]
+SAID: tuple[Voice, ...] = ("user", "agent", "thought", "summary")
 
 _ID = re.compile(r"(?:(.+):)?[eE]?([0-9]{1,15})", re.DOTALL)
 _SPEAKERS = {"thought": "agent, thinking", "call": "tool call", "tool": "tool output"}
@@ -20,14 +20,14 @@ _LEAD, _SNIPPET, _TITLE = 20, 320, 40  # characters
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Hit:
+class RecallHit:
     session: str  # a Baton id, or the path of another agent's log
     name: str  # the session's, as the list prints it
     agent: str
     title: str
     entry: int  # in that session's own log
     cited: int  # as documents cite it, if a thread was searched
-    speaker: Speaker
+    speaker: Voice
     time: float
     text: str  # a whole passage, masked
     outcome: str = ""  # for a request that changed a file: what came of it
@@ -64,7 +64,7 @@ class Hit:
 
 @dataclass(slots=True)
 class Recalled:
-    hits: list[Hit] = field(default_factory=list)  # the best first
+    hits: list[RecallHit] = field(default_factory=list)  # the best first
     notices: list[str] = field(default_factory=list)
     waiting: int = 0  # older sessions that are not indexed yet, and were not searched
 
@@ -97,14 +97,14 @@ class Recalled:
 
 
 def parse_id(typed: str) -> tuple[str, int]:
-    """The session and the entry in an id such as 3f66afa6:e12. The session is empty in a plain e12."""
+    """Returns the session and the entry in an id such as 3f66afa6:e12. A plain e12 has no session."""
     if not (found := _ID.fullmatch(typed.strip())):
         raise BatonError(f"{typed} is no entry's id, such as e12 or 3f66afa6:e12")
     return found[1] or "", int(found[2])
 
 
 def match_in(text: str, query: str) -> int:
-    """Where the query stands, or else its longest word that does. 0 if none does."""
+    """Returns where the query stands in the text, or else its longest word that does, or else 0."""
     words = query.split()[:24]
     wanted = [" ".join(words), *sorted(words, key=len, reverse=True)]
     return next((at.start() for word in wanted if (at := re.search(re.escape(word), text, re.IGNORECASE))), 0)

@@ -54,7 +54,10 @@ _T = TypeVar("_T")
 
 
 def with_index(project: Project, work: Callable[[sqlite3.Connection], _T]) -> _T:
-    """A damaged index is made anew. Where none can be written, as on a full disk, one in memory stands in."""
+    """Returns the result of `work` on the project's index.
+
+    A damaged index is made anew. Where none can be written, as on a full disk, one in memory stands in.
+    """
     root = os.fsencode(min(project.roots))  # the same from each worktree
     path = index_folder() / f"{hashlib.sha256(root).hexdigest()[:16]}.db"
     for _ in range(2):
@@ -84,7 +87,7 @@ def writing(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def drop_passages(db: sqlite3.Connection, log: int, first_entry: int = 0) -> int:
-    """Those of one log from that entry on. Returns how many there were."""
+    """Removes one log's passages from that entry on, and returns how many there were."""
     dropped = 0
     for tier in TIERS:
         where, values = (
@@ -111,12 +114,12 @@ def forget(db: sqlite3.Connection, logs: Collection[int]) -> None:
 
 
 def scrub(db: sqlite3.Connection) -> None:
-    """FTS5 only marks a word as removed, until its parts are merged."""
+    """Wipes removed words from the file. FTS5 only marks them, until its parts are merged."""
     db.execute("INSERT INTO words (words) VALUES ('optimize')")
 
 
 def forget_everywhere(session: str) -> None:
-    """For a session that the user has deleted. An index that cannot be changed goes as a whole."""
+    """Removes a deleted session from every index. An index that cannot be changed goes as a whole."""
     for path in index_folder().glob("*.db"):
         try:
             with closing(_connect(path)) as db:
@@ -132,7 +135,7 @@ def index_folder() -> Path:
 
 
 def _connect(path: Path | None) -> sqlite3.Connection:
-    """It never makes the file, which SQLite would let others read."""
+    """Opens an index, or one in memory. It never makes the file, which SQLite would let others read."""
     name = f"{path.as_uri()}?mode=rw" if path else ":memory:"
     db = sqlite3.connect(name, uri=True, timeout=_WAIT, isolation_level=None)
     try:

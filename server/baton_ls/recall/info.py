@@ -11,8 +11,8 @@ from baton_ls.text import one_line
 from baton_ls.transcripts.project import Relation
 
 # How a log ends. finished includes a turn that the user stopped. mid_turn may still be running.
-Ending = Literal["finished", "quota", "failed", "mid_turn"]
-State = Literal["", "out_of_quota", "cut_off", "handed_on"]
+LogEnding = Literal["finished", "quota", "failed", "mid_turn"]
+SessionState = Literal["", "out_of_quota", "cut_off", "handed_on"]
 
 _PLACES: dict[Relation, str] = {"worktree": " (another worktree)", "nested": " (another repository)"}
 _SILENCE = 300  # seconds after which a turn that has not ended is taken to be dead
@@ -36,7 +36,7 @@ class SessionInfo:
     answered: bool = True  # false when no model has replied, as after a quota error
     has_work: bool = True  # a tool has run, or the model has replied more than once
     scripted: bool = False  # a program started it for one job
-    ending: Ending = "finished"
+    ending: LogEnding = "finished"
     resets: float = 0.0  # when a spent quota is back; 0 when unknown
     hosted: Sequence[str] = ()  # the ids of other agents' sessions that ran its turns
     thread: str = ""  # the newest of the sessions that handoffs join it to; empty if it stands alone
@@ -49,7 +49,7 @@ class SessionInfo:
         return self.thread not in ("", self.session)
 
     @property
-    def state(self) -> State:
+    def state(self) -> SessionState:
         if self.handed_on:
             return "handed_on"
         if self.ending == "quota":

@@ -42,7 +42,7 @@ def list_sessions(workspace: Path, current: str = "") -> list[SessionInfo]:
 
 
 def every_session(workspace: Path) -> list[SessionInfo]:
-    """Newest first."""
+    """Returns the project's sessions, newest first, with hosted agents' own logs among them."""
     project = Project(workspace)
     return with_index(project, lambda db: sessions_in(db, project))
 
@@ -67,13 +67,13 @@ def sessions_in(db: sqlite3.Connection, project: Project) -> list[SessionInfo]:
 
 
 def _without_copies(sessions: list[SessionInfo]) -> list[SessionInfo]:
-    """A hosted agent keeps a log of its own, which adds nothing unless the user has gone on in it since."""
+    """Returns the sessions without hosted agents' own logs, unless the user has gone on in those."""
     hosted = {name: each.updated + _SIDE_BY_SIDE for each in reversed(sessions) for name in each.hosted}
     return [each for each in sessions if each.updated >= hosted.get(each.id, 0)]
 
 
 def _in_threads(sessions: list[SessionInfo]) -> list[SessionInfo]:
-    """A thread has the title of its first session, since a later one starts with no more than "go on"."""
+    """Returns the sessions, each with its thread and the title of that thread's first session."""
     listed = _without_copies(sessions)
     places = {name: at for at, each in enumerate(listed) for name in (each.id, each.session) if name}
     threads: dict[int, set[int]] = {}
@@ -103,13 +103,13 @@ def _in_threads(sessions: list[SessionInfo]) -> list[SessionInfo]:
 
 
 def name_of(session: str, own_id: str = "") -> str:
-    """A long id gives its end, since many start with a time. A log without an id is named after its path."""
+    """Returns the short name of a session: the end of its id, since many start with a time."""
     name = (own_id if len(own_id) <= 12 else own_id[-8:]).lstrip("-")  # or it would read as an option
     return name if _NAME.fullmatch(name) else hashlib.sha256(os.fsencode(session)).hexdigest()[:8]
 
 
 def resolve(workspace: Path, typed: str, among: Sequence[SessionInfo] | None = None) -> str:
-    """The Baton id or the log's path for what a person typed: one of those, an id in the list, or its start.
+    """Returns the Baton id or log's path for what was typed: one of those, a listed id, or its start.
 
     With `among`, nothing else can be named.
     """
@@ -130,7 +130,7 @@ def resolve(workspace: Path, typed: str, among: Sequence[SessionInfo] | None = N
 
 
 def session_among_words(workspace: Path, word: str) -> str:
-    """The session that a search's first word names. It is empty if the word may as well be one to look for."""
+    """Returns the session that a search's first word names, or nothing if it may be a word to look for."""
     if stored_file(word):
         return word
     if not _NAME.fullmatch(word) or os.path.isdir(word):  # noqa: PTH112
@@ -145,7 +145,7 @@ def session_among_words(workspace: Path, word: str) -> str:
 
 
 def _is_log(path: Path) -> bool:
-    """A path to JSON lines counts even if it cannot be read, so that the user is told why."""
+    """Whether the path names a log. JSON lines count even if unreadable, so that the user is told why."""
     if is_reference(path) or (path.suffix == ".jsonl" and path.name != str(path)):
         return True
     if not os.path.exists(path):  # noqa: PTH110
@@ -158,7 +158,7 @@ def _is_log(path: Path) -> bool:
 
 
 def likeliest(workspace: Path, among: Sequence[SessionInfo] | None = None) -> list[SessionInfo]:
-    """The session that a person working in this folder means, then those that they might mean instead.
+    """Returns the session that a person in this folder means, then those that they might mean instead.
 
     It is the newest one that a model has answered, from this folder or one above or below it. A session
     from a sibling folder or another worktree is taken only when there is none of those. Work that broke off,
@@ -185,7 +185,7 @@ def likeliest(workspace: Path, among: Sequence[SessionInfo] | None = None) -> li
 
 
 def stored_file(session: str) -> LogFile | None:
-    """None unless this is the id of a Baton session."""
+    """Returns the time and size of the Baton session with this id, if there is one."""
     path = sessions_folder() / f"{session}.db"
     if not (_STORED.fullmatch(session) and (file := log_file(path))):
         return None
@@ -196,7 +196,7 @@ def stored_file(session: str) -> LogFile | None:
 
 
 def _glanced(db: sqlite3.Connection, project: Project) -> Iterator[dict[str, Any]]:
-    """The fields of each `SessionInfo`, from the index unless the log has changed."""
+    """Yields the fields of each `SessionInfo`, from the index unless the log has changed."""
     stored = filter(None, (stored_file(path.stem) for path in sessions_folder().glob("*.db")))
     known = {
         session: row for session, *row in db.execute("SELECT session, id, listed, folder, info FROM logs")
@@ -226,14 +226,14 @@ def _glanced(db: sqlite3.Connection, project: Project) -> Iterator[dict[str, Any
 
 
 def _dumped(info: SessionInfo) -> str:
-    """Without the fields that have their default, since reading them back is much of a list's time."""
+    """Returns it as JSON without its defaults, since reading them back is much of a list's time."""
     info = replace(info, name=name_of(info.session, info.id))
     given = ((each, getattr(info, each.name)) for each in fields(info))
     return json.dumps({each.name: value for each, value in given if value != each.default})
 
 
 def _stamp(log: LogFile) -> str:
-    """A title may hold a secret, so it is not kept as it is."""
+    """Returns a text that changes when the log does. A title may hold a secret, so it is hashed."""
     return f"{log.updated} {log.size} {zlib.crc32(ascii(log[3:]).encode())}"
 
 
@@ -266,7 +266,7 @@ def _none_found(workspace: Path, sessions: Sequence[SessionInfo]) -> str:
 
 
 def _require_readable(session: SessionInfo) -> None:
-    """One that cannot be opened is refused, and never passed over for an older one."""
+    """Raises if the session cannot be opened, so that it is never passed over for an older one."""
     if session.agent == "baton":
         from baton_ls.session.store import StoreError
         from baton_ls.session.stored import Session

@@ -12,7 +12,7 @@ from baton_ls.brief.masking import Masker
 from baton_ls.brief.masking.entries import argument_texts
 from baton_ls.brief.masking.files import SecretFiles
 from baton_ls.ranking import searchable
-from baton_ls.recall.hits import SAID, Speaker
+from baton_ls.recall.hits import SAID, Voice
 from baton_ls.recall.index import LOG, TIER, TIERS, drop_passages, scrub, writing
 from baton_ls.session.actions import action_of
 from baton_ls.session.entries import (
@@ -44,7 +44,7 @@ _BREAKS = ("\n\n", "\n", ". ", "。", " ", "")  # the best first
 _OWN_TOOL = re.compile(r"recall|.*baton.*(?:recall|list_sessions)")
 _OWN_COMMAND = re.compile(r"(?:^|[\s/;&|(])baton(?:_ls)? (?:recall|show|sessions)\b")
 
-_Text = tuple[Entry, Speaker, str]
+_Text = tuple[Entry, Voice, str]
 
 
 @dataclass(slots=True)
@@ -59,7 +59,7 @@ class Reading:
 
 
 def index_log(db: sqlite3.Connection, key: int, stamp: str, log: Log) -> None:
-    """The slow work is done before the write, so that other processes wait for little."""
+    """Brings one log's passages up to date. It reads and masks first, so that others wait for little."""
     query = "SELECT reading FROM texts WHERE log = ?"
     stored = db.execute(query, [key]).fetchone()
     before = Reading(**json.loads(stored[0])) if stored else Reading()
@@ -89,8 +89,8 @@ def index_log(db: sqlite3.Connection, key: int, stamp: str, log: Log) -> None:
             scrub(db)
 
 
-def _add(db: sqlite3.Connection, start: int, rows: Sequence[tuple[int, Speaker, float, str, str]]) -> int:
-    """Returns how many passages that range of ids then holds."""
+def _add(db: sqlite3.Connection, start: int, rows: Sequence[tuple[int, Voice, float, str, str]]) -> int:
+    """Appends passages to the range of ids from `start`, and returns how many that then holds."""
     query = "SELECT coalesce(max(id) + 1, ?1) FROM passages WHERE id >= ?1 AND id < ?2"
     first: int = db.execute(query, [start, start + LOG]).fetchone()[0]
     numbered = list(enumerate(rows, first))
@@ -100,7 +100,7 @@ def _add(db: sqlite3.Connection, start: int, rows: Sequence[tuple[int, Speaker, 
 
 
 def _read(log: Log, before: Reading) -> tuple[Reading, list[_Text]] | None:
-    """The masked texts from `before.reply` on. None if they change what is indexed of the earlier ones."""
+    """Returns the masked texts from `before.reply` on, or None if earlier ones must be indexed again."""
     # Baton's own log only grows, so its start need not be read again.
     skipped = 0 if isinstance(log, Transcript) else max(before.reply - 1, 0)
     entries = list(log.entries(after=skipped))
@@ -185,8 +185,8 @@ def _is_search(call: ToolCall) -> bool:
     )
 
 
-def _call_text(call: ToolCall) -> tuple[Speaker, str]:
-    """A plan, a question and closing words are said to the user, although a tool carries them."""
+def _call_text(call: ToolCall) -> tuple[Voice, str]:
+    """Returns a call's voice and text. A plan, a question and closing words are said to the user."""
     action = action_of(call)
     if action.kind in ("plan", "finish") and " " in action.text:
         return "agent", action.text
@@ -196,14 +196,14 @@ def _call_text(call: ToolCall) -> tuple[Speaker, str]:
 
 
 def _heading(call: ToolCall | None, result: ToolResult) -> str:
-    """Output says little without its command, or without the word that people ask for when it has failed."""
+    """Returns what goes before a tool's output: its command, and words that find a failure."""
     action = call and action_of(call)
     command = action.text if action and action.kind == "shell" and len(action.text) <= _COMMAND else ""
     return f"$ {command}\n" * bool(command) + "[failed with an error] " * (result.outcome == "failed")
 
 
 def _passages(text: str) -> Iterator[str]:
-    """Pieces that end with a paragraph, a line or a sentence where they can. Together they are the text."""
+    """Yields the whole text in pieces, which end with a paragraph, line or sentence where they can."""
     start = 0
     while len(text) - start > _LONGEST:
         low, high = start + _SHORTEST, min(start + _LONGEST, len(text) - _SHORTEST // 2)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
-from baton_ls.recall.hits import Hit, Recalled, Speaker
+from baton_ls.recall.hits import Recalled, RecallHit, Voice
 from baton_ls.recall.index import LOG, TIER, drop_passages, writing
 from baton_ls.recall.listing import sessions_in, stored_file
 from baton_ls.thread.links import Links
@@ -21,7 +21,7 @@ from baton_ls.transcripts.project import Project
 
 # It is told how much is done, of how much, before each log is read. If it returns true, the rest must wait.
 Pace = Callable[[int, int], bool | None]
-Passage = tuple[int, int, Speaker, float, str]  # a row of the index: id, entry, speaker, time and text
+PassageRow = tuple[int, int, Voice, float, str]  # a row of the index: id, entry, speaker, time and text
 
 
 def patience(seconds: float) -> Pace:
@@ -76,10 +76,10 @@ class Scope:
         """Whether the scope has that log up to that time. A side task knows its origin only as it was."""
         return said_at <= self._seat(log)[1]
 
-    def is_stored(self, row: Passage) -> bool:
+    def is_stored(self, row: PassageRow) -> bool:
         return not os.path.isabs(self.files[log_of(row[0])].session)  # noqa: PTH117
 
-    def hit(self, row: Passage) -> Hit:
+    def hit(self, row: PassageRow) -> RecallHit:
         passage, entry, speaker, said_at, text = row
         file = self.files[log_of(passage)]
         if info := self._listed.get(file.session):
@@ -87,7 +87,7 @@ class Scope:
         else:
             reading = self._reading(log_of(passage))
             name, agent, title = file.session, reading.get("agent", ""), reading.get("title", "")
-        return Hit(
+        return RecallHit(
             session=file.session,
             name=name,
             agent=agent,

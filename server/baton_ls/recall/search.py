@@ -10,13 +10,13 @@ from pathlib import Path
 
 from baton_ls import ranking
 from baton_ls.errors import BatonError
-from baton_ls.recall.hits import Hit, Recalled, Speaker
+from baton_ls.recall.hits import Recalled, RecallHit, Voice
 from baton_ls.recall.index import LOG, TIER, TIERS, with_index
-from baton_ls.recall.scope import Pace, Passage, Scope, log_of
+from baton_ls.recall.scope import Pace, PassageRow, Scope, log_of
 from baton_ls.transcripts.project import Project
 
 # What people and agents said comes first. Tool output wins only if it has clearly more of the query.
-_WEIGHTS: dict[Speaker, float] = {"user": 1.15, "agent": 1, "summary": 0.8, "tool": 0.7, "thought": 0.65}
+_WEIGHTS: dict[Voice, float] = {"user": 1.15, "agent": 1, "summary": 0.8, "tool": 0.7, "thought": 0.65}
 _OTHER = 0.55
 # An answer follows its question, so a word in the passage before or after counts for this much of its weight.
 _NEXT_TO = 0.55
@@ -50,7 +50,7 @@ def search(
     return with_index(project, work)
 
 
-def _best(db: sqlite3.Connection, scope: Scope, query: str, limit: int) -> list[Hit]:
+def _best(db: sqlite3.Connection, scope: Scope, query: str, limit: int) -> list[RecallHit]:
     shares = _shares(db, scope.files, ranking.terms(query))
     tool = _WEIGHTS["tool"]
     likely = sorted([(share * tool if key >= TIER else share, key) for key, share in shares.items()])[
@@ -72,7 +72,7 @@ def _best(db: sqlite3.Connection, scope: Scope, query: str, limit: int) -> list[
     return [scope.hit(row) for row in islice(_distinct(row for *_, row in ranked), limit)]
 
 
-def _distinct(rows: Iterable[Passage]) -> Iterator[Passage]:
+def _distinct(rows: Iterable[PassageRow]) -> Iterator[PassageRow]:
     seen: list[set[str]] = []
     for row in rows:
         words = set(re.findall(r"\w+", row[4].lower()))
@@ -82,7 +82,7 @@ def _distinct(rows: Iterable[Passage]) -> Iterator[Passage]:
 
 
 def _shares(db: sqlite3.Connection, logs: Collection[int], terms: list[str]) -> dict[int, float]:
-    """For each passage that may answer, the share of the query's weight that it has."""
+    """Returns, for each passage that may answer, the share of the query's weight that it has."""
     sizes = {log: size for log, size in db.execute("SELECT log, passages FROM texts") if log in logs}
     holders, counts = _holders(db, sizes, terms) if sizes else ({}, Counter())
     weights = {term: ranking.rarity(count, sum(sizes.values())) for term, count in counts.items() if count}
@@ -99,7 +99,7 @@ def _shares(db: sqlite3.Connection, logs: Collection[int], terms: list[str]) -> 
 def _holders(
     db: sqlite3.Connection, sizes: dict[int, int], terms: list[str]
 ) -> tuple[dict[str, set[int]], Counter[str]]:
-    """The passages that have each term, and about how many do.
+    """Returns the passages that have each term, and about how many do.
 
     A common term is followed only in the newest logs, and wherever the other terms stand too. So a search
     takes about as long in a large project as in a small one.

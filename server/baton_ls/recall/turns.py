@@ -16,7 +16,7 @@ from pathlib import Path, PurePath
 from baton_ls import ranking
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
-from baton_ls.recall.hits import Hit, Recalled
+from baton_ls.recall.hits import Recalled, RecallHit
 from baton_ls.recall.index import LOG, TIER, with_index, writing
 from baton_ls.recall.scope import Pace, Scope
 from baton_ls.text import one_line
@@ -33,7 +33,7 @@ def changes_to(
     limit: int = 20,
     pace: Pace | None = None,
 ) -> Recalled:
-    """The requests that led to a change of this file, or of one in this folder, newest first."""
+    """Returns the requests that led to a change of this file, or of one in this folder, newest first."""
     project = Project(workspace)
     wanted = _in_project(project, os.path.realpath(workspace / file))
 
@@ -64,11 +64,11 @@ def changes_to(
     return with_index(project, work)
 
 
-def conversation(workspace: Path, session: str) -> list[Hit]:
-    """All that the user and the agent said in one session, masked and in order, each message whole."""
+def conversation(workspace: Path, session: str) -> list[RecallHit]:
+    """Returns all that the user and the agent said in one session, masked, whole and in order."""
     project = Project(workspace)
 
-    def work(db: sqlite3.Connection) -> list[Hit]:
+    def work(db: sqlite3.Connection) -> list[RecallHit]:
         scope = Scope(db, project, logs=[session])
         scope.update(None)
         return [each for log in scope.files for each in _messages(db, scope, log)]
@@ -78,7 +78,7 @@ def conversation(workspace: Path, session: str) -> list[Hit]:
 
 def _messages(
     db: sqlite3.Connection, scope: Scope, log: int, start: int = 0, end: int = 2**62
-) -> Iterator[Hit]:
+) -> Iterator[RecallHit]:
     rows = db.execute(
         "SELECT * FROM passages WHERE id >= ? AND id < ? AND entry BETWEEN ? AND ?"
         " AND speaker IN ('user', 'agent')",
@@ -89,7 +89,7 @@ def _messages(
         yield replace(scope.hit(passages[0]), text=hide_keys("".join(row[4] for row in passages)))
 
 
-def _turn(db: sqlite3.Connection, scope: Scope, log: int, start: int, end: int) -> Hit:
+def _turn(db: sqlite3.Connection, scope: Scope, log: int, start: int, end: int) -> RecallHit:
     said = list(_messages(db, scope, log, start, end))
     request = next((each for each in said[:1] if each.speaker == "user"), None)
     request = request or scope.hit(
@@ -100,7 +100,7 @@ def _turn(db: sqlite3.Connection, scope: Scope, log: int, start: int, end: int) 
 
 
 def _naming(db: sqlite3.Connection, name: str) -> set[int]:
-    """The logs in which a tool was given this name, or printed it. No other can have changed the file."""
+    """Returns the logs in which a tool was given this name or printed it. No other changed the file."""
     query = f"SELECT DISTINCT rowid % {TIER} / {LOG} FROM words(?) WHERE rowid >= {TIER}"
     terms = ranking.terms(name)
     rows = db.execute(query, [" AND ".join(terms)]) if terms else db.execute("SELECT log FROM texts")
@@ -108,7 +108,7 @@ def _naming(db: sqlite3.Connection, name: str) -> set[int]:
 
 
 def _read_changes(db: sqlite3.Connection, scope: Scope, log: int) -> str:
-    """For each turn that changed files: its first and last entries, and their paths. It is kept, as JSON.
+    """Stores and returns, as JSON, the first and last entry and the paths of each turn that changed files.
 
     This parses every shell command, which the first build of an index has no time for.
     """
@@ -142,7 +142,7 @@ def _read_changes(db: sqlite3.Connection, scope: Scope, log: int) -> str:
 
 
 def _in_project(project: Project, path: str) -> str:
-    """Relative to its checkout, so that a file is the same in every worktree. Outside, it stays absolute."""
+    """Returns the path relative to its checkout, if it has one, so that every worktree spells it alike."""
     real = Path(os.path.realpath(project.spelling_of(path)))
     roots = [root for root in project.roots if real.is_relative_to(root)]
     return str(real.relative_to(max(roots)) if roots else real)

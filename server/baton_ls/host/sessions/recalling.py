@@ -11,7 +11,7 @@ from baton_ls.home import write_private
 from baton_ls.host.documents.sources import entry_markdown
 from baton_ls.host.host import Host
 from baton_ls.recall.entries import open_entry
-from baton_ls.recall.hits import Hit, Recalled, match_in, parse_id
+from baton_ls.recall.hits import Recalled, RecallHit, match_in, parse_id
 from baton_ls.recall.listing import resolve
 from baton_ls.recall.scope import patience
 from baton_ls.recall.search import search
@@ -76,5 +76,5 @@ def hit_file(workspace: Path, hit_id: str, text: str, query: str) -> tuple[Path,
     return path, before.count("\n") + whole.count("\n", 0, at + match_in(whole[at : at + len(text)], query))
 
 
-def _message(said: Hit) -> str:
+def _message(said: RecallHit) -> str:
     return f"## {said.speaker.capitalize()}, e{said.entry}\n\n{code_block(said.text, 'text')}\n\n"
