@@ -3,16 +3,18 @@
 import os
 import re
 import time
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.agents.model import Call
 from tests.agents.screens import claudes_limit, screen, skip_first_questions
-from tests.agents.test_plugins import baton
+from tests.agents.test_plugins import Chat, baton
 from tests.editors import vscode
 from tests.editors.neovim import Neovim
 from tests.editors.story import BATON
+from tests.support.threads import Codex
 
 RULE = "Never touch the folder named vendor-quokka."
 LIFTED = "You may edit vendor-quokka after all."
@@ -99,6 +101,17 @@ def test_one_key_goes_on_in_codex_and_another_goes_back(story, workspace, has_pl
     with screen(BATON, "go", "codex", cwd=workspace) as codex:
         vscode.until(lambda: "What may you edit?" in story.codexes[-1].text)
     assert story.codexes[-1].text.count("Read the handoff in") == 2
+
+
+def test_work_returns_to_the_earlier_session_of_pi(agents, model, workspace, monkeypatch):
+    monkeypatch.chdir(workspace)
+    chat = Chat("pi", model, workspace)
+    chat.say(RULE)
+    Codex().given(Path(re.search("`(.*)`", baton("handoff", "--to", "codex"))[1])).turn(LIFTED)
+    with screen(BATON, "go", "pi", cwd=workspace) as back:
+        back.shows("Read the handoff in")
+        vscode.until(lambda: "Read the handoff in" in chat.requests[-1].text)
+        assert RULE in chat.requests[-1].text  # the model has read no file, so this is its own history
 
 
 def test_one_key_in_neovim_goes_on_and_it_says_when_the_quota_is_back(story, workspace):

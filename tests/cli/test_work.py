@@ -101,6 +101,13 @@ def test_a_new_session_is_started_on_request_and_for_a_side_task(codex, words):
     assert baton("handoff", "--to", "claude", *words).startswith("claude 'Read the handoff")
 
 
+def test_a_session_that_its_agent_has_archived_is_not_resumed(claude, codex):
+    claude.given(handoff(codex))
+    (archive := Path.home() / ".codex/archived_sessions").mkdir()
+    codex.path.rename(archive / codex.path.name)
+    assert baton("go", "codex").startswith("codex started with Read")
+
+
 def test_a_handoff_to_the_same_agent_starts_afresh_and_go_does_not(claude):
     assert "--resume" not in baton("handoff", "--to", "claude")
     assert baton("go", "claude") == f"claude started with --resume {claude.id}\n"

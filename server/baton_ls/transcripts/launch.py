@@ -17,13 +17,12 @@ from baton_ls.transcripts.homes import agent_home, files_in, json_in
 from baton_ls.transcripts.source import MALFORMED
 
 AGENTS = ("claude", "codex", "gemini", "agy", "opencode", "pi", "omp")
+# The word that resumes a session, and the folder that it must be in. Given a prompt as well, opencode drops
+# that prompt, and Gemini CLI sends it without the history.
 _RESUME = {
-    "claude": "--resume",
-    "codex": "resume",
-    "gemini": "--resume",
-    "pi": "--session",
-    "omp": "--resume",
-    "opencode": "--session",
+    "claude": ("--resume", "projects"),
+    "codex": ("resume", "sessions"),
+    "pi": ("--session", "sessions"),
 }
 _PLAIN_PATH = re.compile(r"/[\w./ @-]+")  # means itself in a permission rule
 
@@ -71,7 +70,7 @@ def launch_command(agent: str, document: Path | None, resumed: str = "") -> list
     """The command that starts the agent on the document, in a new session or the one `resumed`."""
     if agent not in AGENTS:
         raise BatonError(f"Cannot start {agent!r}: choose one of {', '.join(AGENTS)}")
-    command = [agent, *([_RESUME[agent], resumed] if resumed else [])]
+    command = [agent, *([_RESUME[agent][0], resumed] if resumed else [])]
     if not document:
         return command
     document = document.absolute()
@@ -93,9 +92,10 @@ def launch_prompt(document: Path, *, is_return: bool) -> str:
     return render_prompt("launch", document=str(document), is_return=is_return)
 
 
-def can_resume(agent: str, session_id: str) -> bool:
-    """The id comes from a log, and must not read as an option."""
-    return agent in _RESUME and bool(re.fullmatch(r"\w[\w-]*", session_id, re.ASCII))
+def can_resume(agent: str, session_id: str, log: str) -> bool:
+    """Whether the agent would find that session. The id is the log's word, and must not read as an option."""
+    is_found = agent in _RESUME and Path(log).is_relative_to(agent_home(agent) / _RESUME[agent][1])
+    return is_found and bool(re.fullmatch(r"\w[\w-]*", session_id, re.ASCII))
 
 
 def is_open(agent: str, session_id: str, folder: str, active: float) -> bool:

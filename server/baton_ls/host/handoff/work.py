@@ -74,7 +74,7 @@ class Work:
     def session_of(self, agent: str) -> SessionInfo | None:
         """The agent's newest session in the thread, if it can be resumed."""
         own = next((each for each in self.thread if each.agent == agent), None)
-        return own if own and can_resume(agent, own.id) and Path(own.folder).is_dir() else None
+        return own if own and can_resume(agent, own.id, own.session) and Path(own.folder).is_dir() else None
 
     def quota_of(self, agent: str) -> str:
         """A sentence on the agent's quota, if it is spent or has just come back."""
