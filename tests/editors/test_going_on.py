@@ -92,7 +92,7 @@ def test_neovim_does_the_same(install, workspace):
 
         adapter = install("claude-agent-acp")
         vim.run("Baton agent claude")
-        vim.sees("Claude Code runs this session")
+        vim.sees("Claude Code exited")
         adapter.unlink()
         vim.run("Baton new")
         vim.sees("Claude Code cannot answer now")

@@ -1,6 +1,5 @@
 """Recall's pickers in Neovim, on another agent's session."""
 
-
 from tests.editors import story as s
 
 REPLY = "The field itself comes next"
