@@ -69,13 +69,14 @@ def test_vscode(code, story):
 
         window.command("Baton: Fork Session")
         expect(window.log).to_contain_text("This is a fork of session")
+        expect(window.log).not_to_contain_text("Show earlier messages")
         window.screenshot("fork")
 
         window.command("Baton: Hand Off to a New Session…")
         window.enter("What should the document")
         expect(window.log).to_contain_text("Continuing from this handoff")
         window.command("Baton: Open Session…")
-        window.choose("fork")
+        window.choose("↳")
         expect(window.log).not_to_contain_text("Continuing from this handoff")
         window.command("Baton: Delete Session")
         window.expect_message("needs this session")

@@ -158,7 +158,7 @@ def pause_text(live: LiveSession) -> str:
 def page(live: LiveSession, before: int) -> u.Page:
     """It blocks."""
     entries = live.session.store.entries_before(before, _PAGE)
-    more = bool(entries) and entries[0].id > live.session.header.first_id
+    more = len(entries) == _PAGE and entries[0].id > live.session.header.first_id
     if more:  # results belong on the page that has their calls
         start = next(
             (index for index, each in enumerate(entries) if isinstance(each, UserMessage | AssistantMessage)),
