@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from baton_ls.agent.runner import Ending
+from baton_ls.agent.runner import AgentStatus, Ending
 from baton_ls.errors import BatonError
 from baton_ls.host import machine
 from baton_ls.host.events import Stored, TurnEnded
@@ -50,13 +50,14 @@ class Agent:
         await turn.session.append(AssistantMessage(parts=[Text("Done.")]))
         return Ending()
 
-    async def restrict(self, *_):
+    async def open(self, *_):
         await asyncio.to_thread(tuple)
+        return SimpleNamespace(status=AgentStatus(name=self.program.name, title=""))
 
     async def nothing(self, *_):
         await asyncio.sleep(0)
 
-    open = detach = aclose = nothing
+    detach = aclose = nothing
 
 
 class Trial(Chat):

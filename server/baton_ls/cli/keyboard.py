@@ -1,6 +1,7 @@
 """The line that the user types in, below all output, and what is going on above it."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import suppress
 
@@ -18,6 +19,8 @@ from baton_ls.host.chat.attachments import Extras
 from baton_ls.host.chat.completion import complete
 from baton_ls.host.host import LiveSession
 from baton_ls.text import strip_escapes
+
+_COMPLETABLE = re.compile(r'(?:\A/|@)\S*\Z|@"[^"]*\Z')
 
 
 class Keyboard(DummyCompleter):
@@ -37,7 +40,8 @@ class Keyboard(DummyCompleter):
             completer=self,
             erase_when_done=True,
             enable_suspend=True,
-            reserve_space_for_menu=0,
+            # The menu's room is kept free for as long as this holds.
+            complete_while_typing=Condition(lambda: bool(_COMPLETABLE.search(self._typed))),
         )
         self._prompt.default_buffer.on_text_changed += lambda _: self.changed()
 
@@ -104,6 +108,8 @@ class Keyboard(DummyCompleter):
             self._terminal.tell(f"> {line}")
             self._answer.set_result(line)
         elif line:
+            if line.startswith("/"):  # a message is printed when the agent takes it up
+                self._terminal.tell(f"> {line}", "bold")
             rewords, self._taken_back = self._taken_back, []
             self._sending.add(sending := asyncio.ensure_future(send(line, Extras(rewords=rewords))))
             sending.add_done_callback(self._sending.discard)

@@ -205,7 +205,7 @@ class Terminal:
                 listed = (task for task in tasks if task.status != "dropped")
                 boxes = [f"  {_BOXES.get(t.status or '', '[ ]')} {one_line(t.text, 200)}" for t in listed]
                 self.tell("\n".join(["Plan", *boxes]))
-            case Stored(UserMessage(text=text)) if self.keyboard:
+            case Stored(UserMessage(text=text)) if self.keyboard and not text.startswith("/"):
                 self.tell(f"> {text}", "bold")
             case Returned(queued):
                 self.tell(f"Not sent: {queued.text}", "yellow")

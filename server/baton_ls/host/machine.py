@@ -224,10 +224,10 @@ class TurnMachine:
                 ending = Ending("error", f"The turn failed unexpectedly: {error!r}")
             end = await steps.end(turn.request or joined or self._owner.session.context.last_id, ending)
             self._leave(make_steps, goes_on=not end.failed)
-            self._owner.emit(TurnEnded(end))
             if ending.waits and self.unfinished and not turn.cut:
                 self.wait(make_steps)
-            elif not (end.failed or turn.cut):
+            self._owner.emit(TurnEnded(end))
+            if not (end.failed or turn.cut):
                 await steps.follow_up()
         return None
 

@@ -116,6 +116,7 @@ async def test_a_fallback_from_plan_mode_only_plans_and_no_setting_lets_it_edit(
         await chat.send("/mode plan")
         await chat.turn(REQUEST)
         assert "Baton does not take over" in chat.notices
+        assert "beta is set to Plan" in chat.notices
     assert [each["value"] for each in beta.received("session/set_config_option")] == ["plan"]
     assert not provider.requests and not (workspace / "a.py").exists()
 
@@ -154,11 +155,18 @@ async def test_wait_sends_nothing_until_the_first_quota_is_back(workspace, alpha
         await until(lambda: chat.live.turns.awaited)
         await chat.send("Use staging")
         assert "when the quota is back" in view.status_updates(chat.live)[0]["paused"]
-        assert len(alpha.prompts) == 1
+        assert len(alpha.prompts) == 1 and "Wait for it" not in await chat.buttons()
         clock.slept = 3700
         assert (await chat.ended()).reason == "end"
         assert [each.agent for each in chat.stored(AgentChange)] == ["alpha", "beta", "alpha"]
     assert all(each in alpha.prompts[1] for each in [REQUEST, "Use staging"])
+
+
+async def test_wait_says_so_when_it_knows_of_no_reset(workspace, alpha):
+    alpha.will(out_of_quota())
+    async with chat_with(workspace, "alpha", ["wait"]) as chat:
+        assert (await chat.turn(REQUEST)).reason == "quota"
+        assert "cannot wait" in chat.notices
 
 
 @pytest.mark.parametrize("then", ["stop", "/agent beta", "/retry beta"])

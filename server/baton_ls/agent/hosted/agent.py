@@ -11,11 +11,10 @@ from baton_ls.agent.hosted.catalog import AgentProgram
 from baton_ls.agent.hosted.connection import AgentError
 from baton_ls.agent.hosted.exchange import Brief, Exchange, save_state
 from baton_ls.agent.hosted.pipes import Json
-from baton_ls.agent.hosted.quirks import freedom, freest
 from baton_ls.agent.hosted.remote import Remote, RemoteSession
 from baton_ls.agent.hosted.standing import resumable
 from baton_ls.agent.hosted.writer import HostedWriter
-from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Turn
+from baton_ls.agent.runner import AgentStatus, Ending, Turn
 from baton_ls.home import artifacts_folder, home
 from baton_ls.session.entries import AgentSession
 from baton_ls.session.stored import Session
@@ -105,13 +104,6 @@ class HostedAgent:
         opened = await self.open(settings)
         await opened.set_option(option_id, value)
         await save_state(self._session, self._state, opened)
-
-    async def restrict(self, settings: Settings, allowed: int) -> AgentOption | None:
-        """Give it no more freedom than that, if it has such a mode. Returns its mode as it then is."""
-        opened = await self.open(settings)
-        if (mode := opened.status.mode) and freedom(mode) > allowed:
-            await self.set_option(settings, mode.id, freest(mode, allowed))
-        return opened.status.mode
 
     def writer(self, settings: Settings) -> HostedWriter:
         async def remote() -> Remote:

@@ -97,6 +97,6 @@ def freedom(mode: AgentOption | None) -> int:
 
 
 def freest(mode: AgentOption, allowed: int) -> str:
-    """The value that allows most and no more than that, or else the present one."""
+    """Returns the value that allows most and no more than that. It is empty if there is none."""
     fitting = (each for each, _ in mode.values if each in _FREEDOM and _FREEDOM[each] <= allowed)
-    return max(fitting, key=_FREEDOM.__getitem__, default=mode.current)
+    return max(fitting, key=_FREEDOM.__getitem__, default="")

@@ -277,7 +277,7 @@ def ways_on(live: LiveSession, end: TurnEnd) -> list[u.Action]:
     if not end.failed:
         return [u.REMEDIES["retry"]] if end.reason == "stopped" else []
     actions = [u.Action(label=f"Go on with {title_of(n)}", prompt=f"/retry {n}") for n in end.agents]
-    if end.resets_at > time.time():
+    if end.resets_at > time.time() and not live.turns.awaited:
         actions.append({"label": "Wait for it", "prompt": f"/retry {WAIT}"})
     actions += [action for name, action in u.REMEDIES.items() if name in (end.remedy, "retry")]
     return [*actions, {"label": "Drop the request", "prompt": "/drop"}] if live.turns.waiting else actions

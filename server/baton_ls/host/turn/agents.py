@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from baton_ls.agent.hosted.catalog import OWN, AgentProgram, agent_named, agent_programs, title_of
-from baton_ls.agent.hosted.quirks import freedom
+from baton_ls.agent.hosted.quirks import freedom, freest
 from baton_ls.agent.hosted.standing import remember_choice, resumable
 from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Turn
 from baton_ls.brief.masking import mask
@@ -108,11 +108,16 @@ async def choose(live: LiveSession, name: str) -> None:
 async def restrict(live: LiveSession, name: str) -> None:
     """Start that agent, in a mode that allows no more than the session's present one. Raises if it cannot."""
     allowed = freedom(live.agent_status.mode if live.agent_status else None)
-    mode = None
-    if name != OWN:
-        mode = await (await live.part(Agents).hosted(name)).restrict(live.host.settings, allowed)
-    if freedom(mode) > allowed:
-        raise _TooFreeError(f"It has no mode that allows as little as {title_of(live.agent)} was allowed")
+    settings, last = live.host.settings, title_of(live.agent)
+    agent = None if name == OWN else await live.part(Agents).hosted(name)
+    mode = (await agent.open(settings)).status.mode if agent else None
+    if freedom(mode) <= allowed:
+        return
+    if not (agent and mode and (value := freest(mode, allowed))):
+        raise _TooFreeError(f"It has no mode that allows as little as {last} was allowed")
+    await agent.set_option(settings, mode.id, value)
+    label = dict(mode.values)[value]
+    live.emit(Notice("info", f"{title_of(name)} is set to {label}, to do no more than {last} was allowed"))
 
 
 async def engage(live: LiveSession) -> str:

@@ -167,6 +167,10 @@ class _Steps:
                 if first != name:
                     await agents.take_over(live, first, "its quota is back first")
                 return replace(ending, resets_at=resets_at, waits=True)
+            if successor == WAIT and ending.reason == "quota":
+                live.emit(
+                    Notice("warning", "Baton cannot wait, as it knows of no reset that is still to come")
+                )
             if successor in ready:
                 try:
                     await agents.restrict(live, successor)
