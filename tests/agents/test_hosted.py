@@ -157,7 +157,7 @@ async def test_codex_tells_how_much_of_its_quota_is_used_and_when_it_is_back(mod
     async with chat_with(workspace, "codex") as chat:
         model.headers = limit | {"x-codex-primary-used-percent": "93"}
         await chat.turn(RULE)
-        await until(lambda: "93% used" in meter(chat.live).quota)
+        await until(lambda: "93% used" in meter(chat.live)["quota"])
         model.headers = limit | {"x-codex-primary-used-percent": "100"}
         script(model, SPENT["codex"])
         assert (await chat.turn("More")).resets_at == resets

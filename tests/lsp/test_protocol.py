@@ -13,7 +13,7 @@ import typing
 import pytest
 from pydantic.alias_generators import to_camel
 
-from baton_ls.host.updates import Update
+from baton_ls.host.updates import ChatUpdate
 from baton_ls.lsp import protocol
 from baton_ls.lsp.requests import Requests
 from baton_ls.lsp.router import Router, handler_name
@@ -43,7 +43,7 @@ def test_the_page_lists_each_parameter(name):
     assert set(ROWS[name]) == set(map(spelled, fields))
 
 
-@pytest.mark.parametrize("update", typing.get_args(Update))
+@pytest.mark.parametrize("update", typing.get_args(ChatUpdate))
 def test_the_page_lists_each_field_of_an_update(update):
     fields = update.__required_keys__ - {"sessionUpdate"} | {f"{key}?" for key in update.__optional_keys__}
     for kind in typing.get_args(update.__annotations__["sessionUpdate"]):

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import acp
@@ -15,24 +14,22 @@ from acp.connection import Connection as JsonRpc
 from acp.utils import validate_model
 from pydantic import ValidationError
 
-from baton_ls.agent.hosted.pipes import nested
+from baton_ls.agent.hosted.pipes import Json, nested
 from baton_ls.agent.ports import Answer, Inquiry, NoEditor, Question, Response
-from baton_ls.agent.textfiles import File, TextFiles
+from baton_ls.agent.textfiles import TextFile, TextFiles
 from baton_ls.errors import BatonError
 from baton_ls.host.chat import slash, view
 from baton_ls.host.chat.meter import meter
-from baton_ls.host.events import Changed, Event, Notice, Report, Stored, TurnEnded
+from baton_ls.host.events import Changed, ChatEvent, Notice, OnProgress, Stored, TurnEnded
 from baton_ls.host.host import LiveSession
 from baton_ls.host.sessions import control
 from baton_ls.host.turn import agents
-from baton_ls.host.updates import Page, Update
+from baton_ls.host.updates import ChatUpdate, Page
 from baton_ls.session.entries import Compaction, TurnEnd, UserMessage
 from baton_ls.text import code_block
 
-Json = dict[str, Any]
 
-
-class Wire:
+class AcpTransport:
     """The library's `Transport`. Writing never waits, so messages leave in the order of their events."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -61,7 +58,7 @@ class Wire:
 
 
 class AcpFront:
-    def __init__(self, connection: JsonRpc, wire: Wire) -> None:
+    def __init__(self, connection: JsonRpc, wire: AcpTransport) -> None:
         self.capabilities = schema.ClientCapabilities()
         self.choices: list[agents.AgentChoice] = []
         self.endings: dict[str, TurnEnd] = {}  # the newest of each session
@@ -73,7 +70,7 @@ class AcpFront:
     def editor(self) -> "_Buffers":
         return _Buffers(self._connection, self.capabilities.fs, [live for live in self._told if live.is_open])
 
-    def emit(self, live: LiveSession, event: Event) -> None:
+    def emit(self, live: LiveSession, event: ChatEvent) -> None:
         match event:
             case TurnEnded(end):
                 self.endings[live.id] = end
@@ -90,7 +87,7 @@ class AcpFront:
             self._send_status(live)
 
     def announce(self, live: LiveSession) -> None:
-        """Call it once the editor knows the session."""
+        """Starts sending the session's status. Call it once the editor knows the session."""
         self._told[live] = [self._options_update(live)]
         self._send_status(live)
 
@@ -107,7 +104,7 @@ class AcpFront:
         self._send(live, _message(text))
 
     def options(self, live: LiveSession) -> list[Json]:
-        """The agent, then that agent's own options, or the models of Baton's loop."""
+        """Returns the editor's pickers: the agent, then its own options or the models of Baton's loop."""
         current = live.agent
         ready = [(each.name, each.title) for each in self.choices if each.ready or each.name == current]
         options = [_select("agent", "Agent", "_agent", current, ready)]
@@ -139,7 +136,7 @@ class AcpFront:
         return Answer.of(option) if option else Answer("unasked", "the question was cancelled")
 
     async def inquire(self, live: LiveSession, inquiry: Inquiry) -> Response | None:
-        """As a form with the choice, and a field for other words."""
+        """Asks through a form that has the choice, and a field for other words."""
         if not ((able := self.capabilities.elicitation) and able.form is not None):
             self._send(live, self._notice("warning", f"This editor cannot show the question: {inquiry.text}"))
             return None
@@ -165,11 +162,11 @@ class AcpFront:
         return None
 
     @contextmanager
-    def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
+    def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[OnProgress]:
         """The protocol has none but a compaction's, which follows the session's state."""
         yield lambda *_: None
 
-    def _translated(self, updates: Sequence[Update]) -> Iterator[Json]:
+    def _translated(self, updates: Sequence[ChatUpdate]) -> Iterator[Json]:
         for update in updates:
             each: Json = dict(update)
             match each["sessionUpdate"]:
@@ -211,7 +208,7 @@ class AcpFront:
         self._send(live, update | {"summary": summary})
 
     def _send_status(self, live: LiveSession) -> None:
-        """Only what has changed."""
+        """Sends the options, commands, usage and title, each only if it has changed."""
         commands = [
             {"name": each.name, "description": each.description}
             | ({"input": {"hint": each.hint}} if each.hint else {})
@@ -221,9 +218,9 @@ class AcpFront:
             self._options_update(live),
             {"sessionUpdate": "available_commands_update", "availableCommands": commands},
         ]
-        if (now := meter(live)).window:
+        if (now := meter(live))["size"]:
             cost = {"cost": {"amount": live.spent.cost, "currency": "USD"}} if live.spent.cost else {}
-            status.append({"sessionUpdate": "usage_update", "used": now.used, "size": now.window} | cost)
+            status.append({"sessionUpdate": "usage_update", "used": now["used"], "size": now["size"]} | cost)
         state: Json = dict(view.status_updates(live)[0])
         if state["title"]:
             status.append({"sessionUpdate": "session_info_update", "title": state["title"]})
@@ -263,7 +260,7 @@ class _Buffers(NoEditor):
     async def write(self, path: Path, old: str, new: str) -> bool:
         if not self._able.write_text_file:  # then the disk has to be as the editor showed it
             files = await asyncio.to_thread(TextFiles, path.parent, NoEditor())
-            return await files.save(File(await files.locate(str(path)), old), new)
+            return await files.save(TextFile(await files.locate(str(path)), old), new)
         try:
             await self._connection.send_request("fs/write_text_file", self._naming(path) | {"content": new})
         except (acp.RequestError, ConnectionError) as error:

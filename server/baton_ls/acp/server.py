@@ -17,7 +17,8 @@ from acp.connection import Connection as JsonRpc
 from acp.utils import validate_model
 
 from baton_ls import __version__
-from baton_ls.acp.front import AcpFront, Json, Wire
+from baton_ls.acp.front import AcpFront, AcpTransport
+from baton_ls.agent.hosted.pipes import Json
 from baton_ls.brief.masking import mask
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder, unlisted_marker
@@ -58,7 +59,7 @@ def serve() -> None:
 
 
 async def _serve() -> None:
-    server = Server(Wire(*await acp.stdio_streams(_LONGEST_LINE)))
+    server = Server(AcpTransport(*await acp.stdio_streams(_LONGEST_LINE)))
     try:
         await server.connection.main_loop()
     finally:
@@ -66,7 +67,7 @@ async def _serve() -> None:
 
 
 class Server:
-    def __init__(self, wire: Wire) -> None:
+    def __init__(self, wire: AcpTransport) -> None:
         self.connection = JsonRpc(self._handle, wire, listening=False)
         self._front = AcpFront(self.connection, wire)
         self.host = Host(Path.cwd(), self._front)
@@ -206,7 +207,7 @@ def _with_offers(message: str, commands: list[str]) -> str:
 
 
 def _sessions_in(name: str | None) -> list[Json]:
-    """With no folder, those of every project. It blocks."""
+    """Returns the Baton sessions of that folder, or with none those of every project. It blocks."""
     if name:
         found = (each for each in list_sessions(_folder(name)) if each.agent == "baton")
         rows = [(each.updated, each.session, name, each.title) for each in found]

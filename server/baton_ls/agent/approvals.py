@@ -82,7 +82,7 @@ class Approvals:
         self._asking = asyncio.Lock()
 
     def allows(self, need: Need) -> bool:
-        """Whether it needs no question. It blocks."""
+        """Returns whether the call may go ahead without a question. It blocks."""
         return not self._request(need)
 
     async def require(self, call: ToolCall, need: Need) -> None:
@@ -106,7 +106,7 @@ class Approvals:
                 raise RefusedError(answer.reason.strip())
 
     def _request(self, need: Need) -> _Request | None:
-        """None when no question is needed."""
+        """Returns what the user has to be asked, or None when no question is needed."""
         match need:
             case ReadAccess(path, named):
                 return self._to_read(path, self._spelled(path, named))

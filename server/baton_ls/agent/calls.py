@@ -26,7 +26,7 @@ def ending_text(why: str, reason: str = "") -> str:
 
 
 class ToolRunner:
-    """Serves one turn. Making one blocks."""
+    """Runs the tool calls of one turn. Making one blocks."""
 
     def __init__(self, turn: Turn) -> None:
         self._turn = turn

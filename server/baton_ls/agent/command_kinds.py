@@ -12,7 +12,7 @@ Reach = Literal["all", "unignored", "changed", "tracked"]
 
 
 def _commands(text: str) -> frozenset[str]:
-    """A colon joins a program and its subcommand."""
+    """Returns the listed commands. In the list, a colon joins a program and its subcommand."""
     return frozenset(name.replace(":", " ") for name in text.split())
 
 

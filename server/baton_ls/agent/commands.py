@@ -92,7 +92,7 @@ def pattern_label(pattern: str) -> str:
 
 
 def _uses_files(part: Command) -> bool:
-    """2>&1 and /dev/null touch no file."""
+    """Returns whether the command has a here-document, or redirects from or to a real file."""
     return bool(part.heredocs) or any(
         each.target != "/dev/null" and not (each.operator == ">&" and each.target in ("1", "2"))
         for each in part.redirects

@@ -2,7 +2,7 @@
 
 from pathlib import Path, PurePath
 
-from baton_ls.agent.ports import Kind
+from baton_ls.agent.ports import CallKind
 from baton_ls.agent.visible import visible
 from baton_ls.session.actions import action_of, text_of
 from baton_ls.session.entries import ToolCall
@@ -11,12 +11,12 @@ from baton_ls.text import one_line
 _TITLE = 120
 
 
-def describe(call: ToolCall, workspace: Path | str) -> tuple[str, Kind]:
+def describe(call: ToolCall, workspace: Path | str) -> tuple[str, CallKind]:
     title, kind = _describe(call, PurePath(workspace))
     return one_line(visible(title[: _TITLE * 8]).strip().replace("\n", " ⏎ "), _TITLE), kind
 
 
-def _describe(call: ToolCall, workspace: PurePath) -> tuple[str, Kind]:
+def _describe(call: ToolCall, workspace: PurePath) -> tuple[str, CallKind]:
     action = action_of(call)
     paths = ", ".join(_short(path, workspace) for path in action.paths)
     place = _short(text_of(call.arguments, "path", "dir_path"), workspace)

@@ -41,7 +41,7 @@ def fitting(text: str, tokens: int, *, from_end: bool = False) -> str:
 
 
 class Output:
-    """Its memory is bounded. Any thread may write, and what comes after `finish` is dropped."""
+    """A call's output, in bounded memory. Any thread may write, and what follows `finish` is dropped."""
 
     def __init__(self, path: Path, tokens: int) -> None:
         self.room = tokens - _NOTE_TOKENS  # for a tool that pages, leaving space to say how to go on

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from baton_ls.errors import BatonError
 from baton_ls.text import well_formed
 
-Kind = Literal["read", "edit", "search", "execute", "other"]
+CallKind = Literal["read", "edit", "search", "execute", "other"]
 DeltaKind = Literal["text", "thinking", "retry"]
 Level = Literal["info", "warning", "error"]
 
@@ -36,7 +36,7 @@ class Editor(Protocol):
         """Drop an open buffer's unsaved changes. Raises `BatonError` when it no longer equals `text`."""
 
     async def diagnostics(self, path: Path | None) -> list[Diagnostic] | None:
-        """Of one file or of all. None when there is no editor to ask."""
+        """Returns the problems in one file or in all, or None when there is no editor to ask."""
 
 
 class NoEditor:
@@ -73,7 +73,7 @@ class Question:
 
     call_id: str
     title: str
-    kind: Kind
+    kind: CallKind
     detail: str  # the whole command, or the real path and why it needs approval
     diff: Diff | None = None
     always: str = ""  # says exactly what "always" would allow; empty when that is not offered

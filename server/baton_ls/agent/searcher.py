@@ -59,7 +59,7 @@ def files_under(folder: Path, limit: int) -> list[str]:
 
 
 def _names(rg: str | None, folder: Path, globs: list[str]) -> Iterator[str]:
-    """In no order. The globs only spare work, so the names must still be matched against them."""
+    """Yields the folder's files in no order. The caller must still match them against the globs."""
     if not rg:
         yield from (str(path.relative_to(folder)) for path in _walk(folder, _inherited(folder)))
         return

@@ -26,7 +26,7 @@ _RUNS_IN_HIDDEN = any_of(
 
 
 def holds_secrets(path: Path) -> bool:
-    """By its name or, for a file of data or settings, by a key in it. It blocks."""
+    """Returns whether a file's name, or a key in its data or settings, marks it as secret. It blocks."""
     verdict = is_secret_file(path)
     if verdict is False or is_secret_anywhere(path):
         return bool(verdict)
@@ -44,12 +44,12 @@ def _has_key(path: Path, *_version: int) -> bool:
 
 
 def tracked_files(folder: Path) -> list[Path]:
-    """Those under the folder that git tracks. It blocks."""
+    """Returns the files under the folder that git tracks. It blocks."""
     return [folder / name for name in ask_git(folder, "ls-files", "-z").split("\0") if name]
 
 
 def is_within(path: PurePath, *folders: PurePath) -> bool:
-    """Whatever the letter case. Use it only where a match makes Baton more careful."""
+    """Returns whether the path is in a folder, in any letter case. Use it only to be more careful."""
     return any(PurePath(str(path).lower()).is_relative_to(str(folder).lower()) for folder in folders)
 
 

@@ -26,7 +26,7 @@ _MAX_COMPARED = 4000  # lines; matching more can take minutes, so they are shown
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class TextFile:
     path: Path  # real
     text: str | None  # exact, with line ends and BOM; None when there is no such file
     buffer: Path | None = None  # the name under which the editor has it open
@@ -44,25 +44,25 @@ class TextFiles:
             raise BatonError(f"A path cannot hold hidden characters: {name!a}")
         return await asyncio.to_thread(_real, self.root, name)
 
-    async def load(self, path: Path, *, to_change: bool = False) -> File:
-        return await self.buffer(path) or File(path, await asyncio.to_thread(_read, path, to_change))
+    async def load(self, path: Path, *, to_change: bool = False) -> TextFile:
+        return await self.buffer(path) or TextFile(path, await asyncio.to_thread(_read, path, to_change))
 
-    async def buffer(self, path: Path) -> File | None:
+    async def buffer(self, path: Path) -> TextFile | None:
         """The file as the editor has it, if it is open there."""
         names = [path]
         if self._workspace != self.root and path.is_relative_to(self.root):
             names.insert(0, self._workspace / path.relative_to(self.root))
         for name in names:
             if (text := await self._editor.read(name)) is not None:
-                return File(path, text, name)
+                return TextFile(path, text, name)
         return None
 
-    async def is_unsaved(self, file: File) -> bool:
+    async def is_unsaved(self, file: TextFile) -> bool:
         """Whether it came from a buffer that holds text which the disk does not."""
         saved = await asyncio.to_thread(_read, file.path, exactly=False) if file.buffer else file.text
         return not is_same_text(file.text or "", (saved or "").encode())
 
-    async def save(self, file: File, text: str) -> bool:
+    async def save(self, file: TextFile, text: str) -> bool:
         """Replaces the text, unless the file has changed since it was loaded.
 
         Returns whether the disk has the new text, which it does not when the editor could not save.
@@ -77,17 +77,17 @@ class TextFiles:
 
 
 def plain(text: str) -> str:
-    """Without a BOM, and with LF for CRLF."""
+    """Returns the text without a BOM, and with LF for CRLF."""
     return text.removeprefix(BOM).replace("\r\n", "\n")
 
 
 def is_same_text(buffer: str, saved: bytes) -> bool:
-    """An editor may hide the BOM, the line ends and the last newline."""
+    """Returns whether the two are equal but for a BOM, line ends and last newlines, which editors hide."""
     return plain(buffer).rstrip("\n") == plain(saved.decode(errors="replace")).rstrip("\n")
 
 
 def for_showing(diff: Diff) -> Diff:
-    """With hidden characters spelled out. Line ends count as hidden only when the change converts them."""
+    """Returns the diff with hidden characters spelled out, and line ends too if it converts them."""
     texts = [diff.old, diff.new]
     converts = all("\n" in text for text in texts) and ("\r\n" in diff.old) != ("\r\n" in diff.new)
     old, new = (visible(text if converts else plain(text)) for text in texts)
@@ -155,8 +155,8 @@ def _read(path: Path, exactly: bool) -> str | None:
         ) from None
 
 
-def _replace(file: File, data: bytes) -> None:
-    """Whole or not at all, keeping the mode and the owner."""
+def _replace(file: TextFile, data: bytes) -> None:
+    """Replaces the file's content whole or not at all, and keeps its mode and owner."""
     path = file.path
     before = path.stat() if path.exists() else None
     if before and not (before.st_mode & 0o222 and os.access(path, os.W_OK)):

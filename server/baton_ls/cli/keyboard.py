@@ -46,7 +46,7 @@ class Keyboard(DummyCompleter):
         self._prompt.default_buffer.on_text_changed += lambda _: self.changed()
 
     async def run(self, send: Callable[[str, Extras], Awaitable[None]]) -> bool:
-        """Outside a chat it ends with the session's work. Returns whether the user ended it."""
+        """Reads lines until the user leaves or, outside a chat, the work ends. Returns whether they left."""
         self._terminal.end_line()
         self._terminal.keyboard = self
         with patch_stdout(raw=True):

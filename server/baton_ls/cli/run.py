@@ -72,7 +72,7 @@ async def _session(host: Host, arguments: Namespace, terminal: Terminal) -> Live
 
 
 async def _attend(live: LiveSession, terminal: Terminal) -> int:
-    """Until the work or the chat is over. Returns the exit status."""
+    """Waits until the work or the chat is over, and returns the exit status."""
 
     async def send(line: str, extras: Extras) -> None:
         try:
@@ -114,7 +114,7 @@ def _sign_off(live: LiveSession, terminal: Terminal) -> None:
         with suppress(OSError):
             for queued in live.turns.waiting:
                 terminal.tell(f"Still waiting: {queued.text}", "yellow")
-            terminal.tell(" · ".join(filter(None, [f"session {live.id}", now.label, now.spent])), "dim")
+            terminal.tell(" · ".join(filter(None, [f"session {live.id}", now["label"], now["spent"]])), "dim")
 
 
 def _extras(paths: list[Path]) -> Extras:

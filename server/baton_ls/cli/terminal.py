@@ -18,13 +18,13 @@ from baton_ls.cli.output import Style, ask_in_thread, can_ask, show, styled, wit
 from baton_ls.host.chat.meter import meter
 from baton_ls.host.chat.view import ending_text, pause_text, updates_for, ways_on
 from baton_ls.host.events import (
+    CallPrinted,
     Changed,
+    ChatEvent,
     Delta,
-    Event,
     Notice,
-    Output,
-    Plan,
-    Report,
+    OnProgress,
+    PlanChanged,
     Returned,
     Running,
     Stored,
@@ -103,14 +103,16 @@ class Terminal:
         if self.unfinished_line:
             self.reply("\n")
 
-    def emit(self, live: LiveSession, event: Event) -> None:
+    def emit(self, live: LiveSession, event: ChatEvent) -> None:
         if isinstance(event, TurnEnded):
             self.last_end = event.end
         try:
             self._print(live, event)
             if self.keyboard:
                 self.keyboard.changed()
-            elif isinstance(event, Changed) and (news := {pause_text(live), meter(live).quota} - self._told):
+            elif isinstance(event, Changed) and (
+                news := {pause_text(live), meter(live)["quota"]} - self._told
+            ):
                 self._told |= news
                 for text in filter(None, news):
                     self.tell(text, "yellow")
@@ -164,7 +166,7 @@ class Terminal:
         return None
 
     @contextmanager
-    def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
+    def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[OnProgress]:
         """Ctrl-C cancels. The title waits for the first report, so that instant work says nothing."""
 
         def report(message: str, _: float | None) -> None:
@@ -174,7 +176,7 @@ class Terminal:
         yield report
 
     async def _read(self, lines: Sequence[str]) -> str | None:
-        """None at the end of input."""
+        """Prints the lines and returns the user's answer, or None at the end of input."""
         if self.keyboard:
             return await self.keyboard.ask(lambda: self._print_lines(*lines))
         self._print_lines(*lines)
@@ -186,7 +188,7 @@ class Terminal:
             self.end_line()
         print(*lines, sep="\n", file=sys.stderr, flush=not self.keyboard)
 
-    def _print(self, live: LiveSession, event: Event) -> None:
+    def _print(self, live: LiveSession, event: ChatEvent) -> None:
         match event:
             case Delta(kind, text):
                 self._thinking = kind == "thinking"
@@ -197,11 +199,11 @@ class Terminal:
                 self.end_line()
             case Running(call):
                 self._name(live, call)
-            case Output(call_id, tail):
+            case CallPrinted(call_id, tail):
                 self._tails[call_id] = _last_lines(tail)
             case Stored(ToolResult() as result):
                 self._result(live, result)
-            case Plan(tasks):
+            case PlanChanged(tasks):
                 listed = (task for task in tasks if task.status != "dropped")
                 boxes = [f"  {_BOXES.get(t.status or '', '[ ]')} {one_line(t.text, 200)}" for t in listed]
                 self.tell("\n".join(["Plan", *boxes]))
@@ -269,11 +271,11 @@ class Terminal:
     def status(self, live: LiveSession) -> list[str]:
         doing = "Compacting" if live.state == "compacting" else "Thinking" if self._thinking else "Working"
         paused, now = pause_text(live), meter(live)
-        at_rest = f"{paused}; Ctrl-C cancels" if paused else f"{title_of(live.agent)} · {now.label}"
+        at_rest = f"{paused}; Ctrl-C cancels" if paused else f"{title_of(live.agent)} · {now['label']}"
         return [
             *(line for tail in self._tails.values() for line in tail),
             *(f"Waiting (↑ takes it back): {one_line(each.text, 200)}" for each in live.turns.waiting),
-            *filter(None, [now.quota]),
+            *filter(None, [now["quota"]]),
             at_rest if live.state == "idle" else f"{doing}… Type to steer; Ctrl-C stops",
         ]
 

@@ -10,7 +10,7 @@ from baton_ls.errors import Remedy
 from baton_ls.session.entries import Compaction, Entry, Queued, Task, ToolCall, TurnEnd
 from baton_ls.text import thousands, when
 
-State = Literal["idle", "replying", "compacting"]
+Activity = Literal["idle", "replying", "compacting"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +31,13 @@ class Running:
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class CallPrinted:
     call_id: str
     tail: str  # the end of all that the running call has printed so far
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class PlanChanged:
     tasks: Sequence[Task]
 
 
@@ -71,8 +71,10 @@ class Changed:
     """The state, the queue, the meter or the agent's status has changed."""
 
 
-Event = Stored | Delta | Running | Output | Plan | TurnEnded | Returned | Undone | Notice | Changed
-Report = Callable[[str, float | None], None]  # takes what is being done, and the part that is finished
+ChatEvent = (
+    Stored | Delta | Running | CallPrinted | PlanChanged | TurnEnded | Returned | Undone | Notice | Changed
+)
+OnProgress = Callable[[str, float | None], None]  # takes what is being done, and the part that is finished
 
 
 def with_reset(failure: str, resets_at: float) -> str:

@@ -16,7 +16,7 @@ from baton_ls.agent.ports import Answer, Editor, Inquiry, Question, Response
 from baton_ls.agent.runner import AgentStatus
 from baton_ls.errors import BatonError
 from baton_ls.home import config_path
-from baton_ls.host.events import Changed, Event, Notice, Report, State, Stored
+from baton_ls.host.events import Activity, Changed, ChatEvent, Notice, OnProgress, Stored
 from baton_ls.host.machine import TurnMachine
 from baton_ls.providers.base import Model
 from baton_ls.providers.connect import connect
@@ -31,17 +31,17 @@ class Front(Protocol):
     @property
     def editor(self) -> Editor: ...
 
-    def emit(self, live: "LiveSession", event: Event) -> None: ...
+    def emit(self, live: "LiveSession", event: ChatEvent) -> None: ...
 
     async def ask(self, live: "LiveSession", question: Question) -> Answer: ...
 
     async def inquire(self, live: "LiveSession", inquiry: Inquiry) -> Response | None:
         """None when the user skips the question, or there is nobody to ask."""
 
-    def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[Report]: ...
+    def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[OnProgress]: ...
 
 
-class Part(Protocol):
+class SessionPart(Protocol):
     """State that a use case keeps for as long as a session is open."""
 
     def __init__(self, live: "LiveSession") -> None: ...
@@ -50,7 +50,7 @@ class Part(Protocol):
 
 
 _T = TypeVar("_T")
-_Part = TypeVar("_Part", bound=Part)
+_Part = TypeVar("_Part", bound=SessionPart)
 
 
 class Host:
@@ -142,7 +142,7 @@ class LiveSession:
         self.host = host
         self.session = session
         self.workspace = _workspace(session, host.workspace)
-        self.state: State = "idle"
+        self.state: Activity = "idle"
         self.turns = TurnMachine(self)
         self.reported: AgentStatus | None = None  # what a hosted agent last said of itself
         last_turn = session.context.turn_end
@@ -161,7 +161,7 @@ class LiveSession:
 
     @property
     def usable_model(self) -> Model | None:
-        """For showing the state, which a mistake in the settings must not break."""
+        """The model, or None if its settings are wrong, which must not keep the state from being shown."""
         with suppress(BatonError):
             return self.model
         return None
@@ -172,7 +172,7 @@ class LiveSession:
 
     @property
     def agent_status(self) -> AgentStatus | None:
-        """None while Baton's own loop runs the turns."""
+        """What the hosted agent says of itself, or None while Baton's own loop runs the turns."""
         return status_of(self.session, self.agent, self.reported)
 
     @property
@@ -186,7 +186,7 @@ class LiveSession:
         part: _Part = self._parts[kind]
         return part
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: ChatEvent) -> None:
         self.host.front.emit(self, event)
 
     def warn_once(self, *texts: str) -> None:
@@ -194,7 +194,7 @@ class LiveSession:
             self.emit(notice)
 
     def warnings(self, *texts: str) -> list[Notice]:
-        """For the caller to show, after which they count as given."""
+        """Returns the texts as notices for the caller to show, and counts them as given."""
         self._warned.update(texts)
         return [Notice("warning", text) for text in texts]
 
@@ -206,12 +206,12 @@ class LiveSession:
                 if entry.id:
                     self.emit(Stored(entry))
 
-    def set_state(self, state: State) -> None:
+    def set_state(self, state: Activity) -> None:
         self.state = state
         self.emit(Changed())
 
     @asynccontextmanager
-    async def hold(self, state: State) -> AsyncIterator[None]:
+    async def hold(self, state: Activity) -> AsyncIterator[None]:
         """Turns and compactions hold the session one at a time, in the order that they asked."""
         async with self._held:
             if state != self.state:

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 from baton_ls.agent.runner import Ending
 from baton_ls.errors import BatonError
-from baton_ls.host.events import Changed, Event, Returned, State, TurnEnded
+from baton_ls.host.events import Activity, Changed, ChatEvent, Returned, TurnEnded
 from baton_ls.session.entries import Entry, Queued, TurnEnd, UserMessage, Withdrawn
 from baton_ls.session.stored import Session
 from baton_ls.waiting import finish
@@ -36,7 +36,7 @@ class Steps(Protocol):
         """Store the messages with which the turn begins."""
 
     def recording(self, request: int) -> AbstractAsyncContextManager[None]:
-        """Goes around all attempts."""
+        """Returns the context in which all attempts run, so that their output and changes are kept."""
 
     async def attempt(self, first: int) -> Ending | None:
         """Have the session's agent answer the messages from that id on. None: a fallback has taken over."""
@@ -53,13 +53,13 @@ class Owner(Protocol):
 
     session: Session
 
-    def emit(self, event: Event) -> None: ...
+    def emit(self, event: ChatEvent) -> None: ...
 
     async def append(self, *entries: Entry) -> None: ...
 
-    def hold(self, state: State) -> AbstractAsyncContextManager[None]: ...
+    def hold(self, state: Activity) -> AbstractAsyncContextManager[None]: ...
 
-    def set_state(self, state: State) -> None: ...
+    def set_state(self, state: Activity) -> None: ...
 
 
 @dataclass(slots=True)
@@ -163,7 +163,7 @@ class TurnMachine:
         self.stop()
 
     async def change_agent(self, take_over: Callable[[], Awaitable[None]]) -> None:
-        """No agent works during `take_over`. A running or awaited request then goes on."""
+        """Stops the agent and runs `take_over`. A running or awaited request then goes on."""
         async with self._in_order:
             if isinstance(turn := self._state, _Running) and turn.attempt:
                 turn.attempt.cancel()
@@ -189,13 +189,13 @@ class TurnMachine:
             self._state.answered = ending
 
     def stop(self) -> None:
-        """The messages that wait go back to the user."""
+        """Ends the turn or the wait, and gives the messages that wait back to the user."""
         self._stops += 1
         self._cut(_STOPPED)
         self._give_back(self.waiting)
 
     def close(self) -> None:
-        """The request stays open and the messages go on waiting, until the user comes back to them."""
+        """Ends the turn for a session that closes. Its request stays open, and its messages go on waiting."""
         self._is_closed = True
         self._cut(_CLOSED)
 

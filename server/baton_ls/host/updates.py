@@ -13,8 +13,8 @@ Screen = Literal[
 ]
 
 
-class Action(TypedDict):
-    """A button. It sends a prompt, or opens a screen or runs a command, either with an argument."""
+class Button(TypedDict):
+    """A click on it sends a prompt, or else opens a screen or runs a command with the argument."""
 
     label: str
     screen: NotRequired[Screen]
@@ -126,7 +126,7 @@ class NoticeUpdate(TypedDict):
     sessionUpdate: Literal["notice"]
     level: str
     text: str
-    actions: NotRequired[list[Action]]
+    actions: NotRequired[list[Button]]
 
 
 class Share(TypedDict):
@@ -166,7 +166,7 @@ class StateUpdate(TypedDict):
     readOnly: bool
 
 
-Update = (
+ChatUpdate = (
     UserChunk
     | AgentChunk
     | ToolCallStart
@@ -187,7 +187,7 @@ Update = (
 
 
 class Page(TypedDict):
-    updates: list[Update]
+    updates: list[ChatUpdate]
     before: NotRequired[int]
 
 
@@ -195,7 +195,7 @@ class View(Page):
     session: str
 
 
-REMEDIES: dict[Remedy, Action] = {
+REMEDIES: dict[Remedy, Button] = {
     "set_up_model": {"label": "Set up a model", "screen": "setUpModel"},
     "set_key": {"label": "Set the key", "screen": "setUpModel", "argument": {"keyOnly": True}},
     "change_agent": {"label": "Choose an agent", "screen": "chooseAgent"},
@@ -208,12 +208,12 @@ REMEDIES: dict[Remedy, Action] = {
 class ActionableError(BatonError):
     """A failure that comes with buttons of its own."""
 
-    def __init__(self, message: str, remedy: Remedy | None, actions: list[Action]) -> None:
+    def __init__(self, message: str, remedy: Remedy | None, actions: list[Button]) -> None:
         super().__init__(message, remedy=remedy)
         self.actions = actions
 
 
-def actions_for(error: BatonError) -> list[Action]:
-    """For a request that has failed. There `/retry` would be wrong, since it goes on with a turn."""
+def actions_for(error: BatonError) -> list[Button]:
+    """Returns the buttons for a request that has failed. `/retry` is none, as it goes on with a turn."""
     usual = [REMEDIES[error.remedy]] if error.remedy in REMEDIES and error.remedy != "retry" else []
     return [*error.actions, *usual] if isinstance(error, ActionableError) else usual

@@ -12,9 +12,9 @@ from pygls.lsp.server import LanguageServer
 
 from baton_ls.agent.ports import Answer, Inquiry, Option, Question, Response
 from baton_ls.host.chat.view import status_updates, updates_for
-from baton_ls.host.events import Changed, Event, Notice, Report, Stored
+from baton_ls.host.events import Changed, ChatEvent, Notice, OnProgress, Stored
 from baton_ls.host.host import LiveSession
-from baton_ls.host.updates import Update
+from baton_ls.host.updates import ChatUpdate
 from baton_ls.lsp.editor import LspEditor
 from baton_ls.lsp.progress import progress
 from baton_ls.lsp.protocol import ASK, REQUEST_PERMISSION, UPDATE
@@ -25,9 +25,11 @@ class EditorFront:
         self.server = server
         self.editor = LspEditor(server, answers)
         self._answers = answers
-        self._told: WeakKeyDictionary[LiveSession, list[Update]] = WeakKeyDictionary()  # its state and meter
+        self._told: WeakKeyDictionary[LiveSession, list[ChatUpdate]] = (
+            WeakKeyDictionary()
+        )  # its state and meter
 
-    def emit(self, live: LiveSession, event: Event) -> None:
+    def emit(self, live: LiveSession, event: ChatEvent) -> None:
         updates = updates_for(live, event)
         if isinstance(event, Stored | Changed):
             told, self._told[live] = self._told.get(live, []), status_updates(live)
@@ -35,7 +37,7 @@ class EditorFront:
         for update in updates:
             self.server.protocol.notify(UPDATE, {"sessionId": live.id, "update": update})
 
-    def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[Report]:
+    def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[OnProgress]:
         return progress(self.server, title, cancel)
 
     def show(self, path: Path, line: int = 0) -> str:

@@ -10,7 +10,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from baton_ls.host.events import Report
+from baton_ls.host.events import OnProgress
 
 # The token that the client sent with the request being handled, if it sent one.
 offered_token: ContextVar[types.ProgressToken | None] = ContextVar("offered_token", default=None)
@@ -18,7 +18,7 @@ _showing: set[asyncio.Task[None]] = set()
 
 
 @contextmanager
-def progress(server: LanguageServer, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
+def progress(server: LanguageServer, title: str, cancel: Callable[[], object]) -> Iterator[OnProgress]:
     """The work does not wait for the client to accept a token: its reports queue up until then."""
     reports: asyncio.Queue[types.WorkDoneProgressReport | None] = asyncio.Queue()
     showing = asyncio.create_task(_show(server, title, cancel, reports))

@@ -15,7 +15,7 @@ from baton_ls.brief.masking import safe_text
 from baton_ls.errors import BatonError
 from baton_ls.host.documents.saved import check_file
 from baton_ls.host.documents.sources import entry_markdown
-from baton_ls.host.events import Event, Report
+from baton_ls.host.events import ChatEvent, OnProgress
 from baton_ls.host.handoff.handoffs import Options, hand_off
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.recall.entries import OutsideThreadError, open_entry
@@ -157,7 +157,7 @@ class _Unattended:
 
     editor = NoEditor()
 
-    def emit(self, live: LiveSession, event: Event) -> None:
+    def emit(self, live: LiveSession, event: ChatEvent) -> None:
         pass
 
     async def ask(self, live: LiveSession, question: Question) -> Answer:
@@ -167,5 +167,5 @@ class _Unattended:
         return None
 
     @contextmanager
-    def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[Report]:
+    def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[OnProgress]:
         yield lambda *_: None

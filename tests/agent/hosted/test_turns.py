@@ -13,7 +13,7 @@ from baton_ls.errors import BatonError
 from baton_ls.host.chat.attachments import Attached
 from baton_ls.host.chat.meter import meter
 from baton_ls.host.chat.view import view
-from baton_ls.host.events import Output, Plan
+from baton_ls.host.events import CallPrinted, PlanChanged
 from baton_ls.host.handoff import handoffs
 from baton_ls.host.turn import agents
 from baton_ls.session.entries import AssistantMessage, Said, ToolResult, UserMessage
@@ -61,7 +61,7 @@ async def test_a_turn_is_stored_as_typed_entries_that_a_handoff_can_read(chat, a
     assert chat.streamed == "Looking.It fails."
     todo, change, shell = actions(chat)
     assert [(task.text, task.status) for task in todo.tasks] == [("Fix", "in_progress"), ("Ship", "pending")]
-    assert chat.heard(Plan)[-1].tasks == todo.tasks
+    assert chat.heard(PlanChanged)[-1].tasks == todo.tasks
     assert (change.kind, change.paths, shell.text) == ("change", (str(path),), "pytest")
     _, edited, ran = chat.stored(ToolResult)
     assert "-a = 1\n+a = 2" in edited.diff
@@ -149,7 +149,7 @@ async def test_output_shows_as_it_comes_and_is_kept_whole(chat, alpha):
     output = "".join(f"line {number}\n" for number in range(20_000))
     alpha.will(run("make", output, until="gate"))
     await chat.send("Build")
-    await until(lambda: any("line 19999" in each.tail for each in chat.heard(Output)))
+    await until(lambda: any("line 19999" in each.tail for each in chat.heard(CallPrinted)))
     alpha.release()
     await chat.ended()
     (result,) = chat.stored(ToolResult)
@@ -217,7 +217,7 @@ async def test_a_stop_withdraws_the_question_and_the_session_goes_on(chat, alpha
 async def test_a_stop_keeps_what_a_command_had_printed(chat, alpha):
     alpha.will(run("make", "half\n", until="never"))
     await chat.send("Build")
-    await until(lambda: chat.heard(Output))
+    await until(lambda: chat.heard(CallPrinted))
     chat.live.stop()
     await chat.ended()
     (result,) = chat.stored(ToolResult)
@@ -228,7 +228,7 @@ async def test_what_came_just_before_a_failure_is_stored_as_it_was(chat, alpha):
     alpha.will(*[run("pytest", "1 failed", exit_code=1)] * 5, usage(12_000), out_of_quota())
     await chat.turn("Go")
     assert [(each.outcome, each.text) for each in chat.stored(ToolResult)] == [("failed", "1 failed")] * 5
-    assert meter(chat.live).used == 12_000
+    assert meter(chat.live)["used"] == 12_000
 
 
 async def test_the_meter_moves_while_the_first_question_is_open(workspace, alpha):
@@ -356,12 +356,12 @@ async def test_the_meter_and_the_cost_are_the_agents_own_and_outlast_a_restart(c
     await chat.turn("Two")
     await chat.restart()
     now = meter(chat.live)
-    assert (now.used, now.window, now.spent) == (3000, 200_000, "1k tokens in, 100 out · $0.75")
+    assert (now["used"], now["size"], now["spent"]) == (3000, 200_000, "1k tokens in, 100 out · $0.75")
 
     outcome = await chat.send("/handoff")
     (divider,) = (e for e in (await view(chat.live))["updates"] if e["sessionUpdate"] == "compaction")
     assert divider["label"].endswith(" · from 3k tokens") and not outcome.tokens
-    assert meter(chat.live).label.endswith(" tokens in the log")
+    assert meter(chat.live)["label"].endswith(" tokens in the log")
 
 
 @pytest.mark.parametrize(

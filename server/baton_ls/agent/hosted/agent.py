@@ -9,7 +9,7 @@ from pathlib import Path
 
 from baton_ls.agent.hosted.catalog import AgentProgram
 from baton_ls.agent.hosted.connection import AgentError
-from baton_ls.agent.hosted.exchange import Brief, Exchange, save_state
+from baton_ls.agent.hosted.exchange import Exchange, MakeBriefing, save_state
 from baton_ls.agent.hosted.pipes import Json
 from baton_ls.agent.hosted.remote import Remote, RemoteSession
 from baton_ls.agent.hosted.standing import resumable
@@ -26,14 +26,14 @@ _COMMANDS_SECONDS = 2.0
 
 
 class HostedAgent:
-    """It starts at first need, and again after a crash."""
+    """An ACP agent that runs turns. Its process starts at first need, and again after a crash."""
 
     def __init__(
         self,
         program: AgentProgram,
         session: Session,
         workspace: Path,
-        brief: Brief,
+        brief: MakeBriefing,
         on_status: Callable[[AgentStatus], None],
         servers: Sequence[Json],
     ) -> None:

@@ -13,12 +13,12 @@ from acp.utils import validate_model
 from pydantic import ValidationError
 
 from baton_ls.agent.hosted.pipes import Json, nested
-from baton_ls.agent.hosted.quirks import Quirks
+from baton_ls.agent.hosted.quirks import AgentQuirks
 from baton_ls.agent.ports import Diff
 from baton_ls.session.actions import action_of, changing
 from baton_ls.session.entries import Action, ActionKind, Change, Outcome, ToolCall
 
-Report = schema.ToolCall | schema.ToolCallUpdate
+CallReport = schema.ToolCall | schema.ToolCallUpdate
 # For each of the protocol's kinds, the name of a tool that `action_of` reads in the same way.
 _TOOLS = {"execute": "bash", "move": "edit", "switch_mode": "plan", "other": "tool"}
 _EXACT: tuple[ActionKind, ...] = ("shell", "change")  # the protocol's kind outranks the tool's name
@@ -28,7 +28,7 @@ _FENCED = re.compile(r"(`{3,})\w*\n(.*)\n\1\s*", re.DOTALL)
 @dataclass(slots=True)
 class ReportedCall:
     id: str
-    quirks: Quirks
+    quirks: AgentQuirks
     name: str = ""
     title: str = ""
     kind: str = "other"
@@ -44,7 +44,7 @@ class ReportedCall:
     exit_code: int | None = None
     harness_says: object = None  # why the agent did not run it
 
-    def apply(self, report: Report) -> str:
+    def apply(self, report: CallReport) -> str:
         """Take in a patch, and return the output that it adds while the call runs."""
         self.name, self.title = report.name or self.name, report.title or self.title
         self.kind, self.status = report.kind or self.kind, report.status or self.status
@@ -105,7 +105,7 @@ class ReportedCall:
         return [Diff(Path(each.path), each.old_text or "", each.new_text) for each in self.diffs]
 
     def rest_of_output(self) -> str:
-        """What `apply` has not returned."""
+        """Returns the part of the call's output that `apply` has not passed on yet."""
         if self.has_terminal:
             return ""
         if self.streamed:
@@ -149,9 +149,9 @@ class ReportedCall:
         return action
 
 
-def call_report(update: Json) -> Report:
+def call_report(update: Json) -> CallReport:
     """The report, less any field that is not valid."""
-    model: type[Report] = (
+    model: type[CallReport] = (
         schema.ToolCall if update.get("sessionUpdate") == "tool_call" else schema.ToolCallUpdate
     )
     with suppress(ValidationError):

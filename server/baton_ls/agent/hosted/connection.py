@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from baton_ls import __version__
 from baton_ls.agent.hosted.catalog import AgentProgram
 from baton_ls.agent.hosted.pipes import Json, Pipes, nested
-from baton_ls.agent.hosted.quirks import QUIRKS, Quirks, reason_for
+from baton_ls.agent.hosted.quirks import QUIRKS, AgentQuirks, reason_for
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
 from baton_ls.providers.errors import stated_wait
@@ -58,7 +58,7 @@ class Handler(Protocol):
 
 
 class Connection:
-    """Call `greet` first."""
+    """The requests to one process of an agent. `greet` has to come before any other."""
 
     def __init__(
         self, program: AgentProgram, path: str, folder: Path, environment: dict[str, str], handler: Handler
@@ -100,8 +100,8 @@ class Connection:
         return bool(nested(self._hello.field_meta, "steering", "supported"))
 
     @property
-    def quirks(self) -> Quirks:
-        return QUIRKS.get(self._hello.agent_info.name if self._hello.agent_info else "", Quirks())
+    def quirks(self) -> AgentQuirks:
+        return QUIRKS.get(self._hello.agent_info.name if self._hello.agent_info else "", AgentQuirks())
 
     def reject(self, message: Json) -> None:
         self._pipes.junk = json.dumps(message, ensure_ascii=False)

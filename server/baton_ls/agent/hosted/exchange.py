@@ -25,7 +25,7 @@ from baton_ls.text import one_line
 from baton_ls.waiting import finish, uninterrupted
 
 # Gives what an agent's session does not know of the entries before that id.
-Brief = Callable[[AgentSession, int], Awaitable[Briefing | None]]
+MakeBriefing = Callable[[AgentSession, int], Awaitable[Briefing | None]]
 
 SILENCE_SECONDS = 120.0  # after which the user is told that the agent may hang
 _TICK = 0.1  # seconds between looks at a running prompt
@@ -43,7 +43,7 @@ class Exchange:
     Making one blocks.
     """
 
-    def __init__(self, turn: Turn, remote: RemoteSession, state: AgentSession, brief: Brief) -> None:
+    def __init__(self, turn: Turn, remote: RemoteSession, state: AgentSession, brief: MakeBriefing) -> None:
         self._turn, self._remote, self._state, self._brief = turn, remote, state, brief
         self._recorder = Recorder(turn, remote)
         self._client = TurnClient(turn, self._recorder)
@@ -142,7 +142,7 @@ class Exchange:
             self._note_what_it_knows()
 
     async def _attend(self) -> None:
-        """What cannot wait for the end of the prompt."""
+        """Runs between looks at a prompt: it passes on steering and reminders, and warns of silence."""
         recorder = self._recorder
         self._check()
         if self._told and recorder.has_replied:  # from here on its session outlasts a crash of Baton's
@@ -178,7 +178,7 @@ class Exchange:
             self._waiting = []
 
     async def _remind(self) -> None:
-        """If the prompt has ended meanwhile, the next briefing restores the user's words."""
+        """Sends the user's words again after the agent's own compaction, or else the next briefing does."""
         self._recorder.has_compacted = False
         context = self._turn.session.context
         briefing = await self._brief(replace(self._state, seen=context.last_id), context.last_id + 1)

@@ -11,7 +11,7 @@ Place = tuple[str, ...]  # the keys that lead to a field of a message
 
 
 @dataclass(frozen=True, slots=True)
-class Quirks:
+class AgentQuirks:
     keeps_folder: bool = False  # a `cd` in one command lasts until the next
     hides_exit_codes: bool = False  # a command that failed is reported as completed
     exit_code_at: Place = ("exit_code",)  # in a call's raw output
@@ -30,7 +30,7 @@ class Quirks:
 # By the name that an agent gives for itself, so that they also hold under a name of the user's.
 # Seen in claude-agent-acp 0.117, codex-acp 2.14, Gemini CLI 0.72 and opencode 1.19.
 QUIRKS = {
-    "@agentclientprotocol/claude-agent-acp": Quirks(
+    "@agentclientprotocol/claude-agent-acp": AgentQuirks(
         keeps_folder=True,
         not_run_at=("claudeCode", "nonExecutionKind"),
         failures=[
@@ -45,17 +45,17 @@ QUIRKS = {
     ),
     # It says a failure as if it were a reply, and ends the turn as usual. It has typed failures for a client
     # that poses as JetBrains Air, but then leaves out the output of every command that reads a file.
-    "@agentclientprotocol/codex-acp": Quirks(
+    "@agentclientprotocol/codex-acp": AgentQuirks(
         failed_if=(("codex", "threadStatus", "type"), "systemError"),
         plans_by="collaboration_mode",
         secret_at=("codex", "isSecret"),
     ),
     # It starts no server in a folder that the user has not trusted, and that choice is not Baton's to make.
-    "gemini-cli": Quirks(
+    "gemini-cli": AgentQuirks(
         hides_exit_codes=True, limit_is_context=True, missing_is_empty=True, may_lack_servers=True
     ),
     # It sleeps for as long as the provider asks, even for hours.
-    "OpenCode": Quirks(
+    "OpenCode": AgentQuirks(
         exit_code_at=("metadata", "exit"),
         retry_line=r'message="stream error".* session\.id=(?P<session>\S+) small=false'
         r'.* error\.error="(?:AI_\w+: )?(?P<said>.*)"',
@@ -84,7 +84,7 @@ _LADDER = [
 _FREEDOM = {mode: level for level, modes in enumerate(_LADDER) for mode in modes}
 
 
-def reason_for(quirks: Quirks, signs: Sequence[object], said: str) -> StopReason:
+def reason_for(quirks: AgentQuirks, signs: Sequence[object], said: str) -> StopReason:
     rules = (*quirks.failures, *_FAILURES)
     return next(
         (reason for sign, words, reason in rules if sign in signs and re.search(words, said)), "error"

@@ -10,7 +10,7 @@ from acp import schema
 from pydantic import BaseModel
 
 from baton_ls.agent.calls import ending_text
-from baton_ls.agent.hosted.calls import Report, ReportedCall, text_of_blocks
+from baton_ls.agent.hosted.calls import CallReport, ReportedCall, text_of_blocks
 from baton_ls.agent.hosted.remote import RemoteSession
 from baton_ls.agent.output import MAX_RESULT_TOKENS, Output
 from baton_ls.agent.ports import Answer, Level
@@ -42,7 +42,7 @@ _LEVELS: dict[str, Level] = {"warning": "warning", "error": "error"}
 
 
 @dataclass(slots=True)
-class Call:
+class RecordedCall:
     reported: ReportedCall
     stored: ToolCall | None = None
     output: Output | None = None
@@ -59,10 +59,10 @@ class Call:
 
 
 class Recorder:
-    """It stores one thing at a time, though updates, questions and the prompt's end come side by side."""
+    """Stores an agent's updates one at a time, though they come beside questions and the prompt's end."""
 
     def __init__(self, turn: Turn, remote: RemoteSession) -> None:
-        self.calls: dict[str, Call] = {}
+        self.calls: dict[str, RecordedCall] = {}
         self.last_id = 0  # the newest entry that it has stored
         self.failure: BatonError | None = None  # why an update could not be stored
         self.is_stopping = False
@@ -74,7 +74,7 @@ class Recorder:
         self._prompt_is_over = False
 
     @property
-    def open_calls(self) -> list[Call]:
+    def open_calls(self) -> list[RecordedCall]:
         return list({id(call): call for call in self.calls.values() if not call.has_result}.values())
 
     async def update(self, update: BaseModel) -> None:
@@ -83,7 +83,7 @@ class Recorder:
         except BatonError as error:
             self.failure = error
 
-    async def announce(self, report: Report) -> Call:
+    async def announce(self, report: CallReport) -> RecordedCall:
         """The stored call that a permission question is about."""
         return await self._whole(self._call(report, store=True))
 
@@ -145,7 +145,7 @@ class Recorder:
                 "text" if isinstance(chunk, schema.AgentMessageChunk) else "thinking", text
             )
 
-    async def _call(self, report: Report, *, store: bool = False) -> Call:
+    async def _call(self, report: CallReport, *, store: bool = False) -> RecordedCall:
         call = self.calls.get(report.tool_call_id)
         if not call or (call.has_result and (store or isinstance(report, schema.ToolCall))):  # an id reused
             call = self.calls[report.tool_call_id] = self._new_call(report, is_question=store)
@@ -170,7 +170,7 @@ class Recorder:
             await self._end(call, cut_short=self.is_stopping and not is_whole)
         return call
 
-    def _new_call(self, report: Report, *, is_question: bool) -> Call:
+    def _new_call(self, report: CallReport, *, is_question: bool) -> RecordedCall:
         """Some agents ask about a call under one id, and report it under another."""
         quirks = self.remote.connection.quirks
         (described := ReportedCall("", quirks)).apply(report)
@@ -179,9 +179,9 @@ class Recorder:
             lacks_this_half = not (call.answer or call.is_asking) if is_question else not call.is_reported
             if lacks_this_half and call.reported.typed().action == action:
                 return call
-        return Call(ReportedCall(report.tool_call_id, quirks))
+        return RecordedCall(ReportedCall(report.tool_call_id, quirks))
 
-    async def _end(self, call: Call, *, cut_short: bool) -> None:
+    async def _end(self, call: RecordedCall, *, cut_short: bool) -> None:
         call.has_result = True
         await self._store(await asyncio.to_thread(_result, call, cut_short))
 
@@ -248,7 +248,7 @@ class Recorder:
         self._turn.listener.notice(level, f"{self.remote.status.title}: {hide_keys(text)}")
 
 
-def _result(call: Call, cut_short: bool) -> ToolResult:
+def _result(call: RecordedCall, cut_short: bool) -> ToolResult:
     """It blocks."""
     reported, answer = call.reported, call.answer
     result = ToolResult(

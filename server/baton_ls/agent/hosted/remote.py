@@ -76,7 +76,7 @@ class Remote:
         return session
 
     async def resume(self, session_id: str, folder: Path, servers: Sequence[Json]) -> "RemoteSession | None":
-        """None when the agent cannot. What a load replays has no client yet, and so is dropped."""
+        """Returns the agent's earlier session, or None if it cannot reopen it. A replay is dropped."""
         capabilities = self.connection.capabilities
         resumes = capabilities.session_capabilities and capabilities.session_capabilities.resume
         if not (resumes or capabilities.load_session):
@@ -122,7 +122,7 @@ class Remote:
             self._sessions[found["session"]].retrying = found["said"]
 
     def _meant(self, params: Json) -> "RemoteSession | None":
-        """Some agents name a session otherwise than they did when it was opened."""
+        """Returns the session that a message is for. Some agents misname the one that they work in."""
         session_id = nested(params, "sessionId")
         prompted = [each for each in self._sessions.values() if each.is_prompted]
         if str(session_id) not in self._sessions and len(prompted) == 1 and not self._opening:
@@ -274,7 +274,7 @@ class RemoteSession:
 
 
 def _allowance(params: Json) -> Allowance | None:
-    """The limit that is nearest. Of several that are reached, it is the last to be lifted."""
+    """Returns the fullest of the reported quotas, and of several spent ones the last to be reset."""
     with suppress(ValidationError):
         meters = [
             Allowance(

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from baton_ls.agent.approvals import Approvals, Need, ReadAccess, RunCommand, WriteAccess
 from baton_ls.agent.describe import describe
-from baton_ls.agent.hosted.calls import Report, ReportedCall, call_report
+from baton_ls.agent.hosted.calls import CallReport, ReportedCall, call_report
 from baton_ls.agent.hosted.forms import fill_in, questions_in
 from baton_ls.agent.hosted.pipes import Json
 from baton_ls.agent.hosted.quirks import PLANS, freedom
@@ -112,7 +112,7 @@ class TurnClient:
                 await self._recorder.update(call_report(ended | {"rawOutput": words}))
         return answer or REFUSALS["elicitation/create"]
 
-    async def _permission(self, report: Report, offered: list[schema.PermissionOption]) -> Json:
+    async def _permission(self, report: CallReport, offered: list[schema.PermissionOption]) -> Json:
         call = await self._recorder.announce(report)
         options = tuple(Option(each.option_id, visible(each.name), each.kind) for each in offered)
         call.is_asking = True

@@ -15,7 +15,7 @@ from baton_ls.settings import Settings
 
 
 def agent_of(session: Session, default: str) -> str:
-    """A session keeps whoever has worked in it, so that a new default does not send it to another vendor."""
+    """Returns who runs the session: whoever has worked in it, and only otherwise the default."""
     context = session.context
     if context.agent:
         return context.agent
@@ -44,7 +44,7 @@ def remember_choice(name: str) -> None:
 
 
 def resumable(context: Context, agent: str) -> AgentSession | None:
-    """A compaction that the user asks for ends the agent's session, and undoing it brings that one back."""
+    """Returns the agent's own session that can go on. A compaction by hand ends it, until undone."""
     compaction = context.compaction
     in_force = compaction.id if compaction else 0
     for each in reversed(context.agent_sessions):
@@ -55,7 +55,7 @@ def resumable(context: Context, agent: str) -> AgentSession | None:
 
 
 def status_of(session: Session, name: str, reported: AgentStatus | None) -> AgentStatus | None:
-    """None for Baton's own loop. Until the agent has `reported`, the log stands in for it."""
+    """Returns what the agent has reported, or until then what the log says. Baton's loop has None."""
     if name == OWN:
         return None
     known = resumable(session.context, name)

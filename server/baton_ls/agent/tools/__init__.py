@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from baton_ls.agent.tools.base import Tool
 from baton_ls.agent.tools.bash import Bash
-from baton_ls.agent.tools.edit import Edit, Write
+from baton_ls.agent.tools.edit import EditFile, WriteFile
 from baton_ls.agent.tools.read import Read
 from baton_ls.agent.tools.search import Find, Grep
 from baton_ls.agent.tools.state import Diagnostics, Recall, Todo
@@ -15,12 +15,13 @@ from baton_ls.templates import render_prompt
 from baton_ls.text import one_line
 
 TOOLS: dict[str, type[Tool]] = {
-    tool.__name__.lower(): tool for tool in (Read, Edit, Write, Bash, Grep, Find, Diagnostics, Todo, Recall)
+    tool.__name__.lower().removesuffix("file"): tool
+    for tool in (Read, EditFile, WriteFile, Bash, Grep, Find, Diagnostics, Todo, Recall)
 }
 
 
 def tool_specs() -> list[ToolSpec]:
-    """It blocks, to read the descriptions."""
+    """Returns the tools as a model is told of them. It blocks, to read their descriptions."""
     return [ToolSpec(name, render_prompt(f"tool-{name}"), tool.parameters()) for name, tool in TOOLS.items()]
 
 

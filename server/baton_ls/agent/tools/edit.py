@@ -9,7 +9,7 @@ from pydantic import Field
 
 from baton_ls.agent.approvals import ReadAccess, WriteAccess
 from baton_ls.agent.ports import Diff
-from baton_ls.agent.textfiles import BOM, MAX_FILE_BYTES, File, unified
+from baton_ls.agent.textfiles import BOM, MAX_FILE_BYTES, TextFile, unified
 from baton_ls.agent.tools.base import Invocation, Tool
 from baton_ls.agent.tools.read import after_lines, seen_whole, unseen
 from baton_ls.agent.visible import restored, visible
@@ -21,7 +21,7 @@ class _Change(Tool):
     path: str = Field(min_length=1)
 
     @abstractmethod
-    def _apply(self, file: File, unknown: str) -> tuple[str, str]:
+    def _apply(self, file: TextFile, unknown: str) -> tuple[str, str]:
         """The new text, and what to report. `unknown` says why the model cannot know all of the old text."""
 
     async def run(self, use: Invocation) -> None:
@@ -49,12 +49,12 @@ class _Change(Tool):
         )
 
 
-class Edit(_Change):
+class EditFile(_Change):
     old: str = Field(min_length=1)
     new: str
     all: bool = False
 
-    def _apply(self, file: File, unknown: str) -> tuple[str, str]:
+    def _apply(self, file: TextFile, unknown: str) -> tuple[str, str]:
         if file.text is None:
             raise BatonError(f"There is no file {self.path}: create it with write")
         text, old, new = (each.replace("\r\n", "\n") for each in (file.text, self.old, self.new))
@@ -77,10 +77,10 @@ class Edit(_Change):
         return _replaced(file.text, text, old, new), f"Edited {self.path} {places} line {_line(text, first)}."
 
 
-class Write(_Change):
+class WriteFile(_Change):
     content: str
 
-    def _apply(self, file: File, unknown: str) -> tuple[str, str]:
+    def _apply(self, file: TextFile, unknown: str) -> tuple[str, str]:
         if file.text is None:
             return restored(self.content), f"Created {self.path}."
         if unknown:

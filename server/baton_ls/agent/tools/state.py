@@ -47,13 +47,13 @@ def _diagnostic_lines(diagnostics: list[Diagnostic], under: Path, root: Path) ->
     return lines
 
 
-class Item(Arguments):
+class TodoItem(Arguments):
     text: str = Field(min_length=1)
     status: Literal["pending", "in_progress", "done"]
 
 
 class Todo(Tool):
-    items: list[Item]
+    items: list[TodoItem]
 
     async def run(self, use: Invocation) -> None:
         """The call in the log is the list's only record, so it lasts as long as the session does."""

@@ -80,7 +80,7 @@ def _add(attachments: list[Attachment], *more: Attachment) -> None:
 
 
 def _mentions(text: str, workspace: Path) -> list[Attached]:
-    """Those that name a file."""
+    """Returns each `@path` of the text that names a file."""
     found = []
     for quoted, bare in list(dict.fromkeys(_MENTION.findall(text)))[: _MAX_MENTIONS * 2]:
         name = quoted or bare.rstrip(".,;:!?)]}'\"，。；：！？、")
@@ -142,7 +142,7 @@ def _image_file(path: Path) -> str:
 
 
 def _image(data: bytes) -> str:
-    """In base64, and scaled down if it is larger than a provider takes."""
+    """Returns the image in base64, scaled down if it is larger than a provider takes."""
     from PIL import Image, ImageOps  # slow to import, and most prompts have no image
 
     if len(data) > MAX_IMAGE_BYTES:

@@ -1,15 +1,14 @@
 """How full the context is. It uses stored counts only, so it costs nothing to show."""
 
 import time
-from collections import Counter
-from dataclasses import dataclass
 
 from baton_ls.compaction.thresholds import thresholds
 from baton_ls.host.host import LiveSession
+from baton_ls.host.updates import UsageUpdate
 from baton_ls.text import thousands, when
 
 _QUOTA_WARNING = 90  # percent
-_SHARES = {
+_SHARES: dict[str, str] = {
     "instructions": "System prompt, rules and tools",
     "compaction": "Summary",
     "pin": "Pins",
@@ -20,53 +19,40 @@ _SHARES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Meter:
-    used: int
-    window: int  # 0 with no model, or when its window is unknown
-    threshold: int  # 0 when nothing is compacted automatically
-    estimated: bool  # no figure from the provider stands behind it
-    breakdown: dict[str, int]
-    spent: str  # tokens used so far, with the cost where it is reported
-    quota: str = ""  # a warning, once most of a hosted agent's quota is used
-    of_log: bool = False  # a hosted agent has given no count, and the log holds only a part of its context
-
-    @property
-    def percent(self) -> int:
-        return round(100 * self.used / self.window) if self.window else 0
-
-    @property
-    def label(self) -> str:
-        used = ("~" if self.estimated and self.used else "") + thousands(self.used)
-        if not self.window:
-            return f"{used} tokens" + " in the log" * bool(self.of_log and self.used)
-        threshold = f" · compacts at {thousands(self.threshold)}" if self.threshold else ""
-        return f"{used} / {thousands(self.window)} ({self.percent}%){threshold}"
-
-
-def meter(live: LiveSession) -> Meter:
-    if (hosted := live.agent_status) and hosted.used:
-        return Meter(hosted.used, hosted.window, 0, False, {}, _spent(live), _quota(live))
-    context, settings = live.session.context, live.host.settings.compaction
-    window = 0 if hosted else _window(live)
-    counts: Counter[str] = Counter()
-    for part in filter(
-        None, [context.instructions, context.compaction, *context.earlier_pins, *context.entries]
-    ):
-        counts[part.type] += part.tokens
-    used = context.shown_tokens
-    shares = {name: counts[kind] for kind, name in _SHARES.items()}
-    shares["More, by the provider's count"] = used - counts.total()
-    return Meter(
-        used=used,
-        window=window,
-        threshold=thresholds(window, settings).trigger if window and settings.enabled else 0,
-        estimated=context.reported_tokens is None,
-        breakdown={name: tokens for name, tokens in shares.items() if tokens},
-        spent=_spent(live),
-        quota=_quota(live),
-        of_log=bool(hosted),
-    )
+def meter(live: LiveSession) -> UsageUpdate:
+    """Returns a hosted agent's own count if it has given one, and else the log's with its parts."""
+    context, settings, hosted = live.session.context, live.host.settings.compaction, live.agent_status
+    shares: dict[str, int] = {}
+    if hosted and hosted.used:
+        used, window, threshold, estimated = hosted.used, hosted.window, 0, False
+    else:
+        used, estimated = context.shown_tokens, context.reported_tokens is None
+        window = 0 if hosted else _window(live)
+        threshold = thresholds(window, settings).trigger if window and settings.enabled else 0
+        parts = [context.instructions, context.compaction, *context.earlier_pins, *context.entries]
+        shares = dict.fromkeys(_SHARES.values(), 0)
+        for part in filter(None, parts):
+            shares[_SHARES[part.type]] += part.tokens
+        shares["More, by the provider's count"] = used - sum(shares.values())
+    percent = round(100 * used / window) if window else 0
+    label = "~" * bool(estimated and used) + thousands(used)
+    if window:
+        label += f" / {thousands(window)} ({percent}%)"
+        label += f" · compacts at {thousands(threshold)}" * bool(threshold)
+    else:  # the log holds only a part of a hosted agent's context
+        label += " tokens in the log" if hosted and used and not hosted.used else " tokens"
+    return {
+        "sessionUpdate": "usage_update",
+        "used": used,
+        "size": window,
+        "threshold": threshold,
+        "percent": percent,
+        "estimated": estimated,
+        "label": label,
+        "breakdown": [{"name": name, "tokens": tokens} for name, tokens in shares.items() if tokens],
+        "spent": _spent(live),
+        "quota": _quota(live),
+    }
 
 
 def _window(live: LiveSession) -> int:

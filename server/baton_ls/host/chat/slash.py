@@ -53,7 +53,7 @@ async def send(live: LiveSession, text: str, extras: Extras | None = None) -> Se
 
 
 def commands(live: LiveSession) -> list[AgentCommand]:
-    """Baton's own, then the hosted agent's."""
+    """Returns the slash commands: Baton's own, then the hosted agent's."""
     hosted = live.agent_status.commands if live.agent_status else ()
     return [*(about for about, _ in _COMMANDS.values()), *(c for c in hosted if c.name not in _COMMANDS)]
 

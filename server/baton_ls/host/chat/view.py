@@ -12,12 +12,12 @@ from baton_ls.errors import Remedy
 from baton_ls.host import updates as u
 from baton_ls.host.chat.meter import meter
 from baton_ls.host.events import (
+    CallPrinted,
+    ChatEvent,
     Delta,
-    Event,
     Listed,
     Notice,
-    Output,
-    Plan,
+    PlanChanged,
     Returned,
     Running,
     Stored,
@@ -64,14 +64,14 @@ async def view(live: LiveSession, notices: Sequence[Notice] = ()) -> u.View:
         plan = await asyncio.to_thread(_newest_plan, live)
         if last_id == live.session.context.last_id:
             break
-    events: list[Event] = [*plan, *live.part(Stream).so_far(), *notices]
+    events: list[ChatEvent] = [*plan, *live.part(Stream).so_far(), *notices]
     newest["updates"] += [update for event in events for update in updates_for(live, event)]
     newest["updates"] += status_updates(live)
     return {"session": live.id, **newest}
 
 
-def updates_for(live: LiveSession, event: Event) -> list[u.Update]:
-    """After `Stored` and `Changed`, a front also sends those `status_updates` that have changed."""
+def updates_for(live: LiveSession, event: ChatEvent) -> list[u.ChatUpdate]:
+    """Returns what a chat shows for the event. A front adds those `status_updates` that have changed."""
     match event:
         case Stored(AssistantMessage() as reply):
             return list(_calls(live, reply))  # its words have streamed already
@@ -89,7 +89,7 @@ def updates_for(live: LiveSession, event: Event) -> list[u.Update]:
             return [_chunk(kind == "thinking", f"after-{after}", text)]
         case Running(call):
             return [{"sessionUpdate": "tool_call_update", "toolCallId": call.id, "status": "in_progress"}]
-        case Output(call_id, tail):
+        case CallPrinted(call_id, tail):
             output = strip_escapes(tail)
             return [
                 {
@@ -99,7 +99,7 @@ def updates_for(live: LiveSession, event: Event) -> list[u.Update]:
                     "output": output,
                 }
             ]
-        case Plan(tasks):
+        case PlanChanged(tasks):
             return [_plan(tasks)]
         case TurnEnded(end):
             return [*_ending(live, end, offers=True), {"sessionUpdate": "turn_end", "reason": end.reason}]
@@ -113,8 +113,8 @@ def updates_for(live: LiveSession, event: Event) -> list[u.Update]:
             return []
 
 
-def status_updates(live: LiveSession) -> list[u.Update]:
-    now, hosted, model = meter(live), live.agent_status, live.usable_model
+def status_updates(live: LiveSession) -> list[u.ChatUpdate]:
+    hosted, model = live.agent_status, live.usable_model
     options = hosted.options if hosted else ()
     chosen = {each.category: each.label for each in options}
     waiting: list[u.Waiting] = [
@@ -135,18 +135,7 @@ def status_updates(live: LiveSession) -> list[u.Update]:
             "stored": live.session.context.last_id >= live.session.header.first_id,
             "readOnly": not live.session.writable,
         },
-        {
-            "sessionUpdate": "usage_update",
-            "used": now.used,
-            "size": now.window,
-            "threshold": now.threshold,
-            "percent": now.percent,
-            "estimated": now.estimated,
-            "label": now.label,
-            "breakdown": [{"name": name, "tokens": tokens} for name, tokens in now.breakdown.items()],
-            "spent": now.spent,
-            "quota": now.quota,
-        },
+        meter(live),
     ]
 
 
@@ -156,7 +145,7 @@ def pause_text(live: LiveSession) -> str:
 
 
 def page(live: LiveSession, before: int) -> u.Page:
-    """It blocks."""
+    """Returns the updates for one page of the history before that entry. It blocks."""
     entries = live.session.store.entries_before(before, _PAGE)
     more = len(entries) == _PAGE and entries[0].id > live.session.header.first_id
     if more:  # results belong on the page that has their calls
@@ -197,7 +186,7 @@ def divider(listed: Listed) -> u.Divider:
     }
 
 
-def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Update]:
+def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.ChatUpdate]:
     match entry:
         case UserMessage():
             yield {
@@ -258,8 +247,8 @@ def _has_turn_end(live: LiveSession, reply: AssistantMessage) -> bool:
     return end is not None and end.prompt_id < reply.id
 
 
-def _ending(live: LiveSession, end: TurnEnd, *, offers: bool) -> Iterator[u.Update]:
-    """Only the newest turn `offers` a way to go on."""
+def _ending(live: LiveSession, end: TurnEnd, *, offers: bool) -> Iterator[u.ChatUpdate]:
+    """Yields the notice that says how a turn ended, with buttons to go on if it `offers` them."""
     if end.message or end.reason == "stopped":
         level = "error" if end.failed else "info" if end.reason == "stopped" else "warning"
         notice = _notice(level, ending_text(end))
@@ -272,22 +261,22 @@ def ending_text(end: TurnEnd) -> str:
     return with_reset(end.message, end.resets_at) or "Stopped"
 
 
-def ways_on(live: LiveSession, end: TurnEnd) -> list[u.Action]:
+def ways_on(live: LiveSession, end: TurnEnd) -> list[u.Button]:
     """What the user can do with a request that was cut short."""
     if not end.failed:
         return [u.REMEDIES["retry"]] if end.reason == "stopped" else []
-    actions = [u.Action(label=f"Go on with {title_of(n)}", prompt=f"/retry {n}") for n in end.agents]
+    actions = [u.Button(label=f"Go on with {title_of(n)}", prompt=f"/retry {n}") for n in end.agents]
     if end.resets_at > time.time() and not live.turns.awaited:
         actions.append({"label": "Wait for it", "prompt": f"/retry {WAIT}"})
     actions += [action for name, action in u.REMEDIES.items() if name in (end.remedy, "retry")]
     return [*actions, {"label": "Drop the request", "prompt": "/drop"}] if live.turns.waiting else actions
 
 
-def _newest_plan(live: LiveSession) -> list[Plan]:
+def _newest_plan(live: LiveSession) -> list[PlanChanged]:
     replies = (each for each in reversed(live.session.context.entries) if isinstance(each, AssistantMessage))
     actions = (action_of(call) for reply in replies for call in reversed(reply.calls))
     newest = next((action for action in actions if action.kind == "todo"), None)
-    return [Plan(newest.tasks)] if newest and newest.replaces_tasks else []
+    return [PlanChanged(newest.tasks)] if newest and newest.replaces_tasks else []
 
 
 def _plan(tasks: Sequence[Task]) -> u.PlanUpdate:
@@ -311,7 +300,7 @@ def labels(prompt: UserMessage | Queued) -> list[str]:
     return [*(one_line(each.label, 200) for each in prompt.attachments), *images]
 
 
-def _calls(live: LiveSession, reply: AssistantMessage) -> Iterator[u.Update]:
+def _calls(live: LiveSession, reply: AssistantMessage) -> Iterator[u.ChatUpdate]:
     for call in reply.calls:
         title, kind = describe(call, live.session.header.workspace)
         yield {

@@ -20,11 +20,11 @@ from baton_ls.errors import BatonError, GenerationError
 from baton_ls.host.documents import drafts
 from baton_ls.host.documents.saved import save_document
 from baton_ls.host.documents.targets import Target
-from baton_ls.host.events import Report
+from baton_ls.host.events import OnProgress
 from baton_ls.host.handoff.continuing import session_from_document
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions.opening import open_session
-from baton_ls.host.updates import Action, ActionableError
+from baton_ls.host.updates import ActionableError, Button
 from baton_ls.providers.base import ToolSpec
 from baton_ls.recall.listing import likeliest
 from baton_ls.session.entries import Message, Note
@@ -86,7 +86,7 @@ async def hand_off(host: Host, session: str, options: Options) -> Outcome:
         return replace(outcome, message=f"{outcome.message}. Session: {meant.label}")
     options = replace(options, read_only=options.read_only or bool(options.task) or not is_stored(session))
 
-    async def write(report: Report) -> Outcome:
+    async def write(report: OnProgress) -> Outcome:
         draft = await _write_handoff(host, subject, options, report)
         return await finish(_conclude(host, subject, draft, options))
 
@@ -103,7 +103,7 @@ async def compact(host: Host, session: str, options: Options) -> Outcome:
     from baton_ls.host.turn import agents
     from baton_ls.host.turn.compacting import Compacting
 
-    async def write(report: Report) -> Outcome:
+    async def write(report: OnProgress) -> Outcome:
         job = live.part(Compacting).job_by_hand(options.focus, options.budget, report)
         draft = await agents.draft(live, job, partial(runner.compact, method=options.method))
         return await finish(_conclude(host, subject, draft, options))
@@ -160,7 +160,7 @@ def _holding(subject: _Subject, action: str) -> AbstractAsyncContextManager[None
     return subject.live.hold("compacting")
 
 
-async def _write_handoff(host: Host, subject: _Subject, options: Options, report: Report) -> Draft:
+async def _write_handoff(host: Host, subject: _Subject, options: Options, report: OnProgress) -> Draft:
     thread, live = subject.thread, subject.live
     job = Job(thread=thread, settings=host.settings.compaction, on_progress=report)
     if live:
@@ -270,7 +270,7 @@ def tools_of(log: Log) -> list[ToolSpec]:
 async def _stoppable(
     host: Host,
     what: Literal["Handoff", "Compaction"],
-    write: Callable[[Report], Coroutine[Any, Any, Outcome]],
+    write: Callable[[OnProgress], Coroutine[Any, Any, Outcome]],
     session: str,
     options: Options,
 ) -> Outcome:
@@ -299,7 +299,7 @@ async def _stoppable(
     )
 
 
-def _other_tries(what: str, cause: BatonError, session: str, options: Options) -> list[Action]:
+def _other_tries(what: str, cause: BatonError, session: str, options: Options) -> list[Button]:
     if isinstance(cause, NoGainError) or options.no_model or options.task or options.method == "extract":
         return []
     same: dict[str, object] = {"session": session, "focus": options.focus, "preview": options.preview}

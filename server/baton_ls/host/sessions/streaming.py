@@ -12,7 +12,7 @@ from baton_ls.agent.ports import DeltaKind, Level
 from baton_ls.codec import Codec
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
-from baton_ls.host.events import Delta, Notice, Output, Plan, Running, Stored
+from baton_ls.host.events import CallPrinted, Delta, Notice, PlanChanged, Running, Stored
 from baton_ls.host.host import LiveSession
 from baton_ls.keys import hide_keys
 from baton_ls.session.entries import (
@@ -89,10 +89,10 @@ class Stream:
         # A hosted agent may have begun to speak by itself already.
         self._saver, self._unstored = None, _Unstored(deltas=self._unstored.deltas)
 
-    def so_far(self) -> list[Delta | Output]:
+    def so_far(self) -> list[Delta | CallPrinted]:
         """For a view that opens in the middle of the turn."""
         now = self._unstored.joined()
-        return [*now.deltas, *(Output(call_id, tail) for call_id, tail in now.outputs.items())]
+        return [*now.deltas, *(CallPrinted(call_id, tail) for call_id, tail in now.outputs.items())]
 
     def delta(self, kind: DeltaKind, text: str) -> None:
         deltas = self._unstored.deltas
@@ -133,14 +133,14 @@ class Stream:
         self._unshown.add(call_id)
 
     def plan(self, tasks: Sequence[Task]) -> None:
-        self._live.emit(Plan(tasks))
+        self._live.emit(PlanChanged(tasks))
 
     def notice(self, level: Level, text: str) -> None:
         self._live.emit(Notice(level, text))
 
     def _show_output(self) -> None:
         for call_id in self._unshown & self._unstored.outputs.keys():
-            self._live.emit(Output(call_id, self._unstored.outputs[call_id]))
+            self._live.emit(CallPrinted(call_id, self._unstored.outputs[call_id]))
         self._unshown.clear()
 
     async def _keep_saving(self) -> None:

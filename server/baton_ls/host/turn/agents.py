@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from baton_ls.agent.hosted.catalog import OWN, AgentProgram, agent_named, agent_programs, title_of
 from baton_ls.agent.hosted.quirks import freedom, freest
 from baton_ls.agent.hosted.standing import remember_choice, resumable
-from baton_ls.agent.runner import AgentOption, AgentStatus, Ending, Turn
+from baton_ls.agent.runner import AgentOption, AgentStatus, Ending
 from baton_ls.brief.masking import mask
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
@@ -20,7 +20,7 @@ from baton_ls.host.events import Changed, Notice, with_reset
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import control
 from baton_ls.host.turn import briefings
-from baton_ls.host.updates import Action, ActionableError
+from baton_ls.host.updates import ActionableError, Button
 from baton_ls.programs import find_program
 from baton_ls.session.entries import AgentChange, AgentSession, Briefing, TurnEnd
 from baton_ls.settings import NoModelError, Settings
@@ -61,21 +61,21 @@ def choices(settings: Settings) -> list[AgentChoice]:
 
 
 def require_runner(live: LiveSession) -> None:
-    """Nobody is contacted until the user has named them, so an installed agent is only offered. It blocks."""
+    """Raises unless someone can run a turn. An installed agent is offered, never chosen. It blocks."""
     if (name := live.agent) != OWN:
         _program(live, name).locate()
     elif not live.model:
         found = [each for each in choices(live.host.settings) if each.found]
         if not found:
             raise NoModelError
-        offers: list[Action] = [{"label": f"Use {e.title}", "prompt": f"/agent {e.name}"} for e in found]
+        offers: list[Button] = [{"label": f"Use {e.title}", "prompt": f"/agent {e.name}"} for e in found]
         names = ", ".join(each.name for each in found)
         message = f"No model is set, and no agent is chosen. These are installed, and need no key: {names}"
         raise ActionableError(message, "change_agent", offers)
 
 
 async def change(live: LiveSession, name: str) -> str:
-    """In mid-turn the agent is stopped, and the new one finishes the request. Returns a line to show."""
+    """Changes the agent, and returns a line to show. In mid-turn the new one finishes the request."""
     live.session.require_writable()
     name = agent_named(live.host.settings, name)
     if name != live.agent:
@@ -88,7 +88,7 @@ async def change(live: LiveSession, name: str) -> str:
 
 
 async def pick(live: LiveSession, name: str) -> str:
-    """`change`, from a chat. With nothing set, the choice that begins a session holds for new ones too."""
+    """Changes the agent from a chat. With nothing set, a first choice holds for new sessions too."""
     is_first = not live.session.context.turn_end
     message, settings = await change(live, name), live.host.settings
     if is_first and not (settings.agent.default or settings.model.is_set):
@@ -99,7 +99,7 @@ async def pick(live: LiveSession, name: str) -> str:
 
 
 async def choose(live: LiveSession, name: str) -> None:
-    """For a request that is about to be retried."""
+    """Changes the agent for a request that is about to be retried."""
     if (name := agent_named(live.host.settings, name)) != live.agent:
         await _prepare(live, name, restricts=True)
         await take_over(live, name)
@@ -128,7 +128,7 @@ async def engage(live: LiveSession) -> str:
 
 
 async def detach(live: LiveSession) -> None:
-    """A hosted agent may speak between turns. Call this before storing anything that must come after that."""
+    """Stores what the agent has said between turns. Call it before storing what must follow that."""
     if agent := live.part(Agents).by_name.get(live.agent):
         await agent.detach()
 
@@ -150,7 +150,7 @@ async def models(host: Host, live: LiveSession | None) -> list[control.ModelChoi
 
 
 async def set_model(live: LiveSession, name: str) -> str:
-    """With no name, the session returns to Baton's own loop and the default model."""
+    """Sets the session's model. With no name, it returns to Baton's own loop and the default model."""
     if name and live.agent != OWN:
         return await set_option(live, "model", name)
     message = await control.set_model(live, name)
@@ -169,7 +169,7 @@ async def values(live: LiveSession, key: str) -> list[control.ModelChoice]:
 
 
 async def set_option(live: LiveSession, key: str, typed: str) -> str:
-    """`typed` is a value or its name. Returns what to tell the user."""
+    """Sets a hosted agent's option to a value, typed as its id or name. Returns a line to show."""
     if not (chosen := await _option(live, key)):
         raise BatonError(f"{title_of(live.agent)} has no {key} to choose")
     names = dict(chosen.values)
@@ -221,15 +221,12 @@ async def draft(live: LiveSession, job: Job, write: Callable[[Job], Awaitable[Dr
 
 
 class Agents:
-    """A `Part` of the session. An agent that has been replaced keeps running, so that going back is quick."""
+    """The hosted agents of a session. One that was replaced keeps running, so that going back is quick."""
 
     def __init__(self, live: LiveSession) -> None:
         self.servers: list[dict[str, Any]] = []  # an ACP editor's MCP servers, which each agent is given
         self.by_name: dict[str, HostedAgent] = {}
         self._live = live
-
-    async def run(self, name: str, turn: Turn) -> Ending:
-        return await (await self.hosted(name)).run(turn)
 
     async def hosted(self, name: str) -> "HostedAgent":
         live, kind = self._live, await asyncio.to_thread(load_client)
@@ -278,7 +275,7 @@ async def _prepare(live: LiveSession, name: str, *, restricts: bool) -> None:
 
 
 async def _start_early(live: LiveSession) -> None:
-    """So that the user sees its modes and commands, or a missing login, before the first prompt."""
+    """Starts the agent, so that its modes and commands, or a missing login, show before any prompt."""
     try:
         await started(live)
     except BatonError as error:
@@ -295,7 +292,7 @@ async def _stoppable(live: LiveSession, starting: Coroutine[Any, Any, object]) -
 
 
 async def _option(live: LiveSession, key: str) -> AgentOption | None:
-    """By its id, or by its category, such as "mode" or "model"."""
+    """Returns the hosted agent's option that has this id, or this category, such as `mode`."""
     status = await started(live)
     options = status.options if status else ()
     found = [each for each in options if each.id == key] or [each for each in options if each.category == key]

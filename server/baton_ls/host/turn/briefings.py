@@ -23,7 +23,7 @@ from baton_ls.thread.thread import Thread, hosted_link
 
 
 class LiveThread(Thread):
-    """The open session's thread, as a `Part` of it."""
+    """The open session's thread, as a `SessionPart` of it."""
 
     def __init__(self, live: LiveSession) -> None:
         super().__init__(live.session)

@@ -12,7 +12,7 @@ from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.job import Job
 from baton_ls.errors import BatonError
 from baton_ls.host.documents.saved import save_document
-from baton_ls.host.events import Delta, Notice, Report, Stored
+from baton_ls.host.events import Delta, Notice, OnProgress, Stored
 from baton_ls.host.host import LiveSession
 from baton_ls.host.turn.briefings import LiveThread
 from baton_ls.providers.base import Model
@@ -22,12 +22,12 @@ log = logging.getLogger(__name__)
 
 
 class Compacting:
-    """A `Part` of the session. As the compactor's listener, it shows an automatic compaction to the user."""
+    """The compactor of a session. As its listener, this shows an automatic compaction to the user."""
 
     def __init__(self, live: LiveSession) -> None:
         self._live = live
         self._progress = ExitStack()
-        self._report: Report | None = None
+        self._report: OnProgress | None = None
         self._turn_model: Model | None = None
         self._known_id = 0  # where the log ended as the automatic compaction began
         self._rewound_at = live.session.context.rewound_at
@@ -50,7 +50,7 @@ class Compacting:
             tools=tool_specs(),
         )
 
-    def job_by_hand(self, focus: str, budget: int | None, report: Report) -> Job:
+    def job_by_hand(self, focus: str, budget: int | None, report: OnProgress) -> Job:
         return replace(self.job(), focus=focus, budget=budget, on_progress=report, on_text=self.wrote)
 
     async def make_room(self, model: Model, overflow: bool) -> bool:

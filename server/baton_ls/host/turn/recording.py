@@ -71,7 +71,7 @@ class Effects:
 
     @classmethod
     def of(cls, entries: Iterable[Entry], root: Path, since: float = 0) -> "Effects":
-        """A call that has no result yet counts. One that ended before `since` does not. It blocks."""
+        """Returns the effects of the calls that ended after `since`, or have not ended yet. It blocks."""
         actions: list[Action | None] = []
         places: dict[str, int] = {}
         for entry in entries:

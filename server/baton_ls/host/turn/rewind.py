@@ -17,7 +17,7 @@ from baton_ls.agent.ports import Diff
 from baton_ls.agent.snapshots.listing import ALWAYS_IGNORED, PARTIAL
 from baton_ls.agent.snapshots.restoring import require_writable, restore, roll_back
 from baton_ls.agent.snapshots.store import Difference, Snapshots, Version
-from baton_ls.agent.textfiles import File, TextFiles, for_showing, is_same_text
+from baton_ls.agent.textfiles import TextFile, TextFiles, for_showing, is_same_text
 from baton_ls.agent.visible import visible
 from baton_ls.errors import BatonError
 from baton_ls.home import artifacts_folder, write_private
@@ -59,7 +59,7 @@ class FileChange:
     )
     now: Version | None
     wanted: Version | None
-    unsaved: File | None = None
+    unsaved: TextFile | None = None
 
     @property
     def action(self) -> Literal["restore", "delete", "recreate"]:

@@ -103,7 +103,8 @@ class _Steps:
             conclude=live.turns.conclude,
         )
         name = await agents.engage(live)
-        ending = await (self._loop(turn) if name == OWN else live.part(agents.Agents).run(name, turn))
+        run = self._loop if name == OWN else (await live.part(agents.Agents).hosted(name)).run
+        ending = await run(turn)
         return await self._fall_back(name, ending) if ending.reason in _RUN_OUT else ending
 
     async def end(self, request: int, ending: Ending) -> TurnEnd:
@@ -139,7 +140,7 @@ class _Steps:
                 )
 
     async def _loop(self, turn: Turn) -> Ending:
-        """Baton's own, with the session's model, its rule files and automatic compaction."""
+        """Runs Baton's own loop, with the session's model, its rule files and automatic compaction."""
         live = self._live
         if not (model := live.model):
             raise NoModelError
@@ -156,7 +157,7 @@ class _Steps:
         return await Loop(model, partial(live.part(Compacting).make_room, model)).run(turn)
 
     async def _fall_back(self, name: str, ending: Ending) -> Ending | None:
-        """Only a spent quota or a lost login gets here. After a passing failure, only the user may choose."""
+        """Passes the request on after a spent quota or a lost login. Returns None if an agent took it."""
         live, why = self._live, f"{title_of(name)} {_RUN_OUT[ending.reason]}"
         self._spent[name] = ending.resets_at
         ready = await self._ready()
