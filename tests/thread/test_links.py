@@ -175,3 +175,65 @@ def test_a_successor_is_told_of_the_rule_files_that_it_does_not_load(first, work
     assert "CLAUDE.md" not in text_of(first, agent="claude") + first.block()
     (workspace / "AGENTS.md").symlink_to("CLAUDE.md")
     assert "CLAUDE.md" not in text_of(first, agent="codex")
+
+
+@pytest.mark.parametrize("half", [0, 1])
+def test_half_of_a_pasted_document_links_and_deletes_nothing(first, half):
+    text = text_of(first)
+    at = text.index("- User (e3)")
+    second = Codex().turn([text[:at], text[at:]][half])
+    for session in (first, second):
+        said = conversation(text_of(session))
+        assert said.count(RULE) == said.count("go with B") == 1 and "Next Steps" not in said
+
+
+@pytest.mark.parametrize("count", [1, -1])
+def test_a_request_that_is_reworded_under_goal_is_reworded_in_its_place(first, count):
+    document = handoff(first.turn("Now add the totals, and round them half to even."))
+    document.write_text(document.read_text().replace("half to even", "half up", count))
+    text = text_of(Codex().given(document).turn("Then write the README for all of this."))
+    assert "to even" not in text and conversation(text).count("round them half up.") == 1
+    assert text.count("Newest request") == 1
+
+
+def test_a_goal_that_the_user_writes_anew_leaves_the_quotation_alone(first):
+    document = handoff(first.turn(request := "Now add the totals, and round them half to even."))
+    lines = document.read_text().split("\n")
+    document.write_text("\n".join("- Add the totals" if "Newest request" in each else each for each in lines))
+    text = text_of(Codex().given(document))
+    assert "- Add the totals\n" in text and request in conversation(text)
+
+
+def test_a_block_has_its_side_task_and_points_to_the_later_words_that_codex_kept(first):
+    second = Codex().given(handoff(first, task="Write the changelog"))
+    second.turn(lifted := "The schema may change after all.")
+    kept = [each["payload"] for each in second.records if each["payload"].get("role") == "user"]
+    second._add({"type": "compacted", "payload": {"message": "So far.", "replacement_history": kept}})
+    block = second.block()
+    assert block.index(RULE) < block.index("Write the changelog") < block.index("that you still have")
+    assert lifted not in block
+
+
+def test_a_source_that_has_become_shorter_is_reported(first):
+    second = Codex().given(handoff(first))
+    first.rewind()
+    with open_thread(second.ref) as thread:
+        thread.history()
+        assert thread.notices == [f"{first.ref} was rewound or cut short after its handoff"]
+
+
+def test_a_secret_in_a_side_task_is_not_stored(first):
+    token = "ghp_" + "a1" * 18
+    assert token not in handoff(first, task=f"Rotate {token}").with_suffix(".json").read_text()
+
+
+def test_documents_from_other_machines_do_not_nest(first, baton_home, workspace):
+    sent, session = workspace / "sent.md", first.user("Migrate.").tool("Bash", {"command": "migrate"}, "ok")
+    for hop in range(4):
+        sent.write_text(text_of(session))
+        for folder in (baton_home, Path.home() / ".claude"):
+            shutil.rmtree(folder)
+        session = Claude().given(sent, "pasted").turn(f"Rule number {hop} holds.")
+    lines = text_of(session).split("\n")
+    assert all(each.startswith("- From") for each in lines if "From an earlier" in each)
+    assert sum("Already run" in each for each in lines) == sum(RULE in each for each in lines) - 1 == 1

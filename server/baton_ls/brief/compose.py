@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 
 from baton_ls.brief.excerpt import clean, inline, quote, shorten, size_of
 from baton_ls.brief.facts import Facts
@@ -29,6 +30,7 @@ _OPENING = "Oldest first; later words win. Search what was left out with `recall
 _WORDS_FOLDED = (
     " {} of the user's messages (from {} to {}) did not fit: recall them before you rely on earlier ones."
 )
+_LATER_WORDS = "Here follow messages of the user's that you still have. They outrank the words above."
 _SHORTEST_QUOTATION = 20  # characters; a summary holds shorter ones by chance
 _KEYED_ENTRY = re.compile(r"\A([a-z ]+:)(\d+)(?=:|\Z)")
 
@@ -144,18 +146,19 @@ def _offers(history: History, facts: Facts, brief: Brief, reader: Reader) -> lis
         *(each for each in now if each.item.section == "next"),
         *_written(brief, f" (as of e{brief.covers})" if is_dated and covers else ""),
         *(each for each in now if each.item.section != "next"),
-        *(each for note in facts.conversation.handoffs if note.id > covers for each in carried(facts, note)),
+        *carried(facts, covers),
         *state.rule_files(facts, history.rule_files, reader.agent),
         *state.state(facts, repo, dismissed, budget // _FILE_SHARE),
         *conversation(facts),
     ]
+    later = list(_later_words(offers, holds)) if reader.layout == "block" else []
     offers = [
         shown for each in offers if dismissed.isdisjoint(each.item.keys) and (shown := _beside(holds, each))
     ]
     pins = [pin for pin in history.pins if not reader.holds(pin.id)]
     pinned = [offer("pin", "constraints", history.position(pin.id), clean(pin.text)) for pin in pins]
     if reader.layout == "block":
-        return pinned + _for_block(offers)
+        return pinned + _for_block(offers + later)
     if reader.task:
         offers = [
             each
@@ -181,6 +184,14 @@ def _beside(holds: Callable[[int], bool], offered: Offer) -> Offer | None:
     if offered.item.kind == "failure" and holds(offered.item.place):
         return replace(offered, text=lambda _: offered.text(0), size=0)
     return None if repeats(offered.item, holds) else offered
+
+
+def _later_words(offers: list[Offer], holds: Callable[[int], bool]) -> Iterator[Offer]:
+    """Mark where words follow that the reader has, or the older ones in a block would seem to be the last."""
+    places = (each.item.place for each in offers if each.item.kind == "words")
+    for told, held in pairwise(places):
+        if holds(held) and not holds(told):
+            yield offer("arrival", "conversation", held, _LATER_WORDS, keys=(f"later:{held}",))
 
 
 def _for_block(offers: list[Offer]) -> list[Offer]:

@@ -18,6 +18,7 @@ from baton_ls.session.entries import Layout
 from baton_ls.text import strip_escapes
 
 _ALIKE = 0.5
+_WORD = re.compile(r"[A-Za-z0-9_]+|\S")
 
 
 def revised(brief: Brief, items: Sequence[Item], layout: Layout, text: str) -> tuple[Brief, list[Item]]:
@@ -28,6 +29,7 @@ def revised(brief: Brief, items: Sequence[Item], layout: Layout, text: str) -> t
     before = [_read(render([item], layout))[0] for item in items]
     after = _read(mask(strip_escapes(text)))
     origins = _origins(before, after)
+    echoes = {at for at, origin in origins.items() if _passed_on(before[origin], at, after, items[origin])}
     stored = {item.id: item for item in brief.items}  # whole, where the document had room for a part only
     gone = {at: item for at, item in enumerate(items) if at not in origins.values()}
     edits = [(item.stamp, "") for item in gone.values() if item.stamp]
@@ -36,6 +38,8 @@ def revised(brief: Brief, items: Sequence[Item], layout: Layout, text: str) -> t
         old = items[origins[at]] if at in origins else None
         if old and _key(before[origins[at]]) == _key(parsed):
             shown.append(replace(old, unverified=parsed.unverified))
+        elif old and at in echoes:
+            shown.append(replace(old, text=parsed.text))
         elif old and old.stamp and parsed.section == old.section:
             edits.append((old.stamp, read_quotation(parsed.text).text))
             shown.append(replace(old, text=parsed.text))
@@ -55,6 +59,44 @@ def revised(brief: Brief, items: Sequence[Item], layout: Layout, text: str) -> t
         next_number=brief.next_number + len(after),
     )
     return brief, shown
+
+
+def _passed_on(before: ParsedItem, at: int, after: list[ParsedItem], item: Item) -> bool:
+    """Make a change to an echo, such as the request under Goal, in the quotation that it repeats.
+
+    Returns whether that quotation now has the change.
+    """
+    if item.kind not in ("request", "latest") or _key(before) == _key(after[at]):
+        return False
+    cited = set(map(int, re.findall(r"\(e(\d+)", before.text)))
+    for index, said in enumerate(after):
+        is_repeated = _citation(said) and read_quotation(said.text).entry in cited
+        if is_repeated and (text := _patched(said.text, before.text, after[at].text)):
+            after[index] = replace(said, text=text)
+            return True
+    return False
+
+
+def _patched(text: str, old: str, new: str) -> str:
+    """Returns the text with the changes that make `old` into `new`, or nothing if one has no clear place."""
+    was, now = _WORD.findall(old), _WORD.findall(new)
+    for tag, start, end, first, last in difflib.SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
+        if tag == "equal":
+            continue
+        # The word before a change tells one place from another, and gives an insertion a place.
+        gone, wanted = _pattern(was[max(start - 1, 0) : end]), _pattern(now[max(first - 1, 0) : last])
+        places, spelled = list(gone.finditer(text)), wanted.search(new)
+        if wanted.search(text) and (tag == "insert" or not places):
+            continue  # the user has made it there too
+        if len(places) != 1 or not spelled:
+            return ""
+        text = text[: places[0].start()] + spelled[0] + text[places[0].end() :]
+    return text
+
+
+def _pattern(words: list[str]) -> re.Pattern[str]:
+    """It finds the words however the lines of a quotation are broken."""
+    return re.compile(r"[\s>]*".join(map(re.escape, words)))
 
 
 def joined(briefs: Sequence[Brief]) -> Brief:

@@ -50,6 +50,8 @@ def after_compaction(agent: str, ref: str, in_context: str = "") -> str:
     if thread.placed and not until:
         note_told(thread.seated[0].member.key, max(each.when for each in thread.placed))
     summary = f"{compaction.document if compaction else ''}\n{in_context}"
+    # A prompt that only names a handoff does not hold what that says.
+    kept -= {each.given.id for each in thread.seated[0].member.handoffs}
     holds = set(map(history.own, kept)).__contains__
     return framed(history, read_prompt("reminder"), agent, holds, summary=summary, until=until)
 

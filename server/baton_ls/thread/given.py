@@ -32,7 +32,11 @@ SIGNS = ("handoff-2", "### Conversation", "baton-reminder", "baton-briefing")
 _MARK = re.compile(rf"(?<!\\)(?:<|&lt;|\\u003c)!-- baton: ({FOLDER})/({NAME}) --(?:>|&gt;|\\u003e)")
 _SAVED = re.compile(r"(?:draft-)?handoff-\d{8}-\d{6}-[0-9a-f]{8}(?=\.md)")
 _FILE = re.compile(r"[^\s/\\`\"'“”(@]{1,200}\.(?:md|markdown|txt)\b", re.IGNORECASE)
-_START = re.compile(r"<!--\s+Draft: |## (?:Goal|Constraints & Preferences|Progress|Critical Context)\b")
+# A paste may lack the top of the document.
+_START = re.compile(
+    r"<!--\s+Draft: |## (?:Goal|Constraints & Preferences|Progress|Critical Context|Next Steps)\b"
+    r"|### Conversation|- (?:User|Agent) \(e\d"
+)
 _UNMARKED = re.compile(
     r"^### Conversation\r?\n- Oldest first; .*?(?:^## Next Steps\r?\n(?:[^\r\n]+(?:\r?\n|\Z))+|\Z)",
     re.MULTILINE | re.DOTALL,
@@ -134,7 +138,7 @@ class _Reading:
         text = _BLOCK.sub("", entry.text)
         while span := _document_in(text):
             pasted = text[span[0] : span[1]]
-            self._give(entry, mark=_mark_in(pasted), pieces=[pasted], is_whole=True)
+            self._give(entry, mark=_mark_in(pasted), pieces=[pasted], is_whole=_has_both_ends(pasted))
             text = f"{text[: span[0]]}\n{text[span[1] :]}"
         for name in dict.fromkeys(_FILE.findall(text[:4000])):
             saved = _SAVED.match(name)
@@ -176,7 +180,7 @@ class _Reading:
         page = text if re.search(r"(?m)^(?:##|- )", text) else _LINE_NUMBER.sub("", text)
         given.pieces.append(page)
         given.mark = given.mark or _mark_in(page)
-        is_all = "## Goal" in page and _mark_in(page) and not _SHORTENED.search(page)
+        is_all = _has_both_ends(page) and _mark_in(page) and not _SHORTENED.search(page)
         given.is_whole = len(given.pieces) == 1 and bool(is_all)
 
     def _give(self, entry: Entry, **fields: Any) -> Given:
@@ -186,6 +190,10 @@ class _Reading:
 
 def _is_handoff(given: Given) -> bool:
     return bool(given.mark or given.name or given.note or _document_in("\n".join(given.pieces)))
+
+
+def _has_both_ends(text: str) -> bool:
+    return "## Goal" in text and bool(_mark_in(text) or "\n## Next Steps" in text)
 
 
 def _mark_in(text: str) -> Mark | None:

@@ -16,7 +16,7 @@ from baton_ls.brief.model import Brief
 from baton_ls.errors import BatonError
 from baton_ls.home import write_private
 from baton_ls.session.entries import Entry, Header
-from baton_ls.session.log import Log
+from baton_ls.session.log import Log, Transcript
 from baton_ls.session.stored import Session, is_stored, session_path
 from baton_ls.thread.given import Given, with_handoffs
 from baton_ls.thread.links import Link, Links, key_of
@@ -68,6 +68,7 @@ class Member:
     entries: Sequence[Entry | Handoff]
     brief: dict[str, Any] = field(default_factory=dict)  # of a Baton session's newest compaction
     briefed_at: float = 0
+    last_id: int = 0  # of another agent's log
     stamp: Sequence[str] = ()  # of its files when they were read
 
     @property
@@ -84,7 +85,9 @@ class Member:
         found = with_handoffs(log.entries() if own is None else own)
         entries = [handoff_of(each, log.header, ref) if isinstance(each, Given) else each for each in found]
         member = cls(ref, log.header, entries)
-        if isinstance(log, Session) and (compaction := log.context.compaction):
+        if isinstance(log, Transcript):
+            member.last_id = len(log.records)
+        elif isinstance(log, Session) and (compaction := log.context.compaction):
             member.brief, member.briefed_at = compaction.brief, compaction.time
         return member
 

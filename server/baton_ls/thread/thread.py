@@ -34,7 +34,7 @@ class Thread:
         self.seated: list[Seated] = []  # the session itself is the first
         self.placed: list[Placed] = []  # empty while the history is the session's own log as it stands
         self.records: list[Record] = []  # of the documents that were made of its members
-        self.lost: dict[str, str] = {}  # for each member that cannot be read, what to tell the user
+        self.lost: dict[str, str] = {}  # for each member that cannot be read whole, what to tell the user
         self._history = History(log)
         self._members: dict[str, Member] = {}
         self._own: list[Entry] | None = None  # a Baton session's entries, once they have to be merged
@@ -155,6 +155,11 @@ class Thread:
         seats = links.seats(own.key)
         self.seated = [Seated(each, seats[key], *ends) for key, (each, *ends) in found.items() if each]
         self.lost = {key: notice for key, notice in self.lost.items() if key in found}
+        for member in (each.member for each in self.seated[1:]):
+            if any(
+                0 < member.last_id < link.reach for link in links.of(member.key) if link.source == member.key
+            ):
+                self.lost[member.key] = f"{member.ref} was rewound or cut short after its handoff"
 
     def _note_links(self, links: Links, member: Member, until: float) -> None:
         header, store = member.header, bool(self.ref)

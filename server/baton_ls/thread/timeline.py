@@ -1,11 +1,13 @@
 """Merging the logs of a thread into one run of entries: in order of time, whole turns together, each once."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from baton_ls.brief.history import SEAT
+from baton_ls.brief.masking import MASK
 from baton_ls.renames import present_name
 from baton_ls.session.entries import (
     Arrival,
@@ -127,25 +129,27 @@ def _stood_in(
     lost: list[tuple[Handoff, list[Entry]]], turns: list[list[Placed]], seats: dict[str, int]
 ) -> Iterator[list[Placed]]:
     """Each quotation that no log has, just before the next one that its document shows and a log has."""
-    known = {
-        _gist(each.entry): each.when for turn in turns for each in turn if isinstance(each.entry, Message)
-    }
+    known: dict[int, list[tuple[str, float]]] = defaultdict(list)
+    for each in (each for turn in turns for each in turn if isinstance(each.entry, Message)):
+        known[each.entry.id % SEAT].append((_gist(each.entry), each.when))
     present = {each.owner.seat for turn in turns for each in turn[:1] if each.owner}
     for handoff, quoted in sorted(lost, key=lambda each: -each[0].time):
         link, when = handoff.link, handoff.time
         is_local = bool(link and link.source_ref)
         first = seats.get(link.source, 0) * SEAT if link and not is_local else 0
         for entry in reversed(quoted):
-            when = min(when, known.get(_gist(entry), when)) - _TICK
-            if _gist(entry) not in known and not (is_local and entry.id // SEAT in present):
-                known[_gist(entry)] = when
+            gist, numbered = _gist(entry), known[entry.id % SEAT]
+            times = [time for other, time in numbered if other.startswith(gist)]
+            when = min([when, *times]) - _TICK
+            if not times and not (is_local and entry.id // SEAT in present):
+                numbered.append((gist, when))
                 yield [Placed(when, first + entry.id, replace(entry, time=handoff.time), None)]
 
 
-def _gist(entry: Entry) -> tuple[int, str]:
-    """What an entry and its quotation have in common."""
+def _gist(entry: Entry) -> str:
+    """Returns the entry's first letters. Those of a quotation end at a masked secret."""
     text = entry.said[0].words if isinstance(entry, ToolResult) and entry.said else getattr(entry, "text", "")
-    return entry.id % SEAT, "".join(filter(str.isalnum, text[:200]))[:24]
+    return entry.type + "".join(filter(str.isalnum, text[:200].partition(MASK)[0]))[:24]
 
 
 def _shared_start(member: Member, earlier: Sequence[Seated]) -> int:

@@ -2,40 +2,55 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from baton_ls.brief.excerpt import clean, inert, size_of
 from baton_ls.brief.facts import Facts
-from baton_ls.brief.model import Item, Section
+from baton_ls.brief.model import Item, Kind, Section
 from baton_ls.brief.parse import parse
 from baton_ls.brief.render import render
 from baton_ls.brief.wording.conversation import excerpts
+from baton_ls.brief.wording.quotations import WORKSPACE, read_quotation
 from baton_ls.brief.wording.room import Offer, offer
 from baton_ls.session.entries import Note
 
-_LASTING: tuple[Section, ...] = ("constraints", "decisions")
+_LASTING: tuple[Section, ...] = ("constraints", "decisions", "done")
+_EARLIER = "From an earlier handoff"
 
 
-def carried(facts: Facts, note: Note) -> Iterator[Offer]:
-    """Once the work has gone on, nothing shows which of its items are still open, so most are only quoted."""
-    requests = facts.conversation.requests_since(note.id)
-    has_gone_on = requests or facts.files.last_change > note.id
-    items = items_of(note)
-    overtaken = [
-        i for i in items if i.section == "conversation" or (has_gone_on and i.section not in _LASTING)
-    ]
-    for item in (item for item in items if item not in overtaken):
-        made = offer(
-            "finished" if item.section == "done" else "standing",
-            item.section,
-            note.id,
-            item.text,
-            keys=item.keys,
-        )
-        yield replace(made, item=replace(made.item, heading=item.heading, unverified=item.unverified))
-    if overtaken:
-        text, label = render(overtaken, "handoff"), f"From an earlier handoff ({facts.cite(note.id)})"
-        made = offer("summary", "conversation", note.id, excerpts(lambda: text, label), size=size_of(text))
+def carried(facts: Facts, after: int) -> Iterator[Offer]:
+    """The items of the documents that were given after that entry, each once."""
+    seen: set[str] = set()
+    for note in (note for note in facts.conversation.handoffs if note.id > after):
+        items = [item for item in items_of(note) if item.text not in seen]
+        seen.update(item.text for item in items)
+        yield from _offers(facts, note, items)
+
+
+def _offers(facts: Facts, note: Note, items: list[Item]) -> Iterator[Offer]:
+    """Once the work has gone on, nothing shows which items are still open, so those are only quoted."""
+    requests, reply = facts.conversation.requests_since(note.id), facts.conversation.turns[-1].reply
+    has_gone_on = requests or max(facts.files.last_change, reply.entry if reply else 0) > note.id
+    overtaken, quotations = [], []
+    for item in items:
+        if item.text.startswith(_EARLIER):  # quoted as it is, or each hop would wrap it once more
+            quotations.append(read_quotation(item.text).text)
+        elif _is_history(item) or (has_gone_on and item.section not in _LASTING):
+            overtaken.append(item)
+        else:
+            kind: Kind = "finished" if item.section == "done" else "standing"
+            made = offer(kind, item.section, note.id, item.text, keys=item.keys)
+            yield replace(made, item=replace(made.item, heading=item.heading, unverified=item.unverified))
+    quotations += [render(overtaken, "handoff")] if overtaken else []
+    for at, text in enumerate(quotations):
+        worded = excerpts(partial(str, text), f"{_EARLIER} ({facts.cite(note.id)})", own_lines=0)
+        keys = (f"summary:{note.id}:{at}",)
+        made = offer("summary", "conversation", note.id, worded, size=size_of(text), keys=keys)
         yield replace(made, freshness=max(1 / (1 + requests) ** 0.8, 0.4), about=text)
+
+
+def _is_history(item: Item) -> bool:
+    return item.section == "conversation" or item.text.startswith(WORKSPACE)
 
 
 def items_of(note: Note) -> list[Item]:

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 USER, AGENT = "User", "Agent"  # these open the items that quote them
-OPENING, ARRIVAL = "Oldest first; ", "Here `"  # these open the conversation, and a change of agent in it
+# These open the conversation, a change of agent in it, and the state of the repository.
+OPENING, ARRIVAL, WORKSPACE = "Oldest first; ", "Here `", "Workspace `"
 # A label may quote a question, so the colon that ends it is the first one outside quotation marks and code.
 _QUOTATION = re.compile(
     r"((?:[^:“`\n]|“[^”\n]*”|`[^`\n]*`){0,300}?\(e(\d{1,15})\b(?:[^:“`\n]|“[^”\n]*”|`[^`\n]*`){0,300}):\s*(.*)",

@@ -33,10 +33,11 @@ def save_document(
         # Another agent may have moved its session, as into a worktree.
         record.workspace = facts.workspace if os.path.isdir(facts.workspace) else header.workspace  # noqa: PTH112
         record.title = facts.masker_for(header.title).safe_text(header.title)
+        record.task = facts.masker_for(draft.task).safe_text(draft.task)
         found = zip(sourced(thread.by_id(), draft.items, facts.masker_for), draft.items, strict=True)
     record.session, record.reach, record.time = thread.ref, draft.last_id, draft.time or record.time
     record.branch, record.head = branch_and_head(record.workspace) if record.workspace else ("", "")
-    record.task, record.layout, record.brief = draft.task, draft.compaction.layout, draft.compaction.brief
+    record.layout, record.brief = draft.compaction.layout, draft.compaction.brief
     record.accepted = accepted
     record.items = [asdict(sources) | {"item": stored_item(item)} for sources, item in found]
     text = safe_text(f"{preface}\n\n{draft.text}".lstrip())
