@@ -1,8 +1,26 @@
-"""Finding a program to run, without ever taking one from the current folder."""
+"""Other programs: what each agent is called, and finding a program anywhere but in the current folder."""
 
 import os
 import sys
 from pathlib import Path
+
+_TITLES = {
+    "baton": "Baton",
+    "claude": "Claude Code",
+    "codex": "Codex",
+    "gemini": "Gemini CLI",
+    "agy": "Antigravity",
+    "antigravity": "Antigravity",
+    "omp": "oh-my-pi",
+    "cursor": "Cursor",
+    "copilot": "Copilot CLI",
+    "cline": "Cline",
+}
+
+
+def title_of(agent: str) -> str:
+    """The name that people know an agent by."""
+    return _TITLES.get(agent, agent)
 
 
 def find_program(name: str) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.agents.model import Call
+from tests.agents.model import Call, Refusal
 from tests.agents.screens import claudes_limit, screen, skip_first_questions
 from tests.agents.test_plugins import Chat, baton
 from tests.editors import vscode
@@ -101,6 +101,15 @@ def test_one_key_goes_on_in_codex_and_another_goes_back(story, workspace, has_pl
     with screen(BATON, "go", "codex", cwd=workspace) as codex:
         vscode.until(lambda: "What may you edit?" in story.codexes[-1].text)
     assert story.codexes[-1].text.count("Read the handoff in") == 2
+
+
+def test_codex_at_its_limit_is_noticed_too(story, model, workspace):
+    spent = Refusal(429, "usage_limit_reached", "The usage limit has been reached")
+    model.respond = lambda request: spent if "Fix the parser." in request.text else "Noted."
+    with screen("codex", RULE, cwd=workspace) as codex, screen(BATON, "watch", cwd=workspace) as watch:
+        codex.shows("Noted.")
+        codex.say("Fix the parser.")
+        watch.shows('"text": "Codex is out of quota", "action": "Go on in Claude Code"')
 
 
 def test_work_returns_to_the_earlier_session_of_pi(agents, model, workspace, monkeypatch):

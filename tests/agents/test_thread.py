@@ -4,7 +4,8 @@ import sys
 import time
 
 from tests.agents.screens import claudes_limit, screen, skip_first_questions
-from tests.agents.test_plugins import SUMMARY, baton, blocks
+from tests.agents.test_plugins import SUMMARY, baton, blocks, run
+from tests.editors.story import BATON
 
 RULE = "Never touch the folder named vendor-quokka."
 LIFTED = "You may edit vendor-quokka after all."
@@ -42,7 +43,7 @@ def test_a_rule_that_was_lifted_in_codex_stays_lifted_in_claude(agents, model, w
             codex.shows("I patched the wombat parser.")
 
         claude.shows("the work has moved to Codex", seconds=180)
-        assert len(claudes) == 1
+        assert len(claudes) == 1 and "Codex has it" in run(BATON, cwd=workspace)
         claude.say("I am back.")
         claude.shows("Baton added what happened meanwhile in Codex.")
         claude.shows("Reply number 2.")

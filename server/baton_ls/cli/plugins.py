@@ -17,7 +17,7 @@ def uninstall(arguments: Namespace) -> int:
     return _report(changes)
 
 
-def _report(changes: list[plugins.Change]) -> int:
+def _report(changes: list[plugins.PluginChange]) -> int:
     for change in changes:
         if change.lines:
             show("\n  ".join([change.title, *change.lines]))

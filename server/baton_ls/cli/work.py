@@ -38,7 +38,7 @@ def go(arguments: Namespace) -> int:
 
 
 def watch(_: Namespace) -> None:
-    """It ends with its standard input, and so with the editor that started it."""
+    """Print each alert as JSON until standard input closes, as it does when the editor ends."""
 
     def end_with_input() -> None:
         while os.read(0, 4096):
@@ -112,7 +112,7 @@ def _go_on(work: Work, agent: str) -> int:
 
 
 def _handoff(work: Work, agent: str = "") -> Record:
-    """No model is asked: the one in the settings may share the spent quota, and the user is waiting."""
+    """Save a handoff with no model, since the one that is set may share the spent quota."""
     from baton_ls.cli.terminal import with_host
     from baton_ls.host.handoff.handoffs import Options, hand_off
 

@@ -12,7 +12,7 @@ _SECONDS = 60
 
 
 def confirm_loaded(package: Package) -> None:
-    """Older versions load no plugin from the skills folder, and say nothing of it."""
+    """Raise unless Claude Code lists the plugin. Older versions pass over its folder in silence."""
     if not (program := find_program("claude")):  # its editor extension and desktop app bring their own
         return
     try:
@@ -33,7 +33,7 @@ def confirm_loaded(package: Package) -> None:
 
 
 def conflicts(package: Package) -> list[str]:
-    """Baton only reads these settings, so the remedies are the user's."""
+    """A line for each of the user's own settings that works against the plugin, with its remedy."""
     path, found = package.home / "settings.json", []
     with suppress(OSError, ValueError, AttributeError):
         settings = json.loads(path.read_bytes())

@@ -36,7 +36,7 @@ def is_listed(package: Package) -> bool:
 
 
 def is_registered(package: Package) -> bool:
-    """Whether they name all of it, and the copy that Codex runs is the current one."""
+    """Whether the settings name all of the plugin, and the copy that Codex runs is the current one."""
     copy = package.home / _CACHE / __version__ / "hooks/hooks.json"
     current = package.files[package.place / "plugin/hooks/hooks.json"].encode()
     kinds = {table[0] for table in _own_tables(package)}
@@ -84,7 +84,7 @@ def _ask_to_list(package: Package) -> None:
 
 
 def unregister(package: Package) -> None:
-    """Codex is not asked: it may be gone, and with a table it deletes the user's comments above it."""
+    """Take the plugin out of the settings. Codex may be gone, and would delete the user's comments too."""
     path, tables = settings_path(package).resolve(), _own_tables(package)
     text = _without(path.read_bytes().decode(), tables)
     others = {keys: value for keys, value in _values(_settings(package)) if not _within(keys, tables)}

@@ -9,7 +9,7 @@ from baton_ls.brief.history import History
 from baton_ls.errors import BatonError
 from baton_ls.home import home, write_private
 from baton_ls.plugins.block import framed
-from baton_ls.plugins.packages import title_of
+from baton_ls.programs import title_of
 from baton_ls.session.entries import AssistantMessage, Header, UserMessage
 from baton_ls.templates import read_prompt
 from baton_ls.text import one_line

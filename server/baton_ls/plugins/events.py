@@ -17,7 +17,7 @@ from baton_ls.keys import learn_keys
 from baton_ls.plugins import journal
 from baton_ls.thread.watch import is_quiet
 
-Event = dict[str, Any]
+HookJson = dict[str, Any]
 
 _GEMINI_SUMMARY = re.compile(rb'"text":"<(?:state_snapshot|scratchpad)>')
 _GEMINI_BLOCK = re.compile(rb'&lt;baton-reminder&gt;(?:[^"\\]|\\.)*?&lt;/baton-reminder&gt;')
@@ -25,7 +25,7 @@ _GEMINI_BLOCK = re.compile(rb'&lt;baton-reminder&gt;(?:[^"\\]|\\.)*?&lt;/baton-r
 _CLAUDES_TIMER = "Your claude.ai usage limit has reset"
 
 
-def answer(agent: str, event: Event) -> Event | None:
+def answer(agent: str, event: HookJson) -> HookJson | None:
     if agent not in _HANDLERS:
         raise BatonError(f"There is no such agent: name one of {', '.join(_HANDLERS)}")
     if event["hook_event_name"] == "UserPromptSubmit":
@@ -33,7 +33,7 @@ def answer(agent: str, event: Event) -> Event | None:
     return _HANDLERS[agent](agent, event)
 
 
-def _claude(agent: str, event: Event) -> Event | None:
+def _claude(agent: str, event: HookJson) -> HookJson | None:
     if event["hook_event_name"] != "PreToolUse":
         return _at_start(agent, event)
     # Searching its own thread shows the agent nothing new. Any other call is for the user to allow.
@@ -45,7 +45,7 @@ def _claude(agent: str, event: Event) -> Event | None:
     )
 
 
-def _at_start(agent: str, event: Event) -> Event | None:
+def _at_start(agent: str, event: HookJson) -> HookJson | None:
     # A sub-agent's event names its parent's log.
     return (
         _after_compaction(agent, event)
@@ -54,7 +54,7 @@ def _at_start(agent: str, event: Event) -> Event | None:
     )
 
 
-def _gemini(agent: str, event: Event) -> Event | None:
+def _gemini(agent: str, event: HookJson) -> HookJson | None:
     """Gemini CLI has no event after a compaction, so each prompt and tool result looks for a new summary."""
     if event["hook_event_name"] == "BeforeTool":
         return _output(event, tool_input=_with_caller(event))
@@ -85,7 +85,7 @@ def _claim(record: bytes) -> bool:
     return True
 
 
-def _after_compaction(agent: str, event: Event, in_context: str = "") -> Event | None:
+def _after_compaction(agent: str, event: HookJson, in_context: str = "") -> HookJson | None:
     if not (log := _log_of(agent, event)):
         return None
     from baton_ls.plugins.block import after_compaction  # most events end before this
@@ -94,7 +94,7 @@ def _after_compaction(agent: str, event: Event, in_context: str = "") -> Event |
     return _with_context(agent, event, after_compaction(agent, log, in_context))
 
 
-def _at_prompt(agent: str, event: Event) -> Event | None:
+def _at_prompt(agent: str, event: HookJson) -> HookJson | None:
     key, prompt = event["session_id"], event.get("prompt", "")
     if ("handoff-2" not in prompt and is_quiet(str(home()), key)) or not (log := _log_of(agent, event)):
         return None
@@ -109,8 +109,8 @@ def _at_prompt(agent: str, event: Event) -> Event | None:
     return output and {**output, "systemMessage": line}
 
 
-def _log_of(agent: str, event: Event) -> str:
-    """Empty when the user chose to keep no log, and for a hosted agent, whose host briefs it."""
+def _log_of(agent: str, event: HookJson) -> str:
+    """The event's log. It is empty if the user keeps none, and for a hosted agent, whose host briefs it."""
     if os.environ.get("BATON_HOSTED"):
         return ""
     if agent == "opencode":
@@ -124,22 +124,22 @@ def _log_of(agent: str, event: Event) -> str:
     return str(current_log(agent, event["transcript_path"], event.get("session_id", "")))
 
 
-def _with_context(agent: str, event: Event, block: str) -> Event | None:
+def _with_context(agent: str, event: HookJson, block: str) -> HookJson | None:
     with suppress(BatonError):  # a full disk should not cost the agent its block
         journal.note_success(agent, len(block))
     return _output(event, additionalContext=block) if block else None
 
 
-def _output(event: Event, **fields: object) -> Event:
+def _output(event: HookJson, **fields: object) -> HookJson:
     return {"hookSpecificOutput": {"hookEventName": event["hook_event_name"], **fields}}
 
 
-def _with_caller(event: Event) -> Event:
+def _with_caller(event: HookJson) -> HookJson:
     """An MCP server outlives `/clear` and `/resume`, so each call has to say whose it is."""
     return {**event["tool_input"], "caller": event.get("transcript_path") or event["session_id"]}
 
 
-_HANDLERS: dict[str, Callable[[str, Event], Event | None]] = {
+_HANDLERS: dict[str, Callable[[str, HookJson], HookJson | None]] = {
     "claude": _claude,
     "codex": _at_start,
     "gemini": _gemini,

@@ -14,7 +14,7 @@ _LINES = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class HookRun:
     when: str
     ok: bool
     detail: str
@@ -36,11 +36,11 @@ def note_failure(agent: str, error: BaseException | str) -> None:
     _note(agent, "failed", mask(cause))
 
 
-def last_run(agent: str) -> Run | None:
+def last_run(agent: str) -> HookRun | None:
     for line in reversed(_lines()):
         match line.split("\t"):
             case [when, name, outcome, detail] if name == agent:
-                return Run(when, outcome == "ok", detail)
+                return HookRun(when, outcome == "ok", detail)
     return None
 
 

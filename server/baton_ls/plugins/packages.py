@@ -15,19 +15,10 @@ from baton_ls.home import default_home, write_private
 from baton_ls.plugins import SECONDS
 from baton_ls.plugins.tools import TOLD_THE_CALLER, tool_list
 from baton_ls.templates import read_prompt
-from baton_ls.text import one_line
 from baton_ls.transcripts.homes import agent_home, folder_in
 
-State = Literal["absent", "installed", "outdated"]
+PluginState = Literal["absent", "installed", "outdated"]
 
-TITLES = {
-    "claude": "Claude Code",
-    "codex": "Codex",
-    "gemini": "Gemini CLI",
-    "opencode": "opencode",
-    "pi": "pi",
-    "omp": "oh-my-pi",
-}
 _MARK = "Written by `baton install`"
 _MANIFEST = {
     "name": "baton",
@@ -51,7 +42,7 @@ class Package:
     place: Path  # the folder or file that is Baton's
     files: dict[Path, str]  # the first one carries the mark
 
-    def state(self) -> State:
+    def state(self) -> PluginState:
         if not self._is_marked():
             return "absent"
         return "outdated" if self.stale() else "installed"
@@ -68,7 +59,7 @@ class Package:
             write_private(path, self.files[path])
 
     def remove(self) -> None:
-        """Also the folders that this leaves empty. Any file that the user added stays."""
+        """Delete the plugin's files, and the folders that this leaves empty. The user's own files stay."""
         for path in reversed(self.files):  # the mark goes last, so that a failed removal can be repeated
             path.unlink(missing_ok=True)
             with suppress(OSError):
@@ -77,10 +68,6 @@ class Package:
 
     def _is_marked(self) -> bool:
         return _MARK in _read(next(iter(self.files)))
-
-
-def title_of(agent: str) -> str:
-    return TITLES.get(agent, "Antigravity" if agent == "agy" else one_line(agent.capitalize(), 40))
 
 
 def package_for(agent: str) -> Package:
@@ -181,6 +168,7 @@ _PACKAGES: dict[str, Callable[[str], Package]] = {
     "pi": _pi,
     "omp": _pi,
 }
+PLUGGABLE = tuple(_PACKAGES)  # the agents that Baton has a plugin for
 
 
 def _folder(agent: str, place: str, files: dict[str, str]) -> Package:
@@ -206,7 +194,7 @@ def _hook(agent: str) -> list[str]:
 
 
 def _baton(*words: str) -> list[str]:
-    """It needs no PATH. With -E and -P, neither PYTHONPATH nor the project's folder can supply a module."""
+    """The command that runs Baton with no PATH, and no module from PYTHONPATH or the project's folder."""
     return [sys.executable, "-E", "-P", "-m", "baton_ls", *words]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from baton_ls.errors import BatonError
 from baton_ls.programs import find_program
+from baton_ls.programs import title_of as title_of
 from baton_ls.settings import Settings
 
 OWN = "baton"  # the name of Baton's own loop
@@ -66,7 +67,7 @@ def agent_programs(settings: Settings) -> dict[str, AgentProgram]:
     """The built-in agents and the user's. A table with a built-in name replaces that agent's command."""
     programs = {each.name: each for each in BUILT_IN}
     for name, table in settings.agents.items():
-        known = programs.get(name, AgentProgram(name, name, ()))
+        known = programs.get(name, AgentProgram(name, title_of(name), ()))
         programs[name] = replace(known, command=tuple(table.command), env=known.env | table.env, package="")
     return {name: each for name, each in programs.items() if name not in (OWN, WAIT)}
 
@@ -92,10 +93,6 @@ def with_known_agents(settings: Settings) -> Settings:
     fallback = [known("fallback", each, WAIT) for each in agent.fallback]
     default = agent.default and known("default", agent.default)
     return replace(settings, agent=replace(agent, default=default, fallback=fallback))
-
-
-def title_of(name: str) -> str:
-    return "Baton" if name == OWN else next((each.title for each in BUILT_IN if each.name == name), name)
 
 
 def environment(program: AgentProgram, settings: Settings) -> dict[str, str]:

@@ -11,8 +11,7 @@ from baton_ls.errors import BatonError
 from baton_ls.host.documents.drafts import without_preface
 from baton_ls.host.documents.saved import finished_record, read_document
 from baton_ls.host.handoff.work import earlier_session
-from baton_ls.plugins.packages import title_of
-from baton_ls.programs import find_program
+from baton_ls.programs import find_program, title_of
 from baton_ls.recall.info import SessionInfo
 from baton_ls.session.entries import Header
 from baton_ls.templates import render_prompt
@@ -41,7 +40,7 @@ class Starts:
 
 
 class StillOpenError(BatonError):
-    """Resuming a session that a window still shows would split it in two."""
+    """The session is not resumed, since a window still shows it and the two would part ways."""
 
     def __init__(self, session: SessionInfo, document: Path | None) -> None:
         where = f"{title_of(session.agent)} still has this work open in a window"
@@ -61,6 +60,7 @@ def launch_on(record: Record, agent: str, *, afresh: bool = False) -> Launch:
 
 
 def resume(session: SessionInfo, document: Path | None = None) -> Launch:
+    """How to open that session again, with a prompt that names the document if there is one."""
     if is_open(session.agent, session.id, session.folder, session.spoke or session.updated):
         raise StillOpenError(session, document)
     return Launch.of(session.agent, document, Path(session.folder), session.id)

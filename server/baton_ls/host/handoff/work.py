@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from baton_ls.errors import BatonError
-from baton_ls.plugins.packages import title_of
-from baton_ls.programs import find_program
+from baton_ls.programs import find_program, title_of
 from baton_ls.recall.info import SessionInfo
 from baton_ls.recall.listing import likeliest, list_sessions
 from baton_ls.thread.members import stamp_of
@@ -62,7 +61,7 @@ class Work:
 
     @property
     def thread(self) -> list[SessionInfo]:
-        """Newest first."""
+        """The sessions that the work has passed through, newest first."""
         return [each for each in self.sessions if each.thread == self.holder.session] or [self.holder]
 
     @property
@@ -96,7 +95,7 @@ class Work:
         return [self._way(agent) for agent in sorted(filter(find_program, AGENTS), key=rank)]
 
     def alert(self) -> Alert:
-        """It is empty unless an agent on its own screen has hit its limit, or that limit has just ended."""
+        """What a status bar says, which is nothing unless an agent's limit holds or has just ended."""
         if self.holder.agent != "baton" and self._limit(self.holder.agent) in self.thread:
             agent = self.holder.agent
         elif (newest := self.sessions[0]) is self._limit(newest.agent) and newest not in self.thread:

@@ -57,29 +57,29 @@ BATON_MODEL, BATON_BASE_URL and BATON_API_KEY do the same from the environment."
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class Diagnosis:
     text: str
     ok: bool
 
 
-async def examine(settings: Settings) -> Report:
-    """Sends each model one short request."""
+async def examine(settings: Settings) -> Diagnosis:
+    """The whole report, for which each model is sent one short request."""
     models = {"Model": settings.model, "Summary model": settings.summariser()}
     models |= {f"Model {name}": model for name, model in settings.models.items()}
     given = {title: model for title, model in models.items() if model and model != ModelSettings()}
     checks = [_examine_model(title, model, chats=title != "Summary model") for title, model in given.items()]
     sections = [
         _overview(settings),
-        *(await asyncio.gather(*checks) or [Report(_NO_MODEL, ok=True)]),
+        *(await asyncio.gather(*checks) or [Diagnosis(_NO_MODEL, ok=True)]),
         await asyncio.to_thread(_hosted_agents, settings),
         _section("## Baton inside other agents", *await asyncio.to_thread(examine_plugins)),
     ]
     ok = all(section.ok for section in sections)
     verdict = "Nothing needs fixing." if ok else 'See the lines that begin with "Fix".'
-    return Report(strip_escapes("\n\n".join([*(section.text for section in sections), verdict])), ok)
+    return Diagnosis(strip_escapes("\n\n".join([*(section.text for section in sections), verdict])), ok)
 
 
-def _hosted_agents(settings: Settings) -> Report:
+def _hosted_agents(settings: Settings) -> Diagnosis:
     known = {each.name: each for each in choices(settings)}
     lines = [
         f"{each.title} (`{name}`): {each.detail}"
@@ -95,7 +95,7 @@ def _hosted_agents(settings: Settings) -> Report:
     return _section("## Agents that can run a turn", lines or ["No other agent was found on PATH"], fixes)
 
 
-def _overview(settings: Settings) -> Report:
+def _overview(settings: Settings) -> Diagnosis:
     path, fixes = config_path(), []
     lines = [
         f"Config file: `{path}`{'' if path.exists() else ' (not there yet)'}",
@@ -119,7 +119,7 @@ def _overview(settings: Settings) -> Report:
     return _section(f"# Baton {__version__}", lines, fixes)
 
 
-async def _examine_model(title: str, settings: ModelSettings, chats: bool) -> Report:
+async def _examine_model(title: str, settings: ModelSettings, chats: bool) -> Diagnosis:
     heading = f"## {title}: {settings.name or ''.join(settings.command[:1]) or 'no name'}"
     lines: list[str] = []
     if not settings.is_set:
@@ -200,9 +200,9 @@ def _limits(limits: Limits, settings: ModelSettings) -> list[str]:
     return lines
 
 
-def _section(heading: str, lines: list[str], fixes: list[str]) -> Report:
+def _section(heading: str, lines: list[str], fixes: list[str]) -> Diagnosis:
     items = [*lines, *(f"Fix: {fix.removeprefix('Fix ')}" for fix in fixes)]
-    return Report("\n".join([heading, "", *(f"- {item}" for item in items)]), ok=not fixes)
+    return Diagnosis("\n".join([heading, "", *(f"- {item}" for item in items)]), ok=not fixes)
 
 
 def _shown(value: object) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from baton_ls.errors import BatonError
 from baton_ls.plugins import claude, codex, journal
-from baton_ls.plugins.packages import TITLES, Package, State, package_for
-from baton_ls.programs import find_program
+from baton_ls.plugins.packages import PLUGGABLE, Package, PluginState, package_for
+from baton_ls.programs import find_program, title_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,11 +14,11 @@ class Plugin:
     agent: str
     title: str
     found: bool  # the agent's program is on PATH
-    state: State  # an outdated plugin is mended by installing again
+    state: PluginState  # an outdated plugin is mended by installing again
 
 
 @dataclass(slots=True)
-class Change:
+class PluginChange:
     agent: str
     title: str
     lines: list[str] = field(default_factory=list)  # what was or would be done, and what is left to the user
@@ -27,18 +27,18 @@ class Change:
 
 def plugins() -> list[Plugin]:
     """How the plugin stands in each agent that has one. No agent is started to find that out."""
-    return [Plugin(agent, title, bool(find_program(agent)), _state(agent)) for agent, title in TITLES.items()]
+    return [Plugin(agent, title_of(agent), bool(find_program(agent)), _state(agent)) for agent in PLUGGABLE]
 
 
-def install(agents: Sequence[str] = (), *, dry_run: bool = False) -> list[Change]:
+def install(agents: Sequence[str] = (), *, dry_run: bool = False) -> list[PluginChange]:
     """Install the plugin, by default into every agent that is found, or that has the plugin already."""
     chosen = _named(agents) or [each.agent for each in plugins() if each.found or each.state != "absent"]
     if not chosen:
-        raise BatonError(f"No agent was found on PATH: install one, or name one of {', '.join(TITLES)}")
+        raise BatonError(f"No agent was found on PATH: install one, or name one of {', '.join(PLUGGABLE)}")
     return [_change(agent, _install, dry_run) for agent in chosen]
 
 
-def uninstall(agents: Sequence[str] = (), *, dry_run: bool = False) -> list[Change]:
+def uninstall(agents: Sequence[str] = (), *, dry_run: bool = False) -> list[PluginChange]:
     """Remove the plugin, by default from every agent that has the plugin."""
     chosen = _named(agents) or [each.agent for each in plugins() if each.state != "absent"]
     return [_change(agent, _uninstall, dry_run) for agent in chosen]
@@ -65,17 +65,17 @@ def examine_plugins() -> tuple[list[str], list[str]]:
             fixes.append(f"The last hook in {each.title} failed: {run.detail} (see {journal.path()})")
         if each.agent == "claude":
             fixes += claude.conflicts(package_for(each.agent))
-    return lines or [f"None of {', '.join(TITLES.values())} was found on PATH"], fixes
+    return lines or [f"None of {', '.join(map(title_of, PLUGGABLE))} was found on PATH"], fixes
 
 
 def _named(agents: Sequence[str]) -> list[str]:
     names = list(dict.fromkeys(each.lower() for each in agents))
-    if unknown := [each for each in names if each not in TITLES]:
-        raise BatonError(f"Baton has no plugin for {unknown[0]!r}: choose from {', '.join(TITLES)}")
+    if unknown := [each for each in names if each not in PLUGGABLE]:
+        raise BatonError(f"Baton has no plugin for {unknown[0]!r}: choose from {', '.join(PLUGGABLE)}")
     return names
 
 
-def _state(agent: str) -> State:
+def _state(agent: str) -> PluginState:
     package = package_for(agent)
     try:
         return _checked_state(agent, package)
@@ -83,7 +83,7 @@ def _state(agent: str) -> State:
         return "absent" if package.state() == "absent" else "outdated"
 
 
-def _checked_state(agent: str, package: Package) -> State:
+def _checked_state(agent: str, package: Package) -> PluginState:
     state = package.state()
     if agent != "codex":
         return state
@@ -92,9 +92,9 @@ def _checked_state(agent: str, package: Package) -> State:
     return state if codex.is_registered(package) else "outdated"
 
 
-def _change(agent: str, steps: Callable[[str, Package, bool], Iterator[str]], dry_run: bool) -> Change:
+def _change(agent: str, steps: Callable[[str, Package, bool], Iterator[str]], dry_run: bool) -> PluginChange:
     """One agent's failure does not stop the others."""
-    change = Change(agent, TITLES[agent])
+    change = PluginChange(agent, title_of(agent))
     try:
         for line in steps(agent, package_for(agent), dry_run):
             change.lines.append(line)
