@@ -91,19 +91,19 @@ async def test_positions_hold_for_any_text_in_each_encoding(project, encoding, c
     def width(text):
         return len(text.encode(codec)) // unit
 
-    lead = "- é😀\u2028中\f "
+    lead, token = "- é😀\u2028中\f ", "ghp_" + "a1" * 18
     lines = [
         "\ufeff## Goal",
         "- one\u2028two\x85\f",
-        f"{lead}`src/upload.py` `x.py:1` 😀 `y.py:2`",
+        f"{lead}`src/upload.py` `x.py:1` 😀 {token}",
         "## Next Steps",
         "1. Go",
     ]
     async with editor(project, capabilities={"general": {"positionEncodings": [encoding]}}) as client:
         assert client.server["capabilities"]["positionEncoding"] == encoding
         page = Page(client, project / "HANDOFF.md", "\r\n".join(lines))
-        path_at, word_at = width(f"{lead}`src/upload.py` `"), width(lines[2].removesuffix("y.py:2`"))
-        marked = [span(2, path_at, path_at + 6), span(2, word_at, word_at + 6)]
+        path_at, word_at = width(f"{lead}`src/upload.py` `"), width(lines[2].removesuffix(token))
+        marked = [span(2, word_at, word_at + len(token)), span(2, path_at, path_at + 6)]
         assert [each["range"] for each in await page.diagnostics()] == marked
 
         (link,) = await page.ask("documentLink")

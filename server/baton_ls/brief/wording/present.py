@@ -37,12 +37,15 @@ def _goal(facts: Facts, width: int, *, is_short: bool) -> Iterator[Offer]:
         return
     telling = [request for request in asked if size_of(request.text) >= BARE_ANSWER] or asked[:1]
     began = _start_of_piece(facts)
-    opening = next((each for each in telling if each.entry >= began), telling[-1])
-    labels: dict[int, str] = {}
+    opening = next((each for each in asked if each.entry >= began), asked[-1])
+    # A short message says little, so the nearest one that says more goes with it.
+    nearest = next((each for each in telling if each.entry >= began), telling[-1])
+    labels = {nearest.entry: "Then"}
     if not is_short:
         unanswered = talk.open_requests()
-        labels = {each.entry: "Then" for each in [telling[-1], *unanswered[:1], *unanswered[-2:]]}
+        labels |= {each.entry: "Then" for each in [telling[-1], *unanswered[:1], *unanswered[-2:]]}
         labels[asked[0].entry] = "First request"
+    labels |= {entry: "Earlier" for entry in labels if labels[entry] == "Then" and entry < opening.entry}
     labels[opening.entry] = "This piece of work began with"
     labels[asked[-1].entry] = "Newest request" if asked[1:] else "The request"
     for request in (each for each in asked if each.entry in labels):
