@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from baton_ls.agent.ports import Answer, Diff
 from baton_ls.agent.textfiles import TextFile, unified
-from baton_ls.agent.tools.edit import Edit
+from baton_ls.agent.tools.edit import EditFile
 from baton_ls.agent.visible import restored, visible
 from baton_ls.session.stored import Session
 from tests.agent.rig import Buffers
@@ -109,7 +109,7 @@ async def test_an_edit_keeps_line_ends_bom_mode_and_links(rig):
 
 @given(*[st.lists(st.sampled_from(["a", "é", "\n", "\r\n"])).map("".join)] * 2)
 def test_an_edit_changes_nothing_outside_its_match(before, after):
-    edit = Edit(path="a", old="X", new="YY", all=True)
+    edit = EditFile(path="a", old="X", new="YY", all=True)
     text, _ = edit._apply(TextFile(None, f"{before}X{after}X"), "")
     assert text == f"{before}YY{after}YY"
 
