@@ -11,6 +11,7 @@ from baton_ls.brief.history import SEAT
 from baton_ls.host.sessions.opening import fork_session
 from baton_ls.mcp.tools import Caller, call
 from baton_ls.recall.listing import likeliest, list_sessions
+from baton_ls.recall.search import search
 from baton_ls.session.entries import AgentSession
 from tests.recall.test_search import index_bytes
 from tests.support.hosted import baton
@@ -133,3 +134,10 @@ def test_a_deleted_session_leaves_no_word_in_the_index(workspace):
     assert "wombats" in baton(workspace, "recall", "wombat").stdout
     baton(workspace, "delete", own.id[:6])
     assert b"wombat" not in index_bytes()
+
+
+def test_a_successor_does_not_recall_what_the_user_deleted_from_its_handoff():
+    document = handoff(Claude().turn("Keep the ledger.").turn("The auditor is a nuisance.").turn("Go on."))
+    document.write_text(re.sub(r"- User.*nuisance.*\n", "", document.read_text()))
+    second = Codex().given(document)
+    assert [hit.text for hit in search(Path.cwd(), "auditor ledger", second.ref).hits] == ["Keep the ledger."]

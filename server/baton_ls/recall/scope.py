@@ -37,6 +37,7 @@ class Members(NamedTuple):
     # For each session, what documents add to its ids, and the time up to which it belongs to the thread.
     seats: dict[str, tuple[int, float]]
     notices: list[str]
+    edited: Collection[int] = ()  # the cited ids of what the user deleted or reworded in a handoff
 
 
 class Scope:
@@ -72,9 +73,10 @@ class Scope:
                 found.notices.append(f"Not searched: {error}")
         return found
 
-    def reaches(self, log: int, said_at: float) -> bool:
-        """Whether the scope has that log up to that time. A side task knows its origin only as it was."""
-        return said_at <= self._seat(log)[1]
+    def reaches(self, log: int, entry: int, said_at: float) -> bool:
+        """Whether the scope has that entry. A side task knows its origin only as it was."""
+        first, until = self._seat(log)
+        return said_at <= until and first + entry not in self._members.edited
 
     def is_stored(self, row: PassageRow) -> bool:
         return not os.path.isabs(self.files[log_of(row[0])].session)  # noqa: PTH117
@@ -117,7 +119,7 @@ class Scope:
             thread.history()
             starts = ((each, each.member.header.first_id) for each in thread.seated)
             seats = {each.member.ref: (each.cited(first) - first, each.until) for each, first in starts}
-            members = Members(stamp(), seats, thread.notices)
+            members = Members(stamp(), seats, thread.notices, thread.edited)
         with writing(self._db):
             self._db.execute(
                 "INSERT INTO logs (session, thread) VALUES (?1, ?2)"

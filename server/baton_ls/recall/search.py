@@ -64,7 +64,7 @@ def _best(db: sqlite3.Connection, scope: Scope, query: str, limit: int) -> list[
     ordered = sorted(
         (_WEIGHTS.get(row[2], _OTHER) * shares[row[0]], scope.is_stored(row), row[3], row)
         for row in rows
-        if scope.reaches(log_of(row[0]), row[3])
+        if scope.reaches(log_of(row[0]), row[1], row[3])
     )
     texts = {row[4]: (share, said_at, row) for share, _, said_at, row in ordered}
     fits = zip(texts.values(), ranking.fits(query, texts), strict=True)

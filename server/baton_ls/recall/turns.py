@@ -56,7 +56,7 @@ def changes_to(
                 )
                 if any(path.is_relative_to(wanted) for path in changed):
                     hit = _turn(db, scope, log, start, end)
-                    found.hits += [hit] * scope.reaches(log, hit.time)
+                    found.hits += [hit] * scope.reaches(log, hit.entry, hit.time)
         distinct = {(hit.time, hit.text): hit for hit in found.hits}  # a copy of a session repeats its turns
         found.hits = sorted(distinct.values(), key=lambda hit: (hit.time, hit.entry), reverse=True)[:limit]
         return found

@@ -46,6 +46,12 @@ class Thread:
     def notices(self) -> list[str]:
         return [*self.log.notices, *self.lost.values()]
 
+    @property
+    def edited(self) -> list[int]:
+        """The cited ids of the entries that the user has changed in a document, as of the last `history`."""
+        edits = self._history.brief.edits
+        return [each.cited for each in self.placed if edited(each.entry, edits) is not each.entry]
+
     def history(self) -> History:
         """As it is now."""
         with self._lock:

@@ -119,7 +119,7 @@ async def test_positions_hold_for_any_text_in_each_encoding(project, encoding, c
         page.change(range=span(2, 999, 999), text=" 😀")
         assert await page.diagnostics() == []
         item = (await page.ask("documentSymbol"))[0]["children"][1]
-        assert item["name"].endswith("`upload.py:1` 😀. Fixed it 😀")
+        assert item["name"].endswith("`upload.py:1` 😀 [secret] 😀")
 
 
 async def test_diagnostics_follow_edits_saves_and_closing(project):
