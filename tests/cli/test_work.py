@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from baton_ls.host.handoff.work import Work
+from baton_ls.plugins.packages import package_for
 from baton_ls.recall.listing import list_sessions
 from tests.support.logs import write_json, write_lines
 from tests.support.lsp import BATON
@@ -54,10 +55,17 @@ def reset(claude, seconds_ago):
 
 
 def test_without_a_terminal_it_prints_where_the_work_stands(claude):
-    title, latest, standing, _, *ways = baton().splitlines()
+    title, latest, standing, warning, _, *ways = baton().splitlines()
     assert (title, latest) == ("Add vouchers", "Latest: Fix the parser.")
     assert standing.startswith("Claude Code is out of quota until ")
     assert [each.split()[2] for each in ways] == ["codex", "pi", "claude"]
+    package_for("claude").write()  # the plugin stops its timer
+    assert "start again by itself" in warning and warning not in baton()
+
+
+def test_it_says_when_the_agent_is_in_mid_turn():
+    Codex().turn("Add vouchers").user("Test them").tool("shell", {"command": ["pytest"]}, "1 passed")
+    assert "Codex may still be working on it" in baton()
 
 
 def test_one_key_goes_on_in_another_agent(claude, terminal):
@@ -118,7 +126,7 @@ def test_a_session_that_is_open_in_a_window_is_not_resumed(claude, codex):
         note = {"pid": window.pid, "sessionId": claude.id, "startedAt": time.time() * 1000}
         write_json(Path.home() / ".claude/sessions/1.json", note)
         said = baton("go", "claude", status=1)
-        assert "Go on there, with this prompt:\nRead the handoff in" in said
+        assert "go on there with:\nRead the handoff in" in said
     assert "--resume" in baton("go", "claude")  # its note has outlasted it
 
 
@@ -127,13 +135,15 @@ def test_closing_the_earlier_window_does_not_bring_the_work_back(claude, codex):
     assert "Codex has it" in baton() and not alert().text
 
 
-def test_the_alert_follows_the_quota_and_the_work(claude):
+def test_the_alert_follows_the_quota_and_the_work(claude, programs):
     spent = alert()
     assert (spent.warns, spent.action, spent.arguments[:2]) == (True, "Go on in Codex", ["go", "codex"])
     reset(claude, 60)
     assert (alert().text, alert().action) == ("Claude Code's quota is back", "Go on in Claude Code")
     Codex().given(handoff(claude))
     assert (alert().warns, alert().action) == (False, "Go back to Claude Code")
+    (programs / "claude").unlink()
+    assert alert().action == "Go on…"
     reset(claude, 86_400)
     assert not alert().text
 

@@ -27,7 +27,7 @@ The other commands, each with its own --help:
   Sessions              run, show, import, export, fork, delete
   Context               compact, compactions, diff, undo, pin, pins, unpin
   Going back            prompts, rewind
-  Permissions           grants, revoke, uninstall
+  Permissions, plugins  grants, revoke, uninstall
   For other programs    serve, mcp, acp, hook, watch
 """
 

@@ -77,10 +77,15 @@ def _menu(work: Work) -> int:
 
 def _heading(work: Work) -> list[Line]:
     holder = work.holder
-    style = "ansired" if holder.state == "out_of_quota" and "is back" not in work.standing else ""
-    facts = " · ".join(filter(None, ["", holder.age, holder.branch, holder.name]))
-    latest: list[Line] = [[("dim", "Latest: "), ("", work.request)]] if work.request != holder.title else []
-    return [[("bold", holder.title)], *latest, [(style, work.standing), ("dim", f" · {facts}")], []]
+    style = "ansired" if work.is_spent(holder.agent) else ""
+    facts = " · ".join(filter(None, [holder.age, holder.branch, holder.name]))
+    lines = [
+        [("bold", holder.title)],
+        [("dim", "Latest: "), ("", work.request)] if work.request != holder.title else [],
+        [(style, work.standing), ("dim", f" · {facts}")],
+        [("dim", work.warning)] if work.warning else [],
+    ]
+    return [*filter(None, lines), []]
 
 
 def _choose(heading: list[Line], rows: dict[str, tuple[str, str]]) -> str:

@@ -45,7 +45,8 @@ class StillOpenError(BatonError):
     def __init__(self, session: SessionInfo, document: Path | None) -> None:
         where = f"{title_of(session.agent)} still has this work open in a window"
         self.prompt = launch_prompt(document, is_return=True) if document else ""
-        super().__init__(f"{where}. Go on there" + f", with this prompt:\n{self.prompt}" * bool(document))
+        afresh = f"`baton handoff --to {session.agent} --new-session --run` starts a new session"
+        super().__init__(f"{where}. {afresh}, or go on there" + f" with:\n{self.prompt}" * bool(document))
 
 
 def launch_on(record: Record, agent: str, *, afresh: bool = False) -> Launch:

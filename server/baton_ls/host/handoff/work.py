@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from baton_ls.errors import BatonError
+from baton_ls.plugins.packages import package_for
 from baton_ls.programs import find_program, title_of
 from baton_ls.recall.info import SessionInfo
 from baton_ls.recall.listing import likeliest, list_sessions
@@ -68,18 +69,32 @@ class Work:
     def standing(self) -> str:
         """Who has the work, and what stopped them."""
         agent, mark = self.holder.agent, self.holder.mark
+        if self.holder.ending == "mid_turn" and not mark:
+            return f"{title_of(agent)} may still be working on it: stop it there before you go on elsewhere"
         return self.quota_of(agent) or f"{title_of(agent)} has it{f' ({mark})' * bool(mark)}"
+
+    @property
+    def warning(self) -> str:
+        """A sentence on Claude Code's timer, if no plugin would stop it once the work has gone elsewhere."""
+        is_waiting = self.holder.agent == "claude" and self.holder.resets > time.time()
+        if is_waiting and package_for("claude").state() != "installed":
+            return "Close its window if you go on elsewhere, or it may start again by itself at the reset."
+        return ""
 
     def session_of(self, agent: str) -> SessionInfo | None:
         """The agent's newest session in the thread, if it can be resumed."""
         own = next((each for each in self.thread if each.agent == agent), None)
         return own if own and can_resume(agent, own.id, own.session) and Path(own.folder).is_dir() else None
 
+    def is_spent(self, agent: str) -> bool:
+        limit = self._limit(agent)
+        return bool(limit and not 0 < limit.resets < time.time())
+
     def quota_of(self, agent: str) -> str:
         """A sentence on the agent's quota, if it is spent or has just come back."""
         if not (limit := self._limit(agent)):
             return ""
-        if not self._is_spent(agent):
+        if not self.is_spent(agent):
             return f"{title_of(agent)}'s quota is back"
         return f"{title_of(agent)} is {limit.quota_mark}"
 
@@ -90,7 +105,7 @@ class Work:
             had_it = any(each.agent == agent for each in self.thread)
             used = max((each.updated for each in self.sessions if each.agent == agent), default=0)
             is_back = had_it and bool(self._limit(agent))
-            return self._is_spent(agent), not is_back, agent == self.holder.agent, not had_it, -used
+            return self.is_spent(agent), not is_back, agent == self.holder.agent, not had_it, -used
 
         return [self._way(agent) for agent in sorted(filter(find_program, AGENTS), key=rank)]
 
@@ -100,17 +115,19 @@ class Work:
             agent = self.holder.agent
         elif (newest := self.sessions[0]) is self._limit(newest.agent) and newest not in self.thread:
             # Its first prompt met the limit, so only the user knows which work is meant.
-            text, warns = self.quota_of(newest.agent), self._is_spent(newest.agent)
+            text, warns = self.quota_of(newest.agent), self.is_spent(newest.agent)
             return Alert(text, "Go on…", newest.title, warns, ["go"])
         else:
-            back = (e.agent for e in self.thread if e is self._limit(e.agent) and not self._is_spent(e.agent))
+            back = (e.agent for e in self.thread if e is self._limit(e.agent) and not self.is_spent(e.agent))
             agent = next(back, "")
         if not agent:
             return Alert()
-        way = next((each for each in self.ways() if not each.is_spent), None)
+        is_spent = self.is_spent(agent)
+        ways = (each for each in self.ways() if (not each.is_spent if is_spent else each.agent == agent))
+        way = next(ways, None)
         arguments = ["go", *([way.agent] if way else []), "--session", self.holder.name]
         action = way.label if way else "Go on…"
-        return Alert(self.quota_of(agent), action, self.request, self._is_spent(agent), arguments)
+        return Alert(self.quota_of(agent), action, self.request, is_spent, arguments)
 
     def _way(self, agent: str) -> Way:
         own, limit = self.session_of(agent), self._limit(agent)
@@ -118,7 +135,7 @@ class Work:
         notes = [("its earlier session" if is_return else "the same session") * bool(own)]
         notes += [limit.quota_mark] if limit else []
         label = f"{'Go back to' if is_return else 'Go on in'} {title_of(agent)}"
-        return Way(agent, label, ", ".join(filter(None, notes)), self._is_spent(agent))
+        return Way(agent, label, ", ".join(filter(None, notes)), self.is_spent(agent))
 
     def _limit(self, agent: str) -> SessionInfo | None:
         """The agent's newest session, if that ended at a limit which still holds or has just ended."""
@@ -126,10 +143,6 @@ class Work:
         last = max(own, key=lambda each: each.spoke or each.updated, default=None)
         is_fresh = last and last.ending == "quota" and (last.resets or last.updated) + _FRESH > time.time()
         return last if is_fresh else None
-
-    def _is_spent(self, agent: str) -> bool:
-        limit = self._limit(agent)
-        return bool(limit and not 0 < limit.resets < time.time())
 
 
 def earlier_session(workspace: Path, source: str, agent: str) -> SessionInfo | None:
