@@ -172,6 +172,7 @@ def test_with_no_prompt_it_is_a_chat_that_keeps_its_agent_and_can_be_continued(
         acp.form(tests=acp.choice("Which tests?", "Unit", "Slow", several=True)), acp.say("First reply.")
     )
     alpha.will(acp.say("Half\n"), acp.wait())
+    alpha.will(acp.say("More\n"), acp.wait())
     user = terminal("run", "--agent", "alpha")
     user.shows("Ctrl-D leaves")
     user.type("One\r")
@@ -180,8 +181,14 @@ def test_with_no_prompt_it_is_a_chat_that_keeps_its_agent_and_can_be_continued(
     user.shows("First reply.")
     user.type("Two\r")
     user.shows("Half")
+    user.shows("Ctrl-C stops")
     user.type("\x03")
     user.shows("Stopped")
+    user.type("Again\r")
+    user.shows("More")
+    user.process.send_signal(signal.SIGINT)  # as Ctrl-C comes while output is printed
+    user.shows("Stopped")
+    user.shows("alpha ·")
     user.type("\x04")
     assert user.status() == 0 and user.echoes
     assert alpha.received("answer")[0]["content"] == {"tests": ["unit", "slow"]}

@@ -69,7 +69,7 @@ def test_vscode(code, story):
 
         window.command("Baton: Fork Session")
         expect(window.log).to_contain_text("This is a fork of session")
-        expect(window.log).not_to_contain_text("Show earlier messages")
+        expect(window.button("Show earlier messages")).to_be_hidden()
         window.screenshot("fork")
 
         window.command("Baton: Hand Off to a New Session…")

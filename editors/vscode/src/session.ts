@@ -185,7 +185,6 @@ export class Session {
     this.id = view.session;
     this.empty = true;
     view.updates.forEach((update) => this.note(update));
-    if (this.empty) this.remember("");
     this.shown.fire(view);
     if (previous && previous !== this.id) {
       this.server.request("session/close", { session: previous }).catch((error: unknown) => {
@@ -201,15 +200,16 @@ export class Session {
   }
 
   private note(update: Update): void {
-    if (update.sessionUpdate === "state_update") this.state = update;
-    if (update.sessionUpdate === "usage_update") this.usage = update;
-    if (this.id && this.empty && showsConversation(update)) {
-      this.empty = false;
-      this.remember(this.id);
+    if (update.sessionUpdate === "state_update") {
+      this.state = update;
+      this.remember(update.stored && this.id ? this.id : ""); // A pin is stored before anything is said.
     }
+    if (update.sessionUpdate === "usage_update") this.usage = update;
+    if (showsConversation(update)) this.empty = false;
   }
 
   private remember(session: string): void {
+    if (session === this.remembered) return;
     this.remembered = session;
     this.saveBookmark();
   }

@@ -53,7 +53,8 @@ class Keyboard(DummyCompleter):
             try:
                 while self._stays or self._is_busy:
                     try:
-                        line = await self._prompt.prompt_async(pre_run=self.changed, handle_sigint=False)
+                        # While output is printed, Ctrl-C comes as a signal. It counts as the key.
+                        line = await self._prompt.prompt_async(pre_run=self.changed, handle_sigint=True)
                     except (KeyboardInterrupt, EOFError) as key:
                         if not (self._stays and isinstance(key, KeyboardInterrupt)):
                             return True
