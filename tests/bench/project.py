@@ -46,10 +46,7 @@ async def project(rig):
     assert all(run.output for run in runs)
     _report(rig, "`baton recall WORDS` there, whole process", "s", [run.wall_seconds for run in runs], 0.3)
     async with editor(rig.workspace, rig.env | env) as client:
-        taken = [
-            await milliseconds(client.request("baton/session/recall", {"query": query}))
-            for query in queries * 2
-        ]
+        taken = [await milliseconds(client.send("baton/session/recall", query=each)) for each in queries * 2]
     _report(rig, "the same in a running server", "ms", taken[len(queries) :], 50)
     shutil.rmtree(home)
 

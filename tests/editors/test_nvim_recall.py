@@ -12,7 +12,7 @@ def test_neovim_opens_a_passage_and_the_request_that_changed_the_open_file(vim, 
     vim.sees("## Agent, e4")
     vim.run("wincmd t | edit cart.py")
     vim.run("Baton recall --file")
-    vim.pick(f"{s.OTHER_PROMPT} · user · claude · 2026-01-05 · → The total is ready")
+    vim.pick(f"{s.OTHER_PROMPT} · user · claude · 2026-01-05 → The total is ready")
     vim.until(lambda: vim.nvim.current.line == s.OTHER_PROMPT)
     vim.run("Baton recall --thread discount")
     vim.sees("Nothing matches")

@@ -374,6 +374,7 @@ def test_a_long_session_in_a_hostile_workspace(code, story):
         page_back(window)
         show_hostile_markdown(window, story)
         pin_and_recall(window)
+        recall_a_file(window, story)
         export(window, story)
         hand_off_another_session(window, session)
 
@@ -426,6 +427,17 @@ def pin_and_recall(window):
     window.choose("Answer 17")
     expect(window.editor).to_contain_text("Answer 17:")
     expect(window.status).not_to_contain_text("Ln 1,")
+
+
+def recall_a_file(window, story):
+    story.other_agents_session()
+    window.page.keyboard.press("Control+p")
+    window.page.locator(".quick-input-box input").fill("cart.py")
+    window.choose("cart.py")
+    expect(window.tab).to_contain_text("cart.py")
+    window.command("Baton: Recall Changes to This File…")
+    window.choose("→ The total is ready")
+    expect(window.editor).to_contain_text(told.OTHER_PROMPT)
 
 
 def export(window, story):

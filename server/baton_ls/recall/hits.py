@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from baton_ls.errors import BatonError
+from baton_ls.ranking import terms
 from baton_ls.text import one_line
 
 # thought: an agent's reasoning. summary: its own account of earlier work, or a sub-agent's report.
@@ -51,13 +52,13 @@ class RecallHit:
         line = " ".join(self.text.split())
         at = match_in(line, query)
         start = line.find(" ", at - _LEAD, at) + 1 or at - _LEAD // 2
-        about = f"→ {self.outcome}" if self.outcome else self.title
+        about = f" → {self.outcome}" if self.outcome else f" · {self.title}" * bool(self.title)
         return {
             "id": self.id,
             "entry": self.cited,
             "label": self.label,
             "snippet": one_line(f"…{line[start:]}" if at > 2 * _LEAD else line, _SNIPPET),
-            "detail": f"{self._origin} · {about}".removesuffix(" · "),
+            "detail": self._origin + about,
             "text": self.text,
         }
 
@@ -105,6 +106,6 @@ def parse_id(typed: str) -> tuple[str, int]:
 
 def match_in(text: str, query: str) -> int:
     """Returns where the query stands in the text, or else its longest word that does, or else 0."""
-    words = query.split()[:24]
-    wanted = [" ".join(words), *sorted(words, key=len, reverse=True)]
+    words = [term.strip('"*') for term in terms(query)]
+    wanted = [" ".join(query.split()), *sorted(words, key=len, reverse=True)]
     return next((at.start() for word in wanted if (at := re.search(re.escape(word), text, re.IGNORECASE))), 0)
