@@ -119,10 +119,15 @@ async def test_codex_finishes_what_claude_code_began_and_then_hands_back(model, 
 
 @pytest.mark.parametrize(
     ("name", "status"),
-    [("claude", 429), ("claude", 403), ("codex", 429), ("codex", 400), ("gemini", 403), ("opencode", 403)],
+    [
+        *(("claude", status) for status in (403, 429, 529)),
+        *(("codex", status) for status in (400, 429, 503)),
+        ("gemini", 403),  # after a 503 it tries again for minutes
+        ("opencode", 403),
+    ],
 )
 async def test_a_passing_failure_is_one_and_stays_with_the_agent(model, workspace, name, status):
-    script(model, *[Refusal(status, "error", "Not now")] * 20)
+    script(model, *[Refusal(status, "error", "Not now")] * 100)
     async with chat_with(workspace, name, list(SPENT)) as chat:
         ended = await chat.turn(RULE)
         assert ended.reason in ("unavailable", "error") and re.search(f"{status}|Not now", ended.message)
@@ -350,3 +355,23 @@ async def test_a_long_command_that_is_called_interrupted_has_ended(model, worksp
         assert chat.stored(ToolResult)[0].outcome == "stopped"
         gone = started if how == "kill" else [command]
         await until(lambda: not any(is_running(each.pid) for each in gone))
+
+
+@pytest.mark.parametrize("killed", ["Claude Code", "Baton"])
+async def test_killing_one_process_during_a_long_command_leaves_nothing_running(
+    model, workspace, baton_home, killed
+):
+    baton_home.mkdir(exist_ok=True)
+    (baton_home / "config.toml").write_text('[approvals]\nallowCommands = ["sh"]\n')
+    (workspace / "long.sh").write_text("echo $$ > pid.new; mv pid.new pid; sleep 100; true")
+    script(model, SHELLS["claude"]("sh long.sh"))
+    run = await asyncio.create_subprocess_exec(
+        BATON, "run", "--agent", "claude", "Go", cwd=workspace, stdin=subprocess.DEVNULL
+    )
+    await until((workspace / "pid").exists)
+    command, baton = psutil.Process(int((workspace / "pid").read_text())), psutil.Process(run.pid)
+    started = baton.children(recursive=True)
+    assert command in started
+    (baton if killed == "Baton" else next(e for e in command.parents() if "claude" in e.name())).kill()
+    assert await asyncio.wait_for(run.wait(), PATIENCE) != 0
+    await until(lambda: not any(is_running(each.pid) for each in started))
