@@ -463,7 +463,7 @@ def hand_off_another_session(window, session):
     with Session(session) as stored:
         assert stored.context.last_id == before
     window.command("Go to Symbol in Editor...")
-    expect(window.picker.get_by_role("option", name="Key Decisions")).to_have_count(1)
+    expect(window.picker.get_by_role("option", name="Next Steps")).to_have_count(1)
 
 
 def test_watching_steering_and_taking_back_a_turn(code, story):

@@ -120,8 +120,9 @@ export class Session {
     if (this.remembered !== undefined) this.bookmark.write(this.remembered);
   }
 
+  /** Waiting for a quota counts, since that too ends with a stop, or when the session is left. */
   private get isBusy(): boolean {
-    return this.state !== undefined && this.state.state !== "idle";
+    return this.state !== undefined && (this.state.state !== "idle" || this.state.paused !== "");
   }
 
   private async cancellable<T>(work: (token: vscode.CancellationToken) => Promise<T>): Promise<T> {
