@@ -1,1 +1,1 @@
-"""One module per log format. docs/agents.md says how to add one."""
+"""One module per log format. docs/logs.md says how to add one."""
