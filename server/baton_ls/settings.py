@@ -122,7 +122,7 @@ class Settings:
     agents: dict[str, HostedAgentSettings] = field(default_factory=dict)
 
     def chat_model(self, choice: str = "") -> ModelSettings:
-        """A `[models.NAME]` table, or else another model on the default model's server."""
+        """Returns the `[models.NAME]` table, or else that model on the default model's server."""
         if choice in self.models:
             return self.models[choice]
         if not choice or choice == self.model.name:
@@ -140,7 +140,7 @@ class Settings:
         )
 
     def summariser(self) -> ModelSettings | None:
-        """The separate model for summaries. Given only a name, it is on the default model's server."""
+        """Returns the model for summaries, if one is set. With only a name, it is on the default server."""
         own = self.summary_model
         if not own.is_set:
             return None
@@ -196,7 +196,7 @@ def _parsed(kind: Any, table: object, *path: str) -> Any:
 
 
 def _field_named(table: Any, key: str) -> Field[object] | None:
-    """Users may write `baseUrl`, `base_url` or `base-url`."""
+    """Returns the field that a key names. Users may write `baseUrl`, `base_url` or `base-url`."""
     public = (each for each in fields(table) if not each.name.startswith("_"))
     return next((e for e in public if e.name.replace("_", "") == re.sub("[_-]", "", key).lower()), None)
 
@@ -217,7 +217,7 @@ def _overlay(base: _T, top: _T, table: Any) -> _T:
 
 
 def _other_host(base: ModelSettings, top: ModelSettings, names_address: bool) -> bool:
-    """A key set beside one model's address must not follow a later layer to another host."""
+    """Whether `top` leads to another host than `base`, so that the key of `base` must not follow."""
     if not (base.name or base.base_url):
         return False
     if names_address and url_origin(top.base_url) != url_origin(base.base_url):
@@ -226,5 +226,5 @@ def _other_host(base: ModelSettings, top: ModelSettings, names_address: bool) ->
 
 
 def url_origin(url: str) -> str:
-    """The host with its scheme and port, so that a key meant for https does not travel in the clear."""
+    """Returns the host with its scheme and port, so that a key for https never travels in the clear."""
     return re.split(r"(?<![:/])[/?#]", url.strip().lower())[0]

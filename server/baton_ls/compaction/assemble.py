@@ -79,7 +79,7 @@ def kept_entries(plan: Plan) -> set[int]:
 
 
 def within(items: list[Item], layout: Layout, tokens: int) -> list[Item]:
-    """The last resort for a window that is too small: shorten long items, then leave out the least needed."""
+    """Returns items that fit in so many tokens: long ones are cut, then the least needed are left out."""
     if count_tokens(render(items, layout, ids=True)) <= tokens:
         return items
     width = max(tokens // 2, 160)

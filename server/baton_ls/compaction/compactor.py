@@ -34,7 +34,7 @@ class CompactionListener(Protocol):
         """No model could write the document, and the request still fits, so nothing is compacted."""
 
     def ended(self, committed: Draft | None) -> None:
-        """Once for each `started`, however it ends."""
+        """It is called once for each `started`. `committed` is None if the context is as it was."""
 
 
 class Compactor:
@@ -54,7 +54,11 @@ class Compactor:
         self._stuck_at = (0, 0)  # the epoch and size at which compacting last left the context too large
 
     async def make_room(self, overflow: bool = False) -> Draft | None:
-        """Call before each request and after each turn. `overflow`: a request was refused as too long."""
+        """Compacts if that is due, and returns what was committed.
+
+        Call it before each request and after each turn. `overflow` says that a request was refused as too
+        long.
+        """
         async with self._making_room:
             job = self._make_job()
             if not job.model:
@@ -78,7 +82,10 @@ class Compactor:
             return None
 
     async def commit(self, draft: Draft, *, must_shrink: bool = True) -> Compaction:
-        """In one write with the rules as they now stand. Entries that arrived since drafting are kept."""
+        """Stores the draft and the current rules in one write, and returns the compaction.
+
+        Entries that have arrived since it was drafted are kept.
+        """
         async with self._committing:
             rules = await asyncio.to_thread(self._instructions)
             context = self._session.context
@@ -102,7 +109,7 @@ class Compactor:
             await asyncio.wait([prepared])
 
     def _with_edits(self, compaction: Compaction) -> list[Message | Note]:
-        """The stand-ins for kept entries, with one for each message that the user edited in a document."""
+        """Returns the stand-ins for kept entries, with one for each message that the user edited."""
         stand_ins = {each.id: each for each in compaction.replacements}
         edits = Brief.load(compaction.brief).edits
         for entry in self._session.entries(compaction.first_kept_id - 1) if edits else ():
@@ -157,7 +164,7 @@ class Compactor:
         return await compact_automatically(job, refused=refused, brief=brief)
 
     def _reporting(self, job: Job) -> Job:
-        """Silent while it runs in the background."""
+        """Returns the job with progress that the listener hears only while it holds up the session."""
 
         def on_progress(message: str, fraction: float | None) -> None:
             if self._holding_up:

@@ -29,7 +29,7 @@ _QUESTION = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class Utterance:
     entry_id: int
     tag: Tag
     text: str
@@ -47,8 +47,8 @@ class Passage:
         return f"<{self.tag}{label}>\n{escape_tags(text)}\n</{self.tag}>"
 
 
-def conversation(history: History, after: int, last: int) -> list[Passage]:
-    """The entries after one position and up to another, under their cited ids.
+def conversation(history: History, after: int, last: int) -> list[Utterance]:
+    """Returns the entries after one position and up to another, as text under their cited ids.
 
     Of other sessions it has only what was said. A secret that is named anywhere is masked everywhere.
     """
@@ -56,64 +56,64 @@ def conversation(history: History, after: int, last: int) -> list[Passage]:
     masker = session_masker(entries)
     return [
         _cleaned(replace(each, entry_id=history.cited(each.entry_id)), masker)
-        for each in _passages(entries, last + 1, masker)
+        for each in _utterances(entries, last + 1, masker)
         if history.is_own(each.entry_id) or each.tag in ("user", "assistant", "notice")
     ]
 
 
-def _passages(entries: list[Entry], before: int, masker: Masker) -> list[Passage]:
-    """Of what another agent compacted, its summary and every user message, which a summary may have lost."""
+def _utterances(entries: list[Entry], before: int, masker: Masker) -> list[Utterance]:
+    """Where another agent has compacted, its summary and the user's messages stand for that part."""
     # A hosted agent's own compaction does not count, since Baton's log still has every step.
     theirs = next((each for each in reversed(standing(entries)) if each.by == "agent"), None)
     entries = [entry for entry in entries if entry.id < before]
     if not theirs:
-        return [passage for entry in entries for passage in _as_logged(entry)]
-    passages: list[Passage] = []
+        return [utterance for entry in entries for utterance in _as_logged(entry)]
+    utterances: list[Utterance] = []
     if theirs.document:  # with none, the user cleared the conversation
-        passages += _users_side((entry for entry in entries if entry.id < theirs.first_kept_id), masker)
-        passages.append(Passage(theirs.first_kept_id - 1, "notice", theirs.document, ' kind="summary"'))
-    return passages + [
+        utterances += _users_side((entry for entry in entries if entry.id < theirs.first_kept_id), masker)
+        utterances.append(Utterance(theirs.first_kept_id - 1, "notice", theirs.document, ' kind="summary"'))
+    return utterances + [
         each for entry in entries if entry.id >= theirs.first_kept_id for each in _as_logged(entry)
     ]
 
 
-def _as_logged(entry: Entry) -> Iterator[Passage]:
+def _as_logged(entry: Entry) -> Iterator[Utterance]:
     match entry:
         case UserMessage():
-            yield Passage(entry.id, "user", entry.text)
+            yield Utterance(entry.id, "user", entry.text)
             for each in entry.attachments:
-                yield Passage(entry.id, "attachment", f"{each.label}\n{each.text}")
+                yield Utterance(entry.id, "attachment", f"{each.label}\n{each.text}")
         case AssistantMessage():
             if entry.text.strip():
-                yield Passage(entry.id, "assistant", entry.text)
+                yield Utterance(entry.id, "assistant", entry.text)
             for call in entry.calls:
                 # Short arguments first, so that the path outlasts the content.
                 values = sorted(map(_argument, call.arguments.items()), key=len)
-                yield Passage(entry.id, "tool-call", " ".join([one_line(call.name, 80), *values]))
+                yield Utterance(entry.id, "tool-call", " ".join([one_line(call.name, 80), *values]))
         case ToolResult():
             label = "" if entry.outcome in ("ok", "unknown") else f" {entry.outcome.replace('_', '-')}"
-            yield Passage(entry.id, "tool-result", entry.text, label)
+            yield Utterance(entry.id, "tool-result", entry.text, label)
             yield from _answers(entry)
         case Note():
-            yield Passage(entry.id, "attachment" if entry.kind == "context" else "notice", entry.text)
+            yield Utterance(entry.id, "attachment" if entry.kind == "context" else "notice", entry.text)
 
 
-def _answers(result: ToolResult) -> Iterator[Passage]:
+def _answers(result: ToolResult) -> Iterator[Utterance]:
     for said in result.said:
         if said.question:
-            yield Passage(result.id, "assistant", said.question)
-        yield Passage(result.id, "user", said.words)
+            yield Utterance(result.id, "assistant", said.question)
+        yield Utterance(result.id, "user", said.words)
 
 
-def _users_side(entries: Iterable[Entry], masker: Masker) -> Iterator[Passage]:
-    """Each user message, a short one after the words that it answers."""
+def _users_side(entries: Iterable[Entry], masker: Masker) -> Iterator[Utterance]:
+    """Yields each message of the user's. A short one comes after the end of the reply that it answers."""
     reply = None
     for entry in entries:
         if isinstance(entry, AssistantMessage) and entry.text.strip():
             reply = entry
         elif isinstance(entry, UserMessage):
             if reply and len(entry_text(entry)) < _QUESTION:
-                yield Passage(reply.id, "assistant", masker.safe_text(reply.text).strip()[-_QUESTION:])
+                yield Utterance(reply.id, "assistant", masker.safe_text(reply.text).strip()[-_QUESTION:])
             yield next(_as_logged(entry))
             reply = None
         elif isinstance(entry, ToolResult):
@@ -125,5 +125,5 @@ def _argument(argument: tuple[str, object]) -> str:
     return f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
 
 
-def _cleaned(passage: Passage, masker: Masker) -> Passage:
-    return replace(passage, text=masker.safe_text(without_middle(passage.text, _LONGEST, GAP)).strip())
+def _cleaned(utterance: Utterance, masker: Masker) -> Utterance:
+    return replace(utterance, text=masker.safe_text(without_middle(utterance.text, _LONGEST, GAP)).strip())

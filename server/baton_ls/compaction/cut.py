@@ -21,7 +21,10 @@ class Cut:
 
 
 def find_cut(log: Log, context: Context, keep: int, at_most: int) -> Cut:
-    """Keeps the newest `keep` tokens. The last exchange is always kept, and shortened past `at_most`."""
+    """Returns a cut that keeps about `keep` tokens.
+
+    The last exchange is always kept, and is shortened if it is over `at_most`.
+    """
     entries = context.entries
     if not entries:
         return Cut(context.last_id + 1)
@@ -75,7 +78,7 @@ def _open_images(context: Context, start: int) -> list[str]:
 
 
 def _safe_starts(entries: list[Visible]) -> list[int]:
-    """The places that part no call from its result, and leave the newest message in the tail."""
+    """Returns the indexes at which a cut parts no call from its result, and keeps the newest message."""
     unsafe: set[int] = set()
     asked_at: dict[str, int] = {}
     newest = 0
@@ -90,7 +93,7 @@ def _safe_starts(entries: list[Visible]) -> list[int]:
 
 
 def _shorten(log: Log, kept: list[Visible], tokens: int) -> dict[int, Message | Note]:
-    """Small entries stay whole, and the large ones share what is left."""
+    """Returns stand-ins by id. Small entries stay whole, and the large ones share what is left."""
     left = tokens - sum(each.tokens for each in kept if isinstance(each, Pin))
     by_size = sorted((each for each in kept if not isinstance(each, Pin)), key=lambda each: each.tokens)
     shortened = {}

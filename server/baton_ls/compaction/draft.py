@@ -35,7 +35,7 @@ class Draft:
 
 
 def revise(draft: Draft, edited_text: str) -> Draft:
-    """The draft as the user left it. Their edits outlast later compactions. It blocks."""
+    """Returns the draft as the user edited it. Their edits outlast later compactions. It blocks."""
     old = draft.compaction
     brief, items = revised(Brief.load(old.brief), draft.items, old.layout, edited_text)
     if set(items) == set(draft.items):

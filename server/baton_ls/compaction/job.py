@@ -34,7 +34,7 @@ class Job:
         return 1 if self.budget or self.settings.budget_tokens else 2
 
     def budget_for(self, window: int = _LARGE_WINDOW) -> int:
-        """A fresh successor has room, as does a session with a large window."""
+        """Returns the document's budget in tokens. The default is halved for a small window."""
         return (
             self.budget or self.settings.budget_tokens or (BUDGET if window >= _LARGE_WINDOW else BUDGET // 2)
         )

@@ -24,7 +24,7 @@ _WORDS = {
 
 
 def language_of(messages: list[str]) -> str:
-    """Empty when it is not plain which one it is."""
+    """Returns the English name of these messages' language, or nothing when that is not plain."""
     text = " ".join(blanked(each[:600], code_spans(each[:600])) for each in messages[-30:]).lower()
     counts = Counter(re.findall(r"\w+", text))
     scores = {name: sum(counts[word] for word in listed.split()) for name, listed in _WORDS.items()}

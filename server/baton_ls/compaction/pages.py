@@ -16,7 +16,7 @@ ROWS = (_HEIGHT - 2 * _EDGE) // _LINE
 
 
 def lines(text: str) -> list[str]:
-    """Line ends become ¶, so that short lines share a row. A character that the font lacks is spelled out."""
+    """Wraps text into rows, with ¶ for a line end. A character that the font lacks is spelled out."""
     flowed = re.sub(r"[^\S\n]+", " ", re.sub(r"\s*\n\s*", " ¶ ", text))
     if not flowed.isascii():
         flowed = "".join(each if _has_glyph(each) else f"\\u{ord(each):04x}" for each in flowed)
@@ -29,7 +29,7 @@ def can_draw(text: str) -> bool:
 
 
 def draw(rows: list[str]) -> list[str]:
-    """PNG, base64."""
+    """Returns the rows as pages, each a PNG image in base64."""
     pages = []
     for start in range(0, len(rows), ROWS):
         page = Image.new("L", (_WIDTH, _HEIGHT), "white")

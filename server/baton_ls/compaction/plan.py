@@ -43,14 +43,17 @@ class Plan:
 
     @property
     def last_position(self) -> int:
-        """Where the history ends."""
+        """The position of the history's last entry."""
         return len(self.history.ids) or self.context.last_id
 
 
 async def make_plan(
     job: Job, *, automatic: bool = False, refused: int = 0, brief: Brief | None = None
 ) -> Plan:
-    """`refused` is the size of a request that the chat model would not take, whatever its stated window."""
+    """Plans a compaction in place.
+
+    `refused` is the size of a request that the chat model would not take, whatever its stated window.
+    """
     window = (await job.model.limits()).window if job.model else _UNKNOWN_WINDOW
     plan = await asyncio.to_thread(_plan, job, window, refused)
     return replace(
@@ -65,7 +68,7 @@ async def handoff_plan(job: Job) -> Plan:
 
 
 def _standalone_plan(job: Job) -> Plan:
-    """For a document about a log that stays as it is. It blocks."""
+    """Plans a document about a log that stays as it is. It blocks."""
     context, history = Context.of(job.log.entries()), job.thread.history()
     return Plan(
         job=job,
@@ -80,12 +83,12 @@ def _standalone_plan(job: Job) -> Plan:
 
 
 def scale_of(context: Context) -> float:
-    """How many tokens the provider counts for one of ours."""
+    """Returns how many tokens the provider counts for one of ours."""
     return min(context.tokens / max(context.counted_tokens, 1), 2.0) or 1.0
 
 
 def fixed_tokens(context: Context) -> int:
-    """What no compaction removes, as the provider counts it."""
+    """Returns the size of the rules and pins, which no compaction removes, in the provider's count."""
     parts = [context.instructions, *context.pins]
     return round(sum(part.tokens for part in parts if part) * scale_of(context))
 

@@ -14,7 +14,7 @@ from baton_ls.session.entries import Layout
 from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
 
-Task = Literal["write", "turn-prefix", "settle"]
+Assignment = Literal["write", "turn-prefix", "settle"]
 _UNSETTLED = ("goal", *OPEN_WORK, "context")  # the sections whose items later work can overtake
 
 
@@ -59,7 +59,10 @@ def starting_brief(plan: Plan, last: int) -> Brief:
 
 
 def known_so_far(plan: Plan, brief: Brief, layout: Layout, tokens: int, words_until: int) -> Known:
-    """The user's words after the entry `words_until` are left out, since the writer has them already."""
+    """Returns what a writer is shown of the document, in about so many tokens.
+
+    The user's words after the entry `words_until` are left out, since the writer has them already.
+    """
     items = for_writer(plan.history, brief, max(tokens * 5 // 6, 100), words_until)  # ids add about a sixth
     words = tuple(item.text for item in items if item.kind == "words")
     items = within([item for item in items if item.kind != "words"], layout, tokens)
@@ -73,11 +76,11 @@ def prompt_for(
     known: Known,
     *,
     conversation: str = "",
-    task: Task = "write",
+    task: Assignment = "write",
     last: bool = True,
     output: int,
 ) -> Prompt:
-    """With no `conversation`, it is the one in the messages before this prompt."""
+    """Returns the request to a writer. With no `conversation`, it is about the messages before it."""
     settings = plan.job.settings
     override = settings.prompt_override.strip() if layout == "summary" and task != "settle" else ""
     with plan.history.facts() as facts:
@@ -109,7 +112,7 @@ def prompt_for(
     return Prompt(text, instructions, free_form=bool(override))
 
 
-def _template(layout: Layout, task: Task, known: Known) -> str:
+def _template(layout: Layout, task: Assignment, known: Known) -> str:
     if task == "settle":
         return "compaction-settle"
     if layout == "handoff":

@@ -36,7 +36,7 @@ _NEEDS: dict[Method, str] = {
 
 
 async def hand_off(job: Job) -> Draft:
-    """A handoff document of the whole session. With a model, a failure raises."""
+    """Drafts a handoff of the whole session. If a model is set and fails, it raises."""
     if job.task or not job.writer:
         return await extract.hand_off(job)
     plan = await handoff_plan(job)
@@ -44,7 +44,7 @@ async def hand_off(job: Job) -> Draft:
 
 
 async def compact(job: Job, method: Method | None = None) -> Draft:
-    """By hand. When every method that applies has failed it raises, so that nothing lesser is committed."""
+    """Drafts a compaction by hand. If every method that applies fails, it raises and does not fall back."""
     plan = await make_plan(job)
     by_hand = [each for each in job.settings.method_order if each not in ("handoff", "shake")]
     draft, failures = await _first_of([method] if method else by_hand, plan)
@@ -56,7 +56,10 @@ async def compact(job: Job, method: Method | None = None) -> Draft:
 
 
 async def compact_automatically(job: Job, *, refused: int = 0, brief: Brief | None = None) -> Draft:
-    """Ends with `extract`, so it always gives a draft. `brief` is an unused draft's, to build on."""
+    """Returns a draft by the first method that works, and `extract` always does.
+
+    `brief` is that of an unused draft, to build on.
+    """
     plan = await make_plan(job, automatic=True, refused=refused, brief=brief)
     order: Sequence[Method] = job.settings.method_order
     if plan.cut.shortens and plan.cut.dropped_tokens < _WORTH_A_CALL:
@@ -66,7 +69,7 @@ async def compact_automatically(job: Job, *, refused: int = 0, brief: Brief | No
 
 
 def lands(compaction: Compaction, context: Context, window: int, settings: CompactionSettings) -> bool:
-    """Whether it would leave this context well under the threshold."""
+    """Whether the compaction would leave this context well under the threshold."""
     fixed = fixed_tokens(context)
     after = context.compacted(compaction).counted_tokens * scale_of(context)
     return after <= fixed + thresholds(window, settings).room(fixed, LANDING)
@@ -91,7 +94,7 @@ async def _first_of(order: Sequence[Method], plan: Plan) -> tuple[Draft | None, 
 
 
 def _frees_enough(compaction: Compaction, plan: Plan) -> bool:
-    """A written document is bounded by the plan. What these two methods leave is not."""
+    """Whether the result fits the plan. Only `shake` and a provider's own compaction may not."""
     if compaction.method != "shake" and not compaction.native:
         return True
     return compaction.tokens_after - fixed_tokens(plan.context) <= plan.room + plan.budget // 2

@@ -23,7 +23,10 @@ _SHORTEST = 120  # characters
 
 
 def shortened(entry: Message | Note, limit: int, *, prose: bool = True) -> Message | Note:
-    """With each long text cut to about `limit` characters. Without `prose`, messages keep their words."""
+    """Returns the entry with each long text cut to about `limit` characters.
+
+    Without `prose`, what the user and the agent said stays whole.
+    """
     gap = render_prompt("compaction-gap", entry=entry.id)
 
     def cut(text: str) -> str:
@@ -53,7 +56,7 @@ def shortened(entry: Message | Note, limit: int, *, prose: bool = True) -> Messa
 
 
 def fitted(entry: Message | Note, tokens: int) -> Message | Note:
-    """Shortened to that many tokens, or as far as it goes."""
+    """Returns the entry shortened to that many tokens, or as far as it can be."""
     limit = tokens * 4
     while True:
         short = shortened(entry, max(limit, _SHORTEST))
@@ -63,7 +66,7 @@ def fitted(entry: Message | Note, tokens: int) -> Message | Note:
 
 
 def without_middle(text: str, limit: int, gap: str) -> str:
-    """Both ends of the text, and between them the gap's mark and the error lines that it held."""
+    """Returns both ends of a long text, with `gap` and the error lines of the middle between them."""
     if len(text) <= limit + len(gap):
         return text
     head, tail = text[: limit // 2], text[len(text) - limit // 2 :]
@@ -80,7 +83,7 @@ def without_middle(text: str, limit: int, gap: str) -> str:
 
 
 def cut_strings(value: Any, limit: int, gap: str) -> Any:
-    """Call arguments with the same shape and shorter strings."""
+    """Returns a call's arguments in the same shape, with long strings shortened."""
     if isinstance(value, dict):
         return {name: cut_strings(each, limit, gap) for name, each in value.items()}
     if isinstance(value, list):

@@ -1,10 +1,8 @@
 """When to compact, and how much room the result may take."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from baton_ls.settings import CompactionSettings
+from baton_ls.settings import CompactionSettings
 
 _RESERVE = 16_384
 _KEEP_RECENT = 20_000
@@ -21,11 +19,11 @@ class Thresholds:
     keep_recent: int
 
     def room(self, fixed: int, share: float) -> int:
-        """That share of the space between what no compaction can remove and the trigger."""
+        """Returns that share of the tokens between `fixed`, which no compaction removes, and the trigger."""
         return max(round((self.trigger - fixed) * share), 0)
 
 
-def thresholds(window: int, settings: "CompactionSettings") -> Thresholds:
+def thresholds(window: int, settings: CompactionSettings) -> Thresholds:
     fit = window - min(window // 16, 4096)
     if settings.threshold_tokens:
         trigger = settings.threshold_tokens

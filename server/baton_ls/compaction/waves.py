@@ -3,15 +3,16 @@
 import asyncio
 from dataclasses import dataclass, replace
 
+from baton_ls.brief.merge import merge
 from baton_ls.brief.model import Brief
 from baton_ls.brief.update import read_update
 from baton_ls.compaction.conversation import conversation
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.finished import FinishedWindows
 from baton_ls.compaction.plan import Plan, scale_of
-from baton_ls.compaction.prompting import Known, Prompt, Task, known_so_far, prompt_for, starting_brief
+from baton_ls.compaction.prompting import Assignment, Known, Prompt, known_so_far, prompt_for, starting_brief
 from baton_ls.compaction.windows import Material, Window, needs_settling, split
-from baton_ls.compaction.writer import Answer, Writer, ask, checked_draft, merged, output_tokens
+from baton_ls.compaction.writer import Writer, WriterReply, ask, checked_draft, output_tokens
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import Limits, Request
 from baton_ls.providers.errors import ContextOverflowError
@@ -29,7 +30,7 @@ _ENDING = 1500  # tokens of conversation that the settling call sees
 
 
 async def write_in_waves(plan: Plan, writer: Writer, method: Method, layout: Layout) -> Draft:
-    """A handoff covers the whole session, and a summary what leaves the context."""
+    """Has the writer draft a handoff of the whole session, or a summary of what leaves the context."""
     last = plan.last_position if layout == "handoff" else plan.history.reached(plan.cut.first_kept_id - 1)
     plan.job.on_progress("Reading the session", None)
     material = await asyncio.to_thread(_unwritten, plan, layout, last)
@@ -41,24 +42,24 @@ async def write_in_waves(plan: Plan, writer: Writer, method: Method, layout: Lay
 
 
 def _unwritten(plan: Plan, layout: Layout, last: int) -> Material | None:
-    """What no model has written about yet."""
+    """Returns the history up to `last` that no model has written about, or None if there is none."""
     history, live = plan.history, plan.context.entries
-    passages = conversation(history, history.position(plan.brief.covers), last)
-    if not passages and live and plan.job.focus:  # a new focus is worth a second look
-        passages = conversation(history, history.reached(live[0].id - 1), last)
+    utterances = conversation(history, history.position(plan.brief.covers), last)
+    if not utterances and live and plan.job.focus:  # a new focus is worth a second look
+        utterances = conversation(history, history.reached(live[0].id - 1), last)
     starts = [
         index
-        for index, each in enumerate(passages)
+        for index, each in enumerate(utterances)
         if each.tag == "user" and isinstance(history.log.entry(history.position(each.entry_id)), UserMessage)
     ]
-    at = starts[-1] if starts and layout == "summary" and plan.cut.inside_turn else len(passages)
-    return Material(passages[:at], passages[at:]) if passages else None
+    at = starts[-1] if starts and layout == "summary" and plan.cut.inside_turn else len(utterances)
+    return Material(utterances[:at], utterances[at:]) if utterances else None
 
 
 @dataclass(slots=True)
 class _Part:
     window: Window
-    answer: Answer | None = None
+    answer: WriterReply | None = None
     known: Known | None = None  # what its writer was shown
 
 
@@ -97,7 +98,7 @@ class _Waves:
 
     @property
     def capacity(self) -> int:
-        """For a whole prompt, in our count."""
+        """The most tokens that a whole prompt may have, in Baton's count."""
         stated = int((self.limits.window - self.output) / (self.scale * _MARGIN))
         return min(stated, self.plan.refused // 2) if self.plan.refused else stated
 
@@ -126,7 +127,10 @@ class _Waves:
         ]
 
     async def _wave(self, size: int) -> bool:
-        """Whether a window was refused as too long. Other failures are raised once the wave is over."""
+        """Writes that many windows at once, and returns whether one was refused as too long.
+
+        Other failures are raised once the wave is over.
+        """
         known = await asyncio.to_thread(
             known_so_far, self.plan, self.brief, self.layout, self.known_tokens, self.plan.brief.covers
         )
@@ -140,11 +144,11 @@ class _Waves:
 
     async def _write(self, part: _Part, known: Known) -> None:
         last, alone = part is self.waiting[-1], self.total == 1
-        task: Task = "turn-prefix" if part.window.opens_turn else "write"
+        task: Assignment = "turn-prefix" if part.window.opens_turn else "write"
         prompt = await self._prompt(part.window, known, task, last)
         if not alone and (text := await asyncio.to_thread(self.finished.reply_to, prompt.text)):
             update = await asyncio.to_thread(read_update, text, prompt=prompt.instructions, free_form=True)
-            answer = Answer(update, text)
+            answer = WriterReply(update, text)
         else:
             answer = await self._ask(prompt, stream=last)
             if not alone:
@@ -153,7 +157,7 @@ class _Waves:
         self._report()
 
     async def _settle(self) -> None:
-        """The windows' work is valid without this, so a failure here is only reported."""
+        """Asks once more, to settle statuses across windows. A failure here is only reported."""
         self.plan.job.on_progress(
             "Settling what is done and what is open", len(self.done) / (len(self.done) + 1)
         )
@@ -162,7 +166,7 @@ class _Waves:
         )
         room = min(_ENDING, self.capacity // 8)
         slices = await asyncio.to_thread(split, self.done[-1], room // 4)
-        ending = Window([block for window in slices[-4:] for block in window.blocks])
+        ending = Window([piece for window in slices[-4:] for piece in window.pieces])
         try:
             answer = await self._ask(await self._prompt(ending, known, "settle", True), stream=False)
         except BatonError as error:
@@ -170,7 +174,7 @@ class _Waves:
         else:
             await asyncio.to_thread(self._merge, answer, known)
 
-    async def _prompt(self, window: Window, known: Known, task: Task, last: bool) -> Prompt:
+    async def _prompt(self, window: Window, known: Known, task: Assignment, last: bool) -> Prompt:
         def build() -> Prompt:
             plan, text = self.plan, window.text
             prompt = prompt_for(
@@ -182,7 +186,7 @@ class _Waves:
 
         return await asyncio.to_thread(build)
 
-    async def _ask(self, prompt: Prompt, *, stream: bool) -> Answer:
+    async def _ask(self, prompt: Prompt, *, stream: bool) -> WriterReply:
         tokens = await asyncio.to_thread(count_tokens, self.system + prompt.text)
         output = min(self.output, self.limits.output_room(round(tokens * self.scale) + _SPARE))
 
@@ -202,8 +206,8 @@ class _Waves:
             self._merge(part.answer, part.known)
             self.done.append(self.waiting.pop(0).window)
 
-    def _merge(self, answer: Answer, known: Known) -> None:
-        self.brief = merged(self.plan, self.brief, answer.update, known)
+    def _merge(self, answer: WriterReply, known: Known) -> None:
+        self.brief = merge(self.brief, answer.update, known.items, self.plan.history)
         self.short_summary = answer.update.short_summary or self.short_summary
 
     def _report(self) -> None:

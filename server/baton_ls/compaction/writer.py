@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from baton_ls.brief.check import check
-from baton_ls.brief.merge import merge
 from baton_ls.brief.model import Brief
 from baton_ls.brief.update import UnusableReplyError, Update, read_update
 from baton_ls.compaction.assemble import draft_of
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.plan import Plan
-from baton_ls.compaction.prompting import Known, Prompt
+from baton_ls.compaction.prompting import Prompt
 from baton_ls.providers.base import Limits, OnDelta, Request
 from baton_ls.providers.errors import TransientError
 from baton_ls.session.entries import AssistantMessage, Layout
@@ -33,7 +32,7 @@ class Writer(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class WriterReply:
     update: Update
     text: str
     prompt_tokens: int = 0  # as the provider counted them
@@ -41,8 +40,8 @@ class Answer:
 
 async def ask(
     plan: Plan, writer: Writer, request_for: Callable[[str], Request], prompt: Prompt, *, stream: bool
-) -> Answer:
-    """Raises `UnusableReplyError` for the second bad reply, and `ProviderError`."""
+) -> WriterReply:
+    """Returns the writer's answer. Raises `UnusableReplyError` at a second bad reply, or `ProviderError`."""
 
     def on_delta(kind: str, chunk: str) -> None:
         if kind == "retry":
@@ -50,10 +49,10 @@ async def ask(
         elif kind == "text":
             plan.job.on_text(chunk)
 
-    async def attempt(text: str) -> Answer:
+    async def attempt(text: str) -> WriterReply:
         reply = await writer.complete(request_for(text), on_delta if stream else None)
         update = await asyncio.to_thread(_read, reply, prompt)
-        return Answer(update, reply.text, reply.usage.input if reply.usage else 0)
+        return WriterReply(update, reply.text, reply.usage.input if reply.usage else 0)
 
     try:
         return await attempt(prompt.text)
@@ -71,17 +70,12 @@ async def ask(
 
 
 def output_tokens(limits: Limits) -> int:
-    """The room to leave for a reply."""
+    """Returns how many tokens to leave for a writer's reply."""
     return min(limits.max_output, limits.window // 6, _MOST_OUTPUT)
 
 
-def merged(plan: Plan, brief: Brief, update: Update, known: Known) -> Brief:
-    """It blocks."""
-    return merge(brief, update, known.items, plan.history)
-
-
 def checked_draft(plan: Plan, method: Method, layout: Layout, brief: Brief, short_summary: str) -> Draft:
-    """The only way from a model's items to a draft. It blocks."""
+    """Holds a model's items against the log, and returns the draft that they make. It blocks."""
     checked = check(brief, plan.brief, plan.history)
     plan.notices += checked.notices
     # The focus was for the writer's prompt alone.

@@ -104,7 +104,7 @@ class Router:
         return shown
 
     async def _rest(self) -> "Requests":
-        """The first view starts this in the background, so it is usually over before the user has typed."""
+        """Returns the other handlers. The first view starts their import, so it is usually over by now."""
         if not self._requests:
             self._requests = await asyncio.to_thread(self._import_the_rest)
         return self._requests
@@ -138,7 +138,7 @@ def _checked(name: str, raw: object) -> object:
 
 
 def _plain(value: object) -> object:
-    """With snake_case keys, and text that UTF-8 can carry."""
+    """Returns the JSON value with snake_case keys, no nulls, and only text that UTF-8 can carry."""
     if isinstance(value, list):
         return [_plain(each) for each in value]
     if isinstance(value, dict):

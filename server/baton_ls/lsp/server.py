@@ -89,7 +89,7 @@ class BatonServer(LanguageServer):
 
     async def run(self) -> None:
         """However the editor leaves, work is stopped and recorded as `shutdown` would have it."""
-        self.protocol.set_writer(wire.Writer(sys.stdout.buffer))
+        self.protocol.set_writer(wire.MessageWriter(sys.stdout.buffer))
         asyncio.get_running_loop().call_later(1, collect_in_small_steps)  # if no request comes sooner
         try:
             reader = StdinAsyncReader(sys.stdin.buffer, self.thread_pool)

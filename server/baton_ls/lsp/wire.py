@@ -26,7 +26,7 @@ from pygls.protocol.json_rpc import MsgId, RPCMessage, RPCRequest
 class Protocol(LanguageServerProtocol):
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
-        """In the request's own task. pygls would start a second, which `$/cancelRequest` never reaches."""
+        """Runs the command in the request's task. pygls starts another, which cannot be cancelled."""
         if params.command not in self.fm.commands:
             raise JsonRpcInvalidParams(f"There is no command {params.command}")
         return await self.fm.commands[params.command](
@@ -61,7 +61,7 @@ class Protocol(LanguageServerProtocol):
             future.add_done_callback(lambda _: self._request_futures.pop(msg_id, None))
 
 
-class Writer(StdoutWriter):
+class MessageWriter(StdoutWriter):
     """Ignores a closed pipe, so that the end of a turn is still stored after the editor has gone."""
 
     def write(self, data: bytes) -> None:
@@ -70,7 +70,7 @@ class Writer(StdoutWriter):
 
 
 def converter() -> Converter:
-    """Leaves Baton's own messages as JSON, where pygls would make named tuples that lose some keys."""
+    """Returns a converter that leaves Baton's messages as JSON. pygls's named tuples lose some keys."""
     made = converters.get_converter()
     for message in (JsonRPCRequestMessage, JsonRPCNotification):
         made.register_structure_hook(message, lambda data, kind: kind(**{"params": None, **data}))

@@ -47,7 +47,7 @@ class RequestAdapter:
         return limits_of(self._settings, self.stated, self._learnt, self.listed_window or 0, self._taken)
 
     def prepare(self, request: Request) -> PreparedRequest:
-        """Blocks: it may count tokens and read prompts."""
+        """Returns the request as this model can take it. It blocks, to count tokens and read prompts."""
         native = request.native
         messages = [self._without_refused_images(message) for message in request.messages]
         request = replace(

@@ -5,7 +5,7 @@ import json
 from baton_ls.providers.base import OnDelta
 from baton_ls.providers.fields import Fields
 from baton_ls.providers.quirks import BUDGETED_THINKING
-from baton_ls.providers.wire import Json, PreparedRequest, Reader, Wire, media_type, storable
+from baton_ls.providers.wire import Json, PreparedRequest, ReplyReader, Wire, media_type, storable
 from baton_ls.session.entries import AssistantMessage, Message, Part, Text, ToolCall, ToolResult, Usage
 
 VERSION, IMITATED_VERSION = "2026-10-21", "2023-06-01"
@@ -96,7 +96,7 @@ def _in_round_without_thinking(messages: list[Json]) -> bool:
     return not opening.endswith("thinking")
 
 
-class AnthropicReader(Reader):
+class AnthropicReader(ReplyReader):
     def __init__(self, on_delta: OnDelta | None) -> None:
         super().__init__(on_delta)
         self.compaction: Json = {}

@@ -31,7 +31,7 @@ class Request:
 
 
 def live_request(context: Context, tools: Sequence[ToolSpec], cache_key: str, max_output: int) -> Request:
-    """The agent's next request. Side requests start from it too, to share its cached prefix."""
+    """Returns the agent's next request. Side requests start from it too, to share its cached prefix."""
     return Request(
         system=context.instructions.text if context.instructions else "",
         messages=messages_of(context),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from baton_ls.providers.base import OnDelta
 from baton_ls.providers.fields import Fields
 from baton_ls.providers.quirks import Quirks
-from baton_ls.providers.wire import Block, Json, PreparedRequest, Reader, Wire, data_url, storable
+from baton_ls.providers.wire import Block, Json, PreparedRequest, ReplyReader, Wire, data_url, storable
 from baton_ls.session.entries import AssistantMessage, Message, Thinking, ToolResult, Usage, UserMessage
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -93,7 +93,7 @@ def _reply(reply: AssistantMessage, quirks: Quirks) -> Json:
     return message
 
 
-class _ChatReader(Reader):
+class _ChatReader(ReplyReader):
     def __init__(self, on_delta: OnDelta | None) -> None:
         super().__init__(on_delta)
         self._calls: dict[int, Block] = {}  # the newest call at each index

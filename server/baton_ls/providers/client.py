@@ -32,7 +32,7 @@ async def open_endpoint(endpoint: Endpoint) -> "Transport":
 
 
 async def open_address(address: Address, logins: Sequence[dict[str, str]] = ({},)) -> "Transport":
-    """Importing the HTTP library and loading certificates take a tenth of a second, so a thread does it."""
+    """Returns a transport. A thread builds it, since loading httpx and certificates takes 0.1 s."""
 
     def build() -> "Transport":
         from baton_ls.providers.transport import Transport

@@ -97,7 +97,7 @@ class CommandModel:
         return found
 
     def _environment(self) -> dict[str, str]:
-        """Without the keys, since `claude` would bill a key that it finds and not the subscription."""
+        """Returns an environment with no keys, since `claude` would bill a key and not the subscription."""
         # A gateway's key stays with its address, or the program would send its own login to the gateway.
         gateways = [each for each in VENDORS if os.environ.get(each.url_variable)]
         names = [name for each in gateways for name in (each.key_variable, each.token_variable)]
@@ -117,7 +117,7 @@ class _Output(io.StringIO):
 
 
 def _prompt(request: Request) -> str:
-    """The request as one text. Its last message is the task, and stays as it is."""
+    """Returns the request as one text. Its last message is the task, and stays as it is."""
     *earlier, task = portable(request.messages, is_own=lambda reply: False)
     turns = [(_tag(message), escape_tags(entry_text(message))) for message in earlier]
     return render_prompt("provider-command", system=request.system, turns=turns, task=entry_text(task))

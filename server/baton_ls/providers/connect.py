@@ -7,7 +7,7 @@ from baton_ls.settings import ModelSettings, NoModelError
 
 
 def connect(settings: ModelSettings) -> Model:
-    """Returns at once. Nothing is contacted, and no HTTP library is loaded, before the first request."""
+    """Returns the model. Nothing is contacted, and no HTTP library is loaded, before its first request."""
     if not settings.is_set:
         raise NoModelError
     return CommandModel(settings) if settings.command else HttpModel(settings)

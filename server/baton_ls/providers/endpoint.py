@@ -29,7 +29,7 @@ class Address:
 
     @property
     def shown(self) -> str:
-        """Without the password and the query, either of which may be a secret."""
+        """The URL without its password and query, either of which may be a secret."""
         return f"{self.url.scheme}://{self.host}{self.url.path}"
 
     @property
@@ -74,7 +74,7 @@ class Endpoint:
 
 
 def endpoint_of(settings: ModelSettings) -> Endpoint:
-    """The address is `baseUrl`, or else the gateway in the vendor's variable, or else the vendor's host."""
+    """Returns where requests go: to `baseUrl`, else the gateway in the vendor's variable, else its host."""
     setting, text, api = "baseUrl", settings.base_url.strip(), settings.api
     if not text:
         default = _default_vendor(settings)
@@ -106,7 +106,7 @@ def parse_url(text: str, setting: str) -> SplitResult:
 
 
 def _is_own_host(vendor: Vendor, url: str) -> bool:
-    """Only over HTTPS and on its usual port, so that a vendor's key is never sent in the clear."""
+    """Whether the URL is the vendor's, over HTTPS and on the usual port, and so may be sent its key."""
     hosts = "|".join(filter(None, [re.escape(vendor.host), vendor.other_hosts]))
     return bool(re.fullmatch(rf"https://({hosts})(:443)?", url_origin(url)))
 
@@ -129,7 +129,7 @@ def _default_vendor(settings: ModelSettings) -> Vendor | None:
 
 
 def _route(path: str, api: Api | None, vendor: Vendor | None, as_given: bool) -> tuple[Api, str]:
-    """The API, and the path that its routes are added to. OpenAI's SDK uses a gateway's path as given."""
+    """Returns the API, and the path that its routes follow. OpenAI's SDK uses a gateway's path as given."""
     if pasted := next((each for each, route in ROUTES.items() if path.endswith(route)), None):
         return api or pasted, path.removesuffix(ROUTES[pasted])
     if vendor and (vendor.path.startswith(path) or path == "/v1"):
@@ -142,7 +142,7 @@ def _route(path: str, api: Api | None, vendor: Vendor | None, as_given: bool) ->
 def _key(
     settings: ModelSettings, url: SplitResult, vendor: Vendor | None, setting: str
 ) -> tuple[str, str, str]:
-    """The key, the variable that it is read from, and what to set if it is missing."""
+    """Returns the key, the variable that it is read from, and what to set if it is missing."""
     key, variable = settings.key, "" if settings.api_key else settings.api_key_env
     # With no address, another model's name is enough to change the host. The key must stay behind.
     if not settings.base_url and _default_vendor(settings.key_owner) is not _default_vendor(settings):
@@ -165,7 +165,10 @@ def _key(
 
 
 def _variables_for(url: SplitResult, vendor: Vendor | None) -> list[str]:
-    """A vendor's variables hold a key for its gateway if one is set, and else for its own hosts."""
+    """Returns the variables that may hold this URL's key.
+
+    A vendor's variables hold a key for its gateway if one is set, and else for its own hosts.
+    """
     moved = [each for each in VENDORS if _gateway(each) and not _is_own_host(each, _gateway(each))]
     names = [vendor.key_variable] if vendor and vendor not in moved else []
     for each in moved:

@@ -72,7 +72,7 @@ def is_spent(said: str, wait: float | None) -> bool:
 
 
 def stated_wait(words: str) -> float | None:
-    """The seconds in words such as "retry in 21.3s" or "try again in 1m30s"."""
+    """Returns the seconds in words such as "retry in 21.3s" or "try again in 1m30s"."""
     stated = re.search(_WAIT, words)
     parts = re.findall(_DURATION, stated[1].lower()) if stated else []
     return sum(float(number) * _SECONDS[unit] for number, unit in parts) if parts else None

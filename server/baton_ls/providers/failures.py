@@ -49,7 +49,10 @@ _AFFORDABLE = r"can only afford (\d{1,9})"
 def failure(
     address: Address, status: int, body: Fields, text: str = "", wait: float | None = None
 ) -> ProviderError:
-    """`status` is 200 inside a stream. `text` stands in for a body that is no JSON. `wait` is a header's."""
+    """Returns the error that a server's refusal means.
+
+    `status` is 200 inside a stream. `text` stands in for a body that is no JSON. `wait` is a header's.
+    """
     detail = body["error"] or body["response"]["error"] or body
     words = detail.text("message") or body.text("error") or body.text("detail") or text
     # OpenRouter keeps the words of the provider behind it apart.
@@ -78,7 +81,7 @@ def is_overflow(said: str) -> bool:
 
 
 def output_limit(error: ProviderError, asked: int) -> int | None:
-    """What to ask for instead, if the complaint is that the model cannot write so much."""
+    """Returns the tokens to ask for instead, if the complaint is that the model cannot write so many."""
     said = error.said
     if type(error) is not ProviderError or not (re.search(_OUTPUT, said) and re.search(_TOO_MUCH, said)):
         return None
@@ -88,7 +91,7 @@ def output_limit(error: ProviderError, asked: int) -> int | None:
 
 
 def affordable_output(error: ProviderError, asked: int) -> int | None:
-    """What to ask for instead, if the credit covers only a shorter reply, as OpenRouter reports."""
+    """Returns the tokens to ask for instead, if OpenRouter says that the credit covers fewer."""
     tokens = _figure(_AFFORDABLE, error.said) or 0
     return tokens if USEFUL_OUTPUT <= tokens < asked else None
 

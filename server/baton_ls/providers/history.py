@@ -25,7 +25,7 @@ _NOT_IN_NAME = re.compile(r"[^a-zA-Z0-9_-]")
 
 
 def portable(messages: Sequence[Message], is_own: Callable[[AssistantMessage], bool]) -> list[Message]:
-    """Only replies that pass `is_own` keep their thinking and their `raw` parts."""
+    """Returns messages that every API accepts. Only replies that pass `is_own` keep thinking and `raw`."""
     result: list[Message] = []
     for message in messages:
         if isinstance(message, AssistantMessage):
@@ -53,7 +53,7 @@ def _add_reply(history: list[Message], reply: AssistantMessage) -> None:
 
 
 def _continue_message() -> UserMessage:
-    """A last assistant message would be refused, or taken as the start of the reply."""
+    """Returns a message to follow a last reply, which an API would refuse or try to finish."""
     return UserMessage(text=render_prompt("provider-continue"))
 
 

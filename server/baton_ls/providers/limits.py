@@ -36,8 +36,9 @@ class ServerLimits:
 def limits_of(
     settings: ModelSettings, stated: ServerLimits, learnt: ServerLimits, listed: int = 0, taken: int = 0
 ) -> Limits:
-    """`learnt` holds figures from refusals, which override even the settings. `listed` is the table's window.
+    """Returns the best figures from all sources.
 
+    `learnt` holds figures from refusals, which override even the settings. `listed` is the table's window.
     `taken` is the longest exchange that the server has accepted, so the window is no smaller.
     """
     family = family_of(settings.name)
@@ -62,7 +63,7 @@ def limits_of(
 async def ask_server(
     transport: "Transport", endpoint: Endpoint, name: str, earlier: ServerLimits
 ) -> ServerLimits:
-    """Never fails. An unknown server is asked for the pages of vLLM, llama-server and Ollama at once."""
+    """Returns what the server states, and never fails. An unknown one is asked as three kinds at once."""
     if endpoint.vendor is ANTHROPIC:
         page = await _page(transport, f"{endpoint.models_path}/{quote(name, safe='')}")
         return _entry(page) if page is not None else ServerLimits()
@@ -85,7 +86,7 @@ async def ask_server(
 
 
 async def _ask_ollama(transport: "Transport", root: str, name: str, earlier: int) -> ServerLimits:
-    """Asked before every request, since a restart can change the window and Ollama refuses nothing."""
+    """Returns Ollama's window. Ask before each request: a restart changes it, and Ollama refuses nothing."""
     window = earlier
     if not earlier or await _loaded_window(transport, root, name) != earlier:
         # Only a loaded model has a window, and another client may have loaded it with its own.
@@ -125,7 +126,7 @@ def _entry(model: Fields) -> ServerLimits:
 async def _page(
     transport: "Transport", path: str, body: bytes | None = None, seconds: int = ASK_SECONDS
 ) -> Fields | None:
-    """Empty when the server has no such page, and None when it is away or still starting."""
+    """Returns the page: empty when the server has none, and None when it is away or still starting."""
     try:
         async with asyncio.timeout(seconds):
             return await transport.fetch(path, body)

@@ -15,7 +15,7 @@ from baton_ls.providers.endpoint import ROUTES, endpoint_of
 from baton_ls.providers.errors import ProviderError
 from baton_ls.providers.limits import ServerLimits, ask_server
 from baton_ls.providers.windows import listed_window, remembered_window
-from baton_ls.providers.wire import Json, PreparedRequest, Reader, encoded, storable
+from baton_ls.providers.wire import Json, PreparedRequest, ReplyReader, encoded, storable
 from baton_ls.session.entries import AssistantMessage, Native
 from baton_ls.settings import ModelSettings
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from baton_ls.providers.transport import Transport
 
 _T = TypeVar("_T")
-_R = TypeVar("_R", bound=Reader)
+_R = TypeVar("_R", bound=ReplyReader)
 _WIRES = {"openai-chat": CHAT, "openai-responses": responses.RESPONSES, "anthropic": anthropic.MESSAGES}
 _MOST_CORRECTIONS = 5
 

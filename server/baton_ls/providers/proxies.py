@@ -8,7 +8,7 @@ from baton_ls.providers.endpoint import Address
 
 
 def proxy_for(address: Address) -> str | None:
-    """From the proxy variables, or else from the system's settings on macOS and Windows. It blocks."""
+    """Returns the proxy that the variables name, or else that of macOS or Windows. It blocks."""
     if address.is_local:  # a proxy would reach its own loopback, not ours
         return None
     proxies = urllib.request.getproxies()
@@ -22,7 +22,7 @@ def proxy_for(address: Address) -> str | None:
 
 
 def _excludes(entry: str, address: Address) -> bool:
-    """The forms of NO_PROXY entry that the standard library leaves out: ranges, wildcards and URLs."""
+    """Whether a NO_PROXY range, wildcard or URL covers the address. The standard library ignores these."""
     name = address.url.hostname or ""
     try:
         return ipaddress.ip_address(name) in ipaddress.ip_network(re.sub(r"[][]", "", entry), strict=False)

@@ -134,7 +134,7 @@ def family_of(name: str) -> Family | None:
 
 
 def _bare_name(name: str) -> str:
-    """Without what a gateway puts in front, as in `anthropic/claude-…` and `us.anthropic.claude-…`."""
+    """Returns the name without a gateway's prefix, as in `anthropic/claude-…` or `us.anthropic.claude-…`."""
     return re.sub(r"^([a-z-]+\.)+", "", name.lower().rpartition("/")[2])
 
 

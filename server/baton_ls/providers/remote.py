@@ -12,7 +12,7 @@ SETTING = "compaction.remoteEndpoint"
 
 
 async def summarise_remotely(endpoint: str, system: str, prompt: str, max_tokens: int) -> str:
-    """No provider's key goes with it. A user and password in the URL become Basic authentication."""
+    """Returns the endpoint's summary. It is sent no key; a login in its URL becomes Basic authentication."""
     address = Address(parse_url(endpoint.strip(), SETTING), setting=SETTING)
     body = encoded({"systemPrompt": system, "prompt": prompt, "maxTokens": max_tokens})
     async with contextlib.aclosing(await open_address(address)) as transport:

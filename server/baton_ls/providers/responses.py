@@ -1,7 +1,7 @@
 """OpenAI's Responses API, with nothing stored on the server."""
 
 from baton_ls.providers.fields import Fields
-from baton_ls.providers.wire import Block, Json, PreparedRequest, Reader, Wire, data_url
+from baton_ls.providers.wire import Block, Json, PreparedRequest, ReplyReader, Wire, data_url
 from baton_ls.session.entries import AssistantMessage, Message, Part, Text, ToolCall, ToolResult, Usage
 
 
@@ -76,7 +76,7 @@ def _item(part: Part) -> Json:
     return private
 
 
-class _ResponsesReader(Reader):
+class _ResponsesReader(ReplyReader):
     def take(self, event: Fields) -> None:
         key = event.count("output_index")
         match event.text("type").removeprefix("response."):

@@ -23,7 +23,7 @@ from baton_ls.providers.errors import NetworkError, ProviderError, SetupError, T
 from baton_ls.providers.failures import failure
 from baton_ls.providers.fields import Fields
 from baton_ls.providers.proxies import proxy_for
-from baton_ls.providers.wire import Reader
+from baton_ls.providers.wire import ReplyReader
 from baton_ls.text import one_line
 
 RETRIES = 3
@@ -98,12 +98,12 @@ class Transport:
         return await retrying(awaited)
 
     async def fetch(self, path: str, body: bytes | None = None, query: str = "") -> Fields:
-        """GET, or POST when there is a body."""
+        """Returns the JSON that a GET brings, or a POST when there is a body."""
         async with self._response(self._address.at(path, query), body, {}) as response:
             return await self._document(response)
 
-    async def stream(self, path: str, body: bytes, headers: dict[str, str], reader: Reader) -> None:
-        """Returns only if the reader has had a whole reply."""
+    async def stream(self, path: str, body: bytes, headers: dict[str, str], reader: ReplyReader) -> None:
+        """Posts the body and feeds the events to the reader. It raises unless they make a whole reply."""
         try:
             async with self._response(self._address.at(path), body, headers) as response:
                 if "json" in response.headers.get("content-type", ""):
@@ -116,7 +116,7 @@ class Transport:
             if not reader.whole:
                 raise
 
-    async def _read_events(self, response: httpx.Response, reader: Reader) -> None:
+    async def _read_events(self, response: httpx.Response, reader: ReplyReader) -> None:
         if "html" in response.headers.get("content-type", ""):
             raise SetupError(
                 f"{self._address.shown} sent a web page, not a reply. Check {self._address.setting}"

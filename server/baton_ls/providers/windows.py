@@ -26,7 +26,7 @@ def remembered_window(origin: str, stated: int) -> int:
 
 
 def listed_window(address: Address, name: str) -> int:
-    """The most input that the table gives this model on this host, or zero. It blocks."""
+    """Returns the most input that the table gives this model on this host, or zero. It blocks."""
     url = address.shown if address.url.scheme == "https" and not address.is_local else ""
     family = family_of(name)
     if not (url or family):

@@ -42,7 +42,7 @@ class Block:
     name: str = ""
 
 
-class Reader(ABC):
+class ReplyReader(ABC):
     """Gathers the events of one stream into a reply."""
 
     def __init__(self, on_delta: OnDelta | None) -> None:
@@ -103,7 +103,7 @@ class Reader(ABC):
 @dataclass(frozen=True, slots=True)
 class Wire:
     body: Callable[[PreparedRequest], Json]
-    reader: Callable[[OnDelta | None], Reader]
+    reader: Callable[[OnDelta | None], ReplyReader]
 
 
 def encoded(body: Json) -> bytes:
@@ -119,7 +119,7 @@ def data_url(image: str) -> str:
 
 
 def storable(value: Json) -> Json:
-    """A copy that the log can hold: valid UTF-8, with finite numbers and bounded depth."""
+    """Returns a copy that the log can hold: valid UTF-8, with finite numbers and bounded depth."""
     kept = _object(encoded(value)) if _shallow(value, MAX_DEPTH) else None
     if kept is None:
         raise ProviderError("The reply holds data that is not plain JSON. Check the server")
@@ -141,5 +141,5 @@ def _shallow(value: object, depth: int) -> bool:
 
 
 def _joined(pieces: list[str]) -> str:
-    """A server that counts in UTF-16 may send the halves of one character in two events."""
+    """Joins the pieces. A server that counts in UTF-16 may send a character's halves in two events."""
     return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -98,7 +98,7 @@ def changing(changes: tuple[Change, ...]) -> Action:
 
 
 def patch_changes(patch: str) -> tuple[Change, ...]:
-    """The files of a patch in the `*** Begin Patch` format."""
+    """Returns the changes that a patch in the `*** Begin Patch` format makes."""
     return tuple(
         Change(_PATCH_VERBS[verb], path.strip(), moved_to=moved_to.strip())
         for verb, path, moved_to in _PATCHED_FILE.findall(patch)
@@ -106,13 +106,13 @@ def patch_changes(patch: str) -> tuple[Change, ...]:
 
 
 def checklist(text: str) -> tuple[Task, ...]:
-    """A to-do list that was sent as Markdown."""
+    """Returns the tasks of a to-do list that was sent as Markdown."""
     boxes = enumerate(_CHECKBOX.findall(text), 1)
     return tuple(task(str(n), item.strip(), mark.replace("-", "~")) for n, (mark, item) in boxes)
 
 
 def task(key: str, text: str, status: str) -> Task:
-    """With the agent's own word for the status. None means that the status is unchanged."""
+    """Returns a task, given the agent's own word for its status. None leaves the status unchanged."""
     return Task(key, text, _STATUSES.get(_plain(status), "pending") if status else None)
 
 
@@ -122,7 +122,7 @@ def questions_of(call: ToolCall) -> list[str]:
 
 
 def text_of(record: dict[str, Any], *names: str) -> str:
-    """The first of these arguments that is text. Models send any type for any argument."""
+    """Returns the first of the named arguments that is text. Models send any type for any argument."""
     for name in names:
         if isinstance(value := record.get(name), str) and value:
             return value
@@ -130,7 +130,7 @@ def text_of(record: dict[str, Any], *names: str) -> str:
 
 
 def records_of(record: dict[str, Any], *names: str) -> list[dict[str, Any]]:
-    """The objects in the first of these arguments that is a list."""
+    """Returns the objects in the first of the named arguments that is a list."""
     listed = next((value for name in names if isinstance(value := record.get(name), list)), [])
     return [each for each in listed if isinstance(each, dict)]
 

@@ -51,14 +51,14 @@ class Context:
 
     @classmethod
     def of(cls, log: Iterable[Entry]) -> "Context":
-        """Needs the compaction in force and what it keeps, and may be given any other entries too."""
+        """Returns the context of a log. It must include the compaction in force and what it keeps."""
         entries = list(log)
         compactions = standing(entries)
         return cls.under(compactions[-1] if compactions else None, [each.id for each in compactions], entries)
 
     @classmethod
     def under(cls, compaction: Compaction | None, in_force: Iterable[int], log: Iterable[Entry]) -> "Context":
-        """For a caller that knows the compactions in force, and the newest of them."""
+        """Does the same as `of`, for a caller that knows the compactions in force and the newest of them."""
         live = {0, *in_force}
         context = cls().extended(
             entry for entry in log if not isinstance(entry, Instructions) or entry.compaction_id in live
@@ -66,7 +66,7 @@ class Context:
         return context.compacted(compaction) if compaction else context
 
     def extended(self, added: Iterable[Entry]) -> "Context":
-        """With further entries. A compaction, undo or rewind among them does not change what is kept."""
+        """Returns the context with more entries. A compaction, undo or rewind among them cuts nothing."""
         context = replace(self, entries=list(self.entries))
         for entry in added:
             context._add(entry)
@@ -117,14 +117,14 @@ class Context:
                 self.turn_end = entry
 
     def compacted(self, compaction: Compaction) -> "Context":
-        """As it is with this compaction in force, committed or not."""
+        """Returns the context as it is with this compaction in force, committed or not."""
         stand_ins = {entry.id: entry for entry in compaction.replacements}
         kept = [stand_ins.get(e.id, e) for e in self.entries if e.id >= compaction.first_kept_id]
         return replace(self, compaction=compaction, entries=kept)
 
     @property
     def epoch(self) -> int:
-        """Changes whenever something before the end of the request does."""
+        """A number that changes whenever something before the end of the request does."""
         starts = (entry.id for entry in (self.instructions, self.compaction) if entry)
         return max([self.edited_at, *starts])
 
@@ -193,14 +193,17 @@ class Context:
 
 
 def standing(log: Iterable[Entry]) -> list[Compaction]:
-    """The compactions that have not been undone, oldest first."""
+    """Returns the compactions that have not been undone, oldest first."""
     marks = [entry for entry in log if isinstance(entry, Compaction | Undo)]
     ids = not_undone((mark.id, mark.compaction_id if isinstance(mark, Undo) else None) for mark in marks)
     return [mark for mark in marks if isinstance(mark, Compaction) and mark.id in ids]
 
 
 def not_undone(marks: Iterable[tuple[int, int | None]]) -> list[int]:
-    """Each mark is the id of a compaction with None, or of an undo with the compaction that it takes back."""
+    """Returns the ids of the compactions in force.
+
+    Each mark is the id of a compaction with None, or of an undo with the compaction that it takes back.
+    """
     ids: list[int] = []
     for entry_id, undone in marks:
         ids = [*ids, entry_id] if undone is None else [each for each in ids if each < undone]

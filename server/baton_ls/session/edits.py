@@ -7,19 +7,18 @@ from typing import TypeVar
 
 from baton_ls.session.entries import AssistantMessage, Entry, Text, ToolCall, ToolResult, UserMessage
 
-Edit = tuple[
-    str, str
-]  # the stamp of a text, and what now stands in its place, which is empty if it was deleted
+# The stamp of a text, and what now stands in its place, which is empty if it was deleted.
+Rewording = tuple[str, str]
 _Edited = TypeVar("_Edited", bound=Entry)
 
 
 def stamp_of_text(time: float, text: str) -> str:
-    """It names what was said without an id, since another agent's log is numbered anew after a rewind."""
+    """Returns a name for what was said. An id will not do: a rewind numbers another agent's log anew."""
     return f"{zlib.crc32(f'{time:.3f} {text}'.encode(errors='replace')):08x}"
 
 
-def edited(entry: _Edited, edits: Sequence[Edit]) -> _Edited:
-    """The same object, unless an edit applies to it."""
+def edited(entry: _Edited, edits: Sequence[Rewording]) -> _Edited:
+    """Returns the entry as the edits leave it, which is the same object if none applies."""
 
     def changed(text: str) -> str:
         stamp = stamp_of_text(entry.time, text)

@@ -525,7 +525,7 @@ Entry = (
 
 
 def entry_text(entry: Entry) -> str:
-    """All that an entry says, for counting, searching and showing in full."""
+    """Returns all that an entry says, for counting, searching and showing in full."""
     match entry:
         case UserMessage() | Queued():
             return "\n\n".join([entry.text, *(f"{each.label}\n{each.text}" for each in entry.attachments)])

@@ -40,7 +40,7 @@ def is_earlier_format(body: str) -> bool:
 
 
 def upgraded_draft(draft: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had no kinds of item, and told a pin by its id."""
+    """Returns a stored draft in today's form. Format 1 had no kinds of item, and told a pin by its id."""
     items = [item | {"kind": "pin"} if re.fullmatch(r"p\d+", item["id"]) else item for item in draft["items"]]
     return draft | {"items": items, "compaction": upgraded(draft["compaction"])}
 
@@ -78,7 +78,7 @@ def _outcome(result: dict[str, Any]) -> str:
 
 
 def _said(result: dict[str, Any]) -> list[dict[str, str]]:
-    """The reasons that users gave to other agents were stored as their messages, and still are."""
+    """Returns the user's words in a result of format 1: a reason for a refusal, or answers."""
     text = result["text"]
     if result["refused"] and (reason := text.partition(_REFUSED_WITH_REASON)[2]):
         return [{"words": reason}]

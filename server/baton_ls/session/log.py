@@ -42,7 +42,7 @@ class Transcript:
 
     @cached_property
     def context(self) -> Context:
-        """Counts the live entries only, and blocks while it does."""
+        """The live part of the log. The first use counts its tokens, and blocks."""
         live = Context.of(self.records)
         return replace(
             live,
@@ -62,7 +62,7 @@ class Transcript:
 
 
 def _counted(newest_first: Iterable[Visible]) -> Iterator[Visible]:
-    """What lies further back than any model can see is only estimated, at the rate of the newer entries."""
+    """Yields the entries with their tokens. What lies further back than a model can see is estimated."""
     tokens = characters = 0
     for entry in newest_first:
         size = len(entry_text(entry)) + 1

@@ -27,7 +27,7 @@ IMAGE_TOKENS = 1600  # the most that the large providers charge for an image tha
 
 
 def messages_of(context: Context) -> list[Message]:
-    """Starts with a user message; each call is followed by exactly one result; no message is empty."""
+    """Returns a request's messages: the first is the user's, each call has one result, and none is empty."""
     opening: list[Visible] = [_wrapped(context.compaction)] if context.compaction else []
     messages: list[Message] = []
     answers = _answers(context.entries)
@@ -46,7 +46,7 @@ def messages_of(context: Context) -> list[Message]:
 
 
 def measure(entry: Entry) -> int:
-    """The tokens that an entry adds to a request."""
+    """Returns the tokens that an entry adds to a request."""
     match entry:
         case AssistantMessage():
             return count_tokens(entry_text(entry)) + MESSAGE_TOKENS + CALL_TOKENS * len(entry.calls)
@@ -62,7 +62,10 @@ def measure(entry: Entry) -> int:
 
 
 def _as_seen(entries: list[Visible]) -> list[Visible]:
-    """A pin made while a reply streamed goes after it, since signed thinking is bound to what came before."""
+    """Returns the entries in the order that the model saw them.
+
+    A pin made while a reply streamed goes after it, since signed thinking is bound to what came before.
+    """
     ordered: list[Visible] = []
     for entry in entries:
         at = len(ordered)
@@ -73,7 +76,7 @@ def _as_seen(entries: list[Visible]) -> list[Visible]:
 
 
 def _answers(entries: list[Visible]) -> dict[int, dict[str, ToolResult]]:
-    """For each reply, its results by call id. Some servers reuse ids, so a result answers the newest call."""
+    """Returns each reply's results by call id. Servers reuse ids, so a result answers the newest call."""
     answers: dict[int, dict[str, ToolResult]] = {}
     asked_in: dict[str, int] = {}
     for entry in entries:

@@ -152,7 +152,7 @@ class Store:
         return int(self._rows("SELECT max(id) FROM entries")[0][0] or self.header.first_id - 1)
 
     def in_force(self) -> list[int]:
-        """The ids of the compactions that have not been undone, oldest first."""
+        """Returns the ids of the compactions that have not been undone, oldest first."""
         marks = self._rows(
             "SELECT id, CASE type WHEN 'undo' THEN json_extract(body, '$.compaction_id') END FROM entries"
             f" WHERE type IN ('compaction', 'undo') AND id != {self._opening} AND {self._kept()} ORDER BY id"
@@ -160,7 +160,7 @@ class Store:
         return not_undone(marks)
 
     def context(self) -> Context:
-        """Reads only what is live, so the cost does not grow with the history."""
+        """Returns the live context. It reads nothing else, so the cost does not grow with the history."""
         in_force, kept = self.in_force(), self._kept()
         compaction = self.compactions(in_force[-1], in_force[-1])[0] if in_force else None
         state = self._select(
@@ -215,7 +215,7 @@ class Store:
         return self._select(f"id < ? AND {self._kept()} ORDER BY id DESC LIMIT ?", before, limit)[::-1]
 
     def of_type(self, kind: type[_T], limit: int = -1, *, rewound: bool = False) -> list[_T]:
-        """The newest entries of one type in the history, oldest first."""
+        """Returns the newest entries of one type in the history, oldest first."""
         kept = "1" if rewound else self._kept()
         found = self._select(f"type = ? AND {kept} ORDER BY id DESC LIMIT ?", type_name(kind), limit)
         return [each for each in reversed(found) if isinstance(each, kind)]
@@ -225,7 +225,7 @@ class Store:
         return next((each for each in found if isinstance(each, kind)), None)
 
     def compactions(self, first: int = 0, last: int = EVERY_ID) -> list[Compaction]:
-        """Between those ids, undone ones too."""
+        """Returns the compactions between those ids, the undone ones too."""
         where = f"type = 'compaction' AND ref = 0 AND id BETWEEN ? AND ? AND {self._kept()} ORDER BY id"
         return [each for each in self._select(where, first, last) if isinstance(each, Compaction)]
 
@@ -273,7 +273,7 @@ def _decoded(body: str) -> Entry:
 
 
 def _storable(codec: Codec[_T], value: _T) -> tuple[_T, str]:
-    """With its JSON. All that is stored passes here, so here keys and lone surrogates are removed."""
+    """Returns the value without keys and lone surrogates, and its JSON. All that is stored passes here."""
     with suppress(ValueError):
         body = codec.to_json(value)
         if hide_keys(body) == body:
@@ -291,7 +291,7 @@ def _cleaned(value: object) -> object:
 
 
 def _explain(error: Exception, path: Path) -> tuple[str, str]:
-    """The cause and the remedy."""
+    """Returns the cause of a failure, and its remedy."""
     name = getattr(error, "sqlite_errorname", "")
     elsewhere = "Fix that, or set BATON_HOME to another folder"
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):

@@ -63,7 +63,7 @@ class Session:
 
     @classmethod
     def create(cls, header: Header, entries: Iterable[Entry] = ()) -> "Session":
-        """Under a new id. The session appears whole or not at all.
+        """Stores a session under a new id, whole or not at all, and returns it open.
 
         Entries that have ids keep them, and are not counted here: most of a long log is never live again.
         """
@@ -108,7 +108,7 @@ class Session:
         await uninterrupted(asyncio.get_running_loop().run_in_executor(None, self.write, *entries))
 
     def write(self, *entries: Entry) -> None:
-        """`append`, for callers that may block. Sets `id`, `time` and `tokens` on the entries."""
+        """Does what `append` does, but blocks. It sets `id`, `time` and `tokens` on the entries."""
         with self._writing:
             self.require_writable()
             for entry in entries:
@@ -174,7 +174,7 @@ def _numbered(entries: Iterable[Entry], last_id: int) -> Iterator[Entry]:
 
 
 def _remove(session_id: str, claim: "BaseFileLock", keep: Container[Path] = ()) -> None:
-    """The database goes last, so that a removal that was cut short can be asked for again."""
+    """Removes a session's files. The database goes last, so a removal that is cut short can be repeated."""
     path = session_path(session_id)
     try:
         folder = artifacts_folder(session_id)

@@ -15,7 +15,7 @@ from baton_ls.tokens.vocabulary import Vocabulary
 
 
 def _pattern(letter: str, number: str, upper: str, lower: str) -> str:
-    """How o200k_base splits text into words before it merges bytes, given these classes of characters."""
+    """Returns the pattern that splits text into words for o200k_base, given these classes of characters."""
     lead, clitic = rf"[^\r\n{letter}{number}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
     return (
         rf"{lead}[{upper}]*[{lower}]+{clitic}|{lead}[{upper}]+[{lower}]*{clitic}"
@@ -82,7 +82,7 @@ class Counter:
         return count
 
     def _words(self, text: str) -> int:
-        """`re` is twice as fast as `regex`, but has no classes for Unicode's letters."""
+        """Counts word by word. `re` is twice as fast as `regex`, but has no classes for Unicode's letters."""
         self._work += len(text)
         return sum(map(self._word, self._split_ascii(text) if text.isascii() else self._split(text)))
 
@@ -93,7 +93,7 @@ class Counter:
         return sum(self._merged(encoded[at : at + _LONGEST_WORD]) for at in starts)
 
     def _merged(self, word: bytes) -> int:
-        """Byte-pair encoding: join the two neighbours that make the token of lowest rank, while any do."""
+        """Counts tokens by joining the neighbours that make the token of lowest rank, while any do."""
         if self._vocabulary.rank(word) is not None:
             return 1
 
@@ -113,7 +113,7 @@ class Counter:
 
 
 def count_tokens(text: str) -> int:
-    """It can block for a quarter of a second, so keep it off the event loop."""
+    """Returns the text's tokens. It can block for a quarter of a second, so keep it off the event loop."""
     return _counter().count(text)
 
 

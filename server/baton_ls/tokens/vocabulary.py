@@ -38,7 +38,7 @@ class Vocabulary:
 
 
 def table_of(tokens: Sequence[bytes]) -> bytes:
-    """The file for these tokens, given in the order of their ranks."""
+    """Returns the file for these tokens, which are given in the order of their ranks."""
     slots = [0] * _SLOTS
     for rank, token in enumerate(tokens):
         slot = zlib.crc32(token)

@@ -16,6 +16,6 @@ async def run(plan: Plan, layout: Layout = "summary") -> Draft:
 
 
 async def hand_off(job: Job) -> Draft:
-    """A handoff document of the whole session, for a job that has no model."""
+    """Drafts a handoff of the whole session, for a job that has no model."""
     plan = await handoff_plan(job)
     return replace(await run(plan, "handoff"), notices=plan.notices)

@@ -3,13 +3,14 @@
 import asyncio
 from dataclasses import replace
 
+from baton_ls.brief.merge import merge
 from baton_ls.brief.model import Brief
 from baton_ls.brief.update import UnusableReplyError
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.plan import Plan, scale_of
 from baton_ls.compaction.prompting import Known, Prompt, known_so_far, prompt_for, starting_brief
 from baton_ls.compaction.waves import write_in_waves
-from baton_ls.compaction.writer import ask, checked_draft, merged, output_tokens
+from baton_ls.compaction.writer import ask, checked_draft, output_tokens
 from baton_ls.errors import BatonError, GenerationError
 from baton_ls.providers.base import Limits, Model, Request, live_request
 from baton_ls.providers.errors import ContextOverflowError
@@ -38,7 +39,7 @@ async def run(plan: Plan) -> Draft | None:
 
 
 async def _on_live_prefix(plan: Plan, model: Model) -> Draft | None:
-    """None when the context with the prompt does not fit."""
+    """Asks for the handoff after the live context. Returns None when that does not fit the window."""
     limits = await model.limits()
     brief = await asyncio.to_thread(starting_brief, plan, plan.last_position)
     prepared = await asyncio.to_thread(_prepare, plan, brief, limits)
@@ -55,7 +56,7 @@ async def _on_live_prefix(plan: Plan, model: Model) -> Draft | None:
     except ContextOverflowError:
         plan.refused = tokens
         return None
-    brief = await asyncio.to_thread(merged, plan, brief, answer.update, known)
+    brief = await asyncio.to_thread(merge, brief, answer.update, known.items, plan.history)
     return await asyncio.to_thread(
         checked_draft, plan, "handoff", "handoff", brief, answer.update.short_summary
     )

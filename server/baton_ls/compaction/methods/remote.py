@@ -64,7 +64,10 @@ async def _native(plan: Plan, model: Model) -> Draft | None:
 
 
 def _with_facts(plan: Plan, native: Native, text: str) -> Draft:
-    """The brief's `covers` stays, so a later summary reads this history from the log for any other model."""
+    """Returns a draft that holds the provider's compaction beside the facts.
+
+    The brief's `covers` stays, so a later summary by any other model reads this history from the log.
+    """
     if text:
         read_update(text, free_form=True)  # raises for junk
     draft = draft_of(plan, "remote", "summary", plan.brief)

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from baton_ls.compaction.assemble import draft_of, measured
-from baton_ls.compaction.conversation import DETAILS, Passage, conversation
+from baton_ls.compaction.conversation import DETAILS, Utterance, conversation
 from baton_ls.compaction.draft import Draft
 from baton_ls.compaction.plan import Plan
 from baton_ls.session.messages import IMAGE_TOKENS
@@ -30,26 +30,26 @@ def _draw(plan: Plan) -> Draft | None:
     room = min(plan.room - plan.cut.kept_tokens, freed * 4 // 5) - draft.compaction.tokens
     most_lines = min(room // IMAGE_TOKENS, _MOST_PAGES) * pages.ROWS
     history = plan.history
-    passages = conversation(
+    utterances = conversation(
         history, history.position(plan.brief.covers), history.reached(plan.cut.first_kept_id - 1)
     )
-    if most_lines <= 0 or not passages:
+    if most_lines <= 0 or not utterances:
         return None
     if not pages.can_draw(
-        " ".join(each.text[:500] for each in passages if each.tag in ("user", "assistant"))
+        " ".join(each.text[:500] for each in utterances if each.tag in ("user", "assistant"))
     ):
         plan.notices.append("The font for images lacks this session's script, so none were drawn.")
         return None
 
-    near = passages[-most_lines:]  # each takes a line at least
+    near = utterances[-most_lines:]  # each takes a line at least
     for detail in DETAILS[2:]:
         drawn = _newest([pages.lines(_line(each, detail)) for each in near], most_lines)
-        if len(drawn) == len(passages):
+        if len(drawn) == len(utterances):
             break
     if not drawn:
         return None
-    first = passages[-len(drawn)].entry_id
-    left_out = render_prompt("compaction-images", first=first, missing=len(drawn) < len(passages))
+    first = utterances[-len(drawn)].entry_id
+    left_out = render_prompt("compaction-images", first=first, missing=len(drawn) < len(utterances))
     compaction = replace(
         draft.compaction,
         document=f"{draft.compaction.document}\n{left_out}\n",
@@ -58,8 +58,8 @@ def _draw(plan: Plan) -> Draft | None:
     return measured(plan, replace(draft, compaction=compaction))
 
 
-def _line(passage: Passage, detail: int) -> str:
-    return f"[{passage.tag} e{passage.entry_id}] {passage.shortened(detail)}"
+def _line(utterance: Utterance, detail: int) -> str:
+    return f"[{utterance.tag} e{utterance.entry_id}] {utterance.shortened(detail)}"
 
 
 def _newest(wrapped: list[list[str]], lines: int) -> list[list[str]]:

@@ -51,7 +51,10 @@ async def load(
 
 
 async def _import(host: Host, path: Path, mode: str) -> tuple[LiveSession, list[str]]:
-    """A log that is unchanged since it was imported opens that session. A fork is always a new copy."""
+    """Returns the session for another agent's log, and what to tell the user.
+
+    A log that is unchanged since it was imported opens that session. A fork is always a new copy.
+    """
     log = await asyncio.to_thread(_read, path, host.workspace)
     if mode != "fork" and (earlier := await asyncio.to_thread(log.existing)):
         live = await finish(open_session(host, earlier, write=mode == "write"))
@@ -102,7 +105,7 @@ def _create(header: Header) -> Session:
 
 
 def _drop_abandoned() -> None:
-    """The empty sessions of processes that were killed. Only such a process leaves a write-ahead log."""
+    """Removes the empty sessions of killed processes. Only such a process leaves a write-ahead log."""
     for path in list(sessions_folder().glob("*.db-wal")):
         with suppress(BatonError):
             with closing(Store(path.with_suffix(".db"), to="peek")) as store:
@@ -122,7 +125,7 @@ async def open_session(host: Host, session_id: str, *, write: bool = True) -> Li
 
 
 async def _open_afresh(host: Host, session_id: str, write: bool) -> LiveSession:
-    """A reader's copy is replaced, since the writer may have gone on."""
+    """Opens the session, and closes any read-only copy of it, since its writer may have gone on."""
     session = await asyncio.to_thread(_recovered, session_id, write)
     if live := host.sessions.get(session_id):
         await live.aclose()
@@ -148,7 +151,7 @@ async def close_session(host: Host, session_id: str) -> None:
 
 
 def fork_session(session_id: str) -> Session:
-    """A copy to go on in while another process holds the original. It blocks."""
+    """Returns a copy of the session, to go on in while another process holds the original. It blocks."""
     with Session(session_id, write=False) as original:
         header = replace(original.header, created=0, forked_from=session_id, source="", source_stamp="")
         return Session.create(header, _inherited(original))
@@ -164,5 +167,5 @@ def _inherited(original: Session) -> Iterator[Entry]:
 
 
 def names_log(session: str) -> bool:
-    """Whether it reads as a path, and not as the id of a session that is gone."""
+    """Whether the name reads as a path, and not as the id of a session that is gone."""
     return bool(Path(session).suffix) or Path(session).name != session

@@ -49,7 +49,7 @@ class _Unstored:
     outputs: dict[str, str] = field(default_factory=dict)  # of the running calls, by id
 
     def joined(self) -> "_Unstored":
-        """A copy for another thread. The deltas are joined in place too, so that there are never many."""
+        """Returns a copy for another thread. The deltas are joined in place too, so there are never many."""
         runs = groupby(self.deltas, key=lambda delta: (delta.kind, delta.after))
         self.deltas = [Delta(kind, well_formed("".join(d.text for d in run)), at) for (kind, at), run in runs]
         return _Unstored(self.prompt_id, self.began, list(self.deltas), dict(self.outputs))
@@ -79,7 +79,7 @@ class Stream:
         self._saver = asyncio.create_task(self._keep_saving())
 
     async def aclose(self) -> None:
-        """Call it once the turn's end is stored."""
+        """Stops saving the turn, and removes its file. Call it once the turn's end is stored."""
         if saver := self._saver:
             saver.cancel()
             await asyncio.wait([saver])
@@ -90,7 +90,7 @@ class Stream:
         self._saver, self._unstored = None, _Unstored(deltas=self._unstored.deltas)
 
     def so_far(self) -> list[Delta | CallPrinted]:
-        """For a view that opens in the middle of the turn."""
+        """Returns what has been shown and is not stored, for a view that opens in the middle of the turn."""
         now = self._unstored.joined()
         return [*now.deltas, *(CallPrinted(call_id, tail) for call_id, tail in now.outputs.items())]
 
