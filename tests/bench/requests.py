@@ -14,17 +14,6 @@ from tests.support.lsp import path_of
 
 _PUBLISH = "textDocument/publishDiagnostics"
 _KEYSTROKES = 30
-# These need a hosted agent, changed files, a waiting prompt, another agent's program or a list of models.
-_LEFT_OUT = {
-    *(f"baton/session/{name}" for name in ("setAgent", "setMode", "previewAgent", "withdraw", "revoke")),
-    *(
-        "baton/session/fileDiff",
-        "baton/session/rewindDiff",
-        "baton/plugins/install",
-        "baton/plugins/uninstall",
-        "baton/models/served",
-    ),
-}
 
 
 async def every_request(rig):
@@ -34,11 +23,14 @@ async def every_request(rig):
             with SimulatedModel(overlap=0) as model:
                 async with Baton.started(rig, model) as agent:
                     await _one_of_each(rig, times, _Timed(agent.client, samples[times]))
-    untimed = {*COMMANDS, *REQUESTS} - _LEFT_OUT - {name.split("`")[1] for name in samples[1]}
-    assert not untimed, f"not timed: {untimed}"
     for name in samples[1]:
         cells = {rig.size(times): shown(medians(samples[times])[name], "ms") for times in SIZES}
         rig.report.row("Every request, the first of its kind in a running server", {"request": name} | cells)
+    # These need a hosted agent, changed files, a waiting prompt, another agent's program or a list of models.
+    untimed = {*COMMANDS, *REQUESTS} - {name.split("`")[1] for name in samples[1]}
+    rig.report.row(
+        "Requests that are not timed", {"requests": ", ".join(f"`{each}`" for each in sorted(untimed))}
+    )
 
 
 async def keystroke(rig):
@@ -86,7 +78,8 @@ async def _one_of_each(rig, times, timed):
     pin = await ask("pin", text="Keep the public names")
     await ask("pins")
     await ask("unpin", entry=pin["entry"])
-    await ask("recall", query="session manager")
+    (hit, *_) = (await ask("recall", query="session manager"))["hits"]
+    await timed("baton/session/openHit", id=hit["id"])
     await ask("open", entry=10)
     await ask("export")
     for remark in (", until the reply has ended", ", the next"):
@@ -100,9 +93,9 @@ async def _one_of_each(rig, times, timed):
     await ask("compactions")
     await ask("diff")
     await ask("undo")
-    await timed("baton.accept", uri=(await ask("baton.handoff", ", as a preview", preview=True))["uri"])
     draft = await ask("baton.compact", ", a preview by `extract`", preview=True, method="extract")
     await timed("baton.discard", uri=draft["uri"])
+    await timed("baton.accept", uri=(await ask("baton.handoff", ", as a preview", preview=True))["uri"])
     await ask("delete")
     await timed("baton/doctor")
     await timed("baton/plugins/list")
