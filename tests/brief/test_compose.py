@@ -171,6 +171,16 @@ def test_a_secret_that_only_a_tool_named_is_masked_where_it_is_quoted_bare():
     assert "Logged in with [secret]." in story.text and value not in story.text
 
 
+def test_messages_that_overflow_the_budget_leave_room_for_a_models_decisions_and_finished_work():
+    story = Story()
+    for number in range(300):
+        story.user(f"Question {number}").says("An answer.")
+    text = story.compose(
+        written(("decisions", "**Fix it in place**: it is simpler"), ("done", "Fixed it")), 1000
+    ).text
+    assert "did not fit" in text and "Fix it in place" in text and "[x] Fixed it" in text
+
+
 def test_many_messages_stretch_the_budget_before_they_push_out_a_models_decisions():
     story = Story()
     for number in range(40):

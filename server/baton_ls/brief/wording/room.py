@@ -117,6 +117,9 @@ def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], i
     """
     reserve = budget // 5
     shares = {Round.QUESTIONS: reserve, Round.FINISHED: budget * 2 // 3, Round.SHARED: reserve}
+    written = (each.size for each in offers if each.item.kind in ("decision", "finished"))
+    kept_free = dict.fromkeys((Round.WORDS_BEGUN, Round.NEWEST_TURN), min(sum(written) // 2, reserve))
+    kept_free |= dict.fromkeys((Round.WORDS, Round.WORDS_WHOLE), reserve)
     queue = [step for at, each in enumerate(offers) if (step := _next_step(at, each, 0))]
     heapq.heapify(queue)
     taken: dict[int, Item] = {}
@@ -133,7 +136,7 @@ def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], i
         elif turn in shares:
             most = min(max(budget, spent_on_sure + shares[turn]), limit)
         else:
-            most = limit - reserve if turn in (Round.WORDS, Round.WORDS_WHOLE) else limit
+            most = limit - kept_free.get(turn, 0)
         if turn > Round.ALWAYS and spent + cost - costs.get(at, 0) > most:
             misses += turn >= Round.SHARED
             # An older rule must not stay while the later words that took it back are left out.
