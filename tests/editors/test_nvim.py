@@ -302,8 +302,7 @@ def test_compactions_can_be_discarded_compared_and_carried_into_a_new_session(vi
     vim.until(lambda: "@@" not in vim.text() and "## Goal" in vim.text())
     vim.run("Baton handoff --new-session")
     vim.sees("Handed off to the new session")
-    assert s.INVESTIGATED not in vim.chat()
-    assert "o open" in vim.chat()
+    assert vim.chat().startswith("Continuing from this handoff:")
     assert "u undo" not in vim.chat()
 
 

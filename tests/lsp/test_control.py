@@ -140,7 +140,7 @@ async def test_a_linked_session_leaves_its_source_which_still_resumes(client, pr
     assert "marker2x119" in path_of(opened["uri"]).read_text()
     with pytest.raises(RequestError, match="no compaction to undo"):
         await client.call("undo", child)
-    with pytest.raises(RequestError, match=f"{child} continues from"):
+    with pytest.raises(RequestError, match=f"its id is {child}"):
         await client.call("delete", parent)
 
 

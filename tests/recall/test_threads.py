@@ -12,6 +12,7 @@ from baton_ls.host.sessions.opening import fork_session
 from baton_ls.mcp.tools import Caller, call
 from baton_ls.recall.listing import likeliest, list_sessions
 from baton_ls.recall.search import search
+from baton_ls.recall.turns import changes_to
 from baton_ls.session.entries import AgentSession
 from tests.recall.test_search import index_bytes
 from tests.support.hosted import baton
@@ -141,3 +142,13 @@ def test_a_successor_does_not_recall_what_the_user_deleted_from_its_handoff():
     document.write_text(re.sub(r"- User.*nuisance.*\n", "", document.read_text()))
     second = Codex().given(document)
     assert [hit.text for hit in search(Path.cwd(), "auditor ledger", second.ref).hits] == ["Keep the ledger."]
+
+
+def test_a_file_that_a_successor_changed_names_the_request_that_it_took_over(workspace):
+    second = Codex().given(
+        handoff(Claude().turn("Keep the ledger.").user("Make expired codes fail.").out_of_quota())
+    )
+    second.records.pop()
+    second.tool("Write", {"file_path": "codes.py", "content": "x = 1"}, "Written").says("They fail now.")
+    [hit] = changes_to(workspace, Path("codes.py")).hits
+    assert (hit.text, hit.outcome) == ("(taken over) Make expired codes fail.", "They fail now.")

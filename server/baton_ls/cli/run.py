@@ -10,7 +10,7 @@ from pathlib import Path
 
 from baton_ls.cli.arguments import Commands
 from baton_ls.cli.documents import summary_of
-from baton_ls.cli.output import can_chat, with_advice
+from baton_ls.cli.output import can_chat, tell, with_advice
 from baton_ls.cli.terminal import Terminal, with_host
 from baton_ls.errors import BatonError
 from baton_ls.host.chat import slash
@@ -26,7 +26,7 @@ from baton_ls.recall.listing import likeliest
 from baton_ls.session.entries import Queued
 
 _EXIT_STATUS = {"refusal": 3, "limit": 4}
-_INTERRUPTED = 130
+_MISUSED, _INTERRUPTED = 2, 130
 
 
 def run(arguments: Namespace) -> int:
@@ -34,7 +34,8 @@ def run(arguments: Namespace) -> int:
     extras, terminal = _extras(arguments.attach), Terminal()
     terminal.is_chat = not (arguments.prompt or arguments.attach)
     if terminal.is_chat and not can_chat():
-        raise BatonError("Give a prompt, or run this in a terminal to chat")
+        tell("baton: Give a prompt, or run this in a terminal to chat")
+        return _MISUSED
 
     async def work(host: Host) -> int:
         live = await _session(host, arguments, terminal)

@@ -45,9 +45,10 @@ def watch(_: Namespace) -> None:
             pass
         os._exit(0)
 
-    threading.Thread(target=end_with_input, daemon=True).start()
-    for alert in alerts(Path.cwd()):
+    for count, alert in enumerate(alerts(Path.cwd())):
         show(json.dumps(asdict(alert)))
+        if not count:  # only now, so that a status bar that polls with no input still gets its line
+            threading.Thread(target=end_with_input, daemon=True).start()
 
 
 def _menu(work: Work) -> int:

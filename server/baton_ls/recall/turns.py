@@ -19,6 +19,8 @@ from baton_ls.keys import hide_keys
 from baton_ls.recall.hits import Recalled, RecallHit
 from baton_ls.recall.index import LOG, TIER, with_index, writing
 from baton_ls.recall.scope import Pace, Scope
+from baton_ls.session.entries import Entry
+from baton_ls.session.log import Log
 from baton_ls.text import one_line
 from baton_ls.transcripts.project import Project
 
@@ -50,12 +52,12 @@ def changes_to(
             if not stored[0] and pace and pace(done, len(logs)):
                 found.waiting = found.waiting or len(logs) - done
                 break
-            for start, end, paths in json.loads(stored[0] or _read_changes(db, scope, log)):
+            for start, end, paths, inherited in json.loads(stored[0] or _read_changes(db, scope, log)):
                 changed = (
                     PurePath(_in_project(project, path)) for path in paths if PurePath(wanted).name in path
                 )
                 if any(path.is_relative_to(wanted) for path in changed):
-                    hit = _turn(db, scope, log, start, end)
+                    hit = _turn(db, scope, log, start, end, inherited)
                     found.hits += [hit] * scope.reaches(log, hit.entry, hit.time)
         distinct = {(hit.time, hit.text): hit for hit in found.hits}  # a copy of a session repeats its turns
         found.hits = sorted(distinct.values(), key=lambda hit: (hit.time, hit.entry), reverse=True)[:limit]
@@ -89,11 +91,12 @@ def _messages(
         yield replace(scope.hit(passages[0]), text=hide_keys("".join(row[4] for row in passages)))
 
 
-def _turn(db: sqlite3.Connection, scope: Scope, log: int, start: int, end: int) -> RecallHit:
+def _turn(db: sqlite3.Connection, scope: Scope, log: int, start: int, end: int, inherited: str) -> RecallHit:
     said = list(_messages(db, scope, log, start, end))
     request = next((each for each in said[:1] if each.speaker == "user"), None)
+    text = f"(taken over) {inherited}" if inherited else "(no request of the user's)"
     request = request or scope.hit(
-        (log * LOG, start, "note", said[0].time if said else 0, "(no request of the user's)")
+        (log * LOG, start, "user" if inherited else "note", said[0].time if said else 0, text)
     )
     reply = next((each.text for each in reversed(said) if each.speaker == "agent"), "(no reply)")
     return replace(request, text=one_line(request.text, _OUTCOME), outcome=one_line(reply, _OUTCOME))
@@ -135,10 +138,26 @@ def _read_changes(db: sqlite3.Connection, scope: Scope, log: int) -> str:
                 last = max(file.changed for file in changed)
                 replies = (each for each in entries[start:end] if each.type == "assistant" and each.id > last)
                 closing = next((each for each in replies if each.text and not each.calls), entries[end - 1])
-                turns.append([entries[start].id, closing.id, paths])
+                turns.append(
+                    [entries[start].id, closing.id, paths, _inherited(read, session, entries[start])]
+                )
     with writing(db):
         db.execute("UPDATE texts SET changes = ? WHERE log = ?", [json.dumps(turns), log])
     return json.dumps(turns)
+
+
+def _inherited(log: Log, session: str, first: Entry) -> str:
+    """Returns the request that a turn took over, masked, if its prompt only gave it a handoff."""
+    from baton_ls.thread.given import own_entries
+    from baton_ls.thread.thread import Thread
+
+    if any(each.type == "user" for each in own_entries([first])):
+        return ""
+    history = Thread(log, session).history()
+    reply = next((each.id for each in log.entries(first.id) if each.type == "assistant"), 0)
+    with history.facts(history.reached(reply)) as facts:
+        request = facts.conversation.turns[-1].request
+        return one_line(facts.masker_for(request.text).safe_text(request.text), _OUTCOME) if request else ""
 
 
 def _in_project(project: Project, path: str) -> str:

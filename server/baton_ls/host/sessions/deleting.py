@@ -48,9 +48,8 @@ def require_unneeded(session_id: str) -> None:
     if children and _is_readable(session_id):
         child, title = children[0], one_line(mask(children[0].title), 60)
         raise BatonError(
-            f"“{title}”, begun {when(child.created)}, needs this session. "
-            f"Delete it first: {child.id} continues from this one",
-            remedy="choose_session",
+            f"The later session “{title}”, begun {when(child.created)}, needs this session. "
+            f"Delete the later one first: its id is {child.id}"
         )
 
 

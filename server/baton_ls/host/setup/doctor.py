@@ -101,7 +101,7 @@ def _overview(settings: Settings) -> Diagnosis:
         f"Config file: `{path}`{'' if path.exists() else ' (not there yet)'}",
         f"Stored state: `{home()}`",
     ]
-    for name in ("compaction", "approvals", "agent"):
+    for name in ("compaction", "approvals", "agent", "plugins"):
         values = vars(getattr(settings, name)) | {"remote_endpoint": ""}  # its address may hold a key
         shown = [
             f"{to_camel(key)} = {_shown(value)}"
