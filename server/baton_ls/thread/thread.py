@@ -210,19 +210,18 @@ class Thread:
         return self._members.get(key)
 
     def _merged(self, placed: list[Placed], brief: Brief) -> History:
-        ids = [each.cited for each in placed]
-        entries = [replace(edited(each.entry, brief.edits), id=at) for at, each in enumerate(placed, 1)]
-        for each, entry in zip(placed, entries, strict=True):
+        """Returns the history of these entries. It is the last one, grown, if they only add to its end."""
+        history, ids, known = self._history, [each.cited for each in placed], len(self.placed)
+        is_longer = known and [e.entry for e in self.placed] == [e.entry for e in placed[:known]]
+        if not (is_longer and history.ids == ids[:known] and history.brief.edits == brief.edits):
+            history, known = History(Transcript(self.log.header, []), self.seated[0].seat), 0
+        entries = list(history.log.entries())
+        for position, each in enumerate(placed[known:], known + 1):
+            entries.append(entry := replace(edited(each.entry, brief.edits), id=position))
             if isinstance(entry, Compaction) and each.owner:
                 kept = range(each.owner.cited(entry.first_kept_id), each.cited + 1)
                 entry.first_kept_id = next(at for at, cited in enumerate(ids, 1) if cited in kept)
-        history, log = self._history, Transcript(self.log.header, entries)
-        is_longer = history.ids and [e.entry for e in self.placed] == [
-            e.entry for e in placed[: len(self.placed)]
-        ]
-        if not (is_longer and history.ids == ids[: len(history.ids)] and history.brief.edits == brief.edits):
-            history = History(log, self.seated[0].seat)
-        history.grow(log, ids)
+        history.grow(Transcript(self.log.header, entries), ids)
         history.pins, self.placed = _pins(placed), placed
         return history
 
