@@ -5,7 +5,7 @@ import pytest
 from baton_ls.brief.check import check
 from baton_ls.brief.model import Brief, Item
 from baton_ls.session.entries import Compaction, Header, Instructions, Note, ToolResult
-from baton_ls.session.log import Transcript
+from baton_ls.session.stored import Session
 from baton_ls.thread.thread import Thread
 from tests.compaction.rig import ran, said, user
 
@@ -39,15 +39,13 @@ def judge(workspace):
         *refused("git checkout Cargo.lock"),
         Compaction(document="`made_up` is in src/ghost.py", first_kept_id=1, method="soft"),
     ]
-    for number, entry in enumerate(records, 1):
-        entry.id = number
-    log = Transcript(Header(id="", workspace=str(workspace)), records)
 
     def judge(section, text, covers=0):
         brief = Brief(items=(Item(id="m1", section=section, text=text, author="model"),))
         return next(iter(check(brief, Brief(covers=covers), Thread(log).history()).brief.items), None)
 
-    return judge
+    with Session.create(Header(id="", workspace=str(workspace)), records) as log:
+        yield judge
 
 
 @pytest.mark.parametrize("covers", [0, 8])
