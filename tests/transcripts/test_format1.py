@@ -38,5 +38,5 @@ def test_answers_are_recovered():
 
 def test_a_sub_agents_report_is_recovered():
     note = {"type": "note", "text": "<task-notification><summary>Review</summary><result>Fine</result>"}
-    assert is_earlier_format(json.dumps(note, separators=(",", ":")))
+    assert is_earlier_format(json.dumps(note, separators=(",", ":")).encode())
     assert upgraded(note) == {"type": "note", "kind": "summary", "label": "Review", "text": "Fine"}

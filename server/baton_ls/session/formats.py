@@ -18,6 +18,7 @@ _REFUSED_WITH_REASON = "The user refused this: "
 _ANSWERED = ("User has answered your question", "Your questions have been answered")
 _ANSWER = re.compile(r'"(.*?)"="(.*?)"(?=, "|\. You can now| user notes|\.?\Z)', re.DOTALL)
 _NOTIFICATION = "<task-notification>"
+_EARLIER = (b'"method":"imported"', b'"is_error":', f'"text":"{_NOTIFICATION}'.encode())
 _LONGEST_ANSWERS = 10_000  # characters; the pattern backtracks
 
 
@@ -34,9 +35,9 @@ def as_opening(entry: Entry) -> Entry:
     return Note(id=entry.id, time=entry.time, kind="handoff", text=entry.document, brief=entry.brief)
 
 
-def is_earlier_format(body: str) -> bool:
+def is_earlier_format(body: bytes) -> bool:
     """Whether the row may need `upgraded`. Inside a JSON string the quotes would be escaped."""
-    return '"method":"imported"' in body or '"is_error":' in body or f'"text":"{_NOTIFICATION}' in body
+    return any(sign in body for sign in _EARLIER)
 
 
 def upgraded_draft(draft: dict[str, Any]) -> dict[str, Any]:

@@ -249,7 +249,9 @@ class Store:
 
     def _select(self, where: str, *values: object) -> list[Entry]:
         with self._guard():
-            rows = self._db.execute(f"SELECT body FROM entries WHERE {where}", values).fetchall()
+            rows = self._db.execute(
+                f"SELECT CAST(body AS BLOB) FROM entries WHERE {where}", values
+            ).fetchall()
             found = (_decoded(body) for (body,) in rows)
             return [as_opening(each) if each.id == self._opening else each for each in found]
 
@@ -266,7 +268,7 @@ class Store:
                 raise StoreError(self.path, *_explain(error, self.path), self._known) from error
 
 
-def _decoded(body: str) -> Entry:
+def _decoded(body: bytes) -> Entry:
     if is_earlier_format(body):
         return _ENTRIES.from_plain(upgraded(json.loads(body)))
     return _ENTRIES.from_json(body)
