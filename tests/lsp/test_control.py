@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from baton_ls.session.entries import Compaction
+from baton_ls.session.entries import Compaction, Header, UserMessage
+from baton_ls.session.stored import Session
 from tests.support.hosted import DOCUMENT, context_of, stored, worked_session
 from tests.support.lsp import RequestError, editor, path_of, text_of
 from tests.support.provider import Reply, ScriptedProvider
@@ -227,3 +228,11 @@ async def test_deleting_a_session_leaves_nothing_of_it_but_its_export(client, wo
     assert [
         path.parent.name for path in baton_home.rglob("*") if path.is_file() and path.parent.name != "folders"
     ] == ["exports"]
+
+
+async def test_a_handoff_for_another_session_is_not_held_to_this_ones_window(client, workspace):
+    requests = [UserMessage(text=f"Rule {number}: keep the column as it is now.") for number in range(300)]
+    with Session.create(Header(id="", workspace=str(workspace)), requests) as session:
+        pass
+    result = await client.command("baton.handoff", session=session.id, readOnly=True)
+    assert path_of(result["uri"]).read_text().count("- User (e") == 300

@@ -23,6 +23,7 @@ class Job:
     task: str = ""  # a side task, which becomes the document's only goal
     agent: str = ""  # who is to read the document, if that is known
     budget: int | None = None  # tokens of document; by default `budgetTokens`, which may stretch
+    only_reads: bool = False  # the handoff is for another session, so this one's window sets no limit
     keeps_messages: bool = False  # a handoff is committed in place, so the newest messages follow it
     additional_context: Sequence[str] = ()  # more for the writer to know
     on_progress: Callable[[str, float | None], None] = lambda message, fraction: None

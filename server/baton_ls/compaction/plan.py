@@ -62,14 +62,15 @@ async def make_plan(
 
 
 async def handoff_plan(job: Job) -> Plan:
-    if isinstance(job.log, Transcript):
+    if job.only_reads or isinstance(job.log, Transcript):
         return await asyncio.to_thread(_standalone_plan, job)
     return await make_plan(job)
 
 
 def _standalone_plan(job: Job) -> Plan:
     """Plans a document about a log that stays as it is. It blocks."""
-    context, history = Context.of(job.log.entries()), job.thread.history()
+    log, history = job.log, job.thread.history()
+    context = Context.of(log.entries()) if isinstance(log, Transcript) else log.context
     return Plan(
         job=job,
         context=context,

@@ -162,7 +162,7 @@ def _holding(subject: _Subject, action: str) -> AbstractAsyncContextManager[None
 
 async def _write_handoff(host: Host, subject: _Subject, options: Options, report: OnProgress) -> Draft:
     thread, live = subject.thread, subject.live
-    job = Job(thread=thread, settings=host.settings.compaction, on_progress=report)
+    job = Job(thread=thread, settings=host.settings.compaction, on_progress=report, only_reads=not live)
     if live:
         from baton_ls.host.turn.compacting import Compacting
 
