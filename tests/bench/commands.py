@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from tests.bench.logs import SESSION, named
 from tests.bench.report import shown
-from tests.bench.rig import SIZES, median_seconds, medians
+from tests.bench.rig import SIZES, median_seconds
 from tests.bench.simulation import SimulatedModel
 from tests.support.needs import corpus
 
@@ -33,26 +33,24 @@ async def small(rig):
 
 
 async def every_command(rig):
-    samples = {times: defaultdict(list) for times in SIZES}
     with SimulatedModel(overlap=0) as model:
-        for _ in range(rig.runs):
-            for times in SIZES:
-                _one_of_each(rig, times, model.env() | {"BATON_CONTEXT_WINDOW": "200000"}, samples[times])
+        env = model.env() | {"BATON_CONTEXT_WINDOW": "200000"}
+        samples = {times: _one_of_each(rig, times, env) for times in SIZES}
     for name in samples[1]:
         cells = {"command": f"`baton {name}`"}
         for times in SIZES:
-            runs, size = samples[times][name], rig.size(times)
-            usual = medians({"s": [run.wall_seconds for run in runs], "MiB": [run.peak_mib for run in runs]})
-            cells |= {size: shown(usual["s"], "s"), f"memory, {size}": shown(usual["MiB"], "MiB")}
-        rig.report.row("Every command, whole process", cells)
+            run, size = samples[times][name], rig.size(times)
+            cells |= {size: shown(run.wall_seconds, "s"), f"memory, {size}": shown(run.peak_mib, "MiB")}
+        rig.report.row("Every command, whole process, one run", cells)
 
 
-def _one_of_each(rig, times, env, samples):
+def _one_of_each(rig, times, env):
     values = {"LOG": rig.log(times), "DOC": rig.folder / "handoff.md", "QUERY": "session manager"}
+    samples = {}
 
     def baton(line):
         done = rig.baton(*(values.get(word, word) for word in line.split()), env=env)
-        samples[line].append(done)
+        samples[line] = done
         return done.output
 
     baton("--version")
@@ -88,3 +86,4 @@ def _one_of_each(rig, times, env, samples):
     rig.baton("delete", started)
     rig.baton("delete", forked)
     baton("delete ID")
+    return samples

@@ -3,12 +3,11 @@
 import asyncio
 import statistics
 import time
-from collections import defaultdict
 
 from baton_ls.lsp.protocol import COMMANDS, REQUESTS
 from tests.bench.products import Baton
 from tests.bench.report import shown
-from tests.bench.rig import SIZES, medians, milliseconds
+from tests.bench.rig import SIZES, milliseconds
 from tests.bench.simulation import SimulatedModel
 from tests.support.lsp import path_of
 
@@ -17,15 +16,16 @@ _KEYSTROKES = 30
 
 
 async def every_request(rig):
-    samples = {times: defaultdict(list) for times in SIZES}
-    for _ in range(rig.runs):
-        for times in SIZES:
-            with SimulatedModel(overlap=0) as model:
-                async with Baton.started(rig, model) as agent:
-                    await _one_of_each(rig, times, _Timed(agent.client, samples[times]))
+    samples = {times: {} for times in SIZES}
+    for times in SIZES:
+        with SimulatedModel(overlap=0) as model:
+            async with Baton.started(rig, model) as agent:
+                await _one_of_each(rig, times, _Timed(agent.client, samples[times]))
     for name in samples[1]:
-        cells = {rig.size(times): shown(medians(samples[times])[name], "ms") for times in SIZES}
-        rig.report.row("Every request, the first of its kind in a running server", {"request": name} | cells)
+        cells = {rig.size(times): shown(samples[times][name], "ms") for times in SIZES}
+        rig.report.row(
+            "Every request, the first of its kind in a running server, one run", {"request": name} | cells
+        )
     # These need a hosted agent, changed files, a waiting prompt, another agent's program or a list of models.
     untimed = {*COMMANDS, *REQUESTS} - {name.split("`")[1] for name in samples[1]}
     rig.report.row(
@@ -57,7 +57,7 @@ class _Timed:
         return result
 
     def took(self, name, figure):
-        self._samples[name].append(figure)
+        self._samples[name] = figure
 
 
 async def _one_of_each(rig, times, timed):
