@@ -36,7 +36,10 @@ async def hand_off(
     budget: int | None = None,
     model: Json | None = None,
 ) -> str:
-    """A handoff of OpenAI-style or Anthropic-style messages. With no `model`, nothing is contacted."""
+    """Returns a handoff of OpenAI-style or Anthropic-style messages.
+
+    With no `model`, nothing is contacted.
+    """
     _require_objects(messages)
     log = await asyncio.to_thread(_transcript, messages, system)
     return await _document(Thread(log), [_tool(each) for each in tools], focus, budget, model)
@@ -45,7 +48,7 @@ async def hand_off(
 async def hand_off_session(
     session: str | os.PathLike[str], *, focus: str = "", budget: int | None = None, model: Json | None = None
 ) -> str:
-    """The same for a Baton session's id or any agent's log, even one in use. The session is only read."""
+    """Returns a handoff of a Baton session's id or any agent's log, even one in use. The log is only read."""
     with ExitStack() as stack:
         thread = await asyncio.to_thread(stack.enter_context, open_thread(os.fspath(session)))
         return await _document(thread, await asyncio.to_thread(tools_of, thread.log), focus, budget, model)
@@ -61,7 +64,10 @@ async def compact(
     budget: int | None = None,
     model: Json | None = None,
 ) -> list[Json]:
-    """The system messages, a handoff, then the newest messages. The same list, if that is no shorter."""
+    """Returns the system messages, a handoff, then the newest messages.
+
+    The same list, if that is no shorter.
+    """
     _require_objects(messages)
     sizes = await asyncio.to_thread(lambda: [_size(message) for message in messages])
     cut = _cut(messages, sizes, keep_tokens)
@@ -135,7 +141,10 @@ def _size(message: Json) -> int:
 
 
 def _cut(messages: Sequence[Json], sizes: list[int], keep_tokens: int) -> int:
-    """The first message to keep. It never holds a tool's result, which would be parted from its call."""
+    """Returns the first message to keep.
+
+    It never holds a tool's result, which would be parted from its call.
+    """
     cut, kept = len(messages), 0
     for index in reversed(range(len(messages))):
         kept += sizes[index]

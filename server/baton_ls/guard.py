@@ -57,7 +57,7 @@ def main(marker: str, count: str, size: str, libraries: str) -> None:
 
 
 def _feed(child: subprocess.Popen[bytes], given: SimpleQueue[bytes | None]) -> None:
-    """It has a thread of its own, so that a command that reads nothing can still be ended."""
+    """Writes the input on a thread of its own, so that a command that reads nothing can still be ended."""
     if child.stdin:
         with contextlib.suppress(OSError), child.stdin as pipe:
             for data in iter(given.get, None):
@@ -91,7 +91,10 @@ def _end_when_abandoned(leader: int, given: SimpleQueue[bytes | None], is_ending
 
 
 def _started_by(leader: int) -> "set[psutil.Process]":
-    """What still runs of the command. One that cleared its environment is known by its session or parent."""
+    """Returns a command's live processes.
+
+    One that cleared its environment is known by its session or parent.
+    """
     import psutil
 
     found: set[psutil.Process] = set()
@@ -106,7 +109,10 @@ def _started_by(leader: int) -> "set[psutil.Process]":
 
 
 def _runs(process: "psutil.Process") -> bool:
-    """In a container there is often nobody to collect an orphan that has exited."""
+    """Returns whether the process is alive.
+
+    In a container, often nobody collects an orphan that has exited.
+    """
     import psutil
 
     with contextlib.suppress(psutil.Error):

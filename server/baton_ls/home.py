@@ -63,7 +63,10 @@ def write_private(path: Path, text: str | Iterable[str]) -> None:
 
 @contextmanager
 def partial_beside(path: Path) -> Iterator[Path]:
-    """A name to write under before replacing the file. What still has that name at the end is removed."""
+    """Yields a name to write under before replacing the file.
+
+    What still has that name at the end is removed.
+    """
     partial = path.with_name(f".baton-{os.urandom(4).hex()}")
     try:
         yield partial

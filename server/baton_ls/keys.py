@@ -36,12 +36,12 @@ def learn_keys(given: Iterable[str] = ()) -> None:
 
 
 def known_keys() -> tuple[str, ...]:
-    """Longest first, since one may be part of another."""
+    """Returns the keys that Baton knows, longest first, since one may be part of another."""
     return _known
 
 
 def keyless_environment(keep: str = "") -> dict[str, str]:
-    """This process's environment without any variable that holds a key, except the one named `keep`."""
+    """Returns this process's environment without any variable that holds a key, except `keep`."""
     return {
         name: value
         for name, value in os.environ.items()

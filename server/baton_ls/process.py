@@ -38,7 +38,7 @@ async def run_process(
     given: bytes = b"",
     keep_jobs: bool = True,
 ) -> int | None:
-    """The exit code, or None after a timeout. `given` is the program's standard input.
+    """Returns the exit code, or None after a timeout. `given` is the program's standard input.
 
     `write` gets its output on another thread, and its errors too unless `write_errors` takes those. What
     either raises ends the program and is raised here. With `keep_jobs`, background jobs run on after an exit.
@@ -154,7 +154,7 @@ class Process:
 
 @cache
 def _libraries() -> str:
-    """The guard starts without site packages, which is quicker, and so is told where psutil is."""
+    """Returns where psutil is, since the guard starts without site packages to be quick."""
     spec = find_spec("psutil")
     assert spec and spec.origin
     return str(Path(spec.origin).parents[1])

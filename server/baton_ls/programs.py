@@ -19,12 +19,12 @@ _TITLES = {
 
 
 def title_of(agent: str) -> str:
-    """The name that people know an agent by."""
+    """Returns the name that people know an agent by."""
     return _TITLES.get(agent, agent)
 
 
 def find_program(name: str) -> str | None:
-    """The full path of a program on PATH, or of one that is named by its path. It blocks.
+    """Returns the full path of a program on PATH, or of one that is named by its path. It blocks.
 
     `shutil.which` would also try relative entries of PATH, and on Windows it tries the current folder first.
     Either lets a repository supply the program.
@@ -37,7 +37,7 @@ def find_program(name: str) -> str | None:
 
 
 def find_shell() -> str | None:
-    """bash, or else sh. On Windows it is Git's, because the bash on PATH there usually starts WSL."""
+    """Returns bash, or else sh. On Windows it is Git's, because the bash on PATH there usually starts WSL."""
     if sys.platform != "win32":
         return find_program("bash") or find_program("sh")
     # git.exe is in cmd\, bin\ or mingw64\bin\ of the installation.

@@ -217,7 +217,7 @@ def _overlay(base: _T, top: _T, table: Any) -> _T:
 
 
 def _other_host(base: ModelSettings, top: ModelSettings, names_address: bool) -> bool:
-    """Whether `top` leads to another host than `base`, so that the key of `base` must not follow."""
+    """Returns whether `top` leads to another host than `base`, so that the key of `base` must not follow."""
     if not (base.name or base.base_url):
         return False
     if names_address and url_origin(top.base_url) != url_origin(base.base_url):

@@ -12,7 +12,7 @@ _GRACE = 5  # seconds; the store is safe at any moment, so only a reply in part 
 
 
 def run_stoppable(work: Coroutine[Any, Any, _T]) -> _T:
-    """`asyncio.run`, where a signal cancels the work. A thread that is still busy does not delay the end."""
+    """Runs the work until a signal cancels it. A thread that is still busy does not delay the end."""
     return asyncio.run(_stoppable(work))
 
 

@@ -36,6 +36,6 @@ def _environment(overrides: Path) -> "jinja2.Environment":
 
 
 def read_prompt(name: str) -> str:
-    """A prompt as it is written, for a caller that cannot wait for Jinja to load."""
+    """Returns a prompt as it is written, for a caller that cannot wait for Jinja to load."""
     paths = (folder / f"{name}.md" for folder in [home() / "prompts", *_SHIPPED])
     return next(filter(Path.is_file, paths)).read_text(encoding="utf-8-sig", errors="replace").strip()

@@ -51,18 +51,18 @@ def one_line(text: str, limit: int) -> str:
 
 
 def more_ticks(text: str, least: int) -> str:
-    """A run of backticks that none in the text can close."""
+    """Returns a run of backticks that none in the text can close."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`" * least + "+", text))])
 
 
 def code_block(text: str, language: str = "") -> str:
-    """In which no image, link or HTML is live."""
+    """Returns the text as a code block, in which no image, link or HTML is live."""
     fence, body = more_ticks(text, 3), text.strip("\n")
     return f"{fence}{language}\n{body}\n{fence}"
 
 
 def thousands(count: int) -> str:
-    """A token count as a meter shows it: 950, 12.3k, 200k, 1M."""
+    """Returns a token count as a meter shows it: 950, 12.3k, 200k, 1M."""
     if count < 1000:
         return str(count)
     figure, unit = (count / 1000, "k") if count < 999_500 else (count / 1_000_000, "M")
@@ -70,6 +70,6 @@ def thousands(count: int) -> str:
 
 
 def when(moment: float) -> str:
-    """A time to come, in local time: "at 15:04", or with its date if that is not today."""
+    """Returns a time to come, in local time: "at 15:04", or with its date if that is not today."""
     then = time.localtime(moment)
     return time.strftime("at %H:%M" if then[:3] == time.localtime()[:3] else "on %a %d %b at %H:%M", then)

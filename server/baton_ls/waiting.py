@@ -9,7 +9,7 @@ _T = TypeVar("_T")
 
 
 async def wait_out(work: asyncio.Future[_T]) -> _T:
-    """Its result, however often the waiting task is cancelled meanwhile."""
+    """Returns the work's result, however often the waiting task is cancelled meanwhile."""
     while not work.done():
         with suppress(asyncio.CancelledError):
             await asyncio.wait([work])
@@ -17,7 +17,7 @@ async def wait_out(work: asyncio.Future[_T]) -> _T:
 
 
 async def uninterrupted(work: Awaitable[_T]) -> _T:
-    """A cancellation takes effect once the work is over, so that none of it lands later."""
+    """Runs the work to its end before a cancellation takes effect, so that none of it lands later."""
     future = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(future)

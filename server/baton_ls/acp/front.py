@@ -163,7 +163,7 @@ class AcpFront:
 
     @contextmanager
     def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[OnProgress]:
-        """The protocol has none but a compaction's, which follows the session's state."""
+        """Reports nothing. The protocol shows only a compaction's progress, by the session's state."""
         yield lambda *_: None
 
     def _translated(self, updates: Sequence[ChatUpdate]) -> Iterator[Json]:
@@ -268,7 +268,10 @@ class _Buffers(NoEditor):
         return True
 
     def _naming(self, path: Path) -> Json:
-        """A request names a session, and the one that is asking is in the middle of a turn."""
+        """Returns the session and path for a request about a file.
+
+        A session in mid-turn is the one that asks.
+        """
         holding = [live for live in self._sessions if path.is_relative_to(live.workspace)]
         live = min(holding, key=lambda each: each.state == "idle", default=None)
         return {"sessionId": live.id, "path": str(path)} if live else {}

@@ -54,7 +54,7 @@ _LINES = re.compile(r"L?([1-9]\d{0,8})(?:[-:]L?([1-9]\d{0,8}))?")  # as in Zed's
 
 
 def serve() -> None:
-    """On standard input and output, until the editor leaves."""
+    """Serves on standard input and output until the editor leaves."""
     run_stoppable(_serve())
 
 
@@ -115,7 +115,7 @@ class Server:
         }
 
     async def _authenticate(self, _: schema.AuthenticateRequest) -> Json:
-        """An agent keeps its own login, and the next prompt shows whether it has one."""
+        """Does nothing, since an agent keeps its own login and the next prompt shows whether it has one."""
         return {}
 
     async def _new(self, request: schema.NewSessionRequest) -> Json:
@@ -123,7 +123,7 @@ class Server:
         return {"sessionId": live.id, **await self._opened(live, request.mcp_servers)}
 
     def _announce_new(self, result: Json) -> None:
-        """An editor drops the updates of a session until the answer that names it has come."""
+        """Announces a session once its id is sent, since an editor drops updates that come earlier."""
         if live := self.host.sessions.get(result.get("sessionId", "")):
             self._front.announce(live)
 
@@ -241,7 +241,10 @@ def _folder(name: str) -> Path:
 
 
 def _read_prompt(request: schema.PromptRequest) -> tuple[str, Extras]:
-    """A linked file becomes a mention, which the host attaches if it can."""
+    """Returns the prompt's text and attachments.
+
+    A linked file becomes a mention, which the host attaches if it can.
+    """
     pieces, attached, images = [], [], []
     for block in request.prompt:
         match block:

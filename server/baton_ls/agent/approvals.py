@@ -53,7 +53,10 @@ class UnaskedError(BatonError):
 
 
 def grant_label(grant: Grant, root: Path | None = None) -> str:
-    """What a grant allows, in the words that follow "Always allow". `root` is the workspace's real path."""
+    """Returns what a grant allows, in the words that follow "Always allow".
+
+    `root` is the workspace's real path.
+    """
     if grant.scope in ("command", "script"):
         return visible(pattern_label(grant.value) if grant.scope == "command" else f"exactly `{grant.value}`")
     path = Path(grant.value)

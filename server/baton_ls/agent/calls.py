@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 def ending_text(why: str, reason: str = "") -> str:
-    """What the model is told of a call that did not run to its end. `why` is a case of tool-ending.md."""
+    """Returns what the model is told of a call that did not run to its end.
+
+    `why` is a case of tool-ending.md.
+    """
     return render_prompt("tool-ending", why=why, reason=reason)
 
 
@@ -96,7 +99,7 @@ class ToolRunner:
 
 
 async def _attempt(use: Invocation) -> tuple[Outcome, str]:
-    """How the call ended, and the line that says why when it did not succeed."""
+    """Returns how the call ended, and the line that says why when it did not succeed."""
     try:
         await parse_call(use.call).run(use)
     except RefusedError as refusal:

@@ -82,7 +82,7 @@ _REACHES: dict[Reach, str] = {
 
 
 def end_of_path_taker(words: list[str]) -> int:
-    """Where the arguments of a program that reads or checks paths begin, as in `uv run pytest`. Else 0."""
+    """Returns where the arguments of a program that takes paths begin, as in `uv run pytest`, or else 0."""
     start = launcher = end_of_launcher(words)
     while start < len(words):
         if length := _length_in(_PATH_TAKERS, words[start:]):
@@ -99,7 +99,7 @@ def end_of_path_taker(words: list[str]) -> int:
 
 
 def end_of_launcher(words: list[str]) -> int:
-    """How many words name a program that starts another command. 0 for any other program."""
+    """Returns how many words name a program that starts another command. 0 for any other program."""
     return _length_in(_LAUNCHERS, words)
 
 
@@ -114,7 +114,7 @@ def is_drastic(words: list[str]) -> bool:
 
 
 def names_a_program(words: list[str], start: int) -> bool:
-    """Whether the words from `start` on choose a program or code to run."""
+    """Returns whether the words from `start` on choose a program or code to run."""
     if any(map(_is_program_option, words[start:])):
         return True
     match = _RUNS_IN.match(_line(words))
@@ -122,12 +122,12 @@ def names_a_program(words: list[str], start: int) -> bool:
 
 
 def takes_fixed_path(option: str) -> bool:
-    """Whether a path after this word is written to or run, so that another path would mean something else."""
+    """Returns whether a path after this word is written to or run, and so cannot be left open."""
     return bool(_FIXED_PATH.fullmatch(option)) or ("=" not in option and _is_program_option(option))
 
 
 def reach(words: list[str]) -> tuple[Reach | None, list[str]]:
-    """Which files it reads when it goes through folders, and the words that may name those folders."""
+    """Returns which files a command reads in folders, and the words that may name those folders."""
     if end_of_launcher(words) and (end := end_of_path_taker(words)):
         words = words[end - 2 :] if words[end - 2] == "git" else words[end - 1 :]
     line = _line(words)
@@ -154,5 +154,5 @@ def _line(words: list[str]) -> str:
 
 
 def _program(word: str) -> str:
-    """`python` for .venv/bin/python3.12 and python.exe."""
+    """Returns a program's plain name, such as `python` for .venv/bin/python3.12 and python.exe."""
     return re.sub(r"(?<=[a-z])[\d.]*(\.exe)?$", "", PurePath(word).name or word)

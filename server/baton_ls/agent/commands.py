@@ -45,7 +45,7 @@ _TEST_FILE = re.compile(r"(?:^|[._-])(?:test|spec)s?[._-]", re.IGNORECASE)
 def missing_grants(
     command: str, prefixes: Sequence[str], granted: Sequence[Grant], root: Path, protected: ProtectedFiles
 ) -> list[Grant] | None:
-    """What "always" would add: nothing when the command may run, and None when it must ask every time.
+    """Returns the grants that "always" would add, or None when the command must ask every time.
 
     `root` is the workspace's real path. It blocks.
     """
@@ -83,7 +83,7 @@ def missing_grants(
 
 
 def pattern_label(pattern: str) -> str:
-    """What a pattern allows, in words."""
+    """Returns what a pattern allows, in words."""
     if re.search(r"(?<!\S)<(file|folder|test file)>(?!\S)", pattern):
         return f"`{pattern}` with any such path in the workspace"
     if kinds.end_of_path_taker(list(dropwhile(lambda word: "=" in word, _split(pattern)))):
@@ -100,7 +100,7 @@ def _uses_files(part: Command) -> bool:
 
 
 def _new_folder(command: str, parts: list[Command], cd: Command, place: "_Place") -> Path | None:
-    """Where a `cd` leads, if the rest of the line is sure to run there, so that its paths can be checked."""
+    """Returns where a `cd` leads, if the rest of the line is sure to run there."""
     if not (cd is parts[0] and command.lstrip().startswith("cd ") and len(cd.words) == 2):
         return None
     # Unlike the system, the shell takes `link/..` to mean the folder that holds the link.
@@ -111,7 +111,7 @@ def _new_folder(command: str, parts: list[Command], cd: Command, place: "_Place"
 
 
 def _covers(prefix: list[str], words: list[str], allowed: list[list[str]], place: "_Place") -> bool:
-    """Whether the words start with the prefix, and choose no program that the prefix does not name."""
+    """Returns whether the words start with the prefix, and choose no program beyond it."""
     if words[: len(prefix)] != prefix:
         return False
     rest = words[len(prefix) :]
@@ -126,7 +126,7 @@ def _covers(prefix: list[str], words: list[str], allowed: list[list[str]], place
 
 
 def _pattern(part: Command, place: "_Place") -> str:
-    """The words with their paths left open. Empty when only the exact command line can be allowed."""
+    """Returns the words with their paths left open, or nothing if only the exact line can be allowed."""
     words = part.words
     operands = kinds.end_of_path_taker(words)
     if kinds.is_drastic(words) or (part.joiner.startswith("|") and part.joiner != "||" and not operands):
@@ -167,19 +167,19 @@ class _Place:
     protected: ProtectedFiles
 
     def path(self, word: str) -> Path | None:
-        """The real file or folder that the word names, if there is one and it needs no approval."""
+        """Returns the real file or folder that the word names, if there is one and it needs no approval."""
         name = _SELECTOR.sub("", word)
         real = Path(os.path.realpath(self.folder / name))
         is_path = name and not name.startswith("-") and os.path.exists(real)  # noqa: PTH110 (it never raises)
         return real if is_path and self._is_free(name) else None
 
     def expanded(self, word: str, part: Command) -> list[str]:
-        """What the shell may turn the word into."""
+        """Returns what the shell may turn the word into."""
         matches = glob.iglob(word, root_dir=self.folder) if part.globs else iter([])  # noqa: PTH207
         return list(islice(matches, MAX_WORDS + 1)) or [word]
 
     def contains_arguments(self, part: Command) -> bool:
-        """Whether no argument reaches outside the workspace, or into a secret or protected file."""
+        """Returns whether no argument reaches outside the workspace, or into a secret or protected file."""
         given = [*part.assignments, *part.words[1:]]
         # Python's glob knows no braces or classes, and in some shells `.*` matches `..`.
         if part.globs and any(re.search(r"\{.*(,|\.\.)|\[[\[^]|(^|/)\.[*?\[]", word) for word in given):
@@ -197,7 +197,7 @@ class _Place:
         return not self._finds_secrets(part)
 
     def _finds_secrets(self, part: Command) -> bool:
-        """Whether, on its way through folders, it would read a file that needs approval."""
+        """Returns whether, on its way through folders, it would read a file that needs approval."""
         reach, operands = kinds.reach(part.words)
         if not reach:
             return False
@@ -228,7 +228,7 @@ class _Place:
 
 
 def _possible_paths(word: str) -> Iterator[str]:
-    """The word, and each part that a program may take for a path, as in --out=x, -ox, HEAD:x and @x."""
+    """Yields the word, and each part that could be a path, as in --out=x, -ox, HEAD:x and @x."""
     if word.startswith(("http://", "https://")):
         return
     yield word

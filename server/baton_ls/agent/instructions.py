@@ -19,7 +19,10 @@ MAX_RULE_CHARACTERS = 32_000  # for all the files together
 
 
 def instructions(workspace: Path, window: int = MAX_RULE_CHARACTERS) -> Instructions:
-    """The same files always give the same text, which keeps the provider's prompt cache. It blocks."""
+    """Returns the system prompt.
+
+    The same files give the same text, which keeps the prompt cache. It blocks.
+    """
     # Rules are never compacted, so they get a character for each token of a small window: about a quarter.
     found = _rules(workspace.resolve(), room=min(window, MAX_RULE_CHARACTERS))
     rules = [(escape_tags(label), escape_tags(text)) for label, text in found]
@@ -63,7 +66,7 @@ def _rule_files(folder: Path) -> list[Path]:
 
 
 def _is_checked_in(path: Path, root: Path) -> bool:
-    """A cloned symlink could point at the user's secrets: outside, in .git or in an untracked .env."""
+    """Returns whether a rule file is text inside the project. A cloned symlink could lead to a secret."""
     real = path.resolve()
     is_text = real.suffix.lower() in (".md", ".mdc", ".txt")
     return real.is_relative_to(root) and is_text and not holds_secrets(real)

@@ -22,12 +22,12 @@ _UNFINISHED = re.compile(r"(?:\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b]*\x1b?)?|\r)\Z"
 
 
 def result_tokens(window: int, calls: int) -> int:
-    """The most that one result may take, so that all the results of a reply fit a small window too."""
+    """Returns the most that one result may take, so that all of a reply's results fit the window."""
     return max(200, min(MAX_RESULT_TOKENS, window // 8, window // 3 // max(calls, 1)))
 
 
 def fitting(text: str, tokens: int, *, from_end: bool = False) -> str:
-    """As much of the text as fits, in whole lines unless that would waste half of the room."""
+    """Returns as much of the text as fits, in whole lines unless that would waste half of the room."""
     size = min(len(text), tokens * CHARACTERS_PER_TOKEN)
     while True:
         part = text[len(text) - size :] if from_end else text[:size]
@@ -67,7 +67,7 @@ class Output:
                 self._pending = cleaned[-_HELD:]
 
     def take_new(self) -> str:
-        """What has come since the last call, for showing. A line need not be complete."""
+        """Returns what has come since the last call, for showing. A line need not be complete."""
         with self._lock:
             line = _without_start_of_key(self._cleaned(_UNFINISHED.sub("", self._pending)))
             count = self._size + len(line) - self._taken
@@ -79,7 +79,7 @@ class Output:
 
     @property
     def saved(self) -> str:
-        """After `finish`: the file that holds the whole output, if the result does not."""
+        """Returns, after `finish`, the file that holds the whole output if the result does not."""
         return str(self._path) if self._file else ""
 
     def finish(self, last_line: str = "") -> str:

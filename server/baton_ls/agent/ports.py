@@ -24,7 +24,7 @@ class Diagnostic:
 
 class Editor(Protocol):
     async def read(self, path: Path) -> str | None:
-        """The open buffer's text, or None when the file is not open."""
+        """Returns the open buffer's text, or None when the file is not open."""
 
     async def write(self, path: Path, old: str, new: str) -> bool:
         """Change an open buffer and save it; says whether the disk now has it.
@@ -118,7 +118,7 @@ class Inquiry:
     takes_text: bool
 
     def response(self, picked: Sequence[object], text: object) -> Response | None:
-        """What an editor has sent, less whatever was not on offer. None when that leaves nothing."""
+        """Returns what an editor has sent, less whatever was not on offer. None when that leaves nothing."""
         known = [index for index in range(len(self.choices)) if str(index) in map(str, picked)]
         words = well_formed(text).strip() if self.takes_text and isinstance(text, str) else ""
         return Response(known if self.several else known[:1], words) if known or words else None

@@ -65,10 +65,10 @@ class TurnListener(Protocol):
     """Shows a turn as it runs. Call it on the event loop."""
 
     def delta(self, kind: DeltaKind, text: str) -> None:
-        """Streamed text. The host keeps it safe from a crash until the reply is stored."""
+        """Takes streamed text, which the host keeps safe from a crash until the reply is stored."""
 
     def streamed(self) -> list[Part]:
-        """What has been streamed since the last reply was stored."""
+        """Returns what has been streamed since the last reply was stored."""
 
     def stored(self, entry: Entry) -> None:
         """The runner has appended this entry to the session."""
@@ -77,10 +77,10 @@ class TurnListener(Protocol):
         """A stored call is approved and has started."""
 
     def output(self, call_id: str, text: str) -> None:
-        """More output of a running call, already cleaned of escapes and keys."""
+        """Takes more output of a running call, already cleaned of escapes and keys."""
 
     def plan(self, tasks: Sequence[Task]) -> None:
-        """The whole to-do list, as it now stands."""
+        """Takes the whole to-do list, as it now stands."""
 
     def notice(self, level: Level, text: str) -> None: ...
 

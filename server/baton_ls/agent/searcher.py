@@ -54,7 +54,10 @@ def main(workspace: str, where: str, glob: str, pattern: str | None = None) -> N
 
 
 def files_under(folder: Path, limit: int) -> list[str]:
-    """The relative names, with forward slashes, of up to `limit` files that are not ignored. It blocks."""
+    """Returns the relative names, with forward slashes, of up to `limit` files that are not ignored.
+
+    It blocks.
+    """
     return [name.replace(os.sep, "/") for name in islice(_names(find_program("rg"), folder, []), limit)]
 
 

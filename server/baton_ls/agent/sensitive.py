@@ -72,7 +72,7 @@ class ProtectedFiles:
         return is_within(path, *self._own, *(each for folder in folders for each in self._used_from(folder)))
 
     def _used_from(self, folder: Path) -> list[Path]:
-        """Where a folder's protected names lead as symlinks, and what its repository takes from elsewhere."""
+        """Returns where a folder's protected symlinks lead, and what its repository uses elsewhere."""
         if folder not in self._targets:
             protected = [path for path in _children(folder) if _RUNS.match(path.name)]
             by_git = _used_by_git(folder) if folder == self._root or folder / ".git" in protected else []
@@ -82,7 +82,7 @@ class ProtectedFiles:
 
 
 def _used_by_git(folder: Path) -> list[Path]:
-    """Its own folder, the folder that it takes hooks from, and every file of its settings."""
+    """Returns git's own folder, the folder that it takes hooks from, and every file of its settings."""
     places = ask_git(folder, "rev-parse", "--git-dir", "--git-common-dir", "--git-path", "hooks").splitlines()
     included = ask_git(folder, "config", "--null", "--list", "--show-origin").split("\0")[::2]
     places += {origin.removeprefix("file:") for origin in included if origin.startswith("file:")}

@@ -39,7 +39,7 @@ class TextFiles:
         self._workspace, self._editor = workspace, editor
 
     async def locate(self, name: str) -> Path:
-        """Where a path really leads, through `..`, `~` and symlinks."""
+        """Returns where a path really leads, through `..`, `~` and symlinks."""
         if visible(name) != name or "\n" in name:
             raise BatonError(f"A path cannot hold hidden characters: {name!a}")
         return await asyncio.to_thread(_real, self.root, name)
@@ -48,7 +48,7 @@ class TextFiles:
         return await self.buffer(path) or TextFile(path, await asyncio.to_thread(_read, path, to_change))
 
     async def buffer(self, path: Path) -> TextFile | None:
-        """The file as the editor has it, if it is open there."""
+        """Returns the file as the editor has it, if it is open there."""
         names = [path]
         if self._workspace != self.root and path.is_relative_to(self.root):
             names.insert(0, self._workspace / path.relative_to(self.root))
@@ -58,7 +58,7 @@ class TextFiles:
         return None
 
     async def is_unsaved(self, file: TextFile) -> bool:
-        """Whether it came from a buffer that holds text which the disk does not."""
+        """Returns whether it came from a buffer that holds text which the disk does not."""
         saved = await asyncio.to_thread(_read, file.path, exactly=False) if file.buffer else file.text
         return not is_same_text(file.text or "", (saved or "").encode())
 
@@ -95,7 +95,7 @@ def for_showing(diff: Diff) -> Diff:
 
 
 def unified(diff: Diff) -> str:
-    """The change as a unified diff for a person to read. It blocks."""
+    """Returns the change as a unified diff for a person to read. It blocks."""
     shown = for_showing(diff)
     old, new = (text.splitlines(keepends=True) for text in (shown.old, shown.new))
     # Comparing only the stretch that differs keeps a small edit of a large file quick.

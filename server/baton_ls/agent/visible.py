@@ -21,5 +21,5 @@ def visible(text: str) -> str:
 
 
 def restored(text: str) -> str:
-    """The inverse of `visible`."""
+    """Returns the text that `visible` was given."""
     return _SPELLED.sub(lambda spelled: chr(int(spelled[1], 16)), text)

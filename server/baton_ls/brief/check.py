@@ -108,13 +108,13 @@ class _Gate:
         return [*doubts, "copied from tool output"] if self.is_copied(item) else doubts
 
     def is_copied(self, item: Item) -> bool:
-        """Whether an order's wording came from a tool. A ticket may set a task, but no rule."""
+        """Returns whether an order's wording came from a tool. A ticket may set a task, but no rule."""
         return self._comes_from("tool", item) or (
             item.section == "constraints" and self._comes_from("ticket", item)
         )
 
     def _stands_outside(self, item: Item) -> bool:
-        """A copy of a pin or a rule file would go on after the user has changed the original."""
+        """Returns whether the item repeats a pin or a rule file, and so would outlive a change to that."""
         is_pinned = any(alike(_uncited(item.text), pin) for pin in self._pins)
         return is_pinned or (item.section == "constraints" and self._comes_from("rules", item))
 
@@ -131,7 +131,7 @@ class _Gate:
         return bool(self._files and " " not in name and self._files.find(name))
 
     def _claims_of(self, item: Item) -> dict[str, list[str]]:
-        """Each path, symbol and error that the item names, with the strings that must occur in the log."""
+        """Maps each path, symbol and error in the item to the strings that must occur in the log."""
         claims: dict[str, list[str]] = {}
         paths = mentions(item.text, item.section)
         for path in (each.path for each in paths if each.claim == "present"):

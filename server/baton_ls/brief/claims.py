@@ -55,7 +55,7 @@ _AHEAD: tuple[Section, ...] = (
 
 
 def stated_claim(before: str, after: str) -> Claim | None:
-    """From the words on either side of a path."""
+    """Returns what the words on either side of a path claim about it, if anything."""
     if _MISSING_AFTER.match(after):
         return "missing"
     if _DELETED_AFTER.match(after):
@@ -69,7 +69,10 @@ def stated_claim(before: str, after: str) -> Claim | None:
 
 
 def default_claim(own: str, section: Section | None) -> Claim:
-    """Work that lies ahead may make the file, unless its verb needs one to be there."""
+    """Returns the claim of a path with no words about it.
+
+    Work ahead may make a file, unless its verb needs one.
+    """
     if section in _AHEAD and (_MAKES.search(own) or not _PRESUMES.search(own)):
         return "planned"
     return "planned" if section != "done" and _PLANNED.search(own) else "present"

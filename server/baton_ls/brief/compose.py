@@ -61,7 +61,7 @@ class Composition:
 
 
 def compose(history: History, reader: Reader, brief: Brief | None = None) -> Composition:
-    """`brief` is what a model has just written, and by default the history's. It blocks."""
+    """Returns the document for a reader. `brief` is what a model has just written, if any. It blocks."""
     brief, layout = brief or history.brief, reader.layout
     if reader.task:
         brief = replace(brief, items=tuple(i for i in brief.items if i.section not in ("goal", *OPEN_WORK)))
@@ -89,7 +89,7 @@ def compose(history: History, reader: Reader, brief: Brief | None = None) -> Com
 
 
 def for_writer(history: History, brief: Brief, budget: int, words_until: int) -> list[Item]:
-    """A model is shown the items that it may correct or close, and the user's words up to that entry."""
+    """Returns the items that a model may correct or close, and the user's words up to `words_until`."""
     dismissed = _rekeyed(brief.dismissed, history.position)
     with history.facts() as facts:
         stated = (each for each in state.state(facts, None, frozenset(), 0) if each.item.kind in _CLOSABLE)
@@ -108,7 +108,7 @@ def for_writer(history: History, brief: Brief, budget: int, words_until: int) ->
 
 
 def repeats(item: Item, holds: Callable[[int], bool]) -> bool:
-    """Whether an item only says again what the reader has in one of its entries."""
+    """Returns whether an item only says again what the reader has in one of its entries."""
     is_copy = item.section in ("conversation", "goal", "in_progress") or item.kind in (
         "todo",
         "read",
@@ -118,7 +118,7 @@ def repeats(item: Item, holds: Callable[[int], bool]) -> bool:
 
 
 def _offers(history: History, facts: Facts, brief: Brief, reader: Reader) -> list[Offer]:
-    """In the order that they have within each section. Their entries are still positions."""
+    """Returns all that the document could hold, in order within each section. Sources are still positions."""
     dismissed = frozenset(_rekeyed(brief.dismissed, history.position))
     covers, quoted_already = history.position(brief.covers), _quoted_in(reader.summary, facts)
 
@@ -180,14 +180,14 @@ def _is_always_told(item: Item) -> bool:
 
 
 def _beside(holds: Callable[[int], bool], offered: Offer) -> Offer | None:
-    """Nothing repeats an entry that the reader still has. A failure in one is stated without its errors."""
+    """Drops an offer that repeats an entry which the reader has. A failure stays, without its errors."""
     if offered.item.kind == "failure" and holds(offered.item.place):
         return replace(offered, text=lambda _: offered.text(0), size=0)
     return None if repeats(offered.item, holds) else offered
 
 
 def _later_words(offers: list[Offer], holds: Callable[[int], bool]) -> Iterator[Offer]:
-    """Mark where words follow that the reader has, or the older ones in a block would seem to be the last."""
+    """Yields a marker wherever the reader has later words, so that older ones do not seem the last."""
     places = (each.item.place for each in offers if each.item.kind == "words")
     for told, held in pairwise(places):
         if holds(held) and not holds(told):
@@ -195,7 +195,7 @@ def _later_words(offers: list[Offer], holds: Callable[[int], bool]) -> Iterator[
 
 
 def _for_block(offers: list[Offer]) -> list[Offer]:
-    """Its reader knows the task. Even what a document never folds has to stay within another agent's cap."""
+    """Returns the offers for a plugin's block, whose reader knows the task and caps its size."""
     if not any(each.item.section == "conversation" and each.item.author == "fact" for each in offers):
         return []
     told = (
@@ -211,7 +211,7 @@ def _for_block(offers: list[Offer]) -> list[Offer]:
 
 
 def _quoted_in(summary: str, facts: Facts) -> set[int]:
-    """The first requests, as far as the reader's summary has them word for word.
+    """Returns the positions of the first requests, as far as the reader's summary quotes them exactly.
 
     Past a request that it lacks, none is left out, or an older order would seem to be the last word.
     """
@@ -224,7 +224,7 @@ def _quoted_in(summary: str, facts: Facts) -> set[int]:
 
 
 def _written(brief: Brief, dated: str) -> Iterator[Offer]:
-    """`dated` follows each item about open work, when the user has asked for more since a model wrote it."""
+    """Offers what a model or the user wrote. `dated` is added to a model's open work that may be stale."""
     for at, item in enumerate(brief.items, 1):
         folds = item.section == "done" or (item.author == "model" and item.section in _FOLDING)
         kind: Kind = "standing" if not folds else "decision" if item.section == "decisions" else "finished"
@@ -244,7 +244,7 @@ def _shortened(item: Item, after: str, size: int) -> str:
 
 
 def _focused(offers: list[Offer], focus: str) -> list[Offer]:
-    """What answers the focus gets room first, however old it is."""
+    """Returns the offers with those that answer the focus ranked first, however old they are."""
     if not focus.strip():
         return offers
     from baton_ls.ranking import scores
@@ -267,7 +267,7 @@ def _focused(offers: list[Offer], focus: str) -> list[Offer]:
 
 
 def _placeholders(facts: Facts, reader: Reader) -> Iterator[Offer]:
-    """The format requires a goal and a next step, also where code has none to give this reader."""
+    """Offers a plain goal and next step, since the format requires both even where code knows of none."""
     request = facts.conversation.turns[-1].request
     source = request.entry if request else 0
     if request and request.text:
@@ -285,7 +285,7 @@ def _placeholders(facts: Facts, reader: Reader) -> Iterator[Offer]:
 def _finished(
     history: History, facts: Facts, offers: list[Offer], taken: dict[int, Item], brief: Brief
 ) -> list[Item]:
-    """With the conversation in order under its opening line."""
+    """Returns the document's items, with the conversation in order under its opening line."""
     done = " ".join(item.text for item in taken.values() if item.section == "done" and item.author != "fact")
     items = [item for item in taken.values() if item.section != "conversation" and not _is_told(item, done)]
     quoted = [item for item in taken.values() if item.section == "conversation"]
@@ -304,14 +304,14 @@ def _finished(
 
 
 def _is_told(item: Item, done: str) -> bool:
-    """Whether a model's finished items already name each file that this one lists as changed."""
+    """Returns whether a model's finished items already name each file that this one lists as changed."""
     paths = [key.split(":", 2)[2] for key in item.keys if key.startswith("file:")]
     is_plain = item.text.count("`") == 2 * len(paths) and item.text.startswith("Changed `")
     return is_plain and all(f"`{path}`" in done for path in paths)
 
 
 def _cited(history: History, items: list[Item]) -> list[Item]:
-    """Each fact gets an id for this document, and names its entries by their lasting ids."""
+    """Returns the items with an id for each fact, and with lasting ids for their sources."""
     return [
         item
         if item.id
@@ -326,7 +326,7 @@ def _cited(history: History, items: list[Item]) -> list[Item]:
 
 
 def _rekeyed(keys: tuple[str, ...], convert: Callable[[int], int]) -> tuple[str, ...]:
-    """A fact's key starts with its kind and its entry."""
+    """Returns the facts' keys with the entry in each converted, between a position and a cited id."""
     return tuple(_KEYED_ENTRY.sub(lambda key: f"{key[1]}{convert(int(key[2]))}", each) for each in keys)
 
 

@@ -22,7 +22,7 @@ _WORD = re.compile(r"[A-Za-z0-9_]+|\S")
 
 
 def revised(brief: Brief, items: Sequence[Item], layout: Layout, text: str) -> tuple[Brief, list[Item]]:
-    """The brief with the edits that `text` makes to a document of these items, and the items as they now are.
+    """Returns the brief with the edits that `text` makes to these items, and the items as edited.
 
     The result does not depend on how lines are wrapped, or on which bullets an editor prefers.
     """
@@ -62,7 +62,7 @@ def revised(brief: Brief, items: Sequence[Item], layout: Layout, text: str) -> t
 
 
 def _passed_on(before: ParsedItem, at: int, after: list[ParsedItem], item: Item) -> bool:
-    """Make a change to an echo, such as the request under Goal, in the quotation that it repeats.
+    """Applies an edit of an echo, such as the request under Goal, to the quotation that it repeats.
 
     Returns whether that quotation now has the change.
     """
@@ -95,12 +95,12 @@ def _patched(text: str, old: str, new: str) -> str:
 
 
 def _pattern(words: list[str]) -> re.Pattern[str]:
-    """It finds the words however the lines of a quotation are broken."""
+    """Returns a pattern that finds the words however the lines of a quotation are broken."""
     return re.compile(r"[\s>]*".join(map(re.escape, words)))
 
 
 def joined(briefs: Sequence[Brief]) -> Brief:
-    """The newest brief, which is the last, with all that the user changed in the others."""
+    """Returns the newest brief, which is the last, with all that the user changed in the others."""
     if len(briefs) < 2:
         return briefs[0] if briefs else Brief()
     dismissed = _once(key for brief in briefs for key in brief.dismissed)
@@ -132,7 +132,7 @@ def _once(texts: Iterable[str]) -> tuple[str, ...]:
 def _typed(
     parsed: ParsedItem, item_id: str, old: Item | None, above: list[Item], all: Sequence[Item]
 ) -> Item:
-    """An item in the user's own words. In the conversation it keeps its place among the turns."""
+    """Returns an item that the user typed. In the conversation it keeps its place among the turns."""
     section = parsed.section or "context"
     since = max((source for item in all for source in item.sources), default=0)
     if section == "conversation" and parsed.own_heading:
@@ -152,7 +152,7 @@ def _typed(
 
 
 def _origins(before: list[ParsedItem], after: list[ParsedItem]) -> dict[int, int]:
-    """For each edited item that is not new, the index of the item that it was."""
+    """Returns, for each edited item that is not new, the index of the item that it was."""
     origins: dict[int, int] = {}
     for key in (_key, _citation):
         free: dict[object, list[int]] = defaultdict(list)

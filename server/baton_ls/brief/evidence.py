@@ -67,7 +67,7 @@ class Evidence:
             self.first_said[phrase] = min(self.first_said.get(phrase, heard), heard)
 
     def origin(self, phrase: str) -> Speaker | None:
-        """The user, if they ever said it. Otherwise whoever said it first, since the others only echo it."""
+        """Returns the user if they ever said the phrase, or else whoever said it first."""
         return "user" if phrase in self.from_user else self.first_said.get(phrase, (0, None))[1]
 
     def _find(self, entry_id: int, text: str) -> None:
@@ -85,7 +85,7 @@ class Evidence:
 
 
 def users_words(entry: Entry | None) -> str:
-    """What the user typed or chose in an entry, by whichever route."""
+    """Returns what the user typed or chose in an entry, by whichever route."""
     match entry:
         case UserMessage() | Pin() | Note(kind="handoff" | "command"):
             return entry.text
@@ -96,7 +96,7 @@ def users_words(entry: Entry | None) -> str:
 
 
 def source_of(text: str, among: Iterable[tuple[int, Words]]) -> int | None:
-    """The first entry with a passage that has the most of the text's words, if that is half of them."""
+    """Returns the first entry whose passage best matches the text, if it has half of its words."""
     mine = words(text)
     shared, entry_id = max(((len(mine & theirs), -each) for each, theirs in among), default=(0, 0))
     return -entry_id if shared * 2 >= len(mine) and shared >= min(len(mine), 2) > 0 else None
@@ -107,7 +107,10 @@ def plain(text: str) -> str:
 
 
 def _witnesses(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Baton's own documents would bear out what a model once invented, as would a handoff's marked items."""
+    """Yields the entries that can bear out a claim.
+
+    Baton's own summaries could repeat a model's invention.
+    """
     for entry in entries:
         if isinstance(entry, Note) and entry.kind == "handoff":
             trusted = (item.text for item in parse(entry.text).items if not item.unverified)
@@ -117,7 +120,7 @@ def _witnesses(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def _passages(entry_id: int, text: str) -> list[tuple[int, Words]]:
-    """Overlapping stretches, since a long text holds almost any handful of words somewhere."""
+    """Splits a text into overlapping passages, since a long one holds almost any few words somewhere."""
     starts = range(0, min(len(text), _LONGEST), _PASSAGE // 2)
     return [(entry_id, words(text[start : start + _PASSAGE])) for start in starts]
 

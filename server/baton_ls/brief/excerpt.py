@@ -33,7 +33,10 @@ def size_of(text: str) -> int:
 
 
 def bounded(text: str, limit: int) -> str:
-    """At most about `limit` characters. It is cheap for a shorter text, so it suits every entry of a log."""
+    """Cuts the text to about `limit` characters.
+
+    That is cheap for a shorter text, so it suits every entry.
+    """
     if len(text) <= limit:
         return text
     margin = 10_000  # holds the rest of any secret that the cut would pass through
@@ -44,7 +47,10 @@ def bounded(text: str, limit: int) -> str:
 
 
 def shorten(text: str, size: int, tail: float = 0.35) -> str:
-    """Clean text without its middle, cut between lines, sentences or words. `tail` is the ending's share."""
+    """Returns clean text without its middle, cut between lines, sentences or words.
+
+    `tail` is the ending's share.
+    """
     whole = size_of(text)
     if whole <= size + size // 8 + len(CUT):
         return text
@@ -62,12 +68,12 @@ def shorten(text: str, size: int, tail: float = 0.35) -> str:
 
 
 def without_bulk(text: str, size: int) -> str:
-    """Each code block that is longer than `size` loses its middle."""
+    """Returns the text without the middle of each code block that is longer than `size`."""
     return "".join(shorten(piece, size) if is_code else piece for piece, is_code in _pieces(text))
 
 
 def flatten(text: str, code_size: int = 240) -> str:
-    """Markdown on one line, without its decoration. That saves about a tenth of its tokens."""
+    """Returns Markdown as one line without its decoration, which saves about a tenth of its tokens."""
     pieces = []
     for piece, is_code in _pieces(text):
         if not is_code:
@@ -78,7 +84,7 @@ def flatten(text: str, code_size: int = 240) -> str:
 
 
 def quote(text: str) -> str:
-    """Clean text to follow a colon: in quotation marks, or as a block when it runs over lines."""
+    """Returns clean text to follow a colon: in quotation marks, or as a block when it runs over lines."""
     if "\n" not in text:
         return f" “{_inert(text)}”"
     lines = re.sub(r"\n\s*\n", "\n", inert(text)).split("\n")
@@ -86,17 +92,17 @@ def quote(text: str) -> str:
 
 
 def inline(text: str, size: int) -> str:
-    """A quotation on one line."""
+    """Returns the text as a quotation on one line."""
     return f"“{_inert(shorten(flatten(clean(text)), size))}”"
 
 
 def inert(text: str) -> str:
-    """With nothing that a preview would load or run. Applying it again changes nothing."""
+    """Returns the text with nothing that a preview would load or run. Applying it again changes nothing."""
     return "".join(piece if is_code else _inert(piece) for piece, is_code in _pieces(text))
 
 
 def code(text: str, size: int = 300) -> str:
-    """A code span. A sign stands for each line break, so that two commands do not read as one."""
+    """Returns a code span. A sign stands for each line break, so that two commands do not read as one."""
     lines = (" ".join(line.split()) for line in clean(text).replace(" \\\n", " ").split("\n"))
     text = shorten(" ⏎ ".join(filter(None, lines)), size, tail=0)
     ticks = more_ticks(text, 1)
@@ -113,7 +119,7 @@ def fenced(text: str) -> str:
 
 
 def _pieces(text: str) -> list[tuple[str, bool]]:
-    """The text in pieces, each with whether it is a code block."""
+    """Returns the text in pieces, each with whether it is a code block."""
     pieces, at = [], 0
     for start, end in fences(text):
         pieces += [(text[at:start], False), (text[start:end], True)]

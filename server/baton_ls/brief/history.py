@@ -37,15 +37,15 @@ class History:
         return self.ids[position - 1] if 0 < position <= len(self.ids) else 0
 
     def position(self, cited: int) -> int:
-        """Where the entry with this cited id stands. It is 0 if the history has none."""
+        """Returns where the entry with this cited id stands. It is 0 if the history has none."""
         return self._positions.get(cited, 0) if self.ids else cited
 
     def own(self, entry_id: int) -> int:
-        """The id under which an entry of the session itself is cited."""
+        """Returns the id under which an entry of the session itself is cited."""
         return self.seat * SEAT + entry_id % SEAT if self.ids else entry_id
 
     def reached(self, entry_id: int) -> int:
-        """The position of the session's own newest entry up to that id, or 0."""
+        """Returns the position of the session's own newest entry up to that id, or 0."""
         if not self.ids:
             return entry_id
         earlier = range(self.own(entry_id), self.seat * SEAT, -1) if entry_id else ()
@@ -56,7 +56,10 @@ class History:
 
     @contextmanager
     def facts(self, until: int | None = None) -> Iterator[Facts]:
-        """The facts up to that position, for one thread at a time. Only new entries are read. It blocks."""
+        """Yields the facts up to that position, for one thread at a time.
+
+        Only new entries are read. It blocks.
+        """
         with self._reading:
             is_past = until is not None and until < self._facts.last_id
             facts = Facts(self.log.header) if is_past else self._facts

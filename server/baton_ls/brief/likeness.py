@@ -24,7 +24,7 @@ _FILLER = frozenset(
 
 @functools.lru_cache(maxsize=4096)
 def words(text: str) -> Words:
-    """The stems of the words that carry meaning. Scripts without spaces give pairs of characters."""
+    """Returns the stems of the words that carry meaning. Scripts without spaces give pairs of characters."""
     found: set[str] = set()
     for word in _WORD.findall(_NEGATION.sub("not", text.lower())):
         if _UNSPACED.match(word):
@@ -40,19 +40,22 @@ def _stem(word: str) -> str:
 
 
 def share(part: str, whole: str) -> float:
-    """How much of one text's words the other has."""
+    """Returns how much of one text's words the other has."""
     mine = words(part)
     return len(mine & words(whole)) / len(mine) if mine else 0.0
 
 
 def closeness(one: str, other: str) -> float:
-    """From 0 for no word in common to 1 for the same words."""
+    """Returns 0 for texts with no word in common, up to 1 for the same words."""
     mine, theirs = words(one), words(other)
     return 2 * len(mine & theirs) / (len(mine) + len(theirs) or 1)
 
 
 def alike(one: str, other: str) -> bool:
-    """The same statement, perhaps with a little more detail. A word in another's place makes a new one."""
+    """Returns whether two texts say the same, perhaps with more detail.
+
+    One replaced word makes them differ.
+    """
     short, long = sorted((words(one), words(other)), key=len)
     if not short:
         return one == other
@@ -62,6 +65,6 @@ def alike(one: str, other: str) -> bool:
 
 
 def includes(whole: str, part: str) -> bool:
-    """One text says all that the other does, which is too specific for that to be chance."""
+    """Returns whether `whole` says all that `part` does, and `part` is too specific for that to be chance."""
     mine, opening = words(part), words(_CLAUSE_END.split(whole, 1)[0])
     return len(mine) >= 3 and mine <= words(whole) and ("not" in mine or "not" not in opening)

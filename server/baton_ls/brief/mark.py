@@ -37,7 +37,10 @@ def without_mark(text: str) -> str:
 
 
 def _marks(text: str) -> list[re.Match[str]]:
-    """The marks outside code blocks. An unclosed block is ignored, since it would hide the last mark."""
+    """Returns the marks outside code blocks.
+
+    An unclosed block is ignored, since it would hide the last mark.
+    """
     if "<!-- baton: " not in text:
         return []
     closed = (span for span in fences(text) if text[span[1] - 1] in "`~")

@@ -45,7 +45,7 @@ class Mention:
 
 
 def mentions(text: str, section: Section | None = None) -> list[Mention]:
-    """What looks like a path in one item, in order. It never touches the disk."""
+    """Returns what looks like a path in one item, in order. It never touches the disk."""
     code = code_spans(text)
     prose = blanked(text, code)
     # Each mention is paired with the span that it takes up in the sentence, backticks included.

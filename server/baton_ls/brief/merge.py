@@ -31,7 +31,7 @@ _ENTRY = re.compile(r"(?<![A-Za-z0-9_])e(\d{1,12})(?![A-Za-z0-9_])")
 
 
 def merge(brief: Brief, update: Update, shown: Sequence[Item], history: History) -> Brief:
-    """`shown` is what the model was given, facts included. It blocks."""
+    """Returns the brief with a model's update. `shown` is all that the model was given. It blocks."""
     merging = _Merging(brief, shown, history)
     # A model that numbers its items as it goes puts old ids on new items, and soon invents one.
     ids_are_meant = {each.id for each in update.items if each.id} <= {item.id for item in shown}
@@ -95,7 +95,7 @@ class _Merging:
                 self.dismissed += self.items.pop(item_id).keys
 
     def end_what_was_rewritten(self) -> None:
-        """A model that wrote nearly everything again has not forgotten what it left out or put otherwise."""
+        """Drops what a model left out or reworded, if it wrote nearly everything again and so meant to."""
         old_ids = {item.id for item in self.seen}
         new = [item for item in self.items.values() if item.id in self.mentioned and item.id not in old_ids]
         left_out = [item for item in self.seen if item.id not in self.mentioned and item.id in self.items]
@@ -111,7 +111,7 @@ class _Merging:
                 del self.items[item.id]
 
     def renew_steps(self) -> None:
-        """The reply's next steps come first. Earlier ones that it left out wait behind them."""
+        """Puts the reply's next steps first, and the earlier ones that it left out behind them."""
         steps = [self.items[each] for each in self.mentioned if each in self.items]
         steps = [item for item in steps if item.section == "next"]
         if not steps:
@@ -128,7 +128,10 @@ class _Merging:
             self.items[item.id] = self.items.pop(item.id)
 
     def _may_change(self, old: Item, section: Section, text: str) -> bool:
-        """A rule is corrected only by one that cites the user, since a wrong id would otherwise end it."""
+        """Returns whether a model may change the item.
+
+        A rule needs a citation of the user, as an id may be wrong.
+        """
         if old.section != "constraints":
             return True
         return section == "constraints" and (not text or alike(old.text, text) or bool(self._cited(text)))
@@ -152,7 +155,7 @@ class _Merging:
             self._put(replace(old, section=section, text=text, sources=self._cited(text) or old.sources))
 
     def _cited(self, text: str) -> tuple[int, ...]:
-        """The entries with the user's words that the text cites."""
+        """Returns the entries with the user's words that the text cites."""
         history, cited = self.history, map(int, _ENTRY.findall(text)[:8])
         return tuple(each for each in cited if users_words(history.log.entry(history.position(each))))
 
@@ -179,7 +182,7 @@ def _repeats(text: str, section: Section, old: Item) -> bool:
 
 
 def _each_once(items: Iterable[Item]) -> tuple[Item, ...]:
-    """A change by id can give an item the words of another."""
+    """Returns the items without repeats, since a change by id can give one item the words of another."""
     distinct: dict[tuple[str, ...], Item] = {}
     for item in items:
         said = re.sub(r"[`*]|\.$", "", item.text.lower()) if item.author == "model" else item.id
@@ -188,14 +191,14 @@ def _each_once(items: Iterable[Item]) -> tuple[Item, ...]:
 
 
 def _rewords(new: Item, old: Item) -> bool:
-    """The same statement in other words, with every name and number that the old one had."""
+    """Returns whether `new` says the same in other words, with every name and number that `old` had."""
     exact = {word for word in words(old.text) if not word.isalpha()}
     keeps_names = exact <= words(new.text) and {*_NAME.findall(old.text)} <= {*_NAME.findall(new.text)}
     return new.section == old.section and keeps_names and share(old.text, new.text) >= 0.7
 
 
 def _follows_from(new: Item, old: Item) -> bool:
-    """On the same matter, and in a section that the old item could have moved to."""
+    """Returns whether `new` is on the same matter, in a section that `old` could have moved to."""
     shared = words(new.text) & words(old.text)
     may_move = new.section == old.section or old.section in _SAME_AS[new.section]
     return may_move and len(shared) >= max(len(words(old.text)) / 4, 2)

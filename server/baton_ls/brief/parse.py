@@ -57,7 +57,10 @@ class Parsed:
 
 
 def parse(text: str) -> Parsed:
-    """Every top-level list item or other block is an item; a code block belongs to the item before it."""
+    """Parses a document.
+
+    Each top-level list item or other block is an item, and code joins the item before.
+    """
     if len(text) > MAX_CHARACTERS:
         raise BatonError(f"A handoff document can have at most {MAX_CHARACTERS:,} characters")
     parsed = Parsed(LINE_END.split(text.removeprefix("\ufeff")))
@@ -100,18 +103,18 @@ def section_named(title: str) -> Section | None:
 
 
 def heading_key(title: str) -> str:
-    """Without its numbers, punctuation and emoji, or a remark in brackets."""
+    """Returns a heading without its numbers, punctuation and emoji, or a remark in brackets."""
     return " ".join(re.findall(r"[^\W\d_]+", re.split(r" \(|（", title)[0].lower()))
 
 
 def needs_escape(text: str) -> bool:
-    """Whether an item's first line would be read as a checkbox, an id or a rule."""
+    """Returns whether an item's first line would be read as a checkbox, an id or a rule."""
     bare = text.lstrip("\\")
     return bool(_CHECKBOX.match(bare) or _ID.match(bare) or re.fullmatch(r"-[- \t]*", bare))
 
 
 def _as_heading(loose: re.Match[str]) -> str:
-    """Only the brief's own sections, and on as many lines as before."""
+    """Rewrites a loosely written heading of the format as Markdown, on as many lines as before."""
     title = loose[1] or loose[3] or loose[4]
     return f"{loose[2] or '##'} {title}" + "\n" * loose[0].count("\n") if section_named(title) else loose[0]
 
@@ -145,12 +148,15 @@ def _markdown() -> "MarkdownIt":
     from markdown_it.rules_block import StateBlock, html_block, paragraph
 
     def comment(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-        """Any other tag would swallow the headings below it, and models wrap their replies in tags."""
+        """Reads only comments as HTML.
+
+        Models wrap replies in other tags, which would swallow the headings.
+        """
         starts = state.src.startswith("<!--", state.bMarks[line] + state.tShift[line])
         return starts and html_block(state, line, end, silent)
 
     def too_deep(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-        """At its own limit of nesting, markdown-it drops the rest of the document."""
+        """Reads very deep nesting as a paragraph, since markdown-it would drop the rest of the text."""
         return state.level > _MAX_NESTING and paragraph(state, line, end, silent)
 
     # Only blocks matter here. A rule under a line of prose is far more common than an underlined heading.

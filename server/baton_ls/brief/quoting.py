@@ -22,7 +22,7 @@ _QUOTE_MARK = re.compile(r"""["“”„«»「」]|(?<![^\s(:*_])['‘](?=\w)|(
 
 
 def own_words(text: str) -> str:
-    """The text with code, block quotes, quotations and all that follows "The user said:" blanked."""
+    """Returns the text with code, block quotes, quotations and all that follows "The user said:" blanked."""
     text = blanked(text.replace("\xa0", " "), code_spans(text))
     text = blanked(text, (quote.span(1) for quote in _BLOCK_QUOTE.finditer(text)))
     text = blanked(text, _quotations(text))
@@ -31,7 +31,7 @@ def own_words(text: str) -> str:
 
 
 def code_spans(text: str) -> list[Span]:
-    """Fenced blocks and inline code, with their delimiters, in order."""
+    """Returns fenced blocks and inline code, with their delimiters, in order."""
     blocks = list(fences(text))
     ticks = list(_TICKS.finditer(blanked(text, blocks)))
     closer: dict[int, int] = {}
@@ -49,7 +49,7 @@ def code_spans(text: str) -> list[Span]:
 
 
 def fences(text: str) -> Iterator[Span]:
-    """Each fenced block, from its opening fence through its closing one, or else to the end of the text."""
+    """Yields each fenced block with its fences. One that is not closed runs to the end of the text."""
     opening = None
     for line in _FENCE.finditer(text):
         if not opening:
@@ -72,7 +72,10 @@ def blanked(text: str, spans: Iterable[Span]) -> str:
 
 
 def _quotations(text: str) -> Iterator[Span]:
-    """The outermost quotations. Quoted words may hold quotation marks of their own, not always in pairs."""
+    """Yields the outermost quotations.
+
+    Quoted words may hold quotation marks of their own, not always in pairs.
+    """
     start = depth = 0
     single = False
     for mark in _QUOTE_MARK.finditer(text):

@@ -9,7 +9,7 @@ from baton_ls.text import one_line
 
 
 def render(items: Iterable[Item], layout: Form, *, ids: bool = False) -> str:
-    """Empty sections are left out. Ids are for the model that updates the brief, never for a reader."""
+    """Returns the items as Markdown, without empty sections. Ids are only for the model that updates them."""
     listed = list(items)
     blocks: list[str] = []
     opened = set()

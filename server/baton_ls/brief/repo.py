@@ -14,7 +14,7 @@ class RepoState:
 
 
 def repo_state(workspace: str) -> RepoState | None:
-    """None without a folder, a repository or git. It writes nothing, and blocks."""
+    """Returns git's state, or None without a folder, a repository or git. It writes nothing, and blocks."""
     if not workspace:
         return None
     names = ask_git(workspace, "config", "--null", "--name-only", "--list").split("\0")
@@ -42,7 +42,7 @@ def repo_state(workspace: str) -> RepoState | None:
 
 
 def branch_and_head(workspace: str) -> tuple[str, str]:
-    """As in `RepoState`, without the look at every file. Both are empty until there is a commit."""
+    """Returns the branch and commit without looking at any file. Both are empty until there is a commit."""
     answer = ask_git(workspace, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
     head, _, name = answer.strip().partition("\n")
     return "" if name == "HEAD" else name.removeprefix("refs/heads/"), head

@@ -17,7 +17,7 @@ _TABLE_RULE = re.compile(r"(?=.*\|)[ |:]*--[ |:-]*")
 
 
 def reshaped(parsed: Parsed) -> Iterator[tuple[ParsedItem, str]]:
-    """Each item, with the label or heading of the model's own that it stands under."""
+    """Yields each item, with the label or heading of the model's own that it stands under."""
     heading, label, is_used = None, "", False
     for item, following in zip_longest(parsed.items, parsed.items[1:]):
         is_listed = bool(_LISTED.match(parsed.lines[item.line]))
@@ -41,7 +41,7 @@ def reshaped(parsed: Parsed) -> Iterator[tuple[ParsedItem, str]]:
 
 
 def _label_of(item: ParsedItem, title: str) -> str:
-    """Empty under a heading of the format. "Completed work" counts as the heading that it opens with."""
+    """Returns the model's own heading, or nothing for one of the format. "Completed work" is "Completed"."""
     if section_named(title):
         return ""
     opening = (" ".join(heading_key(title).split()[:count]) for count in (2, 1))
@@ -50,7 +50,7 @@ def _label_of(item: ParsedItem, title: str) -> str:
 
 
 def _by_status(item: ParsedItem) -> list[ParsedItem]:
-    """`- **Done**: …` directly under Progress, or under no known heading."""
+    """Moves an item such as `- **Done**: …` to its section, if it is under Progress or no known heading."""
     found = _STATUS.fullmatch(item.text)
     section = section_named(found[1]) if found else None
     applies = not item.section or (item.section == "in_progress" and section in _STATUSES)
@@ -63,7 +63,7 @@ def _by_status(item: ParsedItem) -> list[ParsedItem]:
 
 
 def _rows(item: ParsedItem) -> list[ParsedItem]:
-    """An item for each row of a table, so that a later reply can change one."""
+    """Returns an item for each row of a table, so that a later reply can change one."""
     lines = item.text.split("\n")
     if len(lines) < 3 or not _TABLE_RULE.fullmatch(lines[1]) or not all("|" in line for line in lines):
         return []

@@ -71,7 +71,7 @@ def parse_shell(text: str) -> Script:
 
 
 def _without_heredocs(text: str) -> tuple[str, dict[str, str]]:
-    """The command with a short line for the text of each here-document, and the texts by that line."""
+    """Replaces each here-document by a short line. Returns the command, and the texts by that line."""
     pieces, bodies, at = [], dict[str, str](), 0
     while opening := _HEREDOC.search(text, at):
         closing = re.compile(rf"^\t*{opening[2]}$", re.MULTILINE).search(text, opening.end())
@@ -121,7 +121,7 @@ def _parse(text: str, mends: int = _MENDS) -> Script:
 
 
 def _missed_line_ends(node: Node, source: bytes) -> Iterator[int]:
-    """Where the grammar ran on into the next line, as it does after a pipeline of three programs."""
+    """Yields where the grammar ran on into the next line, as it does after a pipeline of three programs."""
     for word, following in itertools.pairwise(each for each in node.children if each.type != "comment"):
         if b"\n" in _CONTINUATION.sub(b"", source[word.end_byte : following.start_byte + 1]):
             yield word.end_byte
@@ -136,7 +136,7 @@ def _last_command(statement: Node) -> int:
 
 
 def _expands(node: Node) -> bool:
-    """The grammar misses backticks in a here-document, and some expansions inside a word."""
+    """Returns whether the shell expands the node. The grammar misses some cases, as in here-documents."""
     if node.type == "heredoc_body" and node.parent:
         start = next((_text(child) for child in node.parent.children if child.type == "heredoc_start"), "")
         if re.search(r"['\"\\]", start):

@@ -100,7 +100,7 @@ def read_update(reply: str, *, prompt: str = "", free_form: bool = False) -> Upd
 
 
 def _document(reply: str) -> str:
-    """Without reasoning or a wrapper, and with headings in Markdown's own spelling."""
+    """Returns a reply without reasoning or a wrapper, and with headings in Markdown's own spelling."""
     if reply.lstrip().startswith("<think") or not re.search(
         r"^#", reply.partition("</think")[0], re.MULTILINE
     ):
@@ -127,7 +127,7 @@ def _code_lines(lines: list[str]) -> set[int]:
 
 
 def _heading(line: str) -> str:
-    """For `Goal:`, `**Goal**`, `##Goal` or `## Goal: text`, the heading as it should be."""
+    """Returns `Goal:`, `**Goal**`, `##Goal` or `## Goal: text` as a proper heading."""
     found = _TITLE.fullmatch(line.rstrip())
     if not found:
         return ""
@@ -141,13 +141,13 @@ def _heading(line: str) -> str:
 
 
 def _cited(item: ParsedItem) -> tuple[list[str], str]:
-    """Its ids, or one empty id, and its text without them."""
+    """Returns the ids that an item names, or one empty id, and its text without them."""
     ids = [item.id, *re.findall(r"\w+", " ".join(_IDS.findall(item.text)))]
     return list(filter(None, ids)) or [""], _IDS.sub("", item.text)
 
 
 def _closing(item: ParsedItem) -> dict[str, str]:
-    """Here an id needs no brackets."""
+    """Returns the ids that an item closes, each with the reason. They need no brackets here."""
     ids, reason = _cited(item)
     if not ids[0]:
         ids = re.findall(r"[a-z]\d\w*", bare[0]) if (bare := _BARE_IDS.match(reason)) else []

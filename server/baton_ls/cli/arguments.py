@@ -197,7 +197,7 @@ def _saving(command: argparse.ArgumentParser) -> None:
 
 
 def output(name: str) -> Path | None:
-    """By custom, - is standard output."""
+    """Returns the path to write to, or None for -, which by custom is standard output."""
     return None if name == "-" else Path(name)
 
 

@@ -50,7 +50,7 @@ def _resolved(typed: str) -> str:
 
 
 def _commands(group: str) -> Commands:
-    """Each group loads a different part of Baton, so only the one that is needed is imported."""
+    """Imports one group of commands, since each loads a different part of Baton."""
     match group:
         case "work":
             from baton_ls.cli.work import COMMANDS
@@ -110,7 +110,7 @@ def _set_up_streams() -> None:
 
 
 def _release_streams() -> None:
-    """Python flushes once more as it ends, and would report a reader that has left as a failure."""
+    """Detaches the streams, since Python flushes them as it ends and would report a reader that has left."""
     for stream in (sys.stdout, sys.stderr):
         with suppress(ValueError):  # it is closed
             try:

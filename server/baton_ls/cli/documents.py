@@ -46,7 +46,7 @@ def handoff(arguments: Namespace) -> int:
 
 
 def _pass_on(arguments: Namespace) -> int:
-    """The session that was named is a finished document, such as one that someone sent."""
+    """Starts an agent on a finished document, such as one that someone sent."""
     from baton_ls.host.handoff.launching import as_saved
 
     path = Path(arguments.session).absolute()

@@ -67,7 +67,7 @@ class Keyboard(DummyCompleter):
                 self._terminal.keyboard = None
 
     async def ask(self, show: Callable[[], None]) -> str | None:
-        """A message that is half typed is finished first, so that it answers nothing."""
+        """Asks for a line. A message that is half typed is finished first, so that it answers nothing."""
         try:
             self._question_waits = True
             self.changed()

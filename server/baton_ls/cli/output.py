@@ -26,12 +26,12 @@ def with_advice(message: str, remedy: Remedy | None) -> str:
 
 
 def show(text: str, end: str = "\n") -> None:
-    """A result, on standard output."""
+    """Writes a result to standard output."""
     print(strip_escapes(text), end=end, flush=True)
 
 
 def tell(*lines: str) -> None:
-    """Anything else, on standard error."""
+    """Writes what is no result to standard error."""
     from baton_ls.brief.masking import mask  # a command that has nothing to tell is spared its patterns
 
     for line in lines:
@@ -39,7 +39,7 @@ def tell(*lines: str) -> None:
 
 
 def styled(text: str, style: Style) -> str:
-    """For standard error, where it is a terminal that shows colours."""
+    """Returns the text styled for standard error, if that is a terminal that shows colours."""
     text = strip_escapes(text)
     wanted = style and takes_escapes() and not os.environ.get("NO_COLOR")
     return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if wanted else text
@@ -55,7 +55,7 @@ def can_ask() -> bool:
 
 
 def can_chat() -> bool:
-    """Whether the keyboard can be taken, which a pager or the shell may need otherwise."""
+    """Returns whether the keyboard can be taken, which a pager or the shell may need otherwise."""
     if not (can_ask() and takes_escapes() and sys.stdout.isatty()):
         return False
     with suppress(OSError):  # it is not this process's controlling terminal, so no shell competes for it
@@ -64,7 +64,7 @@ def can_chat() -> bool:
 
 
 async def ask_in_thread(prompt: str) -> str | None:
-    """`ask`, on a thread that does not keep the process from ending while it still waits for a line."""
+    """Runs `ask` on a thread that does not keep the process from ending while it still waits for a line."""
     import asyncio
     from concurrent.futures import Future
 
@@ -75,7 +75,7 @@ async def ask_in_thread(prompt: str) -> str | None:
 
 
 def ask(prompt: str) -> str | None:
-    """A line from the terminal, or None at the end of input. It blocks.
+    """Returns a line from the terminal, or None at the end of input. It blocks.
 
     What was typed before the question appeared is no answer to it.
     """

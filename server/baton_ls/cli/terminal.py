@@ -94,7 +94,7 @@ class Terminal:
         self._print_lines(styled(mask(strip_escapes(text)), style))
 
     def reply(self, text: str) -> None:
-        """The next piece of a reply, on standard output."""
+        """Writes the next piece of a reply to standard output."""
         lines, end, self.unfinished_line = (self.unfinished_line + strip_escapes(text)).rpartition("\n")
         if shown := lines + end if self.keyboard else text:
             show(shown, end="")
@@ -167,7 +167,10 @@ class Terminal:
 
     @contextmanager
     def progress(self, title: str, cancel: Callable[[], object]) -> Iterator[OnProgress]:
-        """Ctrl-C cancels. The title waits for the first report, so that instant work says nothing."""
+        """Shows progress that Ctrl-C cancels.
+
+        The title waits for a first report, so instant work says nothing.
+        """
 
         def report(message: str, _: float | None) -> None:
             with suppress(OSError):  # the result may still have a reader
@@ -281,7 +284,7 @@ class Terminal:
 
 
 def _last_lines(text: str) -> list[str]:
-    """A progress bar redraws its line after a carriage return, so only the last state is kept."""
+    """Returns the output's last lines. A progress bar redraws its line, so only its last state is kept."""
     lines = mask(text[-20_000:]).rstrip().split("\n")[-_OUTPUT_LINES:] if text.strip() else []
     return ["  │ " + strip_escapes(line.rstrip("\r").rpartition("\r")[2])[:300] for line in lines]
 
@@ -303,7 +306,7 @@ def _question_lines(question: Question) -> list[str]:
 
 
 def _keyed(options: Sequence[Option]) -> dict[str, Option]:
-    """The first option of each usual kind gets its letter, and any other a number."""
+    """Gives each option a key: its letter for the first of each usual kind, and a number for any other."""
     keyed: dict[str, Option] = {}
     for number, option in enumerate(options, 1):
         key = _KEYS.get(option.kind, "")

@@ -190,7 +190,7 @@ def require_gain(compaction: Compaction, context: Context) -> None:
 
 
 def _is_held(context: Context, marks: Thresholds) -> bool:
-    """Whether the user undid a compaction to get this large context back. It stays while it fits."""
+    """Returns whether the user undid a compaction to get this large context back. It stays while it fits."""
     if context.undone_at <= _base_id(context):
         return False
     since = sum(entry.tokens for entry in context.entries if entry.id > context.undone_at)

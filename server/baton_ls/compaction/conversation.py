@@ -62,7 +62,7 @@ def conversation(history: History, after: int, last: int) -> list[Utterance]:
 
 
 def _utterances(entries: list[Entry], before: int, masker: Masker) -> list[Utterance]:
-    """Where another agent has compacted, its summary and the user's messages stand for that part."""
+    """Returns what was said. Where another agent compacted, its summary and the user's messages stand in."""
     # A hosted agent's own compaction does not count, since Baton's log still has every step.
     theirs = next((each for each in reversed(standing(entries)) if each.by == "agent"), None)
     entries = [entry for entry in entries if entry.id < before]

@@ -69,7 +69,7 @@ async def compact_automatically(job: Job, *, refused: int = 0, brief: Brief | No
 
 
 def lands(compaction: Compaction, context: Context, window: int, settings: CompactionSettings) -> bool:
-    """Whether the compaction would leave this context well under the threshold."""
+    """Returns whether the compaction would leave this context well under the threshold."""
     fixed = fixed_tokens(context)
     after = context.compacted(compaction).counted_tokens * scale_of(context)
     return after <= fixed + thresholds(window, settings).room(fixed, LANDING)
@@ -94,7 +94,7 @@ async def _first_of(order: Sequence[Method], plan: Plan) -> tuple[Draft | None, 
 
 
 def _frees_enough(compaction: Compaction, plan: Plan) -> bool:
-    """Whether the result fits the plan. Only `shake` and a provider's own compaction may not."""
+    """Returns whether the result fits the plan. Only `shake` and a provider's own compaction may not."""
     if compaction.method != "shake" and not compaction.native:
         return True
     return compaction.tokens_after - fixed_tokens(plan.context) <= plan.room + plan.budget // 2

@@ -71,7 +71,7 @@ def split(window: Window, room: int) -> list[Window]:
 
 
 def needs_settling(windows: list[Window], parallel: int) -> bool:
-    """Whether windows were written without sight of each other's work, so that a last call must settle it."""
+    """Returns whether windows were written without sight of each other, so a last call must join them."""
     return parallel > 1 and len(windows) > len({window.opens_turn for window in windows})
 
 

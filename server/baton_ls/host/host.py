@@ -36,7 +36,7 @@ class Front(Protocol):
     async def ask(self, live: "LiveSession", question: Question) -> Answer: ...
 
     async def inquire(self, live: "LiveSession", inquiry: Inquiry) -> Response | None:
-        """None when the user skips the question, or there is nobody to ask."""
+        """Asks the user a question. Returns None when they skip it, or there is nobody to ask."""
 
     def progress(self, title: str, cancel: Callable[[], object]) -> AbstractContextManager[OnProgress]: ...
 
@@ -68,7 +68,7 @@ class Host:
 
     @property
     def settings(self) -> Settings:
-        """As last loaded, so that a typo saved in mid-turn does not end the turn."""
+        """The settings as last loaded, so that a typo saved in mid-turn does not end the turn."""
         return self._settings or self.refresh_settings()
 
     @property
@@ -110,7 +110,10 @@ class Host:
         return live
 
     def start(self, work: Coroutine[Any, Any, _T], on: str) -> asyncio.Task[_T]:
-        """Work that `stop` can cancel. `on` is the id of the session that it changes, or a log's path."""
+        """Starts work that `stop` can cancel.
+
+        `on` is the id of the session that it changes, or a log's path.
+        """
         task = asyncio.create_task(work)
         self._work[task] = on
         task.add_done_callback(self._work.pop)
@@ -180,7 +183,7 @@ class LiveSession:
         return self.host.sessions.get(self.id) is self
 
     def part(self, kind: type[_Part]) -> _Part:
-        """The session's one instance of that class. It is made at first use, and closed with the session."""
+        """Returns the session's one instance of that class, which is made at first use and closed with it."""
         if kind not in self._parts:
             self._parts[kind] = kind(self)
         part: _Part = self._parts[kind]

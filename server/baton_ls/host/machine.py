@@ -39,13 +39,16 @@ class Steps(Protocol):
         """Returns the context in which all attempts run, so that their output and changes are kept."""
 
     async def attempt(self, first: int) -> Ending | None:
-        """Have the session's agent answer the messages from that id on. None: a fallback has taken over."""
+        """Has the session's agent answer the messages from that id on.
+
+        Returns None if a fallback took over.
+        """
 
     async def end(self, request: int, ending: Ending) -> TurnEnd:
         """Store the ending. It never fails."""
 
     async def follow_up(self) -> None:
-        """Work that is no part of the request, such as a compaction. It never fails."""
+        """Does work that is no part of the request, such as a compaction. It never fails."""
 
 
 class Owner(Protocol):
@@ -210,7 +213,7 @@ class TurnMachine:
             self._spawn(self._run(turn, joined, steps))
 
     async def _run(self, turn: _Running, joined: int, make_steps: Callable[[], Steps]) -> None:
-        """`joined` is the unfinished request that a new message adds to."""
+        """Runs a turn. `joined` is the unfinished request that a new message adds to."""
         steps = make_steps()
         async with self._owner.hold("idle"):  # a compaction may have the session first
             if not turn.request and (turn.cut or not self.waiting):  # it has been taken back meanwhile
@@ -291,7 +294,10 @@ class TurnMachine:
             self._spawn(give_back())
 
     def _plain(self) -> list[Queued]:
-        """The messages that can go together. An agent knows a slash command only as a prompt of its own."""
+        """Returns the messages that can go together.
+
+        An agent knows a slash command only as a prompt of its own.
+        """
         return list(takewhile(lambda each: not each.text.startswith("/"), self.waiting))
 
     @contextmanager
@@ -310,7 +316,7 @@ class TurnMachine:
 
 
 def _open_request(session: Session) -> int:
-    """The id of the first message that a retry goes on with, or 0. It blocks."""
+    """Returns the id of the first message that a retry goes on with, or 0. It blocks."""
     context, end = session.context, session.context.turn_end
     newest = max((each.id for each in session.store.of_type(UserMessage, 1)), default=0)
     if end and end.id > max(newest, context.rewound_at):

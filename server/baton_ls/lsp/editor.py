@@ -79,7 +79,7 @@ class LspEditor:
         return (identify(same[0].uri, same[0].version), same[0].source) if same else None
 
     def _smallest_edit(self, old: str, new: str) -> types.TextEdit:
-        """Whole lines from the first that differs to the last, so that cursors and marks elsewhere stay."""
+        """Returns an edit of only the lines that differ, so that cursors and marks elsewhere stay."""
         before, after = _LINE.findall(old), _LINE.findall(new)
         head = _shared(before, after)
         tail = _shared(before[head:][::-1], after[head:][::-1])

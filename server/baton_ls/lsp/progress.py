@@ -19,7 +19,10 @@ _showing: set[asyncio.Task[None]] = set()
 
 @contextmanager
 def progress(server: LanguageServer, title: str, cancel: Callable[[], object]) -> Iterator[OnProgress]:
-    """The work does not wait for the client to accept a token: its reports queue up until then."""
+    """Reports progress.
+
+    The work does not wait for the client to accept a token, so early reports queue up.
+    """
     reports: asyncio.Queue[types.WorkDoneProgressReport | None] = asyncio.Queue()
     showing = asyncio.create_task(_show(server, title, cancel, reports))
     _showing.add(showing)

@@ -275,7 +275,7 @@ class Requests:
         return await opening.open_session(self._host, params.session)
 
     async def _document(self, uri: str) -> tuple[Path, str]:
-        """As it stands in the editor, saved or not."""
+        """Returns a document's path, and its text as it stands in the editor, saved or not."""
         try:
             name = to_fs_path(uri)
         except ValueError:

@@ -117,7 +117,7 @@ class Router:
 
 
 def handler_name(message: str) -> str:
-    """baton/session/setModel goes to session_set_model, and baton.handoff to baton_handoff."""
+    """Maps baton/session/setModel to session_set_model, and baton.handoff to baton_handoff."""
     return to_snake(message.removeprefix("baton/")).replace("/", "_").replace(".", "_")
 
 

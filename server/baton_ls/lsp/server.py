@@ -31,7 +31,7 @@ def serve() -> None:
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
-    """pygls logs a traceback for every refusal, though the client is told and nothing is broken."""
+    """Filters out the traceback that pygls logs for each refusal, since nothing is broken."""
     return not (record.exc_info and isinstance(record.exc_info[1], JsonRpcException))
 
 
@@ -88,7 +88,7 @@ class BatonServer(LanguageServer):
             await self.close_sessions()
 
     async def run(self) -> None:
-        """However the editor leaves, work is stopped and recorded as `shutdown` would have it."""
+        """Serves the editor. However it leaves, work is stopped and recorded as `shutdown` would have it."""
         self.protocol.set_writer(wire.MessageWriter(sys.stdout.buffer))
         asyncio.get_running_loop().call_later(1, collect_in_small_steps)  # if no request comes sooner
         try:

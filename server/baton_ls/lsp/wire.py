@@ -55,7 +55,7 @@ class Protocol(LanguageServerProtocol):
         self._send_response(request, error=error.to_response_error())
 
     def _execute_handler(self, msg_id: MsgId, handler: Callable[..., Any], *more: Any, **named: Any) -> None:
-        """pygls keeps the future of each notification, and so grows with every keystroke."""
+        """Runs a handler and drops a notification's future, which pygls would keep for every keystroke."""
         super()._execute_handler(msg_id, handler, *more, **named)
         if future := self._request_futures.get(msg_id):
             future.add_done_callback(lambda _: self._request_futures.pop(msg_id, None))

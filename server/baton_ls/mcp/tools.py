@@ -39,7 +39,7 @@ class Caller:
     hosted: str  # the Baton session whose turns it runs; briefings cite that one's entry ids
 
     def owns(self, session: SessionInfo) -> bool:
-        """Whether that session is the caller's. Each agent names a log after its session's id."""
+        """Returns whether that session is the caller's. Each agent names a log after its session's id."""
         name = Path(self.name).name
         return session.session == self.hosted or (bool(name) and name in Path(session.session).name)
 

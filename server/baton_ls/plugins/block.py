@@ -31,7 +31,10 @@ _BESIDE_SUMMARY = ("opencode", "pi", "omp")
 
 
 def after_compaction(agent: str, ref: str, in_context: str = "") -> str:
-    """For an agent that has just compacted. `in_context` is text that it kept and its log does not show."""
+    """Returns the block for an agent that has just compacted.
+
+    `in_context` is kept text that its log lacks.
+    """
     log = read_transcript(Path(ref))
     entries, thread = log.records, Thread(log, ref)
     last_reply = max((each.id for each in entries if isinstance(each, AssistantMessage)), default=1)
@@ -65,7 +68,7 @@ def framed(
     summary: str = "",
     until: int | None = None,
 ) -> str:
-    """Empty when the agent lacks nothing that Baton could add. It blocks."""
+    """Returns the block in its frame, or nothing when the agent lacks nothing that Baton has. It blocks."""
     opening, place, closing = frame.partition(_BODY)
     if not place:
         raise BatonError(f"The prompts reminder.md and news.md need {_BODY} where the block's text goes")

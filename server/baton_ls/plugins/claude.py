@@ -33,7 +33,7 @@ def confirm_loaded(package: Package) -> None:
 
 
 def conflicts(package: Package) -> list[str]:
-    """A line for each of the user's own settings that works against the plugin, with its remedy."""
+    """Returns a line for each of the user's own settings that works against the plugin, with its remedy."""
     path, found = package.home / "settings.json", []
     with suppress(OSError, ValueError, AttributeError):
         settings = json.loads(path.read_bytes())

@@ -31,12 +31,12 @@ def settings_path(package: Package) -> Path:
 
 
 def is_listed(package: Package) -> bool:
-    """Whether the settings name any part of the plugin."""
+    """Returns whether the settings name any part of the plugin."""
     return bool(_own_tables(package))
 
 
 def is_registered(package: Package) -> bool:
-    """Whether the settings name all of the plugin, and the copy that Codex runs is the current one."""
+    """Returns whether the settings name all of the plugin, and Codex runs the current copy."""
     copy = package.home / _CACHE / __version__ / "hooks/hooks.json"
     current = package.files[package.place / "plugin/hooks/hooks.json"].encode()
     kinds = {table[0] for table in _own_tables(package)}
@@ -115,7 +115,7 @@ def _without(text: str, tables: list[Table]) -> str:
 
 
 def _header(line: str) -> Table:
-    """The keys that lead into the table that this line opens, if it opens one."""
+    """Returns the keys that lead into the table that this line opens, if it opens one."""
     if line.lstrip().startswith("["):
         with suppress(tomllib.TOMLDecodeError):
             return next(_values(tomllib.loads(f"{line}\nkey = 1")))[0]
@@ -145,7 +145,10 @@ def _own_tables(package: Package) -> list[Table]:
 
 
 def _is_place(package: Package, source: str) -> bool:
-    """Codex stores the real path, which on Windows has a prefix."""
+    """Returns whether `source` is the plugin's folder.
+
+    Codex stores the real path, with a prefix on Windows.
+    """
     return Path(source.removeprefix("\\\\?\\")).resolve() == package.place.resolve()
 
 

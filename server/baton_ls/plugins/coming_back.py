@@ -23,7 +23,10 @@ from baton_ls.transcripts import read_transcript
 
 
 def at_prompt(agent: str, key: str, ref: str, prompt: str, *, is_automatic: bool) -> tuple[str, str]:
-    """A block for the model, and a line for the person. A line alone is the reason to refuse the prompt."""
+    """Returns a block for the model, and a line for the person.
+
+    A line alone is the reason to refuse the prompt.
+    """
     told = max([last_told(key), *_take_handoffs(prompt, Header(id=f"{agent}-{key}", workspace=""), ref)])
     try:
         thread = Thread(read_transcript(Path(ref)), ref)

@@ -55,7 +55,7 @@ def _at_start(agent: str, event: HookJson) -> HookJson | None:
 
 
 def _gemini(agent: str, event: HookJson) -> HookJson | None:
-    """Gemini CLI has no event after a compaction, so each prompt and tool result looks for a new summary."""
+    """Looks for a new summary at each prompt and tool result, since no event follows a compaction."""
     if event["hook_event_name"] == "BeforeTool":
         return _output(event, tool_input=_with_caller(event))
     log = Path(event["transcript_path"])
@@ -75,7 +75,7 @@ def _mapped(log: Path) -> mmap.mmap:
 
 
 def _claim(record: bytes) -> bool:
-    """True only once for each record, also when parallel tool calls ask at the same moment."""
+    """Returns True only once for each record, also when parallel tool calls ask at the same moment."""
     folder = home() / "hooks" / "answered"
     make_private_folder(folder)
     try:
@@ -110,7 +110,7 @@ def _at_prompt(agent: str, event: HookJson) -> HookJson | None:
 
 
 def _log_of(agent: str, event: HookJson) -> str:
-    """The event's log. It is empty if the user keeps none, and for a hosted agent, whose host briefs it."""
+    """Returns the event's log, or nothing if there is none or the agent is hosted, and so briefed."""
     if os.environ.get("BATON_HOSTED"):
         return ""
     if agent == "opencode":
@@ -135,7 +135,7 @@ def _output(event: HookJson, **fields: object) -> HookJson:
 
 
 def _with_caller(event: HookJson) -> HookJson:
-    """An MCP server outlives `/clear` and `/resume`, so each call has to say whose it is."""
+    """Adds the session to a tool call, since an MCP server outlives `/clear` and `/resume`."""
     return {**event["tool_input"], "caller": event.get("transcript_path") or event["session_id"]}
 
 

@@ -13,7 +13,10 @@ from baton_ls.thread.watch import is_quiet
 
 
 def main(words: list[str]) -> None:
-    """A second word names Baton's default folder, since finding that out takes longer than all the rest."""
+    """Runs the hook.
+
+    A second word names Baton's default folder, which is slower to find than all the rest.
+    """
     agent, home = [*words, "", ""][:2]
     try:
         event = json.loads(sys.stdin.buffer.read())

@@ -75,7 +75,10 @@ def package_for(agent: str) -> Package:
 
 
 def hook_line(agent: str) -> str:
-    """The hook as a line for the agent's shell. It also succeeds once Baton itself has been removed."""
+    """Returns the hook as a line for the agent's shell.
+
+    It also succeeds once Baton itself has been removed.
+    """
     words = _baton(*_hook(agent))
     if sys.platform == "win32":  # Codex and Gemini CLI use PowerShell
         return "& " + " ".join("'" + word.replace("'", "''") + "'" for word in words) + "; exit 0"
@@ -110,7 +113,7 @@ def _claude(agent: str) -> Package:
 
 
 def _codex(agent: str) -> Package:
-    """A marketplace with one plugin, which `codex.py` then registers."""
+    """Returns a marketplace with one plugin, which `codex.py` then registers."""
     hooks = [{"type": "command", "command": hook_line(agent), "timeout": _TIMEOUT}]
     listed = {"name": "baton", "source": {"source": "local", "path": "./plugin"}}
     skill = _markdown({"name": "takeover", "description": _TAKEOVER}, _takeover(""))
@@ -194,7 +197,7 @@ def _hook(agent: str) -> list[str]:
 
 
 def _baton(*words: str) -> list[str]:
-    """The command that runs Baton with no PATH, and no module from PYTHONPATH or the project's folder."""
+    """Returns the command that runs Baton with no PATH, and no module of the user's in its way."""
     return [sys.executable, "-E", "-P", "-m", "baton_ls", *words]
 
 
@@ -212,7 +215,7 @@ def _markdown(front: dict[str, object], body: str) -> str:
 
 
 def _fields(values: dict[str, object], sign: str) -> str:
-    """JSON's strings and booleans mean the same in YAML and in TOML."""
+    """Returns the values as lines of YAML or TOML, in both of which JSON's strings and booleans are valid."""
     return "".join(f"{name}{sign} {_json(value)}" for name, value in values.items())
 
 

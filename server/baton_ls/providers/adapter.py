@@ -134,7 +134,7 @@ class RequestAdapter:
         return not self._refused_replies or _reply_hash(reply) not in self._refused_replies
 
     def _drop_private_data(self, request: Request) -> bool:
-        """It stays out of later requests too, since new thinking is signed over a history without it."""
+        """Drops signed thinking for good, since new thinking is signed over a history without it."""
         hashes = {
             _reply_hash(message)
             for message in request.messages

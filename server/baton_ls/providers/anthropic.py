@@ -86,7 +86,7 @@ def _thinking(prepared: PreparedRequest, messages: list[Json]) -> Json:
 
 
 def _in_round_without_thinking(messages: list[Json]) -> bool:
-    """With a budget, a round of tool calls must open with thinking, which a compaction may have taken."""
+    """Returns whether a round of tool calls lacks the thinking that must open it, as after a compaction."""
     opening = "thinking"
     for message in reversed(messages):
         if message["role"] == "assistant":
@@ -159,7 +159,10 @@ class AnthropicReader(ReplyReader):
                 self.compaction |= delta.only("content", "encrypted_content")
 
     def _count(self, usage: Fields) -> None:
-        """Later figures replace earlier ones, and `input_tokens` leaves out all that touched the cache."""
+        """Records usage.
+
+        Later figures replace earlier ones, and `input_tokens` leaves out the cached tokens.
+        """
         self._counts |= {name: count for name in usage.raw if (count := usage.count(name))}
         counts = Fields(self._counts)
         cached = counts.count("cache_read_input_tokens")

@@ -48,7 +48,7 @@ _IMAGE_STARTS = {"iVBORw0K": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image
 
 
 def image_type(image: str) -> str | None:
-    """The media type of an image in base64, if it is one that every API takes."""
+    """Returns the media type of an image in base64, if it is one that every API takes."""
     return next((kind for start, kind in _IMAGE_STARTS.items() if image.startswith(start)), None)
 
 
@@ -65,7 +65,7 @@ class Limits:
         return 0 if self.source == "guess" else self.window
 
     def output_room(self, prompt_tokens: int) -> int:
-        """The most output to ask for, with a margin because other tokenizers count more than ours."""
+        """Returns the most output to ask for, with a margin because other tokenizers count more than ours."""
         if not self.known_window:
             return self.max_output
         free = self.window - prompt_tokens
@@ -81,15 +81,15 @@ class Model(Protocol):
     origin: str  # API, host and model name
 
     def known_limits(self) -> Limits:
-        """The best figures so far. It returns at once and sends no request."""
+        """Returns the best figures so far. It returns at once and sends no request."""
 
     async def limits(self) -> Limits:
-        """The figures after asking the server and the table of windows. Never fails."""
+        """Returns the figures after asking the server and the table of windows. Never fails."""
 
     async def complete(self, request: Request, on_delta: OnDelta | None = None) -> AssistantMessage:
-        """One reply, with `stop` saying how it ended. Raises `ProviderError`."""
+        """Returns one reply, with `stop` saying how it ended. Raises `ProviderError`."""
 
     async def compact(self, request: Request) -> tuple[Native, str] | None:
-        """The provider's own compaction of the request's messages, with its text if that is readable."""
+        """Returns the provider's own compaction of the messages, with its text if that is readable."""
 
     async def aclose(self) -> None: ...

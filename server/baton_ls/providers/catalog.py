@@ -25,7 +25,7 @@ class ServedModel:
 
 
 async def served_models(settings: ModelSettings) -> list[ServedModel]:
-    """The models on the server that these settings lead to, newest first. Raises `ProviderError`."""
+    """Returns the models on the server that these settings lead to, newest first. Raises `ProviderError`."""
     endpoint = endpoint_of(settings)
     query = "limit=1000" if endpoint.vendor is ANTHROPIC else ""  # its default page holds 20
     page = await _fetch(endpoint, endpoint.models_path, query)
@@ -34,7 +34,7 @@ async def served_models(settings: ModelSettings) -> list[ServedModel]:
 
 
 async def served_model(settings: ModelSettings) -> ServedModel | None:
-    """The server's entry for this model, if it gives one. Never fails."""
+    """Returns the server's entry for this model, if it gives one. Never fails."""
     with contextlib.suppress(ProviderError):
         endpoint = endpoint_of(settings)
         if endpoint.api == "anthropic":  # only this page resolves an alias or shows a retired model

@@ -43,7 +43,7 @@ def _body(prepared: PreparedRequest) -> Json:
 
 
 def _mark_for_caching(messages: list[Json]) -> None:
-    """Claude caches only up to a mark. Gateways pass on the marks that stand on parts of a message."""
+    """Adds cache marks, since Claude caches only up to one. Gateways pass on those on parts of a message."""
     for message in [*(each for each in messages[:1] if each["role"] == "system"), messages[-1]]:
         if isinstance(message["content"], str):
             message["content"] = [{"type": "text", "text": message["content"]}]
@@ -154,7 +154,7 @@ class _ChatReader(ReplyReader):
 
 
 def _rejoined(fragments: list[Json]) -> list[Json]:
-    """OpenRouter streams one signed block of reasoning as many fragments, and wants the block back."""
+    """Joins the fragments of a signed block of reasoning, which OpenRouter wants back whole."""
     runs: list[list[Fields]] = []
     for fragment in map(Fields, fragments):
         kind = fragment.only("type", "index")

@@ -106,7 +106,7 @@ def parse_url(text: str, setting: str) -> SplitResult:
 
 
 def _is_own_host(vendor: Vendor, url: str) -> bool:
-    """Whether the URL is the vendor's, over HTTPS and on the usual port, and so may be sent its key."""
+    """Returns whether the URL may be sent the vendor's key: its host, HTTPS and the usual port."""
     hosts = "|".join(filter(None, [re.escape(vendor.host), vendor.other_hosts]))
     return bool(re.fullmatch(rf"https://({hosts})(:443)?", url_origin(url)))
 

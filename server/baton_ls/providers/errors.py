@@ -67,7 +67,7 @@ class NetworkError(TransientError):
 
 
 def is_spent(said: str, wait: float | None) -> bool:
-    """Whether an error's words, or the seconds that it says to wait, mean that a quota has run out."""
+    """Returns whether an error's words, or the wait that it asks for, mean that a quota has run out."""
     return bool(re.search(_QUOTA, said)) or (wait or 0) > LONGEST_RATE_LIMIT
 
 

@@ -22,7 +22,10 @@ def proxy_for(address: Address) -> str | None:
 
 
 def _excludes(entry: str, address: Address) -> bool:
-    """Whether a NO_PROXY range, wildcard or URL covers the address. The standard library ignores these."""
+    """Returns whether a NO_PROXY range, wildcard or URL covers the address.
+
+    The standard library ignores these.
+    """
     name = address.url.hostname or ""
     try:
         return ipaddress.ip_address(name) in ipaddress.ip_network(re.sub(r"[][]", "", entry), strict=False)

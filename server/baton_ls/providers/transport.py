@@ -188,7 +188,7 @@ class Transport:
         return response
 
     async def _start(self, request: httpx.Request) -> httpx.Response:
-        """The library's timeout for connecting leaves out a proxy's handshake, so this one replaces it."""
+        """Sends under Baton's own timeout for connecting. That of httpx omits a proxy's handshake."""
 
         async def on_step(step: str, details: dict[str, Any]) -> None:
             if step.endswith("send_request_headers.started") and details["request"].method != b"CONNECT":
@@ -266,7 +266,7 @@ class Transport:
 
 
 def _trusted() -> ssl.SSLContext:
-    """The system's certificates, unless the environment names others. httpx would use those of certifi."""
+    """Trusts the system's certificates, unless the environment names others. httpx would use certifi's."""
     file, folder = os.environ.get("SSL_CERT_FILE") or None, os.environ.get("SSL_CERT_DIR") or None
     if file or folder:
         return ssl.create_default_context(cafile=file, capath=folder)

@@ -52,7 +52,7 @@ def _write(name: str, windows: object) -> None:
 
 
 def _table_version() -> str:
-    """The time of installation stands for the version, which is slow to read."""
+    """Returns the time when the table was installed, since its version is slow to read."""
     spec = importlib.util.find_spec("genai_prices")
     assert spec and spec.origin
     return str(Path(spec.origin).stat().st_mtime_ns)

@@ -34,7 +34,10 @@ _SHORTEST_START = 4  # characters of an id, so that a slip of the hand deletes n
 
 
 def list_sessions(workspace: Path, current: str = "") -> list[SessionInfo]:
-    """The sessions, newest first but with those of a thread together. The caller has `current` open."""
+    """Returns the sessions, newest first but with those of a thread together.
+
+    The caller has `current` open.
+    """
     found = _without_copies(every_session(workspace))
     places = {each.session: at for at, each in enumerate(found)}
     found.sort(key=lambda each: places[each.thread or each.session])
@@ -48,7 +51,7 @@ def every_session(workspace: Path) -> list[SessionInfo]:
 
 
 def sessions_in(db: sqlite3.Connection, project: Project) -> list[SessionInfo]:
-    """`every_session`, for a caller that has the index open."""
+    """Does what `every_session` does, for a caller that has the index open."""
     found, names = [], set()
     for info in sorted(_glanced(db, project), key=lambda each: each["updated"], reverse=True):
         session, folder = info["session"], info.get("folder")
@@ -145,7 +148,10 @@ def session_among_words(workspace: Path, word: str) -> str:
 
 
 def _is_log(path: Path) -> bool:
-    """Whether the path names a log. JSON lines count even if unreadable, so that the user is told why."""
+    """Returns whether the path names a log.
+
+    JSON lines count even if unreadable, so that the user is told why.
+    """
     if is_reference(path) or (path.suffix == ".jsonl" and path.name != str(path)):
         return True
     if not os.path.exists(path):  # noqa: PTH110

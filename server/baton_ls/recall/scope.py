@@ -74,7 +74,7 @@ class Scope:
         return found
 
     def reaches(self, log: int, entry: int, said_at: float) -> bool:
-        """Whether the scope has that entry. A side task knows its origin only as it was."""
+        """Returns whether the scope has that entry. A side task knows its origin only as it was."""
         first, until = self._seat(log)
         return said_at <= until and first + entry not in self._members.edited
 

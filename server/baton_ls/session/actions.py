@@ -88,7 +88,7 @@ def action_of(call: ToolCall) -> Action:
 
 
 def kind_of(call: ToolCall) -> ActionKind:
-    """The kind of `action_of(call)`, without the cost of reading the arguments."""
+    """Returns the kind of `action_of(call)`, without the cost of reading the arguments."""
     name = _plain(call.name)
     return action_of(call).kind if call.action or name in _EDITORS else _KINDS.get(name, "other")
 
@@ -186,6 +186,6 @@ def _todo(arguments: dict[str, Any]) -> Action:
 
 @lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
-    """A name as `_NAMES` spells it. It is empty for an MCP tool that does not work on files."""
+    """Returns a name as `_NAMES` spells it. It is empty for an MCP tool that does not work on files."""
     tool = name.rpartition("__")[2].rpartition(".")[2].lower().replace("_", "").replace("-", "")
     return tool if "__" not in name or tool == "fetch" or _MCP_FILE_TOOL.search(tool) else ""

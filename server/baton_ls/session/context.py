@@ -73,7 +73,7 @@ class Context:
         return context
 
     def _add(self, entry: Entry) -> None:
-        """Only `entries` is changed in place, since the other lists are shared with earlier snapshots."""
+        """Adds an entry. Only `entries` changes in place, since earlier snapshots share the other lists."""
         self.last_id = max(self.last_id, entry.id)
         if isinstance(entry, Visible):
             self.entries.append(entry)
@@ -180,7 +180,7 @@ class Context:
         return max(self.tokens, done.tokens_after + sum(e.tokens for e in self.entries if e.id > done.id))
 
     def shown_sizes(self, compaction: Compaction) -> tuple[int, int]:
-        """The size before and after that compaction, both in the meter's way of counting. 0 is unknown.
+        """Returns the sizes before and after that compaction, as the meter counts. 0 is unknown.
 
         A hosted agent counts for itself, with a prompt that the log does not hold, and only once it replies.
         """

@@ -36,7 +36,7 @@ def as_opening(entry: Entry) -> Entry:
 
 
 def is_earlier_format(body: bytes) -> bool:
-    """Whether the row may need `upgraded`. Inside a JSON string the quotes would be escaped."""
+    """Returns whether the row may need `upgraded`. Inside a JSON string the quotes would be escaped."""
     return any(sign in body for sign in _EARLIER)
 
 

@@ -59,7 +59,10 @@ class Store:
     def __init__(
         self, path: Path, new: Header | None = None, *, to: Literal["write", "read", "peek"] = "write"
     ) -> None:
-        """A peek opens faster, for listing many sessions, but may miss what a writer adds later."""
+        """Opens the store.
+
+        A peek is faster, for listing many sessions, but may miss what a writer adds later.
+        """
         self.path = path
         self._lock = threading.Lock()
         self._known: Header | None = None
@@ -75,7 +78,7 @@ class Store:
                 self._connect(new, at_rest=True)
 
     def _is_whole(self) -> bool:
-        """Whether no entry is still in the write-ahead log."""
+        """Returns whether no entry is still in the write-ahead log."""
         try:
             return not self.path.with_suffix(".db-wal").stat().st_size
         except FileNotFoundError:
@@ -204,7 +207,7 @@ class Store:
                 yield from self._select(f"id IN ({','.join(found)}) ORDER BY id")
 
     def holds_any(self, texts: Sequence[str], after: int) -> bool:
-        """Whether a message or note after that id has one of these texts, or is a handoff."""
+        """Returns whether a message or note after that id has one of these texts, or is a handoff."""
         found = " OR ".join(
             ["type = 'note' AND json_extract(body, '$.kind') = 'handoff'", *["instr(body, ?)"] * len(texts)]
         )

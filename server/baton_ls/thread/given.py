@@ -72,12 +72,12 @@ class Given:
 
 
 def own_entries(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The entries without Baton's own documents and blocks."""
+    """Yields the entries without Baton's own documents and blocks."""
     return (each for each in with_handoffs(entries) if not isinstance(each, Given))
 
 
 def with_handoffs(entries: Iterable[Entry]) -> Sequence[Entry | Given]:
-    """The same, with each handoff that was given in its place."""
+    """Returns the log's own entries, with each handoff that it was given in its place."""
     listed = list(entries)
     if not any(map(_may_hold_own_text, listed)):
         return listed
@@ -176,7 +176,10 @@ class _Reading:
         self._entries.append(result if text == result.text else replace(result, text=text))
 
     def _read(self, given: Given, text: str) -> None:
-        """A tool may shorten a file or show one page of it, and then what is missing says nothing."""
+        """Notes a read of a handoff.
+
+        A tool may shorten a file or show one page, so missing text is no edit.
+        """
         page = text if re.search(r"(?m)^(?:##|- )", text) else _LINE_NUMBER.sub("", text)
         given.pieces.append(page)
         given.mark = given.mark or _mark_in(page)
@@ -201,7 +204,7 @@ def _mark_in(text: str) -> Mark | None:
 
 
 def _document_in(text: str) -> tuple[int, int] | None:
-    """Where the first of Baton's documents starts and ends."""
+    """Returns where the first of Baton's documents starts and ends."""
     end = ("!-- baton: " in text and _MARK.search(text)) or ("### Conv" in text and _UNMARKED.search(text))
     if not end:
         return None
@@ -210,7 +213,7 @@ def _document_in(text: str) -> tuple[int, int] | None:
 
 
 def _unwrapped(output: str) -> str:
-    """Some agents log a tool's reply as the JSON that it came in."""
+    """Returns a tool's reply without the JSON wrapper that some agents log around it."""
     with suppress(*MALFORMED):
         reply = json.loads(output.partition("\nOutput:\n")[2] if output.startswith("Wall time") else output)
         return text_of(reply.get("result") or reply["content"] if isinstance(reply, dict) else reply)

@@ -39,7 +39,7 @@ class Link:
 
 
 def key_of(session_id: str) -> str:
-    """A header's id as the session's own agent gives it, which is without the agent's name."""
+    """Returns a header's id as the session's own agent gives it, which is without the agent's name."""
     return session_id.partition("-")[2] or session_id
 
 
@@ -76,13 +76,13 @@ class Links:
             wake([link.session] if link.kind == "hosted" and not link.ref else self.seats(link.session))
 
     def seat_for(self, link: Link) -> int:
-        """The seat that a new session would get by this link."""
+        """Returns the seat that a new session would get by this link."""
         trial = Links()
         trial.add(replace(link, session=""), store=False)
         return trial.seats("")[""]
 
     def seats(self, key: str) -> dict[str, int]:
-        """Every session that any chain of links joins to this one, with its seat."""
+        """Returns every session that any chain of links joins to this one, with its seat."""
         threads: dict[str, dict[str, int]] = {}
         widths = {link.source: link.seats for link in self._links.values()}
         for link in self._links.values():
@@ -105,7 +105,7 @@ def wake(keys: Iterable[str]) -> None:
 
 
 def last_told(key: str) -> float:
-    """The time up to which the hook has told this session of the others."""
+    """Returns the time up to which the hook has told this session of the others."""
     with suppress(OSError, ValueError):
         return float(_told_file(key).read_bytes())
     return 0

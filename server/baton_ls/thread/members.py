@@ -43,7 +43,7 @@ class Handoff:
         return saved or self.given.text
 
     def brief(self, receiver: Header) -> Brief:
-        """What was written and edited in the document.
+        """Returns what was written and edited in the document.
 
         Its record goes when its session is deleted, so the receiver keeps what the user took out or changed.
         """
@@ -81,7 +81,7 @@ class Member:
 
     @classmethod
     def of(cls, log: Log, ref: str, own: Iterable[Entry] | None = None) -> "Member":
-        """`own` spares reading the log's entries again."""
+        """Reads a log as a member of a thread. `own` spares reading its entries again."""
         found = with_handoffs(log.entries() if own is None else own)
         entries = [handoff_of(each, log.header, ref) if isinstance(each, Given) else each for each in found]
         member = cls(ref, log.header, entries)
@@ -102,7 +102,7 @@ class Member:
 
 @contextmanager
 def open_log(ref: str) -> Iterator[Log]:
-    """For reading only, so it works while another process writes the session."""
+    """Opens a log for reading only, so it works while another process writes the session."""
     if is_stored(ref):
         with Session(ref, write=False) as session:
             yield session
@@ -111,7 +111,7 @@ def open_log(ref: str) -> Iterator[Log]:
 
 
 def files_of(ref: str) -> list[str]:
-    """Those that change when the session does. One of opencode's is named `DATABASE#ID`."""
+    """Returns the files that change when the session does. An opencode session is named `DATABASE#ID`."""
     path = str(session_path(ref)) if is_stored(ref) else ref
     path = path if os.path.exists(path) else path.rpartition("#")[0] or path  # noqa: PTH110
     return [path, f"{path}-wal"] if path.endswith(".db") else [path]

@@ -20,7 +20,7 @@ class News:
 
 
 def news(thread: Thread, told: float) -> News | None:
-    """`told` is the time up to which the session has been told of the others. Call `history` first."""
+    """Returns what others did after `told`, when the session last heard of them. Call `history` first."""
     own = thread.seated[0]
     told = max([told, *(each.time for each in own.member.handoffs if each.link)])
     missed = [each for each in thread.placed if each.when > told and _is_elsewhere(each, own)]
@@ -38,12 +38,15 @@ def news(thread: Thread, told: float) -> News | None:
 
 
 def holder(thread: Thread) -> Seated:
-    """The session in which the work last moved. Call `history` first."""
+    """Returns the session in which the work last moved. Call `history` first."""
     said = (each for each in thread.placed if each.owner and isinstance(each.entry, Message))
     last = max(said, key=lambda each: each.when, default=None)
     return last.owner if last and last.owner else thread.seated[0]
 
 
 def _is_elsewhere(placed: Placed, own: Seated) -> bool:
-    """What a side task or a copy knows of its origin, it has known from its start."""
+    """Returns whether the entry is news from another session.
+
+    A side task or copy knew its origin from the start.
+    """
     return placed.owner is not None and placed.owner is not own and placed.owner.until == own.until

@@ -62,7 +62,7 @@ class Record:
         return f"{without_mark(text).rstrip()}\n\n{self.mark}\n"
 
     def save(self, text: str | None = None) -> None:
-        """With `text`, the document is written too."""
+        """Stores the record, and with `text` the document too."""
         if text is not None:
             self.digest = _digest(text)
             self.copies = dict.fromkeys(self.copies, self.digest)
@@ -72,12 +72,12 @@ class Record:
             write_private(self.document, self.marked(text))
 
     def text(self) -> str:
-        """The document as the user last left it, or nothing if it is gone."""
+        """Returns the document as the user last left it, or nothing if it is gone."""
         edited = (_read(Path(path)) for path in reversed(self.edited))
         return next((text for text in edited if mark_of(text) == self.mark), "") or _read(self.document)
 
     def as_given(self, text: str = "") -> Brief:
-        """The brief with the user's edits: those in each file that holds the document, and in this text.
+        """Returns the brief with the user's edits, from each file of the document and this text.
 
         What a file showed is stored, so that an edit outlasts the file.
         """
@@ -95,7 +95,7 @@ class Record:
         return joined([*briefs, self._revised(text)] if is_new else briefs)
 
     def _revised(self, text: str) -> Brief:
-        """A text in which no item is left as it was has been mangled on its way, and shows no edits."""
+        """Returns the brief with this text's edits. A text with no item intact is mangled, and has none."""
         brief = Brief.load(self.brief)
         items = Brief.load(
             {"items": [each["item"] | {"text": each["text"]} for each in self.items if "item" in each]}
@@ -105,7 +105,10 @@ class Record:
 
 
 def record_of(mark: Mark) -> Record | None:
-    """None when it is not on this machine. A draft's mark leads to the document that it was accepted as."""
+    """Returns a mark's record, or None if it is not on this machine.
+
+    A draft's leads to the accepted document.
+    """
     path = artifacts_folder(mark.folder) / f"{mark.name}.md"
     try:
         stored = json.loads(path.with_suffix(".json").read_bytes())
@@ -126,13 +129,13 @@ def record_of(mark: Mark) -> Record | None:
 
 
 def record_at(text: str, path: Path | None = None) -> Record | None:
-    """The record of this document. The saved copy is known by its `path` too, mark or no mark."""
+    """Returns the record of this document. The saved copy is known by its `path` too, mark or no mark."""
     mark = _mark_at(text, path)
     return mark and record_of(mark)
 
 
 def is_discarded(text: str, path: Path | None) -> bool:
-    """Whether it is a draft whose saved copy has outlasted its record, as only a discarded one's does."""
+    """Returns whether this is a discarded draft, whose saved copy has outlasted its record."""
     mark = _mark_at(text, path)
     if not (mark and mark.name.startswith("draft-")):
         return False
@@ -146,12 +149,12 @@ def _mark_at(text: str, path: Path | None) -> Mark | None:
 
 
 def record_named(name: str) -> Record | None:
-    """By the document's name alone, which the caller has checked to be one."""
+    """Returns the record with this document name, which the caller has checked to be one."""
     return next(_records(artifacts_folder("").glob(f"*/{name}.json")), None)
 
 
 def record_like(text: str, before: float) -> Record | None:
-    """For a document that has lost its mark: the newest earlier one that has nearly all of its lines."""
+    """Returns the newest earlier record with nearly all the lines of a document that has lost its mark."""
     lines = set(filter(None, map(str.strip, text.splitlines())))
     saved = sorted(artifacts_folder("").glob("*/handoff-*.md"), key=lambda path: path.name, reverse=True)
     shared = {path: len(lines & set(map(str.strip, _read(path).splitlines()))) for path in saved[:_SEARCHED]}
@@ -160,18 +163,18 @@ def record_like(text: str, before: float) -> Record | None:
 
 
 def records_of(header: Header) -> Iterator[Record]:
-    """Those of the finished documents that were made of this session."""
+    """Yields the records of the finished documents that were made of this session."""
     return _records(folder_of(header).glob("handoff-*.json"))
 
 
 def folder_of(header: Header) -> Path:
-    """Another agent's log chooses its own id, which may be no name for a folder."""
+    """Returns the folder for a session's documents. Another agent's id may be no valid name for one."""
     is_plain = re.fullmatch(FOLDER, header.id)
     return artifacts_folder(header.id if is_plain else _digest(ascii(header.id)))
 
 
 def stored_item(item: Item) -> dict[str, Any]:
-    """Without its text, which is stored beside it. Its keys name files and branches, so they are masked."""
+    """Returns an item to store, without its text. Its keys name files and branches, so they are masked."""
     item = replace(item, keys=tuple(map(mask, item.keys)))
     return {name: value for name, value in asdict(item).items() if value and name != "text"}
 

@@ -25,7 +25,7 @@ class Search:
         self._logs: dict[str, list[LogFile]] = {}
 
     def successors(self, workspace: str, since: float, known: Container[str]) -> Iterator[Member]:
-        """The logs that have named a handoff since they were last searched, but for the `known` ones."""
+        """Yields the logs outside `known` that have named a handoff since they were last searched."""
         logs = [e for e in self._of(workspace) if e.updated > since - _CLOCK_SLACK and e.session not in known]
         cache, searched = threads_folder() / "searched.json", dict[str, int]()
         with suppress(OSError, ValueError, TypeError):
@@ -55,7 +55,7 @@ class Search:
 
 
 def _search(path: str, start: int) -> tuple[bool, int]:
-    """Whether the file names a handoff after `start`, and where its last whole line ends."""
+    """Returns whether the file names a handoff after `start`, and where its last whole line ends."""
     with Path(path).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         start = start if start <= len(data) else 0
         return any(data.find(sign, start) >= 0 for sign in _SIGNS), data.rfind(b"\n") + 1

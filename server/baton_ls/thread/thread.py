@@ -53,7 +53,7 @@ class Thread:
         return [each.cited for each in self.placed if edited(each.entry, edits) is not each.entry]
 
     def history(self) -> History:
-        """As it is now."""
+        """Returns the thread's history as it is now."""
         with self._lock:
             links = Links()
             self._gather(links, self._itself())
@@ -75,7 +75,7 @@ class Thread:
             return history
 
     def find(self, cited: int) -> list[tuple[str, Entry]]:
-        """The entry that an id names, unedited, with the ref of its session, as of the last `history`.
+        """Returns the unedited entry that an id names and its session's ref, as of the last `history`.
 
         There are two if the session cited its own entries under that id before it was linked.
         """
@@ -102,12 +102,12 @@ class Thread:
         return [(self.ref, entry), *found[-1:]] if entry else found[-1:]
 
     def by_id(self) -> Log:
-        """The entries of the last `history`, unedited and under their cited ids."""
+        """Returns the entries of the last `history`, unedited and under their cited ids."""
         entries = [replace(each.entry, id=each.cited) for each in self.placed if each.cited]
         return Transcript(self.log.header, entries) if self.placed else self.log
 
     def whole(self) -> Log:
-        """For an export: a Baton session's own log, after what its thread had before it began."""
+        """Returns the log to export: a Baton session's own, after what its thread had before it began."""
         self.history()
         own = self.seated[0]
         start = next((at for at, each in enumerate(self.placed) if each.owner is own), len(self.placed))
@@ -121,7 +121,10 @@ class Thread:
         return Transcript(self.log.header, [*earlier, *self.log.entries()], self.notices)
 
     def _itself(self, *, whole: bool = False) -> Member:
-        """A Baton session's entries stay on disk for as long as nothing has to be merged or taken out."""
+        """Returns this session as a member.
+
+        Its entries stay on disk unless they must be merged or filtered.
+        """
         log = self.log
         if not isinstance(log, Session):
             if "" not in self._members:
@@ -228,18 +231,21 @@ class Thread:
 
 @contextmanager
 def open_thread(ref: str) -> Iterator[Thread]:
-    """Of a Baton session's id or any agent's log, for reading."""
+    """Opens the thread of a Baton session's id or any agent's log, for reading."""
     with open_log(ref) as log:
         yield Thread(log, ref)
 
 
 def hosted_link(remote_id: str, session: str) -> Link:
-    """It has no ref until that agent's own log is met."""
+    """Returns the link from a hosted agent's own log to its Baton session.
+
+    The log's path is not yet known.
+    """
     return Link(session=remote_id, ref="", source=session, source_ref=session, kind="hosted")
 
 
 def _given_links(member: Member, links: Links) -> list[Link]:
-    """A copy holds its original's handoffs too, and those are the original's links."""
+    """Returns the links from handoffs given to this session, but not those copied from its original."""
     copies = [link for link in links.of(member.key) if link.session == member.key and link.kind == "copy"]
     since = max((link.time for link in copies), default=0)
     given = (each.link for each in member.handoffs if each.given.time >= since)
@@ -247,7 +253,7 @@ def _given_links(member: Member, links: Links) -> list[Link]:
 
 
 def _holds(link: Link, receiver: Member | None, links: Links) -> bool:
-    """A link ends when the prompt that made it is rewound."""
+    """Returns whether the link still holds. It ends when the prompt that made it is rewound."""
     if not receiver or link.kind in ("copy", "hosted"):
         return True
     return any(each.name == link.name for each in _given_links(receiver, links))
@@ -258,7 +264,7 @@ def _is_unchanged(member: Member, log: Log) -> bool:
 
 
 def _briefs(seated: Seated) -> Iterator[tuple[float, Brief]]:
-    """What was written or edited in this session, and in the documents that it was given."""
+    """Yields what was written or edited in this session, and in the documents that it was given."""
     member = seated.member
     for handoff in (each for each in member.handoffs if each.time <= seated.until):
         with suppress(BatonError):  # a text that is too long to be a document
@@ -268,7 +274,7 @@ def _briefs(seated: Seated) -> Iterator[tuple[float, Brief]]:
 
 
 def _pins(placed: list[Placed]) -> list[Pin]:
-    """A continuation has its own copy of each pin, so a pin is known by its text."""
+    """Returns the pins in force. A continuation has its own copy of each, so a pin is known by its text."""
     texts: dict[int, str] = {}
     pins: dict[str, Pin] = {}
     for _, cited, entry, owner in placed:

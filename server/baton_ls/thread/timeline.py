@@ -53,7 +53,7 @@ class Placed(NamedTuple):
 
 
 def timeline(seated: Sequence[Seated], links: Sequence[Link], seats: dict[str, int]) -> list[Placed]:
-    """The first member is the one whose history this is."""
+    """Merges the members' entries into one history, which is that of the first member."""
     turns: list[list[Placed]] = []
     lost: list[tuple[Handoff, list[Entry]]] = []
     present = {each.member.key for each in seated}
@@ -107,7 +107,7 @@ def _turns(
 
 
 def _in_place_of(handoff: Handoff, seated: Seated, present: set[str]) -> tuple[list[Entry], list[Entry]]:
-    """The entries that stand where the handoff was given, and the quotations that stand in for a lost log."""
+    """Returns the entries that replace a given handoff, and the quotations that stand in for a lost log."""
     given, record, link = handoff.given, handoff.record, handoff.link
     items = record.items if record else []
     # Formats 1 and 2 stored no brief with a document, so there the text has to give a model's items.
@@ -128,7 +128,7 @@ def _in_place_of(handoff: Handoff, seated: Seated, present: set[str]) -> tuple[l
 def _stood_in(
     lost: list[tuple[Handoff, list[Entry]]], turns: list[list[Placed]], seats: dict[str, int]
 ) -> Iterator[list[Placed]]:
-    """Each quotation that no log has, just before the next one that its document shows and a log has."""
+    """Yields each quotation that no log has, just before the next in its document that a log has."""
     known: dict[int, list[tuple[str, float]]] = defaultdict(list)
     for each in (each for turn in turns for each in turn if isinstance(each.entry, Message)):
         known[each.entry.id % SEAT].append((_gist(each.entry), each.when))
@@ -153,7 +153,7 @@ def _gist(entry: Entry) -> str:
 
 
 def _shared_start(member: Member, earlier: Sequence[Seated]) -> int:
-    """How many entries the log shares with an earlier member's, as when its agent has forked that one."""
+    """Returns how many entries the log shares with an earlier member's, as a fork does."""
 
     def same(one: Entry | Handoff, other: Entry | Handoff) -> bool:
         if isinstance(one, Handoff) or isinstance(other, Handoff):
@@ -169,7 +169,7 @@ def _shared_start(member: Member, earlier: Sequence[Seated]) -> int:
 
 
 def _not_hosted(turns: list[list[Placed]], host: Member) -> list[list[Placed]]:
-    """Of an agent's own log of a Baton session, the turns that the user ran on that agent's own screen."""
+    """Returns the turns in a hosted agent's own log that the user ran outside Baton."""
     sent = [each for each in host.entries if isinstance(each, UserMessage | Briefing)]
     prompts = tuple(each.text.strip() for each in sent if isinstance(each, UserMessage))
     kept, is_hosted = [], True

@@ -22,7 +22,10 @@ def watch_file(home: str, key: str) -> str:
 
 
 def stamped(path: str) -> str:
-    """A line of a watch file. SQLite makes an empty write-ahead log for any reader, which changes nothing."""
+    """Returns a watch file's line for the path.
+
+    An empty write-ahead log, which any reader makes, is no change.
+    """
     try:
         status = os.stat(path)
     except OSError:

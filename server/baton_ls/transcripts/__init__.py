@@ -10,7 +10,7 @@ __all__ = ["read_transcript", "transcript_of"]
 
 
 def __getattr__(name: str) -> object:
-    """The readers load at first use, since finding the logs needs none of them."""
+    """Loads the readers at first use, since finding the logs needs none of them."""
     if name not in __all__:
         raise AttributeError(name)
     return getattr(import_module(f"{__name__}.reading"), name)

@@ -114,7 +114,10 @@ class Builder:
                 self.skipped["malformed"] += 1
 
     def newest_run(self, runs: Iterable[_Run], started: Callable[[_Run], float] = lambda _: 0) -> list[_Run]:
-        """A list with the run that started last, or is last in the file. It is empty if there is none."""
+        """Returns a list with the run that started last, or is last in the file.
+
+        It is empty if there is none.
+        """
         newest: list[_Run] = []
         count = 0
         for run in runs:
@@ -125,7 +128,10 @@ class Builder:
         return newest
 
     def is_repeat(self, key: object) -> bool:
-        """Whether a record with this id has been read. Agents write old records again when they resume."""
+        """Returns whether a record with this id has been read.
+
+        Agents write old records again when they resume.
+        """
         is_known = key in self._keys
         self._keys.add(key)
         return is_known and key is not None
@@ -171,7 +177,7 @@ class Builder:
             self.skill(skill[1], path)
 
     def job_ended(self, job: str, outcome: Outcome = "unknown", exit_code: int | None = None) -> None:
-        """With no id, every job has ended."""
+        """Records the end of a background job, or with no id of every job."""
         if job or self.jobs:
             self._add(JobEnded(job=job, outcome=outcome, exit_code=exit_code, time=self.time))
 
@@ -186,7 +192,7 @@ class Builder:
             self._add(Moved(folder=new_folder, branch=new_branch, time=self.time))
 
     def reply(self, parts: Iterable[Part], model: object = "", *, extend: bool = False) -> AssistantMessage:
-        """With `extend`, the parts join the newest entry if that is a reply."""
+        """Adds a reply. With `extend`, the parts join the newest entry if that is a reply."""
         reply = self.last if extend else None
         if not isinstance(reply, AssistantMessage):
             reply = AssistantMessage(parts=[], model=string(model), time=self.time)
@@ -214,7 +220,7 @@ class Builder:
         said: Iterable[Said] = (),
         job: str = "",
     ) -> ToolResult:
-        """With no `outcome` the exit code decides, and a command that has none ends as unknown."""
+        """Adds a call's result. With no `outcome` the exit code decides, and without that it is unknown."""
         key, code = string(call_id), integer(exit_code)
         call = self.calls.get(key)
         if not outcome:
@@ -237,7 +243,7 @@ class Builder:
     def command(
         self, command: str, output: str, exit_code: object = None, *, by: Literal["agent", "user"] = "user"
     ) -> ToolResult:
-        """A shell command that no model called: the user's own, or one that the harness ran."""
+        """Adds a shell command that no model called: the user's own, or one that the harness ran."""
         action = Action("shell", text=command, by=by)
         self.reply([call := ToolCall("", "bash", {"command": command}, action=action)])
         return self.result(call.id, output, exit_code=exit_code)
@@ -279,7 +285,7 @@ class Builder:
                 self.subagent(log)
 
     def delegated(self, call: ToolCall, result: ToolResult, position: int) -> None:
-        """A sub-agent's change. It goes where its time belongs, but not before `position`."""
+        """Adds a sub-agent's change where its time belongs, but not before `position`."""
         self._delegated.setdefault(call.id, (position, call, result))
 
     def interrupt(self) -> None:
@@ -291,7 +297,7 @@ class Builder:
             reply.stop = "aborted"
 
     def compaction(self, document: str, kept_from: int | None = None, tokens_before: object = 0) -> None:
-        """The agent's own summary. `kept_from` is the `position` from which it kept the conversation."""
+        """Adds the agent's own summary. `kept_from` is the `position` from which it kept the conversation."""
         if document.strip():
             self._cut(document.strip(), kept_from).tokens_before = integer(tokens_before) or 0
 
@@ -386,7 +392,7 @@ class Builder:
             call.action = replace(action, posix=action.posix and is_posix, keeps_folder=keeps_folder)
 
     def _delegated_steps(self) -> Iterator[tuple[int, list[Entry]]]:
-        """Sub-agents' changes as replies with their results, each with the position that it follows."""
+        """Yields sub-agents' changes as replies with results, each with the position that it follows."""
         groups: defaultdict[int, dict[Action, tuple[ToolCall, ToolResult]]] = defaultdict(dict)
         passed = 0
         for named, call, result in sorted(self._delegated.values(), key=lambda each: each[2].time):

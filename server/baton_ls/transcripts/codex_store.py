@@ -13,7 +13,7 @@ from baton_ls.transcripts.values import integer, string
 
 
 def log_beside(log: Path, log_id: object) -> Path | None:
-    """The file with this id, in the same store or, for logs that were copied out, the same folder."""
+    """Returns the file with this id, in the same store or, for logs that were copied out, the same folder."""
     if not CODEX_ID.fullmatch(string(log_id)):
         return None
     pattern, folders = f"rollout-*{log_id}", log.absolute().parents
@@ -23,7 +23,7 @@ def log_beside(log: Path, log_id: object) -> Path | None:
 
 
 def inherited(log: Path, meta: Record, skipped: Counter[str], notices: list[str]) -> Iterator[Record]:
-    """The records of earlier files that come before this one's, oldest first."""
+    """Yields the records of earlier files that come before this one's, oldest first."""
     ends: dict[Path, int] = {}
     while base := meta.get("history_base"):
         earlier = log_beside(log, base["thread_id"])

@@ -15,7 +15,10 @@ CODEX_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def agent_home(agent: str) -> Path:
-    """The folder of claude, codex, gemini, pi, omp, opencode, copilot, cursor or cline. It may not exist."""
+    """Returns the folder of claude, codex, gemini, pi, omp, opencode, copilot, cursor or cline.
+
+    It may not exist.
+    """
     home = Path.home()
     match agent:
         case "claude":
@@ -44,7 +47,7 @@ def omp_root() -> Path:
 
 
 def data_home() -> Path:
-    """These agents use the XDG default on every system."""
+    """Returns the XDG data folder, which these agents use on every system."""
     return folder_in("XDG_DATA_HOME", Path.home() / ".local" / "share")
 
 
@@ -53,7 +56,7 @@ def folder_in(variable: str, default: Path) -> Path:
 
 
 def files_in(folder: Path, pattern: str) -> list[Path]:
-    """The list is empty if the folder cannot be read."""
+    """Returns the files that match, or none if the folder cannot be read."""
     try:
         return list(folder.glob(pattern))
     except OSError:
@@ -61,14 +64,14 @@ def files_in(folder: Path, pattern: str) -> list[Path]:
 
 
 def json_in(file: Path) -> Any:
-    """An agent's index or settings. It is None if the file is missing or damaged."""
+    """Returns an agent's index or settings, or None if the file is missing or damaged."""
     with suppress(OSError, ValueError, RecursionError):
         return json.loads(file.read_bytes()) if file.is_file() else None
     return None
 
 
 def antigravity_folders(store: Path) -> dict[str, str]:
-    """The workspace of each conversation, by its id. Only the command-line agent notes these."""
+    """Returns the workspace of each conversation, by its id. Only the command-line agent notes these."""
     newest = json_in(store / "cache" / "last_conversations.json")
     folders = {str(key): folder for folder, key in newest.items()} if isinstance(newest, dict) else {}
     with suppress(OSError):
@@ -80,18 +83,24 @@ def antigravity_folders(store: Path) -> dict[str, str]:
 
 
 def claude_name(folder: str) -> str:
-    """What Claude Code calls a project's folder in its own store. JavaScript counts an emoji as two."""
+    """Returns what Claude Code calls a project's folder in its own store.
+
+    JavaScript counts an emoji as two.
+    """
     name = re.sub(r"[^A-Za-z0-9]", lambda sign: "--" if sign[0] > "\uffff" else "-", folder)
     return name[:200]  # a longer name is cut here, and goes on with a hash
 
 
 def cursor_name(folder: object) -> str:
-    """What Cursor calls a project's folder in its own store."""
+    """Returns what Cursor calls a project's folder in its own store."""
     return re.sub(r"[^a-z0-9]+", "-", str(folder).lower()).strip("-")
 
 
 def cursor_folder(name: str) -> str:
-    """The folder on this machine that has that name. A dash can stand for any sign, so the disk decides."""
+    """Returns the folder on this machine that has that name.
+
+    A dash can stand for any sign, so the disk decides.
+    """
     name = cursor_name(name)
     candidates = [Path(f"{name[0]}:/") if name[1:2] == "-" and Path.cwd().drive else Path("/")]
     for folder in candidates:
@@ -108,14 +117,14 @@ def gemini_name(folder: Path) -> str:
 
 
 def gemini_folder(folder: Path) -> str:
-    """The workspace that one of Gemini's project folders names. Those named by a hash do not."""
+    """Returns the workspace that one of Gemini's project folders names. Those named by a hash do not."""
     with suppress(OSError, ValueError):
         return (folder / ".project_root").read_text(encoding="utf-8-sig").strip()
     return ""
 
 
 def codex_logs(folder: Path, pattern: str) -> list[Path]:
-    """Codex compresses old logs. When both forms exist, the plain one is the newer."""
+    """Returns Codex's logs. It compresses old ones, and when both forms exist the plain one is the newer."""
     files = set(files_in(folder, f"{pattern}.jsonl*"))
     packed = {file for file in files if file.suffix == ".zst" and file.with_suffix("") not in files}
     return [file for file in files if file.suffix == ".jsonl" or file in packed]

@@ -36,13 +36,13 @@ class Launch:
 
     @classmethod
     def of(cls, agent: str, document: Path | None, folder: Path, resumed: str = "") -> "Launch":
-        """`folder` is the session's own. If that is gone, the agent starts in the current one."""
+        """Returns the launch in the session's own `folder`, or in the current one if that is gone."""
         folder = folder if os.path.isdir(folder) else Path.cwd()  # noqa: PTH112
         return cls(launch_command(agent, document, resumed), folder)
 
     @property
     def line(self) -> str:
-        """To paste into a shell here: PowerShell on Windows, and any POSIX shell elsewhere."""
+        """The line to paste into a shell here: PowerShell on Windows, and any POSIX shell elsewhere."""
         moves = self.folder.resolve() != Path.cwd().resolve()
         if sys.platform == "win32":
             line = " ".join([self.command[0], *map(_powershell_word, self.command[1:])])
@@ -67,7 +67,7 @@ class Launch:
 
 
 def launch_command(agent: str, document: Path | None, resumed: str = "") -> list[str]:
-    """The command that starts the agent on the document, in a new session or the one `resumed`."""
+    """Returns the command that starts the agent on the document, in a new session or the one `resumed`."""
     if agent not in AGENTS:
         raise BatonError(f"Cannot start {agent!r}: choose one of {', '.join(AGENTS)}")
     command = [agent, *([_RESUME[agent][0], resumed] if resumed else [])]
@@ -93,13 +93,16 @@ def launch_prompt(document: Path, *, is_return: bool) -> str:
 
 
 def can_resume(agent: str, session_id: str, log: str) -> bool:
-    """Whether the agent would find that session. The id is the log's word, and must not read as an option."""
+    """Returns whether the agent would find that session.
+
+    The id is the log's word, and must not read as an option.
+    """
     is_found = agent in _RESUME and Path(log).is_relative_to(agent_home(agent) / _RESUME[agent][1])
     return is_found and bool(re.fullmatch(r"\w[\w-]*", session_id, re.ASCII))
 
 
 def is_open(agent: str, session_id: str, folder: str, active: float) -> bool:
-    """Whether a window still shows that session, which was last `active` at that time. It blocks.
+    """Returns whether a window still shows that session, which was last `active` at that time. It blocks.
 
     Claude Code notes which session each of its processes has. Of another agent, any process counts that has
     been on a terminal in the session's folder since then.
@@ -124,7 +127,7 @@ def is_open(agent: str, session_id: str, folder: str, active: float) -> bool:
 
 
 def batch_line(command: list[str]) -> str:
-    """The line for a `.cmd` file, which is how npm installs agents on Windows.
+    """Returns the line for a `.cmd` file, which is how npm installs agents on Windows.
 
     cmd.exe reads such a line first. Quotation marks protect every sign from it except these.
     """
@@ -142,5 +145,5 @@ def _run_and_wait(command: list[str], folder: Path) -> int:
 
 
 def _powershell_word(word: str) -> str:
-    """PowerShell takes typographic quotation marks for plain ones."""
+    """Quotes a word for PowerShell, which takes typographic quotation marks for plain ones."""
     return "'" + re.sub(r"['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"

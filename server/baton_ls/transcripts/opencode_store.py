@@ -18,7 +18,7 @@ _REFERENCE = re.compile(r"(.+)#(ses_\w{1,80})")
 
 
 def is_reference(path: Path) -> bool:
-    """A session in a database is named `opencode.db#ses_…`."""
+    """Returns whether the path names a session in a database, as `opencode.db#ses_…` does."""
     return bool(_REFERENCE.fullmatch(path.name))
 
 
@@ -28,7 +28,7 @@ def databases() -> list[Path]:
 
 
 def reference_of(session_id: str) -> Path:
-    """The name under which `read_transcript` finds a session of opencode's."""
+    """Returns the name under which `read_transcript` finds a session of opencode's."""
     for path in databases() if _ID.fullmatch(session_id) else []:
         with suppress(BatonError), database(path) as db:
             queries = (f"SELECT 1 FROM {table} WHERE id = ?" for table in session_tables(db))
@@ -50,7 +50,10 @@ def session_at(reference: Path) -> Record:
 
 
 def session_tables(db: sqlite3.Connection) -> list[str]:
-    """Version 1's, then version 2's. An upgrade leaves the older one behind."""
+    """Returns the tables of sessions, version 1's and then version 2's.
+
+    An upgrade leaves the older behind.
+    """
     query = "SELECT name FROM sqlite_master WHERE name IN ('session', 'session_v2') ORDER BY name"
     return [name for (name,) in db.execute(query)]
 
@@ -77,7 +80,7 @@ def _typed_messages(db: sqlite3.Connection, session_id: str) -> list[Record]:
 
 
 def messages_beside(session_file: Path, session_id: str, skipped: Counter[str]) -> list[Record]:
-    """For `storage/session/<project>/<id>.json`, from `storage/message/` and `storage/part/`."""
+    """Returns the messages of `storage/session/<project>/<id>.json`, from `storage/message/` and `part/`."""
     storage = session_file.absolute().parent.parent.parent
 
     def children(kind: str, parent_id: object) -> Iterator[Record]:
@@ -95,7 +98,7 @@ def messages_beside(session_file: Path, session_id: str, skipped: Counter[str]) 
 
 
 def child_of(parent: Path, session_id: str) -> Path | None:
-    """Where a sub-agent's session lies, when the parent was read from a store."""
+    """Returns where a sub-agent's session lies, when the parent was read from a store."""
     if not _ID.fullmatch(session_id):
         return None
     if reference := _REFERENCE.fullmatch(parent.name):

@@ -44,7 +44,7 @@ def candidates(project: Project) -> list[LogFile]:
 
 
 def current_log(agent: str, named: str, session_id: str) -> Path:
-    """The log of the session that an agent's event names. The event's own path is often out of date.
+    """Returns the log of the session that an agent's event names. The event's own path is often out of date.
 
     Claude Code moves a log when the session changes folder, Codex starts a new file after a rewind, and
     Gemini CLI converts an old log when it is resumed.
@@ -66,7 +66,7 @@ def current_log(agent: str, named: str, session_id: str) -> Path:
 
 
 def log_file(path: Path, workspace: str = "", title: str = "") -> LogFile | None:
-    """None if there is no such file."""
+    """Returns the log at this path, or None if there is no such file."""
     with suppress(OSError):
         if S_ISREG((stat := path.stat()).st_mode):
             return LogFile(str(path), stat.st_mtime, stat.st_size, workspace, title)
@@ -74,7 +74,10 @@ def log_file(path: Path, workspace: str = "", title: str = "") -> LogFile | None
 
 
 def _codex_logs() -> Iterator[LogFile | None]:
-    """Each thread's newest file. A name holds the time, the thread's id and, after a rewind, its own id."""
+    """Yields each thread's newest file.
+
+    A name holds the time, the thread's id and, after a rewind, its own.
+    """
     home, titles = agent_home("codex"), {}
     with suppress(BatonError):
         for record in records_of(home / "session_index.jsonl", Counter()):
@@ -89,7 +92,7 @@ def _codex_logs() -> Iterator[LogFile | None]:
 
 
 def _opencode_logs(project: Project) -> list[LogFile]:
-    """opencode keeps a session in many files or rows, and notes its folder and time in one."""
+    """Returns opencode's sessions, from the one file or row of each that notes its folder and time."""
     found: dict[str, LogFile] = {}
     storage = agent_home("opencode") / "storage"
     for file in files_in(storage / "session", "*/ses_*.json"):
@@ -125,7 +128,10 @@ def _claude_logs(project: Project) -> Iterator[Path]:
 
 
 def _pi_logs(project: Project) -> Iterator[Path]:
-    """Folder names have changed between versions, so each file's header decides."""
+    """Yields pi's logs of the project.
+
+    Folder names differ between versions, so each file's header decides.
+    """
     stores = [agent_home("pi"), omp_root() / "agent", data_home() / "omp"]
     for home in [*stores, *files_in(omp_root(), "profiles/*/agent")]:
         yield from files_in(home / "sessions", "*/*.jsonl")
@@ -166,7 +172,7 @@ def _cursor_logs(project: Project) -> Iterator[tuple[Path, str]]:
 
 
 def _cline_logs(project: Project) -> Iterator[tuple[Path, str]]:
-    """Each task is one large JSON document, so Cline's own index is asked first."""
+    """Yields Cline's tasks. Each is one large JSON document, so Cline's own index is asked first."""
     data = folder_in("CLINE_DATA_DIR", agent_home("cline") / "data")
     for folder in files_in(folder_in("CLINE_SESSION_DATA_DIR", data / "sessions"), "*"):
         with suppress(*MALFORMED):
@@ -196,7 +202,7 @@ def _aider_logs(project: Project) -> Iterator[tuple[Path, str]]:
 
 
 def _editor_settings() -> Path:
-    """Where VS Code and the editors built on it each have a folder."""
+    """Returns where VS Code and the editors built on it each have a folder."""
     if sys.platform == "win32":
         return folder_in("APPDATA", Path.home() / "AppData" / "Roaming")
     if sys.platform == "darwin":

@@ -44,11 +44,14 @@ class Project:
         return self._known[folder]
 
     def may_hold(self, folder: str) -> bool:
-        """Outside a repository, a folder above this one counts too."""
+        """Returns whether a session in that folder may be this project's.
+
+        Outside a repository, one above counts.
+        """
         return self.holds(folder) or bool(self.above and folder and self._real(folder) in self.above)
 
     def relation_to(self, folder: str) -> Relation:
-        """Where a folder lies, seen from the current one. The project must hold it."""
+        """Returns where a folder lies, seen from the current one. The project must hold it."""
         if folder not in self._relations:
             self._relations[folder] = self._relation_to(folder)
         return self._relations[folder]
@@ -68,7 +71,10 @@ class Project:
         return "above" if here.is_relative_to(path) else "below" if path.is_relative_to(here) else "sibling"
 
     def spelling_of(self, folder: str) -> str:
-        """The path as this project has it now. It may have been renamed, and agents normalise accents."""
+        """Returns the path as this project has it now.
+
+        It may have been renamed, and agents normalise accents.
+        """
         if not folder.isascii():
             composed = Path(normalize("NFC", folder))
             for own in self.folders:
@@ -97,7 +103,7 @@ def _is_repository(folder: Path) -> bool:
 
 
 def _worktrees(root: Path) -> list[Path]:
-    """Read from git's own files: asking git would take longer than the whole listing of a small project."""
+    """Returns the worktrees from git's own files, which is much quicker than asking git."""
     git = root / ".git"
     if own := _linked(git):
         git = _linked(own / "commondir") or own

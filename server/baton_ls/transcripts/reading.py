@@ -33,7 +33,7 @@ from baton_ls.transcripts.subagents import add_changes
 
 class Format(Protocol):
     def claims(self, record: Record) -> bool:
-        """Whether this record, from near the start of a file, is of this format."""
+        """Returns whether this record, from near the start of a file, is of this format."""
 
     def read(self, records: Iterator[Record], build: Builder) -> None: ...
 
@@ -47,7 +47,7 @@ _RECORDS_TO_RECOGNISE = 1000
 
 
 def read_transcript(path: Path) -> AgentLog:
-    """Another agent's session, whatever its format. It blocks, and never writes to the file."""
+    """Returns another agent's session, whatever its format. It blocks, and never writes to the file."""
     build = Builder(path)
     read_log(build)
     if not build.is_subagent:
@@ -59,14 +59,17 @@ def read_transcript(path: Path) -> AgentLog:
 
 
 def transcript_of(conversation: Iterable[Mapping[str, Any]], system: str = "") -> Transcript:
-    """From OpenAI-style or Anthropic-style messages. A system prompt becomes a note, not an order."""
+    """Returns a log of OpenAI-style or Anthropic-style messages.
+
+    A system prompt becomes a note, not an order.
+    """
     build = Builder(Path("messages"))
     messages.read(iter([{"system": system, "messages": list(conversation)}]), build)
     return build.finish()
 
 
 def _read_subagents(build: Builder) -> None:
-    """One level is read, so logs that name each other cannot loop."""
+    """Reads the sub-agents' logs, one level deep, so that logs that name each other cannot loop."""
     for log, position in build.subagent_logs.items():
         child = Builder(log, is_subagent=True)
         try:

@@ -37,7 +37,7 @@ _MENDING_TRIES = 50  # for one damaged stretch, since each costs time by its len
 
 
 def records_of(path: Path, skipped: Counter[str], buffer: int = _BUFFER) -> Generator[Record]:
-    """A JSON line, document or array item is a record. A line of a text log is `{"line": text}`."""
+    """Yields each JSON line, document or array item. A line of a text log becomes `{"line": text}`."""
     try:
         with _opened(path, buffer) as file:
             for value in _values(path, file, skipped):
@@ -53,14 +53,14 @@ def records_of(path: Path, skipped: Counter[str], buffer: int = _BUFFER) -> Gene
 
 
 def require_readable_size(path: Path) -> None:
-    """A listing reads only the ends of a file, so it skips this, and can show a log that is too large."""
+    """Refuses a log that is too large. A listing reads only a file's ends, so it skips this check."""
     with suppress(OSError):
         if path.stat().st_size > MAX_FILE_SIZE:
             raise _too_large(path, f"is larger than {MAX_FILE_SIZE >> 30} GiB")
 
 
 def last_records(path: Path, size: int) -> Iterator[Record]:
-    """Those that lie whole within the last `size` bytes of a file of JSON lines."""
+    """Yields the records that lie whole within the last `size` bytes of a file of JSON lines."""
     with path.open("rb") as file:
         file.seek(max(0, file.seek(0, SEEK_END) - size))
         lines = file.read(size).split(b"\n")[1:]
@@ -124,7 +124,7 @@ def _values(path: Path, file: BufferedIOBase, skipped: Counter[str]) -> Iterator
 
 
 def _mended(text: str, skipped: Counter[str]) -> Iterator[Any]:
-    """The whole records among lines that broke in the wrong places.
+    """Yields the whole records among lines that broke in the wrong places.
 
     Agents leave out the break between two records, break a line inside a string, and write a record straight
     after the torn start of another. An object inside that torn start is no record, and does not end its line.
@@ -149,7 +149,7 @@ def _mended(text: str, skipped: Counter[str]) -> Iterator[Any]:
 
 
 def _parsed(line: bytes) -> Any:
-    """jiter is three times as fast as `json`, but refuses half an emoji, which JavaScript agents do write."""
+    """Parses a line with jiter, which is three times as fast as `json` but refuses half an emoji."""
     try:
         return from_json(line, cache_mode="keys")
     except ValueError:
@@ -161,7 +161,7 @@ def _decoded(data: bytes | bytearray) -> str:
 
 
 def _lines(path: Path, file: BufferedIOBase) -> Iterator[bytes]:
-    """Without their images, so that time and memory follow the text."""
+    """Yields the file's lines without their images, so that time and memory follow the text."""
     size = 0
     while line := file.readline(_BUFFER):
         if len(line) > _LONG_LINE:
@@ -178,7 +178,10 @@ def _rest(path: Path, file: BufferedIOBase) -> bytes:
 def _without_blobs(
     path: Path, piece: bytes, read: Callable[[int], bytes], *, to_line_end: bool = True
 ) -> bytes:
-    """One JSON value that begins with this piece. Each string of base64 in it becomes a placeholder."""
+    """Returns one JSON value that begins with this piece.
+
+    Each string of base64 in it becomes a placeholder.
+    """
     kept, is_in_blob, size = bytearray(), False, 0
     while piece:
         at = 0
@@ -193,7 +196,10 @@ def _without_blobs(
 
 
 def _end_of_blob(piece: bytes, at: int) -> int:
-    """A search for single bytes is many times as fast as a pattern. A torn line ends a blob too."""
+    """Returns where a base64 string or its torn line ends.
+
+    Searching for single bytes is faster than a pattern.
+    """
     end = len(piece)
     for sign in b'"\\\n':
         end = found if (found := piece.find(sign, at, end)) >= 0 else end
@@ -209,7 +215,7 @@ def _next_with_text(lines: Iterator[bytes]) -> bytes:
 
 
 def _documents(path: Path, text: str) -> Iterator[Any]:
-    """One value over many lines, or several, as a formatter leaves a file of JSON lines."""
+    """Yields the JSON values of a file in which each runs over many lines, as a formatter leaves them."""
     end = 0
     try:
         while start := _VALUE.search(text, end):

@@ -34,7 +34,7 @@ class InlineCalls:
 
 
 def add_changes(build: Builder, entries: list[Entry], position: int) -> None:
-    """From the entries of a sub-agent's log, keep the calls that changed something."""
+    """Adds the calls in a sub-agent's log that changed something."""
     calls: dict[str, ToolCall] = {}
     for entry in entries:
         if isinstance(entry, AssistantMessage):

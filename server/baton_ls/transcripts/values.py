@@ -26,7 +26,7 @@ def string(value: object) -> str:
 
 
 def integer(value: object) -> int | None:
-    """However a program that rewrote the log spells it: 1, 1.0 or "1"."""
+    """Returns the value as an integer, however a program that rewrote the log spells it: 1, 1.0 or "1"."""
     if value is None:
         return None
     number = _INTEGER.fullmatch(str(value)) if isinstance(value, int | float | str) else None
@@ -34,7 +34,10 @@ def integer(value: object) -> int | None:
 
 
 def seconds(value: object) -> float:
-    """Since the epoch, from ISO text or from a number of seconds or milliseconds. 0 when unknown."""
+    """Returns seconds since the epoch, from ISO text or from seconds or milliseconds.
+
+    It is 0 when unknown.
+    """
     if isinstance(value, str):
         try:
             value = datetime.fromisoformat(value).timestamp()
@@ -46,7 +49,7 @@ def seconds(value: object) -> float:
 
 
 def clock_time(text: str, layout: str) -> float:
-    """From a local time that is followed by its offset, as in `9:05 PM (UTC-7)`. 0 when it cannot be read."""
+    """Returns the seconds for a time such as `9:05 PM (UTC-7)`, or 0 if it cannot be read."""
     if found := _CLOCK.match(text):
         with suppress(ValueError, OverflowError):
             moment = datetime.strptime(" ".join(found[1].split()), layout).replace(tzinfo=UTC)
@@ -56,13 +59,13 @@ def clock_time(text: str, layout: str) -> float:
 
 
 def blocks(content: Any) -> list[Record]:
-    """Message content as a list of blocks, whether it is one, a string, or a list of either."""
+    """Returns message content as a list of blocks, whether it is one, a string, or a list of either."""
     items = content if isinstance(content, list | tuple) else [content] if content else []
     return [{"type": "text", "text": item} if isinstance(item, str) else item for item in items]
 
 
 def text_of(content: Any) -> str:
-    """The text of message content. Pictures and other media leave a placeholder."""
+    """Returns the text of message content. Pictures and other media leave a placeholder."""
     if isinstance(content, str):
         return well_formed(content)
     return "\n".join(filter(None, map(_block_text, blocks(content))))
@@ -76,7 +79,7 @@ def _block_text(block: Record) -> str:
 
 
 def parts_of(content: Any) -> list[Part]:
-    """A reply's blocks, as Anthropic, OpenAI and pi spell them. Signatures are left behind."""
+    """Returns a reply's blocks, as Anthropic, OpenAI and pi spell them. Signatures are left behind."""
     parts: list[Part] = []
     for block in blocks(content):
         match block.get("type"):
@@ -94,7 +97,7 @@ def parts_of(content: Any) -> list[Part]:
 
 
 def tool_call(call_id: object, name: object, arguments: object) -> ToolCall:
-    """Its arguments may be an object, the JSON text of one, or a bare patch."""
+    """Returns a call whose arguments may be an object, the JSON text of one, or a bare patch."""
     call = ToolCall(string(call_id), string(name) or "unknown", {})
     if isinstance(arguments, str) and arguments.lstrip().startswith("*** Begin Patch"):
         arguments = {"input": arguments}
@@ -120,13 +123,13 @@ def _storable(value: Any, depth: int) -> Any:
 
 
 def answer(question: object, *pieces: object) -> Said:
-    """A choice with the user's note on it. Where the user typed the answer, agents log it as both."""
+    """Returns a choice with the user's note on it. Where the user typed the answer, agents log it as both."""
     words = dict.fromkeys(filter(None, (text_of(piece).strip() for piece in pieces)))
     return Said("\n".join(each for each in words if each != "(notes only)"), string(question))
 
 
 def answers_in(text: str, questions: list[str]) -> list[Said]:
-    """From a result that reads `"question"="answer" user notes: note, "question"="answer". Go on.`
+    """Returns the answers in a result that reads `"question"="answer" user notes: note, "question"="answer".`
 
     Either side may hold quotation marks, so the text is cut at the questions that were asked.
     """
@@ -140,5 +143,5 @@ def answers_in(text: str, questions: list[str]) -> list[Said]:
 
 
 def between(text: str, tag: str) -> str:
-    """What stands inside the first such tag; empty when there is none."""
+    """Returns what stands inside the first such tag; empty when there is none."""
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()

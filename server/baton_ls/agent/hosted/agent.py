@@ -74,7 +74,7 @@ class HostedAgent:
             await uninterrupted(exchange.detach())
 
     async def open(self, settings: Settings) -> RemoteSession:
-        """Its session that goes on from the log as it now is: the open one, a resumed one, or a new one."""
+        """Returns the agent's session for the log as it now is: the open one, a resumed one, or a new one."""
         async with self._opening:
             if self._open and self.is_in_turn:
                 return self._open
@@ -94,7 +94,7 @@ class HostedAgent:
             return opened
 
     async def await_commands(self, settings: Settings) -> None:
-        """An agent lists its commands a moment after it has opened a session, or never."""
+        """Waits briefly for the agent's commands, which it lists just after opening a session, or never."""
         opened = await self.open(settings)
         with suppress(TimeoutError):
             await asyncio.wait_for(opened.has_commands.wait(), _COMMANDS_SECONDS)
@@ -148,7 +148,7 @@ class HostedAgent:
 
 
 def _recall_server(session_id: str) -> Json:
-    """-P keeps the workspace, in which the agent starts it, from supplying a module."""
+    """Returns the MCP server to give the agent. With -P, the workspace cannot supply it a module."""
     return {
         "name": "baton-session",
         "command": sys.executable,

@@ -150,7 +150,7 @@ class ReportedCall:
 
 
 def call_report(update: Json) -> CallReport:
-    """The report, less any field that is not valid."""
+    """Returns the report, less any field that is not valid."""
     model: type[CallReport] = (
         schema.ToolCall if update.get("sessionUpdate") == "tool_call" else schema.ToolCallUpdate
     )

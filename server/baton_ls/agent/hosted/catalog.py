@@ -27,7 +27,7 @@ class AgentProgram:
         return self.package and f"npm install -g {self.package}"
 
     def locate(self) -> str:
-        """The full path of its program. It blocks."""
+        """Returns the full path of its program. It blocks."""
         if path := find_program(self.command[0]):
             return path
         cure = f"install it with `{self.install}`" if self.install else f"check agents.{self.name}.command"
@@ -64,7 +64,10 @@ BUILT_IN = (
 
 
 def agent_programs(settings: Settings) -> dict[str, AgentProgram]:
-    """The built-in agents and the user's. A table with a built-in name replaces that agent's command."""
+    """Returns the built-in agents and the user's.
+
+    A table with a built-in name replaces that agent's command.
+    """
     programs = {each.name: each for each in BUILT_IN}
     for name, table in settings.agents.items():
         known = programs.get(name, AgentProgram(name, title_of(name), ()))
@@ -73,7 +76,7 @@ def agent_programs(settings: Settings) -> dict[str, AgentProgram]:
 
 
 def agent_named(settings: Settings, typed: str, *others: str) -> str:
-    """The name as Baton spells it, from one in any letter case."""
+    """Returns the name as Baton spells it, from one in any letter case."""
     names = [OWN, *agent_programs(settings), *others]
     if found := [typed] * (typed in names) or [each for each in names if each.casefold() == typed.casefold()]:
         return found[0]
@@ -81,7 +84,7 @@ def agent_named(settings: Settings, typed: str, *others: str) -> str:
 
 
 def with_known_agents(settings: Settings) -> Settings:
-    """A misspelled fallback is refused now, and not skipped on the day that the quota runs out."""
+    """Returns the settings with agents' names checked, so that a typo shows before the quota runs out."""
 
     def known(setting: str, typed: str, *others: str) -> str:
         try:
@@ -96,7 +99,7 @@ def with_known_agents(settings: Settings) -> Settings:
 
 
 def environment(program: AgentProgram, settings: Settings) -> dict[str, str]:
-    """The user's, less the keys of Baton's own models: an agent that found one might bill it."""
+    """Returns the user's environment without the keys of Baton's own models, which an agent might bill."""
     models = [settings.model, settings.summary_model, *settings.models.values()]
     keys = {model.key for model in models} - {""}
     kept = {name: value for name, value in os.environ.items() if value.strip() not in keys}

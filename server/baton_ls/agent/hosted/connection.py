@@ -107,7 +107,7 @@ class Connection:
         self._pipes.junk = json.dumps(message, ensure_ascii=False)
 
     def take_junk(self) -> str:
-        """The newest of its output that was no valid message, if there has been any since the last call."""
+        """Returns the agent's newest output that was no valid message, if any came since the last call."""
         junk, self._pipes.junk = self._pipes.junk, ""
         return _quoted(junk)
 

@@ -211,7 +211,7 @@ class Exchange:
             self._turn.listener.notice("warning", f"{self._remote.status.title} {what}{detail}")
 
     def _with_cost(self, usage: Usage | None) -> Usage | None:
-        """The agent reports a running total, which may start again when it is restarted."""
+        """Adds this turn's cost to the usage. The agent reports a total, which a restart may reset."""
         total, before = self._remote.cost, self._state.cost
         if total is None or total == before:
             return usage

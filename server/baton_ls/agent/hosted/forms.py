@@ -46,7 +46,7 @@ def questions_in(form: Json) -> list[str]:
 
 
 def _fields(form: Json) -> list[tuple[str, Json, str]]:
-    """Each with its key, and that of a text field beside it, in which the user may answer in other words."""
+    """Returns each field's key, its schema, and the key of the text field for another answer to it."""
     properties = nested(form, "requestedSchema", "properties")
     fields: list[tuple[str, Json, str]] = []
     for key, field in properties.items() if isinstance(properties, dict) else ():
@@ -61,7 +61,7 @@ def _fields(form: Json) -> list[tuple[str, Json, str]]:
 
 
 def _wording(form: Json, field: Json) -> tuple[str, str]:
-    """The question, and the rest of the text. Agents put the question in any of three places."""
+    """Returns the question, and the rest of the text. Agents put the question in any of three places."""
     texts = [text_of(field, "title"), text_of(field, "description"), text_of(form, "message")]
     texts = list(dict.fromkeys(filter(None, texts))) or ["The agent asks"]
     question = next((each for each in texts if each.rstrip().endswith(("?", "？"))), texts[0])
@@ -69,7 +69,7 @@ def _wording(form: Json, field: Json) -> tuple[str, str]:
 
 
 def _options(field: Json) -> list[tuple[object, str, str]]:
-    """Each value with its label and its description."""
+    """Returns each option's value, label and description."""
     if field.get("type") == "boolean":
         return [(True, "Yes", ""), (False, "No", "")]
     choice = items if isinstance(items := field.get("items"), dict) else field
@@ -86,7 +86,7 @@ def _options(field: Json) -> list[tuple[object, str, str]]:
 
 
 def _values(field: Json, options: list[tuple[object, str, str]], response: Response) -> list[object] | None:
-    """None when the text is not the number that the field wants."""
+    """Returns the values of an answer, or None when its text is not the number that the field wants."""
     if options:
         return [options[each][0] for each in response.picked]
     try:

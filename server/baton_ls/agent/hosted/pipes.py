@@ -114,7 +114,7 @@ class Pipes:
 
 
 def nested(value: object, *keys: str) -> object:
-    """A field of an extension, which may have any shape or none."""
+    """Returns a field of a protocol extension, which may have any shape or be missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if keys else None
@@ -131,7 +131,7 @@ def _joined(messages: Iterator[Json]) -> Iterator[Json]:
 
 
 def _text_of(message: Json) -> tuple[object, ...]:
-    """What tells the text that a chunk belongs to. It is empty for any other message."""
+    """Returns a key that the chunks of one text share. It is empty for any other message."""
     update = nested(message, "params", "update")
     kind = nested(update, "sessionUpdate")
     if kind in ("agent_message_chunk", "agent_thought_chunk") and isinstance(

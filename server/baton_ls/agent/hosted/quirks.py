@@ -92,7 +92,7 @@ def reason_for(quirks: AgentQuirks, signs: Sequence[object], said: str) -> StopR
 
 
 def freedom(mode: AgentOption | None) -> int:
-    """How much an agent may do unasked. Baton's own loop has no mode, and asks."""
+    """Returns how much an agent may do unasked. Baton's own loop has no mode, and asks."""
     return _FREEDOM.get(mode.current, ASKS) if mode else ASKS
 
 

@@ -84,7 +84,7 @@ class Recorder:
             self.failure = error
 
     async def announce(self, report: CallReport) -> RecordedCall:
-        """The stored call that a permission question is about."""
+        """Returns the stored call that a permission question is about."""
         return await self._whole(self._call(report, store=True))
 
     def begin(self) -> None:
@@ -106,7 +106,7 @@ class Recorder:
                 await self._reply(parts, stop, usage, error)
 
     async def _whole(self, work: Awaitable[_T]) -> _T:
-        """When the agent exits, its messages' tasks are cancelled. What it had sent is still stored."""
+        """Runs the work in order and to its end, so that what an agent sent before it exited is stored."""
 
         async def in_order() -> _T:
             async with self._in_order:
@@ -171,7 +171,10 @@ class Recorder:
         return call
 
     def _new_call(self, report: CallReport, *, is_question: bool) -> RecordedCall:
-        """Some agents ask about a call under one id, and report it under another."""
+        """Returns the record for a report.
+
+        Some agents ask about a call under one id and report it under another.
+        """
         quirks = self.remote.connection.quirks
         (described := ReportedCall("", quirks)).apply(report)
         action = described.typed().action
@@ -186,7 +189,7 @@ class Recorder:
         await self._store(await asyncio.to_thread(_result, call, cut_short))
 
     async def _plan(self, plan: schema.AgentPlanUpdate) -> None:
-        """It is stored as a call of Baton's own to-do tool, which is how documents know of it."""
+        """Stores the agent's plan as a call of Baton's own to-do tool, which is how documents know of it."""
         tasks = tuple(task(str(n), each.content, each.status) for n, each in enumerate(plan.entries, 1))
         items = [{"text": each.text, "status": each.status} for each in tasks]
         call = ToolCall(
@@ -249,7 +252,7 @@ class Recorder:
 
 
 def _result(call: RecordedCall, cut_short: bool) -> ToolResult:
-    """It blocks."""
+    """Returns the result to store for a call. It blocks."""
     reported, answer = call.reported, call.answer
     result = ToolResult(
         call_id=reported.id, text="", outcome=reported.outcome(), exit_code=reported.exit_code, said=call.said

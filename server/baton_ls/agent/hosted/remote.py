@@ -130,7 +130,7 @@ class Remote:
         return self._session(session_id) if isinstance(session_id, str) else None
 
     def _session(self, session_id: str) -> "RemoteSession":
-        """It is made at first mention, since updates can overtake the answer that names a new session."""
+        """Returns the session, made at first mention, since updates can overtake its creation."""
         if session_id not in self._sessions:
             session = self._sessions[session_id] = RemoteSession(self.connection, session_id)
             session.status = replace(session.status, allowance=self._allowance)
@@ -152,7 +152,10 @@ class RemoteSession:
         self._has_config = self._plans_apart = False
 
     async def prompt(self, blocks: Sequence[Json]) -> tuple[str, Usage | None]:
-        """The stop reason, and the tokens that it took. If this is cancelled, the agent is stopped first."""
+        """Returns the stop reason, and the tokens that it took.
+
+        If this is cancelled, the agent is stopped first.
+        """
         params = {"sessionId": self.id, "prompt": blocks}
         self.heard_at, self.is_prompted, self.has_failed, self.retrying = time.monotonic(), True, False, ""
         asking = asyncio.create_task(self.connection.request("session/prompt", params, patient=True))
@@ -229,7 +232,10 @@ class RemoteSession:
             await self.client.update(update)
 
     def _validated(self, update: Json) -> BaseModel | None:
-        """A report of a call is kept for whatever is valid in it, since the call has happened anyway."""
+        """Returns the valid part of an update.
+
+        A faulty report of a call is kept, since the call has happened.
+        """
         if update.get("sessionUpdate") in ("tool_call", "tool_call_update"):
             return call_report(update)
         try:

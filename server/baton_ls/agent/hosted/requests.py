@@ -85,7 +85,7 @@ class TurnClient:
         return None if question.cancelled() else question.result()
 
     async def _form(self, form: Json) -> Json:
-        """The answers are stored with the call that asked. Where the agent has reported none, one is made."""
+        """Asks a form's questions, and stores the answers with the call that asked or a new one."""
         call_id = text_of(form, "toolCallId") or f"ask_{secrets.token_hex(6)}"
         is_reported = any(each.reported.id == call_id for each in self._recorder.open_calls)
         asked = {
@@ -191,7 +191,10 @@ class TurnClient:
 
 
 def _question(reported: ReportedCall, workspace: Path, options: tuple[Option, ...]) -> Question:
-    """It shows all that the call would do, since one answer allows all of it."""
+    """Returns the question for a call.
+
+    It shows all that the call would do, since one answer allows it all.
+    """
     call, changes = reported.typed(), reported.changes()
     action = action_of(call)
     title, kind = describe(call, workspace)

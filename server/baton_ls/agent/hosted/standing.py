@@ -26,7 +26,7 @@ def agent_of(session: Session, default: str) -> str:
 
 
 def default_agent(settings: Settings) -> str:
-    """Who runs a new session. It blocks."""
+    """Returns who runs a new session. It blocks."""
     if settings.agent.default or settings.model.is_set:
         return settings.agent.default or OWN
     with suppress(OSError, ValueError, BatonError):
@@ -39,7 +39,7 @@ def choice_path() -> Path:
 
 
 def remember_choice(name: str) -> None:
-    """For new sessions, as long as the settings name neither an agent nor a model. It blocks."""
+    """Makes this the agent of new sessions, while the settings name no agent and no model. It blocks."""
     write_private(choice_path(), name)
 
 

@@ -64,7 +64,7 @@ class HostedWriter:
         return None
 
     async def aclose(self) -> None:
-        """The process belongs to the agent's runner."""
+        """Does nothing, since the process belongs to the agent's runner."""
 
     async def _ask(self, session: RemoteSession, text: str, on_delta: OnDelta | None) -> AssistantMessage:
         reply = session.client = _Reply(session, on_delta)

@@ -31,7 +31,7 @@ class Listing:
 
 
 def list_files(root: Path, spare_repository: Path) -> Listing:
-    """`spare_repository` stands in where a folder has none, so that .gitignore still counts there."""
+    """Lists what a snapshot covers. Outside a repository `spare_repository` is used, so .gitignore counts."""
     listing, folders = Listing(), [""]
     for prefix in folders:  # it grows by the repositories that are nested in these
         variables = {}
@@ -92,7 +92,10 @@ def known_blobs(root: Path, listing: Listing) -> tuple[list[str], dict[str, tupl
 
 
 def _has_repository(folder: Path, *, is_nested: bool) -> bool:
-    """A repository above does not count if it ignores the whole folder, as one for dotfiles does."""
+    """Returns whether a repository covers the folder.
+
+    One above that ignores it, as for dotfiles, does not.
+    """
     if not (top := ask_git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")):
         return False
     if Path(top).resolve() == folder:

@@ -71,7 +71,7 @@ class Repository:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Whoever holds the lock first clears up after a git that was killed, and copies what is borrowed."""
+        """Holds the lock, after clearing up for a git that was killed and copying borrowed objects."""
         import filelock  # 50 ms that a turn without changes never needs
 
         try:
@@ -133,7 +133,7 @@ class Repository:
         write_private(self._loan, json.dumps([ref.parent.name, ref.name, lenders, list(blobs)]))
 
     def _copy_borrowed(self) -> None:
-        """The user's git may collect them, or a command remove .git, so they are borrowed only briefly."""
+        """Copies the objects borrowed from the user's repository, since git may prune them or .git may go."""
         session_id, name, lenders, blobs = json.loads(self._loan.read_bytes())
         try:
             held = set(self.run("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split())
@@ -233,7 +233,7 @@ def sweep(is_stored: Callable[[str], bool], needed: set[str]) -> None:
 
 
 def _unlink(path: Path) -> None:
-    """Git makes its objects read-only, and Windows refuses to delete such a file."""
+    """Deletes a file. Git makes its objects read-only, and Windows refuses to delete such a file."""
     with suppress(FileNotFoundError):
         path.chmod(stat.S_IRUSR | stat.S_IWUSR)
         path.unlink()

@@ -239,7 +239,7 @@ class _Survey:
         )
 
     def _is_folder(self, name: str) -> bool:
-        """A tracked file's folder may now be a symlink, and what lies behind that is not copied."""
+        """Returns whether the name is a real folder. What lies behind a symlink is not copied."""
         if name and name not in self._folders:
             info = self._is_folder(name.rpartition("/")[0]) and self._look(name)
             if not (info and stat.S_ISDIR(info.st_mode)):
@@ -279,7 +279,7 @@ def _write_index(path: Path, blobs: dict[str, str], infos: dict[str, os.stat_res
 
 
 def _checked(name: str) -> str:
-    """An object's name comes from a stored session, and must not pass for an option."""
+    """Returns an object's name once checked, since it comes from a stored session and could be an option."""
     if not re.fullmatch("[0-9a-f]{40}", name):
         raise SnapshotError(f"{name!r} names no snapshot")
     return name

@@ -67,7 +67,7 @@ class Tool(Arguments):
 
 
 def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    """Only the keywords that every provider accepts, with references written out."""
+    """Returns the schema with only the keywords that every provider accepts, and references written out."""
     schema = definitions.get(schema.get("$ref", "").rpartition("/")[2], schema)
     plain = {key: schema[key] for key in ("type", "enum", "required") if key in schema}
     if "items" in schema:

@@ -22,7 +22,7 @@ class _Change(Tool):
 
     @abstractmethod
     def _apply(self, file: TextFile, unknown: str) -> tuple[str, str]:
-        """The new text, and what to report. `unknown` says why the model cannot know all of the old text."""
+        """Returns the new text and a report. `unknown` says why the model cannot know all of the old text."""
 
     async def run(self, use: Invocation) -> None:
         path = await use.files.locate(self.path)
@@ -92,7 +92,7 @@ class WriteFile(_Change):
 
 
 def _with_line_ends(text: str, like: str) -> str:
-    """A line that `like` has keeps its end there, and any other line gets the usual one."""
+    """Returns the text with the line ends that its lines have in `like`, and the usual one for new lines."""
     usual = _line_end(like)
     old = like.removeprefix(BOM).split("\n")[:-1]
     ends = {line.removesuffix("\r"): "\r\n" if line.endswith("\r") else "\n" for line in old}
@@ -124,7 +124,7 @@ def _line(text: str, index: int) -> int:
 
 
 def _hint(text: str, old: str) -> str:
-    """Where the model nearly had it, which saves reading the whole file again."""
+    """Returns the place that nearly matches, which saves the model reading the whole file again."""
     wanted = old.strip().split("\n")
     first = text.find(wanted[0].strip())
     if first < 0 or text.find(wanted[0].strip(), first + 1) >= 0:

@@ -39,7 +39,7 @@ class Read(Tool):
         use.result.seen = replace(seen_whole(path, text), first=max(self.offset, 1), last=last)
 
     def _page(self, text: str, tokens: int) -> tuple[str, int]:
-        """With the number of the last line that it shows to its end."""
+        """Returns the page's text, and the number of the last line that it shows whole."""
         if not text:
             return "(empty file)", 0
         total = _line_count(text)
@@ -76,7 +76,7 @@ def seen_whole(path: Path, text: str) -> Seen:
 
 
 def unseen(use: Invocation, path: Path, text: str) -> str:
-    """Why the model cannot know all of this text, or nothing when it does.
+    """Returns why the model cannot know all of this text, or nothing when it does.
 
     Only results that are still in its context count, so this holds across restarts, rewinds and compactions.
     """
@@ -99,7 +99,7 @@ def unseen(use: Invocation, path: Path, text: str) -> str:
 
 
 def after_lines(text: str, start: int, count: int) -> int:
-    """The index that is `count` lines on from `start`, or else the end."""
+    """Returns the index that is `count` lines on from `start`, or else the end."""
     lines = re.compile(rf"(?:[^\n]*+\n){{{count}}}+").match(text, start)
     return lines.end() if lines else len(text)
 

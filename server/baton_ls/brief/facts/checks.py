@@ -62,7 +62,7 @@ class Check:
         return self.name.startswith("git")
 
     def covers(self, failed: "Check", errors: str) -> bool:
-        """Whether this run repeats all that went wrong in an earlier one."""
+        """Returns whether this run repeats all that went wrong in an earlier one."""
         if not failed.is_known:
             # A check that gets to run shows that what prepared for it is no longer in the way.
             prepared = self.is_known and self.is_git == failed.is_git and _SETUP.search(failed.name)
@@ -88,24 +88,30 @@ class Check:
 
 
 def is_check(command: str) -> bool:
-    """Whether a command's words name a test, a build or a linter. It is a guess, made without parsing."""
+    """Returns whether a command's words name a test, a build or a linter.
+
+    It is a guess, made without parsing.
+    """
     return bool(_CHECK.search(command))
 
 
 def checks_named(text: str) -> set[str]:
-    """The names of checks in a command that was only printed, not parsed."""
+    """Returns the names of checks in a command that was only printed, not parsed."""
     words = text.split()
     return {_SAME.get(name, name) for name in [*words, *map(" ".join, itertools.pairwise(words))]}
 
 
 def tool_of(step: Step) -> str:
-    """The program, with its subcommand or script. Two steps with the same tool are two tries at one thing."""
+    """Returns the program, with its subcommand or script.
+
+    Two steps with the same tool are two tries at one thing.
+    """
     has_subject = step.program in _SUBCOMMANDS or _INTERPRETERS.fullmatch(step.program)
     return " ".join([step.program, *(step.operands[:1] if has_subject else [])])
 
 
 def check_of(step: Step, root: str) -> Check | None:
-    """None for a step that does no work."""
+    """Returns the check that a step runs, or None for a step that does no work."""
     program = step.program
     if (
         step.only_looks
@@ -140,7 +146,7 @@ def check_of(step: Step, root: str) -> Check | None:
 
 
 def _named(program: str, operands: list[str]) -> tuple[str, list[str]]:
-    """The check's name, and the operands that are no part of it."""
+    """Returns the check's name, and the operands that are no part of it."""
     if program in _PACKAGE_MANAGERS:
         program, operands = "npm", operands[operands[:1] == ["run"] :]
     elif program in _GOALS:

@@ -92,7 +92,7 @@ class Conversation:
         return count
 
     def open_requests(self) -> list[Passage]:
-        """Those since the last one that was answered or interrupted, oldest first."""
+        """The requests since the last one that was answered or interrupted, oldest first."""
         requests: list[Passage] = []
         for turn in reversed(self.turns):
             if turn.reply or not turn.request or (requests and (turn.was_answered or turn.stopped)):
@@ -219,7 +219,7 @@ class Conversation:
             self._quote("dead end", result.id, failed.result.text, call.action.text, failed)
 
     def forget_effect(self, call: Call) -> None:
-        """The command has turned out only to look around. Its result follows it closely."""
+        """Takes a command off the turn's effects, once its result shows that it only looked around."""
         self.effects[-_STEPS:] = [each for each in self.effects[-_STEPS:] if each is not call]
 
     def _end_steps(self) -> None:
@@ -236,5 +236,5 @@ class Conversation:
 
 
 def _typed(text: str) -> str:
-    """A message that has to be cut loses the middle of its code blocks first."""
+    """Returns a message as it is kept. One that is too long loses the middle of its code blocks."""
     return text if len(text) <= _LONGEST else without_bulk(clean(text), _LONGEST // 8)

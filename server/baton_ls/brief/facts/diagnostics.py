@@ -57,7 +57,7 @@ _FOREIGN = re.compile(
 
 
 def diagnostic_lines(text: str, limit: int = 6) -> list[str]:
-    """Without repeats: the first faults, each followed by its values and its place, then their count."""
+    """Returns the first distinct faults, each with its values and its place, and then their count."""
     if len(text) > 2 * _ENDS:
         text = text[:_ENDS].rpartition("\n")[0] + "\n" + text[-_ENDS:].partition("\n")[2]
     if not _HINTS.search(text):
@@ -96,7 +96,7 @@ def _kind(lines: list[str], at: int) -> str:
 
 
 def _details(lines: list[str], kinds: list[str], at: int) -> Iterator[str]:
-    """What the lines around a fault add: the rest of its message, the values compared, and one place."""
+    """Yields what the lines around a fault add: more of its message, the values, and one place."""
     ahead = itertools.takewhile(lambda each: not kinds[each], range(at + 1, min(at + _NEAR, len(lines))))
     after = [lines[each] for each in ahead if lines[each] and not _VERDICT.match(lines[each])]
     # TypeScript gives the reason on the next line, as a sentence.

@@ -33,7 +33,10 @@ _DIFFED = re.compile(r"^--- (?:a/)?(\S+).*\n\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 
 
 def apply_steps(files: Files, entry_id: int, steps: list[Step], output: str, committed: int) -> None:
-    """`committed` is the entry of the newest commit, which is as far back as git restores."""
+    """Records the steps' changes to files.
+
+    Git restores as far back as `committed`, the newest commit's entry.
+    """
     complaints = "\n" + output[:4000]  # as in: "mv: no such file"
     spared: list[str] = []  # as in: for f in *; do [ "$f" != keep ] && mv "$f" ...
     for step in steps:
@@ -112,7 +115,7 @@ def _paths(files: Files, step: Step, words: list[str]) -> list[str]:
 
 
 def _pairs(files: Files, step: Step) -> list[tuple[str, str]]:
-    """Each source of a move or copy with the path that it gets."""
+    """Returns each source of a move or copy with the path that it gets."""
     *named, last = step.operands
     pairs = []
     for target in _paths(files, step, [last]):
@@ -150,7 +153,7 @@ def _restored(step: Step) -> list[str]:
 
 
 def _written_by(script: str) -> list[str]:
-    """The files that an inline script names in a call that writes, or in the last assignment before it."""
+    """Returns the files that an inline script names in a call that writes, or just before it."""
     values: dict[str, str] = {}
     paths: list[str] = []
     for line in script.split("\n"):

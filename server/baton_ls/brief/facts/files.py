@@ -53,7 +53,7 @@ class Files:
         return Change(change.how, self.resolve(change.path, folder), moved_to=moved_to)
 
     def shown(self, path: str) -> str:
-        """Relative to the folder that the session works in now, if it lies inside."""
+        """Returns the path relative to the folder that the session works in now, if it lies inside."""
         if self.current == ".":
             return path
         if path.startswith(f"{self.current}/"):
@@ -61,14 +61,14 @@ class Files:
         return path if is_outside(path) else posixpath.join(self.root, path)
 
     def relative(self, text: str) -> str:
-        """With the paths in it shortened as `shown` does."""
+        """Returns the text with its paths shortened as `shown` does."""
         folder = posixpath.normpath(posixpath.join(self.root, self.current))
         if len(folder) < 4:
             return text
         return text.replace(f"{folder}/", "").replace(f"{folder}/".replace("/", "\\"), "")
 
     def is_scratch(self, path: str) -> bool:
-        """Whether it lies in a folder for temporary files, outside any place where the session works."""
+        """Returns whether the path is in a temporary folder, outside where the session works."""
         is_temporary = bool(self.root and _TEMPORARY.match(path))
         kept = (*self.workplaces, home().as_posix())  # a plan among a session's artifacts is no scratch
         return is_temporary and not any(path.startswith(f"{folder}/") for folder in kept)
@@ -78,7 +78,7 @@ class Files:
             self._present(path).read = entry_id
 
     def apply(self, entry_id: int, change: Change) -> None:
-        """Its paths must be resolved."""
+        """Records a change, whose paths must be resolved."""
         if change.how == "delete":
             self.delete(entry_id, change.path)
             return
@@ -142,13 +142,13 @@ class Files:
         return path in self._folders
 
     def has_changes(self, path: str) -> bool:
-        """Whether the session changed this file, or one in this folder."""
+        """Returns whether the session changed this file, or one in this folder."""
         return any(
             file.changed for file in ([self.known[path]] if path in self.known else self._inside(path))
         )
 
     def matching(self, pattern: str) -> list[str]:
-        """The known files that a shell pattern names."""
+        """Returns the known files that a shell pattern names."""
         folder = posixpath.dirname(pattern)
         named = fnmatch.filter(self.known if "*" in folder else sorted(self._placed[folder]), pattern)
         same_depth = (path for path in named if path.count("/") == pattern.count("/"))

@@ -66,7 +66,10 @@ class GitActivity:
         return self.commits[-1].entry if self.commits else 0
 
     def record(self, action: Action, steps: list[Step], result: ToolResult, files: Files) -> None:
-        """It may be given a process twice: with its first output, and with all of it."""
+        """Records what a command did in git.
+
+        A process may come twice: with its first output, and with all of it.
+        """
         output = result.text
         for step in steps:
             if (step.only_looks and step.program != "git") or "--dry-run" in step.arguments:
@@ -101,7 +104,7 @@ class GitActivity:
                     self.stashed = result.id if is_saved else 0
 
     def record_unparsed(self, action: Action, result: ToolResult) -> None:
-        """In a shell that is not parsed, only a commit that is spelled out plainly can be told."""
+        """Records a commit from a shell that is not parsed, if the command spells it out plainly."""
         if "git commit" not in action.text or "--dry-run" in action.text:
             return
         spelled = _SPELLED_COMMIT.findall(action.text) if result.outcome == "ok" else []
@@ -109,7 +112,7 @@ class GitActivity:
         self._add(result.id, made, "", is_here=False, amends="--amend" in action.text)
 
     def record_pull_request(self, request: str, result: ToolResult, *, is_script: bool = False) -> None:
-        """`request` is a command, or a tool's name and arguments. A script may open one too."""
+        """Records a pull request that was opened. `request` is a command, or a tool's name and arguments."""
         if "/pull" not in result.text and "/merge_requests/" not in result.text:
             return
         addresses = islice(
@@ -143,7 +146,7 @@ class GitActivity:
 
 
 def _subject(step: Step) -> str:
-    """The first line of the message, if the command spells it out."""
+    """Returns the first line of the message, if the command spells it out."""
     pairs = zip(step.arguments, step.arguments[1:], strict=False)
     message = next((value for flag, value in pairs if re.fullmatch(r"-\w*m|--message", flag)), "")
     if message.startswith("$(cat <<"):

@@ -84,16 +84,16 @@ class Facts:
         return f"e{self.cited(position)}"
 
     def masker_for(self, text: str) -> Masker:
-        """It also knows a secret that stands bare in this text, and with its name elsewhere in the log."""
+        """Returns a masker that knows this text's bare secrets by their names elsewhere in the log."""
         return self._secrets.masker_for(text, self._log)
 
     def changed_files(self) -> list[str]:
-        """Those that the log leaves in place, relative to the workspace when inside it."""
+        """Returns the changed files that still exist by the log, relative to the workspace when inside it."""
         changed = (file for file in self.files.known.values() if file.changed and not file.deleted)
         return [file.path for file in changed if not file.path.endswith("/")]
 
     def is_all_known_after(self, entry_id: int) -> bool:
-        """Whether the log shows how every later command ended, so that it can show what did not happen."""
+        """Returns whether the log shows how every later command ended, and so what did not happen."""
         unanswered = (
             call.entry for call in self._unanswered.values() if call.action.kind in {"shell", *_OPAQUE}
         )
@@ -186,7 +186,7 @@ class Facts:
             started.output.append(poll.text)
 
     def _job_ended(self, job: str, ending: ToolResult) -> None:
-        """A process is judged once, with all of its output."""
+        """Judges a background process once, with all of its output."""
         started = self.background.pop(job, None)
         if started and started.call.action.kind == "shell":
             output = "\n".join(filter(None, [*started.output, ending.text]))
@@ -228,7 +228,7 @@ class Facts:
 
 
 def _is_script(step: Step) -> bool:
-    """Two inline scripts are two programs, not two spellings of one command."""
+    """Returns whether the step is an inline script. Two of those are never two spellings of one command."""
     return bool(step.command.heredocs or {"-c", "-e"} & {*step.arguments})
 
 

@@ -147,14 +147,17 @@ class Runs:
         return any(check.name == failed.name for failure in self.failures for failed in failure.checks)
 
     def _note_retries(self, checks: list[Check], result: ToolResult) -> None:
-        """A tally shows that checks ran, whatever the script that ran them is called."""
+        """Notes which failed checks were run again.
+
+        An unknown script counts if it prints a tally of tests.
+        """
         names = {check.name for check in checks}
         is_script = self.failures and any(not check.is_known for check in checks) and _tally(result.text)
         for failure in self.failures:
             failure.retried |= {check.name for check in failure.checks if is_script or check.name in names}
 
     def _clear(self, run: Run, echoed: set[str]) -> None:
-        """A failure stays until every check that may have caused it has been run again."""
+        """Clears each failure once every check that may have caused it has been run again."""
         settles = run.verdict != "failed" and any(check.name in _SETTLES for check in run.checks)
         for failure in self.failures:
             errors = "\n".join(failure.lines)
@@ -183,7 +186,7 @@ def _known(checks: list[Check]) -> int:
 
 
 def _judge_whole(run: Run, result: ToolResult) -> None:
-    """A command that was not parsed may have been a search, so its failure counts only with some output."""
+    """Judges a command that was not parsed. It may have been a search, so a silent failure does not count."""
     name = found[1] if (found := _FIRST_WORDS.match(run.command)) else run.command
     run.checks = [Check(name, ".", is_known=False)] if result.outcome != "unknown" else []
     if result.outcome == "failed" and result.text.strip():
@@ -191,13 +194,13 @@ def _judge_whole(run: Run, result: ToolResult) -> None:
 
 
 def _tally(output: str) -> list[str]:
-    """A runner may sum up each suite, and end with one that is empty."""
+    """Returns a test runner's last count of results, passing over that of an empty suite."""
     lines = [line.strip("= \t") for line in _TALLY.findall(strip_escapes(output[-600:]))]
     return ([line for line in lines if " 0 passed" not in line] or lines)[-1:]
 
 
 def _witnessed(steps: list[Step]) -> list[Step]:
-    """Without those of which neither the status nor the output came back."""
+    """Returns the steps whose exit status or output reached the agent."""
     seen = []
     is_detached = is_shown = False
     for step in reversed(steps):
@@ -210,12 +213,12 @@ def _witnessed(steps: list[Step]) -> list[Step]:
 
 
 def _may_hide_failures(steps: list[Step], result: ToolResult) -> bool:
-    """Then a test run's silence proves nothing: the failure may be in what was cut off."""
+    """Returns whether the output may be cut or filtered, so that a failure could be missing from it."""
     is_filtered = any(step.command.joiner == "|" and step.program in _FILTERS for step in steps)
     return is_filtered or result.outcome != "ok"
 
 
 def _last_lines(output: str) -> list[str]:
-    """Both ends of output in no known shape."""
+    """Returns the first and last lines of output that has no known shape."""
     lines = [line.strip() for line in clean(bounded(output, 8000)).split("\n") if line.strip()]
     return lines if len(lines) <= 7 else [*lines[:2], "…", *lines[-4:]]

@@ -52,7 +52,10 @@ class Step:
 
     @property
     def changes_nothing(self) -> bool:
-        """Stricter than `only_looks`: a few of those programs can also write, or start and end others."""
+        """Whether the step surely has no effect.
+
+        Some that `only_looks` accepts can also write or start others.
+        """
         acts = self.program in _MAY_ACT or any(
             word.startswith(_ACTING.get(self.program, ())) for word in self.arguments
         )
@@ -61,7 +64,7 @@ class Step:
 
 
 def steps_of(text: str, folder: str, files: Files, result: ToolResult) -> list[Step]:
-    """A `cd` is a step too, in the folder that it leads to."""
+    """Returns a command line's steps. A `cd` is a step too, in the folder that it leads to."""
     steps = _steps(text, folder, files, 0)
     if not text.rstrip().endswith(" &"):
         _mark_last_chain(steps)
@@ -75,7 +78,7 @@ def steps_of(text: str, folder: str, files: Files, result: ToolResult) -> list[S
 
 
 def _mark_last_chain(steps: list[Step]) -> None:
-    """The status is that of the last chain of `&&`, and of a pipeline it is the last program's."""
+    """Marks the steps that set the exit status: the last `&&` chain, and a pipeline's last program."""
     is_piped = False
     for step in reversed(steps):
         joiner = step.command.joiner

@@ -11,12 +11,15 @@ __all__ = ["Finding", "findings", "lint"]
 
 
 def lint(text: str, workspace: Path | None) -> list[Finding]:
-    """In the order of the text. Paths are checked only when the workspace is on this machine. It blocks."""
+    """Returns findings in the text's order.
+
+    Paths are checked only in a workspace on this machine. It blocks.
+    """
     return findings(Document(text), Files.of(workspace))
 
 
 def findings(document: Document, files: Files | None) -> list[Finding]:
-    """`lint`, for a caller that keeps the document and the workspace's files between calls."""
+    """Does what `lint` does, for a caller that keeps the document and the workspace's files between calls."""
     found = [*check_sections(document), *check_items(document), *check_secrets(document)]
     if files:
         found += check_paths(document, files)

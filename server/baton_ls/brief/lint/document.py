@@ -60,7 +60,7 @@ class Document:
         self._earlier_readings: dict[Hashable, Any] = earlier._readings if earlier else {}
 
     def reading(self, read: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
-        """A pure function's result, taken over from the version before: a keystroke changes one item."""
+        """Returns a pure function's result, cached across versions. A keystroke changes one item."""
         key = read, args, *options.items()
         result: T = self._earlier_readings[key] if key in self._earlier_readings else read(*args, **options)
         self._readings[key] = result
@@ -80,21 +80,24 @@ class Document:
         return found
 
     def source(self, item: ParsedItem) -> str:
-        """The item as typed, from `line_start(item.line)` on."""
+        """Returns the item's lines as they were typed."""
         return self.text[self.line_start(item.line) : self.line_end(item.end_line - 1)]
 
     def item_at(self, line: int) -> ParsedItem | None:
         return next((item for item in self.items if item.line <= line < item.end_line), None)
 
     def end_of(self, heading: Heading) -> int:
-        """The line after the last item or heading that stands under it."""
+        """Returns the line after the last item or heading that stands under it."""
         after = bisect.bisect(self.headings, heading.line, key=lambda each: each.line)
         later = (self.headings[index] for index in range(after, len(self.headings)))
         following = (each.line for each in later if each.level <= heading.level)
         return self.content_end(next(following, len(self._lines)))
 
     def content_end(self, before: int | None = None) -> int:
-        """The line after the last item or heading above `before`. Blank lines and comments do not count."""
+        """Returns the line after the last item or heading above `before`.
+
+        Blank lines and comments do not count.
+        """
         before = len(self._lines) if before is None else before
         items = bisect.bisect_left(self.items, before, key=lambda each: each.line)
         headings = bisect.bisect_left(self.headings, before, key=lambda each: each.line)
@@ -110,14 +113,14 @@ class Document:
         return self._starts[line] + len(self._lines[line])
 
     def lines(self, first: int, end: int | None = None) -> Range:
-        """Whole lines, without the last line end."""
+        """Returns the range of those whole lines, without the last line end."""
         return self.range(self.line_start(first), self.line_end(first if end is None else end - 1))
 
     def range(self, start: int, end: int) -> Range:
         return Range(self._position(start), self._position(end))
 
     def edit(self, start: int, end: int, text: str) -> Edit:
-        """New text gets the document's own line ends."""
+        """Returns an edit whose new text has the document's own line ends."""
         return Edit(self.range(start, end), LINE_END.sub(self._newline, text))
 
     def _position(self, offset: int) -> Position:

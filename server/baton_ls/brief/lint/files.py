@@ -27,7 +27,7 @@ class Files:
         return Path(full) if os.path.exists(full := self._full(path)) else None
 
     def find(self, path: str, folder: str = "") -> Path | None:
-        """The file of that name, in `folder` for preference, or the only one whose path ends so."""
+        """Returns the file of that name, in `folder` for preference, or the only one whose path ends so."""
         for name in dict.fromkeys([folder + path, path]):
             if exact := self.exact(name):
                 return exact
@@ -36,7 +36,10 @@ class Files:
         return None
 
     def lacks(self, path: str) -> bool:
-        """Surely not there. A path outside the workspace may be on another machine."""
+        """Returns whether the file is surely missing.
+
+        A path outside the workspace may be on another machine.
+        """
         full = self._full(path)
         other_drive = path[1:2] == ":" and not self.root.drive
         if other_drive or path.startswith("~") or not full.startswith(os.path.join(self.root, "")):

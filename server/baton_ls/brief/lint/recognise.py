@@ -15,7 +15,7 @@ _TELLING = re.compile(r"critical[ \t]+context|constraints[ \t]+(?:&|and)[ \t]+pr
 
 
 def is_handoff(name: str, text: str) -> bool:
-    """`name` is the file's path, or as much of its end as is known."""
+    """Returns whether the file is a handoff. `name` is its path, or as much of the path's end as is known."""
     if mark_of(text):
         return True
     path = PurePosixPath(name.replace("\\", "/").lower())

@@ -12,7 +12,7 @@ _OPEN = ("in_progress", "blocked", "pending", "next")
 
 
 def check_sections(document: Document) -> Iterator[Finding]:
-    """A reader cannot do without a goal and a next step."""
+    """Reports a missing goal or next step, since a reader cannot do without them."""
     first = {each.section: each for each in reversed(document.headings) if each.section}
     filled = {item.section for item in document.items}
     top = document.line_start(
@@ -98,7 +98,7 @@ def _removal(document: Document, item: ParsedItem, title: str) -> Fix:
 
 
 def _gist(text: str) -> str:
-    """The same for "Add retries" and "Added retries.", and different for `a < b` and `a > b`."""
+    """Returns one key for "Add retries" and "Added retries.", but two for `a < b` and `a > b`."""
     verb, _, rest = " ".join(re.sub(r"[`*]", "", text).lower().split()).rstrip(".!").partition(" ")
     stem = re.sub(r"(.)\1$", r"\1", re.sub(r"(?<=\w\w)(?:ied|ed|e|y)$", "", verb))
     return f"{stem} {rest}"

@@ -20,6 +20,9 @@ def is_about_handoffs(goal: str) -> bool:
 
 
 def handoff_as_work(text: str, *, about_handoffs: bool = False) -> Span | None:
-    """Where the item lists the writing of this document. In a task about handoffs, only "this" one counts."""
+    """Finds where the item lists the writing of this document.
+
+    In a task about handoffs, only "this" one counts.
+    """
     found = _HANDOFF_WORK.search(own_words(text))
     return found.span() if found and (not about_handoffs or "this" in found[0].lower().split()) else None

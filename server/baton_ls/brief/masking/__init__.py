@@ -29,7 +29,7 @@ _NAME_GOES_ON = re.compile(r"[/_.-]\w")
 
 
 def safe_text(text: str) -> str:
-    """The text made fit to write or show: without secrets, terminal escapes and lone surrogates."""
+    """Returns the text fit to write or show: without secrets, terminal escapes and lone surrogates."""
     return Masker().safe_text(text)
 
 
@@ -38,7 +38,7 @@ def mask(text: str) -> str:
 
 
 def find_secrets(text: str) -> list[Span]:
-    """Start and end of each secret, in order and never overlapping."""
+    """Returns the start and end of each secret, in order and never overlapping."""
     return Masker().find(text)
 
 
@@ -104,7 +104,7 @@ class Masker:
         return spans
 
     def _recognise(self, text: str) -> list[Span]:
-        """The secrets that this text gives away by itself. Their values are remembered."""
+        """Returns the secrets that this text gives away by itself. Their values are remembered."""
         digest = hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()
         if digest in self._plain:  # most texts come twice: to be learned from, and to be masked
             return []
@@ -116,7 +116,7 @@ class Masker:
         return spans
 
     def _repeats(self, text: str) -> Iterator[Span]:
-        """Where learned values stand. One pass serves them all, however many there are."""
+        """Yields where learned values stand. One pass serves them all, however many there are."""
         if len(self._values) < _FEW and not any(map(text.__contains__, self._values)):
             return
         for at in range(0, len(text), _STRIDE):
@@ -130,7 +130,7 @@ class Masker:
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """A short value may be part of another word by chance, and a plain word part of a path or a name."""
+    """Returns whether the match is a word of its own, and not part of another word, a path or a name."""
     value = text[start:end]
     is_word = value.replace("-", "").replace("_", "").isalpha()
     if len(value) >= (20 if is_word else 10):

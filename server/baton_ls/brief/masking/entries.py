@@ -23,7 +23,7 @@ _MOST_PLACES = 50  # A word that is read this often in a batch and never as a se
 
 
 def session_masker(entries: Iterable[Entry]) -> Masker:
-    """A masker that knows every secret of these entries."""
+    """Returns a masker that knows every secret of these entries."""
     masker = Masker()
     for entry in SecretFiles(masker).following(entries):
         for text in entry_texts(entry):
@@ -58,7 +58,7 @@ class Secrets:
                 self._passwords.setdefault(word, []).append(text)
 
     def masker_for(self, text: str, log: Log) -> Masker:
-        """The masker also knows a secret that stands bare in this text, and with its name in the log."""
+        """Returns a masker that knows this text's bare secrets by their names elsewhere in the log."""
         for entry in log.entries(self.last_id):
             self.add(entry)
         suspects = defaultdict(list)
@@ -79,7 +79,7 @@ class Secrets:
 
 
 def entry_texts(entry: Entry) -> Iterator[str]:
-    """Every text in which a secret can enter a session."""
+    """Yields every text in which a secret can enter a session."""
     match entry:
         case UserMessage():
             yield entry.text
@@ -105,7 +105,7 @@ def _batches(entries: Iterable[Entry]) -> Iterator[str]:
 
 
 def _passages(batch: str, word: str) -> Iterator[str]:
-    """The text around each place of the word, to the end of its line and within its own entry."""
+    """Yields the text around each place of the word, to the end of its line and within its own entry."""
     at = 0
     for _ in range(_MOST_PLACES):
         if (at := batch.find(word, at)) < 0:
@@ -117,7 +117,7 @@ def _passages(batch: str, word: str) -> Iterator[str]:
 
 
 def argument_texts(value: object, name: str = "") -> Iterator[str]:
-    """Each string comes after its name, since one under "password" is a secret by that name alone."""
+    """Yields each string after its name, since one under "password" is a secret by that name alone."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from argument_texts(item, key)

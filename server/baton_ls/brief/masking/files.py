@@ -73,12 +73,12 @@ def is_secret_file(path: PurePath) -> bool | None:
 
 
 def is_secret_anywhere(path: PurePath) -> bool:
-    """Whether it has a name that only files and folders of secrets have, unlike a word such as `token`."""
+    """Returns whether only files or folders of secrets have this name, unlike a word such as `token`."""
     return bool(_SECRET_FILES.match(path.name)) or any(map(_SECRET_FOLDERS.match, path.parts))
 
 
 def has_key(text: str) -> bool:
-    """A password that a person chose does not count, since most are a development database's."""
+    """Returns whether the text holds a key. A chosen password does not count: most are for development."""
     found = (text[start:end] for start, end in find_secrets(text[:JUDGED]))
     return any("PRIVATE KEY" in secret or look_of(secret) is Look.RANDOM for secret in found)
 
@@ -158,7 +158,7 @@ def _judged(path: str) -> bool | None:
 
 
 def _commands(script: str) -> Iterator[Command]:
-    """A script may run another that is one of its words, as `bash -c` and `ssh` do."""
+    """Yields a script's commands, and those that it hands to `bash -c`, `ssh` and the like."""
     for command in parse_shell(script).commands:
         inner = [word for word in command.words[1:] if " " in word and _READS.match(word.split("&& ")[-1])]
         yield from parse_shell(inner[-1]).commands if inner and len(inner[-1]) < len(script) else [command]
@@ -175,7 +175,10 @@ def _printed(command: Command) -> list[str]:
 
 
 def _learn(masker: Masker, text: str, is_all: bool) -> None:
-    """A setting's name stays. Among other output, only a variable or what looks like a secret is taken."""
+    """Teaches the masker a secret file's values.
+
+    Among other output it takes only what looks like a secret.
+    """
     lines = strip_escapes(text).strip().splitlines()
     for line in filter(None, map(_LINE.match, lines)):
         name, lead = line["name"] or "", line["lead"] or ""
@@ -195,7 +198,7 @@ def _learn(masker: Masker, text: str, is_all: bool) -> None:
 
 
 def _is_telling(name: str, value: str) -> bool:
-    """Whether it is the secret elsewhere too. A host is not, nor a word so common that it is one token."""
+    """Returns whether the value should be masked elsewhere too. A host or a very common word should not."""
     if (look := look_of(value)) is Look.PLAIN:
         return not is_about_secret(name) and count_tokens(f" {value.lower()}") > 1
     return look >= Look.MIXED

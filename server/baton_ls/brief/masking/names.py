@@ -147,12 +147,12 @@ def named_secrets(text: str) -> Iterator[Span]:
 
 
 def is_about_secret(name: str) -> bool:
-    """Whether a word in the name says that its value is a host, a user, a mode or the like."""
+    """Returns whether a word in the name says that its value is a host, a user, a mode or the like."""
     return bool(_ABOUT_AFTER.search(_words(name)))
 
 
 def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]:
-    """Start, end and kind of the whole name that the hint is a part of."""
+    """Returns the start, end and kind of the whole name that the hint is a part of."""
     start, end = hint.span()
     if hint[0] in _FOREIGN:
         return start, end, None if _IN_A_WORD.match(text, start) else _FOREIGN[hint[0]]
@@ -210,7 +210,7 @@ def _value_of(text: str, start: int, end: int, kind: Kind) -> Value | None:
 
 
 def _links(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
-    """Each way of reading the text after a name as giving it a value."""
+    """Yields each way of reading the text after a name as giving it a value."""
     name, before = text[start:end], text[max(start - 3, 0) : start].replace("( ", "(")[-2:]
     patterns = [_TYPED, _ASSIGNMENT, _VALUE_FIELD, _ELEMENT, _STATEMENT]
     is_compound = name.isupper() or not name[1:].islower() or not name.isalpha()
@@ -262,7 +262,7 @@ def _is_set_to_secret(
 
 
 def _is_code(value: str, look: Look, kind: Kind) -> bool:
-    """Whether a bare value is a variable, a call or a type."""
+    """Returns whether a bare value is a variable, a call or a type."""
     if value[0] in "([{" or not _EXPRESSION.fullmatch(value):
         return value[0] in "([{/" and look is not Look.RANDOM
     if _CODE_MARK.search(value):
@@ -275,7 +275,7 @@ def _is_code(value: str, look: Look, kind: Kind) -> bool:
 
 
 def _is_bare_password(text: str, start: int, name: str, link: str, value: Value) -> bool:
-    """A plain word after `password:` is the password in a configuration file, but not in code or prose."""
+    """Returns whether a plain word after `password:` is one, as in settings but not in code or prose."""
     if "_" in value.text or not (value.text.islower() or value.text.isdigit()) or link == ":":
         return False
     if link == "=":
@@ -287,7 +287,7 @@ def _is_bare_password(text: str, start: int, name: str, link: str, value: Value)
 
 
 def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
-    """A value a few words after the name, in a sentence, a table or a call. It must look the part."""
+    """Returns a value a few words after the name, in a sentence, a table or a call. It must look the part."""
     previous = ""
     for _ in range(_MOST_WORDS_BETWEEN + 1):
         gap = _GAP.match(text, at)
@@ -309,7 +309,7 @@ def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
 
 
 def _before(text: str, name: int, kind: Kind) -> Iterator[Span]:
-    """The value in "use X as the password" or "X is our API key". It must look the part."""
+    """Yields the value in "use X as the password" or "X is our API key". It must look the part."""
     if link := _NAMED_AFTERWARDS.search(text, max(name - 50, 0), name):
         word = text[max(link.start() - 200, 0) : link.start()].replace("\n", " ").rpartition(" ")[2]
         value = read_value(text, link.start() - len(word))
@@ -318,7 +318,7 @@ def _before(text: str, name: int, kind: Kind) -> Iterator[Span]:
 
 
 def _in_column(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:
-    """The secrets below a name that heads a column, as in CSV, Markdown or a database's output."""
+    """Yields the secrets below a name that heads a column, as in CSV, Markdown or a database's output."""
     line = text.rfind("\n", max(start - _WIDEST_ROW, 0), start) + 1
     header = _HEADER.match(text, line)
     if not header or header.end(1) < end:

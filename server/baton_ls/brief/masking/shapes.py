@@ -149,7 +149,7 @@ def _tokens(text: str) -> Iterator[Span]:
 
 @functools.lru_cache(maxsize=20_000)
 def _is_plain(run: str) -> bool:
-    """Nearly all runs are paths and names, and the same ones come again and again."""
+    """Returns whether a run of characters has nothing like a key. Most are paths and names, which recur."""
     return not (_TOKEN.search(run) or _LONG_WORD.search(run))
 
 

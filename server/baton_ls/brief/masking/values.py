@@ -82,7 +82,7 @@ _DIGIT_OR_SYMBOL = re.compile(r"[\d!@#$%^&*+?~]")
 
 
 def read_value(text: str, at: int, limit: int = WINDOW) -> Value:
-    """The quoted string that starts here, or else the word, without the punctuation of the text around it."""
+    """Returns the quoted string that starts here, or else the word without surrounding punctuation."""
     if quoted := _QUOTED.match(text, at, at + limit):
         group = quoted.lastgroup or 0
         return Value(quoted[group].rstrip("\r"), quoted.start(group), quoted=True)
@@ -95,7 +95,7 @@ def read_value(text: str, at: int, limit: int = WINDOW) -> Value:
 
 
 def whole(text: str, value: Value, at: int) -> Value:
-    """The value that was read at this position, with whatever lay past the window."""
+    """Returns the value that was read at this position, with whatever lay past the window."""
     return value if len(value.text) < WINDOW - 20 else read_value(text, at, len(text))
 
 
@@ -119,13 +119,13 @@ def look_of(value: str) -> Look:
 
 
 def is_distinctive(value: str) -> bool:
-    """Whether the same characters elsewhere are likely to be the same secret."""
+    """Returns whether the same characters elsewhere are likely to be the same secret."""
     return len(value) >= 6 and not _DEFAULT_PASSWORD.fullmatch(value)
 
 
 @functools.lru_cache(maxsize=1024)
 def share_of_words(value: str) -> float:
-    """How much of the value is made of pieces that can be pronounced, from 0 to 1."""
+    """Returns how much of the value is made of pieces that can be pronounced, from 0 to 1."""
     return sum(len(piece) for piece in _PIECE.findall(value) if not _UNSPEAKABLE.search(piece)) / len(value)
 
 

@@ -19,7 +19,7 @@ _EARLIER = "From an earlier handoff"
 
 
 def carried(facts: Facts, after: int) -> Iterator[Offer]:
-    """The items of the documents that were given after that entry, each once."""
+    """Yields the items of the documents that were given after that entry, each once."""
     seen: set[str] = set()
     for note in (note for note in facts.conversation.handoffs if note.id > after):
         items = [item for item in items_of(note) if item.text not in seen]
@@ -28,7 +28,10 @@ def carried(facts: Facts, after: int) -> Iterator[Offer]:
 
 
 def _offers(facts: Facts, note: Note, items: list[Item]) -> Iterator[Offer]:
-    """Once the work has gone on, nothing shows which items are still open, so those are only quoted."""
+    """Offers a given handoff's items.
+
+    Once work has gone on, its open items may be stale, so they are only quoted.
+    """
     requests, reply = facts.conversation.requests_since(note.id), facts.conversation.turns[-1].reply
     has_gone_on = requests or max(facts.files.last_change, reply.entry if reply else 0) > note.id
     overtaken, quotations = [], []

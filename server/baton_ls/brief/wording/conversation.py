@@ -51,7 +51,7 @@ _OUTCOMES: dict[Outcome, str] = {
 
 
 def conversation(facts: Facts) -> Iterator[Offer]:
-    """Oldest first."""
+    """Offers the conversation's quotations, oldest first."""
     turns = facts.conversation.turns
     # A request that nothing has followed yet does not make the turn before it old.
     newest = next((at for at in reversed(range(len(turns))) if turns[at].passages), 0)
@@ -68,7 +68,7 @@ def conversation(facts: Facts) -> Iterator[Offer]:
 
 
 def _words(facts: Facts, said: Passage, label: str, freshness: float) -> Offer:
-    """The user's words keep their lines, and only pasted bulk loses its middle."""
+    """Offers a message of the user's. It keeps its lines, and only pasted bulk loses its middle."""
     text, whole = said.text, functools.cache(lambda: clean(said.text))
 
     def worded(size: int) -> str:
@@ -83,7 +83,7 @@ def _words(facts: Facts, said: Passage, label: str, freshness: float) -> Offer:
 
 
 def subject(facts: Facts, call: Call, size: int = 140) -> str:
-    """What a call was aimed at: its files, its command, or else its tool."""
+    """Returns what a call was aimed at: its files, its command, or else its tool."""
     action, files = call.action, facts.files
     if action.paths:
         return listed([files.shown(files.resolve(path)) for path in action.paths], 3)
@@ -91,7 +91,7 @@ def subject(facts: Facts, call: Call, size: int = 140) -> str:
 
 
 def command(facts: Facts, text: str, size: int = 140) -> str:
-    """Without the `cd` to the workspace and the redirect that nearly every command has."""
+    """Returns a command without the `cd` to the workspace and the redirect that nearly every one has."""
     text = clean(text)
     for folder in (facts.workspace, f'"{facts.workspace}"'):
         for joiner in (" &&", ";", "\n"):
@@ -148,7 +148,7 @@ def _passages(
 
 
 def _weighty_remarks(said: list[Passage], *, is_open: bool) -> dict[int, float]:
-    """The worth of a turn's few best remarks, by entry. Most remarks only announce the next call."""
+    """Returns the worth of a turn's few best remarks, by entry. Most remarks only announce the next call."""
     worths = {}
     for passage in said:
         size = size_of(passage.text)
@@ -239,7 +239,7 @@ def _quoted(
 
 
 def excerpts(text: Callable[[], str], label: str, own_lines: int = _OWN_LINES) -> Callable[[int], str]:
-    """A short excerpt stands on one line, and a long one keeps its lists, tables and code.
+    """Returns the text by size: a short excerpt on one line, and a long one with its lists, tables and code.
 
     Most texts are never given room, so they are cleaned only when they are.
     """
@@ -249,7 +249,7 @@ def excerpts(text: Callable[[], str], label: str, own_lines: int = _OWN_LINES) -
 
 
 def _last_steps(facts: Facts) -> Iterator[Offer]:
-    """Of a turn that has not ended."""
+    """Offers the newest calls of a turn that has not ended."""
     calls = list(facts.conversation.steps)
     if not calls:
         return
@@ -275,7 +275,7 @@ def _last_steps(facts: Facts) -> Iterator[Offer]:
 
 
 def ending(call: Call) -> str:
-    """How a call ended, in brackets. It is empty for one that simply ran."""
+    """Returns how a call ended, in brackets. It is empty for one that simply ran."""
     outcome = _OUTCOMES.get(call.result.outcome, "") if call.result else "no result yet"
     return f" ({outcome})" if outcome else ""
 

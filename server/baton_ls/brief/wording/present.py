@@ -17,7 +17,7 @@ _LEAST_EFFECT, _EFFECT = 70, 200  # bytes of one command
 
 
 def present(facts: Facts, budget: int) -> Iterator[Offer]:
-    """The items of Goal, In Progress and Next Steps, for a document of so many bytes."""
+    """Yields the items of Goal, In Progress and Next Steps, for a document of so many bytes."""
     is_short = budget < _ONE_SCREEN
     width = budget // 60 if is_short else min(budget // 50, _EXCERPT)
     yield from _next_steps(facts, width)
@@ -26,7 +26,7 @@ def present(facts: Facts, budget: int) -> Iterator[Offer]:
 
 
 def _goal(facts: Facts, width: int, *, is_short: bool) -> Iterator[Offer]:
-    """The standing goal, the requests that set the work, and the newest with what it answers."""
+    """Yields the standing goal, the requests that set the work, and the newest with what it answers."""
     if standing := facts.goal:
         text = f"Standing goal ({facts.cite(standing.id)}):{quote(shorten(clean(standing.text), 1600))}"
         yield offer("guide", "goal", standing.id, text, keys=(f"goal:{standing.id}",))
@@ -63,7 +63,7 @@ def _goal(facts: Facts, width: int, *, is_short: bool) -> Iterator[Offer]:
 
 
 def _in_progress(facts: Facts, width: int) -> Iterator[Offer]:
-    """How the newest turn stands, the agent's latest word on it, its newest ticket and its last edit."""
+    """Offers how the newest turn stands, the agent's latest word, its newest ticket and last edit."""
     talk = facts.conversation
     turn, requests = talk.turns[-1], talk.open_requests()
     start = requests[0].entry if requests else turn.request.entry if turn.request else 0
@@ -87,7 +87,10 @@ def _in_progress(facts: Facts, width: int) -> Iterator[Offer]:
 
 
 def effects(facts: Facts, calls: list[Call], room: int) -> Iterator[Offer]:
-    """The steps of an unfinished turn that may have had an effect. `room` is the most bytes to take."""
+    """Yields the steps of an unfinished turn that may have had an effect.
+
+    `room` is the most bytes to take.
+    """
     ran = [call for call in calls if not (call.result and call.result.outcome in ("refused", "not_run"))]
     last_of = {(call.tool, call.action.text, *call.arguments): call for call in ran}
     steps = list(last_of.values())
@@ -115,7 +118,7 @@ def effects(facts: Facts, calls: list[Call], room: int) -> Iterator[Offer]:
 
 
 def _next_steps(facts: Facts, width: int) -> Iterator[Offer]:
-    """What the log's structure shows to be open."""
+    """Yields what the log's structure shows to be open."""
     talk = facts.conversation
     turn, requests = talk.turns[-1], talk.open_requests()
     steps: list[tuple[int, str]] = []
@@ -162,7 +165,7 @@ def _next_steps(facts: Facts, width: int) -> Iterator[Offer]:
 
 
 def _start_of_piece(facts: Facts) -> int:
-    """The entry after which this piece of work began: a long pause, or a commit before the newest request."""
+    """Returns the entry after which this piece of work began, at a long pause or a commit."""
     turns = [turn for turn in facts.conversation.turns if turn.request]
     pairs = pairwise(turns)
     paused = [b.request.entry for a, b in pairs if b.request and a.time and b.time - a.time > _PAUSE]
@@ -188,7 +191,10 @@ def _status(facts: Facts, turn: Turn) -> str:
 
 
 def _has_begun(facts: Facts) -> bool:
-    """A document that stands in for a log may leave out the steps, so after one they may have run."""
+    """Returns whether work on the newest request may have begun.
+
+    A handoff since then may have left steps out.
+    """
     talk, turn = facts.conversation, facts.conversation.turns[-1]
     asked = turn.request.entry if turn.request else 0
     return bool(talk.steps or turn.passages) or any(note.id > asked for note in talk.handoffs)
@@ -210,12 +216,12 @@ def _excerpt(facts: Facts, said: Passage, size: int) -> str:
 
 
 def _opening(said: Passage, size: int) -> str:
-    """A ticket states its subject at the start."""
+    """Returns the start of a ticket, where it states its subject."""
     return inline(shorten(flatten(clean(said.text)), size, tail=0), _EXCERPT)
 
 
 def _ending(facts: Facts, said: Passage, size: int) -> str:
-    """A reply asks its question, or makes its offer, at the end."""
+    """Returns the end of a reply, where it asks its question or makes its offer."""
     text = flatten(clean(facts.files.relative(said.text)))
     return inline(shorten(text, size, tail=1), _EXCERPT)
 

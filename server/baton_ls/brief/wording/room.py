@@ -102,7 +102,7 @@ def offer(
     freshness: float = 1,
     keys: tuple[str, ...] = (),
 ) -> Offer:
-    """For a fact. Unless it has keys of its own, it is known by its kind and source."""
+    """Returns the offer of a fact. Unless it has keys of its own, it is known by its kind and source."""
     sources = (source,) if source else ()
     keys = keys or (f"{kind}:{source}",)
     item = Item(id="", section=section, text="", author="fact", kind=kind, sources=sources, keys=keys)
@@ -110,7 +110,7 @@ def offer(
 
 
 def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], int]) -> dict[int, Item]:
-    """The items that are taken, by the index of their offer.
+    """Returns the items that fit the budget, by the index of their offer.
 
     The state and the user's words may fill `limit`, and all else stays within `budget`. But long messages
     leave a share for what came of them, and a larger one for a model's notes, which do not come back.
@@ -151,7 +151,7 @@ def fit(offers: list[Offer], budget: int, limit: int, measure: Callable[[str], i
 
 
 def _next_step(at: int, offered: Offer, size: int) -> tuple[Round, float, int, int] | None:
-    """The round and rank at which the offer grows past this size, its index, and the size that it gets."""
+    """Returns the round and rank at which the offer next grows, its index, and its new size."""
     room = ROOM[offered.item.kind]
     for turn, sure in room.newest if offered.is_newest else room.sure:
         if sure > size and not (offered.is_pasted and turn == Round.WORDS_WHOLE):

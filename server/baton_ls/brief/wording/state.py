@@ -31,7 +31,10 @@ _BOXES = {"done": "done", "in_progress": "in progress", "blocked": "blocked"}
 def state(
     facts: Facts, repo: RepoState | None, dismissed: frozenset[str], sure_files: int
 ) -> Iterator[Offer]:
-    """In their order within each section. `sure_files` is how many files go before the user's words."""
+    """Offers files, checks and git's state.
+
+    `sure_files` is how many files get room before the user's words.
+    """
     yield from _changed_files(facts, dismissed, sure_files)
     yield from _commits(facts, repo, dismissed)
     yield from _repository(facts, repo)
@@ -44,7 +47,7 @@ def state(
 
 
 def rule_files(facts: Facts, named: list[str], reader: str) -> Iterator[Offer]:
-    """Those that earlier agents had, and that the reader does not load by itself."""
+    """Offers the rule files that earlier agents had, and that the reader does not load by itself."""
 
     def found_by(agent: str) -> list[str]:
         return [os.path.join(facts.workspace, name) for name in _RULE_FILES.get(agent, ("AGENTS.md",))]  # noqa: PTH118
@@ -87,7 +90,7 @@ def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> 
 
 
 def _shared_folders(paths: list[str]) -> dict[str, str]:
-    """For each path, the nearest folder that it has in common with another, so that it is written once."""
+    """Maps each path to the nearest folder that it shares with another, which is then written once."""
     folders = {path: posixpath.dirname(path.rstrip("/")) for path in paths}
     for depth in range(max((folder.count("/") for folder in folders.values()), default=0), -1, -1):
         counts = Counter(folders.values())
@@ -116,12 +119,12 @@ def _file_line(facts: Facts, kind: Kind, verb: str, folder: str, members: list[F
 
 
 def _key(file: File) -> str:
-    """With the entry of the change, so that a line that the user deleted does not hide a later one."""
+    """Returns a key with the change's entry, so that a line which the user deleted hides no later change."""
     return f"file:{file.changed}:{file.path}"
 
 
 def _read_files(facts: Facts) -> Iterator[Offer]:
-    """What an unfinished turn has read is on disk, so it is only named."""
+    """Offers the names of the files that an unfinished turn has read. Their text is on disk."""
     requests = facts.conversation.open_requests()
     start = requests[0].entry if requests else facts.last_id
     read = [file for file in facts.files.known.values() if file.read > start and not file.changed]
@@ -236,7 +239,7 @@ def _failures(facts: Facts) -> Iterator[Offer]:
 
 
 def _is_edited_since(facts: Facts, run: Run) -> bool:
-    """An edit counts once the process has started, unless the command made it itself."""
+    """Returns whether a file was edited after the process started, other than by the command itself."""
     return run.started < facts.files.last_change != run.entry
 
 
@@ -284,13 +287,13 @@ def _background(facts: Facts) -> Iterator[Offer]:
 
 
 def _with_detail(made: Offer, text: str, detail: str) -> Offer:
-    """The detail follows the text only where there is room for both."""
+    """Returns the offer with a detail that follows its text only where there is room for both."""
     whole = size_of(text + detail)
     return replace(made, text=lambda size: text + detail * (size >= whole), size=whole)
 
 
 def _todo(facts: Facts) -> Iterator[Offer]:
-    """It is only what the agent last wrote down, so after a new request it is history."""
+    """Offers the to-do list. It is what the agent last wrote down, so after a new request it is history."""
     tasks, set_at = list(facts.tasks.values()), facts.tasks_set_at
     requests = facts.conversation.requests_since(set_at)
     if not tasks or (requests and all(task.status == "done" for task in tasks)):

@@ -47,7 +47,7 @@ class Extras:
 
 
 async def gather(live: LiveSession, text: str, extras: Extras) -> tuple[list[Attachment], list[str]]:
-    """The prompt's attachments and images, with the files that its text names as `@path`."""
+    """Returns the prompt's attachments and images, with the files that its text names as `@path`."""
     if len(extras.images) > MAX_IMAGES:
         raise BatonError(f"A prompt can have at most {MAX_IMAGES} images")
     attachments = [await _read(live, each) for each in extras.files]
@@ -94,7 +94,7 @@ def _mentions(text: str, workspace: Path) -> list[Attached]:
 
 
 def _require_open(workspace: Path, name: str) -> None:
-    """A pasted text can hold an `@path` too, so only what the agent may read unasked is attached."""
+    """Refuses a file that the agent may not read unasked, since pasted text can hold an `@path` too."""
     root, real = workspace.resolve(), (workspace / name).resolve()
     if not real.is_relative_to(root):
         raise BatonError("It is outside the workspace: to send it, attach it")

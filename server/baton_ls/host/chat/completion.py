@@ -23,7 +23,7 @@ class Completion:
 
 
 async def complete(live: LiveSession, text: str) -> tuple[str, list[Completion]]:
-    """`text` is the input up to the cursor. Returns its end, and what could take the place of that."""
+    """Returns the end of `text`, the input up to the cursor, and what could take the place of that end."""
     if re.fullmatch(r"/[\w:-]*", text):
         found = (each for each in commands(live) if each.name.lower().startswith(text[1:].lower()))
         return text, [Completion(f"/{each.name} ", each.description) for each in found]
@@ -35,7 +35,7 @@ async def complete(live: LiveSession, text: str) -> tuple[str, list[Completion]]
 
 
 def _best(names: list[str], typed: str) -> list[str]:
-    """First those whose file name or path starts so, then those that hold it; the shortest first."""
+    """Returns the names that hold the typed text: first those that start with it, and short before long."""
 
     def rank(name: str) -> tuple[bool, int, int, str]:
         lowered = name.lower()

@@ -57,7 +57,7 @@ _BRIEFINGS = {"handoff": "a handoff", "catch_up": "what it had missed", "reminde
 
 
 async def view(live: LiveSession, notices: Sequence[Notice] = ()) -> u.View:
-    """All that a chat shows as it opens: the newest page, the turn so far, the state and the meter."""
+    """Returns what a chat shows as it opens: the newest page, the turn so far, the state and meter."""
     while True:  # until nothing was stored meanwhile, so that the view holds every update sent before it
         last_id = live.session.context.last_id
         newest = await asyncio.to_thread(page, live, last_id + 1)
@@ -242,7 +242,10 @@ def _replay(live: LiveSession, entry: Entry, undone: set[int]) -> Iterator[u.Cha
 
 
 def _has_turn_end(live: LiveSession, reply: AssistantMessage) -> bool:
-    """Imported turns and those of format 1 have none, so there the reply itself says how they ended."""
+    """Returns whether the reply's turn has a stored ending.
+
+    Imported turns and those of format 1 have none.
+    """
     end = live.session.store.next_of_type(TurnEnd, reply.id)
     return end is not None and end.prompt_id < reply.id
 
@@ -262,7 +265,7 @@ def ending_text(end: TurnEnd) -> str:
 
 
 def ways_on(live: LiveSession, end: TurnEnd) -> list[u.Button]:
-    """What the user can do with a request that was cut short."""
+    """Returns what the user can do with a request that was cut short."""
     if not end.failed:
         return [u.REMEDIES["retry"]] if end.reason == "stopped" else []
     actions = [u.Button(label=f"Go on with {title_of(n)}", prompt=f"/retry {n}") for n in end.agents]

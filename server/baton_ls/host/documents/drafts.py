@@ -61,7 +61,10 @@ def load(path: Path, text: str) -> tuple[Record, Pending]:
 
 
 def forget(record: Record, accepted_as: Path | None = None) -> None:
-    """The Markdown stays, since an editor may have it open. Its mark then leads to the accepted document."""
+    """Retires a draft.
+
+    Its Markdown stays for an editor that has it open, and leads to the accepted document.
+    """
     for suffix in (".pending", ".json"):
         record.document.with_suffix(suffix).unlink(missing_ok=True)
     if accepted_as:
@@ -69,7 +72,7 @@ def forget(record: Record, accepted_as: Path | None = None) -> None:
 
 
 def without_preface(text: str) -> str:
-    """The comment that opens a draft is for the user, and stays in their copy once it is accepted."""
+    """Returns the text without a draft's opening comment, which the user's copy keeps after Accept."""
     return re.sub(r"\A<!--\s+Draft: .*?-->\s*", "", text, flags=re.DOTALL)
 
 

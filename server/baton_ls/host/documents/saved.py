@@ -55,7 +55,7 @@ def save_document(
 
 
 def finished_record(text: str, path: Path) -> Record | None:
-    """Work goes on only from a finished document."""
+    """Returns the document's record. A draft is refused, since work goes on only from a finished one."""
     record = record_at(text, path)
     if record and record.is_draft:
         raise BatonError(f"{path.name} is a draft: accept or discard it")
@@ -80,7 +80,7 @@ def read_document(path: Path) -> str:
 
 
 def check_file(path: Path, workspace: Path | None) -> "list[Finding]":
-    """`workspace` is where the user stands. The document may know better."""
+    """Lints a file. `workspace` is the user's folder, and is used unless the document has its own."""
     from baton_ls.brief.lint import lint  # every handoff is saved through this file, and none is linted
 
     text = read_document(path)
@@ -88,7 +88,7 @@ def check_file(path: Path, workspace: Path | None) -> "list[Finding]":
 
 
 def workspace_of(record: Record | None, path: Path | None, current: Path | None) -> Path | None:
-    """Its session's; or else the current one if the file is in it, or the repository that the file is in."""
+    """Returns the session's workspace, or the current one if it holds the file, or the file's repository."""
     if record:
         return Path(record.workspace) if Path(record.workspace).is_absolute() else None
     folders = path.resolve().parents if path else ()
@@ -98,7 +98,7 @@ def workspace_of(record: Record | None, path: Path | None, current: Path | None)
 
 
 def entry_file(log: Log, entry_id: int) -> Path:
-    """The entry in full, as a private Markdown file."""
+    """Returns the entry in full, as a private Markdown file."""
     entry = log.entry(entry_id)
     if not entry:
         raise BatonError(f"The session has no entry e{entry_id}")
@@ -108,7 +108,7 @@ def entry_file(log: Log, entry_id: int) -> Path:
 
 
 def source_places(record: Record, sources: Sequence[Source]) -> list[tuple[Path, int]]:
-    """For each source that the thread still has, its `entry_file` and the line where its excerpt starts."""
+    """Returns, for each source that the thread still has, its `entry_file` and its excerpt's first line."""
     places = []
     with open_thread(record.session) as thread:
         thread.history()

@@ -69,7 +69,7 @@ def _cited(item: Item) -> list[int]:
 
 
 def sources_of(text: str, items: Sequence[SourcedItem], shown: Iterable[str]) -> tuple[Source, ...]:
-    """Those of the recorded item that is most like this one, which may have been moved or reworded.
+    """Returns those of the recorded item that is most like this one, which may have been moved or reworded.
 
     An item that is still `shown` as it was recorded has not become this one, however alike they are.
     """
@@ -90,7 +90,10 @@ def find_entry(log: Log, source: Source) -> Entry | None:
 
 
 def entry_markdown(log: Log, entry: Entry) -> str:
-    """The whole entry, masked. For a tool's result that is its call, all of its output and its diff."""
+    """Returns the whole entry, masked.
+
+    For a tool's result that is its call, all of its output and its diff.
+    """
     text = _whole_output(entry) if isinstance(entry, ToolResult) else entry_text(entry)
     call, diff = (_call_of(log, entry), entry.diff) if isinstance(entry, ToolResult) else ("", "")
     safe = masker_for("\n".join([call, text, diff]), log).safe_text
@@ -125,7 +128,7 @@ def _call_of(log: Log, result: ToolResult) -> str:
 
 
 def _excerpt(text: str, about: str) -> str:
-    """From the line that holds the most of the item's words."""
+    """Returns an excerpt that starts at the line with the most of the item's words."""
     start = 0
     if len(text) > _EXCERPT:
         telling = sorted(set(re.findall(r"\w{4,}", about)), key=lambda word: (-len(word), word))[:12]

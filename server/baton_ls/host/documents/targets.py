@@ -52,7 +52,7 @@ class Target:
             raise OccupiedError(f"{path} {why}: choose another file")
 
     def write(self, pieces: Iterable[str], session: str = "") -> None:
-        """What the file holds is kept until the new text is whole."""
+        """Writes the pieces. What the file holds is kept until the new text is whole."""
         try:
             self.check(session)
             if self.path.exists() and not _has_content(self.path):  # a shell may be holding it open
@@ -73,7 +73,7 @@ def mark_replaceable(path: Path) -> None:
 
 
 def exports_folder() -> Path:
-    """For exports that the user has given no place. Baton never deletes from it."""
+    """Returns the folder for exports that the user has given no place. Baton never deletes from it."""
     return home() / "exports"
 
 
@@ -82,7 +82,7 @@ def is_same_file(one: Path, other: Path) -> bool:
 
 
 def _has_content(path: Path) -> bool:
-    """A device or a pipe has none, and neither has a file that is fresh from mktemp."""
+    """Returns whether writing would replace anything. A device, a pipe or a fresh mktemp file has nothing."""
     return path.is_file() and path.stat().st_size > 0
 
 
@@ -96,7 +96,7 @@ def _replace(path: Path, pieces: Iterable[str]) -> None:
 
 
 def _is_as_written(path: Path) -> bool:
-    """A handoff is also known by its saved copy, so it may have been moved."""
+    """Returns whether the file is as Baton wrote it. A handoff is known by its saved copy, even if moved."""
     digest = _digest(path)
     with suppress(OSError):
         if _receipt(path).read_text(encoding="utf-8") == digest:
@@ -126,7 +126,7 @@ def _receipt(path: Path) -> Path:
 
 
 def _digest(path: Path) -> str:
-    """Line endings and blank lines are left out, since git and editors change them unasked."""
+    """Returns a hash that ignores line ends and blank lines, since git and editors change them unasked."""
     digest = hashlib.sha256()
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for line in filter(None, map(str.rstrip, file)):

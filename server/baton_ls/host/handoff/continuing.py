@@ -25,7 +25,7 @@ from baton_ls.thread.records import Record
 
 
 def session_from_document(path: Path, text: str, project: Path) -> Session:
-    """One of Baton's own documents links the new session to the one that it came from."""
+    """Starts a session from a document. One of Baton's own links it to the session that it came from."""
     if path.suffix.lower() in (".json", ".jsonl"):
         raise BatonError(f"{path.name} is no handoff document: `baton import` copies a session's log in")
     document = without_preface(safe_text(without_mark(text)).removeprefix("\ufeff").strip())
@@ -61,7 +61,10 @@ def session_from_document(path: Path, text: str, project: Path) -> Session:
 
 
 def _carried_over(record: Record, note: Note) -> list[Entry]:
-    """A Baton session's standing choices. Its pins leave the note, so that unpinning works at once."""
+    """Returns the source session's pins and model.
+
+    The pins leave the note, so that unpinning works at once.
+    """
     with suppress(BatonError), Session(record.session, write=False) as source:
         context = source.context
         for pin in context.pins:

@@ -79,7 +79,10 @@ class _Subject:
 
 
 async def hand_off(host: Host, session: str, options: Options) -> Outcome:
-    """`session` is a Baton id, a log's path, or empty for the likeliest one. Only an id is changed."""
+    """Hands off a Baton id, a log's path, or with no name the likeliest session.
+
+    Only a Baton session changes.
+    """
     if not session:
         meant, *_ = await asyncio.to_thread(likeliest, host.workspace)
         outcome = await hand_off(host, meant.session, replace(options, read_only=True))
@@ -252,14 +255,14 @@ async def _commit(
 
 
 def require_messages(thread: Thread) -> None:
-    """It blocks."""
+    """Raises if the thread has no messages. It blocks."""
     entries = thread.history().log.entries()
     if len(list(islice((each for each in entries if isinstance(each, Message | Note)), 2))) < 2:
         raise BatonError("Nothing to hand off (no messages yet)")
 
 
 def tools_of(log: Log) -> list[ToolSpec]:
-    """The tools in the session's own requests, so that a request for a handoff hits the same cache."""
+    """Returns the tools of the session's own requests, so that a handoff hits the same cache."""
     if isinstance(log, Transcript):
         return []
     from baton_ls.agent.tools import tool_specs

@@ -50,10 +50,10 @@ class StillOpenError(BatonError):
 
 
 def launch_on(record: Record, agent: str, *, afresh: bool = False) -> Launch:
-    """How to start the agent on that document. Work that returns to it resumes its own earlier session.
+    """Returns how to start the agent on that document.
 
-    The prompt names the document either way. That links the session, and keeps the plugin's catch-up from
-    telling it the same again.
+    Work that returns to it resumes its own earlier session. The prompt names the document either way. That
+    links the session, and keeps the plugin's catch-up from telling it the same again.
     """
     folder = Path(record.workspace or ".").absolute()
     earlier = None if afresh or record.task else earlier_session(folder, record.session, agent)
@@ -61,14 +61,14 @@ def launch_on(record: Record, agent: str, *, afresh: bool = False) -> Launch:
 
 
 def resume(session: SessionInfo, document: Path | None = None) -> Launch:
-    """How to open that session again, with a prompt that names the document if there is one."""
+    """Returns how to open that session again, with a prompt that names the document if there is one."""
     if is_open(session.agent, session.id, session.folder, session.spoke or session.updated):
         raise StillOpenError(session, document)
     return Launch.of(session.agent, document, Path(session.folder), session.id)
 
 
 def ways_on(path: Path, text: str, project: Path) -> Starts:
-    """How each installed agent can go on from a document, whose `text` is as the editor shows it."""
+    """Returns how each installed agent can go on from a document, whose `text` is as the editor shows it."""
     if read_document(path).split() != text.removeprefix("\ufeff").split():
         raise BatonError(f"{path.name} has unsaved changes, which the agent would not see: save it first")
     record = as_saved(path, text, project)
@@ -89,7 +89,7 @@ def ways_on(path: Path, text: str, project: Path) -> Starts:
 
 
 def as_saved(path: Path, text: str, project: Path) -> Record:
-    """The record of a saved document with this text, for an agent to be started on.
+    """Returns the record of a saved document with this text, for an agent to be started on.
 
     A document that someone sent is saved first, and its work goes on in `project`.
     """

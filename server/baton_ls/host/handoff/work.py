@@ -50,7 +50,7 @@ class Work:
 
     @classmethod
     def among(cls, sessions: Sequence[SessionInfo], workspace: Path, session: str = "") -> "Work":
-        """The work that this session is part of, or by default the one that a person here means."""
+        """Returns the work that this session is part of, or by default the one that a person here means."""
         by_ref = {each.session: each for each in sessions}
         if not (member := by_ref.get(session) if session else likeliest(workspace, sessions)[0]):
             raise BatonError(f"{session} is no session of this project", remedy="choose_session")
@@ -82,7 +82,7 @@ class Work:
         return ""
 
     def session_of(self, agent: str) -> SessionInfo | None:
-        """The agent's newest session in the thread, if it can be resumed."""
+        """Returns the agent's newest session in the thread, if it can be resumed."""
         own = next((each for each in self.thread if each.agent == agent), None)
         return own if own and can_resume(agent, own.id, own.session) and Path(own.folder).is_dir() else None
 
@@ -91,7 +91,7 @@ class Work:
         return bool(limit and not 0 < limit.resets < time.time())
 
     def quota_of(self, agent: str) -> str:
-        """A sentence on the agent's quota, if it is spent or has just come back."""
+        """Returns a sentence on the agent's quota, if it is spent or has just come back."""
         if not (limit := self._limit(agent)):
             return ""
         if not self.is_spent(agent):
@@ -99,7 +99,7 @@ class Work:
         return f"{title_of(agent)} is {limit.quota_mark}"
 
     def ways(self) -> list[Way]:
-        """The installed agents: first one whose quota is back, then one that had the work, then by use."""
+        """Lists the installed agents: one whose quota is back, one that had the work, then by use."""
 
         def rank(agent: str) -> tuple[bool, bool, bool, bool, float]:
             had_it = any(each.agent == agent for each in self.thread)
@@ -110,7 +110,7 @@ class Work:
         return [self._way(agent) for agent in sorted(filter(find_program, AGENTS), key=rank)]
 
     def alert(self) -> Alert:
-        """What a status bar says, which is nothing unless an agent's limit holds or has just ended."""
+        """Returns a status bar's text, which is empty unless a limit holds or has just ended."""
         if self.holder.agent != "baton" and self._limit(self.holder.agent) in self.thread:
             agent = self.holder.agent
         elif (newest := self.sessions[0]) is self._limit(newest.agent) and newest not in self.thread:
@@ -138,7 +138,7 @@ class Work:
         return Way(agent, label, ", ".join(filter(None, notes)), self.is_spent(agent))
 
     def _limit(self, agent: str) -> SessionInfo | None:
-        """The agent's newest session, if that ended at a limit which still holds or has just ended."""
+        """Returns the agent's newest session, if it ended at a limit that holds or has just ended."""
         own = (each for each in self.sessions if each.agent == agent != "baton")
         last = max(own, key=lambda each: each.spoke or each.updated, default=None)
         is_fresh = last and last.ending == "quota" and (last.resets or last.updated) + _FRESH > time.time()
@@ -146,7 +146,7 @@ class Work:
 
 
 def earlier_session(workspace: Path, source: str, agent: str) -> SessionInfo | None:
-    """The agent's own session in the thread of `source`, if that is another agent's."""
+    """Returns the agent's own session in the thread of `source`, if that is another agent's."""
     sessions = list_sessions(workspace) if source else []
     if any(each.session == source and each.agent != agent for each in sessions):
         return Work.among(sessions, workspace, source).session_of(agent)
@@ -154,7 +154,7 @@ def earlier_session(workspace: Path, source: str, agent: str) -> SessionInfo | N
 
 
 def alerts(workspace: Path) -> Iterator[Alert]:
-    """The project's alert, and then each change of it, for ever."""
+    """Yields the project's alert, and then each change of it, for ever."""
     shown = None
     while True:
         started, alert, sessions = time.process_time(), Alert(), list[SessionInfo]()

@@ -43,7 +43,7 @@ def models(host: Host, live: LiveSession | None) -> list[ModelChoice]:
 
 
 async def set_model(live: LiveSession, name: str) -> str:
-    """With no name, the session follows the default model again."""
+    """Sets the session's model. With no name, the session follows the default model again."""
     if not (model := live.host.chat_model(name)):
         raise NoModelError
     if name != live.session.context.model:
@@ -91,7 +91,7 @@ async def unpin(live: LiveSession, entry_id: int) -> None:
 
 
 def grants(session: Session) -> list[tuple[int, str]]:
-    """The "always" answers in force, each with its entry and what it allows."""
+    """Returns the "always" answers in force, each with its entry and what it allows."""
     root = Path(session.header.workspace).resolve()
     return [(each.id, grant_label(each, root)) for each in session.context.grants]
 

@@ -30,7 +30,7 @@ _OUTPUTS = "output-e*.txt"
 
 
 async def delete_session(host: Host, session_id: str) -> str:
-    """Of another agent's log, only what Baton has saved about it goes. Returns what to tell the user."""
+    """Deletes a session, or what Baton saved about another agent's log. Returns what to tell the user."""
     if not is_stored(session_id) and names_log(session_id):
         return await asyncio.to_thread(_forget_log, Path(session_id))
     await asyncio.to_thread(require_unneeded, session_id)
@@ -54,7 +54,7 @@ def require_unneeded(session_id: str) -> None:
 
 
 def _delete(session_id: str) -> None:
-    """Format 2 kept an unlisted copy of the log that a session continued from, and that goes with it."""
+    """Deletes a session, and the unlisted copy of its source log that format 2 kept."""
     parent = next((each.parent for each in stored_headers() if each.id == session_id), "")
     # Earlier versions exported into the session's own folder, and the user may have written in that file.
     if is_stored(session_id) and (export := artifacts_folder(session_id) / "session.md").exists():
@@ -94,7 +94,7 @@ def _is_inherited(output: Path, inherited: set[str]) -> bool:
 
 
 def _sweep(inherited: set[str]) -> None:
-    """What a deleted session saved stays where it is for as long as a fork names it."""
+    """Removes the files of deleted sessions that no fork names any more."""
     for output in list(artifacts_folder("").glob(f"*/{_OUTPUTS}")):
         if not (is_stored(output.parent.name) or _is_inherited(output, inherited)):
             output.unlink(missing_ok=True)
@@ -122,7 +122,7 @@ def _forget_log(path: Path) -> str:
 
 
 def _holders(log: Path) -> Iterator[str]:
-    """The listed sessions that hold a copy of the log."""
+    """Yields the listed sessions that hold a copy of the log."""
     for header in stored_headers():
         if header.source and is_same_file(Path(header.source), log):
             holders = _children(header.id) if unlisted_marker(header.id).exists() else [header]
@@ -139,7 +139,10 @@ def _is_readable(session_id: str) -> bool:
 
 
 def _children(session_id: str) -> list[Header]:
-    """The Baton sessions that continue from it. Work may return to an earlier one, which does not count."""
+    """Returns the Baton sessions that continue from this one.
+
+    An earlier one that work returned to is not one.
+    """
     linked = {each.session for each in Links().of(session_id) if each.kind in ("handoff", "task")}
     headers = {each.id: each for each in stored_headers()}
     began = headers[session_id].created if session_id in headers else 0

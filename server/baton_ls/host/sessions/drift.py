@@ -34,7 +34,7 @@ def record(session: Session, workspace: Path) -> None:
 
 
 def drift(session: Session, workspace: Path) -> list[Entry]:
-    """A note that tells the agent what has moved, and a new checkpoint. Empty if nothing has moved."""
+    """Returns a note on what has moved in the workspace and a new checkpoint, if anything has."""
     earlier = session.context.checkpoint
     if not earlier:
         return []
@@ -61,7 +61,7 @@ def drift(session: Session, workspace: Path) -> list[Entry]:
 
 
 def as_recorded(transcript: Transcript) -> Checkpoint:
-    """What another agent's log tells of the workspace at its end."""
+    """Returns what another agent's log tells of the workspace at its end."""
     moves: list[Entry] = [each for each in transcript.records[:-_RECENT] if isinstance(each, Moved)]
     facts = Facts(transcript.header)
     for entry in moves + transcript.records[-_RECENT:]:
@@ -72,14 +72,14 @@ def as_recorded(transcript: Transcript) -> Checkpoint:
 
 
 def as_described(document: str, written: float, branch: str = "", head: str = "") -> Checkpoint:
-    """The workspace as it was when a handoff document was written."""
+    """Returns the workspace as it was when a handoff document was written."""
     found = (each for item in parse(document).items for each in mentions(item.text, item.section))
     paths = [each.path for each in found if each.claim == "present" and "/" in each.path][:_WATCHED]
     return Checkpoint(branch=branch, head=head, files=dict.fromkeys(paths, _UNKNOWN), time=written)
 
 
 def _is_inherited(session: Session) -> bool:
-    """Whether Baton has yet to run a turn in it."""
+    """Returns whether Baton has yet to run a turn in the session."""
     context = session.context
     return bool(session.header.workspace) and not (context.instructions or context.turn_end)
 

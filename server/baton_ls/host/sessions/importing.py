@@ -46,12 +46,12 @@ class Import:
         return [*self._transcript.notices, *([again] if earlier else [])]
 
     def existing(self) -> str:
-        """The id of a session that is a copy of the log as it is now, if there is one."""
+        """Returns the id of a session that is a copy of the log as it is now, if there is one."""
         same = (each.id for each in self._copies if each.source_stamp == self._header.source_stamp)
         return next((each for each in same if not unlisted_marker(each).exists()), "")
 
     def store(self, stop: threading.Event | None = None) -> Session:
-        """Setting `stop` makes it fail, and nothing is stored."""
+        """Stores the log as a session. Setting `stop` makes it fail, and nothing is stored."""
 
         def entries() -> Iterator[Entry]:
             live = self._transcript.context

@@ -76,7 +76,7 @@ def _read(path: Path, project: Path) -> "Import":
 
 
 def _is_cut_short(live: LiveSession) -> bool:
-    """Whether a reply is due or a message waits, and nothing in the log says why."""
+    """Returns whether a reply is due or a message waits, and nothing in the log says why."""
     context = live.session.context
     if live.turns.is_running or live.turns.unfinished or not live.session.writable:
         return False
@@ -167,5 +167,5 @@ def _inherited(original: Session) -> Iterator[Entry]:
 
 
 def names_log(session: str) -> bool:
-    """Whether the name reads as a path, and not as the id of a session that is gone."""
+    """Returns whether the name reads as a path, and not as the id of a session that is gone."""
     return bool(Path(session).suffix) or Path(session).name != session

@@ -63,7 +63,7 @@ class Diagnosis:
 
 
 async def examine(settings: Settings) -> Diagnosis:
-    """The whole report, for which each model is sent one short request."""
+    """Returns the whole report, for which each model is sent one short request."""
     models = {"Model": settings.model, "Summary model": settings.summariser()}
     models |= {f"Model {name}": model for name, model in settings.models.items()}
     given = {title: model for title, model in models.items() if model and model != ModelSettings()}
@@ -156,7 +156,7 @@ async def _retirement(settings: ModelSettings) -> list[str]:
 
 
 async def _offered(settings: ModelSettings) -> list[str]:
-    """The names to choose from, if the server lists them."""
+    """Returns the names to choose from, if the server lists them."""
     names: list[str] = []
     with contextlib.suppress(BatonError):
         names = [] if settings.command else [f"`{model.name}`" for model in await served_models(settings)]

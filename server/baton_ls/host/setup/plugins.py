@@ -26,7 +26,7 @@ class PluginChange:
 
 
 def plugins() -> list[Plugin]:
-    """How the plugin stands in each agent that has one. No agent is started to find that out."""
+    """Returns how the plugin stands in each agent that has one. No agent is started to find that out."""
     return [Plugin(agent, title_of(agent), bool(find_program(agent)), _state(agent)) for agent in PLUGGABLE]
 
 
@@ -45,7 +45,7 @@ def uninstall(agents: Sequence[str] = (), *, dry_run: bool = False) -> list[Plug
 
 
 def examine_plugins() -> tuple[list[str], list[str]]:
-    """The lines and the fixes for `baton doctor`."""
+    """Returns the lines and the fixes for `baton doctor`."""
     lines, fixes = [], []
     for each in plugins():
         if each.state == "absent":
@@ -93,7 +93,7 @@ def _checked_state(agent: str, package: Package) -> PluginState:
 
 
 def _change(agent: str, steps: Callable[[str, Package, bool], Iterator[str]], dry_run: bool) -> PluginChange:
-    """One agent's failure does not stop the others."""
+    """Changes one agent's plugin. A failure is returned, so that it does not stop the other agents."""
     change = PluginChange(agent, title_of(agent))
     try:
         for line in steps(agent, package_for(agent), dry_run):

@@ -43,7 +43,7 @@ def report_file(name: str, text: str, session_id: str = "") -> Path:
 
 
 def export_file(log: Log, chosen: str = "", overwrite: bool = False) -> Path:
-    """The export is the user's, so by default it gets a new name, in a folder that outlives the session."""
+    """Writes an export. By default it gets a new name, in a folder that outlives the session."""
     if not chosen:
         path = exports_folder() / f"session-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.md"
         write_private(path, to_markdown(log))

@@ -45,7 +45,7 @@ class AgentChoice:
 
 
 def choices(settings: Settings) -> list[AgentChoice]:
-    """Baton's own loop, then every agent that it knows of. It blocks."""
+    """Returns baton's own loop, then every agent that it knows of. It blocks."""
     is_set = settings.model.is_set
     detail = "Baton's own loop" if is_set else "Baton's own loop; needs a model"
     listed = [AgentChoice(OWN, title_of(OWN), is_set, is_set, detail)]
@@ -121,7 +121,10 @@ async def restrict(live: LiveSession, name: str) -> None:
 
 
 async def engage(live: LiveSession) -> str:
-    """Who runs the turn. If a default chose it, the log is made to say so, and no later default moves it."""
+    """Returns who runs the turn.
+
+    A choice by default is stored, so that no later default moves the session.
+    """
     if not live.session.context.agent:
         await live.append(AgentChange(agent=live.agent, by_default=True))
     return live.agent
@@ -134,7 +137,7 @@ async def detach(live: LiveSession) -> None:
 
 
 async def started(live: LiveSession, *, commands: bool = False) -> AgentStatus | None:
-    """The hosted agent's status with its options, which it tells only once it runs."""
+    """Returns the hosted agent's status with its options, which it tells only once it runs."""
     if (name := live.agent) == OWN:
         return None
     live.session.require_writable()
@@ -159,7 +162,7 @@ async def set_model(live: LiveSession, name: str) -> str:
 
 
 async def values(live: LiveSession, key: str) -> list[control.ModelChoice]:
-    """What one of a hosted agent's options can be."""
+    """Returns what one of a hosted agent's options can be."""
     if not (option := await _option(live, key)):
         return []
     return [
@@ -183,7 +186,7 @@ async def set_option(live: LiveSession, key: str, typed: str) -> str:
 
 
 async def briefing_file(live: LiveSession, agent: str = "", entry_id: int = 0) -> Path:
-    """What was sent at that divider, or else what the agent would be sent with the next prompt."""
+    """Returns what was sent at that divider, or else what the agent would be sent with the next prompt."""
     sent = None
     if entry_id:
         agent, sent = await asyncio.to_thread(_sent_at, live, entry_id)
@@ -251,7 +254,7 @@ class Agents:
 
 
 def load_client() -> "type[HostedAgent]":
-    """The ACP library takes most of a second to import, and many users never need it."""
+    """Imports the ACP client, which takes most of a second and which many users never need."""
     from baton_ls.agent.hosted.agent import HostedAgent
 
     return HostedAgent
@@ -284,7 +287,7 @@ async def _start_early(live: LiveSession) -> None:
 
 
 async def _stoppable(live: LiveSession, starting: Coroutine[Any, Any, object]) -> None:
-    """An agent may hang as it starts, so a stop must reach that too."""
+    """Waits for an agent to start in a way that Stop can end, since it may hang."""
     await asyncio.wait([task := live.host.start(starting, on=live.id)])
     if task.cancelled():
         raise StoppedError("Stopped before the agent had started")
@@ -313,7 +316,10 @@ def _program(live: LiveSession, name: str) -> AgentProgram:
 
 
 def _sent_at(live: LiveSession, entry_id: int) -> tuple[str, str | None]:
-    """The agent, and what it was sent. That is None while no prompt has followed the change. It blocks."""
+    """Returns the agent and what it was sent, or None for that if no prompt followed the change.
+
+    It blocks.
+    """
     entry, store = live.session.entry(entry_id), live.session.store
     if isinstance(entry, Briefing):
         return entry.agent, entry.text

@@ -33,7 +33,7 @@ class LiveThread(Thread):
 
 
 async def briefing(live: LiveSession, state: AgentSession, before: int) -> Briefing | None:
-    """What a hosted agent's session does not know of the entries before that id."""
+    """Returns what a hosted agent's session does not know of the entries before that id."""
     thread = live.part(LiveThread)
     made = await asyncio.to_thread(
         _briefing, thread, state, before, live.host.settings.compaction.budget_tokens

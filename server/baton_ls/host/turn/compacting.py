@@ -75,7 +75,10 @@ class Compacting:
         return draft is not None
 
     async def commit(self, draft: Draft) -> Compaction:
-        """A hosted agent's context holds more than the log counts, so a fresh one is always a gain."""
+        """Commits a draft.
+
+        A hosted agent's context holds more than the log counts, so a fresh one always gains.
+        """
         committed = await self._compactor.commit(draft, must_shrink=not self._live.agent_status)
         self._live.emit(Stored(committed))
         return committed

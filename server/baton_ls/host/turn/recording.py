@@ -105,7 +105,7 @@ class _Recorder:
         self._off = not live.host.settings.agent.snapshots
 
     async def before_change(self, edit: Diff | None = None, /) -> None:
-        """Cancelling the wait leaves the snapshot running."""
+        """Waits for the turn's first snapshot. Cancelling the wait leaves the snapshot running."""
         self._hosted |= bool(self._live.agent_status)
         if not self._work or self._work.done():
             self._work = asyncio.create_task(self._guarded(self._open))
@@ -159,7 +159,10 @@ class _Recorder:
                 self._live.warn_once(f"Rewind cannot put back this turn's files: {error}")
 
     def _open(self) -> list[Snapshot]:
-        """A message that steers the turn can be gone back to, so it starts a new pair of snapshots."""
+        """Takes the snapshot before a change.
+
+        A steering message can be gone back to, so it starts a new pair.
+        """
         session = self._live.session
         (prompt,) = session.store.of_type(UserMessage, 1)
         if self._opening and self._opening.id > prompt.id:
@@ -214,7 +217,10 @@ class _Recorder:
         return found
 
     def _end_idle_time(self) -> None:
-        """A hosted agent does not always say when it is at work, so it never counts as idle."""
+        """Records the time since the last call as idle.
+
+        A hosted agent may work unannounced, so it never is.
+        """
         if self._call_began and not self._hosted:
             results = (each for each in self._live.session.context.entries if isinstance(each, ToolResult))
             ended = next((each.time for each in results if each.time >= self._call_began), time.time())
@@ -263,7 +269,7 @@ def _work_lock(session_id: str) -> "BaseFileLock":
 
 
 def _is_at_work(session_id: str) -> bool:
-    """The list of saves outlasts a process that is killed, and the lock does not."""
+    """Returns whether the session is in a turn. Its list of saves outlasts a kill, so its lock decides."""
     if not (artifacts_folder(session_id) / _SAVES).exists():
         return False
     try:
@@ -283,7 +289,10 @@ def _changed_within(path: Path, times: list[tuple[float, float]]) -> bool:
 
 
 def _is_older(path: Path, moment: float) -> bool:
-    """Moving a file keeps the time of its content, and writing it does not."""
+    """Returns whether the file's content predates the moment.
+
+    Moving a file keeps that time; writing does not.
+    """
     try:
         written = path.lstat().st_mtime
     except OSError:
@@ -292,5 +301,5 @@ def _is_older(path: Path, moment: float) -> bool:
 
 
 def _rounding(file_time: float) -> float:
-    """Some file systems round down to whole seconds, or to two."""
+    """Returns how far the file system may have rounded a time down, which on some is two seconds."""
     return 2 if file_time.is_integer() else 0

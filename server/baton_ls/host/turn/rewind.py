@@ -82,7 +82,7 @@ class RewindPlan(RewindChoice):
 
     @property
     def digest(self) -> str:
-        """It differs whenever the plan would do anything else."""
+        """A hash that differs whenever the plan would do anything else."""
         turns = (self.prompt.id, self.undoes, self.files, [each.id for each in self.dropped])
         return hashlib.sha256(ascii((turns, self.changes)).encode()).hexdigest()[:16]
 
@@ -151,7 +151,7 @@ async def apply(live: LiveSession, choice: RewindChoice, shown: str = "") -> Rew
 
 
 async def show(live: LiveSession, choice: RewindChoice) -> RewindPlan:
-    """`preview`, for a chat in which the user agrees by a later message that cannot carry the digest."""
+    """Previews a rewind for a chat, where the user agrees by a message that has no digest."""
     plan = await preview(live, choice)
     await asyncio.to_thread(write_private, _shown_file(live), f"{choice}\n{plan.digest}")
     return plan
@@ -230,7 +230,7 @@ def _plan_rewind(live: LiveSession, choice: RewindChoice) -> RewindPlan:
 
 
 def _plan_undo(live: LiveSession, choice: RewindChoice) -> RewindPlan:
-    """An attempt that was cut short counts as a part of the rewind or the undo that later finished it."""
+    """Plans an undo. An attempt that was cut short counts as part of the rewind or undo that finished it."""
     log = live.session.store
     steps, rewinds = _steps(log), log.of_type(Rewind, rewound=True)
 
@@ -390,7 +390,7 @@ class _FileHistory:
         return self._without_renamed(changes)
 
     def _without_renamed(self, changes: list[FileChange]) -> list[FileChange]:
-        """Where a disk ignores letter case, a file that seems new may be an old one by another spelling."""
+        """Drops new files that are old ones in other letter case, on a disk that ignores case."""
         new = {each.path.casefold(): each.path for each in changes if not each.wanted}
         recreated = {each.path for each in changes if not each.now}
         for old in self._store.paths(self._first) if new and self._first else ():
@@ -407,7 +407,10 @@ def _is_among(path: str, left_out: dict[str, str]) -> bool:
 
 
 def _is_unsaved(root: Path, text: str, change: FileChange) -> bool:
-    """A buffer that the editor has not reloaded since the turn holds the wanted text, and nothing new."""
+    """Returns whether a buffer has text of its own.
+
+    One that still shows the text before the turn has none.
+    """
     return not any(is_same_text(text, each) for each in Snapshots(root).contents(change.now, change.wanted))
 
 

@@ -39,7 +39,7 @@ class Positions:
         return types.Position(line, len(before) if before.isascii() else self._codec.client_num_units(before))
 
     def column(self, position: types.Position) -> int:
-        """A position past the end of its line means the end."""
+        """Returns the position's index in its line. A position past the end of the line means the end."""
         content, units = self._content(position.line), 0
         for column, character in enumerate(content):
             if units >= position.character:

@@ -59,7 +59,7 @@ class Handoff:
         ]
 
     def code_actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
-        """For the whole of each line in the range, so that the cursor need not sit on the word."""
+        """Returns the fixes for every line in the range, so that the cursor need not sit on the word."""
         if params.context.only and not {"", types.CodeActionKind.QuickFix} & set(params.context.only):
             return []
         actions = {
@@ -115,7 +115,7 @@ class Handoff:
         return types.Hover(types.MarkupContent(kind, "\n\n".join(parts)), where)
 
     def definition(self, params: types.DefinitionParams) -> list[types.Location] | None:
-        """On a path, the file. Anywhere else in an item, the messages that it came from."""
+        """Leads from a path to its file, and from the rest of an item to its source messages."""
         cursor = params.position.line, self._positions.column(params.position)
         for mention, where in self._document.mentions:
             path = (

@@ -30,7 +30,7 @@ class Tracker:
         self._open: dict[str, _Open] = {}
 
     def opened(self, item: types.TextDocumentItem) -> None:
-        """Not a coroutine: the buffer must be in place before the next change is read."""
+        """Stores the buffer. It is no coroutine, since that must be done before the next change is read."""
         workspace = self._server.workspace
         buffer = Buffer(
             item.uri, item.text, item.version, item.language_id, position_codec=workspace.position_codec
@@ -52,7 +52,7 @@ class Tracker:
                 await self._analyse(uri, document, afresh=True)
 
     async def current(self, uri: str) -> "Handoff | None":
-        """The analysis of the document as it stands now, whose diagnostics the editor then has."""
+        """Returns the analysis of the document as it stands now, whose diagnostics the editor then has."""
         document = self._open.get(unquote(uri))
         # A cancelled hover must not take the diagnostics with it.
         return await asyncio.shield(self._analyse(unquote(uri), document)) if document else None

@@ -9,7 +9,7 @@ _LONGEST_NAMED_SECRET = 200
 
 
 def clean_value(masker: Masker, value: Any, name: str = "") -> Any:
-    """A tool's arguments. Some values are a secret only by their name, as under "password"."""
+    """Returns a tool's arguments masked. Some values are a secret only by their name, as under "password"."""
     if isinstance(value, dict):
         return {masker.safe_text(key): clean_value(masker, item, key) for key, item in value.items()}
     if isinstance(value, list):

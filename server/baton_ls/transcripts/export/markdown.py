@@ -116,7 +116,7 @@ def _label(masker: Masker, text: str) -> str:
 
 
 def _prose(masker: Masker, text: str) -> str:
-    """A quotation ends whatever the text left open."""
+    """Returns the text as a block quotation, which ends any block that the text left open."""
     text = masker.safe_text(text).strip()
     if _ACTIVE_MARKUP.search(text):
         return code_block(text)

@@ -165,7 +165,7 @@ class _Reader:
             self.commits[commit], self.uncommitted = [*self.uncommitted, result], []
 
     def _checks(self, outcome: str, edited: list[str]) -> None:
-        """aider lints each file that it edits, and says nothing when that passes."""
+        """Adds the lint that aider runs on each file that it edits, and does not mention when it passes."""
         before, *reports = _CHECK.split(outcome)
         failed = dict(zip(reports[::2], reports[1::2], strict=True))
         passed = [each for each in self.failing if each not in failed and set(each.split()) & set(edited)]
@@ -189,7 +189,10 @@ def _call(edit: _Edit) -> ToolCall:
 
 
 def _split_edits(text: str) -> tuple[str, list[_Edit]]:
-    """A reply's prose, and its SEARCH/REPLACE blocks. A file's name stands before or inside the fence."""
+    """Returns a reply's prose, and its SEARCH/REPLACE blocks.
+
+    A file's name stands before or inside the fence.
+    """
     prose: list[str] = []
     edits: list[_Edit] = []
     lines = iter(text.split("\n"))

@@ -121,7 +121,7 @@ class _Reader:
         return call
 
     def _artifact(self, name: str, arguments: Record) -> Action:
-        """The agent keeps its plan and its to-do list as files."""
+        """Returns the action of a write to the files in which the agent keeps its plan and its to-do list."""
         content = string(arguments.get("CodeContent"))
         if name == "task.md":
             self.task_list = content or self.task_list
@@ -175,7 +175,7 @@ class _Reader:
 
 
 def _ending(text: str) -> tuple[str, int | None]:
-    """A command's output and its exit code."""
+    """Returns a command's output and its exit code."""
     status = _EXIT.match(text)
     return (text[status.end() :], int(status[1] or 0)) if status else (text, None)
 
@@ -187,7 +187,7 @@ def _decoded(value: object) -> object:
 
 
 def _workspace(folder: str, action: Action) -> str:
-    """The log names none. So it is the repository that the first tool worked in, or else its folder."""
+    """Returns the first tool's repository or else its folder, since the log names no workspace."""
     start = Path(folder or "".join(action.paths[:1]))
     if ".gemini" in start.parts or not start.is_absolute():
         return folder if folder[1:2] == ":" and ".gemini" not in folder else ""

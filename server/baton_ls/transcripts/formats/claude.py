@@ -102,14 +102,14 @@ class _Queue:
         return texts is not self._delivered
 
     def absorbed(self) -> list[str]:
-        """The messages that the reply which starts now has seen, and that no record holds."""
+        """Returns the messages that the reply which starts now has seen, and that no record holds."""
         del self._waiting[: self._dequeued]
         absorbed, self._absorbed, self._dequeued = self._absorbed, [], 0
         self._delivered = [*self._delivered, *absorbed][-8:]
         return absorbed
 
     def rest(self) -> list[str]:
-        """Those that no reply has seen when the log ends."""
+        """Returns the messages that no reply has seen when the log ends."""
         return [*self.absorbed(), *(text for text in self._waiting if text[:1] != "/")]
 
 
@@ -134,7 +134,7 @@ class _Rewinds:
         self._copied = self._messages.get(record["uuid"])
 
     def passing(self, record: Record) -> None:
-        """A record that is no part of the conversation."""
+        """Takes a record that is no part of the conversation."""
         self._messages[record["uuid"]] = self._follows(record)
 
     def message(self, record: Record, *, is_prompt: bool, is_typed: bool) -> None:
@@ -290,7 +290,10 @@ class _Reader:
         header.scripted = record.get("entrypoint") == "sdk-cli"
 
     def _locate(self, cwd: str, branch: str) -> None:
-        """Each record has the shell's folder. A `cd` is a move only if it leads to another worktree."""
+        """Follows the shell's folder, which each record has.
+
+        A `cd` is a move only if it leads to another worktree.
+        """
         if (cwd, branch) == self.place:
             return
         build, self.place = self.build, (cwd, branch)
@@ -324,7 +327,7 @@ class _Reader:
             reply.stop = "tools"
 
     def _sidechain(self, record: Record) -> None:
-        """A sub-agent's message, inline or inside a progress record. Several may be interleaved."""
+        """Reads a sub-agent's message, inline or inside a progress record. Several may be interleaved."""
         for block in blocks(record.get("message", {}).get("content")):
             if block.get("type") == "tool_use":
                 _place_call(call := tool_call(block["id"], block["name"], block["input"]), record)
@@ -357,7 +360,7 @@ class _Reader:
             self._prompt(text, typed=_is_typed(record))
 
     def _expansion(self, command: str, text: str) -> None:
-        """The text that a slash command or a skill stands for."""
+        """Adds the text that a slash command or a skill stands for."""
         build, name = self.build, command.partition(" ")[0]
         skill, self.skill = self.skill, None
         build.user(command)
@@ -406,7 +409,7 @@ def _place_call(call: ToolCall, record: Record) -> None:
 
 
 def _is_typed(record: Record) -> bool:
-    """Other agents, timers and finished tasks speak in the user's role too."""
+    """Returns whether a person typed it. Other agents, timers and finished tasks use the user's role too."""
     return not record.get("isMeta") and _origin(record) == "human"
 
 
@@ -415,7 +418,10 @@ def _origin(record: Record) -> str:
 
 
 def _quota(record: Record, error: str) -> Quota | None:
-    """A passing limit has the same `error` code, but there Claude Code passes the API's own words on."""
+    """Returns the spent quota that an error reports.
+
+    A passing limit has the same code, but the API's words.
+    """
     if record.get("apiError") == "usage_limit_reached":
         return Quota(seconds((record.get("quotaLimits") or {}).get("resetsAt")))
     words, _, resets = error.partition("|")  # how version 1 gives the time
@@ -424,7 +430,7 @@ def _quota(record: Record, error: str) -> Quota | None:
 
 
 def _summary(text: str) -> str:
-    """Without the harness's opening and closing words, and the model's notes to itself before it."""
+    """Returns the summary without the harness's framing words, or the model's notes before it."""
     if "<summary>" in text:
         return between(text, "summary")
     _, found, summary = text.partition("\nSummary:\n")

@@ -67,7 +67,7 @@ def add_result(build: Builder, block: Record, record: Record) -> Skill | None:
 
 
 def add_notification(build: Builder, text: str) -> None:
-    """A job has ended, or a monitor has seen something."""
+    """Adds the notice that a job has ended, or that a monitor has seen something."""
     head, _, report = text.partition("<result>")
     job = between(head, "task-id") or between(head, "shell-id") or between(head, "agent-id")
     summary, outcome = between(head, "summary"), _STATES.get(between(head, "status"), "running")
@@ -82,7 +82,7 @@ def add_notification(build: Builder, text: str) -> None:
 
 
 def without_reminders(text: str) -> str:
-    """Claude Code appends its own reminders to prompts and results."""
+    """Returns the text without the reminders that Claude Code appends to prompts and results."""
     if "</system-reminder>" not in text[-40:]:
         return text
     end = len(text.rstrip())

@@ -145,7 +145,7 @@ class _Reader:
 
 
 def _split(text: str) -> list[Part]:
-    """A reply's thoughts, its words, and its first call. Cline runs only that one."""
+    """Returns a reply's thoughts, its words, and its first call. Cline runs only that one."""
     found = _CALL.search(text)
     words, thoughts = text[: found.start()] if found else text, ""
     if words.lstrip().startswith("<thinking>"):
@@ -166,13 +166,13 @@ def _split(text: str) -> list[Part]:
 
 
 def _time_of(message: Record) -> float:
-    """Older versions give the time only in the details that they add to a prompt, in the user's locale."""
+    """Returns a prompt's time from its details, where older versions write it in the user's locale."""
     details = text_of(blocks(message["content"])[-1:]) if message["role"] == "user" else ""
     return clock_time(details.partition("\n# Current Time\n")[2], "%m/%d/%Y, %I:%M:%S %p")
 
 
 def _as_words(part: Part) -> Part:
-    """Some tools only carry the words that end a turn."""
+    """Returns a call as text if its tool only carries the words that end a turn."""
     if isinstance(part, ToolCall) and part.name in _CLOSING_TOOLS:
         return Text(string(part.arguments.get("result") or part.arguments.get("response")))
     return part
@@ -183,7 +183,7 @@ def _is_interruption(part: Part) -> bool:
 
 
 def _tagged(text: str) -> tuple[str, str]:
-    """The user's words in a block, and the files that follow them."""
+    """Returns the user's words in a block, and the files that follow them."""
     at, tag = min(((at, tag) for tag in _TAGS if (at := text.find(f"<{tag}>")) >= 0), default=(0, ""))
     if not tag:
         return "", ""

@@ -93,7 +93,10 @@ class _Reader:
         build.each(takewhile(lambda _: not build.has_shown_enough, earlier), self.record)
 
     def _compacted(self, summary: str, history: list[Record] | None) -> None:
-        """The summary may be encrypted. Beside it, Codex keeps the user's newest messages."""
+        """Adds a compaction, whose summary may be encrypted.
+
+        Codex keeps the user's newest messages beside it.
+        """
         opening, _, rest = summary.partition("\n")
         summary = rest if opening.startswith("Another language model") else summary
         if isinstance(reply := self.build.last, AssistantMessage) and summary.strip() == self.said:
@@ -209,7 +212,7 @@ class _Reader:
             self.build.note(text)
 
     def _say(self, text: str, phase: object) -> None:
-        """Codex logs most messages twice, as an event and as an item, and only the item cites its memory."""
+        """Adds the agent's words once, though Codex logs most as an event and as an item with citations."""
         text, _, rest = text.partition("<oai-mem-citation>")[0].partition("<proposed_plan>\n")
         plan, _, after = rest.partition("</proposed_plan>")
         if (words := (text + after).strip()) and words != self.said:

@@ -75,7 +75,7 @@ class Calls:
         self.build.result(call_id, "\n".join(f"{each.question}\n{each.words}" for each in said), said=said)
 
     def agent_state(self, agent: str, state: object) -> None:
-        """A sub-agent's state is a word, or an object with one key whose value is its last message."""
+        """Records a sub-agent's state: a word, or an object with one key whose value is its last message."""
         for name, words in (state if isinstance(state, dict) else {state: ""}).items():
             # A report comes as a notification, and again to whoever waits for it.
             if name in _AGENT_STATES and (agent, text := string(words)) not in self._reports:
@@ -118,7 +118,10 @@ class Calls:
                 self._unended[call_id] = result
 
     def _process_of(self, poll: ToolCall) -> str:
-        """A script may print a process's id in any words. The model can poll only an id that was printed."""
+        """Returns the process that a call polls.
+
+        A script may print its id in any words, so outputs are searched.
+        """
         job = str(integer(poll.arguments.get("session_id")) or "")
         if job and job not in self._newest:
             mention = re.compile(rf"\b{job}\b")

@@ -40,7 +40,7 @@ class Script:
         self.printed += [*filter(None, [first[state.end() :] if state else first]), *rest]
 
     def steps(self, *, has_command_events: bool) -> list[tuple[ToolCall, list[str] | None]]:
-        """The calls that no event reported, with their output, and the script itself if any is missing."""
+        """Returns the calls that no event reported with their output, and the script if any is missing."""
         found = _calls(self.call)
         # A poll whose id is computed follows a command of this script, and has no output of its own.
         calls = [call for call in found if call.name != "write_stdin" or call.arguments.get("session_id")]
@@ -80,7 +80,7 @@ def command_call(call_id: str, event: Record) -> ToolCall:
 
 
 def patch_call(call_id: str, event: Record) -> ToolCall:
-    """The patch that an event reports, as the model would have sent it."""
+    """Returns the patch that an event reports, as the model would have sent it."""
     lines = []
     for path, change in sorted(event["changes"].items()):
         lines.append(f"*** {change['type'].title()} File: {path}")
@@ -95,7 +95,7 @@ def patch_call(call_id: str, event: Record) -> ToolCall:
 
 
 def _calls(script: ToolCall) -> list[ToolCall]:
-    """A call whose argument is not a literal object is left with no arguments."""
+    """Returns the calls in a script. One whose argument is not a literal object gets no arguments."""
     found: list[tuple[str, list[str]]] = []
     is_open = False
     for word in filter(None, _WORD.findall(script.arguments["input"])):

@@ -52,7 +52,7 @@ def is_harness(text: str) -> bool:
 
 
 def typed(text: str) -> tuple[str, list[Attachment]]:
-    """The user's own words in a prompt, and what came with them."""
+    """Returns the user's own words in a prompt, and what came with them."""
     if not (heading := _REQUEST.search(text)):
         return text, []
     context = text[: heading.start()].strip()
@@ -64,7 +64,7 @@ def typed(text: str) -> tuple[str, list[Attachment]]:
 
 
 def _comments(context: str) -> list[tuple[str, str]]:
-    """What the user wrote on passages of a reply, on a diff or on a page, each after what it is about."""
+    """Returns the user's comments on a reply, a diff or a page, each after what it is about."""
     sections = (
         _SECTION.split(context) if "# Diff comments:" in context or "# Browser comments:" in context else []
     )
@@ -86,7 +86,7 @@ def late_answers(prompt: str) -> list[Said]:
 
 
 def answers(call: ToolCall, output: str) -> list[Said]:
-    """What the user chose or wrote. The output names each question by its id."""
+    """Returns what the user chose or wrote. The output names each question by its id."""
     with suppress(*MALFORMED):
         asked = {each["id"]: string(each["question"]) for each in call.arguments["questions"]}
         return [
@@ -97,7 +97,10 @@ def answers(call: ToolCall, output: str) -> list[Said]:
 
 
 def outcome_of(output: str) -> Outcome | None:
-    """For an output with no exit code. Codex has no error flag, so only its own wording tells."""
+    """Returns the outcome of an output with no exit code.
+
+    Codex has no error flag, so only its wording tells.
+    """
     if refusal := _REFUSAL.match(output):
         return "refused" if refusal[1] else "not_run"
     if output.startswith("aborted") or _ABORTED.match(output):
@@ -108,7 +111,7 @@ def outcome_of(output: str) -> Outcome | None:
 
 
 def unwrapped(output: str) -> tuple[str, int | None, int | None]:
-    """A command's own output, its exit code, and the id of its session while it still runs."""
+    """Returns a command's own output, its exit code, and the id of its session while it still runs."""
     if output.startswith('{"output":'):
         with suppress(*MALFORMED):
             envelope = json.loads(output)

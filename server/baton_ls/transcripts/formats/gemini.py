@@ -47,7 +47,7 @@ _FOOTER = re.compile(
 
 
 def claims(record: Record) -> bool:
-    """Its messages tell too, since the first line may be damaged."""
+    """Returns whether the record is Gemini's. A message counts too, since the first line may be damaged."""
     return _is_header(record) or (
         record.get("type") in ("user", "gemini") and {"id", "content"} <= record.keys()
     )
@@ -98,7 +98,7 @@ class _History:
             _keep(record, self.messages)
 
     def has_work(self) -> bool:
-        """A listing stops here. Some replies are only stand-ins, so it waits for several."""
+        """Whether a listing has read enough. Some replies are only stand-ins, so it takes several."""
         return sum(message.get("type") == "gemini" for message in self.messages.values()) > 3
 
     def drop_undone(self) -> None:
@@ -257,7 +257,7 @@ def _tool(tool: Record, build: Builder) -> None:
 
 
 def _answers(call: ToolCall, output: str) -> list[Said]:
-    """The output names each question by its place in the call."""
+    """Returns the user's answers. The output names each question by its place in the call."""
     with suppress(*MALFORMED):
         asked = questions_of(call)
         return [Said(string(words), asked[int(n)]) for n, words in json.loads(output)["answers"].items()]
@@ -265,7 +265,7 @@ def _answers(call: ToolCall, output: str) -> list[Said]:
 
 
 def _shell_output(text: str) -> tuple[str, int | None]:
-    """Newer versions give the exit code only when it is not 0."""
+    """Returns a command's output and exit code. Newer versions give the code only when it is not 0."""
     if text.startswith("Command: "):
         text = text[text.find("\nOutput: ") + 1 :]
     if not text.startswith("Output: "):

@@ -48,7 +48,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
 
 
 def add_task(text: str, build: Builder) -> None:
-    """A benchmark's prompt: the task is the request, and the harness's words around it go with it."""
+    """Adds a benchmark's prompt: the task is the request, and the harness's words around it go with it."""
     for opening, closing in _TASK_MARKS:
         before, _, rest = text.partition(opening)
         task, found, after = rest.partition(closing)
@@ -161,7 +161,10 @@ class _Reader:
             add_task(text, self.build)
 
     def _looks_like_output(self, text: str) -> bool:
-        """Where results have a role of their own, such text is something that the user pasted."""
+        """Returns whether the text reads as a tool's output.
+
+        Where results have their own role, the user pasted it.
+        """
         return not self.names_results and bool(_WRITTEN_RESULT.match(text))
 
     def _result(self, call_id: object, text: str, outcome: Outcome | None = None) -> None:
@@ -184,7 +187,7 @@ def _is_result(message: Record) -> bool:
 
 
 def _fences_commands(listed: list[Record]) -> bool:
-    """Whether a harness has the model end each reply with a command. Only the last may do without."""
+    """Returns whether a harness has the model end each reply with a command. Only the last may do without."""
     replies = [each for each in listed if each.get("role") == "assistant"][:-1]
     with suppress(*MALFORMED):
         ends = (_ENDS_IN_COMMAND.search(text_of(each.get("content"))[-4100:]) for each in replies)
@@ -193,7 +196,10 @@ def _fences_commands(listed: list[Record]) -> bool:
 
 
 def _ends_in_call(reply: str) -> bool:
-    """A call that asks the user something, or ends the turn, is followed by the user's own words."""
+    """Returns whether a result follows.
+
+    A call that asks something or ends the turn is followed by the user.
+    """
     if not (found := _WRITTEN_CALL.search(reply, max(0, len(reply) - 2000))):
         return False
     name = found[1] or found[2]

@@ -45,7 +45,7 @@ def _describe(info: Record, build: Builder) -> None:
 
 
 def _standing(messages: list[Record], info: Record, build: Builder) -> list[Record]:
-    """Undone messages stay in the store until the next prompt."""
+    """Returns the messages that were not undone. Undone ones stay in the store until the next prompt."""
     undone_from = (info.get("revert") or {}).get("messageID")
     if not undone_from:
         return messages

@@ -36,7 +36,7 @@ def read(records: Iterator[Record], build: Builder) -> None:
 
 
 def events_in(build: Builder) -> Iterator[Record]:
-    """The application keeps a session as a folder with one numbered file per event."""
+    """Yields the events of a session that is kept as a folder, with one numbered file for each."""
     files = [
         *build.path.glob("events/*.json"),
         *(build.path.glob("*.json") if build.path.name == "events" else []),
