@@ -30,7 +30,7 @@ class Rig:
         if not self.session.context.instructions:
             await self.session.append(instructions(self.workspace))
         await self.session.append(prompt := UserMessage(text=text))
-        settings = parse_settings({"model": self.provider.settings(self.api)} | self.settings, "a test")
+        settings = parse_settings({"model": self.provider.table(self.api)} | self.settings, "a test")
         model = connect(settings.model)
         try:
             self.ending = await Loop(model, self._make_room).run(self.turn(prompt, settings))

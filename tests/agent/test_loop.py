@@ -136,7 +136,7 @@ async def test_a_stream_cut_in_a_call_keeps_the_text_and_runs_nothing(rig, provi
 
 
 async def test_a_wrong_key_is_an_error_and_the_session_goes_on(rig, provider):
-    rig.settings = {"model": provider.settings(api_key="wrong-key-123456")}
+    rig.settings = {"model": provider.table(api_key="wrong-key-123456")}
     await rig.say("First.")
     assert rig.ending.reason == "login" and "key" in rig.ending.message
     rig.settings = {}

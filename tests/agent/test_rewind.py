@@ -77,7 +77,7 @@ class User:
 @pytest.fixture
 async def user(workspace, provider):
     front = User(workspace, provider)
-    host = Host(workspace, front, {"model": provider.settings("openai-chat")})
+    host = Host(workspace, front, {"model": provider.table()})
     front.live = await new_session(host)
     yield front
     await host.aclose()

@@ -230,9 +230,12 @@ async def test_deleting_a_session_leaves_nothing_of_it_but_its_export(client, wo
     ] == ["exports"]
 
 
-async def test_a_handoff_for_another_session_is_not_held_to_this_ones_window(client, workspace):
+async def test_a_handoff_for_another_session_is_not_held_to_this_ones_window(workspace):
     requests = [UserMessage(text=f"Rule {number}: keep the column as it is now.") for number in range(300)]
     with Session.create(Header(id="", workspace=str(workspace)), requests) as session:
         pass
-    result = await client.command("baton.handoff", session=session.id, readOnly=True)
+    with ScriptedProvider(window=16_000) as provider:
+        provider.respond = lambda _: Reply(DOCUMENT)
+        async with editor(workspace, provider.env()) as client:
+            result = await client.command("baton.handoff", session=session.id, readOnly=True)
     assert path_of(result["uri"]).read_text().count("- User (e") == 300

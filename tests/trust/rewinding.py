@@ -138,7 +138,7 @@ class Day:
                 self.fill() if trouble == "full already" else sys.addaudithook(at_each_touch)
 
         async def hosted(provider):
-            host = Host(self.work, self.window, {"model": provider.settings()})
+            host = Host(self.work, self.window, {"model": provider.table()})
             try:
                 return await work(host, provider, strike)
             except BatonError as error:
