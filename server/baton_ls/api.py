@@ -24,17 +24,17 @@ from baton_ls.transcripts import transcript_of
 
 __all__ = ["BatonError", "compact", "hand_off", "hand_off_session"]
 
-Json = Mapping[str, Any]
+_Object = Mapping[str, Any]
 
 
 async def hand_off(
-    messages: Sequence[Json],
+    messages: Sequence[_Object],
     *,
     system: str = "",
-    tools: Sequence[Json] = (),
+    tools: Sequence[_Object] = (),
     focus: str = "",
     budget: int | None = None,
-    model: Json | None = None,
+    model: _Object | None = None,
 ) -> str:
     """Returns a handoff of OpenAI-style or Anthropic-style messages.
 
@@ -46,7 +46,11 @@ async def hand_off(
 
 
 async def hand_off_session(
-    session: str | os.PathLike[str], *, focus: str = "", budget: int | None = None, model: Json | None = None
+    session: str | os.PathLike[str],
+    *,
+    focus: str = "",
+    budget: int | None = None,
+    model: _Object | None = None,
 ) -> str:
     """Returns a handoff of a Baton session's id or any agent's log, even one in use. The log is only read."""
     with ExitStack() as stack:
@@ -55,15 +59,15 @@ async def hand_off_session(
 
 
 async def compact(
-    messages: Sequence[Json],
+    messages: Sequence[_Object],
     *,
     keep_tokens: int = 20_000,
     system: str = "",
-    tools: Sequence[Json] = (),
+    tools: Sequence[_Object] = (),
     focus: str = "",
     budget: int | None = None,
-    model: Json | None = None,
-) -> list[Json]:
+    model: _Object | None = None,
+) -> list[_Object]:
     """Returns the system messages, a handoff, then the newest messages.
 
     The same list, if that is no shorter.
@@ -83,7 +87,7 @@ async def compact(
 
 
 async def _document(
-    thread: Thread, tools: Sequence[ToolSpec], focus: str, budget: int | None, model: Json | None
+    thread: Thread, tools: Sequence[ToolSpec], focus: str, budget: int | None, model: _Object | None
 ) -> str:
     settings = parse_settings({"model": model or {}, "compaction": {"budgetTokens": budget}}, "the arguments")
     await asyncio.to_thread(require_messages, thread)
@@ -108,7 +112,7 @@ def _require_objects(messages: Sequence[object]) -> None:
             raise BatonError(f"Message {index} must be a dict, and is of type {type(message).__name__}")
 
 
-def _transcript(messages: Sequence[Json], system: str) -> Transcript:
+def _transcript(messages: Sequence[_Object], system: str) -> Transcript:
     own = [each["content"] for each in messages if _is_system(each) and isinstance(each.get("content"), str)]
     transcript = transcript_of(
         each for each in messages if not (_is_system(each) and each.get("content") in own)
@@ -126,21 +130,21 @@ def _transcript(messages: Sequence[Json], system: str) -> Transcript:
     return transcript
 
 
-def _is_system(message: Json) -> bool:
+def _is_system(message: _Object) -> bool:
     return message.get("role") in ("system", "developer")
 
 
-def _tool(tool: Json) -> ToolSpec:
+def _tool(tool: _Object) -> ToolSpec:
     spec = tool.get("function", tool)
     schema = spec.get("parameters") or spec.get("input_schema") or {"type": "object"}
     return ToolSpec(spec["name"], spec.get("description", ""), schema)
 
 
-def _size(message: Json) -> int:
+def _size(message: _Object) -> int:
     return count_tokens(json.dumps(message, ensure_ascii=False, default=str))
 
 
-def _cut(messages: Sequence[Json], sizes: list[int], keep_tokens: int) -> int:
+def _cut(messages: Sequence[_Object], sizes: list[int], keep_tokens: int) -> int:
     """Returns the first message to keep.
 
     It never holds a tool's result, which would be parted from its call.

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pydantic_core import SchemaSerializer, SchemaValidator
 
 _T = TypeVar("_T")
-_Schema = dict[str, Any]
+Json = dict[str, Any]
 
 
 class MismatchError(ValueError):
@@ -83,7 +83,7 @@ def type_name(kind: type) -> object:
     return next(each.default for each in dataclasses.fields(kind) if each.name == "type")
 
 
-def _schema(kind: Any) -> _Schema:
+def _schema(kind: Any) -> Json:
     origin, parts = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         return _union(parts)
@@ -109,7 +109,7 @@ def _schema(kind: Any) -> _Schema:
     }
 
 
-def _union(parts: tuple[Any, ...]) -> _Schema:
+def _union(parts: tuple[Any, ...]) -> Json:
     if NoneType in parts:
         return {"type": "nullable", "schema": _union(tuple(each for each in parts if each is not NoneType))}
     if len(parts) == 1:
@@ -120,7 +120,7 @@ def _union(parts: tuple[Any, ...]) -> _Schema:
     return {"type": "union", "choices": [_schema(each) for each in parts]}
 
 
-def _field(field: dataclasses.Field[object]) -> _Schema:
+def _field(field: dataclasses.Field[object]) -> Json:
     schema = _schema(field.type)
     (schema["schema"] if schema["type"] == "nullable" else schema).update(field.metadata)
     for name in ("default", "default_factory"):

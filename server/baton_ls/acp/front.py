@@ -14,9 +14,10 @@ from acp.connection import Connection as JsonRpc
 from acp.utils import validate_model
 from pydantic import ValidationError
 
-from baton_ls.agent.hosted.pipes import Json, nested
+from baton_ls.agent.hosted.pipes import nested
 from baton_ls.agent.ports import Answer, Inquiry, NoEditor, Question, Response
 from baton_ls.agent.textfiles import TextFile, TextFiles
+from baton_ls.codec import Json
 from baton_ls.errors import BatonError
 from baton_ls.host.chat import slash, view
 from baton_ls.host.chat.meter import meter

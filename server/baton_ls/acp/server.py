@@ -18,13 +18,13 @@ from acp.utils import validate_model
 
 from baton_ls import __version__
 from baton_ls.acp.front import AcpFront, AcpTransport
-from baton_ls.agent.hosted.pipes import Json
 from baton_ls.brief.masking import mask
+from baton_ls.codec import Json
 from baton_ls.errors import BatonError
 from baton_ls.home import sessions_folder, unlisted_marker
 from baton_ls.host.chat import slash, view
 from baton_ls.host.chat.attachments import Attached, Extras
-from baton_ls.host.handoff.handoffs import Outcome
+from baton_ls.host.handoff.handoffs import ActionResult
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions import opening
 from baton_ls.host.turn import agents
@@ -156,7 +156,7 @@ class Server:
         self._front.endings.pop(live.id, None)
         try:
             sent = await slash.send(live, *_read_prompt(request))
-            if isinstance(sent, Outcome):
+            if isinstance(sent, ActionResult):
                 path = f": {sent.document}" if sent.document else ""
                 self._front.say(live, "\n\n".join([*sent.notices, sent.message + path]))
                 return {"stopReason": "cancelled" if sent.status == "cancelled" else "end_turn"}

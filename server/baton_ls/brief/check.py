@@ -12,7 +12,7 @@ from baton_ls.brief.excerpt import size_of
 from baton_ls.brief.facts.diagnostics import diagnostic_lines
 from baton_ls.brief.history import History
 from baton_ls.brief.likeness import alike
-from baton_ls.brief.lint.files import Files
+from baton_ls.brief.lint.files import WorkspaceFiles
 from baton_ls.brief.lint.self_reference import handoff_as_work, is_about_handoffs
 from baton_ls.brief.masking import MASK
 from baton_ls.brief.mentions import mentions
@@ -64,7 +64,7 @@ class _Gate:
         with history.facts() as facts:
             passages = (each for turn in facts.conversation.turns for each in turn.passages)
             tickets = {each.entry for each in passages if each.kind == "ticket"}
-        self._files = Files.of(Path(self._workspace)) if self._workspace else None
+        self._files = WorkspaceFiles.of(Path(self._workspace)) if self._workspace else None
         self._pins = [pin.text for pin in history.pins]
         self._about_handoffs = any(is_about_handoffs(i.text) for i in brief.items if i.section == "goal")
         self._claims = {item.id: self._claims_of(item) for item in items}

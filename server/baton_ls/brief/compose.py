@@ -10,7 +10,7 @@ from baton_ls.brief.excerpt import clean, inline, quote, shorten, size_of
 from baton_ls.brief.facts import Facts
 from baton_ls.brief.history import History
 from baton_ls.brief.layouts import Form
-from baton_ls.brief.model import OPEN_WORK, Brief, Item, Kind, Section
+from baton_ls.brief.model import OPEN_WORK, Brief, Item, ItemKind, Section
 from baton_ls.brief.render import render
 from baton_ls.brief.repo import repo_state
 from baton_ls.brief.wording import present, state
@@ -25,7 +25,7 @@ _MARK = 50  # tokens for the comment that ends a saved handoff
 _FOCUS = 3  # what a full match adds to an offer's freshness
 # The sections whose items fold, oldest first. Each counts as newer by this share of all items.
 _FOLDING: dict[Section, float] = {"done": 0, "notes": 0.1, "context": 0.2, "decisions": 0}
-_CLOSABLE: tuple[Kind, ...] = ("failure", "job", "todo")
+_CLOSABLE: tuple[ItemKind, ...] = ("failure", "job", "todo")
 _OPENING = "Oldest first; later words win. Search what was left out with `recall` or `baton recall`."
 _WORDS_FOLDED = (
     " {} of the user's messages (from {} to {}) did not fit: recall them before you rely on earlier ones."
@@ -227,7 +227,9 @@ def _written(brief: Brief, dated: str) -> Iterator[Offer]:
     """Offers what a model or the user wrote. `dated` is added to a model's open work that may be stale."""
     for at, item in enumerate(brief.items, 1):
         folds = item.section == "done" or (item.author == "model" and item.section in _FOLDING)
-        kind: Kind = "standing" if not folds else "decision" if item.section == "decisions" else "finished"
+        kind: ItemKind = (
+            "standing" if not folds else "decision" if item.section == "decisions" else "finished"
+        )
         after = dated * (item.author == "model" and item.section in OPEN_WORK and "\n" not in item.text)
         freshness = _FOLDING.get(item.section, 0) + at / len(brief.items)
         yield Offer(

@@ -21,7 +21,7 @@ Section = Literal[
 OPEN_WORK: tuple[Section, ...] = ("in_progress", "blocked", "pending", "next")
 
 # What an item is. `wording.room.ROOM` says which kinds get room first.
-Kind = Literal[
+ItemKind = Literal[
     # Written by a model or typed by the user: what still holds, and what may fold away.
     "standing",
     "decision",
@@ -68,7 +68,7 @@ class Item:
     section: Section
     text: str  # Markdown, without its bullet or checkbox; it may run over lines and hold a fenced block
     author: Literal["fact", "model", "user"]  # "user": typed into a draft
-    kind: Kind = "standing"
+    kind: ItemKind = "standing"
     sources: tuple[int, ...] = ()  # the entries that it came from
     keys: tuple[str, ...] = ()  # name the facts that it states, so that deleting it dismisses just those
     stamp: str = ""  # of the text that it quotes, so that an edit changes that text; see session/edits.py

@@ -11,9 +11,9 @@ from baton_ls.cli.terminal import with_host
 from baton_ls.errors import BatonError
 from baton_ls.host.documents.saved import read_document
 from baton_ls.host.handoff.continuing import session_from_document
-from baton_ls.host.handoff.handoffs import Options, Outcome, hand_off
+from baton_ls.host.handoff.handoffs import ActionResult, Options, hand_off
 from baton_ls.programs import find_program
-from baton_ls.thread.records import Record, record_at
+from baton_ls.thread.records import DocumentRecord, record_at
 from baton_ls.transcripts.launch import AGENTS
 
 
@@ -55,7 +55,7 @@ def _pass_on(arguments: Namespace) -> int:
     return _start(arguments, as_saved(path, read_document(path), Path.cwd()))
 
 
-def _start(arguments: Namespace, record: Record) -> int:
+def _start(arguments: Namespace, record: DocumentRecord) -> int:
     from baton_ls.host.handoff.launching import launch_on
 
     launch = launch_on(record, arguments.to, afresh=arguments.new_session)
@@ -81,14 +81,14 @@ def options_of(arguments: Namespace, session: str, **more: Any) -> Options:
     )
 
 
-def report(outcome: Outcome, output: Path | None = None, *, printed: bool = False) -> int:
+def report(outcome: ActionResult, output: Path | None = None, *, printed: bool = False) -> int:
     if printed and not output:
         show(outcome.text, end="")
     tell(*outcome.notices, summary_of(outcome, outcome.document and (output or outcome.document)))
     return 130 if outcome.status == "cancelled" else 0
 
 
-def summary_of(outcome: Outcome, document: Path | None) -> str:
+def summary_of(outcome: ActionResult, document: Path | None) -> str:
     is_done = outcome.status == "done"
     sizes = "{:,} → {:,} tokens".format(*outcome.tokens) if outcome.tokens and is_done else ""
     details = "; ".join(filter(None, [sizes, str(document or "")]))

@@ -18,7 +18,7 @@ from baton_ls.host.chat.attachments import MAX_IMAGE_BYTES, Attached, Extras
 from baton_ls.host.chat.meter import meter
 from baton_ls.host.chat.view import labels
 from baton_ls.host.events import TurnEnded
-from baton_ls.host.handoff.handoffs import Outcome
+from baton_ls.host.handoff.handoffs import ActionResult
 from baton_ls.host.host import Host, LiveSession
 from baton_ls.host.sessions.opening import load, new_session, open_session
 from baton_ls.host.turn import agents
@@ -101,7 +101,7 @@ async def _send(live: LiveSession, terminal: Terminal, text: str, extras: Extras
             terminal.tell(f"Attached: {', '.join(attached)}", "dim")
         case slash.Choice(message=message):
             terminal.tell(message)
-        case Outcome() as outcome:
+        case ActionResult() as outcome:
             terminal.reply(outcome.text)
             for line in (*outcome.notices, summary_of(outcome, outcome.document)):
                 terminal.tell(line)

@@ -13,7 +13,7 @@ from baton_ls.errors import BatonError
 from baton_ls.host.handoff.work import Work, alerts
 from baton_ls.programs import find_program
 from baton_ls.recall.listing import list_sessions
-from baton_ls.thread.records import Record, record_at
+from baton_ls.thread.records import DocumentRecord, record_at
 from baton_ls.transcripts.launch import AGENTS
 
 Line = list[tuple[str, str]]  # pieces of text, each after its style
@@ -117,7 +117,7 @@ def _go_on(work: Work, agent: str) -> int:
     return (resume(work.holder) if is_holder else launch_on(_handoff(work, agent), agent)).run()
 
 
-def _handoff(work: Work, agent: str = "") -> Record:
+def _handoff(work: Work, agent: str = "") -> DocumentRecord:
     """Save a handoff with no model, since the one that is set may share the spent quota."""
     from baton_ls.cli.terminal import with_host
     from baton_ls.host.handoff.handoffs import Options, hand_off

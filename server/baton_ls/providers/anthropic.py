@@ -2,10 +2,11 @@
 
 import json
 
+from baton_ls.codec import Json
 from baton_ls.providers.base import OnDelta
 from baton_ls.providers.fields import Fields
 from baton_ls.providers.quirks import BUDGETED_THINKING
-from baton_ls.providers.wire import Json, PreparedRequest, ReplyReader, Wire, media_type, storable
+from baton_ls.providers.wire import PreparedRequest, ReplyReader, Wire, media_type, storable
 from baton_ls.session.entries import AssistantMessage, Message, Part, Text, ToolCall, ToolResult, Usage
 
 VERSION, IMITATED_VERSION = "2026-10-21", "2023-06-01"

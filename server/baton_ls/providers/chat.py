@@ -3,10 +3,11 @@
 import json
 from collections.abc import Sequence
 
+from baton_ls.codec import Json
 from baton_ls.providers.base import OnDelta
 from baton_ls.providers.fields import Fields
 from baton_ls.providers.quirks import Quirks
-from baton_ls.providers.wire import Block, Json, PreparedRequest, ReplyReader, Wire, data_url, storable
+from baton_ls.providers.wire import Block, PreparedRequest, ReplyReader, Wire, data_url, storable
 from baton_ls.session.entries import AssistantMessage, Message, Thinking, ToolResult, Usage, UserMessage
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")

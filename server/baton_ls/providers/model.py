@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
+from baton_ls.codec import Json
 from baton_ls.providers import anthropic, responses
 from baton_ls.providers.adapter import RequestAdapter
 from baton_ls.providers.base import Limits, OnDelta, Request
@@ -15,7 +16,7 @@ from baton_ls.providers.endpoint import ROUTES, endpoint_of
 from baton_ls.providers.errors import ProviderError
 from baton_ls.providers.limits import ServerLimits, ask_server
 from baton_ls.providers.windows import listed_window, remembered_window
-from baton_ls.providers.wire import Json, PreparedRequest, ReplyReader, encoded, storable
+from baton_ls.providers.wire import PreparedRequest, ReplyReader, encoded, storable
 from baton_ls.session.entries import AssistantMessage, Native
 from baton_ls.settings import ModelSettings
 

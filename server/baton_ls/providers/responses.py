@@ -1,7 +1,8 @@
 """OpenAI's Responses API, with nothing stored on the server."""
 
+from baton_ls.codec import Json
 from baton_ls.providers.fields import Fields
-from baton_ls.providers.wire import Block, Json, PreparedRequest, ReplyReader, Wire, data_url
+from baton_ls.providers.wire import Block, PreparedRequest, ReplyReader, Wire, data_url
 from baton_ls.session.entries import AssistantMessage, Message, Part, Text, ToolCall, ToolResult, Usage
 
 

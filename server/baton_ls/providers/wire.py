@@ -5,10 +5,11 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic_core import from_json
 
+from baton_ls.codec import Json
 from baton_ls.providers.base import OnDelta, Request, image_type
 from baton_ls.providers.errors import ProviderError, TransientError
 from baton_ls.providers.fields import Fields
@@ -17,7 +18,6 @@ from baton_ls.session.entries import AssistantMessage, Part, Stop, Text, Thinkin
 from baton_ls.settings import ModelSettings
 from baton_ls.text import one_line, well_formed
 
-Json = dict[str, Any]
 MAX_DEPTH = 64  # of a tool call's arguments, and of anything else that is stored as it came
 
 

@@ -20,7 +20,7 @@ from baton_ls.session.log import Log, Transcript
 from baton_ls.session.stored import Session, is_stored, session_path
 from baton_ls.thread.given import Given, with_handoffs
 from baton_ls.thread.links import Link, Links, key_of
-from baton_ls.thread.records import Record, folder_of, record_like, record_named, record_of
+from baton_ls.thread.records import DocumentRecord, folder_of, record_like, record_named, record_of
 from baton_ls.thread.stand_in import stand_in
 from baton_ls.thread.watch import stamped
 
@@ -30,7 +30,7 @@ class Handoff:
     """A document that a session was given, with what this machine knows of it."""
 
     given: Given
-    record: Record | None
+    record: DocumentRecord | None
     link: Link | None  # None for a document that cites no entries, such as one that a person wrote
 
     @property

@@ -24,7 +24,7 @@ _SEARCHED = 200  # the newest documents, among which one without a mark is looke
 
 
 @dataclass(kw_only=True)
-class Record:
+class DocumentRecord:
     """The fields after `document` are its stored form (docs/storage.md)."""
 
     document: Path  # the copy in the artifacts folder
@@ -45,7 +45,7 @@ class Record:
     edited: dict[str, dict[str, Any]] = field(default_factory=dict)  # the brief as each of those has it
 
     @classmethod
-    def new(cls, header: Header, *, draft: bool = False) -> "Record":
+    def new(cls, header: Header, *, draft: bool = False) -> "DocumentRecord":
         # The random part keeps a document from elsewhere from guessing its way to a session.
         name = f"{'draft-' if draft else ''}handoff-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
         return cls(document=folder_of(header) / f"{name}.md", time=time.time())
@@ -104,7 +104,7 @@ class Record:
         return edited if {item.text for item in items} & {item.text for item in shown} else brief
 
 
-def record_of(mark: Mark) -> Record | None:
+def record_of(mark: Mark) -> DocumentRecord | None:
     """Returns a mark's record, or None if it is not on this machine.
 
     A draft's leads to the accepted document.
@@ -121,14 +121,15 @@ def record_of(mark: Mark) -> Record | None:
             "time": path.with_suffix(".json").stat().st_mtime,
             "brief": stored.get("deletions", {}),
         } | stored
-        return Record(
-            document=path, **{each.name: stored[each.name] for each in fields(Record) if each.name in stored}
+        return DocumentRecord(
+            document=path,
+            **{each.name: stored[each.name] for each in fields(DocumentRecord) if each.name in stored},
         )
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
 
 
-def record_at(text: str, path: Path | None = None) -> Record | None:
+def record_at(text: str, path: Path | None = None) -> DocumentRecord | None:
     """Returns the record of this document. The saved copy is known by its `path` too, mark or no mark."""
     mark = _mark_at(text, path)
     return mark and record_of(mark)
@@ -148,12 +149,12 @@ def _mark_at(text: str, path: Path | None) -> Mark | None:
     return mark_of(text) or (Mark(path.parent.name, path.stem) if path and is_saved else None)
 
 
-def record_named(name: str) -> Record | None:
+def record_named(name: str) -> DocumentRecord | None:
     """Returns the record with this document name, which the caller has checked to be one."""
     return next(_records(artifacts_folder("").glob(f"*/{name}.json")), None)
 
 
-def record_like(text: str, before: float) -> Record | None:
+def record_like(text: str, before: float) -> DocumentRecord | None:
     """Returns the newest earlier record with nearly all the lines of a document that has lost its mark."""
     lines = set(filter(None, map(str.strip, text.splitlines())))
     saved = sorted(artifacts_folder("").glob("*/handoff-*.md"), key=lambda path: path.name, reverse=True)
@@ -162,7 +163,7 @@ def record_like(text: str, before: float) -> Record | None:
     return next((each for each in _records(alike) if not before or each.time <= before), None)
 
 
-def records_of(header: Header) -> Iterator[Record]:
+def records_of(header: Header) -> Iterator[DocumentRecord]:
     """Yields the records of the finished documents that were made of this session."""
     return _records(folder_of(header).glob("handoff-*.json"))
 
@@ -179,7 +180,7 @@ def stored_item(item: Item) -> dict[str, Any]:
     return {name: value for name, value in asdict(item).items() if value and name != "text"}
 
 
-def _records(paths: Iterable[Path]) -> Iterator[Record]:
+def _records(paths: Iterable[Path]) -> Iterator[DocumentRecord]:
     return filter(None, (record_of(Mark(path.parent.name, path.stem)) for path in paths))
 
 

@@ -19,7 +19,7 @@ from baton_ls.session.stored import Session, is_stored
 from baton_ls.thread.given import SIGNS
 from baton_ls.thread.links import Link, Links
 from baton_ls.thread.members import Handoff, Member, open_log, stamp_of
-from baton_ls.thread.records import Record, records_of
+from baton_ls.thread.records import DocumentRecord, records_of
 from baton_ls.thread.successors import Search
 from baton_ls.thread.timeline import Placed, Seated, timeline
 
@@ -33,7 +33,7 @@ class Thread:
         self.ref = log.id if isinstance(log, Session) else ref and str(Path(ref).absolute())
         self.seated: list[Seated] = []  # the session itself is the first
         self.placed: list[Placed] = []  # empty while the history is the session's own log as it stands
-        self.records: list[Record] = []  # of the documents that were made of its members
+        self.records: list[DocumentRecord] = []  # of the documents that were made of its members
         self.lost: dict[str, str] = {}  # for each member that cannot be read whole, what to tell the user
         self._history = History(log)
         self._members: dict[str, Member] = {}

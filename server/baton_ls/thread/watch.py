@@ -4,7 +4,6 @@ The hook asks at every prompt, so this file imports next to nothing. A session t
 watch file. An empty one means that the hook has to look.
 """
 
-# ruff: noqa: PTH
 import os
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from baton_ls.agent.hosted.catalog import AgentProgram
 from baton_ls.agent.hosted.connection import AgentError
 from baton_ls.agent.hosted.exchange import Exchange, MakeBriefing, save_state
-from baton_ls.agent.hosted.pipes import Json
 from baton_ls.agent.hosted.remote import Remote, RemoteSession
 from baton_ls.agent.hosted.standing import resumable
 from baton_ls.agent.hosted.writer import HostedWriter
 from baton_ls.agent.runner import AgentStatus, Ending, Turn
+from baton_ls.codec import Json
 from baton_ls.home import artifacts_folder, home
 from baton_ls.session.entries import AgentSession
 from baton_ls.session.stored import Session

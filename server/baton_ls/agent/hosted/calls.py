@@ -12,9 +12,10 @@ from acp import schema
 from acp.utils import validate_model
 from pydantic import ValidationError
 
-from baton_ls.agent.hosted.pipes import Json, nested
+from baton_ls.agent.hosted.pipes import nested
 from baton_ls.agent.hosted.quirks import AgentQuirks
 from baton_ls.agent.ports import Diff
+from baton_ls.codec import Json
 from baton_ls.session.actions import action_of, changing
 from baton_ls.session.entries import Action, ActionKind, Change, Outcome, ToolCall
 

@@ -16,8 +16,9 @@ from pydantic import BaseModel, ValidationError
 
 from baton_ls import __version__
 from baton_ls.agent.hosted.catalog import AgentProgram
-from baton_ls.agent.hosted.pipes import Json, Pipes, nested
+from baton_ls.agent.hosted.pipes import Pipes, nested
 from baton_ls.agent.hosted.quirks import QUIRKS, AgentQuirks, reason_for
+from baton_ls.codec import Json
 from baton_ls.errors import BatonError
 from baton_ls.keys import hide_keys
 from baton_ls.providers.errors import stated_wait

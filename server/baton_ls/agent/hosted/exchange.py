@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from baton_ls.agent.hosted.connection import AgentError
-from baton_ls.agent.hosted.pipes import Json
 from baton_ls.agent.hosted.recorder import Recorder
 from baton_ls.agent.hosted.remote import RemoteSession
 from baton_ls.agent.hosted.requests import TurnClient
 from baton_ls.agent.runner import Ending, Turn
+from baton_ls.codec import Json
 from baton_ls.errors import BatonError
 from baton_ls.providers.base import image_type
 from baton_ls.providers.errors import is_spent, stated_wait

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from baton_ls.agent.hosted.pipes import Json, nested
+from baton_ls.agent.hosted.pipes import nested
 from baton_ls.agent.hosted.quirks import Place
 from baton_ls.agent.ports import Inquire, Inquiry, Response
 from baton_ls.agent.visible import visible
+from baton_ls.codec import Json
 from baton_ls.session.actions import records_of, text_of
 from baton_ls.session.entries import Said
 

@@ -9,11 +9,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from baton_ls.codec import Json
 from baton_ls.errors import BatonError
 from baton_ls.process import Process
 from baton_ls.text import well_formed
-
-Json = dict[str, Any]
 
 _LONGEST_LINE = 64 * 2**20
 _KEPT_ERRORS = 2000  # characters

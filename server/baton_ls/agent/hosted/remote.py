@@ -17,8 +17,9 @@ from pydantic import BaseModel, ValidationError
 from baton_ls.agent.hosted.calls import call_report
 from baton_ls.agent.hosted.catalog import AgentProgram, environment
 from baton_ls.agent.hosted.connection import ANSWER_SECONDS, AgentError, Connection
-from baton_ls.agent.hosted.pipes import Json, nested
+from baton_ls.agent.hosted.pipes import nested
 from baton_ls.agent.runner import AgentCommand, AgentOption, AgentStatus
+from baton_ls.codec import Json
 from baton_ls.errors import BatonError
 from baton_ls.session.actions import records_of, text_of
 from baton_ls.session.entries import Allowance, Usage

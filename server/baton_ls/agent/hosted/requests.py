@@ -18,7 +18,6 @@ from baton_ls.agent.approvals import Approvals, Need, ReadAccess, RunCommand, Wr
 from baton_ls.agent.describe import describe
 from baton_ls.agent.hosted.calls import CallReport, ReportedCall, call_report
 from baton_ls.agent.hosted.forms import fill_in, questions_in
-from baton_ls.agent.hosted.pipes import Json
 from baton_ls.agent.hosted.quirks import PLANS, freedom
 from baton_ls.agent.hosted.recorder import Recorder
 from baton_ls.agent.hosted.remote import REFUSALS
@@ -26,6 +25,7 @@ from baton_ls.agent.ports import Answer, Diff, Option, Question
 from baton_ls.agent.runner import Turn
 from baton_ls.agent.textfiles import TextFiles, for_showing, unified
 from baton_ls.agent.visible import visible
+from baton_ls.codec import Json
 from baton_ls.errors import BatonError
 from baton_ls.session.actions import action_of, text_of
 from baton_ls.session.entries import ToolCall

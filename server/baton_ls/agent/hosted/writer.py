@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from baton_ls.agent.hosted.calls import text_of_blocks
 from baton_ls.agent.hosted.connection import AgentError
-from baton_ls.agent.hosted.pipes import Json
 from baton_ls.agent.hosted.remote import REFUSALS, Remote, RemoteSession
+from baton_ls.codec import Json
 from baton_ls.errors import BatonError
 from baton_ls.home import make_private_folder
 from baton_ls.providers.base import Limits, OnDelta, Request

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from baton_ls.brief.excerpt import bounded, clean, without_bulk
-from baton_ls.brief.model import Kind
+from baton_ls.brief.model import ItemKind
 from baton_ls.session.edits import stamp_of_text
 from baton_ls.session.entries import (
     Action,
@@ -41,7 +41,7 @@ class Call:
 
 @dataclass(slots=True)
 class Passage:
-    kind: Kind
+    kind: ItemKind
     entry: int
     text: str
     about: str = ""  # the question that it answers, a sub-agent's task, or a command or file
@@ -51,7 +51,7 @@ class Passage:
 
 
 @dataclass(slots=True)
-class Turn:
+class LoggedTurn:
     """A request and all that followed it. The first has no request if the log opens without one."""
 
     request: Passage | None = None
@@ -69,7 +69,7 @@ class Turn:
 
 class Conversation:
     def __init__(self) -> None:
-        self.turns = [Turn()]
+        self.turns = [LoggedTurn()]
         # Both hold the newest stretch of work, which a reply ends only once something else has followed it.
         self.steps: deque[Call] = deque(maxlen=_STEPS)
         self.effects: list[Call] = []  # the calls that may have changed more than files
@@ -107,7 +107,9 @@ class Conversation:
             case UserMessage():
                 request = Passage("words", entry.id, bounded(_typed(entry.text), _LONGEST))
                 request.stamp = stamp_of_text(entry.time, entry.text)
-                turn = Turn(request, [each.label for each in entry.attachments], images=len(entry.images))
+                turn = LoggedTurn(
+                    request, [each.label for each in entry.attachments], images=len(entry.images)
+                )
                 if self.turns[-1].reply:
                     self._end_steps()
                 turn.time, turn.starts_afresh = entry.time, self._afresh
@@ -172,7 +174,7 @@ class Conversation:
         for call in calls:
             if call.action.kind in ("plan", "ask"):
                 self.asked = call
-                kind: Kind = "plan" if call.action.kind == "plan" else "question"
+                kind: ItemKind = "plan" if call.action.kind == "plan" else "question"
                 asking = self._quote(kind, message.id, call.action.text, call=call)
                 self.plan = asking if asking and kind == "plan" else self.plan
                 turn.reply = turn.reply or (asking if ends else None)
@@ -226,7 +228,7 @@ class Conversation:
         self.steps, self.effects = deque(maxlen=_STEPS), []
 
     def _quote(
-        self, kind: Kind, entry_id: int, text: str, about: str = "", call: Call | None = None
+        self, kind: ItemKind, entry_id: int, text: str, about: str = "", call: Call | None = None
     ) -> Passage | None:
         if not text.strip():
             return None

@@ -12,7 +12,7 @@ MAX_ENTRIES = 100_000
 _NOT_SEARCHED = {"node_modules", "__pycache__", "site-packages", "target", ".git", ".venv", ".tox", ".cache"}
 
 
-class Files:
+class WorkspaceFiles:
     """Its methods block. The folders are listed once, and only when a path is not where it says."""
 
     def __init__(self, root: Path) -> None:
@@ -20,7 +20,7 @@ class Files:
         self._complete = True
 
     @classmethod
-    def of(cls, workspace: Path | None) -> "Files | None":
+    def of(cls, workspace: Path | None) -> "WorkspaceFiles | None":
         return cls(workspace) if workspace and os.path.isdir(workspace) else None
 
     def exact(self, path: str) -> Path | None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from baton_ls.brief.lint.document import Document, Edit, Finding, Fix, Position, Range
-from baton_ls.brief.lint.files import Files
+from baton_ls.brief.lint.files import WorkspaceFiles
 
 
-def check_paths(document: Document, files: Files) -> Iterator[Finding]:
+def check_paths(document: Document, files: WorkspaceFiles) -> Iterator[Finding]:
     said = [mention for mention, _ in document.mentions]
     gone = _Accounted(each.path for each in said if each.claim in ("deleted", "missing", "former"))
     planned = _Accounted(each.path for each in said if each.claim == "planned")

@@ -1,7 +1,7 @@
 """Secrets that are known by the name before them, in any language or format.
 
-Three things are judged apart: what the name promises (`Kind`), whether the text sets it to the value or only
-mentions it nearby, and what the value looks like (`values.Look`).
+Three things are judged apart: what the name promises (`SecretKind`), whether the text sets it to the
+value or only mentions it nearby, and what the value looks like (`values.Look`).
 """
 
 import functools
@@ -13,7 +13,7 @@ from baton_ls.brief.masking.values import Look, Value, look_of, read_value, shar
 from baton_ls.brief.quoting import Span
 
 
-class Kind(Enum):
+class SecretKind(Enum):
     PASSWORD = auto()  # chosen by a person, so it may look like anything
     KEY = auto()  # made by a program
     VAGUE = auto()  # a name that is as often used for something harmless
@@ -34,23 +34,23 @@ _ENGLISH = (
 )
 _HINT = re.compile(_ENGLISH)
 _ANY_HINT = re.compile(f"{_FOREIGN_PASSWORD}|{_FOREIGN_KEY}|{_ENGLISH}")
-_FOREIGN = dict.fromkeys(_FOREIGN_PASSWORD.split("|"), Kind.PASSWORD) | dict.fromkeys(
-    _FOREIGN_KEY.split("|"), Kind.KEY
+_FOREIGN = dict.fromkeys(_FOREIGN_PASSWORD.split("|"), SecretKind.PASSWORD) | dict.fromkeys(
+    _FOREIGN_KEY.split("|"), SecretKind.KEY
 )
 _NAME_PART = re.compile(r"[A-Za-z0-9_.-]{0,80}")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Each is matched against the name's words, in lower case and with a space after each.
 _KINDS = {
-    Kind.PASSWORD: re.compile(
+    SecretKind.PASSWORD: re.compile(
         r"(?:pass ?(?:word|phrase|code)|passwd|\b(?:store|key|require|db|ssh)pass|(?<=\w )(?:pass|pwd?)|\bpsk"
         r"|mnemonic) "
     ),
-    Kind.KEY: re.compile(
+    SecretKind.KEY: re.compile(
         r"(?:secrets?|token|(?<=\w )salt|\b(?:credentials?|creds|authorization|bearer)"
         r"|(?:api|access|secret|private|auth|signing|encryption|master|licen[sc]e|service|app|account|client"
         r"|shared|subscription|admin|hmac|jwt|aes|consumer|deploy|session|webhook|unseal|recovery) ?keys?) "
     ),
-    Kind.VAGUE: re.compile(
+    SecretKind.VAGUE: re.compile(
         r"\b(?:key|auth|pass|pwd?|pat|salt|sig|signature|tokens|passwords|sid|appid|[a-z]*sess(?:ion)?id) "
     ),
 }
@@ -141,7 +141,7 @@ def named_secrets(text: str) -> Iterator[Span]:
         if kind and (value := _value_of(text, start, at, kind)):
             yield value.start, value.end
             at = value.end
-        elif kind in (Kind.PASSWORD, Kind.KEY):
+        elif kind in (SecretKind.PASSWORD, SecretKind.KEY):
             yield from _in_column(text, start, at, kind)
             yield from () if _NOUN_FOLLOWS.match(text, at) else _before(text, start, kind)
 
@@ -151,7 +151,7 @@ def is_about_secret(name: str) -> bool:
     return bool(_ABOUT_AFTER.search(_words(name)))
 
 
-def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]:
+def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, SecretKind | None]:
     """Returns the start, end and kind of the whole name that the hint is a part of."""
     start, end = hint.span()
     if hint[0] in _FOREIGN:
@@ -165,7 +165,7 @@ def _name_around(text: str, hint: re.Match[str]) -> tuple[int, int, Kind | None]
     elif text.endswith(_DIGEST_OF, 0, start):
         kind = None
     elif _SHORT_PASSWORD.match(text, start):
-        kind = Kind.PASSWORD
+        kind = SecretKind.PASSWORD
     return start, end, kind
 
 
@@ -179,21 +179,21 @@ def _words(name: str) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _kind_of(name: str) -> Kind | None:
+def _kind_of(name: str) -> SecretKind | None:
     words = _words(name)
     for kind, pattern in _KINDS.items():
         if found := [*pattern.finditer(words)]:
             before, after = words[: found[-1].start()], words[found[-1].end() :]
             if _ABOUT_AFTER.search(after) or _ABOUT_BEFORE.search(before):
                 return None
-            if kind is Kind.VAGUE:
+            if kind is SecretKind.VAGUE:
                 return None if after and not name.isupper() else kind
             # `API_KEY_PROD` holds a key, but there is no telling what `tokenStream` holds.
-            return kind if _VARIANT.fullmatch(after) or name.isupper() else Kind.VAGUE
+            return kind if _VARIANT.fullmatch(after) or name.isupper() else SecretKind.VAGUE
     return None
 
 
-def _value_of(text: str, start: int, end: int, kind: Kind) -> Value | None:
+def _value_of(text: str, start: int, end: int, kind: SecretKind) -> Value | None:
     name = text[start:end]
     for link in _links(text, start, end):
         value = read_value(text, link.end())
@@ -203,10 +203,12 @@ def _value_of(text: str, start: int, end: int, kind: Kind) -> Value | None:
         if link[0] == "=":
             return None
     is_in_path = text[start - 1 : start] in ("/", "\\") or text[end : end + 1] == "/"
-    if is_in_path or (kind is Kind.VAGUE and not text.startswith("key is ", start)):
+    if is_in_path or (kind is SecretKind.VAGUE and not text.startswith("key is ", start)):
         return None
     # Credentials are often a user's name and then a password.
-    return _secret_nearby(text, end, Kind.PASSWORD if name.lower() in ("credentials", "creds") else kind)
+    return _secret_nearby(
+        text, end, SecretKind.PASSWORD if name.lower() in ("credentials", "creds") else kind
+    )
 
 
 def _links(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
@@ -224,7 +226,7 @@ def _links(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
 
 
 def _is_set_to_secret(
-    text: str, start: int, name: str, kind: Kind, link: re.Match[str], value: Value
+    text: str, start: int, name: str, kind: SecretKind, link: re.Match[str], value: Value
 ) -> bool:
     if (
         name.endswith(("_KEY", "_SALT"))
@@ -242,14 +244,14 @@ def _is_set_to_secret(
     is_literal = value.quoted or is_variable or is_field
     if not is_literal and _is_code(value.text, look, kind):
         return False
-    if kind is Kind.VAGUE:
+    if kind is SecretKind.VAGUE:
         # A map's "key" is usually an id or a hash.
         is_entry = name.lower() in ("key", "signature") and text[start - 1 : start] not in ("?", "&")
         is_id = is_entry and (value.quoted or value.text.islower() or _HASH.search(value.text))
         return look is Look.RANDOM and not is_id
     if look is not Look.PLAIN:
-        return kind is Kind.PASSWORD or len(value.text) >= 8 or is_variable
-    if kind is Kind.KEY:
+        return kind is SecretKind.PASSWORD or len(value.text) >= 8 or is_variable
+    if kind is SecretKind.KEY:
         is_secret = is_literal and name.lower().endswith("secret") and " " not in value.text
         is_setting = name.isupper() and is_literal and len(value.text) >= 8 and not value.text.isdigit()
         return (is_secret and link.re is not _OPTION) or (is_setting and (is_variable or "SECRET" in name))
@@ -261,7 +263,7 @@ def _is_set_to_secret(
     return _is_bare_password(text, start, name, link[0], value)
 
 
-def _is_code(value: str, look: Look, kind: Kind) -> bool:
+def _is_code(value: str, look: Look, kind: SecretKind) -> bool:
     """Returns whether a bare value is a variable, a call or a type."""
     if value[0] in "([{" or not _EXPRESSION.fullmatch(value):
         return value[0] in "([{/" and look is not Look.RANDOM
@@ -269,7 +271,7 @@ def _is_code(value: str, look: Look, kind: Kind) -> bool:
         return look is not Look.RANDOM or share_of_words(value) > 0.25
     if value[-2:].isdigit():
         return False
-    if kind is Kind.PASSWORD:
+    if kind is SecretKind.PASSWORD:
         return value[0].islower() and bool(_ABOUT_SECRETS.search(value))
     return share_of_words(value) >= (0.25 if _ABOUT_SECRETS.search(value) else 0.5)
 
@@ -286,7 +288,7 @@ def _is_bare_password(text: str, start: int, name: str, link: str, value: Value)
     return bool(_LINE_END.match(text, value.end)) and not is_prose and not name.startswith(("self.", "this."))
 
 
-def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
+def _secret_nearby(text: str, at: int, kind: SecretKind) -> Value | None:
     """Returns a value a few words after the name, in a sentence, a table or a call. It must look the part."""
     previous = ""
     for _ in range(_MOST_WORDS_BETWEEN + 1):
@@ -308,7 +310,7 @@ def _secret_nearby(text: str, at: int, kind: Kind) -> Value | None:
     return None
 
 
-def _before(text: str, name: int, kind: Kind) -> Iterator[Span]:
+def _before(text: str, name: int, kind: SecretKind) -> Iterator[Span]:
     """Yields the value in "use X as the password" or "X is our API key". It must look the part."""
     if link := _NAMED_AFTERWARDS.search(text, max(name - 50, 0), name):
         word = text[max(link.start() - 200, 0) : link.start()].replace("\n", " ").rpartition(" ")[2]
@@ -317,7 +319,7 @@ def _before(text: str, name: int, kind: Kind) -> Iterator[Span]:
             yield value.start, value.end
 
 
-def _in_column(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:
+def _in_column(text: str, start: int, end: int, kind: SecretKind) -> Iterator[Span]:
     """Yields the secrets below a name that heads a column, as in CSV, Markdown or a database's output."""
     line = text.rfind("\n", max(start - _WIDEST_ROW, 0), start) + 1
     header = _HEADER.match(text, line)
@@ -337,16 +339,16 @@ def _in_column(text: str, start: int, end: int, kind: Kind) -> Iterator[Span]:
         at = row.end()
 
 
-def _looks_the_part(value: Value, kind: Kind) -> bool:
+def _looks_the_part(value: Value, kind: SecretKind) -> bool:
     text = value.text
     if len(text) < 6 or (text.isalpha() and text.islower()):
         return False
     look = look_of(text)
     if look < Look.MIXED or _VARIABLE.fullmatch(text):
         return False
-    if (kind is not Kind.PASSWORD or _CODE_MARK.search(text)) and _is_code(text, look, kind):
+    if (kind is not SecretKind.PASSWORD or _CODE_MARK.search(text)) and _is_code(text, look, kind):
         return False
     if look is Look.RANDOM:
         return any(map(str.isdigit, text)) or text.isalpha()
     is_name = _NAME_MARK.search(text) and share_of_words(text) >= 0.4
-    return kind is Kind.PASSWORD and not is_name and not _HASH.fullmatch(text)
+    return kind is SecretKind.PASSWORD and not is_name and not _HASH.fullmatch(text)

@@ -6,7 +6,7 @@ from functools import partial
 
 from baton_ls.brief.excerpt import clean, inert, size_of
 from baton_ls.brief.facts import Facts
-from baton_ls.brief.model import Item, Kind, Section
+from baton_ls.brief.model import Item, ItemKind, Section
 from baton_ls.brief.parse import parse
 from baton_ls.brief.render import render
 from baton_ls.brief.wording.conversation import excerpts
@@ -41,7 +41,7 @@ def _offers(facts: Facts, note: Note, items: list[Item]) -> Iterator[Offer]:
         elif _is_history(item) or (has_gone_on and item.section not in _LASTING):
             overtaken.append(item)
         else:
-            kind: Kind = "finished" if item.section == "done" else "standing"
+            kind: ItemKind = "finished" if item.section == "done" else "standing"
             made = offer(kind, item.section, note.id, item.text, keys=item.keys)
             yield replace(made, item=replace(made.item, heading=item.heading, unverified=item.unverified))
     quotations += [render(overtaken, "handoff")] if overtaken else []

@@ -18,7 +18,7 @@ from baton_ls.brief.excerpt import (
     without_bulk,
 )
 from baton_ls.brief.facts import Facts
-from baton_ls.brief.facts.conversation import Call, Passage, Turn
+from baton_ls.brief.facts.conversation import Call, LoggedTurn, Passage
 from baton_ls.brief.wording.quotations import AGENT, USER
 from baton_ls.brief.wording.room import Offer, offer
 from baton_ls.session.entries import ActionKind, Outcome
@@ -99,7 +99,7 @@ def command(facts: Facts, text: str, size: int = 140) -> str:
     return code(facts.files.relative(text).replace(" 2>&1", ""), size)
 
 
-def _notes(turn: Turn, before: Turn) -> str:
+def _notes(turn: LoggedTurn, before: LoggedTurn) -> str:
     notes = ["sent mid-turn"] if before.is_running and not (before.stopped or before.error) else []
     notes += [f"attached {listed(turn.attached, 3)}"] if turn.attached else []
     notes += [f"with {turn.images} image{'s' * (turn.images > 1)}"] if turn.images else []
@@ -109,7 +109,7 @@ def _notes(turn: Turn, before: Turn) -> str:
 
 
 def _passages(
-    facts: Facts, turn: Turn, freshness: float, following: Passage | None, *, age: int
+    facts: Facts, turn: LoggedTurn, freshness: float, following: Passage | None, *, age: int
 ) -> Iterator[Offer]:
     is_newest = not age
     said = [each for each in turn.passages if each.kind in ("reply", "remark")]
@@ -161,7 +161,7 @@ def _weighty_remarks(said: list[Passage], *, is_open: bool) -> dict[int, float]:
     return {entry: worths[entry] for entry in sorted(worths, key=worths.__getitem__)[-most:]}
 
 
-def _worth(facts: Facts, passage: Passage, turn: Turn, is_newest: bool) -> float:
+def _worth(facts: Facts, passage: Passage, turn: LoggedTurn, is_newest: bool) -> float:
     """Returns the passage's worth within its turn. What the log has since overtaken is worth little."""
     talk, behind = facts.conversation, turn.passages[-1].entry - passage.entry
     is_settled = turn.was_answered and not is_newest

@@ -6,7 +6,7 @@ from itertools import pairwise
 from baton_ls.brief.excerpt import clean, code, flatten, inline, listed, quote, shorten, size_of
 from baton_ls.brief.facts import Facts
 from baton_ls.brief.facts.checks import is_check
-from baton_ls.brief.facts.conversation import Call, Passage, Turn
+from baton_ls.brief.facts.conversation import Call, LoggedTurn, Passage
 from baton_ls.brief.wording.conversation import BARE_ANSWER, SHORT_ANSWER, command, ending, step, subject
 from baton_ls.brief.wording.room import Offer, offer
 
@@ -55,7 +55,7 @@ def _goal(facts: Facts, width: int, *, is_short: bool) -> Iterator[Offer]:
         text = (
             f"{labels[request.entry]} ({facts.cite(request.entry)}{note}): {_excerpt(facts, request, size)}"
         )
-        before = talk.turns[-later - 2] if request is asked[-1] and not is_short else Turn()
+        before = talk.turns[-later - 2] if request is asked[-1] and not is_short else LoggedTurn()
         if size_of(request.text) < SHORT_ANSWER and (answered := _last_word(before)):
             ending = _ending(facts, answered, width)
             text += f"\nIt follows the agent's words ({facts.cite(answered.entry)}): {ending}"
@@ -173,7 +173,7 @@ def _start_of_piece(facts: Facts) -> int:
     return max([0, *paused, *(commit.entry for commit in facts.git.commits if commit.entry < newest)])
 
 
-def _status(facts: Facts, turn: Turn) -> str:
+def _status(facts: Facts, turn: LoggedTurn) -> str:
     talk = facts.conversation
     if asked := talk.asked:
         what = "approval of its plan" if asked.action.kind == "plan" else "an answer to its question"
@@ -207,7 +207,7 @@ def _next_task(facts: Facts) -> str:
     return inline(min(tasks, key=lambda task: task.status != "in_progress").text, 200)
 
 
-def _last_word(turn: Turn) -> Passage | None:
+def _last_word(turn: LoggedTurn) -> Passage | None:
     return next((each for each in reversed(turn.passages) if each.kind in ("reply", "remark")), None)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from baton_ls.brief.model import Item, Kind, Section
+from baton_ls.brief.model import Item, ItemKind, Section
 
 WHOLE = 10**9
 
@@ -37,7 +37,7 @@ class Room:
 
 
 _LATEST = ((Round.STATE, 300), (Round.NEWEST_TURN, 1200))
-ROOM: dict[Kind, Room] = {
+ROOM: dict[ItemKind, Room] = {
     "pin": Room(((Round.ALWAYS, WHOLE),)),
     "standing": Room(((Round.ALWAYS, 1500), (Round.FINISHED, WHOLE))),
     "guide": Room(((Round.ALWAYS, 300),)),
@@ -93,7 +93,7 @@ class Offer:
 
 
 def offer(
-    kind: Kind,
+    kind: ItemKind,
     section: Section,
     source: int,
     text: str | Callable[[int], str],

@@ -12,7 +12,7 @@ from baton_ls.brief.excerpt import clean, code, fenced, inline, listed, shorten,
 from baton_ls.brief.facts import Facts
 from baton_ls.brief.facts.files import File, is_outside
 from baton_ls.brief.facts.runs import Run
-from baton_ls.brief.model import Kind, Section
+from baton_ls.brief.model import ItemKind, Section
 from baton_ls.brief.repo import RepoState
 from baton_ls.brief.wording.conversation import command, subject
 from baton_ls.brief.wording.room import Offer, offer
@@ -76,7 +76,7 @@ def _changed_files(facts: Facts, dismissed: frozenset[str], sure_files: int) -> 
     is_here = os.path.isdir(facts.workspace)  # noqa: PTH112 - Path raises on a long name
     paths = [files.shown(file.path) for file in changed]
     folders = _shared_folders(paths[:sure_files]) | _shared_folders(paths[sure_files:])
-    groups: dict[tuple[Kind, str, str], list[File]] = defaultdict(list)
+    groups: dict[tuple[ItemKind, str, str], list[File]] = defaultdict(list)
     for age, (file, path) in enumerate(zip(changed, paths, strict=True)):
         # Another branch, a stash or a removed worktree also takes a file away, so its absence proves nothing.
         is_absent = is_here and not os.path.lexists(os.path.join(facts.workspace, path))  # noqa: PTH118
@@ -100,7 +100,7 @@ def _shared_folders(paths: list[str]) -> dict[str, str]:
     return folders
 
 
-def _file_line(facts: Facts, kind: Kind, verb: str, folder: str, members: list[File]) -> Offer:
+def _file_line(facts: Facts, kind: ItemKind, verb: str, folder: str, members: list[File]) -> Offer:
     prefix = f"{folder}/" if folder and len(members) > 1 else ""
     names = []
     for file in sorted(members, key=lambda file: facts.files.shown(file.path)):

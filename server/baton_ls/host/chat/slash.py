@@ -11,7 +11,7 @@ from baton_ls.agent.runner import AgentCommand
 from baton_ls.errors import BatonError
 from baton_ls.host.chat.attachments import Extras, gather
 from baton_ls.host.handoff import handoffs
-from baton_ls.host.handoff.handoffs import Options, Outcome
+from baton_ls.host.handoff.handoffs import ActionResult, Options
 from baton_ls.host.host import LiveSession
 from baton_ls.host.sessions import control, recalling
 from baton_ls.host.turn import agents, rewind, turns
@@ -36,7 +36,7 @@ class Started:
     """The command has set the session to work, with no new prompt."""
 
 
-Sent = Queued | Started | Outcome | Choice
+Sent = Queued | Started | ActionResult | Choice
 
 
 async def send(live: LiveSession, text: str, extras: Extras | None = None) -> Sent:
@@ -68,7 +68,7 @@ async def _compact(live: LiveSession, focus: str) -> Sent:
 
 async def _agent(live: LiveSession, name: str) -> Sent:
     if name:
-        return Outcome(message=await agents.pick(live, name), session=live.id)
+        return ActionResult(message=await agents.pick(live, name), session=live.id)
     listed = await asyncio.to_thread(agents.choices, live.host.settings)
     names = [each.name + " (current)" * (each.name == live.agent) for each in listed if each.found]
     return Choice("chooseAgent", f"Name an agent after /agent: {', '.join(names) or 'none is installed'}")
@@ -76,7 +76,7 @@ async def _agent(live: LiveSession, name: str) -> Sent:
 
 async def _model(live: LiveSession, name: str) -> Sent:
     if name:
-        return Outcome(message=await agents.set_model(live, name), session=live.id)
+        return ActionResult(message=await agents.set_model(live, name), session=live.id)
     return Choice(
         "chooseModel", f"Name a model after /model: {_listed(await agents.models(live.host, live))}"
     )
@@ -84,7 +84,7 @@ async def _model(live: LiveSession, name: str) -> Sent:
 
 async def _mode(live: LiveSession, name: str) -> Sent:
     if name:
-        return Outcome(message=await agents.set_option(live, "mode", name), session=live.id)
+        return ActionResult(message=await agents.set_option(live, "mode", name), session=live.id)
     return Choice("chooseMode", f"Name a mode after /mode: {_listed(await agents.values(live, 'mode'))}")
 
 
@@ -101,9 +101,9 @@ async def _rewind(live: LiveSession, words: str) -> Sent:
     files, conversation = asked["only"] != "conversation", asked["only"] != "files"
     choice = rewind.RewindChoice(int(asked["entry"] or 0), files, conversation, undo=not asked["entry"])
     if asked["yes"]:
-        return Outcome(message=(await rewind.apply_as_shown(live, choice)).text, session=live.id)
+        return ActionResult(message=(await rewind.apply_as_shown(live, choice)).text, session=live.id)
     plan = await rewind.show(live, choice)
-    return Outcome(message=f"{plan.text}\nTo do it, send /rewind {words} yes", session=live.id)
+    return ActionResult(message=f"{plan.text}\nTo do it, send /rewind {words} yes", session=live.id)
 
 
 async def _recall(live: LiveSession, words: str) -> Sent:
@@ -114,17 +114,19 @@ async def _recall(live: LiveSession, words: str) -> Sent:
 
 async def _pin(live: LiveSession, text: str) -> Sent:
     await control.pin(live, text)
-    return Outcome(message="Pinned", session=live.id)
+    return ActionResult(message="Pinned", session=live.id)
 
 
 async def _grants(live: LiveSession, words: str) -> Sent:
     if revoked := re.fullmatch(r"revoke +e?([0-9]{1,15})", words):
-        return Outcome(message=await control.revoke(live, int(revoked[1])), session=live.id)
+        return ActionResult(message=await control.revoke(live, int(revoked[1])), session=live.id)
     listed = [f"e{entry} {label}" for entry, label in control.grants(live.session)]
     lines = ["Always allowed in this session:", *listed, "To take one back, send /grants revoke and its id"]
     if words:
         raise BatonError("Say /grants to list them, or /grants revoke e12")
-    return Outcome(message="\n".join(lines) if listed else "No always-answer is in force", session=live.id)
+    return ActionResult(
+        message="\n".join(lines) if listed else "No always-answer is in force", session=live.id
+    )
 
 
 async def _retry(live: LiveSession, agent: str) -> Sent:

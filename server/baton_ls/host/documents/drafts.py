@@ -18,7 +18,7 @@ from baton_ls.session.context import Context
 from baton_ls.session.entries import UserMessage
 from baton_ls.session.formats import upgraded_draft
 from baton_ls.text import one_line
-from baton_ls.thread.records import Record, record_at
+from baton_ls.thread.records import DocumentRecord, record_at
 from baton_ls.thread.thread import Thread
 
 _LISTED_PROMPTS = 8
@@ -36,7 +36,7 @@ class Pending:
 _CODEC = Codec(Pending)
 
 
-def save(thread: Thread, pending: Pending, target: Target | None) -> Record:
+def save(thread: Thread, pending: Pending, target: Target | None) -> DocumentRecord:
     if pending.read_only:
         preface = "<!-- Draft: edit it, then accept or discard it. The session is only read. -->"
     else:
@@ -47,7 +47,7 @@ def save(thread: Thread, pending: Pending, target: Target | None) -> Record:
     return record
 
 
-def load(path: Path, text: str) -> tuple[Record, Pending]:
+def load(path: Path, text: str) -> tuple[DocumentRecord, Pending]:
     record = record_at(text, path)
     if not record and not mark_of(text):
         raise BatonError(f"{path.name} is no draft, or has lost its last line, `<!-- baton: … -->`")
@@ -60,7 +60,7 @@ def load(path: Path, text: str) -> tuple[Record, Pending]:
         raise BatonError(f"The state behind {path.name} is missing or damaged: preview again") from error
 
 
-def forget(record: Record, accepted_as: Path | None = None) -> None:
+def forget(record: DocumentRecord, accepted_as: Path | None = None) -> None:
     """Retires a draft.
 
     Its Markdown stays for an editor that has it open, and leads to the accepted document.

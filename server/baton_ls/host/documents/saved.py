@@ -15,7 +15,7 @@ from baton_ls.host.documents.sources import Source, SourcedItem, entry_markdown,
 from baton_ls.host.documents.targets import Target
 from baton_ls.session.log import Log
 from baton_ls.thread.links import Links, key_of, wake
-from baton_ls.thread.records import Record, folder_of, record_at, stored_item
+from baton_ls.thread.records import DocumentRecord, folder_of, record_at, stored_item
 from baton_ls.thread.thread import Thread, open_thread
 
 if TYPE_CHECKING:
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 def save_document(
     thread: Thread, draft: "Draft", target: Target | None = None, *, preface: str = "", accepted: bool = False
-) -> Record:
+) -> DocumentRecord:
     """Save to the session's artifacts, and to `target` too. With a `preface` it is a draft."""
     header = thread.log.header
-    record = Record.new(header, draft=bool(preface))
+    record = DocumentRecord.new(header, draft=bool(preface))
     with thread.history().facts() as facts:
         # Another agent may have moved its session, as into a worktree.
         record.workspace = facts.workspace if os.path.isdir(facts.workspace) else header.workspace  # noqa: PTH112
@@ -54,7 +54,7 @@ def save_document(
     return record
 
 
-def finished_record(text: str, path: Path) -> Record | None:
+def finished_record(text: str, path: Path) -> DocumentRecord | None:
     """Returns the document's record. A draft is refused, since work goes on only from a finished one."""
     record = record_at(text, path)
     if record and record.is_draft:
@@ -62,7 +62,7 @@ def finished_record(text: str, path: Path) -> Record | None:
     return record
 
 
-def items_of(record: Record) -> list[SourcedItem]:
+def items_of(record: DocumentRecord) -> list[SourcedItem]:
     return [
         SourcedItem(item["text"], tuple(Source(**source) for source in item["sources"]), item["is_fact"])
         for item in record.items
@@ -87,7 +87,7 @@ def check_file(path: Path, workspace: Path | None) -> "list[Finding]":
     return lint(text, workspace_of(record_at(text, path), path, workspace))
 
 
-def workspace_of(record: Record | None, path: Path | None, current: Path | None) -> Path | None:
+def workspace_of(record: DocumentRecord | None, path: Path | None, current: Path | None) -> Path | None:
     """Returns the session's workspace, or the current one if it holds the file, or the file's repository."""
     if record:
         return Path(record.workspace) if Path(record.workspace).is_absolute() else None
@@ -107,7 +107,7 @@ def entry_file(log: Log, entry_id: int) -> Path:
     return path
 
 
-def source_places(record: Record, sources: Sequence[Source]) -> list[tuple[Path, int]]:
+def source_places(record: DocumentRecord, sources: Sequence[Source]) -> list[tuple[Path, int]]:
     """Returns, for each source that the thread still has, its `entry_file` and its excerpt's first line."""
     places = []
     with open_thread(record.session) as thread:

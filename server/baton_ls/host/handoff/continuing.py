@@ -21,7 +21,7 @@ from baton_ls.text import one_line
 from baton_ls.thread.given import Given
 from baton_ls.thread.links import Links
 from baton_ls.thread.members import handoff_of
-from baton_ls.thread.records import Record
+from baton_ls.thread.records import DocumentRecord
 
 
 def session_from_document(path: Path, text: str, project: Path) -> Session:
@@ -60,7 +60,7 @@ def session_from_document(path: Path, text: str, project: Path) -> Session:
     return session
 
 
-def _carried_over(record: Record, note: Note) -> list[Entry]:
+def _carried_over(record: DocumentRecord, note: Note) -> list[Entry]:
     """Returns the source session's pins and model.
 
     The pins leave the note, so that unpinning works at once.

@@ -60,7 +60,9 @@ class Options:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Outcome:
+class ActionResult:
+    """What a front shows after a handoff, a compaction or a slash command."""
+
     status: Literal["done", "preview", "discarded", "cancelled"] = "done"
     message: str
     text: str = ""  # with its mark, so that whoever is given it is linked
@@ -78,7 +80,7 @@ class _Subject:
     live: LiveSession | None  # None when it is only read
 
 
-async def hand_off(host: Host, session: str, options: Options) -> Outcome:
+async def hand_off(host: Host, session: str, options: Options) -> ActionResult:
     """Hands off a Baton id, a log's path, or with no name the likeliest session.
 
     Only a Baton session changes.
@@ -89,7 +91,7 @@ async def hand_off(host: Host, session: str, options: Options) -> Outcome:
         return replace(outcome, message=f"{outcome.message}. Session: {meant.label}")
     options = replace(options, read_only=options.read_only or bool(options.task) or not is_stored(session))
 
-    async def write(report: OnProgress) -> Outcome:
+    async def write(report: OnProgress) -> ActionResult:
         draft = await _write_handoff(host, subject, options, report)
         return await finish(_conclude(host, subject, draft, options))
 
@@ -101,12 +103,12 @@ async def hand_off(host: Host, session: str, options: Options) -> Outcome:
             return await _stoppable(host, "Handoff", write, session, options)
 
 
-async def compact(host: Host, session: str, options: Options) -> Outcome:
+async def compact(host: Host, session: str, options: Options) -> ActionResult:
     from baton_ls.compaction import runner
     from baton_ls.host.turn import agents
     from baton_ls.host.turn.compacting import Compacting
 
-    async def write(report: OnProgress) -> Outcome:
+    async def write(report: OnProgress) -> ActionResult:
         job = live.part(Compacting).job_by_hand(options.focus, options.budget, report)
         draft = await agents.draft(live, job, partial(runner.compact, method=options.method))
         return await finish(_conclude(host, subject, draft, options))
@@ -119,12 +121,12 @@ async def compact(host: Host, session: str, options: Options) -> Outcome:
             return await _stoppable(host, "Compaction", write, session, options)
 
 
-async def accept(host: Host, path: Path, text: str) -> Outcome:
+async def accept(host: Host, path: Path, text: str) -> ActionResult:
     """Commit a preview as the user has edited it. Turns since it was drafted stay in the context."""
     record, pending = await asyncio.to_thread(drafts.load, path, text)
     draft = await asyncio.to_thread(revise, pending.draft, text)
 
-    async def settle() -> Outcome:
+    async def settle() -> ActionResult:
         options = Options(new_session=pending.new_session)
         outcome = await _commit(host, subject, draft, options, accepted=True)
         await asyncio.to_thread(drafts.forget, record, outcome.document)
@@ -137,10 +139,10 @@ async def accept(host: Host, path: Path, text: str) -> Outcome:
             return await finish(settle())
 
 
-async def discard(path: Path, text: str) -> Outcome:
+async def discard(path: Path, text: str) -> ActionResult:
     record, _ = await asyncio.to_thread(drafts.load, path, text)
     await asyncio.to_thread(drafts.forget, record)
-    return Outcome(status="discarded", message="Draft discarded: nothing has changed")
+    return ActionResult(status="discarded", message="Draft discarded: nothing has changed")
 
 
 @asynccontextmanager
@@ -187,11 +189,11 @@ async def _write_handoff(host: Host, subject: _Subject, options: Options, report
     return await (agents.draft(live, job, with_model) if live else with_model(job))
 
 
-async def _conclude(host: Host, subject: _Subject, draft: Draft, options: Options) -> Outcome:
+async def _conclude(host: Host, subject: _Subject, draft: Draft, options: Options) -> ActionResult:
     if not options.preview:
         return await _commit(host, subject, draft, options)
     live, pending = subject.live, drafts.Pending(draft, options.new_session, read_only=not subject.live)
-    outcome = Outcome(
+    outcome = ActionResult(
         status="preview", message="Draft ready", notices=[*subject.thread.notices, *draft.notices]
     )
     if live:
@@ -216,11 +218,11 @@ async def _conclude(host: Host, subject: _Subject, draft: Draft, options: Option
 
 async def _commit(
     host: Host, subject: _Subject, draft: Draft, options: Options, *, accepted: bool = False
-) -> Outcome:
+) -> ActionResult:
     """Save the document, and then start a session from it, compact with it, or leave it at that."""
     thread, live, is_handoff = subject.thread, subject.live, draft.compaction.layout == "handoff"
     notices = [*thread.notices, *draft.notices]
-    outcome = Outcome(
+    outcome = ActionResult(
         message="Handoff written", text=draft.text, session=live.id if live else "", notices=notices
     )
     # Saved first: a document that cannot be written must not leave the context changed behind an error.
@@ -273,10 +275,10 @@ def tools_of(log: Log) -> list[ToolSpec]:
 async def _stoppable(
     host: Host,
     what: Literal["Handoff", "Compaction"],
-    write: Callable[[OnProgress], Coroutine[Any, Any, Outcome]],
+    write: Callable[[OnProgress], Coroutine[Any, Any, ActionResult]],
     session: str,
     options: Options,
-) -> Outcome:
+) -> ActionResult:
     """Run the writing under progress that can cancel it. Cancelled with a `BatonError`, it has failed."""
     title = "Generating handoff…" if what == "Handoff" else "Compacting…"
     with host.front.progress(title, lambda: task.cancel()) as report:
@@ -289,7 +291,7 @@ async def _stoppable(
                 return task.result()  # the stop came one step too late
             # A library that is interrupted may put its own text there, which is no reason of Baton's.
             if not (stop.args and isinstance(stop.args[0], BatonError)):
-                return Outcome(status="cancelled", message=f"{what} cancelled")
+                return ActionResult(status="cancelled", message=f"{what} cancelled")
             cause = stop.args[0]
         except BatonError as error:
             cause = error

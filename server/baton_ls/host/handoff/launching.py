@@ -16,7 +16,7 @@ from baton_ls.recall.info import SessionInfo
 from baton_ls.session.entries import Header
 from baton_ls.templates import render_prompt
 from baton_ls.text import escape_tags
-from baton_ls.thread.records import Record
+from baton_ls.thread.records import DocumentRecord
 from baton_ls.transcripts.launch import AGENTS, Launch, is_open, launch_command, launch_prompt
 
 
@@ -49,7 +49,7 @@ class StillOpenError(BatonError):
         super().__init__(f"{where}. {afresh}, or go on there" + f" with:\n{self.prompt}" * bool(document))
 
 
-def launch_on(record: Record, agent: str, *, afresh: bool = False) -> Launch:
+def launch_on(record: DocumentRecord, agent: str, *, afresh: bool = False) -> Launch:
     """Returns how to start the agent on that document.
 
     Work that returns to it resumes its own earlier session. The prompt names the document either way. That
@@ -88,7 +88,7 @@ def ways_on(path: Path, text: str, project: Path) -> Starts:
     return Starts(prompt, folder, starts)
 
 
-def as_saved(path: Path, text: str, project: Path) -> Record:
+def as_saved(path: Path, text: str, project: Path) -> DocumentRecord:
     """Returns the record of a saved document with this text, for an agent to be started on.
 
     A document that someone sent is saved first, and its work goes on in `project`.
@@ -102,7 +102,7 @@ def as_saved(path: Path, text: str, project: Path) -> Record:
         return record
     if not parse(text).items:
         raise BatonError(f"{path} is empty: there is nothing to continue from")
-    fresh = Record.new(Header(id=record.mark.folder if record else "received", workspace=""))
+    fresh = DocumentRecord.new(Header(id=record.mark.folder if record else "received", workspace=""))
     if record:  # the user has edited a copy, and the new record keeps those edits
         fresh = replace(
             record, document=fresh.document, copies={}, edited={}, brief=record.as_given(text).dump()

@@ -8,7 +8,7 @@ from pygls.uris import to_fs_path
 
 from baton_ls.brief.lint import findings
 from baton_ls.brief.lint.document import Document, Finding, Fix, Range
-from baton_ls.brief.lint.files import Files
+from baton_ls.brief.lint.files import WorkspaceFiles
 from baton_ls.brief.lint.recognise import is_handoff
 from baton_ls.brief.masking import mask
 from baton_ls.brief.parse import Heading, ParsedItem
@@ -25,15 +25,15 @@ _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.Diagnos
 
 
 def read_handoff(
-    server: LanguageServer, uri: str, version: int | None, text: str, earlier: "Handoff | None"
-) -> "Handoff | None":
+    server: LanguageServer, uri: str, version: int | None, text: str, earlier: "Analysis | None"
+) -> "Analysis | None":
     name = str(_path(uri) or "")
-    return Handoff(server, uri, version, text, earlier) if is_handoff(name, text) else None
+    return Analysis(server, uri, version, text, earlier) if is_handoff(name, text) else None
 
 
-class Handoff:
+class Analysis:
     def __init__(
-        self, server: LanguageServer, uri: str, version: int | None, text: str, earlier: "Handoff | None"
+        self, server: LanguageServer, uri: str, version: int | None, text: str, earlier: "Analysis | None"
     ) -> None:
         self._uri, self._version, self._client = uri, version, server.client_capabilities
         self._has_terminal = bool(getattr(server, "options", {}).get("terminal"))
@@ -41,9 +41,11 @@ class Handoff:
         self._record = record_at(text, _path(uri))
         folders = [folder.uri for folder in server.workspace.folders.values()]
         current = _path(next(iter(folders), server.workspace.root_uri or ""))
-        files = Files.of(workspace_of(self._record, _path(uri), current))
+        files = WorkspaceFiles.of(workspace_of(self._record, _path(uri), current))
         listed = earlier._files if earlier else None
-        self._files: Files | None = listed if listed and files and listed.root == files.root else files
+        self._files: WorkspaceFiles | None = (
+            listed if listed and files and listed.root == files.root else files
+        )
         try:
             self._document: Document = Document(text, earlier._document if earlier else None)
             found = findings(self._document, self._files)

@@ -11,7 +11,7 @@ from pygls.lsp.server import LanguageServer
 from baton_ls.lsp.language.buffer import Buffer
 
 if TYPE_CHECKING:
-    from baton_ls.lsp.language.handoff import Handoff
+    from baton_ls.lsp.language.handoff import Analysis
 
 
 @dataclass(slots=True)
@@ -19,9 +19,9 @@ class _Open:
     buffer: Buffer
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     analysed: tuple[int | None, str] | None = None  # the version and text that `handoff` stands for
-    handoff: "Handoff | None" = None
+    handoff: "Analysis | None" = None
     shown: bool = False  # the editor holds diagnostics of ours
-    opening: "asyncio.Task[Handoff | None] | None" = None
+    opening: "asyncio.Task[Analysis | None] | None" = None
 
 
 class Tracker:
@@ -51,13 +51,13 @@ class Tracker:
             if document.handoff:
                 await self._analyse(uri, document, afresh=True)
 
-    async def current(self, uri: str) -> "Handoff | None":
+    async def current(self, uri: str) -> "Analysis | None":
         """Returns the analysis of the document as it stands now, whose diagnostics the editor then has."""
         document = self._open.get(unquote(uri))
         # A cancelled hover must not take the diagnostics with it.
         return await asyncio.shield(self._analyse(unquote(uri), document)) if document else None
 
-    async def _analyse(self, key: str, document: _Open, *, afresh: bool = False) -> "Handoff | None":
+    async def _analyse(self, key: str, document: _Open, *, afresh: bool = False) -> "Analysis | None":
         buffer = document.buffer
         # One at a time, so that a burst of keystrokes costs two analyses.
         async with document.lock:
@@ -71,12 +71,14 @@ class Tracker:
                     self._publish(document, document.handoff)
             return document.handoff
 
-    def _read(self, uri: str, version: int | None, text: str, earlier: "Handoff | None") -> "Handoff | None":
+    def _read(
+        self, uri: str, version: int | None, text: str, earlier: "Analysis | None"
+    ) -> "Analysis | None":
         from baton_ls.lsp.language.handoff import read_handoff  # with the rules: not needed at start-up
 
         return read_handoff(self._server, uri, version, text, earlier)
 
-    def _publish(self, document: _Open, handoff: "Handoff | None") -> None:
+    def _publish(self, document: _Open, handoff: "Analysis | None") -> None:
         if handoff or document.shown:
             uri, version = document.buffer.uri, document.buffer.version
             self._server.text_document_publish_diagnostics(

@@ -25,7 +25,7 @@ _CHECK = re.compile(r"^## Running: (.+)\n", re.MULTILINE)
 _SUGGESTED = re.compile(r"^Running (.+)$", re.MULTILINE)
 _SHARED = re.compile(r"^Add(?:ed)? .{0,40} output to the chat[.?].*", re.MULTILINE)
 
-Speaker = Literal["user", "aider", "model"]
+_Speaker = Literal["user", "aider", "model"]
 
 
 def claims(record: Record) -> bool:
@@ -66,17 +66,17 @@ def _has_request(lines: list[str]) -> bool:
     return any(text and (_MODE.match(text) or not _COMMAND.match(text)) for text in typed)
 
 
-def _blocks(lines: list[str]) -> Iterator[tuple[Speaker, str]]:
+def _blocks(lines: list[str]) -> Iterator[tuple[_Speaker, str]]:
     blocks = groupby(_spoken(lines), key=lambda spoken: spoken[0])
     for speaker, group in blocks:
         if text := "\n".join(line for _, line in group).strip():
             yield speaker, text
 
 
-def _spoken(lines: list[str]) -> Iterator[tuple[Speaker, str]]:
+def _spoken(lines: list[str]) -> Iterator[tuple[_Speaker, str]]:
     # Two closing spaces tell these marks from the model's headings and quotations, unless an editor cut them.
     marked = any(line.startswith("#### ") and line.endswith("  ") for line in lines)
-    speaker: Speaker = "aider"
+    speaker: _Speaker = "aider"
     after_command = in_output = False
     for before, line in pairwise(["", *lines]):
         closed = line.endswith("  ") or not marked

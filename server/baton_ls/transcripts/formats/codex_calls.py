@@ -8,7 +8,7 @@ from baton_ls.session.actions import action_of, kind_of
 from baton_ls.session.entries import AssistantMessage, Outcome, Part, Said, ToolCall, ToolResult
 from baton_ls.transcripts.builder import Builder
 from baton_ls.transcripts.codex_store import log_beside
-from baton_ls.transcripts.formats.codex_scripts import Script, command_call, patch_call
+from baton_ls.transcripts.formats.codex_scripts import CodexScript, command_call, patch_call
 from baton_ls.transcripts.formats.codex_wrappers import answers, outcome_of, unwrapped
 from baton_ls.transcripts.source import Record
 from baton_ls.transcripts.values import integer, string, text_of
@@ -30,7 +30,9 @@ class Calls:
         self.has_command_events = False
         self._unended: dict[str, ToolResult] = {}  # of commands with no exit code so far, by the call's id
         self._newest: dict[str, ToolResult] = {}  # the newest word of each process, by the id that polls give
-        self._scripts: dict[str, Script] = {}  # those that still run, by the id of the call that awaits each
+        self._scripts: dict[
+            str, CodexScript
+        ] = {}  # those that still run, by the id of the call that awaits each
         self._failed: set[str] = set()  # MCP calls, whose outputs do not show it
         self._reports: set[tuple[str, str]] = set()
 
@@ -44,7 +46,7 @@ class Calls:
         if awaited := next((key for key, script in self._scripts.items() if script.cell == cell), None):
             self._scripts[call.id] = self._scripts.pop(awaited)
         elif call.name == "exec" and isinstance(call.arguments.get("input"), str):
-            self._scripts[call.id] = Script(call)
+            self._scripts[call.id] = CodexScript(call)
         else:
             self.add(call)
 
@@ -169,7 +171,7 @@ class Calls:
         outcome = _STATUSES.get(event.get("status"))
         self.build.result(call.id, output, outcome, exit_code=event.get("exit_code"))
 
-    def _end_script(self, script: Script) -> None:
+    def _end_script(self, script: CodexScript) -> None:
         for call, output in script.steps(has_command_events=self.has_command_events):
             self.add(call)
             if output is not None:

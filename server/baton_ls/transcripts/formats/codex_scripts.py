@@ -26,7 +26,7 @@ _HUNK = re.compile(r"^@@ .*", re.MULTILINE)
 
 
 @dataclass(slots=True)
-class Script:
+class CodexScript:
     call: ToolCall
     state: str = ""  # empty until it answers, and after an interrupt
     cell: str = ""  # while it runs on after its call has returned
