@@ -145,10 +145,11 @@ def _offers(history: History, facts: Facts, brief: Brief, reader: Reader) -> lis
     offers = [
         *(each for each in now if each.item.section == "next"),
         *_written(brief, f" (as of e{brief.covers})" if is_dated and covers else ""),
-        *(each for each in now if each.item.section != "next"),
+        *(each for each in now if each.item.section != "next" and each.item.kind != "effects"),
         *carried(facts, covers),
         *state.rule_files(facts, history.rule_files, reader.agent),
         *state.state(facts, repo, dismissed, budget // _FILE_SHARE),
+        *(each for each in now if each.item.kind == "effects"),  # a long list, which would hide the checks
         *conversation(facts),
     ]
     later = list(_later_words(offers, holds)) if reader.layout == "block" else []

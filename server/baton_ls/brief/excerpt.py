@@ -101,10 +101,10 @@ def inert(text: str) -> str:
     return "".join(piece if is_code else _inert(piece) for piece, is_code in _pieces(text))
 
 
-def code(text: str, size: int = 300) -> str:
+def code(text: str, size: int = 300, tail: float = 0) -> str:
     """Returns a code span. A sign stands for each line break, so that two commands do not read as one."""
     lines = (" ".join(line.split()) for line in clean(text).replace(" \\\n", " ").split("\n"))
-    text = shorten(" ⏎ ".join(filter(None, lines)), size, tail=0)
+    text = shorten(" ⏎ ".join(filter(None, lines)), size, tail)
     ticks = more_ticks(text, 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 

@@ -8,6 +8,7 @@ from baton_ls.session.entries import (
     AssistantMessage,
     Compaction,
     Goal,
+    JobEnded,
     Note,
     Said,
     Skill,
@@ -228,3 +229,39 @@ def test_two_inline_scripts_are_no_dead_end():
 def test_words_that_lead_up_to_submitting_say_that_it_was_submitted():
     story = Story().user("Fix it.").call("submit", {}, "diff", saying="Now I will submit:")
     assert "Agent (e2), as it ended the task with `submit`: “Now I will submit:”" in story.text
+
+
+def test_a_job_that_has_ended_is_not_said_to_be_left_running():
+    story = Story().user("Migrate").call("bash", {"command": "./migrate.sh"}, "", outcome="running", job="7")
+    assert "`./migrate.sh` (left running)" in story.text
+    story.add(JobEnded(job="7", outcome="failed", exit_code=1))
+    assert "left running" not in story.text and "`./migrate.sh` (failed)" in story.text
+
+
+def test_a_whole_to_do_list_counts_before_its_result_unless_that_fails():
+    def todo(text):
+        return Action("todo", tasks=(Task("1", text, "pending"),))
+
+    story = Story().user("Add cards").call("todo", {}, action=todo("Write the form"))
+    story.call("todo", {}, None, action=todo("Test the form"))
+    assert "as set at e4, had next: “Test the form”" in story.under("next")
+    story.add(ToolResult(call_id="c3", text="Bad list", outcome="failed"))
+    assert "as set at e3, had next: “Write the form”" in story.under("next")
+
+
+def test_a_long_script_shows_how_it_ends():
+    script = f"cat > message.txt <<'END'\n{prose(30)}\nEND\n./publish.sh message.txt"
+    assert "./publish.sh message.txt`" in Story().user("Announce it").run(script).under("context")
+
+
+def test_a_message_in_mid_turn_does_not_begin_a_piece_of_work():
+    story = Story().user("Fix the footer").says("Done.").user("Build the checkout page, in three commits")
+    story.run("git commit -m Cart", "[main aaaaaaa] Cart").user("Mind the spacing").edit("a.py").user("Go on")
+    assert "began with (e3; 2 later messages outrank it): “Build the checkout" in story.under("goal")
+
+
+def test_a_short_request_is_shown_with_the_plan_that_it_follows():
+    story = Story().user("Plan the move to Postgres").says("Looking around.")
+    story.call("plan", {}, action=Action("plan", text="Copy the tables first."), outcome="unknown")
+    story.user("Implement the plan.")
+    assert "It follows the agent's plan (e3): “Copy the tables first.”" in story.under("goal")

@@ -16,6 +16,7 @@ from baton_ls.session.entries import (
     Compaction,
     Entry,
     Note,
+    Outcome,
     ToolResult,
     TurnEnd,
     UserMessage,
@@ -37,6 +38,7 @@ class Call:
     action: Action
     arguments: list[str]  # of a tool that Baton does not know
     result: ToolResult | None = None
+    job_outcome: Outcome | None = None  # how the background work that it started has ended
 
 
 @dataclass(slots=True)
@@ -65,6 +67,11 @@ class LoggedTurn:
     images: int = 0
     time: float = 0  # of its request
     starts_afresh: bool = False  # it is a side task, to which no earlier request is open
+
+    @property
+    def takes_steering(self) -> bool:
+        """Whether a message that follows it was sent in mid-turn."""
+        return self.is_running and not (self.stopped or self.error)
 
 
 class Conversation:

@@ -58,9 +58,9 @@ class Facts:
         self.workspace = header.workspace  # where the session works now
         self.goal: Goal | None = None
         self.skills: dict[str, Skill] = {}  # oldest first
-        self.tasks: dict[str, Task] = {}
-        self.tasks_set_at = 0
         self.background: dict[str, Background] = {}
+        self._tasks: dict[str, Task] = {}
+        self._tasks_set_at = 0
         self._secrets = Secrets()
         self._unanswered: dict[str, Call] = {}
         self._unclear = 0  # the newest entry whose commands, or their outcome, the log does not show
@@ -91,6 +91,16 @@ class Facts:
         """Returns the changed files that still exist by the log, relative to the workspace when inside it."""
         changed = (file for file in self.files.known.values() if file.changed and not file.deleted)
         return [file.path for file in changed if not file.path.endswith("/")]
+
+    def todo(self) -> tuple[list[Task], int]:
+        """Returns the agent's to-do list and the entry that set it.
+
+        A call that gives the whole list counts before its result, since a log may end between the two.
+        """
+        for call in reversed(self._unanswered.values()):
+            if call.action.kind == "todo" and call.action.replaces_tasks and call.entry > self._tasks_set_at:
+                return list(_with_tasks({}, call.action).values()), call.entry
+        return list(self._tasks.values()), self._tasks_set_at
 
     def is_all_known_after(self, entry_id: int) -> bool:
         """Returns whether the log shows how every later command ended, and so what did not happen."""
@@ -169,15 +179,7 @@ class Facts:
                 for change in action.changes:
                     self.files.apply(entry_id, self.files.resolved(change))
             case "todo" if action.tasks or action.replaces_tasks:
-                self._set_tasks(action, entry_id)
-
-    def _set_tasks(self, action: Action, entry_id: int) -> None:
-        tasks = {} if action.replaces_tasks else self.tasks
-        for task in action.tasks:
-            old = tasks.get(task.key) or Task(task.key, "", "pending")
-            tasks[task.key] = Task(task.key, task.text or old.text, task.status or old.status)
-        self.tasks = {key: task for key, task in tasks.items() if task.text and task.status != "dropped"}
-        self.tasks_set_at = entry_id
+                self._tasks, self._tasks_set_at = _with_tasks(self._tasks, action), entry_id
 
     def _polled(self, poll: ToolResult) -> None:
         if poll.outcome != "running":
@@ -187,12 +189,14 @@ class Facts:
 
     def _job_ended(self, job: str, ending: ToolResult) -> None:
         """Judges a background process once, with all of its output."""
-        started = self.background.pop(job, None)
-        if started and started.call.action.kind == "shell":
+        if not (started := self.background.pop(job, None)):
+            return
+        started.call.job_outcome = ending.outcome
+        if started.call.action.kind == "shell":
             output = "\n".join(filter(None, [*started.output, ending.text]))
             output_file = ending.output_file or started.receipt.output_file
             self._command(started.call, replace(ending, text=output, output_file=output_file))
-        elif started:
+        else:
             self._unclear = ending.id
 
     def _command(self, call: Call, result: ToolResult) -> None:
@@ -225,6 +229,14 @@ class Facts:
         if action.keeps_folder:
             folders = (step.folder for step in reversed(reached) if step.program == "cd")
             self._shell_folder = next(folders, self._shell_folder)
+
+
+def _with_tasks(before: dict[str, Task], action: Action) -> dict[str, Task]:
+    tasks = {} if action.replaces_tasks else dict(before)
+    for task in action.tasks:
+        old = tasks.get(task.key) or Task(task.key, "", "pending")
+        tasks[task.key] = Task(task.key, task.text or old.text, task.status or old.status)
+    return {key: task for key, task in tasks.items() if task.text and task.status != "dropped"}
 
 
 def _is_script(step: Step) -> bool:

@@ -96,11 +96,13 @@ def command(facts: Facts, text: str, size: int = 140) -> str:
     for folder in (facts.workspace, f'"{facts.workspace}"'):
         for joiner in (" &&", ";", "\n"):
             text = text.removeprefix(f"cd {folder}{joiner}")
-    return code(facts.files.relative(text).replace(" 2>&1", ""), size)
+    text = facts.files.relative(text).replace(" 2>&1", "")
+    # What a script of several lines does is often at its end, as a commit is after its message.
+    return code(text, size, tail=0.4 if "\n" in text.strip() else 0)
 
 
 def _notes(turn: LoggedTurn, before: LoggedTurn) -> str:
-    notes = ["sent mid-turn"] if before.is_running and not (before.stopped or before.error) else []
+    notes = ["sent mid-turn"] if before.takes_steering else []
     notes += [f"attached {listed(turn.attached, 3)}"] if turn.attached else []
     notes += [f"with {turn.images} image{'s' * (turn.images > 1)}"] if turn.images else []
     if not turn.reply and (turn.stopped or turn.error):
@@ -276,7 +278,7 @@ def _last_steps(facts: Facts) -> Iterator[Offer]:
 
 def ending(call: Call) -> str:
     """Returns how a call ended, in brackets. It is empty for one that simply ran."""
-    outcome = _OUTCOMES.get(call.result.outcome, "") if call.result else "no result yet"
+    outcome = _OUTCOMES.get(call.job_outcome or call.result.outcome, "") if call.result else "no result yet"
     return f" ({outcome})" if outcome else ""
 
 

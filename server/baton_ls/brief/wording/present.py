@@ -56,10 +56,18 @@ def _goal(facts: Facts, width: int, *, is_short: bool) -> Iterator[Offer]:
             f"{labels[request.entry]} ({facts.cite(request.entry)}{note}): {_excerpt(facts, request, size)}"
         )
         before = talk.turns[-later - 2] if request is asked[-1] and not is_short else LoggedTurn()
-        if size_of(request.text) < SHORT_ANSWER and (answered := _last_word(before)):
-            ending = _ending(facts, answered, width)
-            text += f"\nIt follows the agent's words ({facts.cite(answered.entry)}): {ending}"
+        text += _follows(facts, before, width) if size_of(request.text) < SHORT_ANSWER else ""
         yield offer("request", "goal", request.entry, text)
+
+
+def _follows(facts: Facts, before: LoggedTurn, width: int) -> str:
+    """Returns a line with what a short request answers: the start of a plan, or the end of a reply."""
+    plan, word = facts.conversation.plan, _last_word(before)
+    if plan and any(each is plan for each in before.passages) and plan.entry >= (word or plan).entry:
+        return f"\nIt follows the agent's plan ({facts.cite(plan.entry)}): {_opening(plan, width)}"
+    if word:
+        return f"\nIt follows the agent's words ({facts.cite(word.entry)}): {_ending(facts, word, width)}"
+    return ""
 
 
 def _in_progress(facts: Facts, width: int) -> Iterator[Offer]:
@@ -110,7 +118,7 @@ def effects(facts: Facts, calls: list[Call], room: int) -> Iterator[Offer]:
                 f"- and {more} more that did not fit: recall {span} before you run one that is not listed"
             )
         return "\n".join(
-            ["Already run in the unfinished turn. Check before you run one of these again:", *lines]
+            ["Already run since the last finished turn. Check before you run one of these again:", *lines]
         )
 
     if steps and not facts.conversation.turns[-1].reply:
@@ -150,7 +158,7 @@ def _next_steps(facts: Facts, width: int) -> Iterator[Offer]:
             (started[-1].id, f"Find out how the background work ended ({jobs}), and go on from there.")
         )
     if requests and not asked and (task := _next_task(facts)):
-        steps.append((facts.tasks_set_at, f"The to-do list has next: {task}"))
+        steps.append((facts.todo()[1], task))
     if (reply := turn.reply) and not steps:
         text = f"Nothing that the user asked for is open since the last reply ({facts.cite(reply.entry)})"
         # In Progress has a shorter reply whole.
@@ -165,12 +173,19 @@ def _next_steps(facts: Facts, width: int) -> Iterator[Offer]:
 
 
 def _start_of_piece(facts: Facts) -> int:
-    """Returns the entry after which this piece of work began, at a long pause or a commit."""
+    """Returns the entry from which this piece of work runs. It begins after a long pause or a commit."""
     turns = [turn for turn in facts.conversation.turns if turn.request]
     pairs = pairwise(turns)
     paused = [b.request.entry for a, b in pairs if b.request and a.time and b.time - a.time > _PAUSE]
     newest = turns[-1].request.entry if turns[-1].request else 0
-    return max([0, *paused, *(commit.entry for commit in facts.git.commits if commit.entry < newest)])
+    after = max([0, *paused, *(commit.entry for commit in facts.git.commits if commit.entry < newest)])
+    start = 0
+    for before, turn in pairwise(facts.conversation.turns):
+        if turn.request and not before.takes_steering:  # a message in mid-turn belongs to the work under way
+            start = turn.request.entry
+        if turn.request and turn.request.entry >= after:
+            break
+    return start
 
 
 def _status(facts: Facts, turn: LoggedTurn) -> str:
@@ -187,7 +202,7 @@ def _status(facts: Facts, turn: LoggedTurn) -> str:
     else:
         text = "The turn is unfinished." if _has_begun(facts) else "The agent has not begun on the request."
     text += f" Its last step {step(facts, talk.steps[-1])}." if talk.steps else ""
-    return text + (f" Next on its to-do list: {task}" if (task := _next_task(facts)) else "")
+    return text + (f" {task}" if (task := _next_task(facts)) else "")
 
 
 def _has_begun(facts: Facts) -> bool:
@@ -201,10 +216,13 @@ def _has_begun(facts: Facts) -> bool:
 
 
 def _next_task(facts: Facts) -> str:
-    tasks = [task for task in facts.tasks.values() if task.status in ("in_progress", "pending")]
-    if not tasks or facts.conversation.requests_since(facts.tasks_set_at):
+    """Returns a sentence with the first open task. It is dated, since agents let their lists fall behind."""
+    tasks, set_at = facts.todo()
+    tasks = [task for task in tasks if task.status in ("in_progress", "pending")]
+    if not tasks or facts.conversation.requests_since(set_at):
         return ""
-    return inline(min(tasks, key=lambda task: task.status != "in_progress").text, 200)
+    task = min(tasks, key=lambda task: task.status != "in_progress")
+    return f"The to-do list, as set at {facts.cite(set_at)}, had next: {inline(task.text, 200)}"
 
 
 def _last_word(turn: LoggedTurn) -> Passage | None:
@@ -216,7 +234,7 @@ def _excerpt(facts: Facts, said: Passage, size: int) -> str:
 
 
 def _opening(said: Passage, size: int) -> str:
-    """Returns the start of a ticket, where it states its subject."""
+    """Returns the start of a ticket or a plan, where it states its subject."""
     return inline(shorten(flatten(clean(said.text)), size, tail=0), _EXCERPT)
 
 

@@ -294,7 +294,7 @@ def _with_detail(made: Offer, text: str, detail: str) -> Offer:
 
 def _todo(facts: Facts) -> Iterator[Offer]:
     """Offers the to-do list. It is what the agent last wrote down, so after a new request it is history."""
-    tasks, set_at = list(facts.tasks.values()), facts.tasks_set_at
+    tasks, set_at = facts.todo()
     requests = facts.conversation.requests_since(set_at)
     if not tasks or (requests and all(task.status == "done" for task in tasks)):
         return
