@@ -56,7 +56,7 @@ ROOM: dict[ItemKind, Room] = {
     "skill": Room(((Round.STATE, WHOLE),)),
     "words": Room(((Round.WORDS_BEGUN, 400), (Round.WORDS, 1600), (Round.WORDS_WHOLE, 6000)), weight=10),
     "finished": Room(((Round.FINISHED, 1500),), weight=10),
-    "older files": Room(weight=4),
+    "older files": Room(((Round.QUESTIONS, WHOLE),), weight=4),
     "reply": Room(newest=_LATEST, weight=10, least=280),
     "plan": Room(newest=_LATEST, weight=14, least=400),
     "question": Room(newest=_LATEST, weight=1),
