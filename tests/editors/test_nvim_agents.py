@@ -168,7 +168,7 @@ def test_questions_are_answered_and_a_quota_is_waited_for(story):
     with Neovim(story.project, program=s.BATON) as vim:
         vim.run("Baton")
         vim.run("Baton agent alpha")
-        vim.sees("alpha runs this session")
+        vim.sees("New sessions will start with alpha too")
         vim.send("Set it up")
         vim.sees("\\a Answer in your own words")
         vim.pause()

@@ -551,6 +551,7 @@ def watch_and_steer_a_command(window, story):
     window.button("Withdraw this message").click()
     expect(waiting).to_have_count(0)
     window.send("Use spaces")
+    window.page.wait_for_timeout(1000)  # Any sooner, it would be the second half of a double click.
     window.button("Edit this message").click()
     expect(window.prompt).to_have_value("Use spaces")
     window.send("Use tabs")
@@ -734,6 +735,7 @@ def test_questions_a_wait_for_the_quota_and_a_draft_that_outlasts_a_reload(code,
     with code.window(story.project) as window:
         window.open_chat()
         window.button("Chat with alpha").click()
+        expect(window.log).to_contain_text("New sessions will start with alpha too")
         window.send("/pin Never round the prices")
         expect(window.log).to_contain_text("Pinned")
         window.prompt.evaluate(PASTE_AN_IMAGE)
@@ -776,6 +778,7 @@ def test_questions_a_wait_for_the_quota_and_a_draft_that_outlasts_a_reload(code,
         window.screenshot("quota-reloaded")
         window.button("Go on with beta").click()
         window.expect_reply("Done.")
-        window.prompt.press("Enter")
+        expect(window.prompt).to_have_value(re.compile("^Use @cart.py"))
+        window.send("Use the notes")  # With no names left in the text, only the chips attach files.
         vscode.until(lambda: len(beta.prompts) == 2)
     assert "Some notes" in beta.prompts[1] and told.OLD_LINE not in beta.prompts[1]

@@ -94,7 +94,7 @@ async def pick(live: LiveSession, name: str) -> str:
     if is_first and not (settings.agent.default or settings.model.is_set):
         await asyncio.to_thread(remember_choice, live.agent)
         live.host.refresh_settings()
-        return f"{message}, and new ones"
+        live.emit(Notice("info", f"New sessions will start with {title_of(live.agent)} too"))
     return message
 
 
