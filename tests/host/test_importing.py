@@ -14,6 +14,7 @@ from baton_ls.host.sessions.opening import load
 from baton_ls.recall.listing import list_sessions
 from baton_ls.session.entries import Undo
 from baton_ls.session.messages import measure
+from baton_ls.session.stored import Session
 from tests.support import logs
 
 TURN = [logs.user("Rename the walrus module"), logs.assistant("Renamed.")]
@@ -68,10 +69,13 @@ async def test_continuing_from_a_log_copies_nothing(host, log):
     assert stored_count() == 0
 
 
-async def test_a_session_goes_on_from_its_handoff_when_its_source_is_deleted(host, log):
+async def test_a_needed_source_is_not_deleted_and_a_lost_one_is_known_from_its_handoff(host, log):
     imported, _ = await load(host, log)
     child = (await hand_off(host, imported.id, Options(new_session=True))).session
-    await delete_session(host, imported.id)
+    with pytest.raises(BatonError, match=f"needs this session.*{child}"):
+        await delete_session(host, imported.id)
+    await imported.aclose()
+    Session.delete(imported.id)
     outcome = await hand_off(host, child, Options(read_only=True))
     assert "walrus" in outcome.text and "known only from its handoff" in outcome.notices[0]
 
