@@ -106,7 +106,7 @@ _NAMED_AFTERWARDS = re.compile(
     r" (?:(?:is|was|as|for) (?:the|my|our|your|its|a)(?: [A-Za-z]+){0,2} |\(|<-+ (?:the )?)\Z"
 )
 _NOUN_FOLLOWS = re.compile(r" (?!(?:for|to|of|on|and|when|if)\b)[a-z]")  # as in "the password form"
-_MOST_WORDS_BETWEEN = 5
+_MOST_WORDS_BETWEEN = 6
 _ORDINARY_WORD = re.compile(r"[^\W\d_]{1,14}(?:['@][a-z]{1,14})?")
 _ANOTHER_SUBJECT = re.compile(
     r"ids?|commit|hash\w*|sha|digest|checksum|fingerprint|version|session|request|branch|file|model|field|count"
@@ -115,6 +115,7 @@ _ANOTHER_SUBJECT = re.compile(
 )
 _HASH = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NAME_MARK = re.compile(r"[_=/:|-]|^[.@#(\[{]|^[A-Za-z]+[?!*]+$|@[a-z]+\.|^[a-z]+@[a-z]+$")
+_NUMBERED_WORDS = re.compile(r"(?:[A-Z]?[a-z]+[_-])+\d{2,}\W?")  # as people choose passwords: `Orange_77`
 _EXPRESSION = re.compile(r"[&*!@(\[{]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$][\w$]*)*!?(?:[(\[<{].*)?")
 _CODE_MARK = re.compile(r"^[&*!(\[{]|[(\[<{.]|->")
 _VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)+")
@@ -350,5 +351,5 @@ def _looks_the_part(value: Value, kind: SecretKind) -> bool:
         return False
     if look is Look.RANDOM:
         return any(map(str.isdigit, text)) or text.isalpha()
-    is_name = _NAME_MARK.search(text) and share_of_words(text) >= 0.4
+    is_name = _NAME_MARK.search(text) and share_of_words(text) >= 0.4 and not _NUMBERED_WORDS.fullmatch(text)
     return kind is SecretKind.PASSWORD and not is_name and not _HASH.fullmatch(text)
