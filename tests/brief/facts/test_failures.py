@@ -383,3 +383,10 @@ def test_a_last_line_that_says_nothing_is_left_out(output, told):
 
 def test_two_commands_on_two_lines_do_not_read_as_one():
     assert "`make clean ⏎ pytest -q` failed" in Story().run("make clean\npytest \\\n  -q", ERROR, 1).text
+
+
+@pytest.mark.parametrize(("folder", "shown"), [("/srv/other", "`cd /srv/other && pytest`"), ("", "`pytest`")])
+def test_a_check_that_a_tool_ran_elsewhere_says_where(folder, shown):
+    story = Story().user("Test both")
+    story.call("shell", {}, "17 passed", action=Action("shell", text="pytest", folder=folder)).says("Done.")
+    assert f"{shown} passed" in story.under("context")

@@ -1,5 +1,6 @@
 """One pass over the log, which hands each entry to the part that keeps its kind of fact."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -219,6 +220,9 @@ class Facts:
             self.git.record_pull_request(action.text, result, is_script=is_script and result.outcome == "ok")
         if result.outcome in ("running", "stopped"):
             return  # what git has printed has happened, but nothing else can be judged
+        # A tool can set the folder apart from the command, which would then read as the workspace's.
+        if steps and folder not in ("", self.files.current) and steps[0].program != "cd":
+            action = replace(action, text=f"cd {shlex.quote(self.files.shown(folder))} && {action.text}")
         if not self.runs.record((call.result or result).id, action, steps, result):
             named = [word for step in own if step.program != "git" for word in step.operands]
             self.conversation.add_lookup(call, result, named)
