@@ -264,6 +264,57 @@ async def test_the_only_copy_of_a_file_that_no_snapshot_had_is_kept(user, worksp
     ]
 
 
+async def test_a_copy_is_kept_when_a_later_turn_removed_its_original(user):
+    user.write(**{".gitignore": "orders*\n", "orders": "precious", "orders2": "other"})
+    first = await user.say("One", run("cp orders copy"))
+    await user.say("Two", run("rm orders; echo /orders > .gitignore"))
+    assert "all that is left of orders" in conflicts(await user.rewind(first))["copy"]
+    assert user.files["copy"] == "precious"
+
+
+@pytest.mark.parametrize(
+    ("old", "command", "mine"),
+    [
+        ("f", "rm f; mkdir f; echo 1 > f/g", "f/mine"),
+        ("f", "rm f; mkdir f; echo 1 > f/g", "f/g"),
+        ("d/f", "rm -r d", "d"),
+    ],
+)
+async def test_a_place_that_the_user_has_taken_does_not_stop_the_rest(user, workspace, old, command, mine):
+    (workspace / "d").mkdir()
+    user.write(**{old: "0", "other": "0"})
+    await user.say("One", run(f"echo 1 > other; {command}"))
+    user.write(**{mine: "mine"})
+    assert f"\n  {old} (" in (await user.rewind()).text
+    assert user.files["other"] == "0" and (workspace / mine).read_text() == "mine"
+
+
+async def test_a_file_that_an_undo_could_not_name_is_left_alone(user):
+    user.write(**{(name := os.fsdecode(b"caf\xe9")): "0"})
+    await user.say("One", run("for each in *; do printf 1 > $each; done"))
+    assert "its name is not UTF-8" in (await user.rewind(overwrite=True)).text and user.files == {name: "1"}
+
+
+@pytest.mark.parametrize(("own", "others"), [("", "sub"), ("sub", "")])
+async def test_what_a_session_in_a_folder_above_or_below_writes_is_kept(
+    workspace, provider, tmp_path, own, others
+):
+    os.mkfifo(gate := tmp_path / "gate")
+    (workspace / "sub").mkdir()
+    user, other = (User(workspace / each, provider) for each in (own, others))
+    for each in (user, other):
+        each.live = await new_session(Host(each.workspace, each, {"model": provider.table()}))
+    provider.script(Reply(calls=[run(f"printf 1 > own; cat {gate}")]))
+    await turns.prompt(user.live, "Slowly")
+    with await asyncio.to_thread(gate.open, "w"):
+        await other.say("Two", run(f"printf 2 > {workspace}/sub/theirs"))
+    await user.live.turns.settled()
+    await user.rewind()
+    assert user.files == {"theirs": "2"}
+    for each in (user, other):
+        await each.live.host.aclose()
+
+
 async def test_a_file_that_only_changed_the_case_of_its_name_is_not_deleted(user):
     user.write(README="mine")
     await user.say("One", run("ln README readme"))  # two names for one file, as on a disk that ignores case
@@ -292,7 +343,8 @@ async def test_what_the_user_saves_and_another_session_writes_while_a_command_ru
     await user.live.turns.settled()
     assert set(conflicts(await user.rewind())) == {"saved", "edited", "ran"}
     assert user.files == {"saved": "mine", "edited": "2", "ran": "2", "own": "0"}
-    assert not conflicts(await other.rewind()) and user.files["edited"] == user.files["ran"] == "0"
+    # Two commands ran at once, so neither session can tell which of them wrote that file.
+    assert set(conflicts(await other.rewind())) == {"ran"} and user.files["edited"] == "0"
 
 
 async def test_an_undo_names_the_turns_that_it_drops_and_can_itself_be_undone(user):

@@ -62,6 +62,7 @@ def test_files_come_back_byte_for_byte_and_the_users_repositories_are_untouched(
         "nested/deep/x",
         "-é \n*",
         os.fsdecode(b"\xff"),
+        "GIT~1",
     ]
     write(
         workspace, dict.fromkeys(names, b"one\r\n\0$Id$") | {".gitattributes": b"* text=auto ident filter=x"}

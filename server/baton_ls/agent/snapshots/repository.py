@@ -27,6 +27,9 @@ _VERBATIM = "* -text -eol -filter -ident -working-tree-encoding\n"  # overrides 
 _SETTINGS = {
     "core.compression": "1",
     "core.longpaths": "true",
+    # These guard a checkout, which never runs here, by silently leaving out names such as `GIT~1`.
+    "core.protectHFS": "false",
+    "core.protectNTFS": "false",
     "gc.auto": "0",
     "pack.window": "0",
     "repack.writeBitmaps": "false",

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING
 
 from baton_ls.agent.ports import Diff
 from baton_ls.agent.runner import BeforeChange
+from baton_ls.agent.snapshots.repository import Repository
 from baton_ls.agent.snapshots.store import Difference, Snapshots
 from baton_ls.agent.textfiles import is_same_text
 from baton_ls.errors import BatonError
@@ -199,7 +200,7 @@ class _Recorder:
         """Returns the changed files that may hold what the agent did not write, each with the reason."""
         own, found = Effects.of(self._live.session.store.entries(self._prompt_id), store.root), {}
         saved = {Path(json.loads(line)) for line in self._saves.read_bytes().split(b"\n")[:-1]}
-        edited, touched = _by_other_sessions(store, self._live.id, self._opened, commit)
+        edited, touched = _by_other_sessions(store, self._live.id, self._opened, commit, changed)
         displaced = {old.blob for old, _ in changed.values() if old}
         for name, (_, new) in changed.items():
             path = store.root / name
@@ -234,31 +235,46 @@ class _Recorder:
         return False
 
 
-def _by_other_sessions(store: Snapshots, own_id: str, since: float, now: str) -> tuple[set[Path], set[str]]:
+def _by_other_sessions(
+    store: Snapshots, own_id: str, since: float, now: str, changed: Difference
+) -> tuple[set[Path], set[str]]:
     """Returns the files that others have edited since then, and those that their commands may have hit."""
     edited: set[Path] = set()
     touched: set[str] = set()
-    for session_id in _sessions_at_work(store, since) - {own_id}:
+    # A session that was started in a folder above or below this one has a store of its own.
+    below = {folder for name in changed for folder in Path(name).parents}
+    for root, session_id in _sessions_at_work({*store.root.parents, *map(store.root.joinpath, below)}, since):
+        if session_id == own_id:
+            continue
         with suppress(BatonError), closing(Store(session_path(session_id), to="read")) as other:
             marks = other.of_type(Snapshot, rewound=True)
             recent = [each for each in marks if each.time >= since] or marks[-1:] * _is_at_work(session_id)
             if not recent:
                 continue
             first = [each for each in marks if not each.since and each.id <= recent[0].id][-1]
-            effects = Effects.of(other.entries(first.id, rewound=True), store.root, since)
-            edited |= effects.edited | {store.root / name for each in recent for name in each.restoring}
-            if effects.ran_commands:
-                touched.update(store.difference(first.commit, recent[-1].commit if recent[-1].since else now))
+            # The call that brought about the snapshot is stored before it.
+            asked = [each.id for each in other.of_type(UserMessage, rewound=True) if each.id < first.id]
+            effects = Effects.of(other.entries(max(asked, default=0), rewound=True), root, since)
+            edited |= effects.edited | {root / name for each in recent for name in each.restoring}
+            if not effects.ran_commands:
+                continue
+            if recent[-1].since or root == store.root:
+                end = recent[-1].commit if recent[-1].since else now
+                hit = {root / name for name in Snapshots(root).difference(first.commit, end)}
+                touched.update(name for name in changed if store.root / name in hit)
+            else:  # its store has no snapshot of the present yet
+                touched.update(name for name in changed if (store.root / name).is_relative_to(root))
     return edited, touched
 
 
-def _sessions_at_work(store: Snapshots, since: float) -> set[str]:
-    """Returns the workspace's sessions that are changing files, or have taken a snapshot since then."""
-    found = set()
-    for refs in store.git.sessions.glob("*"):
-        with suppress(OSError):
-            if refs.stat().st_mtime >= since - 2 or _is_at_work(refs.name):
-                found.add(refs.name)
+def _sessions_at_work(workspaces: set[Path], since: float) -> list[tuple[Path, str]]:
+    """Returns each workspace's sessions that are changing files, or have taken a snapshot since then."""
+    found = []
+    for root in workspaces:
+        for refs in Repository.of(root).sessions.glob("*"):
+            with suppress(OSError):
+                if refs.stat().st_mtime >= since - 2 or _is_at_work(refs.name):
+                    found.append((root, refs.name))
     return found
 
 

@@ -27,7 +27,7 @@ from baton_ls.host.turn import agents
 from baton_ls.host.turn.recording import Effects
 from baton_ls.session.entries import Rewind, Snapshot, UserMessage
 from baton_ls.session.store import EVERY_ID, Store
-from baton_ls.text import one_line
+from baton_ls.text import one_line, well_formed
 from baton_ls.waiting import finish
 
 _MAX_LISTED = 40  # lines under one heading
@@ -357,7 +357,7 @@ class _FileHistory:
             path
             for path in before.keys() - after.keys()
             if not (path.endswith(_DISPOSABLE) or _is_among(path, after))
-            and not any(each == path or each.startswith(path) for each in uncovered)
+            and not any(_is_among(each, {path: ""}) for each in uncovered)
         )
         own = set(following.files)
         for path in changes.keys() - uncovered:
@@ -369,8 +369,11 @@ class _FileHistory:
                 self._conflicts[path] = "changed while none of the agent's calls was running"
             elif path in following.mixed:
                 self._conflicts[path] = "you had changed it too when the agent edited it"
-            elif gone and not changes[path][0] and store.root / path not in self._edited:
-                self._conflicts[path] = f"it may be all that is left of {gone[0]}, which is gone"
+        # A copy may have been made in an earlier turn than the one that removed its original.
+        at_first = {path: old for path, (old, _) in changes.items()} | self.wanted if gone else {}
+        for path, old in at_first.items():
+            if not old and store.root / path not in self._edited:
+                self._conflicts.setdefault(path, f"it may be all that is left of {gone[0]}, which is gone")
         return {path: versions for path, versions in changes.items() if path not in uncovered}
 
     def changes(self, now: str) -> list[FileChange]:
@@ -379,6 +382,8 @@ class _FileHistory:
             current = present.get(path)
             if not current and _is_among(path, uncopied):  # overwriting it could not be undone
                 self.lost[path] = "now ignored or too large"
+            elif current != version and well_formed(path) != path:  # the log could not name it for an undo
+                self.lost[well_formed(path)] = "its name is not UTF-8"
             elif current != version:
                 conflict = self._conflicts.get(path, "") if current in self._left[path] else "changed since"
                 changes.append(FileChange(path, conflict, current, version))
@@ -387,7 +392,21 @@ class _FileHistory:
         for index, each in enumerate(changes):
             if each.now and not each.conflict and (source := sources.get(each.now.blob)):
                 changes[index] = replace(each, conflict=f"it holds what {source} held before")
-        return self._without_renamed(changes)
+        return self._without_blocked(self._without_renamed(changes))
+
+    def _without_blocked(self, changes: list[FileChange]) -> list[FileChange]:
+        """Drops each missing file whose place is taken by something that the rewind does not delete."""
+        root, free = self._store.root, []
+        deleted = {root / each.path: each for each in changes if not each.wanted}
+        for each in changes:
+            obstacles = [] if each.now else _in_the_way(root / each.path, root)
+            if not all(path in deleted for path in obstacles):
+                self.lost[each.path] = "something else is now in its place"
+            elif kept := next((deleted[path] for path in obstacles if deleted[path].conflict), None):
+                free.append(replace(each, conflict=f"{kept.path} is in its way"))
+            else:
+                free.append(each)
+        return free
 
     def _without_renamed(self, changes: list[FileChange]) -> list[FileChange]:
         """Drops new files that are old ones in other letter case, on a disk that ignores case."""
@@ -400,6 +419,14 @@ class _FileHistory:
                         self.lost[name] = f"it is {old} in other letter case"
                         changes = [each for each in changes if each.path != name]
         return changes
+
+
+def _in_the_way(path: Path, root: Path) -> list[Path]:
+    """Returns the files that must go before a missing file can be written."""
+    above = [root / each for each in path.relative_to(root).parents[:-1]]
+    if files := [each for each in above if each.is_symlink() or each.is_file()]:
+        return files[-1:]
+    return [each for each in path.rglob("*") if each.is_symlink() or not each.is_dir()]
 
 
 def _is_among(path: str, left_out: dict[str, str]) -> bool:
