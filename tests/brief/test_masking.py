@@ -206,6 +206,19 @@ def test_a_file_that_holds_only_the_secret_needs_no_name(content):
     assert masker.mask(f"It is {content}.") == f"It is {MASK}."
 
 
+@pytest.mark.parametrize(
+    "output",
+    [
+        "data:\n  conn: VALUE\nkind: Secret\nmetadata:\n  name: shop-db2\n",
+        '{\n  "data": {\n    "conn": "VALUE"\n  },\n  "kind": "Secret",\n  "name": "shop-db2"\n}',
+    ],
+)
+def test_the_data_of_a_clusters_secret_is_masked_and_its_name_is_not(output):
+    shown = output.replace("VALUE", "bWFyemlwYW4=")
+    masker = session_masker(exchange("bash", shown, command="kubectl get secret shop-db2 -o $FORMAT"))
+    assert masker.mask(shown) == output.replace("VALUE", MASK)
+
+
 def test_output_beside_a_file_of_secrets_stays():
     tests = (
         "FAILED tests/test_cart.py::test_total - AssertionError\nError: connection refused by the server\n"

@@ -112,6 +112,13 @@ SHAPES = {
         ],
         ("shell", "make", (), "failed", "a\nb\nc"),
     ),
+    "output that only the raw result holds": (
+        [
+            call(kind="execute", rawInput={"command": "make"}),
+            patch(status="completed", rawOutput={"stdout": "a\nb", "stderr": "c", "exit_code": 0}),
+        ],
+        ("shell", "make", (), "ok", "a\nb\nc"),
+    ),
     "a deletion": (
         [call(kind="delete", status="completed", locations=[{"path": "/a.txt"}])],
         ("change", "", ("/a.txt",), "ok", "(no output)"),

@@ -117,6 +117,11 @@ class ReportedCall:
             return fenced[2] if (fenced := _FENCED.fullmatch(self.text)) else self.text
         if isinstance(blocks := nested(self.raw_output, "result", "content"), list):  # Codex, of an MCP tool
             return "\n".join(str(nested(block, "text") or "") for block in blocks)
+        if isinstance(self.raw_output, dict) and self.kind in ("execute", "read"):
+            # As JSON it would be one line, in which neither an error nor a file's secrets are recognised.
+            texts = dict.fromkeys(each for each in self.raw_output.values() if isinstance(each, str) and each)
+            if texts:
+                return "\n".join(texts)
         return "" if self.raw_output is None else json.dumps(self.raw_output, ensure_ascii=False)
 
     def outcome(self) -> Outcome:

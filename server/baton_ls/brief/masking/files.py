@@ -48,6 +48,9 @@ _MATCHING = re.compile(r"\b(?:[ef]?grep|rg|sed|awk|jq|yq|Select-String)\b")
 _READS = re.compile(
     rf"{_MATCHING.pattern}|\b(?:cat|head|tail|less|more|bat|nl|tac|cut|sort|strings|base64|diff|show|type|Get-Content)\b"
 )
+# Kubernetes keeps such files for a cluster, and prints each as the indented lines under `data`.
+_CLUSTER_SECRET = re.compile(r'kind"?: "?Secret\b')
+_SECRET_DATA = re.compile(r'^( {0,12})"?data"?:(?: \{)?\r?\n((?:\1 .*\n?)+)', re.MULTILINE)
 _FILE_NAME = re.compile(r"(?<![\w~-])[\w~-]*+[./][\w./\\*~-]++")
 _WINDOWS_SLASH = re.compile(r"(?<=[\w.:~])\\(?=[\w.])")
 _NAME_ALONE = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)*=?")  # agents often print only the names
@@ -128,6 +131,8 @@ def _shown_by(call: ToolCall, result: ToolResult) -> Iterator[tuple[str, bool]]:
         )
     elif action.kind == "shell" and _READS.search(action.text):
         yield from _shown_by_script(action.text, result)
+    if action.kind == "shell" and _CLUSTER_SECRET.search(result.text):
+        yield from ((data, True) for _, data in _SECRET_DATA.findall(result.text))
     if action.kind == "search" or (action.kind == "shell" and _MATCHING.search(action.text)):
         yield from ((text, True) for path, text in _MATCH_LINE.findall(result.text) if _judged(path))
 
