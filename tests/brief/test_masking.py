@@ -23,6 +23,8 @@ KEY = "-----BEGIN OPENSSH PRIVATE" + " KEY-----"
         ("postgres://app:", "p@ss-w0rd", "@db.internal:5432/shop"),
         ("curl -H 'Authorization: Bearer ", RANDOM, "' localhost"),
         ("DB_PASSWORD=", "correct-horse", "\nPORT=80"),
+        ("DB_PASSWORD=", "Summer=2024", "\n"),
+        ('{"password": "', "tiger=77", '"}'),
         ("export STRIPE_SECRET='", "some long words", "'"),
         ("İ MAPS_KEY=", RANDOM, "\r\n"),
         ('{"apiKey": "', RANDOM, '"}'),

@@ -116,6 +116,7 @@ _ANOTHER_SUBJECT = re.compile(
 _HASH = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NAME_MARK = re.compile(r"[_=/:|-]|^[.@#(\[{]|^[A-Za-z]+[?!*]+$|@[a-z]+\.|^[a-z]+@[a-z]+$")
 _NUMBERED_WORDS = re.compile(r"(?:[A-Z]?[a-z]+[_-])+\d{2,}\W?")  # as people choose passwords: `Orange_77`
+_KEYWORD_ARGUMENT = re.compile(r"[a-z_]+=\d{1,5}")
 _EXPRESSION = re.compile(r"[&*!@(\[{]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$][\w$]*)*!?(?:[(\[<{].*)?")
 _CODE_MARK = re.compile(r"^[&*!(\[{]|[(\[<{.]|->")
 _VARIABLE = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)+")
@@ -345,7 +346,7 @@ def _looks_the_part(value: Value, kind: SecretKind) -> bool:
     if len(text) < 6 or (text.isalpha() and text.islower()):
         return False
     look = look_of(text)
-    if look < Look.MIXED or _VARIABLE.fullmatch(text):
+    if look < Look.MIXED or _VARIABLE.fullmatch(text) or _KEYWORD_ARGUMENT.fullmatch(text):
         return False
     if (kind is not SecretKind.PASSWORD or _CODE_MARK.search(text)) and _is_code(text, look, kind):
         return False

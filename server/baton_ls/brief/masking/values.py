@@ -56,7 +56,7 @@ _TECHNICAL = re.compile(
     r"[\^~<>=v]*\d+(?:\.[\dx*]+)+(?:[-+:][\w.]+)?|\d{4}-\d\d-\d\d.*|\d+(?:[-:/.,]\d+)+|\d+-?[a-z]{1,10}"
     r"|(?!base64:.{20})(?:sha|md|base|utf|latin|aws|aes|rsa|[hre]s|ed|argon|pbkdf|oauth|pkcs|u?int|float|x|tls"
     r"|python|cl|o)-?\d{1,5}(?:[a-z]{0,3}\d?|[-_:$].*)|[a-z]{2}-[a-z]+-\d"
-    r"|(?:localhost|[a-z-]+):\d{2,5}|tests?_[a-z\d]+_\w+|.*::[a-z_]{3}.*|[a-z_]+=\d{1,5}",
+    r"|(?:localhost|[a-z-]+):\d{2,5}|tests?_[a-z\d]+_\w+|.*::[a-z_]{3}.*",
     re.IGNORECASE,
 )
 _STOCK = re.compile(
