@@ -217,10 +217,13 @@ class Store:
     def entries_before(self, before: int, limit: int) -> list[Entry]:
         return self._select(f"id < ? AND {self._kept()} ORDER BY id DESC LIMIT ?", before, limit)[::-1]
 
-    def of_type(self, kind: type[_T], limit: int = -1, *, rewound: bool = False) -> list[_T]:
+    def of_type(
+        self, kind: type[_T], limit: int = -1, *, before: int = EVERY_ID, rewound: bool = False
+    ) -> list[_T]:
         """Returns the newest entries of one type in the history, oldest first."""
         kept = "1" if rewound else self._kept()
-        found = self._select(f"type = ? AND {kept} ORDER BY id DESC LIMIT ?", type_name(kind), limit)
+        where = f"type = ? AND id < ? AND {kept} ORDER BY id DESC LIMIT ?"
+        found = self._select(where, type_name(kind), before, limit)
         return [each for each in reversed(found) if isinstance(each, kind)]
 
     def next_of_type(self, kind: type[_T], after: int) -> _T | None:

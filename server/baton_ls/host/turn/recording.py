@@ -200,7 +200,8 @@ class _Recorder:
         """Returns the changed files that may hold what the agent did not write, each with the reason."""
         own, found = Effects.of(self._live.session.store.entries(self._prompt_id), store.root), {}
         saved = {Path(json.loads(line)) for line in self._saves.read_bytes().split(b"\n")[:-1]}
-        edited, touched = _by_other_sessions(store, self._live.id, self._opened, commit, changed)
+        paths = {store.root / name for name in changed}
+        edited, touched = _by_other_sessions(store, self._live.id, self._opened, commit, paths)
         displaced = {old.blob for old, _ in changed.values() if old}
         for name, (_, new) in changed.items():
             path = store.root / name
@@ -211,7 +212,7 @@ class _Recorder:
                     found[name] = "another Baton session edited it too"
             elif path in edited:
                 found[name] = _NOT_OURS
-            elif name in touched:
+            elif path in touched:
                 found[name] = "it changed while another Baton session ran a command"
             elif new and new.blob not in displaced and _is_older(path, self._opened):
                 found[name] = "older than the turn, so it may have been moved here and be the only copy"
@@ -236,14 +237,13 @@ class _Recorder:
 
 
 def _by_other_sessions(
-    store: Snapshots, own_id: str, since: float, now: str, changed: Difference
-) -> tuple[set[Path], set[str]]:
+    store: Snapshots, own_id: str, since: float, now: str, changed: set[Path]
+) -> tuple[set[Path], set[Path]]:
     """Returns the files that others have edited since then, and those that their commands may have hit."""
     edited: set[Path] = set()
-    touched: set[str] = set()
+    touched: set[Path] = set()
     # A session that was started in a folder above or below this one has a store of its own.
-    below = {folder for name in changed for folder in Path(name).parents}
-    for root, session_id in _sessions_at_work({*store.root.parents, *map(store.root.joinpath, below)}, since):
+    for root, session_id in _sessions_at_work({each for path in changed for each in path.parents}, since):
         if session_id == own_id:
             continue
         with suppress(BatonError), closing(Store(session_path(session_id), to="read")) as other:
@@ -253,17 +253,16 @@ def _by_other_sessions(
                 continue
             first = [each for each in marks if not each.since and each.id <= recent[0].id][-1]
             # The call that brought about the snapshot is stored before it.
-            asked = [each.id for each in other.of_type(UserMessage, rewound=True) if each.id < first.id]
-            effects = Effects.of(other.entries(max(asked, default=0), rewound=True), root, since)
+            asked = other.of_type(UserMessage, 1, before=first.id, rewound=True)
+            effects = Effects.of(other.entries(asked[0].id if asked else 0, rewound=True), root, since)
             edited |= effects.edited | {root / name for each in recent for name in each.restoring}
             if not effects.ran_commands:
                 continue
             if recent[-1].since or root == store.root:
                 end = recent[-1].commit if recent[-1].since else now
-                hit = {root / name for name in Snapshots(root).difference(first.commit, end)}
-                touched.update(name for name in changed if store.root / name in hit)
+                touched.update(root / name for name in Snapshots(root).difference(first.commit, end))
             else:  # its store has no snapshot of the present yet
-                touched.update(name for name in changed if (store.root / name).is_relative_to(root))
+                touched.update(path for path in changed if path.is_relative_to(root))
     return edited, touched
 
 

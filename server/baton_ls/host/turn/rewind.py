@@ -353,11 +353,11 @@ class _FileHistory:
         changes = store.difference(opening.commit, following.commit)
         # A file that was there but not copied must not be deleted, nor one that a command made out of it.
         uncovered = {path for path, (old, _) in changes.items() if not old and _is_among(path, before)}
+        still_there = {name for path in uncovered for name in _with_folders(path)}
         gone = sorted(
             path
-            for path in before.keys() - after.keys()
+            for path in before.keys() - after.keys() - still_there
             if not (path.endswith(_DISPOSABLE) or _is_among(path, after))
-            and not any(_is_among(each, {path: ""}) for each in uncovered)
         )
         own = set(following.files)
         for path in changes.keys() - uncovered:
@@ -369,12 +369,16 @@ class _FileHistory:
                 self._conflicts[path] = "changed while none of the agent's calls was running"
             elif path in following.mixed:
                 self._conflicts[path] = "you had changed it too when the agent edited it"
-        # A copy may have been made in an earlier turn than the one that removed its original.
-        at_first = {path: old for path, (old, _) in changes.items()} | self.wanted if gone else {}
-        for path, old in at_first.items():
-            if not old and store.root / path not in self._edited:
-                self._conflicts.setdefault(path, f"it may be all that is left of {gone[0]}, which is gone")
+        if gone:
+            self._keep_new_files(changes, f"it may be all that is left of {gone[0]}, which is gone")
         return {path: versions for path, versions in changes.items() if path not in uncovered}
+
+    def _keep_new_files(self, changes: Difference, reason: str) -> None:
+        """Keeps the files that commands made in this turn or an earlier one, as any may be a copy."""
+        at_first = {path: old for path, (old, _) in changes.items()} | self.wanted
+        for path, old in at_first.items():
+            if not old and self._store.root / path not in self._edited:
+                self._conflicts.setdefault(path, reason)
 
     def changes(self, now: str) -> list[FileChange]:
         present, uncopied, changes = self._store.versions(now, self.wanted), self._store.left_out(now), []
@@ -430,7 +434,12 @@ def _in_the_way(path: Path, root: Path) -> list[Path]:
 
 
 def _is_among(path: str, left_out: dict[str, str]) -> bool:
-    return path in left_out or any(f"{folder.as_posix()}/" in left_out for folder in Path(path).parents)
+    return any(name in left_out for name in _with_folders(path))
+
+
+def _with_folders(path: str) -> list[str]:
+    """Returns the path and the folders above it, each ending in a slash as a snapshot names them."""
+    return [path, *(f"{folder.as_posix()}/" for folder in Path(path).parents)]
 
 
 def _is_unsaved(root: Path, text: str, change: FileChange) -> bool:
