@@ -130,5 +130,6 @@ async def test_the_empty_session_of_a_killed_server_goes_and_one_in_use_stays(wo
         first.process.kill()
         await first.process.wait()
         newest = await second.new()
-        assert {path.stem for path in files_in(baton_home / "sessions")} == {kept, newest}
-    assert {path.parent.name for path in files_in(baton_home)} == {"folders"}  # the project's own record
+        (project_record,) = files_in(baton_home / "folders")
+        assert {path.stem for path in files_in(baton_home)} == {kept, newest, project_record.stem}
+    assert files_in(baton_home) == [project_record]
