@@ -38,6 +38,7 @@ KEY = "-----BEGIN OPENSSH PRIVATE" + " KEY-----"
         ("'password' => '", "hunter22", "',"),
         ("  POSTGRES_PASSWORD: ", "swordfish", "\n"),
         ("the password is ", "Tr0ub4dor&3", ". Log in."),
+        ("the password is ", "Summer=2024", ""),
         ("La contraseña de la base de datos es ", "Manzana_2210", ""),
         ("my API key is ", RANDOM, "."),
         ("git clone https://", RANDOM, "@git.example/a/b"),

@@ -115,7 +115,7 @@ _ANOTHER_SUBJECT = re.compile(
 )
 _HASH = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NAME_MARK = re.compile(r"[_=/:|-]|^[.@#(\[{]|^[A-Za-z]+[?!*]+$|@[a-z]+\.|^[a-z]+@[a-z]+$")
-_NUMBERED_WORDS = re.compile(r"(?:[A-Z]?[a-z]+[_-])+\d{2,}\W?")  # as people choose passwords: `Orange_77`
+_NUMBERED_WORDS = re.compile(r"(?:[A-Z]?[a-z]+[_=-])+\d{2,}\W?")  # as people choose passwords: `Orange_77`
 _KEYWORD_ARGUMENT = re.compile(r"[a-z_]+=\d{1,5}")
 _EXPRESSION = re.compile(r"[&*!@(\[{]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$][\w$]*)*!?(?:[(\[<{].*)?")
 _CODE_MARK = re.compile(r"^[&*!(\[{]|[(\[<{.]|->")
