@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from baton_ls.session.entries import Compaction, Queued, UserMessage, Withdrawn
-from tests.support.hosted import stored
+from tests.support.hosted import context_of, stored
 from tests.support.lsp import RequestError, editor
 from tests.support.provider import APIS, Fault, Reply, ScriptedProvider
 from tests.trust.rig import FULL, is_side_request, plainly, some_news
@@ -47,7 +47,7 @@ async def test_a_long_session_loses_no_prompt_sends_nothing_invalid_and_hardly_g
                     sent.append(f"Do task-{len(sent)} on the ledger")
                     await client.call("prompt", session, text=sent[-1])
                 await _meddle(client, session, chance, busy=True)
-                await client.idle()
+                await _answer_all(client, session)
                 await _meddle(client, session, chance, busy=False)
                 assert not [text for text in client.notices() if "unexpectedly" in text]
                 samples.append(_resources(client.process.pid))
@@ -82,6 +82,24 @@ def _unreliable(chance):
         return Reply("Looking.", chosen, chance.choice(["", "Rows first."]), usage=chance.random() < 0.9)
 
     return respond
+
+
+async def _answer_all(client, session):
+    """A failed turn leaves the waiting messages waiting, so the user retries until none is left."""
+
+    def at_rest():
+        states = client.updates("state_update", since)
+        if not any(each["state"] != "idle" for each in states) or states[-1]["state"] != "idle":
+            return None
+        return states[-1] if not states[-1]["queued"] or context_of(session).turn_end.failed else None
+
+    since = 0
+    while (await client.until(at_rest))["queued"]:
+        since = len(client.received)
+        try:
+            await client.call("prompt", session, text="/retry")
+        except RequestError as error:  # a newer message has started a turn meanwhile
+            assert error.code == -32803, error
 
 
 async def _meddle(client, session, chance, *, busy):
