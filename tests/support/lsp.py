@@ -104,13 +104,16 @@ class Client:
         await self.idle(start)
         return self.updates(since=start)
 
-    async def idle(self, since=0):
+    async def idle(self, since=0, *, may_wait=lambda: False):
+        """Returns the messages that still wait, which are none unless `may_wait` allows them."""
+
         def settled():
             states = self.updates("state_update", since)
             busy = any(state["state"] != "idle" for state in states)
-            return busy and states[-1]["state"] == "idle" and not states[-1]["queued"]
+            return busy and states[-1]["state"] == "idle" and (not states[-1]["queued"] or may_wait())
 
         await self.until(settled)
+        return self.updates("state_update", since)[-1]["queued"]
 
     async def until(self, condition):
         async with asyncio.timeout(PATIENCE):

@@ -86,15 +86,8 @@ def _unreliable(chance):
 
 async def _answer_all(client, session):
     """A failed turn leaves the waiting messages waiting, so the user retries until none is left."""
-
-    def at_rest():
-        states = client.updates("state_update", since)
-        if not any(each["state"] != "idle" for each in states) or states[-1]["state"] != "idle":
-            return None
-        return states[-1] if not states[-1]["queued"] or context_of(session).turn_end.failed else None
-
     since = 0
-    while (await client.until(at_rest))["queued"]:
+    while await client.idle(since, may_wait=lambda: context_of(session).turn_end.failed):
         since = len(client.received)
         try:
             await client.call("prompt", session, text="/retry")
