@@ -49,6 +49,26 @@ class SteppingLoop(asyncio.SelectorEventLoop):
         return True
 
 
+class RepeatableLoop(SteppingLoop):
+    """Its clock counts steps, so a timer fires at the same step however busy the machine is."""
+
+    def __init__(self):
+        self._now = 0.0
+        super().__init__()
+        self.before_step = lambda: self._pass(0.0001)
+
+    def time(self):
+        return self._now
+
+    def _pass(self, seconds):
+        self._now += seconds
+
+    def _when_idle(self):
+        if not super()._when_idle():
+            self._pass(0.001)
+        return True
+
+
 class _Selector(selectors.DefaultSelector):
     def __init__(self, when_idle):
         super().__init__()

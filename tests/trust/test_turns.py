@@ -19,7 +19,7 @@ from baton_ls.host.turn import agents, turns
 from baton_ls.session.entries import AssistantMessage, Queued, Text, TurnEnd, UserMessage, Withdrawn
 from tests.agent.hosted.chat import Chat
 from tests.trust.rig import FULL
-from tests.trust.stepping import SteppingLoop
+from tests.trust.stepping import RepeatableLoop
 
 AGENTS = ["alpha", "beta"]
 FALLBACKS = [[], ["beta", "alpha"], ["wait"], ["beta", "wait"]]
@@ -186,7 +186,7 @@ def test_a_request_runs_until_it_is_finished_and_never_again(
     monkeypatch.setattr(machine, "LOOK_SECONDS", 0.002)
     monkeypatch.setattr(agents, "load_client", lambda: lambda *args: Agent(trial, *args))
     monkeypatch.setattr(agents, "draft", lambda _, job, write: write(job))
-    with asyncio.Runner(loop_factory=SteppingLoop) as runner:
+    with asyncio.Runner(loop_factory=RepeatableLoop) as runner:
         runner.run(trial.run())
     assert not trial.faults
     assert not [each for each in caplog.records if each.exc_info]
